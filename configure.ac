@@ -1,0 +1,58 @@
+AC_PREREQ([2.69])
+AC_INIT([sbx-runtime], [0.1.0])
+AC_CONFIG_SRCDIR([libocispec/config.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+
+AS_CASE([$host_cpu-$host_os], [x86_64-linux*|aarch64-linux*], [],
+	[AC_MSG_ERROR([sbx-runtime runs on Linux, on x86_64 or aarch64])])
+
+m4_define([SBX_LIBRARIES], [libseccomp >= 2.5 yajl >= 2.1 libcap >= 2.44 libselinux])
+PKG_CHECK_MODULES([DEPS], [SBX_LIBRARIES])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([sanitizers],
+	[AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan, for the tests])])
+AS_IF([test "$enable_sanitizers" = yes],
+	[CHECKS="-fsanitize=address,undefined -fno-sanitize-recover=all"
+	 enable_static_link=no],
+	[CHECKS="-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2"])
+AC_SUBST([CHECKS])
+
+dnl Loading the shared libraries, twice because of the sealed re-exec, is a fifth of a start.
+AC_ARG_ENABLE([static-link],
+	[AS_HELP_STRING([--disable-static-link], [use shared libraries, and start more slowly])])
+RUNTIME_LINK=-pie
+RUNTIME_LIBS=$DEPS_LIBS
+AS_IF([test "$enable_static_link" != no], [
+	AC_MSG_CHECKING([whether the libraries link statically])
+	static_libs=`$PKG_CONFIG --static --libs "SBX_LIBRARIES" | sed 's/-lyajl\b/-lyajl_s/'`
+	saved_LIBS=$LIBS
+	LIBS="-fPIE -static-pie $static_libs"
+	AC_LINK_IFELSE(
+		[AC_LANG_PROGRAM(
+			[[int seccomp_api_get(), yajl_version(), cap_max_bits(), is_selinux_enabled();]],
+			[[return seccomp_api_get() + yajl_version() + cap_max_bits() + is_selinux_enabled();]])],
+		[AC_MSG_RESULT([yes])
+		 RUNTIME_LINK=-static-pie
+		 RUNTIME_LIBS=$static_libs],
+		[AC_MSG_RESULT([no])
+		 AS_IF([test "$enable_static_link" = yes],
+			[AC_MSG_ERROR([the static libraries are missing])])])
+	LIBS=$saved_LIBS])
+AC_SUBST([RUNTIME_LINK])
+AC_SUBST([RUNTIME_LIBS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,247 @@
+#include "libocispec/config.h"
+
+#include <linux/mempolicy.h>
+#include <linux/mount.h>
+#include <linux/sched.h>
+#include <string.h>
+
+#include <sys/personality.h>
+
+const struct oci_name oci_namespace_names[] = {
+	{ "cgroup", CLONE_NEWCGROUP }, { "ipc", CLONE_NEWIPC }, { "mount", CLONE_NEWNS },
+	{ "network", CLONE_NEWNET },   { "pid", CLONE_NEWPID }, { "time", CLONE_NEWTIME },
+	{ "user", CLONE_NEWUSER },     { "uts", CLONE_NEWUTS }, { 0 },
+};
+
+const struct oci_name oci_propagation_names[] = {
+	{ "private", MS_PRIVATE },
+	{ "rprivate", MS_PRIVATE | MS_REC },
+	{ "shared", MS_SHARED },
+	{ "rshared", MS_SHARED | MS_REC },
+	{ "slave", MS_SLAVE },
+	{ "rslave", MS_SLAVE | MS_REC },
+	{ "unbindable", MS_UNBINDABLE },
+	{ "runbindable", MS_UNBINDABLE | MS_REC },
+	{ 0 },
+};
+
+/* Numbers stand in for the constants that the oldest supported headers lack. */
+const struct oci_name oci_memory_policy_modes[] = {
+	{ "MPOL_DEFAULT", MPOL_DEFAULT },
+	{ "MPOL_PREFERRED", MPOL_PREFERRED },
+	{ "MPOL_BIND", MPOL_BIND },
+	{ "MPOL_INTERLEAVE", MPOL_INTERLEAVE },
+	{ "MPOL_LOCAL", MPOL_LOCAL },
+	{ "MPOL_PREFERRED_MANY", 5 },
+	{ "MPOL_WEIGHTED_INTERLEAVE", 6 },
+	{ 0 },
+};
+
+const struct oci_name oci_memory_policy_flags[] = {
+	{ "MPOL_F_NUMA_BALANCING", MPOL_F_NUMA_BALANCING },
+	{ "MPOL_F_RELATIVE_NODES", MPOL_F_RELATIVE_NODES },
+	{ "MPOL_F_STATIC_NODES", MPOL_F_STATIC_NODES },
+	{ 0 },
+};
+
+static const struct oci_name device_types[] = {
+	{ "c", OCI_DEVICE_CHAR },  { "u", OCI_DEVICE_CHAR }, { "b", OCI_DEVICE_BLOCK },
+	{ "p", OCI_DEVICE_FIFO },  { 0 },
+};
+
+static const struct oci_name domains[] = {
+	{ "LINUX", PER_LINUX },
+	{ "LINUX32", PER_LINUX32 },
+	{ 0 },
+};
+
+struct oci_namespace *oci_find_namespace(const struct oci_config *config, uint32_t type)
+{
+	LIST_EACH(ns, config->os.namespaces)
+		if (ns->type == type)
+			return ns;
+	return NULL;
+}
+
+struct oci_mount oci_mount_make(struct arena *arena, const char *type, const char *source,
+				const char *destination, const char *options)
+{
+	struct oci_mount mount = { .destination = destination, .type = type, .source = source };
+
+	for (char *word, *rest = arena_printf(arena, "%s", options); (word = strsep(&rest, ","));)
+		*LIST_PUSH(arena, &mount.options) = word;
+	return mount;
+}
+
+bool oci_mount_has_option(const struct oci_mount *mount, const char *option)
+{
+	LIST_EACH(word, mount->options)
+		if (strcmp(*word, option) == 0)
+			return true;
+	return false;
+}
+
+bool oci_mount_is_bind(const struct oci_mount *mount)
+{
+	return oci_mount_has_option(mount, "bind") || oci_mount_has_option(mount, "rbind") ||
+	       (mount->type && strcmp(mount->type, "bind") == 0);
+}
+
+const char *oci_hook_stage_name(enum oci_hook_stage stage)
+{
+	return oci_hooks_type.fields[stage].key;
+}
+
+static const char *check_version(const void *value)
+{
+	const char *version = *(const char *const *)value;
+	bool supported = strncmp(version, "1.", 2) == 0 && version[2] >= '0' && version[2] <= '9';
+	return supported ? NULL : "unsupported version; expected 1.x";
+}
+
+static const char *check_mount(const void *object)
+{
+	const struct oci_mount *mount = object;
+
+	if (!mount->uid_mappings.count != !mount->gid_mappings.count)
+		return "\"uidMappings\" and \"gidMappings\" go together";
+	if (oci_mount_has_option(mount, "remount"))
+		return NULL;
+	if (oci_mount_is_bind(mount))
+		return mount->source ? NULL : "a bind mount needs a \"source\"";
+	return mount->type ? NULL : "a mount needs a \"type\", or the option \"bind\" or \"rbind\"";
+}
+
+static const char *check_clock(const void *object)
+{
+	const char *clock = ((const struct oci_time_offset *)object)->key;
+	bool known = strcmp(clock, "monotonic") == 0 || strcmp(clock, "boottime") == 0;
+	return known ? NULL : "unknown clock; expected monotonic or boottime";
+}
+
+static const char *check_personality(const void *object)
+{
+	const struct oci_personality *personality = object;
+	return personality->flags.count ? "the specification defines no \"flags\"" : NULL;
+}
+
+static const char *check_annotation(const void *value)
+{
+	return ((const struct oci_pair *)value)->key[0] ? NULL : "a key may not be empty";
+}
+
+static const char *check_linux(const void *object)
+{
+	const struct oci_linux *os = object;
+	uint32_t seen = 0;
+
+	LIST_EACH(ns, os->namespaces) {
+		if (seen & ns->type)
+			return "\"namespaces\" has two entries of one type";
+		seen |= ns->type;
+	}
+	return NULL;
+}
+
+/* clang-format off */
+static const struct oci_type root_type = OCI_TYPE(oci_root, NULL,
+	OCI_VALUE(oci_root, path, "path", .required = true),
+	OCI_VALUE(oci_root, readonly, "readonly"));
+
+static const struct oci_type id_mapping_type = OCI_TYPE(oci_id_mapping, NULL,
+	OCI_VALUE(oci_id_mapping, container_id, "containerID", .required = true),
+	OCI_VALUE(oci_id_mapping, host_id, "hostID", .required = true),
+	OCI_VALUE(oci_id_mapping, size, "size", .required = true, .min = 1, .max = UINT32_MAX));
+
+static const struct oci_type mount_type = OCI_TYPE(oci_mount, check_mount,
+	OCI_VALUE(oci_mount, destination, "destination", .required = true),
+	OCI_VALUE(oci_mount, type, "type"),
+	OCI_VALUE(oci_mount, source, "source"),
+	OCI_VALUES(oci_mount, options, "options"),
+	OCI_NESTED(oci_mount, uid_mappings, "uidMappings", OCI_LIST, id_mapping_type),
+	OCI_NESTED(oci_mount, gid_mappings, "gidMappings", OCI_LIST, id_mapping_type));
+
+static const struct oci_type hook_type = OCI_TYPE(oci_hook, NULL,
+	OCI_VALUE(oci_hook, path, "path", .required = true, .check = oci_check_absolute),
+	OCI_VALUES(oci_hook, args, "args"),
+	OCI_VALUES(oci_hook, env, "env", .check = oci_check_variable),
+	OCI_VALUE(oci_hook, timeout, "timeout", .min = 1, .max = INT32_MAX));
+
+/* In the order of enum oci_hook_stage. */
+const struct oci_type oci_hooks_type = OCI_TYPE(oci_hooks, NULL,
+	OCI_NESTED(oci_hooks, at[OCI_PRESTART], "prestart", OCI_LIST, hook_type),
+	OCI_NESTED(oci_hooks, at[OCI_CREATE_RUNTIME], "createRuntime", OCI_LIST, hook_type),
+	OCI_NESTED(oci_hooks, at[OCI_CREATE_CONTAINER], "createContainer", OCI_LIST, hook_type),
+	OCI_NESTED(oci_hooks, at[OCI_START_CONTAINER], "startContainer", OCI_LIST, hook_type),
+	OCI_NESTED(oci_hooks, at[OCI_POSTSTART], "poststart", OCI_LIST, hook_type),
+	OCI_NESTED(oci_hooks, at[OCI_POSTSTOP], "poststop", OCI_LIST, hook_type));
+
+static const struct oci_type namespace_type = OCI_TYPE(oci_namespace, NULL,
+	OCI_NAMED(oci_namespace, type, "type", OCI_ENUM, oci_namespace_names, .required = true),
+	OCI_VALUE(oci_namespace, path, "path", .check = oci_check_absolute));
+
+static const struct oci_type device_type = OCI_TYPE(oci_device, NULL,
+	OCI_VALUE(oci_device, path, "path", .required = true, .check = oci_check_absolute),
+	OCI_NAMED(oci_device, type, "type", OCI_ENUM, device_types, .required = true),
+	OCI_VALUE(oci_device, major, "major", .always = true, .max = (1 << 12) - 1),
+	OCI_VALUE(oci_device, minor, "minor", .always = true, .max = (1 << 20) - 1),
+	OCI_VALUE(oci_device, file_mode, "fileMode"),
+	OCI_VALUE(oci_device, uid, "uid", .max = OCI_MAX_ID),
+	OCI_VALUE(oci_device, gid, "gid", .max = OCI_MAX_ID));
+
+static const struct oci_type net_device_type = OCI_TYPE(oci_net_device, NULL,
+	OCI_VALUE(oci_net_device, name, "name"));
+
+static const struct oci_type intel_rdt_type = OCI_TYPE(oci_intel_rdt, NULL,
+	OCI_VALUE(oci_intel_rdt, clos_id, "closID"),
+	OCI_VALUES(oci_intel_rdt, schemata, "schemata"),
+	OCI_VALUE(oci_intel_rdt, l3_cache_schema, "l3CacheSchema"),
+	OCI_VALUE(oci_intel_rdt, mem_bw_schema, "memBwSchema"),
+	OCI_VALUE(oci_intel_rdt, enable_monitoring, "enableMonitoring"));
+
+static const struct oci_type memory_policy_type = OCI_TYPE(oci_memory_policy, NULL,
+	OCI_NAMED(oci_memory_policy, mode, "mode", OCI_ENUM, oci_memory_policy_modes,
+		  .required = true),
+	OCI_VALUE(oci_memory_policy, nodes, "nodes"),
+	OCI_NAMED(oci_memory_policy, flags, "flags", OCI_FLAGS, oci_memory_policy_flags));
+
+static const struct oci_type personality_type = OCI_TYPE(oci_personality, check_personality,
+	OCI_NAMED(oci_personality, domain, "domain", OCI_ENUM, domains, .required = true),
+	OCI_VALUES(oci_personality, flags, "flags"));
+
+static const struct oci_type time_offset_type = OCI_TYPE(oci_time_offset, check_clock,
+	OCI_VALUE(oci_time_offset, secs, "secs"),
+	OCI_VALUE(oci_time_offset, nanosecs, "nanosecs", .max = 999999999));
+
+static const struct oci_type linux_type = OCI_TYPE(oci_linux, check_linux,
+	OCI_NESTED(oci_linux, namespaces, "namespaces", OCI_LIST, namespace_type),
+	OCI_NESTED(oci_linux, uid_mappings, "uidMappings", OCI_LIST, id_mapping_type),
+	OCI_NESTED(oci_linux, gid_mappings, "gidMappings", OCI_LIST, id_mapping_type),
+	OCI_NESTED(oci_linux, time_offsets, "timeOffsets", OCI_MAP, time_offset_type),
+	OCI_NESTED(oci_linux, devices, "devices", OCI_LIST, device_type),
+	OCI_NESTED(oci_linux, net_devices, "netDevices", OCI_MAP, net_device_type),
+	OCI_VALUE(oci_linux, cgroups_path, "cgroupsPath"),
+	OCI_NESTED(oci_linux, resources, "resources", OCI_INLINE, oci_resources_type),
+	OCI_PAIRS(oci_linux, sysctl, "sysctl"),
+	OCI_NESTED(oci_linux, seccomp, "seccomp", OCI_POINTER, oci_seccomp_type),
+	OCI_NAMED(oci_linux, rootfs_propagation, "rootfsPropagation", OCI_ENUM,
+		  oci_propagation_names),
+	OCI_VALUES(oci_linux, masked_paths, "maskedPaths", .check = oci_check_absolute),
+	OCI_VALUES(oci_linux, readonly_paths, "readonlyPaths", .check = oci_check_absolute),
+	OCI_VALUE(oci_linux, mount_label, "mountLabel"),
+	OCI_NESTED(oci_linux, intel_rdt, "intelRdt", OCI_POINTER, intel_rdt_type),
+	OCI_NESTED(oci_linux, memory_policy, "memoryPolicy", OCI_POINTER, memory_policy_type),
+	OCI_NESTED(oci_linux, personality, "personality", OCI_POINTER, personality_type));
+
+const struct oci_type oci_config_type = OCI_TYPE(oci_config, NULL,
+	OCI_VALUE(oci_config, version, "ociVersion", .required = true, .check = check_version),
+	OCI_NESTED(oci_config, process, "process", OCI_POINTER, oci_process_type),
+	OCI_NESTED(oci_config, root, "root", OCI_INLINE, root_type, .required = true),
+	OCI_VALUE(oci_config, hostname, "hostname"),
+	OCI_VALUE(oci_config, domainname, "domainname"),
+	OCI_NESTED(oci_config, mounts, "mounts", OCI_LIST, mount_type),
+	OCI_NESTED(oci_config, hooks, "hooks", OCI_INLINE, oci_hooks_type),
+	OCI_PAIRS(oci_config, annotations, "annotations", .check = check_annotation),
+	OCI_NESTED(oci_config, os, "linux", OCI_INLINE, linux_type),
+	OCI_VALUE(oci_config, vm, "vm"));
+/* clang-format on */

@@ -1,0 +1,130 @@
+/* config.json for Linux, as of runtime-spec 1.3. */
+#pragma once
+
+#include "libocispec/filter.h"
+#include "libocispec/process.h"
+#include "libocispec/resources.h"
+
+#define OCI_VERSION "1.3.0"
+
+struct oci_root {
+	const char *path;
+	bool readonly;
+};
+
+struct oci_id_mapping {
+	uint32_t container_id, host_id, size;
+};
+
+typedef LIST(struct oci_id_mapping) oci_id_mappings;
+
+struct oci_mount {
+	const char *destination, *type, *source;
+	oci_strings options;
+	oci_id_mappings uid_mappings, gid_mappings;
+};
+
+struct oci_hook {
+	const char *path;
+	oci_strings args, env;
+	int32_t timeout; /* seconds; 0 when absent */
+};
+
+enum oci_hook_stage {
+	OCI_PRESTART,
+	OCI_CREATE_RUNTIME,
+	OCI_CREATE_CONTAINER,
+	OCI_START_CONTAINER,
+	OCI_POSTSTART,
+	OCI_POSTSTOP,
+	OCI_HOOK_STAGES,
+};
+
+struct oci_hooks {
+	LIST(struct oci_hook) at[OCI_HOOK_STAGES];
+};
+
+struct oci_namespace {
+	uint32_t type; /* CLONE_NEW* */
+	const char *path;
+};
+
+struct oci_device {
+	const char *path;
+	uint32_t type; /* enum oci_device_type */
+	uint32_t major, minor, uid, gid;
+	struct oci_opt_u32 file_mode;
+};
+
+struct oci_net_device {
+	const char *key;  /* the name on the host */
+	const char *name; /* in the container */
+};
+
+struct oci_intel_rdt {
+	const char *clos_id, *l3_cache_schema, *mem_bw_schema;
+	oci_strings schemata;
+	bool enable_monitoring;
+};
+
+struct oci_memory_policy {
+	uint32_t mode, flags; /* MPOL_* and MPOL_F_* */
+	const char *nodes;
+};
+
+struct oci_personality {
+	uint32_t domain; /* PER_* */
+	oci_strings flags;
+};
+
+struct oci_time_offset {
+	const char *key; /* the clock */
+	int64_t secs;
+	uint32_t nanosecs;
+};
+
+struct oci_linux {
+	LIST(struct oci_namespace) namespaces;
+	oci_id_mappings uid_mappings, gid_mappings;
+	LIST(struct oci_time_offset) time_offsets;
+	LIST(struct oci_device) devices;
+	LIST(struct oci_net_device) net_devices;
+	const char *cgroups_path;
+	struct oci_resources resources;
+	oci_pairs sysctl;
+	struct oci_seccomp *seccomp;
+	uint32_t rootfs_propagation; /* MS_*; 0 when absent */
+	oci_strings masked_paths, readonly_paths;
+	const char *mount_label;
+	struct oci_intel_rdt *intel_rdt;
+	struct oci_memory_policy *memory_policy;
+	struct oci_personality *personality;
+};
+
+struct oci_config {
+	const char *version;
+	struct oci_root root;
+	struct oci_process *process;
+	const char *hostname, *domainname;
+	LIST(struct oci_mount) mounts;
+	struct oci_hooks hooks;
+	oci_pairs annotations;
+	struct oci_linux os; /* "linux", a word that compilers define as a macro */
+	const struct json_node *vm;
+};
+
+extern const struct oci_type oci_config_type, oci_hooks_type;
+extern const struct oci_name oci_namespace_names[], oci_propagation_names[];
+extern const struct oci_name oci_memory_policy_modes[], oci_memory_policy_flags[];
+
+/* The entry for a CLONE_NEW* flag, or NULL. */
+struct oci_namespace *oci_find_namespace(const struct oci_config *config, uint32_t type);
+
+/* `options` are separated by commas. */
+struct oci_mount oci_mount_make(struct arena *arena, const char *type, const char *source,
+				const char *destination, const char *options);
+bool oci_mount_has_option(const struct oci_mount *mount, const char *option);
+bool oci_mount_is_bind(const struct oci_mount *mount);
+
+/* "prestart", "createRuntime", ... */
+const char *oci_hook_stage_name(enum oci_hook_stage stage);

@@ -1,0 +1,138 @@
+/* The walker from structs to JSON text. */
+#include <string.h>
+
+#include "libocispec/schema.h"
+
+static void encode_flags(struct json_writer *out, const char *key, const struct oci_name *names,
+			 uint32_t flags)
+{
+	json_open_array(out, key);
+	for (; names->name; names++)
+		if (flags & names->value)
+			json_put_string(out, NULL, names->name);
+	json_close_array(out);
+}
+
+static void encode_kind(struct json_writer *out, const char *key, const struct oci_field *field,
+			const void *value)
+{
+	switch (field->kind) {
+	case OCI_STRING:
+		json_put_string(out, key, *(const char *const *)value ?: "");
+		break;
+	case OCI_BOOL:
+		json_put_bool(out, key, *(const bool *)value);
+		break;
+	case OCI_I32:
+		json_put_signed(out, key, *(const int32_t *)value);
+		break;
+	case OCI_U32:
+		json_put_unsigned(out, key, *(const uint32_t *)value);
+		break;
+	case OCI_I64:
+		json_put_signed(out, key, *(const int64_t *)value);
+		break;
+	case OCI_U64:
+		json_put_unsigned(out, key, *(const uint64_t *)value);
+		break;
+	case OCI_OPT_BOOL:
+		json_put_bool(out, key, ((const struct oci_opt_bool *)value)->value);
+		break;
+	case OCI_OPT_U32:
+		json_put_unsigned(out, key, ((const struct oci_opt_u32 *)value)->value);
+		break;
+	case OCI_OPT_I64:
+		json_put_signed(out, key, ((const struct oci_opt_i64 *)value)->value);
+		break;
+	case OCI_OPT_U64:
+		json_put_unsigned(out, key, ((const struct oci_opt_u64 *)value)->value);
+		break;
+	case OCI_ENUM:
+		json_put_string(out, key, oci_name_of(field->names, *(const uint32_t *)value) ?: "");
+		break;
+	case OCI_FLAGS:
+		encode_flags(out, key, field->names, *(const uint32_t *)value);
+		break;
+	case OCI_OBJECT:
+		oci_encode(out, key, field->type, value);
+		break;
+	case OCI_NODE:
+		break;
+	}
+}
+
+static bool is_empty(const struct oci_field *field, const char *value)
+{
+	static const char zeros[sizeof(uint64_t)];
+	LIST(const char) list;
+
+	if (field->shape == OCI_POINTER)
+		return memcmp(value, zeros, sizeof(void *)) == 0;
+	if (field->shape != OCI_INLINE) {
+		memcpy(&list, value, sizeof list);
+		return list.count == 0;
+	}
+	if (field->kind >= OCI_OPT_BOOL && field->kind <= OCI_OPT_U64)
+		return !*(const bool *)value; /* `set` comes first in each */
+	if (field->kind != OCI_OBJECT)
+		return memcmp(value, zeros, oci_field_size(field)) == 0;
+
+	for (const struct oci_field *inner = field->type->fields; inner->key; inner++)
+		if (!is_empty(inner, value + inner->offset))
+			return false;
+	return true;
+}
+
+static void encode_field(struct json_writer *out, const struct oci_field *field, const char *value)
+{
+	LIST(const char) list;
+	size_t size = oci_field_size(field);
+
+	switch (field->shape) {
+	case OCI_INLINE:
+		encode_kind(out, field->key, field, value);
+		break;
+	case OCI_POINTER:
+		memcpy(&value, value, sizeof value);
+		if (value)
+			encode_kind(out, field->key, field, value);
+		break;
+	case OCI_LIST:
+		memcpy(&list, value, sizeof list);
+		json_open_array(out, field->key);
+		for (size_t i = 0; i < list.count; i++)
+			encode_kind(out, NULL, field, list.items + i * size);
+		json_close_array(out);
+		break;
+	case OCI_MAP:
+		memcpy(&list, value, sizeof list);
+		json_open_object(out, field->key);
+		for (size_t i = 0; i < list.count; i++) {
+			const char *entry = list.items + i * size;
+			size_t skip = field->kind == OCI_STRING ? offsetof(struct oci_pair, value) : 0;
+			encode_kind(out, *(const char *const *)entry, field, entry + skip);
+		}
+		json_close_object(out);
+		break;
+	}
+}
+
+void oci_encode(struct json_writer *out, const char *key, const struct oci_type *type,
+		const void *object)
+{
+	json_open_object(out, key);
+	for (const struct oci_field *field = type->fields; field->key; field++) {
+		const char *value = (const char *)object + field->offset;
+		if (field->required || field->always || !is_empty(field, value))
+			encode_field(out, field, value);
+	}
+	json_close_object(out);
+}
+
+char *oci_to_text(struct arena *arena, const struct oci_type *type, const void *object,
+		  enum json_style style)
+{
+	struct json_writer *out = json_begin(style);
+	oci_encode(out, NULL, type, object);
+	return json_finish(out, arena);
+}

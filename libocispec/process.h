@@ -1,0 +1,66 @@
+/* `process` in config.json, and the whole of the file that `exec --process` names. */
+#pragma once
+
+#include "libocispec/schema.h"
+
+/* (uid_t)-1 tells the kernel to leave an id as it is, which here would mean root. */
+#define OCI_MAX_ID (UINT32_MAX - 1)
+
+struct oci_box {
+	uint32_t height, width;
+};
+
+struct oci_user {
+	uint32_t uid, gid;
+	struct oci_opt_u32 umask;
+	LIST(uint32_t) additional_gids;
+};
+
+struct oci_capabilities {
+	oci_strings bounding, effective, inheritable, permitted, ambient;
+};
+
+struct oci_rlimit {
+	uint32_t type; /* RLIMIT_* */
+	uint64_t soft, hard;
+};
+
+struct oci_scheduler {
+	uint32_t policy; /* SCHED_* */
+	int32_t nice, priority;
+	uint32_t flags; /* SCHED_FLAG_* */
+	uint64_t runtime, deadline, period;
+};
+
+enum oci_io_class { OCI_IO_REALTIME = 1, OCI_IO_BEST_EFFORT, OCI_IO_IDLE };
+
+struct oci_io_priority {
+	uint32_t io_class;
+	int32_t priority;
+};
+
+struct oci_cpu_affinity {
+	const char *initial, *final;
+};
+
+struct oci_process {
+	bool terminal;
+	struct oci_box console_size;
+	struct oci_user user;
+	oci_strings args, env;
+	const char *cwd;
+	struct oci_capabilities *capabilities;
+	LIST(struct oci_rlimit) rlimits;
+	bool no_new_privileges;
+	const char *apparmor_profile, *selinux_label;
+	struct oci_opt_i64 oom_score_adj;
+	struct oci_scheduler *scheduler;
+	struct oci_io_priority *io_priority;
+	struct oci_cpu_affinity exec_cpu_affinity;
+};
+
+extern const struct oci_type oci_process_type;
+extern const struct oci_name oci_rlimit_names[], oci_scheduler_names[];
+
+/* A field check for "NAME=value". */
+const char *oci_check_variable(const void *value);

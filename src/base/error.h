@@ -1,0 +1,35 @@
+/*
+ * One failure, described once and given context on the way up.
+ *
+ * The caller owns the struct, usually on its stack.  Nothing here allocates or logs, so it works
+ * after clone3() and fits in one channel packet.  Each function returns -err->code.
+ */
+#pragma once
+
+#include <errno.h>
+
+struct error {
+	int code;        /* positive errno, for callers that branch */
+	char text[1020]; /* "outer: inner: cause; fix", for people */
+};
+
+#define PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
+
+PRINTF(3) int error_set(struct error *err, int code, const char *fmt, ...);
+
+/* Starts an error from errno, whose text is appended in lower case, as engines expect it. */
+PRINTF(2) int error_sys(struct error *err, const char *fmt, ...);
+
+/* Says what the caller was doing.  If it cannot fit, the cause is kept. */
+PRINTF(2) int error_wrap(struct error *err, const char *fmt, ...);
+
+/* Appends more about the cause, or the fix. */
+PRINTF(2) int error_add(struct error *err, const char *fmt, ...);
+
+/* Passes a failure up unchanged. */
+#define TRY(call)                     \
+	do {                          \
+		int result_ = (call); \
+		if (result_ < 0)      \
+			return result_; \
+	} while (0)

@@ -1,0 +1,82 @@
+#include "base/log.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "libocispec/json_write.h"
+
+static const char *const level_names[] = { "error", "warning", "info", "debug" };
+
+static struct log_options sink;
+
+/* Opened for each line, so that no descriptor has to be kept from containers and hooks. */
+static int open_log(const char *path)
+{
+	return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0644);
+}
+
+int log_configure(const struct log_options *options, struct error *err)
+{
+	AUTO_FD int fd = options->path ? open_log(options->path) : -1;
+	if (options->path && fd < 0)
+		return error_sys(err, "open the log file %s", options->path);
+	sink = *options;
+	return 0;
+}
+
+static const char *entry_line(struct arena *arena, enum log_level level, const char *message)
+{
+	char stamp[CLOCK_STAMP_SIZE];
+
+	clock_stamp(stamp);
+	if (!sink.json)
+		return arena_printf(arena, "%s %s: %s\n", stamp, level_names[level], message);
+
+	struct json_writer *out = json_begin(JSON_COMPACT);
+	json_open_object(out, NULL);
+	json_put_string(out, "level", level_names[level]);
+	json_put_string(out, "msg", message);
+	json_put_string(out, "time", stamp);
+	json_close_object(out);
+	return json_finish(out, arena);
+}
+
+static const char *terminal_line(struct arena *arena, enum log_level level, const char *message)
+{
+	if (sink.json && !sink.path)
+		return entry_line(arena, level, message);
+	if (level == LOG_ERROR)
+		return arena_printf(arena, "sbx-runtime: %s\n", message);
+	return arena_printf(arena, "sbx-runtime: %s: %s\n", level_names[level], message);
+}
+
+void log_write(enum log_level level, const char *fmt, ...)
+{
+	bool to_file = sink.path && (level != LOG_DEBUG || sink.debug);
+	bool to_stderr = level == LOG_ERROR || (!sink.path && (level == LOG_WARNING || sink.debug));
+	if (!to_file && !to_stderr)
+		return;
+
+	char raw[2048];
+	va_list args;
+	va_start(args, fmt);
+	vsnprintf(raw, sizeof raw, fmt, args);
+	va_end(args);
+
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *message = text_printable(&arena, raw);
+	AUTO_FD int fd = to_file ? open_log(sink.path) : -1;
+	if (fd >= 0) {
+		const char *line = entry_line(&arena, level, message);
+		file_write_all(fd, line, strlen(line));
+	}
+	if (to_stderr) {
+		const char *line = terminal_line(&arena, level, message);
+		file_write_all(STDERR_FILENO, line, strlen(line));
+	}
+}

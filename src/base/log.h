@@ -1,0 +1,27 @@
+/*
+ * Messages for whoever started the runtime.
+ *
+ * Under an engine our standard error is also the workload's, so only errors always go there.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+enum log_level {
+	LOG_ERROR,   /* to standard error and the log file */
+	LOG_WARNING, /* to the log file, or to standard error if there is none */
+	LOG_INFO,    /* to the log file, or with --debug to standard error if there is none */
+	LOG_DEBUG,   /* as LOG_INFO, but only with --debug */
+};
+
+struct log_options {
+	const char *path; /* NULL: no log file */
+	bool json, debug;
+};
+
+/* Fails if the log file cannot be written. */
+int log_configure(const struct log_options *options, struct error *err);
+
+PRINTF(2) void log_write(enum log_level level, const char *fmt, ...);

@@ -1,0 +1,117 @@
+#include "cgroup/devices.h"
+
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { RESULT, CONTEXT, TYPE, PENDING, MAJOR, MINOR }; /* registers */
+
+struct program {
+	struct arena arena;
+	LIST(struct bpf_insn) code;
+};
+
+static void emit(struct program *p, int code, int target, int source, int offset, int32_t value)
+{
+	*LIST_PUSH(&p->arena, &p->code) = (struct bpf_insn){
+		(uint8_t)code, (uint8_t)target & 15, (uint8_t)source & 15, (int16_t)offset, value,
+	};
+}
+
+static void emit_load(struct program *p, int target, size_t offset)
+{
+	emit(p, BPF_LDX | BPF_MEM | BPF_W, target, CONTEXT, (int)offset, 0);
+}
+
+static void emit_return(struct program *p, bool allow)
+{
+	emit(p, BPF_ALU64 | BPF_MOV | BPF_K, RESULT, 0, 0, allow);
+	emit(p, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+}
+
+/* PENDING holds the kinds of access that no later rule has allowed.  Jumps go to the next rule. */
+static void emit_rule(struct program *p, const struct device_rule *rule)
+{
+	const int32_t tests[][2] = { { TYPE, rule->type },
+				     { MAJOR, rule->major },
+				     { MINOR, rule->minor } };
+	size_t start = p->code.count;
+
+	ARRAY_EACH(test, tests)
+		if ((*test)[1] != DEVICE_ANY)
+			emit(p, BPF_JMP | BPF_JNE | BPF_K, (*test)[0], 0, 0, (*test)[1]);
+
+	if (rule->allow) {
+		emit(p, BPF_ALU | BPF_AND | BPF_K, PENDING, 0, 0, ~rule->access);
+		emit(p, BPF_JMP | BPF_JNE | BPF_K, PENDING, 0, 0, 0);
+	} else {
+		emit(p, BPF_ALU | BPF_MOV | BPF_X, RESULT, PENDING, 0, 0);
+		emit(p, BPF_ALU | BPF_AND | BPF_K, RESULT, 0, 0, rule->access);
+		emit(p, BPF_JMP | BPF_JEQ | BPF_K, RESULT, 0, 0, 0);
+	}
+	size_t end = p->code.count;
+	emit_return(p, rule->allow);
+
+	for (size_t i = start; i < end; i++)
+		if (BPF_CLASS(p->code.items[i].code) == BPF_JMP)
+			p->code.items[i].off = (int16_t)(p->code.count - i - 1);
+}
+
+static void compile(struct program *p, const device_rules *rules)
+{
+	emit_load(p, TYPE, offsetof(struct bpf_cgroup_dev_ctx, access_type));
+	emit(p, BPF_ALU | BPF_MOV | BPF_X, PENDING, TYPE, 0, 0);
+	emit(p, BPF_ALU | BPF_AND | BPF_K, TYPE, 0, 0, 0xffff);
+	emit(p, BPF_ALU | BPF_RSH | BPF_K, PENDING, 0, 0, 16);
+	emit_load(p, MAJOR, offsetof(struct bpf_cgroup_dev_ctx, major));
+	emit_load(p, MINOR, offsetof(struct bpf_cgroup_dev_ctx, minor));
+	for (size_t i = rules->count; i-- > 0;)
+		emit_rule(p, &rules->items[i]);
+	emit_return(p, false);
+}
+
+static int load(const struct program *p)
+{
+	union bpf_attr attr = {
+		.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE,
+		.insn_cnt = (uint32_t)p->code.count,
+		.insns = (uintptr_t)p->code.items,
+		.license = (uintptr_t) "",
+		.prog_name = "sbx_devices",
+	};
+
+	/* Only the fields above: an initialiser need not zero the rest of a union. */
+	return (int)syscall(SYS_bpf, BPF_PROG_LOAD, &attr, offsetof(union bpf_attr, prog_ifindex));
+}
+
+static int explain(struct error *err)
+{
+	error_sys(err, "install the device filter");
+	return error_add(err, "it needs root, and a kernel with CONFIG_CGROUP_BPF");
+}
+
+int devices_load(const device_rules *rules, struct error *err)
+{
+	struct program p = { 0 };
+
+	compile(&p, rules);
+	int fd = load(&p);
+	if (fd < 0)
+		fd = explain(err);
+	arena_free(&p.arena);
+	return fd;
+}
+
+int devices_attach(int cgroup_fd, int program_fd, struct error *err)
+{
+	union bpf_attr attr = {
+		.target_fd = (uint32_t)cgroup_fd,
+		.attach_bpf_fd = (uint32_t)program_fd,
+		.attach_type = BPF_CGROUP_DEVICE,
+		.attach_flags = BPF_F_ALLOW_MULTI, /* those of the parents apply as well */
+	};
+
+	if (syscall(SYS_bpf, BPF_PROG_ATTACH, &attr, offsetof(union bpf_attr, replace_bpf_fd)) < 0)
+		return explain(err);
+	return 0;
+}

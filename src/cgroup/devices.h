@@ -1,0 +1,25 @@
+/* The eBPF program that decides which devices a cgroup may use. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "libocispec/arena.h"
+
+enum { DEVICE_MKNOD = 1, DEVICE_READ = 2, DEVICE_WRITE = 4, DEVICE_ALL_ACCESS = 7 };
+enum { DEVICE_BLOCK = 1, DEVICE_CHAR = 2 };
+enum { DEVICE_ANY = -1, DEVICE_MAX_RULES = 4096 };
+
+struct device_rule {
+	bool allow;
+	int32_t type, major, minor; /* each may be DEVICE_ANY */
+	int32_t access;
+};
+
+typedef LIST(struct device_rule) device_rules;
+
+/* For each kind of access the last matching rule decides, and with none it is denied. */
+int devices_load(const device_rules *rules, struct error *err);
+
+int devices_attach(int cgroup_fd, int program_fd, struct error *err);

@@ -1,0 +1,168 @@
+/* Writing settings into a cgroup, and getting it the controllers that they need. */
+#include <limits.h>
+#include <stdio.h>
+#include <sys/sysinfo.h>
+
+#include "base/text.h"
+#include "cgroup/tree.h"
+
+/* Engines read these controllers' statistics, so a container gets them where it can. */
+static const char *const observed[] = { "memory", "pids", "cpu", "io" };
+
+static bool has_controller(const char *dir, const char *controller)
+{
+	char list[256];
+
+	cgroup_peek(dir, "cgroup.controllers", list, sizeof list);
+	return text_has_word(list, controller);
+}
+
+/* Hands a controller down from the mount point.  A refusal that matters shows in the result. */
+static bool enable(const struct cgroup *cgroup, const char *controller)
+{
+	const char *path = cgroup->dirs.items[0].path;
+	char parent[PATH_MAX], word[64];
+
+	if (has_controller(path, controller))
+		return true;
+	if (!has_controller(cgroup->mount, controller))
+		return false;
+
+	snprintf(word, sizeof word, "+%s", controller);
+	for (const char *end = path + strlen(cgroup->mount); end; end = strchr(end + 1, '/')) {
+		snprintf(parent, sizeof parent, "%.*s", (int)(end - path), path);
+		cgroup_poke(parent, "cgroup.subtree_control", word);
+	}
+	return has_controller(path, controller);
+}
+
+static int require_controllers(const struct cgroup *cgroup, const cgroup_settings *settings,
+			       struct error *err)
+{
+	const char *previous = "cgroup"; /* its files are always there */
+
+	LIST_EACH(setting, *settings) {
+		if (setting->v1 || text_equal(setting->controller, previous) ||
+		    text_equal(setting->controller, "cgroup"))
+			continue;
+		previous = setting->controller;
+		if (!enable(cgroup, setting->controller))
+			return error_set(err, ENOTSUP,
+					 "cannot enforce linux.resources.%s: the cgroup %s cannot get "
+					 "the %s controller; enable it in the parents' "
+					 "cgroup.subtree_control, or do without the limit (\"none\" in "
+					 "the profile's \"limits\" or as a sandbox option)",
+					 setting->field, cgroup->dirs.items[0].path,
+					 setting->controller);
+	}
+	return 0;
+}
+
+static bool host_has_swap(void)
+{
+	struct sysinfo info;
+	return sysinfo(&info) < 0 || info.totalswap > 0;
+}
+
+static int write_setting(const struct cgroup *cgroup, const struct cgroup_setting *setting,
+			 struct error *err)
+{
+	const struct cgroup_dir *dir =
+		setting->v1 ? cgroup_dir_of(cgroup, setting->controller) : cgroup->dirs.items;
+
+	if (cgroup_poke(dir->path, setting->file, setting->value) == 0 ||
+	    setting->need == CGROUP_TENTATIVE)
+		return 0;
+	if (errno != ENOENT)
+		return error_sys(err, "cannot enforce linux.resources.%s: write \"%.200s\" to %s/%s",
+				 setting->field, setting->value, dir->path, setting->file);
+
+	if (setting->otherwise)
+		return write_setting(cgroup, setting->otherwise, err);
+	if (setting->need == CGROUP_IF_PRESENT || (setting->need == CGROUP_IF_SWAP && !host_has_swap()))
+		return 0;
+	return error_set(err, ENOTSUP, "cannot enforce linux.resources.%s: this kernel has no %s; %s",
+			 setting->field, setting->file,
+			 setting->need == CGROUP_IF_SWAP ? "boot with swapaccount=1, or turn swap off" :
+							   "remove the setting");
+}
+
+static int write_settings(const struct cgroup *cgroup, const cgroup_settings *settings, bool late,
+			  struct error *err)
+{
+	LIST_EACH(setting, *settings)
+		if ((setting->need == CGROUP_AFTER_LAUNCH) == late)
+			TRY(write_setting(cgroup, setting, err));
+	return 0;
+}
+
+int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)
+{
+	if (!cgroup->dirs.count)
+		return 0;
+	LIST_EACH(dir, cgroup->dirs)
+		if (dir->joined)
+			TRY(cgroup_make(dir, err));
+
+	char offered[256], present[256];
+	cgroup_peek(cgroup->mount, "cgroup.controllers", offered, sizeof offered);
+	cgroup_peek(cgroup->dirs.items[0].path, "cgroup.controllers", present, sizeof present);
+	ARRAY_EACH(name, observed)
+		if (text_has_word(offered, *name) && !text_has_word(present, *name))
+			enable(cgroup, *name);
+
+	TRY(require_controllers(cgroup, settings, err));
+	return write_settings(cgroup, settings, false, err);
+}
+
+int cgroup_finish(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)
+{
+	return write_settings(cgroup, settings, true, err);
+}
+
+/* Brings every process into the v1 directories, some of which may be new. */
+static int gather(const struct cgroup *cgroup, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	cgroup_pids pids = { 0 };
+
+	TRY(cgroup_list(&arena, cgroup, &pids, err));
+	LIST_EACH(dir, cgroup->dirs) {
+		if (!dir->controllers || !dir->joined)
+			continue;
+		TRY(cgroup_make(dir, err));
+		LIST_EACH(pid, pids)
+			if (cgroup_poke(dir->path, "cgroup.procs",
+					arena_printf(&arena, "%d", *pid)) < 0 &&
+			    errno != ESRCH)
+				return error_sys(err, "move process %d to %s", *pid, dir->path);
+	}
+	return 0;
+}
+
+static bool has_empty_v1(const struct cgroup *cgroup)
+{
+	char first[2];
+
+	LIST_EACH(dir, cgroup->dirs)
+		if (dir->controllers && dir->joined &&
+		    cgroup_peek(dir->path, "cgroup.procs", first, sizeof first) <= 0)
+			return true;
+	return false;
+}
+
+int cgroup_update(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)
+{
+	if (has_empty_v1(cgroup)) {
+		/* Frozen, so that no process forks a child that stays behind. */
+		bool was_frozen = cgroup_is_frozen(cgroup);
+		TRY(cgroup_freeze(cgroup, true, err));
+		int result = gather(cgroup, err);
+		if (!was_frozen)
+			TRY(cgroup_freeze(cgroup, false, err));
+		TRY(result);
+	}
+	TRY(require_controllers(cgroup, settings, err));
+	TRY(write_settings(cgroup, settings, false, err));
+	return write_settings(cgroup, settings, true, err);
+}

@@ -1,0 +1,145 @@
+/* Where a container's cgroup goes, and making its directories. */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cgroup/tree.h"
+
+enum { MAKE_TRIES = 16 };
+
+static bool is_needed(const struct cgroup_dir *dir, const cgroup_settings *settings)
+{
+	LIST_EACH(setting, *settings)
+		if (setting->v1 && text_has_word(dir->controllers, setting->controller))
+			return true;
+	return false;
+}
+
+/* Counts what is missing.  False means that we may not make it. */
+static bool survey(struct cgroup_dir *dir)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof path, "%s", dir->path);
+	for (dir->made = 0; access(path, F_OK) < 0 && strrchr(path, '/'); dir->made++)
+		*strrchr(path, '/') = '\0';
+	return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0;
+}
+
+static int refuse(const struct cgroup_dir *dir, bool rootless, struct error *err)
+{
+	error_sys(err, "make the cgroup %s", dir->path);
+	if (!rootless)
+		return error_add(err, "mount " CGROUP_ROOT " writable");
+	return error_add(err,
+			 "limits need a delegated cgroup: on a cgroup v2 host, run under "
+			 "`systemd-run --user --scope -p Delegate=yes`; to run without limits, give "
+			 "sandbox `--memory none --cpus none --pids none`, or set those three to "
+			 "\"none\" in the profile's \"limits\"");
+}
+
+static struct cgroup_dir *add_dir(struct arena *arena, struct cgroup *cgroup, const char *mount,
+				  const char *base, const char *path)
+{
+	struct cgroup_dir *dir = LIST_PUSH(arena, &cgroup->dirs);
+
+	dir->path = arena_printf(arena, "%s%s", mount,
+				 path_clean(arena, path_from(arena, base, path)));
+	return dir;
+}
+
+int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
+		 const struct cgroup_request *request, struct cgroup *cgroup, struct error *err)
+{
+	*cgroup = (struct cgroup){ .mount = layout->mount };
+
+	/* A v2 cgroup that holds processes, as ours does, cannot hand controllers down. */
+	const char *base = layout->hybrid ? layout->own : path_from(arena, layout->own, "..");
+	struct cgroup_dir *dir = add_dir(arena, cgroup, layout->mount, base, request->path);
+	dir->joined = true;
+	if (!survey(dir)) {
+		if (!request->rootless || request->settings.count)
+			return refuse(dir, request->rootless, err);
+		cgroup->dirs.count = 0;
+		return 0;
+	}
+	if (!dir->made && !cgroup_has_event(dir->path, "populated 0"))
+		return error_set(err, EBUSY,
+				 "the cgroup %s is in use; give each container its own cgroupsPath",
+				 dir->path);
+
+	LIST_EACH(v1, layout->v1) {
+		dir = add_dir(arena, cgroup, path_from(arena, CGROUP_ROOT, v1->controllers), v1->own,
+			      request->path);
+		dir->controllers = v1->controllers;
+
+		/* Joining a cpuset is slow, and it has no statistics. */
+		bool needed = is_needed(dir, &request->settings);
+		bool wanted = request->observed && !text_has_word(dir->controllers, "cpuset");
+		dir->joined = (needed || wanted) && survey(dir);
+		if (needed && !dir->joined)
+			return refuse(dir, request->rootless, err);
+	}
+	return 0;
+}
+
+void cgroup_extend(struct cgroup *cgroup, const cgroup_settings *settings)
+{
+	LIST_EACH(dir, cgroup->dirs) {
+		if (!dir->joined && is_needed(dir, settings)) {
+			survey(dir);
+			dir->joined = true;
+		}
+	}
+}
+
+/* A v1 cpuset starts with no CPU and no node, and takes no process until it has both. */
+static int inherit_cpuset(const char *path)
+{
+	static const char *const files[][2] = { { "cpuset.cpus", "../cpuset.cpus" },
+						{ "cpuset.mems", "../cpuset.mems" } };
+	char value[4096];
+
+	ARRAY_EACH(file, files)
+		if (cgroup_peek(path, (*file)[0], value, sizeof value) == 1 &&
+		    (cgroup_peek(path, (*file)[1], value, sizeof value) < 0 ||
+		     cgroup_poke(path, (*file)[0], value) < 0))
+			return -1;
+	return 0;
+}
+
+static int make_with_parents(char *path, bool cpuset)
+{
+	if (strlen(path) <= strlen(CGROUP_ROOT))
+		return 0;
+	if (!cpuset && (mkdir(path, 0755) == 0 || errno == EEXIST))
+		return 0;
+
+	char *slash = strrchr(path, '/');
+	*slash = '\0';
+	int result = make_with_parents(path, cpuset);
+	*slash = '/';
+	if (result < 0 || (mkdir(path, 0755) < 0 && errno != EEXIST))
+		return -1;
+	return cpuset ? inherit_cpuset(path) : 0;
+}
+
+int cgroup_make(const struct cgroup_dir *dir, struct error *err)
+{
+	bool cpuset = dir->controllers && text_has_word(dir->controllers, "cpuset");
+	char path[PATH_MAX];
+
+	/* Another container's `delete` may remove a shared parent between two of our steps. */
+	snprintf(path, sizeof path, "%s", dir->path);
+	for (int i = 0; i < MAKE_TRIES; i++) {
+		if (make_with_parents(path, cpuset) == 0)
+			return 0;
+		if (errno != ENOENT && errno != ENODEV)
+			break;
+	}
+	return error_sys(err, "make the cgroup %s", dir->path);
+}

@@ -1,0 +1,220 @@
+/* The processes in a cgroup: entering, listing, freezing, killing, and removing it at the end. */
+#include "cgroup/tree.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/inroot.h"
+
+enum { PATIENCE_MS = 10000, MAX_LIST_BYTES = 64 << 20 };
+
+ssize_t cgroup_peek(const char *dir, const char *file, char *buffer, size_t size)
+{
+	char path[PATH_MAX + NAME_MAX];
+
+	snprintf(path, sizeof path, "%s/%s", dir, file);
+	return file_peek(AT_FDCWD, path, buffer, size);
+}
+
+int cgroup_poke(const char *dir, const char *file, const char *text)
+{
+	char path[PATH_MAX + NAME_MAX];
+
+	snprintf(path, sizeof path, "%s/%s", dir, file);
+	return file_poke(AT_FDCWD, path, text);
+}
+
+bool cgroup_has_event(const char *dir, const char *line)
+{
+	char events[128];
+
+	cgroup_peek(dir, "cgroup.events", events, sizeof events);
+	return strstr(events, line);
+}
+
+const struct cgroup_dir *cgroup_dir_of(const struct cgroup *cgroup, const char *controller)
+{
+	LIST_EACH(dir, cgroup->dirs)
+		if (dir->controllers && dir->joined && text_has_word(dir->controllers, controller))
+			return dir;
+	return cgroup->dirs.items;
+}
+
+int cgroup_open(const struct cgroup *cgroup, const char *below, struct error *err)
+{
+	const char *path = cgroup->dirs.items[0].path;
+
+	AUTO_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return error_sys(err, "open the cgroup %s", path);
+	if (!below)
+		return fd_take(&fd);
+
+	int below_fd = open_resolved(fd, below, O_RDONLY | O_DIRECTORY,
+				     RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS);
+	return below_fd < 0 ? error_sys(err, "open the cgroup %s below %s", below, path) : below_fd;
+}
+
+int cgroup_join_v1(const struct cgroup *cgroup, struct error *err)
+{
+	/* Moving one's own thread is the only kind of move that waits for no global lock. */
+	LIST_EACH(dir, cgroup->dirs)
+		if (dir->controllers && dir->joined && cgroup_poke(dir->path, "tasks", "0") < 0)
+			return error_sys(err, "join the cgroup %s", dir->path);
+	return 0;
+}
+
+static int list_below(struct arena *arena, int parent_fd, const char *path, cgroup_pids *pids,
+		      struct error *err)
+{
+	struct file_text text = { 0 };
+
+	/* A cgroup can vanish while we read, and a threaded one has no list of its own. */
+	AUTO_DIR DIR *dir = file_open_dir(parent_fd, path);
+	if (!dir)
+		return errno == ENOENT ? 0 : error_sys(err, "open the cgroup %s", path);
+	int result = file_read(arena, dirfd(dir), "cgroup.procs", MAX_LIST_BYTES, &text, err);
+	if (result < 0)
+		return result == -ENOENT || result == -ENODEV || result == -ENOTSUP ? 0 : result;
+
+	for (char *line, *rest = text.data; (line = strtok_r(rest, "\n", &rest));) {
+		pid_t pid = (pid_t)strtol(line, NULL, 10);
+		if (pid > 0) /* 0 is a process that our pid namespace cannot name */
+			*LIST_PUSH(arena, pids) = pid;
+	}
+	for (const struct dirent *entry; (entry = file_next_entry(dir));)
+		if (entry->d_type == DT_DIR)
+			TRY(list_below(arena, dirfd(dir), entry->d_name, pids, err));
+	return 0;
+}
+
+static int require_cgroup(const struct cgroup *cgroup, struct error *err)
+{
+	if (cgroup->dirs.count)
+		return 0;
+	return error_set(err, ENOTSUP,
+			 "the container has no cgroup, since none is delegated to this user");
+}
+
+int cgroup_list(struct arena *arena, const struct cgroup *cgroup, cgroup_pids *pids,
+		struct error *err)
+{
+	TRY(require_cgroup(cgroup, err));
+	return list_below(arena, AT_FDCWD, cgroup->dirs.items[0].path, pids, err);
+}
+
+int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
+{
+	TRY(require_cgroup(cgroup, err));
+	const char *path = cgroup->dirs.items[0].path;
+	struct backoff backoff = { 0 };
+
+	if (cgroup_poke(path, "cgroup.freeze", frozen ? "1" : "0") < 0)
+		return error_sys(err, "write %s/cgroup.freeze", path);
+	while (frozen && !cgroup_has_event(path, "frozen 1")) {
+		if (!backoff_wait(&backoff, PATIENCE_MS)) {
+			cgroup_poke(path, "cgroup.freeze", "0");
+			return error_set(err, ETIMEDOUT, "the cgroup %s does not freeze", path);
+		}
+	}
+	return 0;
+}
+
+bool cgroup_is_frozen(const struct cgroup *cgroup)
+{
+	return cgroup->dirs.count && cgroup_has_event(cgroup->dirs.items[0].path, "frozen 1");
+}
+
+int cgroup_kill(const struct cgroup *cgroup, struct error *err)
+{
+	if (!cgroup->dirs.count)
+		return 0;
+	const char *path = cgroup->dirs.items[0].path;
+
+	if (cgroup_poke(path, "cgroup.kill", "1") < 0 && errno != ENOENT && errno != ENODEV)
+		return error_sys(err, "write %s/cgroup.kill", path);
+	return 0;
+}
+
+int cgroup_signal(const struct cgroup *cgroup, int signal, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	cgroup_pids pids = { 0 };
+
+	if (signal == SIGKILL)
+		return cgroup_kill(cgroup, err);
+
+	/* Frozen, so that none forks unseen, or exits and lets its pid be reused. */
+	bool was_frozen = cgroup_is_frozen(cgroup);
+	TRY(cgroup_freeze(cgroup, true, err));
+	int result = cgroup_list(&arena, cgroup, &pids, err);
+	LIST_EACH(pid, pids)
+		kill(*pid, signal);
+	if (!was_frozen)
+		TRY(cgroup_freeze(cgroup, false, err));
+	return result;
+}
+
+/* Returns 0, or -1 with errno set. */
+static int remove_below(int parent_fd, const char *path)
+{
+	if (unlinkat(parent_fd, path, AT_REMOVEDIR) == 0 || errno == ENOENT)
+		return 0;
+	if (errno != EBUSY)
+		return -1;
+
+	AUTO_DIR DIR *dir = file_open_dir(parent_fd, path);
+	for (const struct dirent *entry; dir && (entry = file_next_entry(dir));)
+		if (entry->d_type == DT_DIR)
+			remove_below(dirfd(dir), entry->d_name);
+	return unlinkat(parent_fd, path, AT_REMOVEDIR) == 0 || errno == ENOENT ? 0 : -1;
+}
+
+static int try_release(const struct cgroup_dir *dir)
+{
+	if (dir->made)
+		return remove_below(AT_FDCWD, dir->path);
+	if (dir->controllers || !cgroup_has_event(dir->path, "populated 1"))
+		return 0;
+	errno = EBUSY;
+	return -1;
+}
+
+static int release(const struct cgroup *cgroup, const struct cgroup_dir *dir, struct error *err)
+{
+	struct backoff backoff = { 0 };
+	char parent[PATH_MAX];
+
+	/* Polling, because the kernel spaces the events of one cgroup 10 ms apart. */
+	while (try_release(dir) < 0) {
+		if (errno != EBUSY)
+			return error_sys(err, "remove the cgroup %s", dir->path);
+		TRY(cgroup_kill(cgroup, err));
+		if (!backoff_wait(&backoff, PATIENCE_MS))
+			return error_set(err, EBUSY, "the cgroup %s still has processes after SIGKILL",
+					 dir->path);
+	}
+
+	/* A parent that another container has moved into stays. */
+	snprintf(parent, sizeof parent, "%s", dir->path);
+	for (uint32_t i = 1; i < dir->made && strrchr(parent, '/'); i++) {
+		*strrchr(parent, '/') = '\0';
+		rmdir(parent);
+	}
+	return 0;
+}
+
+int cgroup_destroy(const struct cgroup *cgroup, struct error *err)
+{
+	LIST_EACH(dir, cgroup->dirs)
+		if (dir->joined)
+			TRY(release(cgroup, dir, err));
+	return 0;
+}

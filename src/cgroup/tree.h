@@ -1,0 +1,14 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "cgroup/cgroup.h"
+
+/* As file_peek() and file_poke(), for a file in the cgroup directory at `dir`. */
+ssize_t cgroup_peek(const char *dir, const char *file, char *buffer, size_t size);
+int cgroup_poke(const char *dir, const char *file, const char *text);
+
+/* Whether cgroup.events has this line, such as "frozen 1". */
+bool cgroup_has_event(const char *dir, const char *line);
+
+/* Makes what is missing of a directory and its parents. */
+int cgroup_make(const struct cgroup_dir *dir, struct error *err);

@@ -1,0 +1,121 @@
+#include "kernel/creds.h"
+
+#include <ctype.h>
+#include <grp.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static void raise_all(cap_t caps, cap_flag_t set, uint64_t bits)
+{
+	for (cap_value_t cap = 0; cap < 64; cap++)
+		if (bits & CAP_BIT(cap))
+			cap_set_flag(caps, set, 1, &cap, CAP_SET);
+}
+
+static int set_caps(uint64_t permitted, uint64_t effective, uint64_t inheritable, struct error *err)
+{
+	cap_t caps = cap_init();
+	if (!caps)
+		return error_sys(err, "set capabilities");
+
+	raise_all(caps, CAP_PERMITTED, permitted);
+	raise_all(caps, CAP_EFFECTIVE, effective);
+	raise_all(caps, CAP_INHERITABLE, inheritable);
+	int result = cap_set_proc(caps) < 0 ? error_sys(err, "set capabilities") : 0;
+	cap_free(caps);
+	return result;
+}
+
+static int set_ids(const struct creds *creds, struct error *err)
+{
+	/* A user namespace made without privilege refuses setgroups() even to its own root. */
+	bool plain = creds->group_count == 0 ||
+		     (creds->group_count == 1 && creds->groups[0] == creds->gid);
+	if (setgroups(creds->group_count, creds->groups) < 0 && !(errno == EPERM && plain))
+		return error_sys(err, "set the additional groups");
+
+	if (setresgid(creds->gid, creds->gid, creds->gid) == 0 &&
+	    setresuid(creds->uid, creds->uid, creds->uid) == 0)
+		return 0;
+	if (errno == EINVAL)
+		return error_set(err, EINVAL, "user %u:%u is not mapped in the user namespace",
+				 creds->uid, creds->gid);
+	return error_sys(err, "become user %u:%u", creds->uid, creds->gid);
+}
+
+int creds_assume(const struct creds *creds, uint64_t reserve, struct error *err)
+{
+	/* Each step uses a privilege that a later one takes away. */
+	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++)
+		if (!(creds->bounding & CAP_BIT(cap)) && prctl(PR_CAPBSET_DROP, cap, 0, 0, 0) < 0)
+			return error_sys(err, "drop capability %d", cap);
+	if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0)
+		return error_sys(err, "keep capabilities");
+	TRY(set_ids(creds, err));
+	TRY(set_caps(creds->permitted | reserve, creds->effective, creds->inheritable, err));
+
+	if (cap_reset_ambient() < 0)
+		return error_sys(err, "clear the ambient capabilities");
+	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++)
+		if (creds->ambient & CAP_BIT(cap) && cap_set_ambient(cap, CAP_SET) < 0)
+			return error_sys(err, "raise ambient capability %d", cap);
+	return 0;
+}
+
+int creds_set_caps(const struct creds *creds, uint64_t extra, struct error *err)
+{
+	return set_caps(creds->permitted | extra, creds->effective | extra, creds->inheritable, err);
+}
+
+int creds_become_root(struct error *err)
+{
+	/* EINVAL: there is no id 0 in the map.  We hold every capability in there all the same. */
+	if ((setresgid(0, 0, 0) < 0 && errno != EINVAL) ||
+	    (setresuid(0, 0, 0) < 0 && errno != EINVAL))
+		return error_sys(err, "become root of the user namespace");
+	return 0;
+}
+
+uint64_t creds_known_caps(void)
+{
+	return CAP_BIT(cap_max_bits()) - 1;
+}
+
+uint64_t creds_held_caps(void)
+{
+	cap_t caps = cap_get_proc();
+	uint64_t held = 0;
+
+	for (cap_value_t cap = 0; caps && cap < cap_max_bits(); cap++) {
+		cap_flag_value_t value = CAP_CLEAR;
+		cap_get_flag(caps, cap, CAP_PERMITTED, &value);
+		held |= value == CAP_SET ? CAP_BIT(cap) : 0;
+	}
+	cap_free(caps);
+	return held;
+}
+
+uint64_t creds_cap_bit(const char *name)
+{
+	static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_";
+	cap_value_t cap = 0;
+
+	/* libcap would also take a number, or a name with something after it. */
+	if (name[strspn(name, letters)] || cap_from_name(name, &cap) < 0)
+		return 0;
+	return CAP_BIT(cap);
+}
+
+const char *creds_cap_name(struct arena *arena, int cap)
+{
+	char *lower = cap_to_name(cap);
+	char *name = arena_printf(arena, "%s", lower ?: "?");
+
+	cap_free(lower);
+	for (char *at = name; *at; at++)
+		*at = (char)toupper((unsigned char)*at);
+	return name;
+}

@@ -1,0 +1,66 @@
+#include "kernel/fds.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "kernel/mount.h"
+
+int fds_fill_streams(struct error *err)
+{
+	for (int fd = 0; fd < 3; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			return error_sys(err, "open /dev/null for a closed stream");
+	return 0;
+}
+
+int fds_check_preserved(int count, struct error *err)
+{
+	for (int fd = 3; fd - 3 < count; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			return error_set(err, EBADF, "--preserve-fds %d: descriptor %d is not open",
+					 count, fd);
+	return 0;
+}
+
+int fds_share_streams(struct error *err)
+{
+	for (int fd = 0; fd < 3; fd++) {
+		struct stat st;
+
+		if (fstat(fd, &st) < 0)
+			return error_sys(err, "stat descriptor %d", fd);
+		if (S_ISDIR(st.st_mode))
+			return error_set(err, EISDIR,
+					 "descriptor %d is a directory, which would lead out of the "
+					 "container",
+					 fd);
+		/*
+		 * A pipe has no name, so its mode admits only those who can already reach it.  That
+		 * serves any user in any user namespace, and no file of the host's changes hands.
+		 * If the pipe is not ours to change, it still works as a stream.
+		 */
+		if (S_ISFIFO(st.st_mode) && mount_magic(fd) == PIPEFS_MAGIC)
+			fchmod(fd, 0666);
+	}
+	return 0;
+}
+
+int fds_close_from(int first, const int *keep, size_t count, struct error *err)
+{
+	for (;;) {
+		int next = INT_MAX;
+
+		for (size_t i = 0; i < count; i++)
+			if (keep[i] >= first && keep[i] < next)
+				next = keep[i];
+		if (next > first && syscall(SYS_close_range, first, next - 1, 0) < 0)
+			return error_sys(err, "close descriptors");
+		if (next == INT_MAX)
+			return 0;
+		first = next + 1;
+	}
+}

@@ -1,0 +1,68 @@
+#include "kernel/host.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "kernel/creds.h"
+#include "kernel/mount.h"
+
+void host_probe(struct host_facts *facts, bool rootless)
+{
+	struct rlimit files = { 0 };
+	char score[16];
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	file_peek(AT_FDCWD, "/proc/self/oom_score_adj", score, sizeof score);
+	*facts = (struct host_facts){
+		.rootless = rootless,
+		.known_caps = creds_known_caps(),
+		.held_caps = creds_held_caps(),
+		.max_files = files.rlim_max,
+		.oom_score_adj = (int)strtol(score, NULL, 10),
+	};
+}
+
+static bool is_at(const char *path, const struct stat *st)
+{
+	struct stat other;
+	return stat(path, &other) == 0 && other.st_dev == st->st_dev && other.st_ino == st->st_ino;
+}
+
+/* devtmpfs passes for tmpfs, so it is known by its device. */
+static bool shares_dev(const struct stat *st)
+{
+	struct stat dev, root;
+	return stat("/dev", &dev) == 0 && dev.st_dev == st->st_dev && stat("/", &root) == 0 &&
+	       root.st_dev != dev.st_dev;
+}
+
+int host_inspect(struct arena *arena, const char *path, struct host_path *out, struct error *err)
+{
+	char link[32], real[PATH_MAX + 1] = "";
+	struct stat st;
+
+	AUTO_FD int fd = open(path, O_PATH | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return error_sys(err, "open %s", path);
+	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+	if (readlink(link, real, PATH_MAX) < 0)
+		return error_sys(err, "resolve %s", path);
+	if (real[0] != '/' || !is_at(real, &st))
+		return error_set(err, EXDEV, "%s leads to something with no path on this host", path);
+
+	*out = (struct host_path){
+		.real = arena_strndup(arena, real, strlen(real)),
+		.mode = st.st_mode,
+		.device = st.st_rdev,
+		.magic = mount_magic(fd),
+		.is_root = S_ISDIR(st.st_mode) && is_at("/", &st),
+		.is_dev = S_ISDIR(st.st_mode) && shares_dev(&st),
+	};
+	return 0;
+}

@@ -1,0 +1,138 @@
+#include "kernel/namespace.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "kernel/mount.h"
+
+#define FIRST_USER_NAMESPACE 0xEFFFFFFDU /* its inode, which the kernel fixes */
+
+static const struct {
+	uint32_t type;
+	const char *file;
+} kinds[NAMESPACE_TYPES] = {
+	{ CLONE_NEWIPC, "ipc" },   { CLONE_NEWUTS, "uts" },       { CLONE_NEWNET, "net" },
+	{ CLONE_NEWPID, "pid" },   { CLONE_NEWCGROUP, "cgroup" }, { CLONE_NEWTIME, "time" },
+	{ CLONE_NEWNS, "mnt" },    { CLONE_NEWUSER, "user" },
+};
+
+static size_t index_of(uint32_t type)
+{
+	size_t i = 0;
+
+	while (i < NAMESPACE_TYPES - 1 && kinds[i].type != type)
+		i++;
+	return i;
+}
+
+static const char *path_of(char path[static 48], pid_t pid, uint32_t type)
+{
+	if (pid)
+		snprintf(path, 48, "/proc/%d/ns/%s", pid, kinds[index_of(type)].file);
+	else
+		snprintf(path, 48, "/proc/self/ns/%s", kinds[index_of(type)].file);
+	return path;
+}
+
+int namespace_add(struct namespace_set *set, uint32_t type, const char *path, struct error *err)
+{
+	size_t i = index_of(type);
+
+	AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (fd < 0)
+		return error_sys(err, "open the namespace %s", path);
+	if (mount_magic(fd) != NSFS_MAGIC || (uint32_t)ioctl(fd, NS_GET_NSTYPE) != type)
+		return error_set(err, EINVAL, "%s is not a %s namespace", path, kinds[i].file);
+
+	if (set->types & type)
+		close(set->fds[i]);
+	set->types |= type;
+	set->fds[i] = fd_take(&fd);
+	return 0;
+}
+
+int namespace_add_process(struct namespace_set *set, pid_t pid, struct error *err)
+{
+	for (size_t i = 0; i < NAMESPACE_TYPES; i++) {
+		uint32_t type = kinds[i].type;
+		uint64_t ours = namespace_inode_of(0, type);
+		char path[48];
+
+		/* With no inode of our own, the kernel lacks that type. */
+		if (ours && namespace_inode_of(pid, type) != ours)
+			TRY(namespace_add(set, type, path_of(path, pid, type), err));
+	}
+	return 0;
+}
+
+uint64_t namespace_inode(const struct namespace_set *set, uint32_t type)
+{
+	struct stat st;
+	return set->types & type && fstat(set->fds[index_of(type)], &st) == 0 ? st.st_ino : 0;
+}
+
+uint64_t namespace_inode_of(pid_t pid, uint32_t type)
+{
+	char path[48];
+	struct stat st;
+
+	return stat(path_of(path, pid, type), &st) == 0 ? st.st_ino : 0;
+}
+
+int namespace_join(const struct namespace_set *set, uint32_t types, struct error *err)
+{
+	if (types & ~set->types)
+		return error_set(err, EBADF, "a namespace to join is not open");
+
+	/*
+	 * Entering a user namespace loses rights over namespaces that it does not own, and without
+	 * root it is what grants rights over those that it does.  So it comes last, and whatever
+	 * was refused before it is tried once more.
+	 */
+	for (int pass = 0; pass < 2; pass++) {
+		for (size_t i = 0; i < NAMESPACE_TYPES; i++) {
+			if (!(types & kinds[i].type))
+				continue;
+			if (setns(set->fds[i], (int)kinds[i].type) == 0)
+				types &= ~kinds[i].type;
+			else if (pass == 1 || errno != EPERM)
+				return error_sys(err, "join the %s namespace", kinds[i].file);
+		}
+	}
+	return 0;
+}
+
+int namespace_unshare(uint32_t types, struct error *err)
+{
+	if (!types || unshare((int)types) == 0)
+		return 0;
+
+	error_sys(err, "make %s", types == CLONE_NEWUSER ? "a user namespace" : "namespaces");
+	if (err->code == ENOSPC)
+		return error_add(err, "raise the user.max_*_namespaces sysctls");
+	if (err->code == EPERM && types == CLONE_NEWUSER)
+		return error_add(err, "run as root, or let users make user namespaces on this host");
+	if (err->code == EPERM)
+		return error_add(err, "run as root, or use a user namespace (spec --rootless)");
+	return -err->code;
+}
+
+void namespace_set_close(struct namespace_set *set)
+{
+	for (size_t i = 0; i < NAMESPACE_TYPES; i++)
+		if (set->types & kinds[i].type)
+			close(set->fds[i]);
+	set->types = 0;
+}
+
+bool namespace_in_user(void)
+{
+	uint64_t inode = namespace_inode_of(0, CLONE_NEWUSER);
+	return inode && inode != FIRST_USER_NAMESPACE;
+}

@@ -1,0 +1,107 @@
+#include "kernel/process.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+
+enum { WAIT_PIDFD = 3 }; /* P_PIDFD, which older versions of glibc lack */
+
+pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err)
+{
+	struct clone_args args = {
+		.flags = flags | (cgroup_fd >= 0 ? CLONE_INTO_CGROUP : 0) |
+			 (pidfd ? CLONE_PIDFD : 0),
+		.pidfd = (uintptr_t)pidfd,
+		.exit_signal = flags & CLONE_PARENT ? 0 : SIGCHLD,
+		.cgroup = cgroup_fd >= 0 ? (uint64_t)cgroup_fd : 0,
+	};
+	long pid = syscall(SYS_clone3, &args, sizeof args);
+
+	return pid < 0 ? error_sys(err, "start a process") : (pid_t)pid;
+}
+
+int process_open(pid_t pid, struct error *err)
+{
+	long pidfd = syscall(SYS_pidfd_open, pid, 0);
+	return pidfd < 0 ? error_sys(err, "open process %d", pid) : (int)pidfd;
+}
+
+int process_start_time(pid_t pid, uint64_t *ticks, struct error *err)
+{
+	char path[32], line[1024];
+
+	snprintf(path, sizeof path, "/proc/%d/stat", pid);
+	if (file_peek(AT_FDCWD, path, line, sizeof line) < 0)
+		return error_sys(err, "read %s", path);
+
+	/* The name, field 2, can hold anything but ends at the last parenthesis. */
+	const char *at = strrchr(line, ')');
+	for (int field = 2; at && field < 22; field++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return error_set(err, EIO, "%s has no start time", path);
+	*ticks = strtoull(at, NULL, 10);
+	return 0;
+}
+
+int process_find(pid_t pid, uint64_t start_time, struct error *err)
+{
+	AUTO_FD int pidfd = process_open(pid, err);
+	/* EINVAL and ENOENT: the number now belongs to a thread. */
+	if (pidfd < 0 && pidfd != -ESRCH && pidfd != -EINVAL && pidfd != -ENOENT)
+		return pidfd;
+
+	uint64_t actual = 0;
+	int result = pidfd < 0 ? -ESRCH : process_start_time(pid, &actual, err);
+	if (result < 0 && result != -ESRCH && result != -ENOENT)
+		return result;
+	if (result < 0 || actual != start_time || process_await(pidfd, clock_now_ms()))
+		return error_set(err, ESRCH, "no such process");
+	return fd_take(&pidfd);
+}
+
+int process_signal(int pidfd, int signal, struct error *err)
+{
+	if (syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) < 0)
+		return error_sys(err, "send signal %d", signal);
+	return 0;
+}
+
+bool process_await(int pidfd, int64_t deadline_ms)
+{
+	struct pollfd ended = { .fd = pidfd, .events = POLLIN };
+
+	do {
+		if (poll(&ended, 1, clock_timeout(deadline_ms)) > 0)
+			return true;
+	} while (clock_timeout(deadline_ms) != 0);
+	return false;
+}
+
+int process_reap(int pidfd, struct error *err)
+{
+	siginfo_t info = { 0 };
+
+	if (TEMP_FAILURE_RETRY(waitid((idtype_t)WAIT_PIDFD, (id_t)pidfd, &info, WEXITED)) < 0)
+		return error_sys(err, "wait for a process");
+	return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+}
+
+void process_reset_signals(void)
+{
+	/* Directly, because libc will not touch the signals that it reserves.  Zero is SIG_DFL. */
+	static const uint64_t zeros[8];
+
+	for (int signal = 1; signal < NSIG; signal++)
+		syscall(SYS_rt_sigaction, signal, zeros, NULL, NSIG / 8);
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, NULL, NSIG / 8);
+}

@@ -1,0 +1,34 @@
+/* Processes held by pidfd, so that a signal never reaches a reused pid. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/*
+ * Like fork(), with CLONE_* flags.  The child is born in the cgroup unless cgroup_fd is negative.
+ * The parent gets a pidfd unless `pidfd` is NULL.
+ */
+pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err);
+
+/* Returns a pidfd. */
+int process_open(pid_t pid, struct error *err);
+
+/* With the pid, the start time names one process for as long as the host is up. */
+int process_start_time(pid_t pid, uint64_t *ticks, struct error *err);
+
+/* Returns a pidfd, or -ESRCH if that process has ended, even if nobody has reaped it yet. */
+int process_find(pid_t pid, uint64_t start_time, struct error *err);
+
+int process_signal(int pidfd, int signal, struct error *err);
+
+/* Waits for the process to end.  False means that the deadline (0: none) came first. */
+bool process_await(int pidfd, int64_t deadline_ms);
+
+/* Reaps a child and returns its status as a shell shows it: 128+N for signal N. */
+int process_reap(int pidfd, struct error *err);
+
+/* Gives every signal its default disposition and unblocks it, for a program about to start. */
+void process_reset_signals(void);

@@ -1,0 +1,64 @@
+#include "kernel/selfseal.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/statvfs.h>
+
+#include "base/cleanup.h"
+#include "kernel/mount.h"
+
+enum { SEALS = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
+enum { MEMFD_EXECUTABLE = 0x10 }; /* MFD_EXEC, from Linux 6.3 */
+
+static bool is_sealed(int exe_fd)
+{
+	struct statvfs fs;
+	int seals = fcntl(exe_fd, F_GET_SEALS);
+
+	return (seals >= 0 && (seals & SEALS) == SEALS) ||
+	       (fstatvfs(exe_fd, &fs) == 0 && fs.f_flag & ST_RDONLY);
+}
+
+/* The mount is in no namespace, so nobody can make it writable again. */
+static int read_only_view(int exe_fd, struct error *err)
+{
+	AUTO_FD int fd = mount_clone(exe_fd, false, err);
+	if (fd < 0)
+		return fd;
+	TRY(mount_set_attrs(fd, MOUNT_READ_ONLY, false, err));
+	return fd_take(&fd);
+}
+
+/* Slower, but needs no privilege. */
+static int sealed_copy(int exe_fd, struct error *err)
+{
+	unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
+	AUTO_FD int fd = memfd_create("sbx-runtime", flags | MEMFD_EXECUTABLE);
+	if (fd < 0 && errno == EINVAL)
+		fd = memfd_create("sbx-runtime", flags);
+
+	ssize_t sent = fd;
+	while (sent > 0)
+		sent = sendfile(fd, exe_fd, NULL, 1 << 30);
+	if (sent < 0 || fcntl(fd, F_ADD_SEALS, SEALS) < 0)
+		return error_sys(err, "make a sealed copy of the runtime");
+	return fd_take(&fd);
+}
+
+int selfseal(char *const *argv, struct error *err)
+{
+	AUTO_FD int exe_fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	if (exe_fd < 0)
+		return error_sys(err, "open /proc/self/exe");
+	if (is_sealed(exe_fd))
+		return 0;
+
+	AUTO_FD int view_fd = read_only_view(exe_fd, err);
+	if (view_fd < 0)
+		view_fd = sealed_copy(exe_fd, err);
+	if (view_fd < 0)
+		return view_fd;
+	fexecve(view_fd, argv, environ);
+	return error_sys(err, "run a sealed view of the runtime");
+}

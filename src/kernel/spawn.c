@@ -1,0 +1,75 @@
+#include "kernel/spawn.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "kernel/fds.h"
+#include "kernel/process.h"
+
+static int become(const struct spawn *spawn, int input_fd, int output_fd, struct error *err)
+{
+	if (dup2(input_fd, 0) < 0 || dup2(output_fd, 1) < 0 || dup2(output_fd, 2) < 0 ||
+	    setpgid(0, 0) < 0)
+		return error_sys(err, "prepare a process");
+	TRY(fds_close_from(3, NULL, 0, err));
+	if (spawn->cwd && chdir(spawn->cwd) < 0)
+		return error_sys(err, "chdir to %s", spawn->cwd);
+	process_reset_signals();
+	if (spawn->confine)
+		TRY(spawn->confine(spawn->context, err));
+	execvpe(spawn->path, (char *const *)spawn->argv, (char *const *)spawn->envp);
+	return error_sys(err, "run it");
+}
+
+static int quote_output(int output_fd, struct error *err)
+{
+	char tail[400];
+	off_t size = lseek(output_fd, 0, SEEK_END);
+	ssize_t got = pread(output_fd, tail, sizeof tail, MAX(0, size - (off_t)sizeof tail));
+
+	while (got > 0 && tail[got - 1] == '\n')
+		got--;
+	return got > 0 ? error_add(err, "its output: %.*s", (int)got, tail) : -err->code;
+}
+
+int spawn_run(const struct spawn *spawn, struct error *err)
+{
+	/* Files, not pipes: it may ignore its input, or leave a child that holds its output. */
+	AUTO_FD int input_fd = memfd_create("input", MFD_CLOEXEC);
+	AUTO_FD int output_fd = memfd_create("output", MFD_CLOEXEC);
+	if (input_fd < 0 || output_fd < 0 ||
+	    file_write_all(input_fd, spawn->input, strlen(spawn->input)) < 0 ||
+	    lseek(input_fd, 0, SEEK_SET) < 0)
+		return error_sys(err, "prepare the input of %s", spawn->path);
+
+	AUTO_FD int pidfd = -1;
+	pid_t pid = process_fork(0, -1, &pidfd, err);
+	if (pid < 0)
+		return pid;
+	if (pid == 0) {
+		become(spawn, input_fd, output_fd, err);
+		file_write_all(STDERR_FILENO, err->text, strlen(err->text));
+		_exit(127);
+	}
+
+	int64_t deadline = spawn->timeout_s ? clock_now_ms() + spawn->timeout_s * 1000LL : 0;
+	bool ended = process_await(pidfd, deadline);
+	if (!ended) {
+		kill(-pid, SIGKILL); /* it is not reaped yet, so the number is still its own */
+		kill(pid, SIGKILL);
+	}
+	int status = process_reap(pidfd, err);
+	if (status <= 0)
+		return status;
+	if (ended)
+		error_set(err, ECANCELED, "%s exited with status %d", spawn->path, status);
+	else
+		error_set(err, ETIMEDOUT, "%s timed out after %d s", spawn->path, spawn->timeout_s);
+	return quote_output(output_fd, err);
+}

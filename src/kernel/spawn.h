@@ -1,0 +1,18 @@
+/* Runs another program to its end: a hook, or a set-uid helper. */
+#pragma once
+
+#include "base/error.h"
+
+struct spawn {
+	const char *path; /* searched in our PATH if it has no slash */
+	const char *const *argv, *const *envp;
+	const char *cwd;   /* NULL: ours */
+	const char *input; /* its standard input */
+	int timeout_s;     /* 0: none */
+	/* If set, the last thing that the child does before execve(). */
+	int (*confine)(const void *context, struct error *err);
+	const void *context;
+};
+
+/* Succeeds only if it exits with 0.  A failure quotes the end of its output. */
+int spawn_run(const struct spawn *spawn, struct error *err);

@@ -1,0 +1,101 @@
+#include "plan/build.h"
+
+#include <limits.h>
+#include <linux/sched.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+struct plan_hooks plan_hooks(struct arena *arena, const struct oci_hooks *hooks,
+			     enum oci_hook_stage stage)
+{
+	static const char *const nothing[] = { NULL };
+	struct plan_hooks planned = { .stage = oci_hook_stage_name(stage) };
+
+	LIST_EACH(hook, hooks->at[stage]) {
+		const char **path_only = arena_alloc(arena, 2, sizeof(char *));
+
+		path_only[0] = hook->path;
+		*LIST_PUSH(arena, &planned.list) = (struct plan_hook){
+			.path = hook->path,
+			.argv = hook->args.count ? hook->args.items : path_only,
+			.envp = hook->env.count ? hook->env.items : nothing,
+			.timeout_s = hook->timeout,
+		};
+	}
+	return planned;
+}
+
+static int check_supported(const struct oci_config *config, struct error *err)
+{
+	const char *cgroup = config->os.cgroups_path;
+
+	if (!config->process)
+		return error_set(err, EINVAL, "the config has no \"process\" to run");
+	if (config->vm)
+		return error_set(err, ENOTSUP, "vm: virtual machines are not supported; remove it");
+	if (config->os.intel_rdt)
+		return error_set(err, ENOTSUP, "linux.intelRdt is not supported; remove it");
+	if (cgroup && (path_has_dotdot(cgroup) || !cgroup[strspn(cgroup, "/.")] ||
+		       strchr(cgroup, '\n') || strlen(cgroup) > PATH_MAX / 2))
+		return error_set(err, EINVAL,
+				 "linux.cgroupsPath: \"%.200s\" must name a cgroup of the container's "
+				 "own, without \"..\" and in at most %d bytes",
+				 cgroup, PATH_MAX / 2);
+	return 0;
+}
+
+static int plan_rootfs(const struct planner *p, struct error *err)
+{
+	const struct oci_linux *os = &p->config->os;
+	struct plan_rootfs *rootfs = &p->plan->rootfs;
+
+	rootfs->path = p->config->root.path;
+	rootfs->readonly = p->config->root.readonly;
+	rootfs->scratch = p->options->scratch_root;
+	rootfs->files = p->options->files;
+	rootfs->checked_paths = p->profile->hardened;
+	rootfs->propagation = os->rootfs_propagation;
+	/* In a mount namespace that others use, pivot_root would change their root too. */
+	rootfs->pivot = p->plan->created & CLONE_NEWNS && !p->options->no_pivot;
+
+	LIST_EACH(path, os->readonly_paths)
+		*LIST_PUSH(p->arena, &rootfs->readonly_paths) = *path;
+	LIST_EACH(path, os->masked_paths)
+		*LIST_PUSH(p->arena, &rootfs->masked_paths) = *path;
+	TRY(plan_mounts(p, err));
+	return plan_devices(p, err);
+}
+
+int plan_container(const struct planner *p, struct error *err)
+{
+	const struct oci_config *config = p->config;
+	struct plan *plan = p->plan;
+
+	TRY(check_supported(config, err));
+	plan->prestart = plan_hooks(p->arena, &config->hooks, OCI_PRESTART);
+	plan->create_runtime = plan_hooks(p->arena, &config->hooks, OCI_CREATE_RUNTIME);
+	plan->create_container = plan_hooks(p->arena, &config->hooks, OCI_CREATE_CONTAINER);
+	plan->start_container = plan_hooks(p->arena, &config->hooks, OCI_START_CONTAINER);
+	plan->reaper = p->options->reaper;
+
+	plan->sealed_network = p->profile->sealed_network;
+	plan->decoy_network = plan->sealed_network &&
+			      (p->options->waits || plan->prestart.list.count ||
+			       plan->create_runtime.list.count || plan->create_container.list.count);
+
+	TRY(plan_namespaces(p, err));
+	TRY(plan_process(p, config->process, err));
+	plan->process.labels.selinux_mount = config->os.mount_label;
+	TRY(plan_rootfs(p, err));
+	return plan_resources(p->arena, &config->os.resources, p->cgroups, false, &plan->settings,
+			      err);
+}
+
+int plan_exec(const struct planner *p, const struct oci_process *process, uint32_t joined,
+	      struct error *err)
+{
+	p->plan->exec = true;
+	p->plan->joined = joined;
+	return plan_process(p, process, err);
+}

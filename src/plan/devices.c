@@ -1,0 +1,113 @@
+/* Device nodes, and the rules of the device filter. */
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/build.h"
+#include "policy/devices.h"
+
+enum { PTMX_MAJOR = 5, PTMX_MINOR = 2, PTS_MAJOR = 136 };
+
+static const struct plan_mount *last_mount_on(const struct plan_rootfs *rootfs, const char *path)
+{
+	const struct plan_mount *found = NULL;
+
+	LIST_EACH(mount, rootfs->mounts)
+		if (mount->kind != PLAN_REMOUNT && text_equal(mount->destination, path))
+			found = mount;
+	return found;
+}
+
+static bool is_taken(const struct plan_rootfs *rootfs, const char *path)
+{
+	LIST_EACH(device, rootfs->devices)
+		if (text_equal(device->path, path))
+			return true;
+	return last_mount_on(rootfs, path);
+}
+
+static void plan_nodes(const struct planner *p)
+{
+	static const mode_t types[] = { [OCI_DEVICE_CHAR] = S_IFCHR,
+					[OCI_DEVICE_BLOCK] = S_IFBLK,
+					[OCI_DEVICE_FIFO] = S_IFIFO };
+	struct plan_rootfs *rootfs = &p->plan->rootfs;
+
+	/* A /dev from the host has its own nodes, and is not ours to add to. */
+	const struct plan_mount *dev = last_mount_on(rootfs, "/dev");
+	rootfs->dev_links = !dev || dev->kind != PLAN_BIND;
+
+	LIST_EACH(asked, p->config->os.devices) {
+		const char *path = path_clean(p->arena, asked->path);
+		mode_t mode = asked->file_mode.set ? asked->file_mode.value & ACCESSPERMS : 0666;
+
+		if (text_equal(path, "/dev/ptmx"))
+			continue; /* always a link into the container's own devpts */
+		*LIST_PUSH(p->arena, &rootfs->devices) = (struct plan_device){
+			.path = path,
+			.mode = types[asked->type] | mode,
+			.number = asked->type == OCI_DEVICE_FIFO ? 0 :
+								   makedev(asked->major, asked->minor),
+			.uid = asked->uid,
+			.gid = asked->gid,
+		};
+	}
+	ARRAY_EACH(standard, standard_devices)
+		if (rootfs->dev_links && !is_taken(rootfs, standard->path))
+			*LIST_PUSH(p->arena, &rootfs->devices) = (struct plan_device){
+				.path = standard->path,
+				.mode = S_IFCHR | 0666,
+				.number = makedev(standard->major, standard->minor),
+			};
+}
+
+static struct device_rule translate(const struct oci_device_rule *asked)
+{
+	static const int32_t types[] = { [OCI_DEVICE_ALL] = DEVICE_ANY,
+					 [OCI_DEVICE_CHAR] = DEVICE_CHAR,
+					 [OCI_DEVICE_BLOCK] = DEVICE_BLOCK };
+	const char *access = asked->access ?: "rwm";
+
+	return (struct device_rule){
+		.allow = asked->allow,
+		.type = types[asked->type],
+		.major = asked->major.set ? (int32_t)asked->major.value : DEVICE_ANY,
+		.minor = asked->minor.set ? (int32_t)asked->minor.value : DEVICE_ANY,
+		.access = (strchr(access, 'r') ? DEVICE_READ : 0) |
+			  (strchr(access, 'w') ? DEVICE_WRITE : 0) |
+			  (strchr(access, 'm') ? DEVICE_MKNOD : 0),
+	};
+}
+
+static void allow(const struct planner *p, int32_t type, uint32_t major, uint32_t minor,
+		  int32_t access)
+{
+	*LIST_PUSH(p->arena, &p->plan->device_rules) =
+		(struct device_rule){ true, type, (int32_t)major, (int32_t)minor, access };
+}
+
+int plan_devices(const struct planner *p, struct error *err)
+{
+	const struct oci_resources *resources = &p->config->os.resources;
+	const uint32_t any = (uint32_t)DEVICE_ANY;
+
+	if (resources->devices.count > DEVICE_MAX_RULES)
+		return error_set(err, E2BIG, "linux.resources.devices: more than %d rules",
+				 DEVICE_MAX_RULES);
+	plan_nodes(p);
+
+	/* Only root can load a filter.  A rootless container is held by the nodes' permissions. */
+	p->plan->filter_devices = !p->host->rootless;
+	LIST_EACH(asked, resources->devices)
+		*LIST_PUSH(p->arena, &p->plan->device_rules) = translate(asked);
+
+	/* A node is harmless while it cannot be opened, and set-up makes those that are listed. */
+	if (!p->profile->hardened)
+		allow(p, DEVICE_ANY, any, any, DEVICE_MKNOD);
+	ARRAY_EACH(standard, standard_devices)
+		allow(p, DEVICE_CHAR, standard->major, standard->minor, DEVICE_ALL_ACCESS);
+	allow(p, DEVICE_CHAR, PTMX_MAJOR, PTMX_MINOR, DEVICE_ALL_ACCESS);
+	allow(p, DEVICE_CHAR, PTS_MAJOR, any, DEVICE_ALL_ACCESS);
+	return 0;
+}

@@ -1,0 +1,120 @@
+/* Each entry of `mounts` as one operation. */
+#include <limits.h>
+#include <linux/sched.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "plan/build.h"
+
+/* Their superblocks may be shared with the host, so only the mount is made read-only. */
+static const char kernel_types[] = "proc sysfs mqueue devpts tmpfs";
+
+static bool has_data(const struct plan_mount *mount, const char *prefix)
+{
+	LIST_EACH(option, mount->data)
+		if (text_starts(*option, prefix))
+			return true;
+	return false;
+}
+
+static void shape_filesystem(const struct planner *p, struct plan_mount *mount)
+{
+	const char *label = p->config->os.mount_label;
+	bool tmpfs = text_equal(mount->type, "tmpfs");
+	bool read_only = mount->attrs.set & MOUNT_ATTR_RDONLY;
+
+	mount->inherit_mode = tmpfs && !has_data(mount, "mode=");
+	if (read_only && tmpfs) {
+		mount->seal_late = true;
+		mount->attrs.set &= ~(uint64_t)MOUNT_ATTR_RDONLY;
+		mount->tree_attrs.set &= ~(uint64_t)MOUNT_ATTR_RDONLY;
+	}
+	if (read_only && !text_has_word(kernel_types, mount->type))
+		*LIST_PUSH(p->arena, &mount->data) = "ro";
+	if (label && !text_has_word("proc sysfs mqueue", mount->type) && !has_data(mount, "context="))
+		*LIST_PUSH(p->arena, &mount->data) = arena_printf(p->arena, "context=%s", label);
+}
+
+static int shape_bind(const struct planner *p, struct plan_mount *mount, struct error *err)
+{
+	if (mount->data.count)
+		return error_set(err, EINVAL, "a bind mount cannot take the option \"%.200s\"",
+				 mount->data.items[0]);
+
+	/* `ro` alone would leave what is mounted below, such as /sys/fs/cgroup, writable. */
+	if (mount->attrs.set & MOUNT_ATTR_RDONLY &&
+	    (p->profile->hardened || path_within(path_clean(p->arena, mount->source), "/sys"))) {
+		mount->tree_attrs.set |= MOUNT_ATTR_RDONLY;
+		mount->tree_attrs.clear &= ~(uint64_t)MOUNT_ATTR_RDONLY;
+	}
+
+	/* What the host forbids on a mount stays forbidden. */
+	if (p->profile->hardened) {
+		mount->attrs.clear &= MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME;
+		mount->tree_attrs.clear &= MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME;
+	}
+
+	/* The container's namespace is cut off from the host's, so a peer is made out there. */
+	mount->from_host = mount->idmap || (mount->propagation & MS_SHARED &&
+					    p->config->os.rootfs_propagation & MS_SHARED);
+	return 0;
+}
+
+static int plan_idmap(const struct planner *p, const struct oci_mount *asked,
+		      struct plan_mount *mount, struct error *err)
+{
+	if (asked->uid_mappings.count && !mount->idmap)
+		mount->idmap = PLAN_IDMAP_TOP;
+	if (!mount->idmap)
+		return 0;
+
+	mount->idmap_optional = p->options->idmap_optional;
+	if (mount->kind != PLAN_BIND)
+		return error_set(err, ENOTSUP, "only a bind mount can be idmapped");
+	if (asked->uid_mappings.count)
+		return plan_id_mappings(p->arena, &asked->uid_mappings, &asked->gid_mappings,
+					&mount->map, err);
+	if (!((p->plan->created | p->plan->joined) & CLONE_NEWUSER))
+		return error_set(err, EINVAL,
+				 "an idmapped mount needs uidMappings and gidMappings, or a user "
+				 "namespace");
+	return 0;
+}
+
+static enum plan_mount_kind kind_of(const struct oci_mount *mount)
+{
+	if (oci_mount_has_option(mount, "remount"))
+		return PLAN_REMOUNT;
+	if (oci_mount_is_bind(mount))
+		return PLAN_BIND;
+	return text_has_word("cgroup cgroup2", mount->type) ? PLAN_CGROUPS : PLAN_FILESYSTEM;
+}
+
+static int plan_mount(const struct planner *p, const struct oci_mount *asked,
+		      struct plan_mount *mount, struct error *err)
+{
+	*mount = (struct plan_mount){
+		.kind = kind_of(asked),
+		.destination = path_clean(p->arena, asked->destination),
+		.type = asked->type,
+		.source = asked->source,
+	};
+	if (strlen(mount->destination) >= PATH_MAX || strlen(mount->source ?: "") >= PATH_MAX)
+		return error_set(err, ENAMETOOLONG, "a path is longer than %d bytes", PATH_MAX - 1);
+
+	plan_mount_options(p->arena, &asked->options, mount);
+	TRY(plan_idmap(p, asked, mount, err));
+	if (mount->copy_up && (mount->kind != PLAN_FILESYSTEM || !text_equal(mount->type, "tmpfs")))
+		return error_set(err, EINVAL, "only a tmpfs can take \"tmpcopyup\"");
+	if (mount->kind == PLAN_FILESYSTEM)
+		shape_filesystem(p, mount);
+	return mount->kind == PLAN_BIND ? shape_bind(p, mount, err) : 0;
+}
+
+int plan_mounts(const struct planner *p, struct error *err)
+{
+	LIST_EACH(asked, p->config->mounts)
+		if (plan_mount(p, asked, LIST_PUSH(p->arena, &p->plan->rootfs.mounts), err) < 0)
+			return error_wrap(err, "mounts[%.200s]", asked->destination);
+	return 0;
+}

@@ -1,0 +1,131 @@
+/*
+ * Everything that a launch will do, as numbers, flags and ordered operations.  It is made before
+ * anything is changed and never altered after, and it reaches the container's processes by fork.
+ */
+#pragma once
+
+#include <sys/ioctl.h>
+
+#include "cgroup/cgroup.h"
+#include "cgroup/devices.h"
+#include "kernel/creds.h"
+#include "kernel/idmap.h"
+#include "kernel/lsm.h"
+#include "kernel/mount.h"
+#include "kernel/tuning.h"
+#include "seccomp/filter.h"
+
+typedef LIST(const char *) plan_strings;
+
+enum plan_mount_kind { PLAN_FILESYSTEM, PLAN_BIND, PLAN_REMOUNT, PLAN_CGROUPS };
+
+enum plan_idmap { PLAN_IDMAP_NONE, PLAN_IDMAP_TOP, PLAN_IDMAP_RECURSIVE };
+
+struct plan_mount {
+	enum plan_mount_kind kind;
+	const char *destination; /* clean */
+	const char *type, *source;
+	plan_strings data;              /* options of the filesystem's own */
+	struct mount_attrs attrs;       /* for the top mount */
+	struct mount_attrs tree_attrs;  /* for it and those below, applied first */
+	uint32_t propagation;           /* MS_*, or 0 */
+	bool recursive;                 /* rbind */
+	bool copy_up;                   /* starts with what it covers */
+	bool inherit_mode;              /* a tmpfs takes the mode of what it covers */
+	bool seal_late;                 /* turns read-only once everything in it is in place */
+	bool from_host;                 /* the runtime copies the source in its own namespace */
+	enum plan_idmap idmap;
+	struct idmap map;               /* NULLs: that of the container's user namespace */
+	bool idmap_optional;
+};
+
+struct plan_device {
+	const char *path;
+	mode_t mode; /* with its type */
+	dev_t number;
+	uid_t uid;
+	gid_t gid;
+};
+
+/* Made in a scratch root: a link if `link` is set, else a file. */
+struct plan_file {
+	const char *path, *content, *link;
+};
+
+typedef LIST(struct plan_file) plan_files;
+
+struct plan_hook {
+	const char *path;
+	const char *const *argv, *const *envp;
+	int timeout_s;
+};
+
+struct plan_hooks {
+	const char *stage;
+	LIST(struct plan_hook) list;
+};
+
+struct plan_pair {
+	const char *key, *value;
+};
+
+struct plan_process {
+	plan_strings args, env;
+	const char *cwd;
+	bool terminal;
+	struct winsize console_size;
+	struct creds creds;
+	mode_t umask;
+	bool no_new_privs;
+	struct lsm_labels labels;
+	LIST(struct tuning_rlimit) rlimits;
+	int io_class, io_level; /* class 0: unchanged */
+	/* Each of these is NULL if it is to stay unchanged. */
+	const char *oom_score_adj;
+	const struct tuning_scheduler *scheduler;
+	const struct tuning_memory_policy *memory_policy;
+	const unsigned long *personality;
+	const cpu_set_t *initial_cpus, *final_cpus;
+
+	struct filter filters[2]; /* in the order of loading; length 0 if unused */
+	int preserved_fds;
+	bool new_keyring;
+};
+
+struct plan_rootfs {
+	const char *path;
+	bool scratch; /* a new tmpfs, mounted at `path` in the container's namespace only */
+	plan_files files;
+	bool readonly;
+	bool pivot;          /* else chroot */
+	bool checked_paths;  /* follow no link in a source, and let no device in through it */
+	uint32_t propagation;
+	LIST(struct plan_mount) mounts;
+	LIST(struct plan_device) devices;
+	bool dev_links;
+	plan_strings readonly_paths, masked_paths;
+};
+
+struct plan {
+	bool exec; /* joins a running container: only `process` and `joined` apply */
+	struct plan_process process;
+
+	uint32_t created, joined; /* CLONE_NEW* */
+	struct idmap map;
+	const char *time_offsets, *hostname, *domainname;
+	LIST(struct plan_pair) sysctls; /* by path below /proc */
+
+	bool sealed_network;
+	bool decoy_network; /* wait in a namespace that the engine may wire, and leave it at start */
+	LIST(struct plan_pair) net_devices; /* the name on the host, and inside */
+
+	struct plan_rootfs rootfs;
+	struct plan_hooks prestart, create_runtime, create_container, start_container;
+
+	cgroup_settings settings;
+	bool filter_devices;
+	device_rules device_rules;
+
+	bool reaper; /* pid 1 is ours, and the command its child */
+	plan_strings warnings;
+};

@@ -1,0 +1,259 @@
+/*
+ * linux.resources as writes to cgroup v2 files.  Engines send 0 for "unset" throughout, and -1
+ * means no limit.
+ */
+#include "plan/resources.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+/* Writing these would move, kill or freeze processes, not limit them. */
+static const char action_files[] = "cgroup.procs cgroup.threads cgroup.kill cgroup.freeze "
+				   "cgroup.type cgroup.subtree_control";
+
+struct cgroup_setting *resources_set(const struct translation *t, const char *field,
+				     const char *file, const char *fmt, ...)
+{
+	char *value;
+	va_list args;
+
+	va_start(args, fmt);
+	int length = vasprintf(&value, fmt, args);
+	va_end(args);
+	if (length < 0)
+		abort();
+
+	struct cgroup_setting *setting = LIST_PUSH(t->arena, t->settings);
+	*setting = (struct cgroup_setting){
+		.field = field,
+		.controller = arena_strndup(t->arena, file, strcspn(file, ".")),
+		.file = file,
+		.value = arena_strndup(t->arena, value, (size_t)length),
+		.v1 = t->v1,
+	};
+	free(value);
+	return setting;
+}
+
+void resources_or_else(const struct translation *t)
+{
+	struct cgroup_setting *last = &t->settings->items[--t->settings->count];
+	last[-1].otherwise = arena_copy(t->arena, last, sizeof *last);
+}
+
+static const char *or_max(const struct translation *t, int64_t value)
+{
+	return value < 0 ? "max" : arena_printf(t->arena, "%" PRId64, value);
+}
+
+static int v1_only(const char *field, struct error *err)
+{
+	return error_set(err, ENOTSUP, "linux.resources.%s has no counterpart in cgroup v2; remove it",
+			 field);
+}
+
+static int check_memory(const struct oci_memory *memory, struct error *err)
+{
+	if (memory->swap.value > 0 && memory->limit.value <= 0)
+		return error_set(err, EINVAL,
+				 "linux.resources.memory.swap is memory and swap together, so it needs "
+				 "a memory limit");
+	if (memory->swap.value > 0 && memory->swap.value < memory->limit.value)
+		return error_set(err, EINVAL,
+				 "linux.resources.memory.swap is memory and swap together, so it "
+				 "cannot be below the memory limit");
+	if (memory->kernel.value > 0)
+		return error_set(err, ENOTSUP,
+				 "linux.resources.memory.kernel: Linux counts kernel memory towards "
+				 "\"limit\" and has no separate one; remove it");
+	if (memory->use_hierarchy.set && !memory->use_hierarchy.value)
+		return error_set(err, ENOTSUP,
+				 "linux.resources.memory.useHierarchy: Linux always counts "
+				 "hierarchically; remove it");
+	return 0;
+}
+
+static int v2_memory(const struct translation *t, struct error *err)
+{
+	const struct oci_memory *memory = &t->resources->memory;
+	int64_t limit = memory->limit.value, swap = memory->swap.value;
+
+	if (memory->kernel_tcp.value > 0)
+		return v1_only("memory.kernelTCP", err);
+	if (memory->swappiness.set && memory->swappiness.value != UINT64_MAX)
+		return v1_only("memory.swappiness", err);
+	if (memory->disable_oom_killer.value)
+		return v1_only("memory.disableOOMKiller", err);
+
+	if (limit)
+		resources_set(t, "memory.limit", "memory.max", "%s", or_max(t, limit));
+	if (swap)
+		resources_set(t, "memory.swap", "memory.swap.max", "%s",
+			      or_max(t, swap < 0 ? swap : swap - limit))
+			->need = swap < 0 ? CGROUP_IF_PRESENT : CGROUP_IF_SWAP;
+	if (memory->reservation.value)
+		resources_set(t, "memory.reservation", "memory.low", "%s",
+			      or_max(t, memory->reservation.value));
+	return 0;
+}
+
+/* The parabola in log-log space through both ranges' ends and defaults: 2, 1024, 262144. */
+uint64_t plan_cpu_weight(uint64_t shares)
+{
+	double x = log2(fmin(fmax((double)shares, 2), 262144));
+	return (uint64_t)ceil(pow(10, (x - 1) * (x + 126) / 612) - 1e-6);
+}
+
+static int v2_cpu(const struct translation *t, struct error *err)
+{
+	const struct oci_cpu *cpu = &t->resources->cpu;
+
+	if (cpu->realtime_runtime.value || cpu->realtime_period.value)
+		return v1_only("cpu.realtimeRuntime", err);
+
+	/* The kernel takes no weight while the cgroup is idle. */
+	if (cpu->idle.set)
+		resources_set(t, "cpu.idle", "cpu.idle", "%" PRId64, cpu->idle.value);
+	if (cpu->shares.value && !cpu->idle.value)
+		resources_set(t, "cpu.shares", "cpu.weight", "%" PRIu64,
+			      plan_cpu_weight(cpu->shares.value));
+	if (cpu->burst.set && t->updating) /* the old burst may be above the new quota */
+		resources_set(t, "cpu.burst", "cpu.max.burst", "0");
+	if (cpu->quota.value || cpu->period.value)
+		resources_set(t, "cpu.quota", "cpu.max", "%s %" PRIu64,
+			      or_max(t, cpu->quota.value ?: -1), cpu->period.value ?: 100000);
+	if (cpu->burst.value)
+		resources_set(t, "cpu.burst", "cpu.max.burst", "%" PRIu64, cpu->burst.value);
+	return 0;
+}
+
+/* BFQ takes the specification's range, and the generic controller 1 to 10000. */
+static void v2_weight(const struct translation *t, const char *device, uint32_t weight)
+{
+	resources_set(t, "blockIO.weight", "io.bfq.weight", "%s %u", device, weight);
+	resources_set(t, "blockIO.weight", "io.weight", "%s %u", device,
+		      weight < 10 ? 1 : 1 + (weight - 10) * 9999 / 990);
+	resources_or_else(t);
+}
+
+static int v2_io(const struct translation *t, struct error *err)
+{
+	const struct oci_block_io *io = &t->resources->block_io;
+	const struct {
+		const oci_throttles *list;
+		const char *key;
+	} throttles[] = { { &io->read_bps, "rbps" },
+			  { &io->write_bps, "wbps" },
+			  { &io->read_iops, "riops" },
+			  { &io->write_iops, "wiops" } };
+
+	if (io->leaf_weight)
+		return v1_only("blockIO.leafWeight", err);
+	if (io->weight)
+		v2_weight(t, "default", io->weight);
+	LIST_EACH(device, io->weight_devices) {
+		if (device->leaf_weight)
+			return v1_only("blockIO.weightDevice.leafWeight", err);
+		if (device->weight)
+			v2_weight(t, arena_printf(t->arena, "%u:%u", device->major, device->minor),
+				  device->weight);
+	}
+	ARRAY_EACH(kind, throttles)
+		LIST_EACH(device, *kind->list)
+			resources_set(t, "blockIO", "io.max", "%u:%u %s=%s", device->major,
+				      device->minor, kind->key, or_max(t, (int64_t)device->rate ?: -1));
+	return 0;
+}
+
+/* The last two have the same files in both versions. */
+
+static int any_cpuset(const struct translation *t, struct error *err)
+{
+	(void)err;
+	if (t->resources->cpu.cpus)
+		resources_set(t, "cpu.cpus", "cpuset.cpus", "%s", t->resources->cpu.cpus);
+	if (t->resources->cpu.mems)
+		resources_set(t, "cpu.mems", "cpuset.mems", "%s", t->resources->cpu.mems);
+	return 0;
+}
+
+static int any_pids(const struct translation *t, struct error *err)
+{
+	int64_t limit = t->resources->pids.limit.value;
+
+	(void)err;
+	if (limit) /* late, since a limit of 1 would stop the process that starts init */
+		resources_set(t, "pids.limit", "pids.max", "%s", or_max(t, limit))->need =
+			CGROUP_AFTER_LAUNCH;
+	return 0;
+}
+
+static const char *rdma_count(const struct translation *t, struct oci_opt_u32 count)
+{
+	return or_max(t, count.set ? (int64_t)count.value : -1);
+}
+
+static int v2_others(const struct translation *t, struct error *err)
+{
+	const struct oci_resources *resources = t->resources;
+
+	if (resources->network.class_id || resources->network.priorities.count)
+		return v1_only("network", err);
+
+	LIST_EACH(huge, resources->hugepage_limits) {
+		resources_set(t, "hugepageLimits",
+			      arena_printf(t->arena, "hugetlb.%s.max", huge->page_size), "%" PRIu64,
+			      huge->limit);
+		resources_set(t, "hugepageLimits",
+			      arena_printf(t->arena, "hugetlb.%s.rsvd.max", huge->page_size),
+			      "%" PRIu64, huge->limit);
+	}
+	LIST_EACH(rdma, resources->rdma)
+		resources_set(t, "rdma", "rdma.max", "%s hca_handle=%s hca_object=%s", rdma->key,
+			      rdma_count(t, rdma->hca_handles), rdma_count(t, rdma->hca_objects));
+
+	LIST_EACH(pair, resources->unified) {
+		const char *field = arena_printf(t->arena, "unified.%s", pair->key);
+		if (text_has_word(action_files, pair->key))
+			return error_set(err, EINVAL, "linux.resources.%s is not a limit", field);
+
+		/* Files such as io.max take one line in each write. */
+		char *rest = arena_printf(t->arena, "%s", pair->value);
+		for (const char *line; (line = strtok_r(rest, "\n", &rest));)
+			resources_set(t, field, pair->key, "%s", line)->need =
+				text_equal(pair->key, "pids.max") ? CGROUP_AFTER_LAUNCH :
+								    CGROUP_REQUIRED;
+	}
+	return 0;
+}
+
+int plan_resources(struct arena *arena, const struct oci_resources *resources,
+		   const struct cgroup_layout *layout, bool updating, cgroup_settings *settings,
+		   struct error *err)
+{
+	static const struct {
+		const char *v1_name;
+		int (*v2)(const struct translation *t, struct error *err);
+		int (*v1)(const struct translation *t, struct error *err);
+	} controllers[] = {
+		{ "memory", v2_memory, resources_v1_memory },
+		{ "cpu", v2_cpu, resources_v1_cpu },
+		{ "blkio", v2_io, resources_v1_io },
+		{ "cpuset", any_cpuset, any_cpuset },
+		{ "pids", any_pids, any_pids },
+	};
+	struct translation t = { arena, resources, settings, updating, false };
+
+	TRY(check_memory(&resources->memory, err));
+	ARRAY_EACH(controller, controllers) {
+		t.v1 = cgroup_layout_on_v1(layout, controller->v1_name);
+		TRY(t.v1 ? controller->v1(&t, err) : controller->v2(&t, err));
+	}
+	t.v1 = false;
+	return v2_others(&t, err);
+}

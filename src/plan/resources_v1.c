@@ -1,0 +1,94 @@
+/* The same limits for the controllers that a hybrid host keeps in cgroup v1. */
+#include <inttypes.h>
+
+#include "plan/resources.h"
+
+static struct cgroup_setting *set_number(const struct translation *t, const char *field,
+					 const char *file, int64_t value)
+{
+	return resources_set(t, field, file, "%" PRId64, value);
+}
+
+static void set_if_given(const struct translation *t, const char *field, const char *file,
+			 int64_t value)
+{
+	if (value)
+		set_number(t, field, file, value);
+}
+
+int resources_v1_memory(const struct translation *t, struct error *err)
+{
+	const struct oci_memory *memory = &t->resources->memory;
+	int64_t limit = memory->limit.value;
+	int64_t swap = memory->swap.value ?: limit == -1 ? -1 : 0;
+
+	(void)err;
+	/* The total may never be below the limit, so going up it has to be written first. */
+	if (swap && t->updating)
+		set_number(t, "memory.swap", "memory.memsw.limit_in_bytes", swap)->need =
+			CGROUP_TENTATIVE;
+	set_if_given(t, "memory.limit", "memory.limit_in_bytes", limit);
+	if (swap)
+		set_number(t, "memory.swap", "memory.memsw.limit_in_bytes", swap)->need =
+			swap < 0 ? CGROUP_IF_PRESENT : CGROUP_IF_SWAP;
+
+	set_if_given(t, "memory.reservation", "memory.soft_limit_in_bytes", memory->reservation.value);
+	set_if_given(t, "memory.kernelTCP", "memory.kmem.tcp.limit_in_bytes",
+		     memory->kernel_tcp.value);
+	set_if_given(t, "memory.disableOOMKiller", "memory.oom_control",
+		     memory->disable_oom_killer.value);
+	if (memory->swappiness.set && memory->swappiness.value != UINT64_MAX)
+		set_number(t, "memory.swappiness", "memory.swappiness",
+			   (int64_t)memory->swappiness.value);
+	return 0;
+}
+
+int resources_v1_cpu(const struct translation *t, struct error *err)
+{
+	const struct oci_cpu *cpu = &t->resources->cpu;
+
+	(void)err;
+	if (cpu->idle.set)
+		set_number(t, "cpu.idle", "cpu.idle", cpu->idle.value);
+	if (!cpu->idle.value)
+		set_if_given(t, "cpu.shares", "cpu.shares", (int64_t)cpu->shares.value);
+	if (cpu->burst.set && t->updating)
+		set_number(t, "cpu.burst", "cpu.cfs_burst_us", 0);
+	set_if_given(t, "cpu.period", "cpu.cfs_period_us", (int64_t)cpu->period.value);
+	set_if_given(t, "cpu.quota", "cpu.cfs_quota_us", cpu->quota.value);
+	set_if_given(t, "cpu.burst", "cpu.cfs_burst_us", (int64_t)cpu->burst.value);
+	set_if_given(t, "cpu.realtimePeriod", "cpu.rt_period_us", (int64_t)cpu->realtime_period.value);
+	set_if_given(t, "cpu.realtimeRuntime", "cpu.rt_runtime_us", cpu->realtime_runtime.value);
+	return 0;
+}
+
+int resources_v1_io(const struct translation *t, struct error *err)
+{
+	const struct oci_block_io *io = &t->resources->block_io;
+	const struct {
+		const oci_throttles *list;
+		const char *file;
+	} throttles[] = { { &io->read_bps, "blkio.throttle.read_bps_device" },
+			  { &io->write_bps, "blkio.throttle.write_bps_device" },
+			  { &io->read_iops, "blkio.throttle.read_iops_device" },
+			  { &io->write_iops, "blkio.throttle.write_iops_device" } };
+	bool leaf = io->leaf_weight;
+
+	set_if_given(t, "blockIO.weight", "blkio.bfq.weight", io->weight);
+	LIST_EACH(device, io->weight_devices) {
+		leaf = leaf || device->leaf_weight;
+		if (device->weight)
+			resources_set(t, "blockIO.weightDevice", "blkio.bfq.weight_device", "%u:%u %u",
+				      device->major, device->minor, device->weight);
+	}
+	if (leaf)
+		return error_set(err, ENOTSUP,
+				 "linux.resources.blockIO: leafWeight went with the CFQ scheduler; "
+				 "remove it");
+
+	ARRAY_EACH(kind, throttles)
+		LIST_EACH(device, *kind->list)
+			resources_set(t, "blockIO", kind->file, "%u:%u %" PRIu64, device->major,
+				      device->minor, device->rate);
+	return 0;
+}

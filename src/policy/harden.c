@@ -1,0 +1,179 @@
+/* The ceiling on namespaces, devices and the view of /proc and /sys. */
+#include "policy/harden.h"
+
+#include <linux/mount.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+
+#include "base/text.h"
+#include "policy/devices.h"
+
+static const uint32_t required_namespaces[] = {
+	CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWIPC, CLONE_NEWUTS, CLONE_NEWNET, CLONE_NEWCGROUP,
+};
+
+/* What they tell of the host's kernel and hardware helps an exploit or a side channel. */
+static const char *const standard_masks[] = {
+	"/proc/acpi",
+	"/proc/asound",
+	"/proc/cmdline",
+	"/proc/diskstats",
+	"/proc/interrupts",
+	"/proc/kallsyms",
+	"/proc/kcore",
+	"/proc/keys",
+	"/proc/latency_stats",
+	"/proc/modules",
+	"/proc/sched_debug",
+	"/proc/scsi",
+	"/proc/slabinfo",
+	"/proc/timer_list",
+	"/proc/timer_stats",
+	"/sys/class/hwmon",
+	"/sys/devices/virtual/dmi",
+	"/sys/devices/virtual/powercap",
+	"/sys/firmware",
+};
+
+/* Root needs no capability to write to much of these. */
+static const char *const standard_readonly[] = {
+	"/proc/bus", "/proc/driver", "/proc/dynamic_debug", "/proc/fs",
+	"/proc/irq", "/proc/sys",    "/proc/sysrq-trigger",
+};
+
+void harden_note(struct hardener *h, const char *field, const char *asked, const char *applied,
+		 const char *rule)
+{
+	*LIST_PUSH(h->arena, &h->changes) = (struct change){ field, asked, applied, rule };
+}
+
+void harden_note_limit(struct hardener *h, const char *field, enum limit kind, uint64_t asked,
+		       uint64_t applied)
+{
+	harden_note(h, field, limit_text(h->arena, kind, asked), limit_text(h->arena, kind, applied),
+		    asked ? "max_limits cap what is asked" : "limits fill in what is unset");
+}
+
+static void renew_namespace(struct hardener *h, struct oci_config *config, uint32_t type,
+			    const char *rule)
+{
+	struct oci_namespace *ns = oci_find_namespace(config, type);
+	const char *name = oci_name_of(oci_namespace_names, type);
+
+	harden_note(h, arena_printf(h->arena, "linux.namespaces[%s]", name),
+		    ns ? ns->path : "the host's", "a new one", rule);
+	if (!ns)
+		ns = LIST_PUSH(h->arena, &config->os.namespaces);
+	*ns = (struct oci_namespace){ .type = type };
+}
+
+static void harden_namespaces(struct hardener *h, const struct bundle_facts *facts,
+			      struct oci_config *config)
+{
+	ARRAY_EACH(type, required_namespaces) {
+		const struct oci_namespace *ns = oci_find_namespace(config, *type);
+
+		if (!ns || (ns->path && facts->host_namespaces & *type))
+			renew_namespace(h, config, *type, "no namespace of the host's");
+		else if (ns->path && *type == CLONE_NEWNS)
+			renew_namespace(h, config, *type, "only mounts that were checked");
+	}
+}
+
+static void seal_network(struct hardener *h, const struct bundle_facts *facts,
+			 struct oci_config *config)
+{
+	const struct oci_namespace *ns = oci_find_namespace(config, CLONE_NEWNET);
+
+	if (!ns || (ns->path && !facts->sealed_sibling))
+		renew_namespace(h, config, CLONE_NEWNET, "loopback only");
+	LIST_EACH(device, config->os.net_devices)
+		harden_note(h, "linux.netDevices", device->key, "left on the host", "loopback only");
+	config->os.net_devices.count = 0;
+}
+
+static void harden_devices(struct hardener *h, struct oci_linux *os)
+{
+	oci_strings removed = { 0 };
+	size_t kept = 0, allowing = 0;
+
+	LIST_EACH(device, os->devices) {
+		if (device->type == OCI_DEVICE_FIFO ||
+		    (device->type == OCI_DEVICE_CHAR &&
+		     device_is_standard(device->major, device->minor)))
+			os->devices.items[kept++] = *device;
+		else
+			*LIST_PUSH(h->arena, &removed) = device->path;
+	}
+	os->devices.count = kept;
+	if (removed.count)
+		harden_note(h, "linux.devices", text_join(h->arena, removed.items, removed.count, " "),
+			    "removed", "standard devices only");
+
+	/* The plan adds rules for the standard devices, and denies whatever no rule allows. */
+	LIST_EACH(rule, os->resources.devices)
+		allowing += rule->allow && !(rule->type == OCI_DEVICE_CHAR &&
+					     device_is_standard((uint32_t)rule->major.value,
+								(uint32_t)rule->minor.value));
+	os->resources.devices.count = 0;
+	if (allowing)
+		harden_note(h, "linux.resources.devices",
+			    arena_printf(h->arena, "%zu allowing other devices", allowing), "removed",
+			    "standard devices only");
+}
+
+static void add_paths(struct hardener *h, const char *field, oci_strings *paths,
+		      const char *const *standard, size_t count, const char *rule)
+{
+	size_t before = paths->count;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t at = 0;
+		while (at < before && !text_equal(paths->items[at], standard[i]))
+			at++;
+		if (at == before)
+			*LIST_PUSH(h->arena, paths) = standard[i];
+	}
+	if (paths->count > before)
+		harden_note(h, field, arena_printf(h->arena, "%zu paths", before),
+			    arena_printf(h->arena, "also %s",
+					 text_join(h->arena, paths->items + before,
+						   paths->count - before, " ")),
+			    rule);
+}
+
+static void harden_linux(struct hardener *h, struct oci_linux *os)
+{
+	harden_devices(h, os);
+	add_paths(h, "linux.maskedPaths", &os->masked_paths, standard_masks,
+		  COUNT_OF(standard_masks), "the standard masks");
+	add_paths(h, "linux.readonlyPaths", &os->readonly_paths, standard_readonly,
+		  COUNT_OF(standard_readonly), "no writing to /proc or /sys");
+
+	if (os->rootfs_propagation & MS_SHARED) {
+		harden_note(h, "linux.rootfsPropagation", "shared", "rslave",
+			    "no mount reaches the host");
+		os->rootfs_propagation = MS_SLAVE | MS_REC;
+	}
+	if (os->seccomp && os->seccomp->flags & SECCOMP_FILTER_FLAG_SPEC_ALLOW) {
+		harden_note(h, "linux.seccomp.flags", "SECCOMP_FILTER_FLAG_SPEC_ALLOW", "removed",
+			    "the host's speculation controls stay");
+		os->seccomp->flags &= ~(uint32_t)SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+	}
+}
+
+int harden_config(struct hardener *h, const struct bundle_facts *facts, struct oci_config *config,
+		  struct error *err)
+{
+	if (config->process)
+		harden_process(h, config->process);
+	if (h->profile->hardened) {
+		/* First, while the config still shows which namespaces it meant to share. */
+		TRY(harden_mounts(h, facts, config, err));
+		harden_namespaces(h, facts, config);
+		harden_linux(h, &config->os);
+	}
+	if (h->profile->sealed_network)
+		seal_network(h, facts, config);
+	return harden_resources(h, &config->os.resources, err);
+}

@@ -1,0 +1,224 @@
+/* The ceiling on what of the host a container is shown. */
+#include <fnmatch.h>
+#include <linux/magic.h>
+#include <linux/sched.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/devices.h"
+#include "policy/harden.h"
+#include "seccomp/filter.h"
+
+/* Whoever can talk to one of these can start a privileged container. */
+static const char engine_sockets[] = "docker.sock dockershim.sock cri-dockerd.sock containerd.sock "
+				     "containerd.sock.ttrpc podman.sock crio.sock buildkitd.sock";
+
+static const char *const engine_socket_dirs[] = {
+	"/run",
+	"/run/buildkit",
+	"/run/containerd",
+	"/run/containerd/s",
+	"/run/crio",
+	"/run/docker",
+	"/run/docker/containerd",
+	"/run/k3s",
+	"/run/k3s/containerd",
+	"/run/podman",
+	"/run/user",
+	"/run/user/*",
+	"/run/user/*/podman",
+};
+
+/* Filesystems that start empty or show only the container.  Some have one place, where the masks are. */
+static const struct safe_type {
+	const char *type, *place;
+	bool read_only;
+} safe_types[] = {
+	{ "tmpfs" },
+	{ "devpts" },
+	{ "mqueue" },
+	{ "proc", "/proc", true },
+	{ "sysfs", "/sys", true },
+	{ "cgroup", NULL, true },
+	{ "cgroup2", NULL, true },
+};
+
+/* Why a path may not be shown, or NULL. */
+static const char *forbidden(const struct bundle_facts *facts, const struct host_path *path)
+{
+	if (path->is_root)
+		return "the host's root";
+	if (path->magic == PROC_SUPER_MAGIC)
+		return "the host's /proc";
+	if (path->is_dev || text_equal(path->real, "/dev") || path->magic == DEVPTS_SUPER_MAGIC)
+		return "the host's /dev";
+	if (S_ISSOCK(path->mode) && text_has_word(engine_sockets, strrchr(path->real, '/') + 1))
+		return "a container engine's socket";
+	ARRAY_EACH(pattern, engine_socket_dirs)
+		if (fnmatch(*pattern, path->real, FNM_PATHNAME) == 0)
+			return "where a container engine's socket is kept";
+	LIST_EACH(dir, facts->private_dirs)
+		if (path_within(path->real, *dir) || path_within(*dir, path->real))
+			return "where the runtime's own state is kept";
+	return NULL;
+}
+
+static int check_path(const struct hardener *h, const struct bundle_facts *facts,
+		      const struct host_path *path, const char *written, struct error *err)
+{
+	const char *reason = forbidden(facts, path);
+
+	if (!reason)
+		return 0;
+	return error_set(err, EPERM,
+			 "%s is %s, which the profile \"%s\" refuses to show a container; share "
+			 "only what the workload needs",
+			 written, reason, h->profile->name);
+}
+
+static bool ends_with_option(const struct oci_mount *mount, const char *option)
+{
+	for (size_t i = mount->options.count; i-- > 0;) {
+		if (text_equal(mount->options.items[i], option))
+			return true;
+		if (strstr(mount->options.items[i], "rw"))
+			break;
+	}
+	return false;
+}
+
+/* The later option wins. */
+static void make_read_only(struct hardener *h, const char *field, struct oci_mount *mount,
+			   const char *option)
+{
+	if (ends_with_option(mount, option))
+		return;
+	*LIST_PUSH(h->arena, &mount->options) = option;
+	harden_note(h, field, "writable", "read-only", "no writing to /proc or /sys");
+}
+
+/* Engines share a namespace of the host's by binding its filesystem.  That goes with it. */
+static bool replace_shared(struct hardener *h, const char *field, const char *source,
+			   bool shares_pids, struct oci_mount *mount)
+{
+	static const char *const replacements[][3] = {
+		{ "/dev/shm", "tmpfs", "nosuid,nodev,noexec,mode=1777,size=65536k" },
+		{ "/dev/mqueue", "mqueue", "nosuid,nodev,noexec" },
+		{ "/sys", "sysfs", "nosuid,nodev,noexec,ro" },
+		{ "/proc", "proc", "nosuid,nodev,noexec" },
+	};
+
+	ARRAY_EACH(row, replacements) {
+		const char *place = (*row)[0], *type = (*row)[1];
+
+		if (!text_equal(source, place) || (text_equal(type, "proc") && !shares_pids) ||
+		    !text_equal(path_clean(h->arena, mount->destination), place))
+			continue;
+		*mount = oci_mount_make(h->arena, type, type, place, (*row)[2]);
+		harden_note(h, field, "the host's", "a new one", "no namespace of the host's");
+		return true;
+	}
+	return false;
+}
+
+static int harden_filesystem(struct hardener *h, const char *field, struct oci_mount *mount,
+			     struct error *err)
+{
+	ARRAY_EACH(safe, safe_types) {
+		if (!text_equal(mount->type, safe->type))
+			continue;
+		if (safe->place && !text_equal(path_clean(h->arena, mount->destination), safe->place))
+			return error_set(err, EPERM, "the profile \"%s\" allows %s only on %s",
+					 h->profile->name, safe->type, safe->place);
+
+		/* A debugger writes to /proc/PID/mem.  The read-only paths still hold then. */
+		bool debugging = text_equal(safe->type, "proc") && h->profile->allow & FILTER_PTRACE;
+		if (safe->read_only && !debugging)
+			make_read_only(h, field, mount, "ro");
+		return 0;
+	}
+	return error_set(err, EPERM,
+			 "the profile \"%s\" refuses filesystems of type \"%s\"; mount it on the "
+			 "host, and bind it from there",
+			 h->profile->name, mount->type);
+}
+
+static bool is_extra_device(const struct host_path *path)
+{
+	return S_ISBLK(path->mode) ||
+	       (S_ISCHR(path->mode) && !device_is_standard(major(path->device), minor(path->device)));
+}
+
+/* Returns 1 to keep the mount and 0 to drop it. */
+static int harden_mount(struct hardener *h, const struct bundle_facts *facts,
+			const struct host_path *source, bool shares_pids, struct oci_mount *mount,
+			struct error *err)
+{
+	const char *field = arena_printf(h->arena, "mounts[%s]", mount->destination);
+
+	if (oci_mount_has_option(mount, "remount"))
+		return error_set(err, EPERM,
+				 "the profile \"%s\" refuses \"remount\"; give the options to the "
+				 "first mount",
+				 h->profile->name);
+	if (!oci_mount_is_bind(mount) || replace_shared(h, field, source->real, shares_pids, mount)) {
+		TRY(harden_filesystem(h, field, mount, err));
+		return 1;
+	}
+	if (!source->real)
+		return 1; /* only `explain` gets this far without it */
+
+	if (is_extra_device(source)) {
+		harden_note(h, field, mount->source, "removed", "standard devices only");
+		return 0;
+	}
+	TRY(check_path(h, facts, source, mount->source, err));
+	if (path_within(source->real, "/sys") || source->magic == SYSFS_MAGIC ||
+	    source->magic == CGROUP_SUPER_MAGIC || source->magic == CGROUP2_SUPER_MAGIC)
+		make_read_only(h, field, mount, "rro");
+
+	/* The launcher follows no link in this path, so what was checked is what gets mounted. */
+	mount->source = source->real;
+	return 1;
+}
+
+static bool mounts_on(struct arena *arena, const struct oci_config *config, const char *place)
+{
+	LIST_EACH(mount, config->mounts)
+		if (text_equal(path_clean(arena, mount->destination), place))
+			return true;
+	return false;
+}
+
+int harden_mounts(struct hardener *h, const struct bundle_facts *facts, struct oci_config *config,
+		  struct error *err)
+{
+	const struct oci_namespace *pids = oci_find_namespace(config, CLONE_NEWPID);
+	bool shares_pids = !pids || pids->path;
+	__typeof__(config->mounts) kept = { 0 };
+
+	if (facts->root.real) {
+		if (check_path(h, facts, &facts->root, config->root.path, err) < 0)
+			return error_wrap(err, "root.path");
+		config->root.path = facts->root.real;
+	}
+
+	if (!mounts_on(h->arena, config, "/dev")) {
+		*LIST_PUSH(h->arena, &kept) =
+			oci_mount_make(h->arena, "tmpfs", "tmpfs", "/dev", "nosuid,mode=755,size=65536k");
+		harden_note(h, "mounts[/dev]", "the image's", "a new tmpfs", "standard devices only");
+	}
+
+	for (size_t i = 0; i < config->mounts.count; i++) {
+		struct oci_mount *mount = &config->mounts.items[i];
+		int keep = harden_mount(h, facts, &facts->sources[i], shares_pids, mount, err);
+		if (keep < 0)
+			return error_wrap(err, "mounts[%zu]", i);
+		if (keep)
+			*LIST_PUSH(h->arena, &kept) = *mount;
+	}
+	config->mounts = kept;
+	return 0;
+}

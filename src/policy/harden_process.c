@@ -1,0 +1,115 @@
+/* The ceiling on a process, for init and for every exec. */
+#include <linux/sched.h>
+#include <sys/resource.h>
+
+#include "base/text.h"
+#include "kernel/creds.h"
+#include "policy/harden.h"
+
+static const char *cap_names(struct arena *arena, uint64_t bits)
+{
+	oci_strings names = { 0 };
+
+	for (int cap = 0; cap < 64; cap++)
+		if (bits & CAP_BIT(cap))
+			*LIST_PUSH(arena, &names) = creds_cap_name(arena, cap);
+	return bits ? text_join(arena, names.items, names.count, " ") : "none";
+}
+
+static void harden_capabilities(struct hardener *h, struct oci_capabilities *caps)
+{
+	oci_strings *sets[] = { &caps->bounding, &caps->effective, &caps->inheritable,
+				&caps->permitted, &caps->ambient };
+	uint64_t ceiling = h->profile->capabilities, asked = 0;
+
+	ARRAY_EACH(set, sets) {
+		oci_strings kept = { 0 };
+
+		LIST_EACH(name, **set) {
+			uint64_t bit = creds_cap_bit(*name);
+			asked |= bit;
+			if (bit & ceiling)
+				*LIST_PUSH(h->arena, &kept) = *name;
+		}
+		**set = kept;
+	}
+	if (asked & ~ceiling)
+		harden_note(h, "process.capabilities", cap_names(h->arena, asked),
+			    cap_names(h->arena, asked & ceiling),
+			    ceiling ? "only the capabilities that installing needs" :
+				      "no capabilities");
+}
+
+/* Each of these would put the workload ahead of the host's own processes. */
+static void harden_priorities(struct hardener *h, struct oci_process *process)
+{
+	static const char rule[] = "no priority over the host";
+	const struct oci_scheduler *scheduler = process->scheduler;
+
+	if (scheduler && (scheduler->nice < 0 || scheduler->policy == SCHED_FIFO ||
+			  scheduler->policy == SCHED_RR || scheduler->policy == SCHED_DEADLINE)) {
+		harden_note(h, "process.scheduler",
+			    arena_printf(h->arena, "%s, nice %d",
+					 oci_name_of(oci_scheduler_names, scheduler->policy),
+					 scheduler->nice),
+			    "removed", rule);
+		process->scheduler = NULL;
+	}
+	if (process->io_priority && process->io_priority->io_class == OCI_IO_REALTIME) {
+		harden_note(h, "process.ioPriority", "IOPRIO_CLASS_RT", "removed", rule);
+		process->io_priority = NULL;
+	}
+
+	int score = process->oom_score_adj.set ? (int)process->oom_score_adj.value :
+						 h->host->oom_score_adj;
+	if (score < 0) {
+		harden_note(h, "process.oomScoreAdj", arena_printf(h->arena, "%d", score), "0", rule);
+		process->oom_score_adj = (struct oci_opt_i64){ true, 0 };
+	}
+
+	LIST_EACH(limit, process->rlimits) {
+		if ((limit->type == RLIMIT_RTPRIO || limit->type == RLIMIT_NICE) && limit->hard) {
+			harden_note(h, "process.rlimits", oci_name_of(oci_rlimit_names, limit->type),
+				    "0", rule);
+			limit->soft = limit->hard = 0;
+		}
+	}
+}
+
+static void limit_files(struct hardener *h, struct oci_process *process)
+{
+	struct oci_rlimit *files = NULL;
+
+	LIST_EACH(limit, process->rlimits)
+		if (limit->type == RLIMIT_NOFILE)
+			files = limit;
+	if (files && !files->hard)
+		return;
+
+	uint64_t asked = files ? files->hard : 0;
+	uint64_t applied = profile_limit(h->profile, LIMIT_FILES, asked);
+	if (applied == asked)
+		return;
+	if (!files) {
+		applied = limit_lower(applied, h->host->max_files); /* which may not be raised */
+		files = LIST_PUSH(h->arena, &process->rlimits);
+		*files = (struct oci_rlimit){ .type = RLIMIT_NOFILE, .soft = applied };
+	}
+	files->hard = applied;
+	files->soft = files->soft < applied ? files->soft : applied;
+	harden_note_limit(h, "process.rlimits[RLIMIT_NOFILE]", LIMIT_FILES, asked, applied);
+}
+
+void harden_process(struct hardener *h, struct oci_process *process)
+{
+	if (h->profile->hardened) {
+		if (process->capabilities)
+			harden_capabilities(h, process->capabilities);
+		if (!process->no_new_privileges)
+			harden_note(h, "process.noNewPrivileges", "false", "true",
+				    "no_new_privs always");
+		process->no_new_privileges = true;
+		harden_priorities(h, process);
+	}
+	limit_files(h, process);
+}

@@ -1,0 +1,153 @@
+/*
+ * The ceiling on memory, CPU and processes, for create and for update.  Asking for no limit (-1)
+ * counts as leaving it unset, so only the profile can switch one off.
+ */
+#include <sys/param.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "policy/harden.h"
+
+enum { DEFAULT_PERIOD = 100000 };
+
+static uint64_t asked_of(struct oci_opt_i64 field)
+{
+	return field.value > 0 ? (uint64_t)field.value : 0;
+}
+
+static struct oci_opt_i64 given(uint64_t value)
+{
+	return (struct oci_opt_i64){ true, (int64_t)value };
+}
+
+/*
+ * `unified` is written last and would undo a limit, so its key for one is taken out and read
+ * into the ordinary fields.  The value is "max" or a number, and for cpu.max maybe a period.
+ */
+static int take_unified(struct hardener *h, struct oci_resources *resources, const char *key,
+			struct oci_opt_i64 *first, struct oci_opt_u64 *second, struct error *err)
+{
+	size_t kept = 0;
+	char *rest = NULL;
+
+	LIST_EACH(pair, resources->unified) {
+		if (text_equal(pair->key, key))
+			rest = arena_printf(h->arena, "%s", pair->value);
+		else
+			resources->unified.items[kept++] = *pair;
+	}
+	resources->unified.count = kept;
+	if (!rest)
+		return 0;
+
+	const char *word = strtok_r(rest, " \n", &rest) ?: "";
+	uint64_t value = UINT64_MAX;
+	if (!text_equal(word, "max") && number_parse_size(word, &value, err) < 0)
+		return error_wrap(err, "linux.resources.unified.%s", key);
+	*first = given(value);
+
+	if (second && (word = strtok_r(rest, " \n", &rest))) {
+		if (number_parse(word, 1000000, &second->value, err) < 0)
+			return error_wrap(err, "linux.resources.unified.%s", key);
+		second->set = true;
+	}
+	return 0;
+}
+
+/* The config's `swap` is memory and swap together. */
+static void limit_swap(struct hardener *h, struct oci_memory *memory, uint64_t asked_swap)
+{
+	uint64_t limit = asked_of(memory->limit), max = h->profile->max_limits.of[LIMIT_MEMORY];
+	uint64_t swap = MIN(asked_swap, (max ?: INT64_MAX) - limit);
+
+	if (memory->swap.value == -1 || !asked_of(memory->swap) || swap != asked_swap)
+		harden_note(h, "linux.resources.memory.swap",
+			    asked_swap ? number_size_text(h->arena, asked_swap) : "no limit",
+			    swap ? number_size_text(h->arena, swap) : "no swap",
+			    asked_swap ? "max_limits cap memory and swap together" :
+					 "limits fill in what is unset");
+	memory->swap = given(limit + swap);
+}
+
+static int limit_memory(struct hardener *h, struct oci_resources *resources, struct error *err)
+{
+	struct oci_memory *memory = &resources->memory;
+	struct oci_opt_i64 unified_swap = { 0 };
+
+	uint64_t asked = asked_of(memory->limit), total = asked_of(memory->swap);
+	uint64_t swap = asked && total > asked ? total - asked : 0;
+	if (total && total < asked)
+		return 0; /* the plan refuses it */
+
+	TRY(take_unified(h, resources, "memory.max", &memory->limit, NULL, err));
+	TRY(take_unified(h, resources, "memory.swap.max", &unified_swap, NULL, err));
+	if (unified_swap.set) {
+		swap = asked_of(unified_swap);
+		memory->swap = unified_swap.value < 0 ? unified_swap : given(1);
+	}
+
+	asked = asked_of(memory->limit);
+	uint64_t applied = profile_limit(h->profile, LIMIT_MEMORY, asked);
+	if (applied != asked)
+		harden_note_limit(h, "linux.resources.memory.limit", LIMIT_MEMORY, asked, applied);
+	memory->limit = given(applied);
+	limit_swap(h, memory, swap);
+	return 0;
+}
+
+static int limit_cpus(struct hardener *h, struct oci_resources *resources, struct error *err)
+{
+	struct oci_cpu *cpu = &resources->cpu;
+
+	TRY(take_unified(h, resources, "cpu.max", &cpu->quota, &cpu->period, err));
+	uint64_t period = cpu->period.value ?: DEFAULT_PERIOD;
+	uint64_t asked = howmany(MIN(asked_of(cpu->quota), INT64_MAX / 1000) * 1000, period);
+	uint64_t applied = profile_limit(h->profile, LIMIT_CPUS, asked);
+	if (applied == asked)
+		return 0;
+
+	harden_note_limit(h, "linux.resources.cpu.quota", LIMIT_CPUS, asked, applied);
+	cpu->period = (struct oci_opt_u64){ true, DEFAULT_PERIOD };
+	cpu->quota = given(applied * DEFAULT_PERIOD / 1000);
+	cpu->burst.value = MIN(cpu->burst.value, asked_of(cpu->quota));
+	return 0;
+}
+
+static int limit_pids(struct hardener *h, struct oci_resources *resources, struct error *err)
+{
+	struct oci_opt_i64 *limit = &resources->pids.limit;
+
+	TRY(take_unified(h, resources, "pids.max", limit, NULL, err));
+	uint64_t asked = asked_of(*limit), applied = profile_limit(h->profile, LIMIT_PIDS, asked);
+	if (applied != asked)
+		harden_note_limit(h, "linux.resources.pids.limit", LIMIT_PIDS, asked, applied);
+	*limit = given(applied);
+	return 0;
+}
+
+static void harden_priorities(struct hardener *h, struct oci_resources *resources)
+{
+	if (resources->memory.disable_oom_killer.value) {
+		harden_note(h, "linux.resources.memory.disableOOMKiller", "true", "false",
+			    "a memory hog is ended");
+		resources->memory.disable_oom_killer.value = false;
+	}
+	if (resources->cpu.realtime_runtime.value) {
+		harden_note(h, "linux.resources.cpu.realtimeRuntime", "real-time scheduling",
+			    "removed", "no priority over the host");
+		resources->cpu.realtime_runtime = (struct oci_opt_i64){ 0 };
+	}
+}
+
+int harden_resources(struct hardener *h, struct oci_resources *resources, struct error *err)
+{
+	if (h->profile->hardened)
+		harden_priorities(h, resources);
+	if (profile_limit(h->profile, LIMIT_MEMORY, 0))
+		TRY(limit_memory(h, resources, err));
+	if (profile_limit(h->profile, LIMIT_CPUS, 0))
+		TRY(limit_cpus(h, resources, err));
+	if (profile_limit(h->profile, LIMIT_PIDS, 0))
+		TRY(limit_pids(h, resources, err));
+	return 0;
+}

@@ -1,0 +1,190 @@
+/* Reading the policy file. */
+#include "base/text.h"
+#include "policy/policy.h"
+
+enum { POLICY_VERSION = 1, MAX_PROFILES = 256 };
+
+/* The file as written.  Values are nodes where they have several forms or may be blamed later. */
+
+struct written_limits {
+	const struct json_node *of[LIMIT_KINDS];
+};
+
+struct written_network {
+	oci_strings allow;
+};
+
+struct written_profile {
+	const char *key;
+	const struct json_node *extends, *network;
+	struct written_limits limits, max_limits;
+	uint32_t allow, isolation;
+};
+
+struct written_policy {
+	uint32_t version;
+	const struct json_node *default_profile;
+	LIST(const struct json_node *) selectable;
+	LIST(struct written_profile) profiles;
+};
+
+static const struct oci_name isolation_levels[] = {
+	{ "process", 1 }, { "gvisor", 2 }, { "microvm", 3 }, { "wasm", 4 }, { 0 },
+};
+
+/* A name also ends the name of a link to the binary. */
+static const char *check_name(const void *object)
+{
+	static const char allowed[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+	const char *name = ((const struct written_profile *)object)->key;
+
+	if (profile_builtin(name))
+		return "a built-in profile cannot be changed; extend it under another name";
+	if (!*name || strlen(name) > 64 || name[strspn(name, allowed)])
+		return "a name is 1 to 64 letters, digits, dots, dashes and underscores";
+	return NULL;
+}
+
+static const char *check_version(const void *value)
+{
+	bool known = *(const uint32_t *)value == POLICY_VERSION;
+	return known ? NULL : "this sbx-runtime reads version 1 only; upgrade it";
+}
+
+/* clang-format off */
+static const struct oci_type limits_type = OCI_TYPE(written_limits, NULL,
+	OCI_VALUE(written_limits, of[LIMIT_MEMORY], "memory"),
+	OCI_VALUE(written_limits, of[LIMIT_CPUS], "cpus"),
+	OCI_VALUE(written_limits, of[LIMIT_PIDS], "pids"),
+	OCI_VALUE(written_limits, of[LIMIT_FILES], "files"),
+	OCI_VALUE(written_limits, of[LIMIT_TIMEOUT], "timeout"));
+
+static const struct oci_type network_type = OCI_TYPE(written_network, NULL,
+	OCI_VALUES(written_network, allow, "allow"));
+
+static const struct oci_type written_profile_type = OCI_TYPE(written_profile, check_name,
+	OCI_VALUE(written_profile, extends, "extends"),
+	OCI_NESTED(written_profile, limits, "limits", OCI_INLINE, limits_type),
+	OCI_NESTED(written_profile, max_limits, "max_limits", OCI_INLINE, limits_type),
+	OCI_VALUE(written_profile, network, "network"),
+	OCI_NAMED(written_profile, allow, "allow", OCI_FLAGS, profile_allow_names),
+	OCI_NAMED(written_profile, isolation, "isolation", OCI_ENUM, isolation_levels));
+
+static const struct oci_type policy_type = OCI_TYPE(written_policy, NULL,
+	OCI_VALUE(written_policy, version, "version", .check = check_version),
+	OCI_VALUE(written_policy, default_profile, "default_profile"),
+	OCI_VALUES(written_policy, selectable, "selectable_profiles"),
+	OCI_NESTED(written_policy, profiles, "profiles", OCI_MAP, written_profile_type));
+/* clang-format on */
+
+struct reader {
+	struct oci_decoder decoder;
+	struct written_policy file;
+	struct json_error fault;
+};
+
+#define FAIL(r, node, ...) json_fail((r)->decoder.doc, node, &(r)->fault, __VA_ARGS__)
+
+static const struct written_profile *find_written(const struct reader *r, const char *name)
+{
+	LIST_EACH(written, r->file.profiles)
+		if (text_equal(written->key, name))
+			return written;
+	return NULL;
+}
+
+static int check_reference(struct reader *r, const struct json_node *node)
+{
+	if (node->type != JSON_STRING)
+		return FAIL(r, node, "expected a profile's name, found %s", json_type_name(node->type));
+	if (!profile_builtin(node->text) && !find_written(r, node->text))
+		return FAIL(r, node, "there is no profile \"%.64s\"", node->text);
+	return 0;
+}
+
+static int apply_limits(struct reader *r, const struct written_limits *written, struct limits *out)
+{
+	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
+		const struct json_node *node = written->of[kind];
+		struct error err;
+
+		if (node && node->type != JSON_STRING && node->type != JSON_NUMBER)
+			return FAIL(r, node, "expected a number or a string, found %s",
+				    json_type_name(node->type));
+		if (node && limit_parse(kind, node->text, &out->of[kind], &err) < 0)
+			return FAIL(r, node, "%s", err.text);
+	}
+	return 0;
+}
+
+static int apply_network(struct reader *r, const struct json_node *node, struct profile *profile)
+{
+	struct written_network rules = { 0 };
+
+	if (node->type == JSON_OBJECT)
+		TRY(oci_decode(&r->decoder, node, &network_type, &rules, &r->fault));
+	else if (!text_equal(node->text, "none") && !text_equal(node->text, "engine"))
+		return FAIL(r, node, "expected \"none\", \"engine\" or an object with \"allow\"");
+
+	profile->sealed_network = !text_equal(node->text, "engine");
+	profile->has_egress_rules = rules.allow.count > 0;
+	return 0;
+}
+
+static int resolve(struct reader *r, const struct written_profile *written, size_t depth,
+		   struct profile *profile)
+{
+	if (written->extends)
+		TRY(check_reference(r, written->extends));
+	if (depth > r->file.profiles.count && written->extends)
+		return FAIL(r, written->extends, "profiles extend each other in a circle");
+
+	const char *parent = written->extends ? written->extends->text : "strict";
+	const struct written_profile *above = find_written(r, parent);
+	if (above)
+		TRY(resolve(r, above, depth + 1, profile));
+	else
+		*profile = *profile_builtin(parent);
+
+	profile->name = written->key;
+	profile->allow |= written->allow;
+	if (written->isolation)
+		profile->isolation = written->isolation > 1 ?
+					     oci_name_of(isolation_levels, written->isolation) :
+					     NULL;
+	TRY(apply_limits(r, &written->limits, &profile->limits));
+	TRY(apply_limits(r, &written->max_limits, &profile->max_limits));
+	return written->network ? apply_network(r, written->network, profile) : 0;
+}
+
+static int decode(struct reader *r, struct policy *policy)
+{
+	const struct json_node *root = r->decoder.doc->root;
+	struct arena *arena = r->decoder.arena;
+
+	TRY(oci_decode(&r->decoder, root, &policy_type, &r->file, &r->fault));
+	if (r->file.profiles.count > MAX_PROFILES)
+		return FAIL(r, root, "more than %d profiles", MAX_PROFILES);
+
+	LIST_EACH(written, r->file.profiles)
+		TRY(resolve(r, written, 1, LIST_PUSH(arena, &policy->profiles)));
+	LIST_EACH(node, r->file.selectable) {
+		TRY(check_reference(r, *node));
+		*LIST_PUSH(arena, &policy->selectable) = (*node)->text;
+	}
+	if (r->file.default_profile) {
+		TRY(check_reference(r, r->file.default_profile));
+		policy->default_profile = r->file.default_profile->text;
+	}
+	return 0;
+}
+
+int policy_decode(struct arena *arena, const struct json_document *doc, struct policy *policy,
+		  struct error *err)
+{
+	struct reader r = { .decoder = { .arena = arena, .doc = doc, .strict = true } };
+
+	*policy = (struct policy){ 0 };
+	return decode(&r, policy) < 0 ? error_set(err, EINVAL, "%s", r.fault.text) : 0;
+}
