@@ -27,14 +27,10 @@ const struct oci_name oci_propagation_names[] = {
 
 /* Numbers stand in for the constants that the oldest supported headers lack. */
 const struct oci_name oci_memory_policy_modes[] = {
-	{ "MPOL_DEFAULT", MPOL_DEFAULT },
-	{ "MPOL_PREFERRED", MPOL_PREFERRED },
-	{ "MPOL_BIND", MPOL_BIND },
-	{ "MPOL_INTERLEAVE", MPOL_INTERLEAVE },
-	{ "MPOL_LOCAL", MPOL_LOCAL },
-	{ "MPOL_PREFERRED_MANY", 5 },
-	{ "MPOL_WEIGHTED_INTERLEAVE", 6 },
-	{ 0 },
+	{ "MPOL_DEFAULT", MPOL_DEFAULT },  { "MPOL_PREFERRED", MPOL_PREFERRED },
+	{ "MPOL_BIND", MPOL_BIND },        { "MPOL_INTERLEAVE", MPOL_INTERLEAVE },
+	{ "MPOL_LOCAL", MPOL_LOCAL },      { "MPOL_PREFERRED_MANY", 5 },
+	{ "MPOL_WEIGHTED_INTERLEAVE", 6 }, { 0 },
 };
 
 const struct oci_name oci_memory_policy_flags[] = {
@@ -45,8 +41,11 @@ const struct oci_name oci_memory_policy_flags[] = {
 };
 
 static const struct oci_name device_types[] = {
-	{ "c", OCI_DEVICE_CHAR },  { "u", OCI_DEVICE_CHAR }, { "b", OCI_DEVICE_BLOCK },
-	{ "p", OCI_DEVICE_FIFO },  { 0 },
+	{ "c", OCI_DEVICE_CHAR },
+	{ "u", OCI_DEVICE_CHAR },
+	{ "b", OCI_DEVICE_BLOCK },
+	{ "p", OCI_DEVICE_FIFO },
+	{ 0 },
 };
 
 static const struct oci_name domains[] = {

@@ -50,8 +50,8 @@ static int read_integer(const struct oci_decoder *d, const struct json_node *nod
 	if (fits && !errno && !*end)
 		return 0;
 	return json_fail(d->doc, node, err,
-			 "expected a whole number from %" PRId64 " to %" PRIu64 ", found %.40s", min,
-			 max, node->text);
+			 "expected a whole number from %" PRId64 " to %" PRIu64 ", found %.40s",
+			 min, max, node->text);
 }
 
 static int decode_integer(const struct oci_decoder *d, const struct json_node *node,
@@ -218,7 +218,8 @@ int oci_decode(const struct oci_decoder *d, const struct json_node *node,
 
 		uint64_t bit = UINT64_C(1) << (field - type->fields);
 		if (seen & bit)
-			return json_fail(d->doc, member, err, "a second key for \"%s\"", field->key);
+			return json_fail(d->doc, member, err, "a second key for \"%s\"",
+					 field->key);
 		seen |= bit;
 		if (is_absent(field, member))
 			continue;
@@ -229,7 +230,8 @@ int oci_decode(const struct oci_decoder *d, const struct json_node *node,
 
 	for (const struct oci_field *field = type->fields; field->key; field++, given >>= 1)
 		if (field->required && !(given & 1))
-			return json_fail(d->doc, node, err, "\"%s\" is missing or empty", field->key);
+			return json_fail(d->doc, node, err, "\"%s\" is missing or empty",
+					 field->key);
 
 	const char *fault = type->check ? type->check(out) : NULL;
 	return fault ? json_fail(d->doc, node, err, "%s", fault) : 0;

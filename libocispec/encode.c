@@ -48,7 +48,8 @@ static void encode_kind(struct json_writer *out, const char *key, const struct o
 		json_put_unsigned(out, key, ((const struct oci_opt_u64 *)value)->value);
 		break;
 	case OCI_ENUM:
-		json_put_string(out, key, oci_name_of(field->names, *(const uint32_t *)value) ?: "");
+		json_put_string(out, key,
+				oci_name_of(field->names, *(const uint32_t *)value) ?: "");
 		break;
 	case OCI_FLAGS:
 		encode_flags(out, key, field->names, *(const uint32_t *)value);
@@ -109,7 +110,8 @@ static void encode_field(struct json_writer *out, const struct oci_field *field,
 		json_open_object(out, field->key);
 		for (size_t i = 0; i < list.count; i++) {
 			const char *entry = list.items + i * size;
-			size_t skip = field->kind == OCI_STRING ? offsetof(struct oci_pair, value) : 0;
+			size_t skip =
+				field->kind == OCI_STRING ? offsetof(struct oci_pair, value) : 0;
 			encode_kind(out, *(const char *const *)entry, field, entry + skip);
 		}
 		json_close_object(out);

@@ -12,9 +12,9 @@ struct reader {
 	struct json_document *doc;
 	struct json_error *err;
 	yajl_handle parser;
-	struct json_node *open;                      /* the innermost unfinished container */
+	struct json_node *open;                     /* the innermost unfinished container */
 	struct json_node *last[JSON_MAX_DEPTH + 1]; /* the newest child at each depth */
-	const char *key;                             /* read, and waiting for its value */
+	const char *key;                            /* read, and waiting for its value */
 	size_t depth, values;
 	size_t consumed; /* up to the end of the previous token */
 };
@@ -41,8 +41,8 @@ static void print_path(FILE *out, const struct json_node *node)
 	fprintf(out, "[%zu]", index);
 }
 
-int json_fail(const struct json_document *doc, const struct json_node *node,
-	      struct json_error *err, const char *fmt, ...)
+int json_fail(const struct json_document *doc, const struct json_node *node, struct json_error *err,
+	      const char *fmt, ...)
 {
 	size_t line = 1, column = 1;
 	for (size_t i = 0; i < node->offset && i < doc->size; i++) {
@@ -235,7 +235,8 @@ static void report_syntax(struct reader *r)
 	size_t at = skip(doc, r->consumed, " \t\r\n");
 	size_t after = at < doc->size && doc->text[at] == ',' ? skip(doc, at + 1, " \t\r\n") : at;
 
-	if (after > at && after < doc->size && (doc->text[after] == '}' || doc->text[after] == ']')) {
+	if (after > at && after < doc->size &&
+	    (doc->text[after] == '}' || doc->text[after] == ']')) {
 		stop(r, "JSON allows no comma after the last item");
 	} else if (after < doc->size && (doc->text[after] == '/' || doc->text[after] == '#')) {
 		stop(r, "JSON allows no comments");

@@ -27,9 +27,9 @@ PRINTF(2) int error_wrap(struct error *err, const char *fmt, ...);
 PRINTF(2) int error_add(struct error *err, const char *fmt, ...);
 
 /* Passes a failure up unchanged. */
-#define TRY(call)                     \
-	do {                          \
-		int result_ = (call); \
-		if (result_ < 0)      \
+#define TRY(call)                       \
+	do {                            \
+		int result_ = (call);   \
+		if (result_ < 0)        \
 			return result_; \
 	} while (0)

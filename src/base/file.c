@@ -10,8 +10,8 @@
 #include "base/number.h"
 #include "base/text.h"
 
-int file_read_fd(struct arena *arena, int fd, const char *name, size_t limit,
-		 struct file_text *out, struct error *err)
+int file_read_fd(struct arena *arena, int fd, const char *name, size_t limit, struct file_text *out,
+		 struct error *err)
 {
 	struct stat st;
 	if (fstat(fd, &st) < 0)

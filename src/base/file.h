@@ -13,8 +13,8 @@ struct file_text {
 };
 
 /* Fails with EFBIG past `limit` bytes.  `name` is for messages. */
-int file_read_fd(struct arena *arena, int fd, const char *name, size_t limit,
-		 struct file_text *out, struct error *err);
+int file_read_fd(struct arena *arena, int fd, const char *name, size_t limit, struct file_text *out,
+		 struct error *err);
 int file_read(struct arena *arena, int dir_fd, const char *path, size_t limit,
 	      struct file_text *out, struct error *err);
 

@@ -56,8 +56,11 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err);
 int cgroup_finish(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err);
 
-/* Marks the v1 directories that new settings need.  Record them, then call cgroup_update(). */
-void cgroup_extend(struct cgroup *cgroup, const cgroup_settings *settings);
+/* Fails if there are no directories. */
+int cgroup_require(const struct cgroup *cgroup, struct error *err);
+
+/* Marks the v1 directories that new settings need.  If there are any, record them first. */
+bool cgroup_extend(struct cgroup *cgroup, const cgroup_settings *settings);
 int cgroup_update(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err);
 
 /* The v2 directory, or the existing one at `below` if that is not NULL. */

@@ -29,7 +29,8 @@ int cgroup_layout_probe(struct arena *arena, struct cgroup_layout *layout, struc
 	layout->mount = layout->hybrid ? CGROUP_ROOT "/unified" : CGROUP_ROOT;
 	if (layout->hybrid && !is_v2(layout->mount))
 		return error_set(err, ENOTSUP,
-				 "cgroup v2 is mounted neither on " CGROUP_ROOT " nor on " CGROUP_ROOT
+				 "cgroup v2 is mounted neither on " CGROUP_ROOT
+				 " nor on " CGROUP_ROOT
 				 "/unified; boot with systemd.unified_cgroup_hierarchy=1");
 
 	struct file_text text = { 0 };
@@ -40,7 +41,8 @@ int cgroup_layout_probe(struct arena *arena, struct cgroup_layout *layout, struc
 		if (line && !*controllers)
 			layout->own = line;
 		else if (line && layout->hybrid && is_borrowed(controllers))
-			*LIST_PUSH(arena, &layout->v1) = (struct cgroup_hierarchy){ controllers, line };
+			*LIST_PUSH(arena, &layout->v1) =
+				(struct cgroup_hierarchy){ controllers, line };
 	}
 	return 0;
 }

@@ -47,13 +47,13 @@ static int require_controllers(const struct cgroup *cgroup, const cgroup_setting
 			continue;
 		previous = setting->controller;
 		if (!enable(cgroup, setting->controller))
-			return error_set(err, ENOTSUP,
-					 "cannot enforce linux.resources.%s: the cgroup %s cannot get "
-					 "the %s controller; enable it in the parents' "
-					 "cgroup.subtree_control, or do without the limit (\"none\" in "
-					 "the profile's \"limits\" or as a sandbox option)",
-					 setting->field, cgroup->dirs.items[0].path,
-					 setting->controller);
+			return error_set(
+				err, ENOTSUP,
+				"cannot enforce linux.resources.%s: the cgroup %s cannot get "
+				"the %s controller; enable it in the parents' "
+				"cgroup.subtree_control, or do without the limit (\"none\" in "
+				"the profile's \"limits\" or as a sandbox option)",
+				setting->field, cgroup->dirs.items[0].path, setting->controller);
 	}
 	return 0;
 }
@@ -74,17 +74,20 @@ static int write_setting(const struct cgroup *cgroup, const struct cgroup_settin
 	    setting->need == CGROUP_TENTATIVE)
 		return 0;
 	if (errno != ENOENT)
-		return error_sys(err, "cannot enforce linux.resources.%s: write \"%.200s\" to %s/%s",
+		return error_sys(err,
+				 "cannot enforce linux.resources.%s: write \"%.200s\" to %s/%s",
 				 setting->field, setting->value, dir->path, setting->file);
 
 	if (setting->otherwise)
 		return write_setting(cgroup, setting->otherwise, err);
-	if (setting->need == CGROUP_IF_PRESENT || (setting->need == CGROUP_IF_SWAP && !host_has_swap()))
+	if (setting->need == CGROUP_IF_PRESENT ||
+	    (setting->need == CGROUP_IF_SWAP && !host_has_swap()))
 		return 0;
-	return error_set(err, ENOTSUP, "cannot enforce linux.resources.%s: this kernel has no %s; %s",
-			 setting->field, setting->file,
-			 setting->need == CGROUP_IF_SWAP ? "boot with swapaccount=1, or turn swap off" :
-							   "remove the setting");
+	return error_set(
+		err, ENOTSUP, "cannot enforce linux.resources.%s: this kernel has no %s; %s",
+		setting->field, setting->file,
+		setting->need == CGROUP_IF_SWAP ? "boot with swapaccount=1, or turn swap off" :
+						  "remove the setting");
 }
 
 static int write_settings(const struct cgroup *cgroup, const cgroup_settings *settings, bool late,

@@ -35,11 +35,11 @@ static int refuse(const struct cgroup_dir *dir, bool rootless, struct error *err
 	error_sys(err, "make the cgroup %s", dir->path);
 	if (!rootless)
 		return error_add(err, "mount " CGROUP_ROOT " writable");
-	return error_add(err,
-			 "limits need a delegated cgroup: on a cgroup v2 host, run under "
-			 "`systemd-run --user --scope -p Delegate=yes`; to run without limits, give "
-			 "sandbox `--memory none --cpus none --pids none`, or set those three to "
-			 "\"none\" in the profile's \"limits\"");
+	return error_add(
+		err, "limits need a delegated cgroup: on a cgroup v2 host, run under "
+		     "`systemd-run --user --scope -p Delegate=yes`; to run without limits, give "
+		     "sandbox `--memory none --cpus none --pids none`, or set those three to "
+		     "\"none\" in the profile's \"limits\"");
 }
 
 static struct cgroup_dir *add_dir(struct arena *arena, struct cgroup *cgroup, const char *mount,
@@ -47,8 +47,8 @@ static struct cgroup_dir *add_dir(struct arena *arena, struct cgroup *cgroup, co
 {
 	struct cgroup_dir *dir = LIST_PUSH(arena, &cgroup->dirs);
 
-	dir->path = arena_printf(arena, "%s%s", mount,
-				 path_clean(arena, path_from(arena, base, path)));
+	dir->path =
+		arena_printf(arena, "%s%s", mount, path_clean(arena, path_from(arena, base, path)));
 	return dir;
 }
 
@@ -73,8 +73,8 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 				 dir->path);
 
 	LIST_EACH(v1, layout->v1) {
-		dir = add_dir(arena, cgroup, path_from(arena, CGROUP_ROOT, v1->controllers), v1->own,
-			      request->path);
+		dir = add_dir(arena, cgroup, path_from(arena, CGROUP_ROOT, v1->controllers),
+			      v1->own, request->path);
 		dir->controllers = v1->controllers;
 
 		/* Joining a cpuset is slow, and it has no statistics. */
@@ -87,14 +87,17 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 	return 0;
 }
 
-void cgroup_extend(struct cgroup *cgroup, const cgroup_settings *settings)
+bool cgroup_extend(struct cgroup *cgroup, const cgroup_settings *settings)
 {
+	bool extended = false;
+
 	LIST_EACH(dir, cgroup->dirs) {
 		if (!dir->joined && is_needed(dir, settings)) {
 			survey(dir);
-			dir->joined = true;
+			dir->joined = extended = true;
 		}
 	}
+	return extended;
 }
 
 /* A v1 cpuset starts with no CPU and no node, and takes no process until it has both. */

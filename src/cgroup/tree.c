@@ -95,24 +95,25 @@ static int list_below(struct arena *arena, int parent_fd, const char *path, cgro
 	return 0;
 }
 
-static int require_cgroup(const struct cgroup *cgroup, struct error *err)
+int cgroup_require(const struct cgroup *cgroup, struct error *err)
 {
 	if (cgroup->dirs.count)
 		return 0;
 	return error_set(err, ENOTSUP,
-			 "the container has no cgroup, since none is delegated to this user");
+			 "no cgroup is delegated to this user; on a cgroup v2 host, run under "
+			 "`systemd-run --user --scope -p Delegate=yes`");
 }
 
 int cgroup_list(struct arena *arena, const struct cgroup *cgroup, cgroup_pids *pids,
 		struct error *err)
 {
-	TRY(require_cgroup(cgroup, err));
+	TRY(cgroup_require(cgroup, err));
 	return list_below(arena, AT_FDCWD, cgroup->dirs.items[0].path, pids, err);
 }
 
 int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
 {
-	TRY(require_cgroup(cgroup, err));
+	TRY(cgroup_require(cgroup, err));
 	const char *path = cgroup->dirs.items[0].path;
 	struct backoff backoff = { 0 };
 
@@ -198,7 +199,8 @@ static int release(const struct cgroup *cgroup, const struct cgroup_dir *dir, st
 			return error_sys(err, "remove the cgroup %s", dir->path);
 		TRY(cgroup_kill(cgroup, err));
 		if (!backoff_wait(&backoff, PATIENCE_MS))
-			return error_set(err, EBUSY, "the cgroup %s still has processes after SIGKILL",
+			return error_set(err, EBUSY,
+					 "the cgroup %s still has processes after SIGKILL",
 					 dir->path);
 	}
 

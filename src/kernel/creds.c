@@ -8,6 +8,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 static void raise_all(cap_t caps, cap_flag_t set, uint64_t bits)
 {
 	for (cap_value_t cap = 0; cap < 64; cap++)
@@ -67,7 +69,8 @@ int creds_assume(const struct creds *creds, uint64_t reserve, struct error *err)
 
 int creds_set_caps(const struct creds *creds, uint64_t extra, struct error *err)
 {
-	return set_caps(creds->permitted | extra, creds->effective | extra, creds->inheritable, err);
+	return set_caps(creds->permitted | extra, creds->effective | extra, creds->inheritable,
+			err);
 }
 
 int creds_become_root(struct error *err)
@@ -118,4 +121,14 @@ const char *creds_cap_name(struct arena *arena, int cap)
 	for (char *at = name; *at; at++)
 		*at = (char)toupper((unsigned char)*at);
 	return name;
+}
+
+const char *creds_cap_names(struct arena *arena, uint64_t bits)
+{
+	LIST(const char *) names = { 0 };
+
+	for (int cap = 0; cap < 64; cap++)
+		if (bits & CAP_BIT(cap))
+			*LIST_PUSH(arena, &names) = creds_cap_name(arena, cap);
+	return bits ? text_join(arena, names.items, names.count, " ") : "none";
 }

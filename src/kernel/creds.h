@@ -35,3 +35,6 @@ uint64_t creds_held_caps(void);
 /* The bit for "CAP_KILL", in any case, or 0. */
 uint64_t creds_cap_bit(const char *name);
 const char *creds_cap_name(struct arena *arena, int cap);
+
+/* "CAP_CHOWN CAP_KILL", or "none". */
+const char *creds_cap_names(struct arena *arena, uint64_t bits);

@@ -34,10 +34,11 @@ int fds_share_streams(struct error *err)
 		if (fstat(fd, &st) < 0)
 			return error_sys(err, "stat descriptor %d", fd);
 		if (S_ISDIR(st.st_mode))
-			return error_set(err, EISDIR,
-					 "descriptor %d is a directory, which would lead out of the "
-					 "container",
-					 fd);
+			return error_set(
+				err, EISDIR,
+				"descriptor %d is a directory, which would lead out of the "
+				"container",
+				fd);
 		/*
 		 * A pipe has no name, so its mode admits only those who can already reach it.  That
 		 * serves any user in any user namespace, and no file of the host's changes hands.

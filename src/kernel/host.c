@@ -54,7 +54,8 @@ int host_inspect(struct arena *arena, const char *path, struct host_path *out, s
 	if (readlink(link, real, PATH_MAX) < 0)
 		return error_sys(err, "resolve %s", path);
 	if (real[0] != '/' || !is_at(real, &st))
-		return error_set(err, EXDEV, "%s leads to something with no path on this host", path);
+		return error_set(err, EXDEV, "%s leads to something with no path on this host",
+				 path);
 
 	*out = (struct host_path){
 		.real = arena_strndup(arena, real, strlen(real)),

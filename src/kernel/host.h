@@ -9,11 +9,11 @@
 #include "libocispec/arena.h"
 
 struct host_facts {
-	bool rootless;         /* not root of the first user namespace */
-	uint64_t known_caps;   /* that the kernel has */
-	uint64_t held_caps;    /* that we have */
-	uint64_t max_files;    /* our hard RLIMIT_NOFILE */
-	int oom_score_adj;     /* ours, which a container would inherit */
+	bool rootless;       /* not root of the first user namespace */
+	uint64_t known_caps; /* that the kernel has */
+	uint64_t held_caps;  /* that we have */
+	uint64_t max_files;  /* our hard RLIMIT_NOFILE */
+	int oom_score_adj;   /* ours, which a container would inherit */
 };
 
 /* A path on the host that a bundle wants to show a container. */

@@ -32,8 +32,9 @@ static int run_helper(const char *helper, pid_t pid, const char *lines, struct e
 		.path = helper, .argv = argv.items, .envp = (const char *[]){ NULL }, .input = ""
 	};
 	if (spawn_run(&spawn, err) < 0)
-		return error_add(err, "without root, mapping ids other than your own needs the uidmap "
-				      "package and ranges in /etc/subuid and /etc/subgid");
+		return error_add(err,
+				 "without root, mapping ids other than your own needs the uidmap "
+				 "package and ranges in /etc/subuid and /etc/subgid");
 	return 0;
 }
 

@@ -24,10 +24,11 @@ static int check_context(const char *field, const char *context, struct error *e
 	if (!context)
 		return 0;
 	if (!lsm_selinux_enabled())
-		return error_set(err, ENOTSUP,
-				 "%s is \"%s\", but SELinux is not enabled on this host; enable it, "
-				 "or remove the label",
-				 field, context);
+		return error_set(
+			err, ENOTSUP,
+			"%s is \"%s\", but SELinux is not enabled on this host; enable it, "
+			"or remove the label",
+			field, context);
 	if (security_check_context_raw(context) < 0)
 		return error_set(err, EINVAL, "%s: the SELinux policy has no context \"%s\"", field,
 				 context);
@@ -37,10 +38,11 @@ static int check_context(const char *field, const char *context, struct error *e
 int lsm_check(const struct lsm_labels *labels, struct error *err)
 {
 	if (labels->apparmor && !lsm_apparmor_enabled())
-		return error_set(err, ENOTSUP,
-				 "process.apparmorProfile is \"%s\", but AppArmor is not enabled on "
-				 "this host; enable it, or remove the label",
-				 labels->apparmor);
+		return error_set(
+			err, ENOTSUP,
+			"process.apparmorProfile is \"%s\", but AppArmor is not enabled on "
+			"this host; enable it, or remove the label",
+			labels->apparmor);
 	TRY(check_context("process.selinuxLabel", labels->selinux, err));
 	return check_context("linux.mountLabel", labels->selinux_mount, err);
 }

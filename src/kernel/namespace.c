@@ -17,9 +17,9 @@ static const struct {
 	uint32_t type;
 	const char *file;
 } kinds[NAMESPACE_TYPES] = {
-	{ CLONE_NEWIPC, "ipc" },   { CLONE_NEWUTS, "uts" },       { CLONE_NEWNET, "net" },
-	{ CLONE_NEWPID, "pid" },   { CLONE_NEWCGROUP, "cgroup" }, { CLONE_NEWTIME, "time" },
-	{ CLONE_NEWNS, "mnt" },    { CLONE_NEWUSER, "user" },
+	{ CLONE_NEWIPC, "ipc" }, { CLONE_NEWUTS, "uts" },       { CLONE_NEWNET, "net" },
+	{ CLONE_NEWPID, "pid" }, { CLONE_NEWCGROUP, "cgroup" }, { CLONE_NEWTIME, "time" },
+	{ CLONE_NEWNS, "mnt" },  { CLONE_NEWUSER, "user" },
 };
 
 static size_t index_of(uint32_t type)
@@ -117,7 +117,8 @@ int namespace_unshare(uint32_t types, struct error *err)
 	if (err->code == ENOSPC)
 		return error_add(err, "raise the user.max_*_namespaces sysctls");
 	if (err->code == EPERM && types == CLONE_NEWUSER)
-		return error_add(err, "run as root, or let users make user namespaces on this host");
+		return error_add(err,
+				 "run as root, or let users make user namespaces on this host");
 	if (err->code == EPERM)
 		return error_add(err, "run as root, or use a user namespace (spec --rootless)");
 	return -err->code;

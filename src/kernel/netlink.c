@@ -90,7 +90,8 @@ int netlink_namespace(int fd, struct error *err)
 
 int netlink_loopback_up(int fd, struct error *err)
 {
-	return set_up(fd, LOOPBACK_INDEX) < 0 ? error_sys(err, "bring up the loopback interface") : 0;
+	return set_up(fd, LOOPBACK_INDEX) < 0 ? error_sys(err, "bring up the loopback interface") :
+						0;
 }
 
 int netlink_loopback_add(int fd, int family, const void *address, struct error *err)
@@ -159,7 +160,8 @@ int netlink_move(int from_fd, const char *name, int to_fd, const char *new_name,
 	    list_addresses(&arena, from_fd, old.ifr_ifindex, &addresses) < 0)
 		return error_sys(err, "find the interface %s", name);
 	if (ioctl(to_fd, SIOCGIFINDEX, &new) == 0)
-		return error_set(err, EEXIST, "the container already has an interface %s", new_name);
+		return error_set(err, EEXIST, "the container already has an interface %s",
+				 new_name);
 
 	/* Choosing the index is the way to find the interface again when the kernel names it. */
 	struct ifreq free_slot = { .ifr_ifindex = old.ifr_ifindex };

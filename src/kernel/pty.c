@@ -11,7 +11,8 @@
 int pty_open(int pts_fd, const struct winsize *size, int *peer_fd, struct error *err)
 {
 	if (mount_magic(pts_fd) != DEVPTS_SUPER_MAGIC)
-		return error_set(err, ENOTTY, "/dev/pts in the container is not a devpts filesystem");
+		return error_set(err, ENOTTY,
+				 "/dev/pts in the container is not a devpts filesystem");
 
 	AUTO_FD int master_fd = open_resolved(pts_fd, "ptmx", O_RDWR | O_NOCTTY,
 					      RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS);

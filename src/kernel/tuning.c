@@ -14,7 +14,8 @@ int tuning_make_room(const struct tuning_rlimit *limit, struct error *err)
 		return error_sys(err, "read %s", limit->name);
 	if (limit->value.rlim_max <= now.rlim_max)
 		return 0;
-	if (setrlimit(limit->resource, &(struct rlimit){ now.rlim_cur, limit->value.rlim_max }) == 0)
+	if (setrlimit(limit->resource, &(struct rlimit){ now.rlim_cur, limit->value.rlim_max }) ==
+	    0)
 		return 0;
 	error_sys(err, "raise the hard limit of %s to %ju", limit->name,
 		  (uintmax_t)limit->value.rlim_max);

@@ -19,7 +19,8 @@ int unixsock_listen(int dir_fd, const char *name, int type, struct error *err)
 	snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", dir_fd, name);
 
 	AUTO_FD int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, 1) < 0)
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+	    listen(fd, 1) < 0)
 		return error_sys(err, "listen on %s", name);
 	return fd_take(&fd);
 }

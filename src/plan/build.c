@@ -38,10 +38,11 @@ static int check_supported(const struct oci_config *config, struct error *err)
 		return error_set(err, ENOTSUP, "linux.intelRdt is not supported; remove it");
 	if (cgroup && (path_has_dotdot(cgroup) || !cgroup[strspn(cgroup, "/.")] ||
 		       strchr(cgroup, '\n') || strlen(cgroup) > PATH_MAX / 2))
-		return error_set(err, EINVAL,
-				 "linux.cgroupsPath: \"%.200s\" must name a cgroup of the container's "
-				 "own, without \"..\" and in at most %d bytes",
-				 cgroup, PATH_MAX / 2);
+		return error_set(
+			err, EINVAL,
+			"linux.cgroupsPath: \"%.200s\" must name a cgroup of the container's "
+			"own, without \"..\" and in at most %d bytes",
+			cgroup, PATH_MAX / 2);
 	return 0;
 }
 
@@ -80,9 +81,10 @@ int plan_container(const struct planner *p, struct error *err)
 	plan->reaper = p->options->reaper;
 
 	plan->sealed_network = p->profile->sealed_network;
-	plan->decoy_network = plan->sealed_network &&
-			      (p->options->waits || plan->prestart.list.count ||
-			       plan->create_runtime.list.count || plan->create_container.list.count);
+	plan->decoy_network =
+		plan->sealed_network &&
+		(p->options->waits || plan->prestart.list.count ||
+		 plan->create_runtime.list.count || plan->create_container.list.count);
 
 	TRY(plan_namespaces(p, err));
 	TRY(plan_process(p, config->process, err));

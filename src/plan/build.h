@@ -10,9 +10,9 @@
 struct plan_options {
 	bool no_pivot, no_new_keyring;
 	int preserved_fds;
-	bool waits;                /* `create`: others act between it and `start` */
-	uint32_t own_namespaces;   /* CLONE_NEW* of the paths that name one that we are in already */
-	struct filter filter;      /* the bundle's, compiled; length 0 if it has none */
+	bool waits;              /* `create`: others act between it and `start` */
+	uint32_t own_namespaces; /* CLONE_NEW* of the paths that name one that we are in already */
+	struct filter filter;    /* the bundle's, compiled; length 0 if it has none */
 
 	/* For `sandbox`. */
 	bool scratch_root, reaper, idmap_optional;

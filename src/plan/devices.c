@@ -47,8 +47,9 @@ static void plan_nodes(const struct planner *p)
 		*LIST_PUSH(p->arena, &rootfs->devices) = (struct plan_device){
 			.path = path,
 			.mode = types[asked->type] | mode,
-			.number = asked->type == OCI_DEVICE_FIFO ? 0 :
-								   makedev(asked->major, asked->minor),
+			.number = asked->type == OCI_DEVICE_FIFO ?
+					  0 :
+					  makedev(asked->major, asked->minor),
 			.uid = asked->uid,
 			.gid = asked->gid,
 		};

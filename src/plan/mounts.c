@@ -31,7 +31,8 @@ static void shape_filesystem(const struct planner *p, struct plan_mount *mount)
 	}
 	if (read_only && !text_has_word(kernel_types, mount->type))
 		*LIST_PUSH(p->arena, &mount->data) = "ro";
-	if (label && !text_has_word("proc sysfs mqueue", mount->type) && !has_data(mount, "context="))
+	if (label && !text_has_word("proc sysfs mqueue", mount->type) &&
+	    !has_data(mount, "context="))
 		*LIST_PUSH(p->arena, &mount->data) = arena_printf(p->arena, "context=%s", label);
 }
 

@@ -15,10 +15,14 @@ static const struct {
 	const char *prefix;
 	uint32_t type;
 } namespaced_sysctls[] = {
-	{ "sys/net/", CLONE_NEWNET },           { "sys/fs/mqueue/", CLONE_NEWIPC },
-	{ "sys/kernel/msg", CLONE_NEWIPC },     { "sys/kernel/sem", CLONE_NEWIPC },
-	{ "sys/kernel/shm", CLONE_NEWIPC },     { "sys/kernel/domainname", CLONE_NEWUTS },
-	{ "sys/kernel/hostname", CLONE_NEWUTS }, { "sys/user/", CLONE_NEWUSER },
+	{ "sys/net/", CLONE_NEWNET },
+	{ "sys/fs/mqueue/", CLONE_NEWIPC },
+	{ "sys/kernel/msg", CLONE_NEWIPC },
+	{ "sys/kernel/sem", CLONE_NEWIPC },
+	{ "sys/kernel/shm", CLONE_NEWIPC },
+	{ "sys/kernel/domainname", CLONE_NEWUTS },
+	{ "sys/kernel/hostname", CLONE_NEWUTS },
+	{ "sys/user/", CLONE_NEWUSER },
 };
 
 static int require(const struct planner *p, uint32_t type, const char *field, struct error *err)
@@ -70,9 +74,10 @@ static int plan_time(const struct planner *p, struct error *err)
 {
 	LIST_EACH(offset, p->config->os.time_offsets) {
 		if (!(p->plan->created & CLONE_NEWTIME))
-			return error_set(err, EINVAL,
-					 "linux.timeOffsets needs a \"time\" entry without a path in "
-					 "linux.namespaces");
+			return error_set(
+				err, EINVAL,
+				"linux.timeOffsets needs a \"time\" entry without a path in "
+				"linux.namespaces");
 		p->plan->time_offsets =
 			arena_printf(p->arena, "%s%s %" PRId64 " %u\n", p->plan->time_offsets ?: "",
 				     offset->key, offset->secs, offset->nanosecs);

@@ -25,17 +25,17 @@ struct plan_mount {
 	enum plan_mount_kind kind;
 	const char *destination; /* clean */
 	const char *type, *source;
-	plan_strings data;              /* options of the filesystem's own */
-	struct mount_attrs attrs;       /* for the top mount */
-	struct mount_attrs tree_attrs;  /* for it and those below, applied first */
-	uint32_t propagation;           /* MS_*, or 0 */
-	bool recursive;                 /* rbind */
-	bool copy_up;                   /* starts with what it covers */
-	bool inherit_mode;              /* a tmpfs takes the mode of what it covers */
-	bool seal_late;                 /* turns read-only once everything in it is in place */
-	bool from_host;                 /* the runtime copies the source in its own namespace */
+	plan_strings data;             /* options of the filesystem's own */
+	struct mount_attrs attrs;      /* for the top mount */
+	struct mount_attrs tree_attrs; /* for it and those below, applied first */
+	uint32_t propagation;          /* MS_*, or 0 */
+	bool recursive;                /* rbind */
+	bool copy_up;                  /* starts with what it covers */
+	bool inherit_mode;             /* a tmpfs takes the mode of what it covers */
+	bool seal_late;                /* turns read-only once everything in it is in place */
+	bool from_host;                /* the runtime copies the source in its own namespace */
 	enum plan_idmap idmap;
-	struct idmap map;               /* NULLs: that of the container's user namespace */
+	struct idmap map; /* NULLs: that of the container's user namespace */
 	bool idmap_optional;
 };
 
@@ -97,8 +97,8 @@ struct plan_rootfs {
 	bool scratch; /* a new tmpfs, mounted at `path` in the container's namespace only */
 	plan_files files;
 	bool readonly;
-	bool pivot;          /* else chroot */
-	bool checked_paths;  /* follow no link in a source, and let no device in through it */
+	bool pivot;         /* else chroot */
+	bool checked_paths; /* follow no link in a source, and let no device in through it */
 	uint32_t propagation;
 	LIST(struct plan_mount) mounts;
 	LIST(struct plan_device) devices;
@@ -116,7 +116,8 @@ struct plan {
 	LIST(struct plan_pair) sysctls; /* by path below /proc */
 
 	bool sealed_network;
-	bool decoy_network; /* wait in a namespace that the engine may wire, and leave it at start */
+	bool decoy_network; /* wait in a namespace that the engine may wire, and leave it at start
+			     */
 	LIST(struct plan_pair) net_devices; /* the name on the host, and inside */
 
 	struct plan_rootfs rootfs;

@@ -94,7 +94,8 @@ static int plan_cpu_set(struct arena *arena, const char *text, const cpu_set_t *
 		return 0;
 	cpu_set_t *set = ARENA_NEW(arena, cpu_set_t);
 	*out = set;
-	return number_parse_set(text, set, err) < 0 ? error_wrap(err, "process.execCPUAffinity") : 0;
+	return number_parse_set(text, set, err) < 0 ? error_wrap(err, "process.execCPUAffinity") :
+						      0;
 }
 
 static void plan_scheduler(const struct planner *p, const struct oci_scheduler *asked)
@@ -126,7 +127,8 @@ static int plan_memory_policy(const struct planner *p, const struct oci_memory_p
 	return 0;
 }
 
-static int plan_tuning(const struct planner *p, const struct oci_process *process, struct error *err)
+static int plan_tuning(const struct planner *p, const struct oci_process *process,
+		       struct error *err)
 {
 	const struct oci_linux *os = &p->config->os;
 	struct plan_process *out = &p->plan->process;
@@ -138,7 +140,8 @@ static int plan_tuning(const struct planner *p, const struct oci_process *proces
 			{ limit->soft, limit->hard },
 		};
 	if (process->oom_score_adj.set && process->oom_score_adj.value != p->host->oom_score_adj)
-		out->oom_score_adj = arena_printf(p->arena, "%" PRId64, process->oom_score_adj.value);
+		out->oom_score_adj =
+			arena_printf(p->arena, "%" PRId64, process->oom_score_adj.value);
 	if (process->scheduler)
 		plan_scheduler(p, process->scheduler);
 	if (process->io_priority) {
@@ -166,11 +169,13 @@ static int plan_bundle_filter(const struct oci_seccomp *seccomp, struct filter *
 		return 0;
 
 	if (!seccomp->listener_path)
-		return error_set(err, EINVAL, "linux.seccomp: SCMP_ACT_NOTIFY needs a listenerPath");
-	if (!filter_always_allows(seccomp, "sendmsg") || !filter_always_allows(seccomp, "recvmsg"))
 		return error_set(err, EINVAL,
-				 "linux.seccomp: with SCMP_ACT_NOTIFY, allow sendmsg and recvmsg, by "
-				 "which the listener reaches its agent");
+				 "linux.seccomp: SCMP_ACT_NOTIFY needs a listenerPath");
+	if (!filter_always_allows(seccomp, "sendmsg") || !filter_always_allows(seccomp, "recvmsg"))
+		return error_set(
+			err, EINVAL,
+			"linux.seccomp: with SCMP_ACT_NOTIFY, allow sendmsg and recvmsg, by "
+			"which the listener reaches its agent");
 	filter->flags = (seccomp->flags & ~(uint32_t)SECCOMP_FILTER_FLAG_TSYNC) |
 			SECCOMP_FILTER_FLAG_NEW_LISTENER;
 	return 0;
@@ -187,8 +192,9 @@ static int plan_filters(const struct planner *p, struct error *err)
 		TRY(plan_bundle_filter(seccomp, &theirs, err));
 
 	/*
-	 * The stricter answer wins in any order.  Between two errnos the later filter does, and ours
-	 * are chosen so that programs fall back, so ours is last unless the bundle's would stop it.
+	 * The stricter answer wins in any order.  Between two errnos the later filter does, and
+	 * ours are chosen so that programs fall back, so ours is last unless the bundle's would
+	 * stop it.
 	 */
 	bool ours_last = !seccomp || filter_always_allows(seccomp, "seccomp");
 	p->plan->process.filters[ours_last] = ours;

@@ -53,24 +53,26 @@ static const char *or_max(const struct translation *t, int64_t value)
 
 static int v1_only(const char *field, struct error *err)
 {
-	return error_set(err, ENOTSUP, "linux.resources.%s has no counterpart in cgroup v2; remove it",
-			 field);
+	return error_set(err, ENOTSUP,
+			 "linux.resources.%s has no counterpart in cgroup v2; remove it", field);
 }
 
 static int check_memory(const struct oci_memory *memory, struct error *err)
 {
 	if (memory->swap.value > 0 && memory->limit.value <= 0)
-		return error_set(err, EINVAL,
-				 "linux.resources.memory.swap is memory and swap together, so it needs "
-				 "a memory limit");
+		return error_set(
+			err, EINVAL,
+			"linux.resources.memory.swap is memory and swap together, so it needs "
+			"a memory limit");
 	if (memory->swap.value > 0 && memory->swap.value < memory->limit.value)
 		return error_set(err, EINVAL,
 				 "linux.resources.memory.swap is memory and swap together, so it "
 				 "cannot be below the memory limit");
 	if (memory->kernel.value > 0)
-		return error_set(err, ENOTSUP,
-				 "linux.resources.memory.kernel: Linux counts kernel memory towards "
-				 "\"limit\" and has no separate one; remove it");
+		return error_set(
+			err, ENOTSUP,
+			"linux.resources.memory.kernel: Linux counts kernel memory towards "
+			"\"limit\" and has no separate one; remove it");
 	if (memory->use_hierarchy.set && !memory->use_hierarchy.value)
 		return error_set(err, ENOTSUP,
 				 "linux.resources.memory.useHierarchy: Linux always counts "
@@ -166,7 +168,8 @@ static int v2_io(const struct translation *t, struct error *err)
 	ARRAY_EACH(kind, throttles)
 		LIST_EACH(device, *kind->list)
 			resources_set(t, "blockIO", "io.max", "%u:%u %s=%s", device->major,
-				      device->minor, kind->key, or_max(t, (int64_t)device->rate ?: -1));
+				      device->minor, kind->key,
+				      or_max(t, (int64_t)device->rate ?: -1));
 	return 0;
 }
 

@@ -32,7 +32,8 @@ int resources_v1_memory(const struct translation *t, struct error *err)
 		set_number(t, "memory.swap", "memory.memsw.limit_in_bytes", swap)->need =
 			swap < 0 ? CGROUP_IF_PRESENT : CGROUP_IF_SWAP;
 
-	set_if_given(t, "memory.reservation", "memory.soft_limit_in_bytes", memory->reservation.value);
+	set_if_given(t, "memory.reservation", "memory.soft_limit_in_bytes",
+		     memory->reservation.value);
 	set_if_given(t, "memory.kernelTCP", "memory.kmem.tcp.limit_in_bytes",
 		     memory->kernel_tcp.value);
 	set_if_given(t, "memory.disableOOMKiller", "memory.oom_control",
@@ -57,7 +58,8 @@ int resources_v1_cpu(const struct translation *t, struct error *err)
 	set_if_given(t, "cpu.period", "cpu.cfs_period_us", (int64_t)cpu->period.value);
 	set_if_given(t, "cpu.quota", "cpu.cfs_quota_us", cpu->quota.value);
 	set_if_given(t, "cpu.burst", "cpu.cfs_burst_us", (int64_t)cpu->burst.value);
-	set_if_given(t, "cpu.realtimePeriod", "cpu.rt_period_us", (int64_t)cpu->realtime_period.value);
+	set_if_given(t, "cpu.realtimePeriod", "cpu.rt_period_us",
+		     (int64_t)cpu->realtime_period.value);
 	set_if_given(t, "cpu.realtimeRuntime", "cpu.rt_runtime_us", cpu->realtime_runtime.value);
 	return 0;
 }
@@ -78,8 +80,8 @@ int resources_v1_io(const struct translation *t, struct error *err)
 	LIST_EACH(device, io->weight_devices) {
 		leaf = leaf || device->leaf_weight;
 		if (device->weight)
-			resources_set(t, "blockIO.weightDevice", "blkio.bfq.weight_device", "%u:%u %u",
-				      device->major, device->minor, device->weight);
+			resources_set(t, "blockIO.weightDevice", "blkio.bfq.weight_device",
+				      "%u:%u %u", device->major, device->minor, device->weight);
 	}
 	if (leaf)
 		return error_set(err, ENOTSUP,

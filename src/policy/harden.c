@@ -50,7 +50,8 @@ void harden_note(struct hardener *h, const char *field, const char *asked, const
 void harden_note_limit(struct hardener *h, const char *field, enum limit kind, uint64_t asked,
 		       uint64_t applied)
 {
-	harden_note(h, field, limit_text(h->arena, kind, asked), limit_text(h->arena, kind, applied),
+	harden_note(h, field, limit_text(h->arena, kind, asked),
+		    limit_text(h->arena, kind, applied),
 		    asked ? "max_limits cap what is asked" : "limits fill in what is unset");
 }
 
@@ -88,7 +89,8 @@ static void seal_network(struct hardener *h, const struct bundle_facts *facts,
 	if (!ns || (ns->path && !facts->sealed_sibling))
 		renew_namespace(h, config, CLONE_NEWNET, "loopback only");
 	LIST_EACH(device, config->os.net_devices)
-		harden_note(h, "linux.netDevices", device->key, "left on the host", "loopback only");
+		harden_note(h, "linux.netDevices", device->key, "left on the host",
+			    "loopback only");
 	config->os.net_devices.count = 0;
 }
 
@@ -107,8 +109,9 @@ static void harden_devices(struct hardener *h, struct oci_linux *os)
 	}
 	os->devices.count = kept;
 	if (removed.count)
-		harden_note(h, "linux.devices", text_join(h->arena, removed.items, removed.count, " "),
-			    "removed", "standard devices only");
+		harden_note(h, "linux.devices",
+			    text_join(h->arena, removed.items, removed.count, " "), "removed",
+			    "standard devices only");
 
 	/* The plan adds rules for the standard devices, and denies whatever no rule allows. */
 	LIST_EACH(rule, os->resources.devices)
@@ -118,8 +121,8 @@ static void harden_devices(struct hardener *h, struct oci_linux *os)
 	os->resources.devices.count = 0;
 	if (allowing)
 		harden_note(h, "linux.resources.devices",
-			    arena_printf(h->arena, "%zu allowing other devices", allowing), "removed",
-			    "standard devices only");
+			    arena_printf(h->arena, "%zu allowing other devices", allowing),
+			    "removed", "standard devices only");
 }
 
 static void add_paths(struct hardener *h, const char *field, oci_strings *paths,

@@ -31,7 +31,8 @@ static const char *const engine_socket_dirs[] = {
 	"/run/user/*/podman",
 };
 
-/* Filesystems that start empty or show only the container.  Some have one place, where the masks are. */
+/* Filesystems that start empty or show only the container.  Some have one place, where the masks
+ * are. */
 static const struct safe_type {
 	const char *type, *place;
 	bool read_only;
@@ -129,12 +130,14 @@ static int harden_filesystem(struct hardener *h, const char *field, struct oci_m
 	ARRAY_EACH(safe, safe_types) {
 		if (!text_equal(mount->type, safe->type))
 			continue;
-		if (safe->place && !text_equal(path_clean(h->arena, mount->destination), safe->place))
+		if (safe->place &&
+		    !text_equal(path_clean(h->arena, mount->destination), safe->place))
 			return error_set(err, EPERM, "the profile \"%s\" allows %s only on %s",
 					 h->profile->name, safe->type, safe->place);
 
 		/* A debugger writes to /proc/PID/mem.  The read-only paths still hold then. */
-		bool debugging = text_equal(safe->type, "proc") && h->profile->allow & FILTER_PTRACE;
+		bool debugging =
+			text_equal(safe->type, "proc") && h->profile->allow & FILTER_PTRACE;
 		if (safe->read_only && !debugging)
 			make_read_only(h, field, mount, "ro");
 		return 0;
@@ -148,7 +151,8 @@ static int harden_filesystem(struct hardener *h, const char *field, struct oci_m
 static bool is_extra_device(const struct host_path *path)
 {
 	return S_ISBLK(path->mode) ||
-	       (S_ISCHR(path->mode) && !device_is_standard(major(path->device), minor(path->device)));
+	       (S_ISCHR(path->mode) &&
+		!device_is_standard(major(path->device), minor(path->device)));
 }
 
 /* Returns 1 to keep the mount and 0 to drop it. */
@@ -163,7 +167,8 @@ static int harden_mount(struct hardener *h, const struct bundle_facts *facts,
 				 "the profile \"%s\" refuses \"remount\"; give the options to the "
 				 "first mount",
 				 h->profile->name);
-	if (!oci_mount_is_bind(mount) || replace_shared(h, field, source->real, shares_pids, mount)) {
+	if (!oci_mount_is_bind(mount) ||
+	    replace_shared(h, field, source->real, shares_pids, mount)) {
 		TRY(harden_filesystem(h, field, mount, err));
 		return 1;
 	}
@@ -206,9 +211,10 @@ int harden_mounts(struct hardener *h, const struct bundle_facts *facts, struct o
 	}
 
 	if (!mounts_on(h->arena, config, "/dev")) {
-		*LIST_PUSH(h->arena, &kept) =
-			oci_mount_make(h->arena, "tmpfs", "tmpfs", "/dev", "nosuid,mode=755,size=65536k");
-		harden_note(h, "mounts[/dev]", "the image's", "a new tmpfs", "standard devices only");
+		*LIST_PUSH(h->arena, &kept) = oci_mount_make(h->arena, "tmpfs", "tmpfs", "/dev",
+							     "nosuid,mode=755,size=65536k");
+		harden_note(h, "mounts[/dev]", "the image's", "a new tmpfs",
+			    "standard devices only");
 	}
 
 	for (size_t i = 0; i < config->mounts.count; i++) {

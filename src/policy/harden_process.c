@@ -2,19 +2,8 @@
 #include <linux/sched.h>
 #include <sys/resource.h>
 
-#include "base/text.h"
 #include "kernel/creds.h"
 #include "policy/harden.h"
-
-static const char *cap_names(struct arena *arena, uint64_t bits)
-{
-	oci_strings names = { 0 };
-
-	for (int cap = 0; cap < 64; cap++)
-		if (bits & CAP_BIT(cap))
-			*LIST_PUSH(arena, &names) = creds_cap_name(arena, cap);
-	return bits ? text_join(arena, names.items, names.count, " ") : "none";
-}
 
 static void harden_capabilities(struct hardener *h, struct oci_capabilities *caps)
 {
@@ -34,8 +23,8 @@ static void harden_capabilities(struct hardener *h, struct oci_capabilities *cap
 		**set = kept;
 	}
 	if (asked & ~ceiling)
-		harden_note(h, "process.capabilities", cap_names(h->arena, asked),
-			    cap_names(h->arena, asked & ceiling),
+		harden_note(h, "process.capabilities", creds_cap_names(h->arena, asked),
+			    creds_cap_names(h->arena, asked & ceiling),
 			    ceiling ? "only the capabilities that installing needs" :
 				      "no capabilities");
 }
@@ -63,14 +52,15 @@ static void harden_priorities(struct hardener *h, struct oci_process *process)
 	int score = process->oom_score_adj.set ? (int)process->oom_score_adj.value :
 						 h->host->oom_score_adj;
 	if (score < 0) {
-		harden_note(h, "process.oomScoreAdj", arena_printf(h->arena, "%d", score), "0", rule);
+		harden_note(h, "process.oomScoreAdj", arena_printf(h->arena, "%d", score), "0",
+			    rule);
 		process->oom_score_adj = (struct oci_opt_i64){ true, 0 };
 	}
 
 	LIST_EACH(limit, process->rlimits) {
 		if ((limit->type == RLIMIT_RTPRIO || limit->type == RLIMIT_NICE) && limit->hard) {
-			harden_note(h, "process.rlimits", oci_name_of(oci_rlimit_names, limit->type),
-				    "0", rule);
+			harden_note(h, "process.rlimits",
+				    oci_name_of(oci_rlimit_names, limit->type), "0", rule);
 			limit->soft = limit->hard = 0;
 		}
 	}

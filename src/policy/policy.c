@@ -13,10 +13,11 @@ static int find(const struct policy *policy, const char *name, struct profile *p
 		if (text_equal(defined->name, name))
 			found = defined;
 	if (!found)
-		return error_set(err, EINVAL,
-				 "there is no profile \"%.64s\"; use strict, build or oci, or define it "
-				 "in the policy file",
-				 name);
+		return error_set(
+			err, EINVAL,
+			"there is no profile \"%.64s\"; use strict, build or oci, or define it "
+			"in the policy file",
+			name);
 	*profile = *found;
 	return 0;
 }
@@ -59,10 +60,11 @@ static int check_supported(const struct profile *profile, struct error *err)
 				 "\"network\" to \"none\" or \"engine\"",
 				 profile->name);
 	if (profile->isolation)
-		return error_set(err, ENOTSUP,
-				 "profile \"%s\": this version lacks the isolation level \"%s\"; only "
-				 "\"process\" is available",
-				 profile->name, profile->isolation);
+		return error_set(
+			err, ENOTSUP,
+			"profile \"%s\": this version lacks the isolation level \"%s\"; only "
+			"\"process\" is available",
+			profile->name, profile->isolation);
 	return 0;
 }
 

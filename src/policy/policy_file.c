@@ -97,7 +97,8 @@ static const struct written_profile *find_written(const struct reader *r, const 
 static int check_reference(struct reader *r, const struct json_node *node)
 {
 	if (node->type != JSON_STRING)
-		return FAIL(r, node, "expected a profile's name, found %s", json_type_name(node->type));
+		return FAIL(r, node, "expected a profile's name, found %s",
+			    json_type_name(node->type));
 	if (!profile_builtin(node->text) && !find_written(r, node->text))
 		return FAIL(r, node, "there is no profile \"%.64s\"", node->text);
 	return 0;

@@ -112,8 +112,8 @@ int limit_parse(enum limit kind, const char *text, uint64_t *value, struct error
 		TRY(kinds[kind].parse(text, &parsed, err));
 		if (parsed < kinds[kind].min || parsed > kinds[kind].max)
 			return error_set(err, ERANGE,
-					 "\"%.64s\" is out of range; expected %s, or \"none\"", text,
-					 kinds[kind].range);
+					 "\"%.64s\" is out of range; expected %s, or \"none\"",
+					 text, kinds[kind].range);
 	}
 	*value = parsed;
 	return 0;

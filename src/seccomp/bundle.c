@@ -99,10 +99,11 @@ static int add_call(scmp_filter_ctx context, uint32_t action, const char *name,
 
 	for (size_t i = 0; i < count; i++) {
 		if (seen & 1U << args[i].index)
-			return error_set(err, EINVAL,
-					 "%s: argument %u has two conditions, which libseccomp cannot "
-					 "combine; keep one",
-					 name, args[i].index);
+			return error_set(
+				err, EINVAL,
+				"%s: argument %u has two conditions, which libseccomp cannot "
+				"combine; keep one",
+				name, args[i].index);
 		seen |= 1U << args[i].index;
 		tests[i] = (struct scmp_arg_cmp){ args[i].index, (enum scmp_compare)args[i].op,
 						  args[i].value, args[i].value_two };
@@ -118,7 +119,8 @@ static int add_rule(scmp_filter_ctx context, const struct oci_syscall *rule, uin
 {
 	LIST_EACH(name, rule->names) {
 		if (!lists_alternatives(rule)) {
-			TRY(add_call(context, action, *name, rule->args.items, rule->args.count, err));
+			TRY(add_call(context, action, *name, rule->args.items, rule->args.count,
+				     err));
 			continue;
 		}
 		LIST_EACH(arg, rule->args)
@@ -189,7 +191,8 @@ static size_t write_enosys_stub(const struct oci_seccomp *seccomp, bool native_o
 	if (passes(seccomp->default_action) || seccomp->default_action == SECCOMP_RET_TRACE)
 		return 0;
 	ARRAY_EACH(abi, abis) {
-		uint32_t newest = uses_abi(seccomp, native_only, abi) ? newest_call(seccomp, abi) : 0;
+		uint32_t newest =
+			uses_abi(seccomp, native_only, abi) ? newest_call(seccomp, abi) : 0;
 		const struct sock_filter stub[] = {
 			BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
 			BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, abi->audit_arch, 0, 4),
@@ -214,7 +217,8 @@ int filter_compile(struct arena *arena, const struct oci_seccomp *seccomp, bool 
 	scmp_filter_ctx context =
 		seccomp_init(full_action(seccomp->default_action, seccomp->default_errno_ret));
 	if (!context)
-		return error_set(err, EINVAL, "linux.seccomp: this kernel lacks the default action");
+		return error_set(err, EINVAL,
+				 "linux.seccomp: this kernel lacks the default action");
 	int result = build(context, seccomp, native_only, fd, err);
 	seccomp_release(context);
 	TRY(result);

@@ -1,4 +1,5 @@
-/* Compiling a bundle's filter takes longer than all the rest of a start, and engines reuse theirs. */
+/* Compiling a bundle's filter takes longer than all the rest of a start, and engines reuse theirs.
+ */
 #pragma once
 
 #include "seccomp/bundle.h"

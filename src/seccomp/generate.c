@@ -64,7 +64,8 @@ static void emit_cases(struct program *p, const struct call_case *cases)
 
 		for (size_t i = 0; i < count; i++) {
 			struct sock_filter *jump = &p->code.items[jumps[i]];
-			uint8_t *to_next = cases->tests[i].how == TEST_EQUAL ? &jump->jf : &jump->jt;
+			uint8_t *to_next =
+				cases->tests[i].how == TEST_EQUAL ? &jump->jf : &jump->jt;
 			*to_next = (uint8_t)distance(p, jumps[i]);
 		}
 	}
@@ -99,7 +100,8 @@ static void emit_architecture(struct program *p, uint32_t arch, unsigned variant
 
 	for (uint32_t number = 0; number <= NUMBERS; number++) {
 		char *name = seccomp_syscall_resolve_num_arch(arch, (int)number);
-		const struct call_case *cases = number < NUMBERS ? allowlist_find(name, variant) : absent;
+		const struct call_case *cases =
+			number < NUMBERS ? allowlist_find(name, variant) : absent;
 
 		if (!ranges.count || ranges.items[ranges.count - 1].cases != cases)
 			*LIST_PUSH(&p->arena, &ranges) = (struct range){ number, cases };

@@ -1,0 +1,81 @@
+/* Commands and their options as tables, from which both the parser and the help work. */
+#pragma once
+
+#include <stdio.h>
+
+#include "container/container.h"
+
+enum flag_kind { FLAG_SWITCH, FLAG_TEXT, FLAG_LIST };
+
+struct flag {
+	const char *name;
+	char letter;       /* 0 if it has none */
+	const char *value; /* as the help calls it; NULL for a switch */
+	const char *help;
+	enum flag_kind kind;
+	size_t offset;
+};
+
+/* The kind comes from the member's C type. */
+/* clang-format off */
+#define FLAG(tag, member, name, letter, value, help)                                  \
+	{ name, letter, value, help,                                                  \
+	  _Generic(((struct tag *)0)->member,                                         \
+		   bool: FLAG_SWITCH, const char *: FLAG_TEXT, oci_strings: FLAG_LIST), \
+	  offsetof(struct tag, member) }
+/* clang-format on */
+
+struct invocation {
+	const struct runtime *rt;
+	void *options;        /* the command's own struct */
+	oci_strings operands; /* as many as the command allows */
+	int failure_status;   /* a command may change it before it fails */
+};
+
+enum { ANY_NUMBER = -1 };
+
+struct command {
+	const char *name, *operands, *summary;
+	const char *details;      /* more for its help, or NULL */
+	const struct flag *flags; /* ending with a NULL name, or NULL */
+	size_t options_size;
+	int min_operands, max_operands;
+	bool ends_at_operand; /* what follows the first operand is not ours to read */
+	bool enters;          /* it puts a process into a container */
+	int failure_status;   /* 0 for the usual 1 */
+	/* Returns the exit status, or a failure. */
+	int (*run)(struct invocation *call, struct error *err);
+};
+
+extern const struct command command_create, command_start, command_run, command_exec;
+extern const struct command command_kill, command_delete, command_pause, command_resume;
+extern const struct command command_update, command_state, command_list, command_ps;
+extern const struct command command_events, command_spec, command_features;
+extern const struct command command_sandbox, command_explain, command_doctor;
+
+/* options.c */
+
+enum { OPTIONS_HELP = 1 };
+
+/* argv[0] is skipped.  Returns 0, OPTIONS_HELP if that was asked for, or a failure. */
+int options_parse(struct arena *arena, const struct command *command, char **argv, void *options,
+		  oci_strings *operands, struct error *err);
+void options_print(const struct flag *flags);
+
+/* A number of descriptors after the standard streams, which must be open.  `text` may be NULL. */
+int options_preserved_fds(const char *text, int *count, struct error *err);
+
+/* Whether --format, which may be NULL, asks for JSON. */
+int options_format(const char *text, bool *json, struct error *err);
+
+/* output.c */
+
+/* Prints the writer's text and frees it. */
+void output_json(struct arena *arena, struct json_writer *out);
+
+/* Prints cells as aligned rows, each cell made safe for a terminal. */
+void output_table(struct arena *arena, const oci_strings *cells, size_t columns);
+
+/* A string of unknown origin, made valid UTF-8. */
+void output_put_text(struct arena *arena, struct json_writer *out, const char *key,
+		     const char *text);

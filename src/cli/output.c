@@ -1,0 +1,32 @@
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+
+void output_json(struct arena *arena, struct json_writer *out)
+{
+	fputs(json_finish(out, arena), stdout);
+}
+
+void output_table(struct arena *arena, const oci_strings *cells, size_t columns)
+{
+	const char **texts = arena_alloc(arena, cells->count, sizeof(char *));
+	size_t *widths = arena_alloc(arena, columns, sizeof *widths);
+
+	for (size_t i = 0; i < cells->count; i++) {
+		texts[i] = text_printable(arena, cells->items[i]);
+		widths[i % columns] = MAX(widths[i % columns], strlen(texts[i]));
+	}
+	for (size_t i = 0; i < cells->count; i++) {
+		if (i % columns == columns - 1)
+			printf("%s\n", texts[i]);
+		else
+			printf("%-*s   ", (int)widths[i % columns], texts[i]);
+	}
+}
+
+void output_put_text(struct arena *arena, struct json_writer *out, const char *key,
+		     const char *text)
+{
+	json_put_string(out, key, text_printable(arena, text));
+}

@@ -1,0 +1,98 @@
+/* Finding a container, and telling what state it is in. */
+#include "container/container.h"
+
+#include <fcntl.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "kernel/process.h"
+#include "state/store.h"
+
+int container_find(const struct runtime *rt, const char *id, struct container *c, struct error *err)
+{
+	c->rt = rt;
+	c->id = id;
+	TRY(c->root_fd = file_open_private_dir(rt->root, err));
+	TRY(c->dir_fd = store_open(c->root_fd, id, err));
+	return 0;
+}
+
+int container_load_init(struct container *c, struct error *err)
+{
+	fd_drop(&c->pidfd);
+	int result = record_load_init(c->rt->arena, c->dir_fd, &c->init, err);
+	if (result < 0)
+		return result == -ENOENT ? 0 : result;
+
+	c->pidfd = process_find(c->init.pid, c->init.start_time, err);
+	return c->pidfd < 0 && c->pidfd != -ESRCH ? c->pidfd : 0;
+}
+
+int container_open(const struct runtime *rt, const char *id, enum container_access access,
+		   struct container *c, struct error *err)
+{
+	TRY(container_find(rt, id, c, err));
+	if (access == CONTAINER_CHANGE)
+		TRY(store_lock(c->dir_fd, CONTAINER_LOCK_PATIENCE_MS, err));
+
+	int result = record_load(rt->arena, c->dir_fd, &c->record, err);
+	if (result == -ENOENT)
+		return error_set(err, ENOENT, "container \"%s\" does not exist", id);
+	if (result < 0 || container_load_init(c, err) < 0)
+		return error_wrap(err, "container \"%s\"", id);
+	if (c->init.pid || access == CONTAINER_CHANGE)
+		return 0;
+
+	/* With no init on record, `create` is at work, or was killed, or has just finished. */
+	c->creating = store_is_locked(c->dir_fd);
+	return container_load_init(c, err);
+}
+
+void container_close(struct container *c)
+{
+	fd_drop(&c->root_fd);
+	fd_drop(&c->dir_fd);
+	fd_drop(&c->pidfd);
+}
+
+enum oci_status container_status(const struct container *c)
+{
+	if (c->pidfd < 0)
+		return c->creating && !c->init.pid ? OCI_CREATING : OCI_STOPPED;
+	if (cgroup_is_frozen(&c->record.cgroup))
+		return OCI_PAUSED;
+	return faccessat(c->dir_fd, CONTAINER_GATE, F_OK, 0) == 0 ? OCI_CREATED : OCI_RUNNING;
+}
+
+static struct oci_state state_with(const struct container *c, enum oci_status status)
+{
+	return (struct oci_state){
+		.version = OCI_VERSION,
+		.id = c->id,
+		.status = status,
+		.pid = status == OCI_STOPPED ? 0 : c->init.pid,
+		.bundle = c->record.bundle,
+		.annotations = c->record.config.annotations,
+	};
+}
+
+struct oci_state container_state(const struct container *c)
+{
+	return state_with(c, container_status(c));
+}
+
+int container_require_alive(const struct container *c, struct error *err)
+{
+	return c->pidfd < 0 ? error_set(err, ESRCH, "container not running") : 0;
+}
+
+void container_describe(const struct container *c, struct launch *launch)
+{
+	const struct oci_seccomp *seccomp = c->record.config.os.seccomp;
+
+	launch->arena = c->rt->arena;
+	launch->cgroup = &c->record.cgroup;
+	launch->state = state_with(c, OCI_CREATING);
+	launch->agent_path = seccomp ? seccomp->listener_path : NULL;
+	launch->agent_metadata = seccomp ? seccomp->listener_metadata : NULL;
+}

@@ -1,0 +1,113 @@
+/* The lifecycle.  Engines match the wording of some errors: see the manual's page on engines. */
+#pragma once
+
+#include "container/prepare.h"
+#include "launch/launch.h"
+#include "state/record.h"
+
+#define AUTO_CONTAINER __attribute__((cleanup(container_close)))
+#define CONTAINER_INIT                                   \
+	{                                                \
+		.root_fd = -1, .dir_fd = -1, .pidfd = -1 \
+	}
+#define CONTAINER_GATE "gate" /* a socket in its folder, there until it is started */
+
+enum { CONTAINER_LOCK_PATIENCE_MS = 60000 };
+
+struct container {
+	const struct runtime *rt;
+	const char *id;
+	int root_fd, dir_fd;
+	int pidfd; /* of init; negative unless it is alive */
+	bool creating;
+	struct record record;
+	struct record_init init;
+};
+
+/* How the caller of create, run or exec wants to be attached to the process. */
+struct attachment {
+	const char *console_socket, *pidfd_socket, *pid_file;
+	bool detach;
+};
+
+/* How a process that ran in the foreground ended. */
+struct outcome {
+	int status; /* as a shell shows it */
+	bool timed_out, out_of_memory;
+	bool cannot_run; /* set on failure, if the program itself was at fault */
+};
+
+/* container.c.  Commands that only look take no lock, so a hook may call them. */
+
+enum container_access { CONTAINER_LOOK, CONTAINER_CHANGE };
+
+int container_open(const struct runtime *rt, const char *id, enum container_access access,
+		   struct container *c, struct error *err);
+void container_close(struct container *c);
+enum oci_status container_status(const struct container *c);
+struct oci_state container_state(const struct container *c);
+
+/* create.c */
+
+int container_create(const struct runtime *rt, const char *id, struct preparation *prep,
+		     const struct attachment *attachment, struct error *err);
+
+/* Unless detached, it waits for the end, and then deletes the container if `keep` is false. */
+int container_run(const struct runtime *rt, const char *id, struct preparation *prep,
+		  const struct attachment *attachment, bool keep, struct outcome *outcome,
+		  struct error *err);
+
+/* start.c */
+
+int container_start(struct container *c, struct error *err);
+
+/* exec.c */
+
+struct exec_request {
+	struct oci_process process; /* what it leaves out is the container's */
+	struct attachment attachment;
+	const char *sub_cgroup;
+	int preserved_fds;
+	bool ignore_paused;
+};
+
+/* Returns the process's status, or 0 if it is detached. */
+int container_exec(struct container *c, struct exec_request *request, struct error *err);
+
+/* control.c */
+
+int container_kill(const struct container *c, int signal, bool all, struct error *err);
+int container_freeze(const struct container *c, bool frozen, struct error *err);
+
+/* update.c.  What `asked` leaves out or gives as 0 stays as it is. */
+
+int container_update(struct container *c, const struct oci_resources *asked, struct error *err);
+
+/* delete.c */
+
+int container_delete(const struct runtime *rt, const char *id, bool force, struct error *err);
+
+/* The rest is for the files of this folder. */
+
+/* Opens the folder, and then loads what is in it. */
+int container_find(const struct runtime *rt, const char *id, struct container *c,
+		   struct error *err);
+int container_load_init(struct container *c, struct error *err);
+
+/* Fails with the wording that engines take for "it has ended already". */
+int container_require_alive(const struct container *c, struct error *err);
+
+/* Fills in what a launch needs to know about its container. */
+void container_describe(const struct container *c, struct launch *launch);
+
+/* Runs a waiting init and gives up the lock.  *watchdog_fd is set if there is a timeout. */
+int container_release(struct container *c, struct launch *launch, int *watchdog_fd,
+		      struct error *err);
+
+/* Ends and removes all that was made, and runs the poststop hooks. */
+int container_destroy(struct container *c, struct error *err);
+
+int attachment_check(const struct attachment *attachment, const struct plan_process *process,
+		     struct error *err);
+int attachment_make(const struct attachment *attachment, const struct launch *launch,
+		    struct error *err);

@@ -1,0 +1,98 @@
+/* Ending a container and removing all that was made for it, however little is on record. */
+#include <fcntl.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "container/container.h"
+#include "kernel/process.h"
+#include "state/store.h"
+
+enum { FORCE_PATIENCE_MS = 2000, EXIT_PATIENCE_MS = 2000 };
+
+static const struct cgroup *cgroup_of(const struct container *c)
+{
+	return c->record.version ? &c->record.cgroup : &c->init.cgroup;
+}
+
+static void run_poststop(const struct container *c)
+{
+	struct plan_hooks hooks = plan_hooks(c->rt->arena, &c->record.config.hooks, OCI_POSTSTOP);
+	struct oci_state state = { OCI_VERSION,      c->id,
+				   OCI_STOPPED,      0,
+				   c->record.bundle, c->record.config.annotations };
+	struct error err;
+
+	/* The specification has the rest run after one fails. */
+	LIST_EACH(hook, hooks.list)
+		if (launch_hooks(&(struct plan_hooks){ hooks.stage, { hook, 1 } }, &state, &err) <
+		    0)
+			log_write(LOG_WARNING, "%s", err.text);
+}
+
+int container_destroy(struct container *c, struct error *err)
+{
+	const struct record *record = &c->record;
+
+	if (store_is_removed(c->dir_fd))
+		return 0; /* a forced delete came first, and the cgroup may be another's by now */
+
+	if (c->pidfd >= 0 && process_signal(c->pidfd, SIGKILL, err) == 0)
+		process_await(c->pidfd, clock_now_ms() + EXIT_PATIENCE_MS);
+	TRY(cgroup_destroy(cgroup_of(c), err));
+	if (record->covered_mount) {
+		uint64_t top = mount_id(AT_FDCWD, record->config.root.path);
+		if (top && top != record->covered_mount)
+			TRY(mount_detach(record->config.root.path, err));
+	}
+	TRY(store_remove(c->root_fd, c->id, c->dir_fd, err));
+	run_poststop(c);
+	return 0;
+}
+
+/* With `force`, either file is enough.  One from a later release is never taken for damage. */
+static int load(struct container *c, bool force, struct error *err)
+{
+	int result = record_load(c->rt->arena, c->dir_fd, &c->record, err);
+	if (result < 0 && result != -ENOENT && !(force && result == -EINVAL))
+		return result;
+
+	result = container_load_init(c, err);
+	return force && result == -EINVAL ? 0 : result;
+}
+
+/* The lock's holder may be stuck in a hook, or waiting for a frozen process. */
+static int lock_by_force(struct container *c, struct error *err)
+{
+	int result = store_lock(c->dir_fd, 0, err);
+	if (result != -ETIMEDOUT)
+		return result;
+
+	TRY(load(c, true, err));
+	TRY(cgroup_kill(cgroup_of(c), err));
+	result = store_lock(c->dir_fd, FORCE_PATIENCE_MS, err);
+	return result == -ETIMEDOUT ? 0 : result;
+}
+
+int container_delete(const struct runtime *rt, const char *id, bool force, struct error *err)
+{
+	AUTO_CONTAINER struct container c = CONTAINER_INIT;
+
+	int result = container_find(rt, id, &c, err);
+	if (result == 0)
+		result = force ? lock_by_force(&c, err) :
+				 store_lock(c.dir_fd, CONTAINER_LOCK_PATIENCE_MS, err);
+	if (result < 0)
+		return force && result == -ENOENT ? 0 : result;
+	TRY(load(&c, force, err));
+
+	/* Engines delete a container that they never started without --force, as runc allows. */
+	enum oci_status status = container_status(&c);
+	if (!force && (status == OCI_RUNNING || status == OCI_PAUSED))
+		return error_set(
+			err, EBUSY,
+			"cannot delete container \"%s\" that is not stopped: it is %s; kill it "
+			"first, or pass --force",
+			id, oci_name_of(oci_status_names, status));
+	return container_destroy(&c, err);
+}

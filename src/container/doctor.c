@@ -1,0 +1,258 @@
+#include "container/doctor.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "kernel/namespace.h"
+#include "kernel/netlink.h"
+#include "kernel/process.h"
+#include "plan/build.h"
+
+enum { OLDEST_MAJOR = 5, OLDEST_MINOR = 14 };
+
+struct doctor {
+	const struct runtime *rt;
+	struct profile profile;
+	struct cgroup_layout layout;
+	const char *detail; /* set by a check that passes */
+};
+
+typedef int check(struct doctor *d, struct error *err);
+
+static int check_kernel(struct doctor *d, struct error *err)
+{
+	struct utsname names;
+	char *rest;
+
+	uname(&names);
+	long major = strtol(names.release, &rest, 10), minor = strtol(rest + !!*rest, NULL, 10);
+	d->detail = arena_printf(d->rt->arena, "Linux %s", names.release);
+	if (major > OLDEST_MAJOR || (major == OLDEST_MAJOR && minor >= OLDEST_MINOR))
+		return 0;
+	return error_set(err, ENOTSUP, "%s is too old; upgrade to %d.%d or later", d->detail,
+			 OLDEST_MAJOR, OLDEST_MINOR);
+}
+
+static int check_policy(struct doctor *d, struct error *err)
+{
+	TRY(runtime_profile(d->rt, &(oci_pairs){ 0 }, &d->profile, err));
+	d->detail = arena_printf(d->rt->arena, "profile %s, with %s", d->profile.name,
+				 runtime_policy_path(d->rt) ?: "no policy file");
+	if (!d->profile.hardened)
+		return error_set(err, EPERM, "%s, hardens nothing; use strict or build", d->detail);
+	return 0;
+}
+
+/* Runs a trial that changes the process in a child, which shares only `err` with us. */
+static int in_child(struct doctor *d, check *trial, struct error *err)
+{
+	struct error *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (shared == MAP_FAILED)
+		return error_sys(err, "share memory");
+
+	AUTO_FD int pidfd = -1;
+	int result = process_fork(0, -1, &pidfd, err);
+	if (result == 0)
+		_exit(trial(d, shared) < 0);
+	if (result > 0 && (result = process_reap(pidfd, err)) > 0)
+		result = error_set(err, shared->code, "%s",
+				   *shared->text ? shared->text : "it crashed");
+	munmap(shared, sizeof *shared);
+	return result;
+}
+
+static int try_user_namespace(struct doctor *d, struct error *err)
+{
+	(void)d;
+	return namespace_unshare(CLONE_NEWUSER, err);
+}
+
+static int try_namespaces(struct doctor *d, struct error *err)
+{
+	if (geteuid() != 0)
+		TRY(try_user_namespace(d, err));
+	TRY(namespace_unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
+				      CLONE_NEWNET | CLONE_NEWCGROUP,
+			      err));
+	AUTO_FD int fd = netlink_open(err);
+	return fd < 0 ? fd : netlink_loopback_up(fd, err);
+}
+
+static int try_filter(struct doctor *d, struct error *err)
+{
+	(void)d;
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || filter_load(filter_builtin, err) < 0)
+		return error_set(err, ENOTSUP,
+				 "no filter loads; use a kernel with CONFIG_SECCOMP_FILTER");
+	/* Unfiltered, this call succeeds. */
+	if (personality(ADDR_NO_RANDOMIZE) >= 0 || errno != EPERM)
+		return error_set(err, ENOTSUP,
+				 "a filter loads and refuses nothing; use another kernel");
+	return 0;
+}
+
+static int check_namespaces(struct doctor *d, struct error *err)
+{
+	d->detail = "mount, pid, ipc, uts, cgroup, and network with only loopback";
+	return in_child(d, try_namespaces, err);
+}
+
+static int check_user_namespace(struct doctor *d, struct error *err)
+{
+	d->detail = "available, for rootless containers and idmapped binds";
+	return in_child(d, try_user_namespace, err);
+}
+
+static int check_seccomp(struct doctor *d, struct error *err)
+{
+	d->detail = "the allow-list loads and refuses calls";
+	return in_child(d, try_filter, err);
+}
+
+static int attach_empty_filter(const struct cgroup *cgroup, struct error *err)
+{
+	TRY(cgroup_require(cgroup, err));
+	AUTO_FD int cgroup_fd = cgroup_open(cgroup, NULL, err);
+	AUTO_FD int program_fd =
+		cgroup_fd < 0 ? cgroup_fd : devices_load(&(device_rules){ 0 }, err);
+	return program_fd < 0 ? program_fd : devices_attach(cgroup_fd, program_fd, err);
+}
+
+/* Makes a cgroup as a container would, tries something on it, and removes it. */
+static int try_cgroup(struct doctor *d, const struct oci_resources *resources,
+		      int (*trial)(const struct cgroup *, struct error *), struct error *err)
+{
+	struct arena *arena = d->rt->arena;
+	struct cgroup_request request = { arena_printf(arena, "sbx-doctor-%d", getpid()),
+					  .rootless = d->rt->rootless };
+	struct cgroup cgroup;
+
+	TRY(cgroup_layout_probe(arena, &d->layout, err));
+	TRY(plan_resources(arena, resources, &d->layout, false, &request.settings, err));
+	TRY(cgroup_place(arena, &d->layout, &request, &cgroup, err));
+	d->detail = request.settings.count && request.settings.items[0].v1 ?
+			    "through cgroup v1, on a hybrid host" :
+			    "through cgroup v2";
+
+	int result = cgroup_create(&cgroup, &request.settings, err);
+	result = result ?: cgroup_finish(&cgroup, &request.settings, err);
+	result = result ?: trial(&cgroup, err);
+	cgroup_destroy(&cgroup, &(struct error){ 0 });
+	return result;
+}
+
+static int check_tree(struct doctor *d, struct error *err)
+{
+	return try_cgroup(d, &(struct oci_resources){ 0 }, cgroup_require, err);
+}
+
+static int check_memory(struct doctor *d, struct error *err)
+{
+	struct oci_opt_i64 size = { true, 512 << 20 };
+	return try_cgroup(d, &(struct oci_resources){ .memory = { .limit = size, .swap = size } },
+			  cgroup_require, err);
+}
+
+static int check_cpus(struct doctor *d, struct error *err)
+{
+	return try_cgroup(d, &(struct oci_resources){ .cpu.quota = { true, 10000 } },
+			  cgroup_require, err);
+}
+
+static int check_pids(struct doctor *d, struct error *err)
+{
+	return try_cgroup(d, &(struct oci_resources){ .pids.limit = { true, 512 } }, cgroup_require,
+			  err);
+}
+
+static int check_devices(struct doctor *d, struct error *err)
+{
+	if (d->rt->rootless)
+		return error_set(
+			err, EPERM,
+			"without root only the nodes' own permissions hold; run as root for a "
+			"filter too");
+	return try_cgroup(d, &(struct oci_resources){ 0 }, attach_empty_filter, err);
+}
+
+static int check_apparmor(struct doctor *d, struct error *err)
+{
+	d->detail = "the bundle's profile is applied";
+	if (lsm_apparmor_enabled())
+		return 0;
+	return error_set(
+		err, ENOTSUP,
+		"not enabled on this host; boot with apparmor=1 security=apparmor, unless it "
+		"uses SELinux");
+}
+
+static int check_selinux(struct doctor *d, struct error *err)
+{
+	d->detail = "the bundle's labels are applied";
+	if (lsm_selinux_enabled())
+		return 0;
+	return error_set(
+		err, ENOTSUP,
+		"not enabled on this host; install a policy and boot with security=selinux, "
+		"unless it uses AppArmor");
+}
+
+enum need { ALWAYS, OPTIONAL, AS_ROOT, WITHOUT_ROOT, WITH_LIMIT };
+
+static const struct examination {
+	const char *name;
+	check *run;
+	enum need need;
+	enum limit limit;
+} examinations[] = {
+	{ "kernel", check_kernel, ALWAYS },
+	{ "policy", check_policy, ALWAYS },
+	{ "namespaces", check_namespaces, ALWAYS },
+	{ "user-namespaces", check_user_namespace, WITHOUT_ROOT },
+	{ "seccomp", check_seccomp, ALWAYS },
+	{ "cgroup", check_tree, AS_ROOT },
+	{ "memory-limit", check_memory, WITH_LIMIT, LIMIT_MEMORY },
+	{ "cpu-limit", check_cpus, WITH_LIMIT, LIMIT_CPUS },
+	{ "pids-limit", check_pids, WITH_LIMIT, LIMIT_PIDS },
+	{ "device-filter", check_devices, AS_ROOT },
+	{ "apparmor", check_apparmor, OPTIONAL },
+	{ "selinux", check_selinux, OPTIONAL },
+};
+
+static bool is_required(const struct doctor *d, const struct examination *examination)
+{
+	if (examination->need == WITH_LIMIT)
+		return profile_limit(&d->profile, examination->limit, 0);
+	return examination->need == ALWAYS ||
+	       examination->need == (d->rt->rootless ? WITHOUT_ROOT : AS_ROOT);
+}
+
+void doctor_examine(const struct runtime *rt, findings *out)
+{
+	struct doctor d = { rt, *profile_builtin("strict") };
+
+	ARRAY_EACH(examination, examinations) {
+		struct finding *finding = LIST_PUSH(rt->arena, out);
+		struct error err;
+
+		finding->name = examination->name;
+		finding->enforced = examination->run(&d, &err) == 0;
+		finding->required = is_required(&d, examination);
+		finding->detail = d.detail;
+		if (finding->enforced)
+			continue;
+
+		/* An error reads "cause; fix". */
+		const char *end = strstr(err.text, "; ") ?: strchr(err.text, '\0');
+		finding->detail = arena_strndup(rt->arena, err.text, (size_t)(end - err.text));
+		finding->fix = *end ? arena_printf(rt->arena, "%s", end + 2) : "remove that cause";
+	}
+}

@@ -1,0 +1,10 @@
+/* The config that `spec` writes, which is also where a sandbox starts from. */
+#pragma once
+
+#include "libocispec/config.h"
+
+/* Runs `sh` on a read-only "rootfs", in every namespace but those for users and time. */
+void example_config(struct arena *arena, struct oci_config *config);
+
+/* Adds a user namespace in which the caller is the config's user, and nobody else exists. */
+void example_make_rootless(struct arena *arena, struct oci_config *config);

@@ -1,0 +1,178 @@
+#include "container/prepare.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/document.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "kernel/process.h"
+#include "seccomp/cache.h"
+#include "state/record.h"
+#include "state/store.h"
+
+int prepare_read(const struct runtime *rt, const char *bundle, struct preparation *prep,
+		 struct error *err)
+{
+	AUTO_FREE char *real = realpath(bundle ?: ".", NULL);
+	if (!real)
+		return error_sys(err, "open the bundle %s", bundle ?: ".");
+
+	prep->bundle = arena_printf(rt->arena, "%s", real);
+	TRY(document_load(rt->arena, path_from(rt->arena, real, "config.json"), &oci_config_type,
+			  &prep->config, err));
+	return runtime_profile(rt, &prep->config.annotations, &prep->profile, err);
+}
+
+/* Passes a result on, but for a failure in a dry run, which becomes a note. */
+static int tolerate(const struct runtime *rt, struct preparation *prep, int result,
+		    const struct error *err)
+{
+	if (result >= 0 || !prep->dry)
+		return result;
+	*LIST_PUSH(rt->arena, &prep->notes) = arena_printf(rt->arena, "%s", err->text);
+	return 0;
+}
+
+static int survey_path(const struct runtime *rt, struct preparation *prep, const char *field,
+		       const char **path, struct host_path *facts, struct error *err)
+{
+	*path = path_from(rt->arena, prep->bundle, *path);
+	if (!prep->profile.hardened && !prep->dry)
+		return 0;
+	int result = host_inspect(rt->arena, *path, facts, err);
+	return tolerate(rt, prep, result < 0 ? error_wrap(err, "%s", field) : 0, err);
+}
+
+static int survey_paths(const struct runtime *rt, struct preparation *prep,
+			struct bundle_facts *facts, struct error *err)
+{
+	const char *const private_dirs[] = { rt->root, rt->cache_dir, RUNTIME_SYSTEM_ROOT };
+	struct oci_config *config = &prep->config;
+
+	ARRAY_EACH(dir, private_dirs) {
+		AUTO_FREE char *real = realpath(*dir, NULL);
+		*LIST_PUSH(rt->arena, &facts->private_dirs) = path_clean(rt->arena, real ?: *dir);
+	}
+	if (prep->options.scratch_root)
+		config->root.path = facts->private_dirs.items[0];
+	else
+		TRY(survey_path(rt, prep, "root.path", &config->root.path, &facts->root, err));
+
+	facts->sources = arena_alloc(rt->arena, config->mounts.count, sizeof *facts->sources);
+	for (size_t i = 0; i < config->mounts.count; i++) {
+		struct oci_mount *mount = &config->mounts.items[i];
+
+		if (oci_mount_is_bind(mount) && !oci_mount_has_option(mount, "remount"))
+			TRY(survey_path(rt, prep,
+					arena_printf(rt->arena, "mount %s", mount->destination),
+					&mount->source, &facts->sources[i], err));
+	}
+	return 0;
+}
+
+/* The containers of a pod share their loopback by naming the namespace of the first. */
+static bool is_sealed(const struct runtime *rt, uint64_t inode)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	oci_strings ids = { 0 };
+	struct error ignored;
+
+	AUTO_FD int root_fd = open(rt->root, O_PATH | O_CLOEXEC);
+	store_list(&arena, root_fd, &ids, &ignored);
+	LIST_EACH(id, ids) {
+		struct record_init init;
+
+		AUTO_FD int dir_fd = store_open(root_fd, *id, &ignored);
+		if (dir_fd < 0 || record_load_init(&arena, dir_fd, &init, &ignored) < 0 ||
+		    init.sealed_network != inode)
+			continue;
+		/* Once its namespace is gone, the number may be any other's. */
+		AUTO_FD int pidfd = process_find(init.pid, init.start_time, &ignored);
+		if (pidfd >= 0)
+			return true;
+	}
+	return false;
+}
+
+static int survey_namespaces(const struct runtime *rt, struct preparation *prep,
+			     struct bundle_facts *facts, struct error *err)
+{
+	LIST_EACH(ns, prep->config.os.namespaces) {
+		if (!ns->path)
+			continue;
+		TRY(tolerate(rt, prep, namespace_add(&prep->namespaces, ns->type, ns->path, err),
+			     err));
+
+		uint64_t inode = namespace_inode(&prep->namespaces, ns->type);
+		if (!inode)
+			continue;
+		if (inode == namespace_inode_of(0, ns->type))
+			prep->options.own_namespaces |= ns->type;
+		if (prep->options.own_namespaces & ns->type ||
+		    inode == namespace_inode_of(1, ns->type))
+			facts->host_namespaces |= ns->type;
+		else if (ns->type == CLONE_NEWNET && prep->profile.sealed_network)
+			facts->sealed_sibling = is_sealed(rt, inode);
+	}
+	return 0;
+}
+
+static bool is_native_only(const struct profile *profile)
+{
+	return profile->hardened && !(profile->allow & FILTER_32_BIT);
+}
+
+int prepare_filter(const struct runtime *rt, const struct oci_config *config,
+		   const struct profile *profile, struct filter *filter, struct error *err)
+{
+	if (!config->os.seccomp)
+		return 0;
+	return filter_compile_cached(rt->arena, rt->cache_dir, config->os.seccomp,
+				     is_native_only(profile), filter, err);
+}
+
+int prepare_plan(const struct runtime *rt, struct preparation *prep, struct error *err)
+{
+	struct oci_config *config = &prep->config;
+	struct bundle_facts facts = { 0 };
+
+	host_probe(&prep->host, rt->rootless);
+	if (prep->dry && rt->rootless) /* whoever asks, an engine would run it as root */
+		prep->host.held_caps = prep->host.known_caps;
+	TRY(tolerate(rt, prep, cgroup_layout_probe(rt->arena, &prep->cgroups, err), err));
+	TRY(survey_paths(rt, prep, &facts, err));
+	TRY(survey_namespaces(rt, prep, &facts, err));
+
+	prep->hardener = (struct hardener){ rt->arena, &prep->profile, &prep->host };
+	TRY(harden_config(&prep->hardener, &facts, config, err));
+
+	if (!prep->dry)
+		TRY(prepare_filter(rt, config, &prep->profile, &prep->options.filter, err));
+	else if (config->os.seccomp)
+		TRY(filter_compile(rt->arena, config->os.seccomp, is_native_only(&prep->profile),
+				   &prep->options.filter, err));
+
+	TRY(plan_container(&(struct planner){ rt->arena, config, &prep->profile, &prep->host,
+					      &prep->cgroups, &prep->options, &prep->plan },
+			   err));
+	return tolerate(rt, prep, lsm_check(&prep->plan.process.labels, err), err);
+}
+
+void prepare_log(const char *id, const struct hardener *hardener, const struct plan *plan)
+{
+	LIST_EACH(change, hardener->changes)
+		log_write(LOG_INFO, "%s: profile %s: %s: %.900s -> %.900s (%s)", id,
+			  hardener->profile->name, change->field, change->asked, change->applied,
+			  change->rule);
+	if (plan)
+		LIST_EACH(warning, plan->warnings)
+			log_write(LOG_WARNING, "%s", *warning);
+}
+
+void prepare_close(struct preparation *prep)
+{
+	namespace_set_close(&prep->namespaces);
+}

@@ -1,0 +1,40 @@
+/* Everything that is decided before anything is changed: look at the host, harden, and plan. */
+#pragma once
+
+#include "container/runtime.h"
+#include "kernel/namespace.h"
+#include "plan/build.h"
+#include "policy/harden.h"
+
+#define AUTO_PREPARATION __attribute__((cleanup(prepare_close)))
+
+struct preparation {
+	/* Given, or filled in by prepare_read(). */
+	const char *bundle;
+	struct oci_config config; /* hardened in place */
+	struct profile profile;
+	struct plan_options options;
+	bool dry; /* for `explain`: what this host or user cannot provide is a note, not an error */
+
+	struct host_facts host;
+	struct cgroup_layout cgroups;
+	struct namespace_set namespaces;
+	struct hardener hardener;
+	struct plan plan;
+	oci_strings notes;
+};
+
+/* Reads a bundle's config and selects its profile. */
+int prepare_read(const struct runtime *rt, const char *bundle, struct preparation *prep,
+		 struct error *err);
+
+int prepare_plan(const struct runtime *rt, struct preparation *prep, struct error *err);
+
+/* The bundle's seccomp filter, if it has one. */
+int prepare_filter(const struct runtime *rt, const struct oci_config *config,
+		   const struct profile *profile, struct filter *filter, struct error *err);
+
+/* Logs what was taken away.  Only after success: an engine shows the log's last line on failure. */
+void prepare_log(const char *id, const struct hardener *hardener, const struct plan *plan);
+
+void prepare_close(struct preparation *prep);

@@ -1,0 +1,52 @@
+/* From created to running. */
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "container/container.h"
+#include "kernel/unixsock.h"
+#include "monitor/watchdog.h"
+#include "state/store.h"
+
+int container_release(struct container *c, struct launch *launch, int *watchdog_fd,
+		      struct error *err)
+{
+	uint64_t timeout_ms = profile_limit(&c->record.profile, LIMIT_TIMEOUT, 0);
+
+	/* First, so that the program never runs without its deadline. */
+	if (timeout_ms)
+		TRY(*watchdog_fd =
+			    watchdog_start(launch->pidfd, &c->record.cgroup, timeout_ms, err));
+	TRY(launch_release(launch, err));
+
+	/* A hook may well exec into the container, which takes the lock. */
+	struct plan_hooks hooks = plan_hooks(c->rt->arena, &c->record.config.hooks, OCI_POSTSTART);
+	struct oci_state state = launch->state;
+	state.status = OCI_RUNNING;
+	state.pid = launch->pid;
+	store_unlock(c->dir_fd);
+	return launch_hooks(&hooks, &state, err);
+}
+
+int container_start(struct container *c, struct error *err)
+{
+	AUTO_LAUNCH struct launch launch = { LAUNCH_INIT, .pid = c->init.pid };
+	AUTO_FD int watchdog_fd = -1;
+	enum oci_status status = container_status(c);
+
+	if (status != OCI_CREATED)
+		return error_set(err, EINVAL, "cannot start a container that is %s",
+				 oci_name_of(oci_status_names, status));
+
+	container_describe(c, &launch);
+	TRY(launch.channel_fd = unixsock_connect(c->dir_fd, CONTAINER_GATE, SOCK_SEQPACKET, err));
+	launch.pidfd = fcntl(c->pidfd, F_DUPFD_CLOEXEC, 0);
+	if (launch.pidfd < 0 || unlinkat(c->dir_fd, CONTAINER_GATE, 0) < 0)
+		return error_sys(err, "open the container's gate");
+	if (container_release(c, &launch, &watchdog_fd, err) == 0)
+		return 0;
+
+	/* The specification has the container stopped and destroyed after a failed hook. */
+	container_destroy(c, &(struct error){ 0 });
+	return -err->code;
+}

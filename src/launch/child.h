@@ -1,0 +1,56 @@
+/* What the files of this folder share: the launched process's view of itself, and its steps. */
+#pragma once
+
+#include "launch/channel.h"
+#include "launch/launch.h"
+
+struct child {
+	const struct launch *launch;
+	const struct plan *plan;
+	struct arena *arena;
+	int channel_fd;
+	int entry_fd;   /* the channel of the process that only enters namespaces, or -1 */
+	int proc_fd;    /* trusted; -1 if the plan writes nothing there */
+	int root_fd;    /* of the container */
+	int netlink_fd; /* in the container's network namespace */
+	int sealed_fd;  /* that namespace, while we wait in another */
+	uint64_t sealed_network;
+	LIST(int) unsealed; /* mounts that turn read-only last */
+	const char *program;
+	plan_strings env;
+	bool cannot_run;
+};
+
+typedef int child_step(struct child *c, struct error *err);
+
+/* Runs the steps below in order.  Ends in the container's program, or reports why not. */
+_Noreturn void child_main(struct child *c);
+
+/* enter.c */
+child_step enter_cgroups, enter_privileged, enter_namespaces, enter_pid_namespace, enter_names;
+
+/* network.c */
+child_step network_prepare, network_decoy, network_seal;
+
+/* rootfs.c */
+child_step rootfs_open, rootfs_mount, rootfs_hooks, rootfs_seal, rootfs_switch, rootfs_join;
+
+/* mounts.c, dev.c, mask.c */
+child_step mounts_apply, dev_populate, dev_console, mask_paths;
+
+/* confine.c */
+child_step confine_tuning, confine_identity, confine_descriptors, confine_gate, confine_hooks;
+child_step confine_filters;
+
+/* program.c, reaper.c */
+child_step program_find, program_run, reaper_fork;
+
+/* The mount to bind for an entry, copied in the caller's mount namespace. */
+int mounts_copy_source(const struct plan *plan, const struct plan_mount *mount, struct error *err);
+
+/* Runs hooks here, inside the container.  `confine` may be NULL. */
+int hooks_run_inside(const struct child *c, const struct plan_hooks *hooks, enum oci_status status,
+		     int (*confine)(const void *context, struct error *err), struct error *err);
+
+/* Once the root is switched: a file's text, or NULL unless it is regular and 1 B to 16 MiB. */
+char *rootfs_read(const struct child *c, const char *path);

@@ -1,0 +1,158 @@
+/* Giving up privilege, waiting to be started, and the last restrictions before the program. */
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "kernel/fds.h"
+#include "kernel/inroot.h"
+#include "kernel/process.h"
+#include "launch/child.h"
+
+/* Without no_new_privs, loading a filter takes a capability.  execve() does not pass it on. */
+static uint64_t caps_for_filters(const struct plan_process *process)
+{
+	bool filtered = process->filters[0].length || process->filters[1].length;
+	return filtered && !process->no_new_privs ? CAP_BIT(CAP_SYS_ADMIN) : 0;
+}
+
+int confine_tuning(struct child *c, struct error *err)
+{
+	const struct plan_process *process = &c->plan->process;
+
+	if (process->scheduler)
+		TRY(tuning_set_scheduler(process->scheduler, err));
+	if (process->final_cpus)
+		TRY(tuning_set_affinity(process->final_cpus, err));
+	if (process->memory_policy)
+		TRY(tuning_set_memory_policy(process->memory_policy, err));
+	if (process->personality && personality(*process->personality) < 0)
+		return error_sys(err, "apply linux.personality");
+	if (process->new_keyring) {
+		TRY(lsm_label_keys(c->proc_fd, &process->labels, err));
+		TRY(tuning_new_keyring(err));
+	}
+	return lsm_label_exec(c->proc_fd, &process->labels, err);
+}
+
+/* Resolved inside the root, so it cannot be a directory of the host's (CVE-2024-21626). */
+static int enter_cwd(const struct child *c, struct error *err)
+{
+	const char *cwd = c->plan->process.cwd;
+
+	AUTO_FD int fd = inroot_open(c->root_fd, cwd, O_PATH | O_DIRECTORY, err);
+	if (fd < 0 || fchdir(fd) < 0)
+		return error_sys(err, "chdir to cwd (\"%s\")", cwd);
+	return 0;
+}
+
+int confine_identity(struct child *c, struct error *err)
+{
+	const struct plan_process *process = &c->plan->process;
+	uint64_t reserve = caps_for_filters(process);
+
+	if (c->plan->decoy_network)
+		reserve |= CAP_BIT(CAP_SYS_ADMIN) | CAP_BIT(CAP_NET_ADMIN);
+
+	/* Either root or the container's user may be the only one who can enter it. */
+	int entered = enter_cwd(c, err);
+	if (entered != -EACCES)
+		TRY(entered);
+	TRY(creds_assume(&process->creds, reserve, err));
+	if (entered < 0)
+		TRY(enter_cwd(c, err));
+
+	/* A change of user resets the last two. */
+	if ((process->no_new_privs && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) ||
+	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
+	    (c->launch->foreground && prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0))
+		return error_sys(err, "confine the process");
+	return 0;
+}
+
+int confine_descriptors(struct child *c, struct error *err)
+{
+	if (!c->plan->decoy_network)
+		fd_drop(&c->netlink_fd);
+
+	int keep[] = { c->channel_fd, c->launch->gate_fd, c->sealed_fd, c->netlink_fd };
+	c->root_fd = c->proc_fd = -1;
+	return fds_close_from(3 + c->plan->process.preserved_fds, keep, COUNT_OF(keep), err);
+}
+
+static void leave(int signal)
+{
+	_exit(128 + signal);
+}
+
+static int wait_for_start(struct child *c, struct error *err)
+{
+	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+	AUTO_FD int gate_fd = c->launch->gate_fd;
+
+	/* Pid 1 gets no signal that it has no handler for, and `kill` should end it here. */
+	process_reset_signals();
+	ARRAY_EACH(ending, endings)
+		signal(*ending, leave);
+
+	do {
+		fd_drop(&c->channel_fd);
+		c->channel_fd = accept4(gate_fd, NULL, NULL, SOCK_CLOEXEC);
+		if (c->channel_fd < 0)
+			return error_sys(err, "wait to be started");
+	} while (channel_await(c->channel_fd, NULL, err) < 0); /* that `start` was killed */
+	return 0;
+}
+
+int confine_gate(struct child *c, struct error *err)
+{
+	struct message parked = { MESSAGE_PARKED, c->sealed_fd < 0 ? 0 : c->sealed_fd,
+				  c->sealed_network };
+
+	TRY(channel_send(c->channel_fd, &parked, -1, err));
+	TRY(channel_await(c->channel_fd, NULL, err));
+	return c->launch->gate_fd < 0 ? 0 : wait_for_start(c, err);
+}
+
+/* A listener goes to the agent through channel_fd.  With none, its calls fail with ENOSYS. */
+static int restrict_self(const struct child *c, int channel_fd, struct error *err)
+{
+	const struct plan_process *process = &c->plan->process;
+
+	TRY(creds_set_caps(&process->creds, caps_for_filters(process), err));
+	LIST_EACH(limit, process->rlimits)
+		TRY(tuning_set_rlimit(limit, err));
+	umask(process->umask);
+	process_reset_signals();
+
+	ARRAY_EACH(filter, process->filters) {
+		int listener_fd = filter->length ? filter_load(filter, err) : 0;
+
+		TRY(listener_fd);
+		if (filter->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER && channel_fd >= 0) {
+			TRY(channel_say(channel_fd, MESSAGE_LISTENER, listener_fd, err));
+			TRY(channel_await(channel_fd, NULL, err));
+		}
+	}
+	return 0;
+}
+
+static int restrict_hook(const void *context, struct error *err)
+{
+	return restrict_self(context, -1, err);
+}
+
+/* These come from the image, so they are confined as its program is. */
+int confine_hooks(struct child *c, struct error *err)
+{
+	return hooks_run_inside(c, &c->plan->start_container, OCI_CREATED, restrict_hook, err);
+}
+
+int confine_filters(struct child *c, struct error *err)
+{
+	return restrict_self(c, c->channel_fd, err);
+}

@@ -1,0 +1,108 @@
+/* From the runtime's cgroups and namespaces into the container's. */
+#include <sys/prctl.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "kernel/process.h"
+#include "kernel/procfs.h"
+#include "launch/child.h"
+
+/* While it is off, nothing in a container can reach our memory or descriptors (CVE-2016-9962). */
+static int set_dumpable(bool dumpable, struct error *err)
+{
+	if (prctl(PR_SET_DUMPABLE, dumpable, 0, 0, 0) < 0)
+		return error_sys(err, "protect the process from its neighbours");
+	return 0;
+}
+
+int enter_cgroups(struct child *c, struct error *err)
+{
+	const cpu_set_t *cpus = c->plan->process.initial_cpus;
+
+	if (cpus)
+		TRY(tuning_set_affinity(cpus, err));
+	return cgroup_join_v1(c->launch->cgroup, err);
+}
+
+/* What root of a user namespace could not do. */
+int enter_privileged(struct child *c, struct error *err)
+{
+	const struct plan_process *process = &c->plan->process;
+
+	if (process->oom_score_adj &&
+	    procfs_write(c->proc_fd, "self/oom_score_adj", process->oom_score_adj, err) < 0)
+		return error_wrap(err, "process.oomScoreAdj");
+	LIST_EACH(limit, process->rlimits)
+		TRY(tuning_make_room(limit, err));
+	if (process->io_class)
+		TRY(tuning_set_io_priority(process->io_class, process->io_level, err));
+	return set_dumpable(false, err);
+}
+
+/* Our files in /proc are writable only while we are dumpable.  No container can see us yet. */
+
+static int make_user_namespace(const struct child *c, struct error *err)
+{
+	TRY(namespace_unshare(CLONE_NEWUSER, err));
+	TRY(set_dumpable(true, err));
+	TRY(channel_say(c->entry_fd, MESSAGE_NEED_IDMAP, -1, err));
+	return channel_await(c->entry_fd, NULL, err);
+}
+
+static int set_clocks(const struct child *c, struct error *err)
+{
+	TRY(set_dumpable(true, err));
+	if (procfs_write(c->proc_fd, "self/timens_offsets", c->plan->time_offsets, err) < 0)
+		return error_wrap(err, "linux.timeOffsets");
+	return 0;
+}
+
+int enter_namespaces(struct child *c, struct error *err)
+{
+	const struct plan *plan = c->plan;
+	/* With one fork, we were born in the new pid namespace. */
+	uint32_t done = CLONE_NEWUSER | (c->entry_fd < 0 ? CLONE_NEWPID : 0);
+
+	TRY(namespace_join(c->launch->namespaces, plan->joined, err));
+	if (plan->created & CLONE_NEWUSER)
+		TRY(make_user_namespace(c, err));
+	if ((plan->created | plan->joined) & CLONE_NEWUSER)
+		TRY(creds_become_root(err));
+
+	/* After the user namespace, which is to own them. */
+	TRY(namespace_unshare(plan->created & ~done, err));
+	if (plan->time_offsets)
+		TRY(set_clocks(c, err));
+	return set_dumpable(false, err);
+}
+
+int enter_pid_namespace(struct child *c, struct error *err)
+{
+	if (c->entry_fd >= 0) {
+		pid_t pid = process_fork(CLONE_PARENT, -1, NULL, err);
+		if (pid == -EAGAIN)
+			return error_add(err, "the container is at its limit of processes");
+		if (pid < 0)
+			return pid;
+		if (pid > 0) {
+			struct message message = { .type = MESSAGE_INIT_PID, .value = pid };
+			_exit(channel_send(c->entry_fd, &message, -1, err) < 0);
+		}
+		fd_drop(&c->entry_fd);
+	}
+	return setsid() < 0 ? error_sys(err, "start a session") : 0;
+}
+
+int enter_names(struct child *c, struct error *err)
+{
+	const struct plan *plan = c->plan;
+
+	if (plan->hostname && sethostname(plan->hostname, strlen(plan->hostname)) < 0)
+		return error_sys(err, "set the hostname");
+	if (plan->domainname && setdomainname(plan->domainname, strlen(plan->domainname)) < 0)
+		return error_sys(err, "set the domainname");
+	LIST_EACH(sysctl, plan->sysctls)
+		if (procfs_write(c->proc_fd, sysctl->key, sysctl->value, err) < 0)
+			return error_wrap(err, "linux.sysctl");
+	return 0;
+}

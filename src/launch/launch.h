@@ -1,0 +1,50 @@
+/* Carries out a plan: the one road into a container, for init and for every exec. */
+#pragma once
+
+#include "kernel/namespace.h"
+#include "libocispec/state.h"
+#include "plan/plan.h"
+
+struct launch {
+	struct arena *arena;
+	const struct plan *plan;
+	const struct cgroup *cgroup;
+	const char *sub_cgroup;                  /* NULL: the container's own */
+	const struct namespace_set *namespaces;  /* those of plan->joined */
+	int chroot_fd;                           /* for exec, the container's root; else -1 */
+	int gate_fd;                             /* where `start` will connect, or -1 */
+	bool foreground;                         /* the process dies with us */
+	struct oci_state state;                  /* for hooks and seccomp agents */
+	const char *agent_path, *agent_metadata; /* of the seccomp agent */
+
+	/* Results. */
+	pid_t pid;
+	int pidfd, channel_fd;
+	int console_fd; /* the terminal's master */
+	uint64_t sealed_network;
+	int sealed_fd;   /* its number in the process, or 0 */
+	bool cannot_run; /* the failure was that of the program itself */
+};
+
+#define LAUNCH_INIT .chroot_fd = -1, .gate_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1
+#define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
+
+/*
+ * Returns once the process waits with everything in place but its filters and its program.  If we
+ * end before launch_commit() or launch_release(), so does it.
+ */
+int launch_prepare(struct launch *launch, struct error *err);
+
+/* Leaves the process waiting at the gate. */
+int launch_commit(struct launch *launch, struct error *err);
+
+/* Lets the process on channel_fd run its program, and returns when it does. */
+int launch_release(struct launch *launch, struct error *err);
+
+/* Kills and reaps the process after a failure. */
+void launch_abort(struct launch *launch);
+
+void launch_close(struct launch *launch);
+
+/* Runs hooks in the caller's own namespaces, until one fails. */
+int launch_hooks(const struct plan_hooks *hooks, const struct oci_state *state, struct error *err);

@@ -1,0 +1,93 @@
+/* linux.readonlyPaths and linux.maskedPaths.  A path that does not exist needs neither. */
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "base/cleanup.h"
+#include "kernel/inroot.h"
+#include "launch/child.h"
+
+enum { MOUNTED_READ_ONLY = 1 }; /* ST_RDONLY */
+
+static bool is_missing(int result)
+{
+	return result == -ENOENT || result == -ENOTDIR;
+}
+
+static int protect(const struct child *c, const char *path, struct error *err)
+{
+	struct statfs fs;
+
+	AUTO_FD int fd = inroot_open(c->root_fd, path, O_PATH, err);
+	if (fd < 0)
+		return is_missing(fd) ? 0 : fd;
+	if (fstatfs(fd, &fs) == 0 && fs.f_type == PROC_SUPER_MAGIC &&
+	    fs.f_flags & MOUNTED_READ_ONLY)
+		return 0;
+
+	AUTO_FD int tree_fd = mount_clone(fd, true, err);
+	if (tree_fd < 0)
+		return tree_fd;
+	TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, true, err));
+	return mount_attach(tree_fd, fd, err);
+}
+
+/* The host's, since the image's could be a link to anything (CVE-2025-31133). */
+static int null_device(struct error *err)
+{
+	struct stat st;
+
+	AUTO_FD int fd = open("/dev/null", O_PATH | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISCHR(st.st_mode) || st.st_rdev != makedev(1, 3))
+		return error_set(err, ENODEV, "the host's /dev/null is not the null device");
+	AUTO_FD int tree_fd = mount_clone(fd, false, err);
+	if (tree_fd >= 0)
+		TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, false, err));
+	return fd_take(&tree_fd);
+}
+
+static int empty_directory(const struct child *c, struct error *err)
+{
+	const char *label = c->plan->process.labels.selinux_mount;
+	const char *options[] = { "mode=555",
+				  label ? arena_printf(c->arena, "context=%s", label) : NULL,
+				  NULL };
+
+	return mount_new("tmpfs", "tmpfs", options, MOUNT_INERT | MOUNT_ATTR_RDONLY, err);
+}
+
+/* Each mask is a copy of the one before it of its kind, which is cheaper than a new one. */
+static int mask(const struct child *c, const char *path, int *file_fd, int *directory_fd,
+		struct error *err)
+{
+	struct stat st;
+
+	AUTO_FD int fd = inroot_open(c->root_fd, path, O_PATH, err);
+	if (fd < 0)
+		return is_missing(fd) ? 0 : fd;
+	if (fstat(fd, &st) < 0)
+		return error_sys(err, "stat it");
+
+	int *cover_fd = S_ISDIR(st.st_mode) ? directory_fd : file_fd;
+	AUTO_FD int previous_fd = fd_take(cover_fd);
+	if (previous_fd >= 0)
+		TRY(*cover_fd = mount_clone(previous_fd, false, err));
+	else
+		TRY(*cover_fd = S_ISDIR(st.st_mode) ? empty_directory(c, err) : null_device(err));
+	return mount_attach(*cover_fd, fd, err);
+}
+
+int mask_paths(struct child *c, struct error *err)
+{
+	AUTO_FD int file_fd = -1, directory_fd = -1;
+
+	LIST_EACH(path, c->plan->rootfs.readonly_paths)
+		if (protect(c, *path, err) < 0)
+			return error_wrap(err, "linux.readonlyPaths: %.200s", *path);
+	LIST_EACH(path, c->plan->rootfs.masked_paths)
+		if (mask(c, *path, &file_fd, &directory_fd, err) < 0)
+			return error_wrap(err, "linux.maskedPaths: %.200s", *path);
+	return 0;
+}

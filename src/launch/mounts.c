@@ -1,0 +1,214 @@
+/* The bundle's mounts.  Each lands on the very inode that its destination was resolved to. */
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "kernel/copytree.h"
+#include "kernel/inroot.h"
+#include "launch/child.h"
+
+/* Tools such as LXCFS cover these with a container's own figures.  Nothing else there may be. */
+static const char coverable_in_proc[] =
+	"/proc/cpuinfo /proc/diskstats /proc/loadavg /proc/meminfo /proc/net/dev /proc/slabinfo "
+	"/proc/stat /proc/swaps /proc/sys/crypto/fips_enabled /proc/sys/kernel/ns_last_pid "
+	"/proc/uptime";
+
+static bool is_root(const struct child *c, int fd)
+{
+	struct stat st, root;
+
+	return fstat(fd, &st) == 0 && fstat(c->root_fd, &root) == 0 && st.st_ino == root.st_ino &&
+	       mount_id(fd, "") == mount_id(c->root_fd, "");
+}
+
+static int attach(const struct child *c, const struct plan_mount *mount, int tree_fd, int target_fd,
+		  struct error *err)
+{
+	bool at_proc = text_equal(mount->destination, "/proc");
+
+	if (at_proc ? mount_magic(tree_fd) != PROC_SUPER_MAGIC :
+		      mount_magic(target_fd) == PROC_SUPER_MAGIC &&
+			      !text_has_word(coverable_in_proc, mount->destination))
+		return error_set(err, EPERM, "only a proc filesystem may be mounted in /proc");
+	if (is_root(c, target_fd))
+		return error_set(err, EINVAL, "it would cover the root; use root.path for that");
+
+	TRY(mount_attach(tree_fd, target_fd, err));
+	return mount_set_propagation(tree_fd, mount->propagation, err);
+}
+
+static int set_attrs(const struct plan_mount *mount, int fd, struct error *err)
+{
+	TRY(mount_set_attrs(fd, mount->tree_attrs, true, err));
+	return mount_set_attrs(fd, mount->attrs, false, err);
+}
+
+/* A link there could lead the masks away from what they are to cover (CVE-2019-19921). */
+static int open_real_directory(const struct child *c, const struct plan_mount *mount,
+			       struct error *err)
+{
+	int fd = open_resolved(c->root_fd, mount->destination, O_PATH | O_DIRECTORY,
+			       RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+
+	if (fd < 0 && errno == ELOOP)
+		return error_set(err, ELOOP,
+				 "%s needs a real directory, and the image has a link there",
+				 mount->type);
+	return fd < 0 ? error_sys(err, "open the mount point") : fd;
+}
+
+static int open_mount_point(const struct child *c, const struct plan_mount *mount,
+			    struct error *err)
+{
+	bool exact = text_has_word("proc sysfs", mount->type);
+	int fd = exact ? open_real_directory(c, mount, err) : -ENOENT;
+	if (fd != -ENOENT)
+		return fd;
+
+	/* The next container's tmpfs will take the mode of the directory that this one leaves. */
+	mode_t mode = mount->inherit_mode ? 01777 : 0755;
+	AUTO_FD int made_fd = inroot_make(c->root_fd, mount->destination, S_IFDIR | mode, err);
+	return made_fd >= 0 && exact ? open_real_directory(c, mount, err) : fd_take(&made_fd);
+}
+
+static int mount_filesystem(struct child *c, const struct plan_mount *mount, struct error *err)
+{
+	plan_strings data = { mount->data.items, mount->data.count };
+	struct stat covered;
+
+	AUTO_FD int target_fd = open_mount_point(c, mount, err);
+	if (target_fd < 0)
+		return target_fd;
+	if (mount->inherit_mode && fstat(target_fd, &covered) == 0)
+		*LIST_PUSH(c->arena, &data) =
+			arena_printf(c->arena, "mode=%o", covered.st_mode & ALLPERMS);
+
+	AUTO_FD int tree_fd =
+		mount_new(mount->type, mount->source, data.items, mount->attrs.set, err);
+	if (tree_fd < 0)
+		return tree_fd;
+	if (mount->copy_up)
+		TRY(copytree(target_fd, tree_fd, err));
+	TRY(attach(c, mount, tree_fd, target_fd, err));
+	if (mount->seal_late)
+		*LIST_PUSH(c->arena, &c->unsealed) = fd_take(&tree_fd);
+	return 0;
+}
+
+int mounts_copy_source(const struct plan *plan, const struct plan_mount *mount, struct error *err)
+{
+	bool checked = plan->rootfs.checked_paths;
+	struct stat st;
+
+	AUTO_FD int fd =
+		open_resolved(AT_FDCWD, mount->source, O_PATH, checked ? RESOLVE_NO_SYMLINKS : 0);
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return error_sys(err, "open %s", mount->source);
+	AUTO_FD int tree_fd = mount_clone(fd, mount->recursive, err);
+	if (tree_fd >= 0 && checked && S_ISDIR(st.st_mode))
+		TRY(mount_set_attrs(tree_fd, (struct mount_attrs){ MOUNT_ATTR_NODEV }, true, err));
+	return fd_take(&tree_fd);
+}
+
+static int get_source(const struct child *c, const struct plan_mount *mount, struct error *err)
+{
+	/* EACCES: root of a user namespace is a stranger to the host's directories. */
+	int tree_fd = mount->from_host ? -EACCES : mounts_copy_source(c->plan, mount, err);
+	if (tree_fd != -EACCES)
+		return tree_fd;
+
+	struct message request = { MESSAGE_NEED_MOUNT,
+				   (int32_t)(mount - c->plan->rootfs.mounts.items) };
+	TRY(channel_send(c->channel_fd, &request, -1, err));
+	TRY(channel_await(c->channel_fd, &tree_fd, err));
+	return tree_fd;
+}
+
+static int mount_bind(struct child *c, const struct plan_mount *mount, struct error *err)
+{
+	struct stat st;
+
+	AUTO_FD int tree_fd = get_source(c, mount, err);
+	if (tree_fd < 0)
+		return tree_fd;
+	if (fstat(tree_fd, &st) < 0)
+		return error_sys(err, "stat %s", mount->source);
+	TRY(set_attrs(mount, tree_fd, err));
+
+	mode_t mode = S_ISDIR(st.st_mode) ? S_IFDIR | 0755 : S_IFREG | 0644;
+	AUTO_FD int target_fd = inroot_make(c->root_fd, mount->destination, mode, err);
+	if (target_fd < 0)
+		return target_fd;
+	if (fstat(target_fd, &st) == 0 && S_ISDIR(st.st_mode) != S_ISDIR(mode))
+		return error_set(err, ENOTDIR, "one of it and %s is not a directory",
+				 mount->source);
+	return attach(c, mount, tree_fd, target_fd, err);
+}
+
+static int mount_again(struct child *c, const struct plan_mount *mount, struct error *err)
+{
+	AUTO_FD int fd = inroot_open(c->root_fd, mount->destination, O_PATH, err);
+	if (fd < 0)
+		return fd;
+	if (mount->data.count)
+		TRY(mount_reconfigure(fd, mount->data.items, err));
+	TRY(set_attrs(mount, fd, err));
+	return mount_set_propagation(fd, mount->propagation, err);
+}
+
+static int bind_cgroup(struct child *c, const struct plan_mount *mount, const char *source,
+		       const char *destination, struct error *err)
+{
+	struct plan_mount bind = { PLAN_BIND, destination, .source = source, .attrs = mount->attrs,
+				   .propagation = mount->propagation };
+
+	AUTO_FD int tree_fd = mounts_copy_source(c->plan, &bind, err);
+	if (tree_fd < 0)
+		return tree_fd;
+	TRY(set_attrs(&bind, tree_fd, err));
+	AUTO_FD int target_fd = inroot_make(c->root_fd, destination, S_IFDIR | 0755, err);
+	return target_fd < 0 ? target_fd : attach(c, &bind, tree_fd, target_fd, err);
+}
+
+/* Only the container's own cgroup, in the layout of the host: v2 alone, or a folder for each. */
+static int mount_cgroups(struct child *c, const struct plan_mount *mount, struct error *err)
+{
+	const struct cgroup *cgroup = c->launch->cgroup;
+
+	if (cgroup->dirs.count &&
+	    (text_equal(cgroup->mount, CGROUP_ROOT) || text_equal(mount->type, "cgroup2")))
+		return bind_cgroup(c, mount, cgroup->dirs.items[0].path, mount->destination, err);
+
+	struct plan_mount folder = { PLAN_FILESYSTEM, mount->destination,       "tmpfs",
+				     "tmpfs",         .attrs = { MOUNT_INERT }, .seal_late = true };
+	*LIST_PUSH(c->arena, &folder.data) = "mode=755";
+	TRY(mount_filesystem(c, &folder, err));
+
+	LIST_EACH(dir, cgroup->dirs) {
+		char *name = arena_printf(c->arena, "%s", dir->controllers ?: "unified");
+
+		for (const char *word; dir->joined && (word = strsep(&name, ","));)
+			TRY(bind_cgroup(c, mount, dir->path,
+					arena_printf(c->arena, "%s/%s", mount->destination, word),
+					err));
+	}
+	return 0;
+}
+
+int mounts_apply(struct child *c, struct error *err)
+{
+	static int (*const kinds[])(struct child *, const struct plan_mount *, struct error *) = {
+		[PLAN_FILESYSTEM] = mount_filesystem,
+		[PLAN_BIND] = mount_bind,
+		[PLAN_REMOUNT] = mount_again,
+		[PLAN_CGROUPS] = mount_cgroups,
+	};
+
+	LIST_EACH(mount, c->plan->rootfs.mounts)
+		if (kinds[mount->kind](c, mount, err) < 0)
+			return error_wrap(err, "mount %.200s", mount->destination);
+	return 0;
+}

@@ -1,0 +1,289 @@
+/* The runtime's side of a launch: it starts the process and answers what that asks for. */
+#include <signal.h>
+
+#include "base/cleanup.h"
+#include "kernel/netlink.h"
+#include "kernel/process.h"
+#include "kernel/procfs.h"
+#include "kernel/unixsock.h"
+#include "launch/child.h"
+
+#define AUTO_PARENT __attribute__((cleanup(parent_close)))
+
+struct parent {
+	struct launch *launch;
+	const struct plan *plan;
+	int proc_fd, cgroup_fd;
+	int devices_fd; /* loaded, and not attached yet */
+};
+
+static void parent_close(struct parent *p)
+{
+	fd_drop(&p->proc_fd);
+	fd_drop(&p->cgroup_fd);
+	fd_drop(&p->devices_fd);
+}
+
+static bool writes_to_proc(const struct plan *plan)
+{
+	const struct plan_process *process = &plan->process;
+
+	LIST_EACH(mount, plan->rootfs.mounts)
+		if (mount->idmap)
+			return true;
+	return plan->map.uids || plan->time_offsets || plan->sysctls.count ||
+	       process->oom_score_adj || process->labels.apparmor || process->labels.selinux;
+}
+
+/* Pid and time namespaces take in only children, and a new one belongs to its maker's users. */
+static bool needs_two_forks(const struct plan *plan)
+{
+	return plan->created & (CLONE_NEWUSER | CLONE_NEWTIME) ||
+	       plan->joined & (CLONE_NEWUSER | CLONE_NEWPID);
+}
+
+static int unexpected(struct launch *launch, const struct message *message, struct error *err)
+{
+	if (message->type != MESSAGE_END)
+		return error_set(err, EPROTO, "message %u from the container is out of turn",
+				 message->type);
+
+	int status = process_reap(launch->pidfd, err);
+	if (status < 0)
+		return status;
+	return error_set(err, ECHILD, "the container's process ended during set-up with status %d",
+			 status);
+}
+
+static int receive(struct launch *launch, int fd, struct message *message, int *passed_fd,
+		   struct error *err)
+{
+	int result = channel_receive(fd, message, passed_fd, err);
+
+	launch->cannot_run = message->type == MESSAGE_CANNOT_RUN;
+	return result;
+}
+
+/* Serves the first of two processes, and then turns to the second, which is our child too. */
+static int follow_entry(struct parent *p, int entry_fd, struct error *err)
+{
+	struct launch *launch = p->launch;
+	struct message message;
+	AUTO_FD int passed_fd = -1;
+
+	TRY(receive(launch, entry_fd, &message, &passed_fd, err));
+	if (message.type == MESSAGE_NEED_IDMAP && p->plan->map.uids) {
+		TRY(idmap_write(p->proc_fd, launch->pid, &p->plan->map, err));
+		TRY(channel_say(entry_fd, MESSAGE_PROCEED, -1, err));
+		TRY(receive(launch, entry_fd, &message, &passed_fd, err));
+	}
+	if (message.type != MESSAGE_INIT_PID)
+		return unexpected(launch, &message, err);
+
+	TRY(process_reap(launch->pidfd, err));
+	fd_drop(&launch->pidfd);
+	launch->pid = message.value;
+	launch->pidfd = process_open(launch->pid, err);
+	return launch->pidfd < 0 ? launch->pidfd : 0;
+}
+
+static int start_process(struct parent *p, struct error *err)
+{
+	struct launch *launch = p->launch;
+	bool twice = needs_two_forks(p->plan);
+	AUTO_FD int far_fd = -1, entry_fd = -1, far_entry_fd = -1;
+
+	TRY(channel_open(&launch->channel_fd, &far_fd, err));
+	if (twice)
+		TRY(channel_open(&entry_fd, &far_entry_fd, err));
+
+	launch->pid = process_fork(twice ? 0 : p->plan->created & CLONE_NEWPID, p->cgroup_fd,
+				   &launch->pidfd, err);
+	if (launch->pid == -EPERM)
+		return error_add(err, "run as root, or use a user namespace (spec --rootless)");
+	if (launch->pid < 0)
+		return launch->pid;
+	if (launch->pid == 0) {
+		close(launch->channel_fd);
+		fd_drop(&entry_fd);
+		child_main(&(struct child){ launch, p->plan, launch->arena, far_fd, far_entry_fd,
+					    p->proc_fd, -1, -1, -1 });
+	}
+
+	fd_drop(&far_fd);
+	fd_drop(&far_entry_fd);
+	return twice ? follow_entry(p, entry_fd, err) : 0;
+}
+
+static int map_ids(const struct parent *p, const struct plan_mount *mount, int tree_fd,
+		   struct error *err)
+{
+	AUTO_FD int userns_fd = mount->map.uids ?
+					idmap_namespace(p->proc_fd, &mount->map, err) :
+					idmap_namespace_of(p->proc_fd, p->launch->pid, err);
+	if (userns_fd < 0)
+		return userns_fd;
+	return mount_set_idmap(tree_fd, userns_fd, mount->idmap == PLAN_IDMAP_RECURSIVE, err);
+}
+
+static int copy_for_child(const struct parent *p, const struct plan_mount *mount, struct error *err)
+{
+	AUTO_FD int tree_fd = mounts_copy_source(p->plan, mount, err);
+	if (tree_fd < 0)
+		return tree_fd;
+
+	/* A copy made here is a peer of the host's mount, so mounts on it would show there. */
+	if (!(mount->propagation & MS_SHARED && p->plan->rootfs.propagation & MS_SHARED))
+		TRY(mount_set_propagation(tree_fd, MS_SLAVE | MS_REC, err));
+	if (mount->idmap && map_ids(p, mount, tree_fd, err) < 0 && !mount->idmap_optional)
+		return -err->code;
+	return channel_say(p->launch->channel_fd, MESSAGE_PROCEED, tree_fd, err);
+}
+
+static int supply_mount(const struct parent *p, const struct message *message, struct error *err)
+{
+	const struct plan_rootfs *rootfs = &p->plan->rootfs;
+	size_t index = (size_t)message->value;
+
+	if (index >= rootfs->mounts.count || rootfs->mounts.items[index].kind != PLAN_BIND)
+		return unexpected(p->launch, message, err);
+	if (copy_for_child(p, &rootfs->mounts.items[index], err) < 0)
+		return error_wrap(err, "mount %s", rootfs->mounts.items[index].destination);
+	return 0;
+}
+
+/* Not before the mounts, some of which may be of block devices that the filter denies. */
+static int attach_devices(struct parent *p, struct error *err)
+{
+	AUTO_FD int program_fd = fd_take(&p->devices_fd);
+	return program_fd < 0 ? 0 : devices_attach(p->cgroup_fd, program_fd, err);
+}
+
+static int move_interfaces(const struct plan *plan, int inside_fd, struct error *err)
+{
+	if (!plan->net_devices.count)
+		return 0;
+
+	AUTO_FD int outside_fd = netlink_open(err);
+	if (outside_fd < 0)
+		return outside_fd;
+	LIST_EACH(device, plan->net_devices)
+		if (netlink_move(outside_fd, device->key, inside_fd, device->value, err) < 0)
+			return error_wrap(err, "linux.netDevices");
+	return 0;
+}
+
+/* The hooks come last, so that they can adjust the cgroup. */
+static int after_mounts(struct parent *p, int netlink_fd, struct error *err)
+{
+	struct oci_state state = p->launch->state;
+
+	state.status = OCI_CREATING;
+	state.pid = p->launch->pid;
+	TRY(attach_devices(p, err));
+	TRY(move_interfaces(p->plan, netlink_fd, err));
+	TRY(launch_hooks(&p->plan->prestart, &state, err));
+	TRY(launch_hooks(&p->plan->create_runtime, &state, err));
+	return channel_say(p->launch->channel_fd, MESSAGE_PROCEED, -1, err);
+}
+
+/* Messages are legal only in the order of their numbers, and all but one only once. */
+static int serve(struct parent *p, struct error *err)
+{
+	struct launch *launch = p->launch;
+
+	for (uint32_t earliest = MESSAGE_NEED_MOUNT;;) {
+		struct message message;
+		AUTO_FD int passed_fd = -1;
+
+		TRY(receive(launch, launch->channel_fd, &message, &passed_fd, err));
+		if (message.type < earliest || message.type > MESSAGE_PARKED)
+			return unexpected(launch, &message, err);
+		earliest = message.type + (message.type != MESSAGE_NEED_MOUNT);
+
+		if (message.type == MESSAGE_NEED_MOUNT) {
+			TRY(supply_mount(p, &message, err));
+		} else if (message.type == MESSAGE_MOUNTED) {
+			TRY(after_mounts(p, passed_fd, err));
+		} else if (message.type == MESSAGE_CONSOLE) {
+			launch->console_fd = fd_take(&passed_fd);
+		} else {
+			launch->sealed_network = message.inode;
+			launch->sealed_fd = message.value;
+			return attach_devices(p, err);
+		}
+	}
+}
+
+int launch_prepare(struct launch *launch, struct error *err)
+{
+	const struct plan *plan = launch->plan;
+	AUTO_PARENT struct parent p = { launch, plan, -1, -1, -1 };
+
+	if (writes_to_proc(plan))
+		TRY(p.proc_fd = procfs_open(err));
+	if (launch->cgroup->dirs.count)
+		TRY(p.cgroup_fd = cgroup_open(launch->cgroup, launch->sub_cgroup, err));
+	TRY(start_process(&p, err));
+
+	/* The process is busy with its namespaces and mounts meanwhile. */
+	if (plan->filter_devices)
+		TRY(p.devices_fd = devices_load(&plan->device_rules, err));
+	TRY(cgroup_finish(launch->cgroup, &plan->settings, err));
+	return serve(&p, err);
+}
+
+int launch_commit(struct launch *launch, struct error *err)
+{
+	return channel_say(launch->channel_fd, MESSAGE_PROCEED, -1, err);
+}
+
+static int hand_to_agent(const struct launch *launch, int listener_fd, struct error *err)
+{
+	struct oci_process_state greeting = {
+		.version = launch->state.version,
+		.pid = launch->pid,
+		.metadata = launch->agent_metadata,
+		.state = launch->state,
+	};
+
+	*LIST_PUSH(launch->arena, &greeting.fds) = "seccompFd";
+	const char *text =
+		oci_to_text(launch->arena, &oci_process_state_type, &greeting, JSON_COMPACT);
+	if (unixsock_deliver(launch->agent_path, text, listener_fd, err) < 0)
+		return error_wrap(err, "linux.seccomp.listenerPath");
+	return 0;
+}
+
+int launch_release(struct launch *launch, struct error *err)
+{
+	for (bool agent_waits = launch->agent_path;; agent_waits = false) {
+		struct message message;
+		AUTO_FD int passed_fd = -1;
+
+		TRY(channel_say(launch->channel_fd, MESSAGE_PROCEED, -1, err));
+		TRY(receive(launch, launch->channel_fd, &message, &passed_fd, err));
+		if (message.type == MESSAGE_END)
+			return 0;
+		if (message.type != MESSAGE_LISTENER || !agent_waits)
+			return unexpected(launch, &message, err);
+		TRY(hand_to_agent(launch, passed_fd, err));
+	}
+}
+
+void launch_abort(struct launch *launch)
+{
+	struct error ignored;
+
+	if (launch->pidfd >= 0 && process_signal(launch->pidfd, SIGKILL, &ignored) == 0)
+		process_reap(launch->pidfd, &ignored);
+}
+
+void launch_close(struct launch *launch)
+{
+	fd_drop(&launch->chroot_fd);
+	fd_drop(&launch->gate_fd);
+	fd_drop(&launch->pidfd);
+	fd_drop(&launch->channel_fd);
+	fd_drop(&launch->console_fd);
+}

@@ -1,0 +1,163 @@
+/* The root filesystem as a whole: finding it, making it a mount, and making it the root. */
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/inroot.h"
+#include "launch/child.h"
+
+enum { MAX_FILE_BYTES = 16 << 20 };
+
+/* The working directory follows us into a new mount namespace, and a descriptor would not. */
+int rootfs_open(struct child *c, struct error *err)
+{
+	const struct plan_rootfs *rootfs = &c->plan->rootfs;
+
+	AUTO_FD int fd = open_resolved(AT_FDCWD, rootfs->path, O_PATH | O_DIRECTORY,
+				       rootfs->checked_paths ? RESOLVE_NO_SYMLINKS : 0);
+	if (fd < 0 || fchdir(fd) < 0)
+		return error_sys(err, "root.path: open %s", rootfs->path);
+	return 0;
+}
+
+static int add_file(int root_fd, const struct plan_file *file, struct error *err)
+{
+	const char *name;
+
+	AUTO_FD int dir_fd = inroot_make_parent(root_fd, file->path, &name, err);
+	if (dir_fd < 0)
+		return dir_fd;
+	if (file->link)
+		return symlinkat(file->link, dir_fd, name) < 0 ?
+			       error_sys(err, "make %s", file->path) :
+			       0;
+
+	AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (fd < 0 || file_write_all(fd, file->content, strlen(file->content)) < 0)
+		return error_sys(err, "make %s", file->path);
+	return 0;
+}
+
+/* Mounts may come in from the host, but none of ours may go out. */
+static int cut_off_host(const struct plan_rootfs *rootfs, struct error *err)
+{
+	AUTO_FD int fd = open("/", O_PATH | O_CLOEXEC);
+	if (fd < 0)
+		return error_sys(err, "open /");
+	return mount_set_propagation(
+		fd, MS_REC | (rootfs->propagation & MS_PRIVATE ? MS_PRIVATE : MS_SLAVE), err);
+}
+
+static int make_root(const struct plan_rootfs *rootfs, int place_fd, struct error *err)
+{
+	if (rootfs->scratch)
+		return mount_new("tmpfs", "sandbox", (const char *[]){ "mode=755", NULL },
+				 MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
+
+	AUTO_FD int tree_fd = mount_clone(place_fd, true, err);
+	if (tree_fd >= 0 && rootfs->checked_paths)
+		TRY(mount_set_attrs(tree_fd, (struct mount_attrs){ MOUNT_ATTR_NODEV }, true, err));
+	return fd_take(&tree_fd);
+}
+
+int rootfs_mount(struct child *c, struct error *err)
+{
+	const struct plan_rootfs *rootfs = &c->plan->rootfs;
+	bool own_namespace = c->plan->created & CLONE_NEWNS;
+
+	if (own_namespace)
+		TRY(cut_off_host(rootfs, err));
+	else
+		TRY(rootfs_open(c, err)); /* joining a mount namespace changes directory */
+
+	AUTO_FD int place_fd = open(".", O_PATH | O_CLOEXEC);
+	if (place_fd < 0)
+		return error_sys(err, "root.path: open %s", rootfs->path);
+	TRY(c->root_fd = make_root(rootfs, place_fd, err));
+	if (!own_namespace)
+		TRY(mount_set_propagation(c->root_fd, MS_PRIVATE | MS_REC, err));
+	TRY(mount_attach(c->root_fd, place_fd, err));
+
+	LIST_EACH(file, rootfs->files)
+		TRY(add_file(c->root_fd, file, err));
+	return 0;
+}
+
+int rootfs_hooks(struct child *c, struct error *err)
+{
+	const struct plan *plan = c->plan;
+
+	if (plan->prestart.list.count || plan->create_runtime.list.count ||
+	    plan->create_container.list.count || plan->net_devices.count) {
+		TRY(channel_say(c->channel_fd, MESSAGE_MOUNTED, c->netlink_fd, err));
+		TRY(channel_await(c->channel_fd, NULL, err));
+	}
+	if (fchdir(c->root_fd) < 0)
+		return error_sys(err, "root.path: enter %s", plan->rootfs.path);
+	return hooks_run_inside(c, &plan->create_container, OCI_CREATING, NULL, err);
+}
+
+int rootfs_seal(struct child *c, struct error *err)
+{
+	AUTO_FD int cwd_fd = inroot_make(c->root_fd, c->plan->process.cwd, S_IFDIR | 0755, err);
+	if (cwd_fd < 0 && cwd_fd != -EACCES) /* the container's user may yet get in */
+		return error_wrap(err, "process.cwd");
+
+	LIST_EACH(fd, c->unsealed) {
+		TRY(mount_set_attrs(*fd, MOUNT_READ_ONLY, false, err));
+		fd_drop(fd);
+	}
+	if (c->plan->rootfs.readonly &&
+	    mount_set_attrs(c->root_fd, MOUNT_READ_ONLY, false, err) < 0)
+		return error_wrap(err, "root.readonly");
+	return 0;
+}
+
+static int change_root(int root_fd, struct error *err)
+{
+	if (fchdir(root_fd) < 0 || chroot(".") < 0)
+		return error_sys(err, "chroot");
+	return 0;
+}
+
+int rootfs_switch(struct child *c, struct error *err)
+{
+	const struct plan_rootfs *rootfs = &c->plan->rootfs;
+
+	if (rootfs->pivot) {
+		TRY(mount_pivot(c->root_fd, err));
+	} else {
+		AUTO_FD int old_fd = open("/", O_PATH | O_CLOEXEC);
+		if (c->plan->created & CLONE_NEWNS)
+			TRY(mount_attach(c->root_fd, old_fd, err));
+		TRY(change_root(c->root_fd, err));
+	}
+
+	/* Private and slave were settled at the start; now, recursively, they would undo others. */
+	if (rootfs->propagation & (MS_SHARED | MS_UNBINDABLE))
+		TRY(mount_set_propagation(c->root_fd, rootfs->propagation, err));
+	return 0;
+}
+
+int rootfs_join(struct child *c, struct error *err)
+{
+	if (c->launch->chroot_fd >= 0)
+		TRY(change_root(c->launch->chroot_fd, err));
+	c->root_fd = open("/", O_PATH | O_CLOEXEC);
+	return c->root_fd < 0 ? error_sys(err, "open the container's root") : 0;
+}
+
+char *rootfs_read(const struct child *c, const char *path)
+{
+	struct file_text text = { 0 };
+	struct stat st;
+
+	AUTO_FD int fd = open_resolved(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY,
+				       RESOLVE_NO_MAGICLINKS);
+	if (fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && st.st_size > 0)
+		file_read_fd(c->arena, fd, path, MAX_FILE_BYTES, &text, &(struct error){ 0 });
+	return text.data;
+}

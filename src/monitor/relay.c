@@ -1,0 +1,160 @@
+#include "monitor/relay.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <termios.h>
+
+#include "base/cleanup.h"
+#include "kernel/process.h"
+#include "libocispec/arena.h"
+
+/* More than a terminal holds: past it, the output is that of a process that stayed behind. */
+enum { MAX_DRAIN_READS = 256 };
+
+/* One direction of a terminal.  A negative descriptor is an end that has closed. */
+struct stream {
+	int from_fd, to_fd;
+	size_t start, end;
+	char data[4096];
+};
+
+static sigset_t held_signals(void)
+{
+	sigset_t held;
+
+	/* With these blocked, a background job could not stop when it touches its terminal. */
+	sigfillset(&held);
+	sigdelset(&held, SIGTTIN);
+	sigdelset(&held, SIGTTOU);
+	return held;
+}
+
+void relay_hold_signals(void)
+{
+	sigset_t held = held_signals();
+	sigprocmask(SIG_BLOCK, &held, NULL);
+}
+
+void relay_copy_size(int console_fd)
+{
+	struct winsize size;
+
+	for (int fd = 0; fd < 3; fd++)
+		if (ioctl(fd, TIOCGWINSZ, &size) == 0 && ioctl(console_fd, TIOCSWINSZ, &size) == 0)
+			return;
+}
+
+static void forward_signal(int signal_fd, int pidfd, int console_fd)
+{
+	struct signalfd_siginfo info;
+
+	if (read(signal_fd, &info, sizeof info) != sizeof info)
+		return;
+	if (info.ssi_signo == SIGWINCH && console_fd >= 0)
+		relay_copy_size(console_fd);
+	else if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE)
+		process_signal(pidfd, (int)info.ssi_signo, &(struct error){ 0 });
+}
+
+static struct pollfd stream_wish(const struct stream *stream)
+{
+	if (stream->start < stream->end)
+		return (struct pollfd){ .fd = stream->to_fd, .events = POLLOUT };
+	return (struct pollfd){ .fd = stream->from_fd, .events = POLLIN };
+}
+
+/* Reads or writes once.  With nowhere to go, the bytes are dropped, so the writer never hangs. */
+static void stream_step(struct stream *stream)
+{
+	if (stream->start < stream->end) {
+		ssize_t written = write(stream->to_fd, stream->data + stream->start,
+					stream->end - stream->start);
+		if (written >= 0 || errno != EAGAIN)
+			stream->start = written < 0 ? stream->end : stream->start + (size_t)written;
+		return;
+	}
+
+	ssize_t got = read(stream->from_fd, stream->data, sizeof stream->data);
+	stream->start = 0;
+	stream->end = got > 0 ? (size_t)got : 0;
+	if (got == 0 || (got < 0 && errno != EAGAIN))
+		stream->from_fd = -1;
+}
+
+/* A terminal has no end of file but this key: once for an unfinished line, and once for the end. */
+static void type_end_of_file(struct stream *input)
+{
+	input->data[0] = input->data[1] = CEOF;
+	input->start = 0;
+	input->end = 2;
+}
+
+static void drain(struct stream *output)
+{
+	for (int reads = 0; reads < MAX_DRAIN_READS; reads++) {
+		while (output->start < output->end) {
+			poll((struct pollfd[]){ stream_wish(output) }, 1, -1);
+			stream_step(output);
+		}
+		stream_step(output);
+		if (output->end == 0)
+			return;
+	}
+}
+
+static int relay(int pidfd, int console_fd, int signal_fd, struct error *err)
+{
+	struct stream input = { console_fd < 0 ? -1 : STDIN_FILENO, console_fd };
+	struct stream output = { console_fd, STDOUT_FILENO };
+
+	for (;;) {
+		struct pollfd wishes[] = { { pidfd, POLLIN },
+					   { signal_fd, POLLIN },
+					   stream_wish(&input),
+					   stream_wish(&output) };
+
+		if (poll(wishes, COUNT_OF(wishes), -1) < 0 && errno != EINTR)
+			return error_sys(err, "wait for the container");
+		if (wishes[0].revents)
+			break;
+		if (wishes[1].revents)
+			forward_signal(signal_fd, pidfd, console_fd);
+		if (wishes[2].revents & POLLHUP && wishes[2].fd == console_fd) {
+			input = (struct stream){ -1, -1 };
+		} else if (wishes[2].revents) {
+			stream_step(&input);
+			if (wishes[2].fd == STDIN_FILENO && input.from_fd < 0)
+				type_end_of_file(&input);
+		}
+		if (wishes[3].revents)
+			stream_step(&output);
+	}
+	if (console_fd >= 0)
+		drain(&output);
+	return process_reap(pidfd, err);
+}
+
+int relay_wait(int pidfd, int console_fd, struct error *err)
+{
+	sigset_t held = held_signals();
+	struct termios before, raw;
+
+	AUTO_FD int signal_fd = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (signal_fd < 0 || (console_fd >= 0 && fcntl(console_fd, F_SETFL, O_NONBLOCK) < 0))
+		return error_sys(err, "wait for the container");
+
+	bool typed = console_fd >= 0 && tcgetattr(STDIN_FILENO, &before) == 0;
+	if (typed) {
+		raw = before;
+		cfmakeraw(&raw);
+		tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+	}
+	int status = relay(pidfd, console_fd, signal_fd, err);
+	if (typed)
+		tcsetattr(STDIN_FILENO, TCSADRAIN, &before);
+	return status;
+}

@@ -1,0 +1,114 @@
+/* The caller's files in a sandbox, where the sandbox's user stands in for their owner. */
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "sandbox/sandbox.h"
+
+/* Each call that gives a file its mode, and which argument that is. */
+static const struct {
+	const char *name;
+	uint32_t argument;
+} mode_calls[] = {
+	{ "chmod", 1 }, { "fchmod", 1 }, { "fchmodat", 2 }, { "creat", 1 },
+	{ "open", 2 },  { "openat", 3 }, { "mknod", 1 },    { "mknodat", 2 },
+};
+
+static struct oci_syscall *refuse(struct arena *arena, struct oci_seccomp *seccomp,
+				  const char *name, uint32_t code)
+{
+	struct oci_syscall *rule = LIST_PUSH(arena, &seccomp->syscalls);
+
+	*rule = (struct oci_syscall){ .action = SECCOMP_RET_ERRNO, .errno_ret = { true, code } };
+	*LIST_PUSH(arena, &rule->names) = name;
+	return rule;
+}
+
+/* A set-id program left in a writable bind would hand its owner's rights to any user of the host.
+ */
+static struct oci_seccomp *forbid_set_id(struct arena *arena)
+{
+	static const uint64_t bits[] = { S_ISUID, S_ISGID };
+	struct oci_seccomp *seccomp = ARENA_NEW(arena, struct oci_seccomp);
+
+	seccomp->default_action = SECCOMP_RET_ALLOW;
+	*LIST_PUSH(arena, &seccomp->architectures) = "SCMP_ARCH_X86";
+	ARRAY_EACH(call, mode_calls) {
+		ARRAY_EACH(bit, bits) {
+			struct oci_syscall *rule = refuse(arena, seccomp, call->name, EPERM);
+			*LIST_PUSH(arena, &rule->args) =
+				(struct oci_syscall_arg){ call->argument, OCI_CMP_MASKED_EQ, *bit,
+							  *bit };
+		}
+	}
+	refuse(arena, seccomp, "openat2", ENOSYS); /* its mode is behind a pointer */
+	return seccomp;
+}
+
+static int add_bind(const struct runtime *rt, const char *text, const char *options,
+		    struct oci_config *config, struct error *err)
+{
+	struct arena *arena = rt->arena;
+	const char *colon = strrchr(text, ':');
+	const char *typed = colon ? arena_strndup(arena, text, (size_t)(colon - text)) : text;
+	struct stat st;
+
+	if (colon && colon[1] != '/')
+		return error_set(err, EINVAL,
+				 "expected SOURCE:DESTINATION, with an absolute DESTINATION");
+	AUTO_FREE char *real = realpath(typed, NULL);
+	if (!real || stat(real, &st) < 0)
+		return error_sys(err, "open %s", typed);
+
+	const char *source = arena_printf(arena, "%s", real);
+	struct oci_mount *mount = LIST_PUSH(arena, &config->mounts);
+	*mount = oci_mount_make(arena, "bind", source,
+				path_clean(arena, colon ? colon + 1 : source), options);
+
+	/* Without root, the user namespace already makes the sandbox's user the caller. */
+	if (!rt->rootless) {
+		*LIST_PUSH(arena, &mount->uid_mappings) =
+			(struct oci_id_mapping){ st.st_uid, SANDBOX_USER, 1 };
+		*LIST_PUSH(arena, &mount->gid_mappings) =
+			(struct oci_id_mapping){ st.st_gid, SANDBOX_USER, 1 };
+	}
+	return 0;
+}
+
+static int by_depth(const void *left, const void *right)
+{
+	return strcmp(((const struct oci_mount *)left)->destination,
+		      ((const struct oci_mount *)right)->destination);
+}
+
+int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct preparation *prep,
+		 struct error *err)
+{
+	struct oci_config *config = &prep->config;
+	size_t first = config->mounts.count;
+
+	LIST_EACH(text, sandbox->binds)
+		if (add_bind(rt, *text, "rbind,rnosuid", config, err) < 0)
+			return error_wrap(err, "--bind %.200s", *text);
+	LIST_EACH(text, sandbox->ro_binds)
+		if (add_bind(rt, *text, "rbind,rro,rnosuid", config, err) < 0)
+			return error_wrap(err, "--ro-bind %.200s", *text);
+
+	/* A directory sorts before what is in it, so no bind hides another. */
+	struct oci_mount *added = config->mounts.items + first;
+	size_t count = config->mounts.count - first;
+	qsort(added, count, sizeof *added, by_depth);
+	for (size_t i = 1; i < count; i++)
+		if (by_depth(&added[i - 1], &added[i]) == 0)
+			return error_set(err, EINVAL, "two binds go to %s", added[i].destination);
+
+	/* Where a filesystem cannot map ids, its files keep their owners, which only grants less.
+	 */
+	prep->options.idmap_optional = true;
+	if (sandbox->binds.count)
+		config->os.seccomp = forbid_set_id(rt->arena);
+	return 0;
+}

@@ -1,0 +1,32 @@
+/*
+ * The state directory: one folder for each container, named by its id.  Making the folder claims
+ * the id, and whoever changes a container holds the lock on its folder.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "libocispec/schema.h"
+
+enum { STORE_MAX_ID = 255 };
+
+int store_check_id(const char *id, struct error *err);
+
+/* Makes a container's folder and returns it, locked. */
+int store_claim(int root_fd, const char *id, struct error *err);
+
+int store_open(int root_fd, const char *id, struct error *err);
+
+/* Fails with ETIMEDOUT after `patience_ms`, and with ENOENT if the container went meanwhile. */
+int store_lock(int dir_fd, int patience_ms, struct error *err);
+void store_unlock(int dir_fd);
+
+/* Whether another command holds the lock.  Never call it while holding the lock. */
+bool store_is_locked(int dir_fd);
+
+bool store_is_removed(int dir_fd);
+int store_remove(int root_fd, const char *id, int dir_fd, struct error *err);
+
+/* Every id, sorted. */
+int store_list(struct arena *arena, int root_fd, oci_strings *ids, struct error *err);
