@@ -1,0 +1,259 @@
+# Loaded by every test file.  Each test gets a folder $T with a bundle $B, whose container runs the
+# shell script $ROOTFS/script in busybox.  $PROFILE, if set, is passed as --profile.
+#
+# Tests run under `isolate`, so "the host" is a set of namespaces and cgroups that is theirs alone.
+# shellcheck disable=SC2034,SC2154
+
+: "${SBX_TESTS:?run the tests through tests/integration/run}"
+RUNTIME=$SBX_TESTS/bin/sbx-runtime
+HERE=$BATS_TEST_DIRNAME
+PATIENCE=60 # seconds, for what takes a moment on an idle machine
+
+setup() {
+	common_setup
+}
+
+teardown() {
+	common_teardown
+}
+
+common_setup() {
+	export T=$SBX_TESTS/$BATS_SUITE_TEST_NUMBER
+	B=$T/bundle ROOTFS=$T/bundle/rootfs STATE=$T/state POLICY=$T/policy.json
+	RT=("$RUNTIME" --root "$STATE" --policy "$POLICY")
+	captures=0 helpers=() host_mounts=()
+	mkdir -p "$B"
+	cp -al "$SBX_TESTS/rootfs" "$ROOTFS"
+	cp "$HERE/config.json" "$B"
+	policy '{}'
+	script 'exec sleep 1000'
+	mounts_before=$(cut -d' ' -f1,5 /proc/self/mountinfo)
+	cd "$T" || return
+}
+
+# Only a test that detached a container may leave it for us to delete.
+common_teardown() {
+	local status=0 i
+	[[ ! -e $T/detached ]] || delete_all || status=1
+	for i in "${helpers[@]}"; do
+		kill -KILL "$i" 2>/dev/null || true
+		wait "$i" 2>/dev/null || true
+	done
+	for ((i = ${#host_mounts[@]} - 1; i >= 0; i--)); do
+		umount --recursive "${host_mounts[i]}" || status=1
+	done
+	host_mounts=()
+	if ! nothing_left; then
+		status=1
+		delete_all
+		leftover_processes | awk '{ print $1 }' | xargs -r kill -KILL
+	fi
+	for i in "$SBX_TESTS"/reports/*; do
+		[[ -e $i ]] || continue
+		cat "$i"
+		rm "$i"
+		status=1
+	done
+	cd / && rm -rf --one-file-system "$T"
+	return "$status"
+}
+
+delete_all() {
+	local dir
+	for dir in "$STATE"/*/; do
+		[[ ! -d $dir ]] || rt delete --force "$(basename "$dir")" || return
+	done
+}
+
+# What the runtime or a container leaves running is adopted by our init.
+leftover_processes() {
+	ps --ppid 1 -o pid=,stat=,args= | awk -v bats="$BATS_ROOT_PID" '$1 != bats && $2 !~ /^Z/'
+}
+
+no_process_left() {
+	[[ -z $(leftover_processes) ]]
+}
+
+# No process, cgroup, mount or state.
+nothing_left() {
+	local left
+	PATIENCE=10 eventually no_process_left || fail "processes left: $(leftover_processes)" || return
+	# shellcheck disable=SC2086
+	left=$(find $SBX_CGROUPS "$STATE" -mindepth 1 ! -name caller \( -type d -o -path "$STATE/*" \) \
+		2>/dev/null || true)
+	[[ -z $left ]] || fail "left: $left" || return
+	left=$(cut -d' ' -f1,5 /proc/self/mountinfo)
+	((${#host_mounts[@]})) || [[ $left == "$mounts_before" ]] ||
+		fail "mounts changed: $(diff <(echo "$mounts_before") <(echo "$left"))"
+}
+
+### The bundle and the policy
+
+# config FILTER [JQ-OPTION...]: edits config.json, with the functions of config.jq.
+config() {
+	local edited
+	edited=$(jq -L "$HERE" "${@:2}" "include \"config\"; $1" "$B/config.json") || return
+	echo "$edited" >"$B/config.json"
+}
+
+script() {
+	printf '%s\n' "$1" >"$ROOTFS/script"
+}
+
+policy() {
+	printf '%s\n' "$1" >"$POLICY"
+}
+
+# profile JSON: defines a profile and uses it from here on.
+profile() {
+	policy "{\"profiles\": {\"test\": $1}}"
+	PROFILE="test"
+}
+
+### The runtime
+
+rt() {
+	[[ ! " $* " =~ \ (create|-d|--detach|--keep)\  ]] || : >"$T/detached"
+	timeout --foreground --kill-after 5 "$PATIENCE" "${RT[@]}" ${PROFILE:+--profile "$PROFILE"} "$@"
+}
+
+# inside SCRIPT [RUN-OPTION...]: runs it in a container of the bundle, to its end.
+inside() {
+	script "$1"
+	rt run --bundle "$B" "${@:2}" once
+}
+
+# create [ID [OPTION...]] and start [ID [OPTION...]]: leave a container waiting or running.  The ID
+# defaults to "c", and its output goes to $T/ID.out.
+create() {
+	detach "${1:-c}" create "${@:2}"
+}
+
+start() {
+	detach "${1:-c}" run --detach "${@:2}"
+}
+
+detach() {
+	rt "${@:2}" --bundle "$B" "$1" >"$T/$1.out" 2>&1 || fail "$2 $1: $(<"$T/$1.out")"
+}
+
+# state_of FIELD [ID]
+state_of() {
+	[[ $(rt state "${2:-c}") =~ \"$1\":\ *\"?([^\",]*) ]] && echo "${BASH_REMATCH[1]}"
+}
+
+has_status() {
+	[[ $(state_of status "${2:-c}") == "$1" ]]
+}
+
+# cgroup_of CONTROLLER [ID]: the container's folder in the hierarchy that has it.
+cgroup_of() {
+	local controllers path folder
+	while IFS=: read -r _ controllers path; do
+		if [[ ,$controllers, == *,$1,* ]]; then
+			folder=/sys/fs/cgroup/$controllers$path
+			break
+		fi
+		[[ $controllers ]] || folder=/sys/fs/cgroup$(is_hybrid && echo /unified)$path || true
+	done <"/proc/$(state_of pid "${2:-c}")/cgroup"
+	echo "$folder"
+}
+
+is_hybrid() {
+	[[ ! -e /sys/fs/cgroup/cgroup.procs ]]
+}
+
+is_sanitized() {
+	grep -q __asan_init "$RUNTIME"
+}
+
+### The host
+
+# background COMMAND...: teardown ends it.  Its pid is in $!.
+background() {
+	"$@" 3>&- &
+	helpers+=("$!")
+}
+
+# host_mount MOUNT-ARGUMENT... FOLDER: makes the folder, and teardown unmounts it.
+host_mount() {
+	mkdir -p "${*: -1}"
+	mount "$@"
+	[[ ${host_mounts[*]} && ${*: -1} == "${host_mounts[-1]}"/* ]] || host_mounts+=("${*: -1}")
+}
+
+### Assertions
+
+fail() {
+	printf '%s\n' "$*" >&2
+	return 1
+}
+
+# capture COMMAND...: sets $status, $output and $stderr.  Through files, which unlike pipes need
+# not be closed by a detached container.
+capture() {
+	local file=$T/capture-$((++captures))
+	status=0
+	"$@" >"$file" 2>"$file.err" || status=$?
+	output=$(<"$file") stderr=$(<"$file.err")
+}
+
+unexpected() {
+	fail "wanted $1"$'\n'"status: $status"$'\n'"stdout: ${output:0:4000}"$'\n'"stderr: ${stderr:0:4000}"
+}
+
+# exits STATUS COMMAND...
+exits() {
+	capture "${@:2}"
+	((status == $1)) || unexpected "status $1"
+}
+
+# prints TEXT COMMAND...: it succeeds with that output, where any white space counts as one blank.
+prints() {
+	local -a words
+	exits 0 "${@:2}" || return
+	read -rd '' -a words <<<"$output" || true
+	[[ ${words[*]} == "$1" ]] || unexpected "\"$1\""
+}
+
+# refuses PATTERN COMMAND...: it fails without crashing or hanging, and stderr holds the glob.
+refuses() {
+	capture "${@:2}"
+	[[ $status != @(0|124|134|137|139) && $stderr == *$1* ]] || unexpected "a failure with \"$1\""
+}
+
+# create_fails PATTERN [OPTION...]
+create_fails() {
+	refuses "$1" rt create --bundle "$B" "${@:2}" c && nothing_left
+}
+
+equal() {
+	[[ $1 == "$2" ]] || fail "\"$1\" is not \"$2\""
+}
+
+differ() {
+	[[ $1 != "$2" ]] || fail "both are \"$1\""
+}
+
+# contains TEXT PATTERN and lacks TEXT PATTERN, with globs.
+contains() {
+	[[ $1 == *$2* ]] || fail "no \"$2\" in: ${1:0:4000}"
+}
+
+lacks() {
+	[[ $1 != *$2* ]] || fail "\"$2\" in: ${1:0:4000}"
+}
+
+# holds FILTER [JSON]: jq finds it true of the JSON, by default the last output.
+holds() {
+	[[ $(jq "$1" <<<"${2-$output}") == true ]] || fail "not $1: ${2-$output}"
+}
+
+# eventually COMMAND...
+eventually() {
+	local deadline=$((SECONDS + PATIENCE))
+	until "$@"; do
+		((SECONDS < deadline)) || fail "never came true: $*" || return
+		sleep 0.02
+	done
+}
