@@ -1,0 +1,100 @@
+"""A bundle shaped like Docker's: its namespaces, mounts, masks, and a seccomp allow-list."""
+
+import json
+import re
+import shutil
+import subprocess
+
+CAPABILITIES = [
+    f"CAP_{name}"
+    for name in "CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD SETGID SETUID SETPCAP".split()
+]
+PRIVILEGED_CALLS = set(
+    """acct add_key bpf clock_settime clone3 delete_module finit_module fsconfig fsmount fsopen
+    fspick init_module ioperm iopl kcmp kexec_file_load kexec_load keyctl mount move_mount
+    open_by_handle_at open_tree perf_event_open personality pivot_root quotactl reboot request_key
+    setdomainname sethostname setns settimeofday swapoff swapon syslog umount2 unshare
+    userfaultfd""".split()
+)
+FILESYSTEMS = [
+    ("proc", "/proc", "nosuid,noexec,nodev"),
+    ("tmpfs", "/dev", "nosuid,strictatime,mode=755,size=65536k"),
+    ("devpts", "/dev/pts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5"),
+    ("sysfs", "/sys", "nosuid,noexec,nodev,ro"),
+    ("cgroup", "/sys/fs/cgroup", "nosuid,noexec,nodev,ro"),
+    ("mqueue", "/dev/mqueue", "nosuid,noexec,nodev"),
+    ("tmpfs", "/dev/shm", "nosuid,noexec,nodev,mode=1777,size=65536k"),
+]
+MASKED = """/proc/acpi /proc/asound /proc/kcore /proc/keys /proc/latency_stats /proc/sched_debug
+    /proc/scsi /proc/timer_list /proc/timer_stats /sys/firmware""".split()
+READ_ONLY = "/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger".split()
+
+
+def seccomp():
+    """Allows the calls in this machine's headers but the privileged ones, on three ABIs."""
+    macros = subprocess.check_output(
+        ["cc", "-E", "-dM", "-"], input="#include <asm/unistd.h>", text=True
+    )
+    names = sorted(set(re.findall(r"#define __NR_(\w+)", macros)) - PRIVILEGED_CALLS)
+    personalities = [
+        {
+            "names": ["personality"],
+            "action": "SCMP_ACT_ALLOW",
+            "args": [{"index": 0, "op": "SCMP_CMP_EQ", "value": value}],
+        }
+        for value in (0, 8, 0xFFFFFFFF)
+    ]
+    return {
+        "defaultAction": "SCMP_ACT_ERRNO",
+        "architectures": ["SCMP_ARCH_X86_64", "SCMP_ARCH_X86", "SCMP_ARCH_X32"],
+        "syscalls": [{"names": names, "action": "SCMP_ACT_ALLOW"}, *personalities],
+    }
+
+
+def mounts(folder):
+    for kind, destination, options in FILESYSTEMS:
+        yield {
+            "type": kind,
+            "source": kind,
+            "destination": destination,
+            "options": options.split(","),
+        }
+    for name in ("hostname", "hosts", "resolv.conf"):
+        (folder / name).touch()
+        yield {
+            "type": "bind",
+            "source": str(folder / name),
+            "destination": f"/etc/{name}",
+            "options": ["rbind", "rprivate"],
+        }
+
+
+def make(folder, args):
+    """It has no device rules, since conda-forge's crun is built without eBPF."""
+    programs = folder / "rootfs/bin"
+    programs.mkdir(parents=True)
+    shutil.copy("/bin/busybox", programs)
+    for applet in ("true", "sleep"):
+        (programs / applet).symlink_to("busybox")
+
+    config = {
+        "ociVersion": "1.0.2",
+        "root": {"path": "rootfs"},
+        "hostname": "bench",
+        "process": {
+            "args": args,
+            "cwd": "/",
+            "env": ["PATH=/bin"],
+            "user": {"uid": 0, "gid": 0},
+            "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), CAPABILITIES),
+        },
+        "mounts": list(mounts(folder)),
+        "linux": {
+            "namespaces": [{"type": kind} for kind in "mount network uts pid ipc cgroup".split()],
+            "maskedPaths": MASKED,
+            "readonlyPaths": READ_ONLY,
+            "seccomp": seccomp(),
+        },
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    return str(folder)
