@@ -29,6 +29,13 @@ def user_namespace:
 def capabilities($names):
   ($names | words | map("CAP_\(.)")) as $set
   | .process.capabilities = {bounding: $set, permitted: $set, effective: $set};
+def every_capability:
+  capabilities("CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP "
+    + "LINUX_IMMUTABLE NET_BIND_SERVICE NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER "
+    + "SYS_MODULE SYS_RAWIO SYS_CHROOT SYS_PTRACE SYS_PACCT SYS_ADMIN SYS_BOOT SYS_NICE "
+    + "SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP "
+    + "MAC_OVERRIDE MAC_ADMIN SYSLOG WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF "
+    + "CHECKPOINT_RESTORE");
 
 def hook($stage; $script): .hooks[$stage] += [{path: "/bin/sh", args: ["sh", "-c", $script]}];
 

@@ -1,1 +1,8 @@
-# Programs that the tests run inside containers.
+# Programs that the tests run inside containers: static, and so never sanitized.
+check_PROGRAMS += tests/payload/probe
+tests_payload_probe_SOURCES = \
+	tests/payload/files.c tests/payload/load.c tests/payload/main.c tests/payload/network.c \
+	tests/payload/probe.h tests/payload/refused.c tests/payload/tuning.c \
+	tests/payload/working.c
+tests_payload_probe_CFLAGS = -std=gnu11 $(WARNINGS) -pthread
+tests_payload_probe_LDFLAGS = -static -pthread

@@ -1,0 +1,64 @@
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "probe.h"
+
+static const struct {
+	const char *name;
+	job *run;
+	int operands;
+	const char *help;
+} jobs[] = {
+	{ "refused", job_refused, 0, "[NAME...]: the calls that hardened profiles close" },
+	{ "working", job_working, 0, ": what has to keep working" },
+	{ "yield", job_yield, 0, "[NUMBER...]: sched_yield with arguments, for a filter to see" },
+	{ "tuning", job_tuning, 0, ": scheduler, I/O priority, personality and memory policy" },
+	{ "hog", job_hog, 1, "MIB: fill that much memory" },
+	{ "fork", job_fork, 1, "COUNT: start up to that many processes" },
+	{ "spin", job_spin, 1, "MS: use that much CPU time" },
+	{ "connect", job_connect, 2, "ADDRESS PORT: open a TCP connection" },
+	{ "serve", job_serve, 1, "PORT: accept TCP connections" },
+	{ "set-id", job_set_id, 0, ": every way to make a set-id file here" },
+	{ "swap", job_swap, 2, "PATH PATH: exchange the two until killed" },
+};
+
+const char *outcome_of(long result)
+{
+	return result >= 0 ? "ok" : strerrorname_np(errno);
+}
+
+const char *outcome_in_child(trial *run, const void *context)
+{
+	int status = 0;
+
+	fflush(stdout);
+	pid_t pid = fork();
+	if (pid == 0) {
+		prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); /* no core file */
+		_exit(run(context) < 0 ? errno : 0);
+	}
+	if (pid < 0 || waitpid(pid, &status, 0) < 0) {
+		perror("probe: run a child");
+		exit(2);
+	}
+	if (WIFSIGNALED(status))
+		return sigabbrev_np(WTERMSIG(status));
+	errno = WEXITSTATUS(status);
+	return outcome_of(-errno);
+}
+
+long number(const char *text)
+{
+	return (long)strtoul(text, NULL, 0);
+}
+
+int main(int argc, char **argv)
+{
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	ARRAY_EACH(known, jobs)
+		if (argc >= 2 + known->operands && strcmp(argv[1], known->name) == 0)
+			return known->run(argv + 2);
+	ARRAY_EACH(known, jobs)
+		fprintf(stderr, "probe %s %s\n", known->name, known->help);
+	return 2;
+}
