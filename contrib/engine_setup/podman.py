@@ -1,0 +1,46 @@
+"""Podman: a file of our own in containers.conf.d."""
+
+import json
+from pathlib import Path
+
+from .files import Change, Refusal, Runtimes, parse_toml, read, table_at
+
+PROGRAM = "podman"
+RELOAD = "nothing to reload"
+
+HEADER = "# Written by sbx-runtime's setup-engines, which overwrites and removes this file.\n"
+VENDOR_FILE = Path("/usr/share/containers/containers.conf")
+LOGGING_BY_DEFAULT = ["crun", "runc", "kata", "runsc", "youki", "krun", "ocijail"]
+
+
+def setting(files: list[Path], key: str) -> object:
+    """The last file that has it wins."""
+    value = None
+    for path in files:
+        value = table_at(path, parse_toml(path, read(path)), "engine").get(key, value)
+    return value
+
+
+def plan(etc: Path, runtimes: Runtimes) -> Change:
+    path = etc / "containers/containers.conf.d/50-sbx-runtime.conf"
+    before = read(path)
+    if before is not None and not before.startswith(HEADER.rstrip()):
+        raise Refusal(f"{path} was not written by this program; rename or remove it")
+    others = [VENDOR_FILE, etc / "containers/containers.conf"]
+    others += sorted(set(path.parent.glob("*.conf")) - {path})
+
+    default = str(setting(others, "runtime"))
+    registered = table_at(path, parse_toml(path, before), "engine", "runtimes")
+    if default in registered and default not in runtimes:
+        raise Refusal(f'Podman\'s default runtime is "{default}"; change that in containers.conf')
+    if not runtimes:
+        return Change(path, before, None)
+
+    # Only these runtimes are given a log file.  Our list replaces the one before it.
+    logging = setting(others, "runtime_supports_json")
+    names = logging if isinstance(logging, list) else LOGGING_BY_DEFAULT
+    names = names + [name for name in runtimes if name not in names]
+    lines = ["[engine]", f"runtime_supports_json = {json.dumps(names)}", "", "[engine.runtimes]"]
+    for name, program in runtimes.items():
+        lines.append(f"{name} = {json.dumps([program], ensure_ascii=False)}")
+    return Change(path, before, HEADER + "\n".join(lines) + "\n")
