@@ -1,0 +1,119 @@
+# Shared by the suites.  ENGINE is docker or podman, which take the same commands.
+# shellcheck source=tests/engines/wait.bash
+. "$BATS_TEST_DIRNAME/wait.bash"
+
+bats_require_minimum_version 1.5.0
+
+export IMAGE=busybox:test PAYLOAD=$BATS_TEST_DIRNAME/payload
+LABEL=sbx-test-${BATS_RUN_TMPDIR##*-}
+RUNTIME=sbx
+
+# engine COMMAND ARGUMENT...: containers get $RUNTIME, and a label by which they are removed.
+engine() {
+	case $1 in
+	run | create) set -- "$1" --runtime "$RUNTIME" --label "$LABEL" "${@:2}" ;;
+	esac
+	timeout --foreground 180 "$ENGINE" "$@" 3>&-
+}
+
+# once [OPTION...] -- COMMAND...: runs it in a container that is then removed.
+once() {
+	local options=()
+	while [[ $1 != -- ]]; do
+		options+=("$1")
+		shift
+	done
+	engine run --rm "${options[@]}" "$IMAGE" "${@:2}"
+}
+
+# idle [OPTION...]: starts a container that does nothing, and prints its id.
+idle() {
+	engine run --detach --stop-timeout 0 "$@" "$IMAGE" sleep 1000
+}
+
+inspect() {
+	engine inspect --format "$2" "$1"
+}
+
+remove_containers() {
+	engine ps --all --quiet --filter "label=$LABEL" | xargs -r "$ENGINE" rm --force >/dev/null
+}
+
+teardown() {
+	remove_containers
+}
+
+# status_of COMMAND...: its output, then its exit status.
+status_of() {
+	local status=0
+	"$@" || status=$?
+	echo "status $status"
+}
+
+# same ACTUAL LINE...
+same() {
+	diff --unified --label expected --label actual <(printf '%s\n' "${@:2}") <(printf '%s\n' "$1")
+}
+
+# has TEXT PART...
+has() {
+	local part
+	for part in "${@:2}"; do
+		[[ $1 == *"$part"* ]] || { printf 'no "%s" in: %s\n' "$part" "$1" && return 1; }
+	done
+}
+
+# prints LINE COMMAND...
+prints() {
+	same "$("${@:2}")" "$1"
+}
+
+# as_with_runc SCENARIO LINE...: the function prints just those lines, under either runtime.
+as_with_runc() {
+	local RUNTIME
+	for RUNTIME in runc sbx; do
+		echo "with $RUNTIME:"
+		same "$("$1")" "${@:2}"
+	done
+}
+
+# on_terminal FUNCTION ARGUMENT...: runs it on a terminal of 31 rows and 97 columns.
+on_terminal() {
+	export -f engine once
+	export ENGINE RUNTIME LABEL
+	python3 "$PAYLOAD/terminal.py" 31 97 bash -c '"$@"' - "$@" | tr -d '\r'
+	return "${PIPESTATUS[0]}"
+}
+
+# traces_of ID: whatever is left of a container outside the engine's own storage.
+traces_of() {
+	find /run /sys/fs/cgroup/ -ignore_readdir_race -name "*$1*" \
+		-not -path '/run/libpod/*' -not -path '/run/sbx-runtime.*' -print -prune 2>/dev/null
+	grep -e "$1" /proc/self/mounts
+	pgrep --list-full --full "$1"
+	return 0
+}
+
+# cgroup_file PID V2-NAME V1-NAME: a limit as the kernel has it, for that process.
+cgroup_file() {
+	local controller=${3%%.*}
+	if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
+		nsenter --target "$1" --mount --cgroup cat "/sys/fs/cgroup/$2" | cut -d ' ' -f 1
+	else
+		cat "/proc/$1/root/sys/fs/cgroup/$controller/$3"
+	fi
+}
+
+# limits_of ID: memory in MiB, CPU time in each 100 ms, and processes.
+limits_of() {
+	local pid
+	pid=$(inspect "$1" '{{.State.Pid}}')
+	echo "$(($(cgroup_file "$pid" memory.max memory.limit_in_bytes) >> 20))M" \
+		"$(($(cgroup_file "$pid" cpu.max cpu.cfs_quota_us) / 1000))ms" \
+		"$(cgroup_file "$pid" pids.max pids.max)"
+}
+
+# What the probe compares a container's namespaces with.
+host_namespaces() {
+	readlink /proc/self/ns/{pid,ipc,net}
+}
