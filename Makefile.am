@@ -9,7 +9,7 @@ AM_LDFLAGS = -Wl,-z,relro,-z,now,--gc-sections
 bin_PROGRAMS = sbx-runtime
 sbx_runtime_SOURCES = src/main.c
 sbx_runtime_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LINK)
-sbx_runtime_LDADD = libsbx.a libocispec.a $(RUNTIME_LIBS) -lm
+sbx_runtime_LDADD = libsbx.a libocispec.a $(RUNTIME_LIBS) -lmd -lm
 
 # Called by one of these names, the runtime uses that profile.
 PROFILE_LINKS = sbx-runtime-strict sbx-runtime-build
@@ -45,19 +45,21 @@ libsbx_a_SOURCES = \
 	src/base/document.h src/base/error.c src/base/error.h src/base/file.c src/base/file.h \
 	src/base/log.c src/base/log.h src/base/number.c src/base/number.h src/base/path.c \
 	src/base/path.h src/base/text.c src/base/text.h \
-	src/cgroup/cgroup.h src/cgroup/devices.c src/cgroup/devices.h src/cgroup/layout.c \
-	src/cgroup/layout.h src/cgroup/limits.c src/cgroup/place.c src/cgroup/stats.c \
-	src/cgroup/stats.h src/cgroup/tree.c src/cgroup/tree.h \
+	src/cgroup/cgroup.h src/cgroup/child.c src/cgroup/child.h src/cgroup/devices.c \
+	src/cgroup/devices.h src/cgroup/layout.c src/cgroup/layout.h src/cgroup/limits.c \
+	src/cgroup/place.c src/cgroup/stats.c src/cgroup/stats.h src/cgroup/tree.c \
+	src/cgroup/tree.h \
 	src/cli/cmd_control.c src/cli/cmd_create.c src/cli/cmd_doctor.c src/cli/cmd_events.c \
 	src/cli/cmd_exec.c src/cli/cmd_explain.c src/cli/cmd_features.c src/cli/cmd_ps.c \
-	src/cli/cmd_sandbox.c src/cli/cmd_spec.c src/cli/cmd_state.c src/cli/cmd_update.c \
-	src/cli/command.h src/cli/options.c src/cli/output.c \
+	src/cli/cmd_report.c src/cli/cmd_sandbox.c src/cli/cmd_spec.c src/cli/cmd_state.c \
+	src/cli/cmd_update.c src/cli/command.h src/cli/options.c src/cli/output.c \
 	src/container/attach.c src/container/container.c src/container/container.h \
 	src/container/control.c src/container/create.c src/container/delete.c \
 	src/container/doctor.c src/container/doctor.h src/container/example.c \
-	src/container/example.h src/container/exec.c src/container/prepare.c \
-	src/container/prepare.h src/container/runtime.c src/container/runtime.h \
-	src/container/start.c src/container/update.c \
+	src/container/example.h src/container/exec.c src/container/oversight.c \
+	src/container/oversight.h src/container/prepare.c src/container/prepare.h \
+	src/container/runtime.c src/container/runtime.h src/container/start.c \
+	src/container/update.c \
 	src/kernel/copytree.c src/kernel/copytree.h src/kernel/creds.c src/kernel/creds.h \
 	src/kernel/fds.c src/kernel/fds.h src/kernel/host.c src/kernel/host.h \
 	src/kernel/idmap.c src/kernel/idmap.h src/kernel/inroot.c src/kernel/inroot.h \
@@ -65,25 +67,31 @@ libsbx_a_SOURCES = \
 	src/kernel/namespace.c src/kernel/namespace.h src/kernel/netlink.c src/kernel/netlink.h \
 	src/kernel/process.c src/kernel/process.h src/kernel/procfs.c src/kernel/procfs.h \
 	src/kernel/pty.c src/kernel/pty.h src/kernel/selfseal.c src/kernel/selfseal.h \
-	src/kernel/spawn.c src/kernel/spawn.h src/kernel/tuning.c src/kernel/tuning.h \
-	src/kernel/unixsock.c src/kernel/unixsock.h \
+	src/kernel/sidechannel.c src/kernel/sidechannel.h src/kernel/spawn.c src/kernel/spawn.h \
+	src/kernel/tuning.c src/kernel/tuning.h src/kernel/unixsock.c src/kernel/unixsock.h \
 	src/launch/channel.c src/launch/channel.h src/launch/child.c src/launch/child.h \
 	src/launch/confine.c src/launch/dev.c src/launch/enter.c src/launch/hooks.c \
 	src/launch/launch.h src/launch/mask.c src/launch/mounts.c src/launch/network.c \
-	src/launch/parent.c src/launch/program.c src/launch/reaper.c src/launch/rootfs.c \
-	src/monitor/relay.c src/monitor/relay.h src/monitor/watchdog.c src/monitor/watchdog.h \
+	src/launch/notices.c src/launch/parent.c src/launch/program.c src/launch/reaper.c \
+	src/launch/rootfs.c src/launch/scratch.c \
+	src/monitor/denials.c src/monitor/execs.c src/monitor/monitor.c src/monitor/monitor.h \
+	src/monitor/notice.h src/monitor/relay.c src/monitor/relay.h src/monitor/result.c \
+	src/monitor/result.h src/monitor/stream.c src/monitor/stream.h src/monitor/verdict.c \
+	src/monitor/watch.h \
 	src/plan/build.c src/plan/build.h src/plan/devices.c src/plan/mountopt.c \
 	src/plan/mounts.c src/plan/namespaces.c src/plan/plan.h src/plan/process.c \
 	src/plan/resources.c src/plan/resources.h src/plan/resources_v1.c \
 	src/policy/devices.c src/policy/devices.h src/policy/harden.c src/policy/harden.h \
 	src/policy/harden_mounts.c src/policy/harden_process.c src/policy/harden_resources.c \
-	src/policy/policy.c src/policy/policy.h src/policy/policy_file.c src/policy/profile.c \
-	src/policy/profile.h \
-	src/sandbox/binds.c src/sandbox/sandbox.c src/sandbox/sandbox.h src/sandbox/view.c \
+	src/policy/harden_storage.c src/policy/harden_tenants.c src/policy/policy.c \
+	src/policy/policy.h src/policy/policy_file.c src/policy/profile.c src/policy/profile.h \
+	src/sandbox/binds.c src/sandbox/repeat.c src/sandbox/sandbox.c src/sandbox/sandbox.h \
+	src/sandbox/view.c \
 	src/seccomp/allowlist.c src/seccomp/allowlist.h src/seccomp/bundle.c \
 	src/seccomp/bundle.h src/seccomp/cache.c src/seccomp/cache.h src/seccomp/filter.c \
-	src/seccomp/filter.h \
-	src/state/record.c src/state/record.h src/state/store.c src/state/store.h
+	src/seccomp/filter.h src/seccomp/watch.c src/seccomp/watch.h \
+	src/state/idrange.c src/state/idrange.h src/state/record.c src/state/record.h \
+	src/state/reports.c src/state/reports.h src/state/store.c src/state/store.h
 
 check_PROGRAMS =
 include tests/unit/Makefile.inc

@@ -33,7 +33,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 	size_t bytes;
 	if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
 		abort();
-	if (bytes >= BLOCK_SIZE / 4)
+	if (bytes > BLOCK_SIZE / 4)
 		return add_block(arena, bytes);
 
 	bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);

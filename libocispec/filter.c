@@ -3,7 +3,7 @@
 #include <linux/seccomp.h>
 #include <string.h>
 
-enum { MAX_ERRNO = 4095 };
+enum { MAX_ERRNO = 4094 }; /* the most that libseccomp takes */
 
 const struct oci_name oci_seccomp_actions[] = {
 	{ "SCMP_ACT_ALLOW", SECCOMP_RET_ALLOW },

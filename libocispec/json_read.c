@@ -234,11 +234,12 @@ static void report_syntax(struct reader *r)
 	const struct json_document *doc = r->doc;
 	size_t at = skip(doc, r->consumed, " \t\r\n");
 	size_t after = at < doc->size && doc->text[at] == ',' ? skip(doc, at + 1, " \t\r\n") : at;
+	size_t token = next_node(r).offset;
 
 	if (after > at && after < doc->size &&
 	    (doc->text[after] == '}' || doc->text[after] == ']')) {
 		stop(r, "JSON allows no comma after the last item");
-	} else if (after < doc->size && (doc->text[after] == '/' || doc->text[after] == '#')) {
+	} else if (token < doc->size && (doc->text[token] == '/' || doc->text[token] == '#')) {
 		stop(r, "JSON allows no comments");
 	} else if (memchr(doc->text, '\0', doc->size)) {
 		stop(r, "the file has NUL bytes, as UTF-16 does; save it as UTF-8");

@@ -73,6 +73,16 @@ void json_put_string(struct json_writer *out, const char *key, const char *value
 	put_text(after_key(out, key), value);
 }
 
+void json_put_bytes(struct json_writer *out, const char *key, const char *value, size_t size)
+{
+	must(yajl_gen_string(after_key(out, key), (const unsigned char *)value, size));
+}
+
+void json_put_null(struct json_writer *out, const char *key)
+{
+	must(yajl_gen_null(after_key(out, key)));
+}
+
 void json_put_bool(struct json_writer *out, const char *key, bool value)
 {
 	must(yajl_gen_bool(after_key(out, key), value));
@@ -87,5 +97,13 @@ void json_put_unsigned(struct json_writer *out, const char *key, uint64_t value)
 {
 	char digits[24];
 	int length = snprintf(digits, sizeof digits, "%" PRIu64, value);
+	must(yajl_gen_number(after_key(out, key), digits, (size_t)length));
+}
+
+void json_put_thousandths(struct json_writer *out, const char *key, uint64_t value)
+{
+	char digits[32];
+	int length = snprintf(digits, sizeof digits, "%" PRIu64 ".%03" PRIu64, value / 1000,
+			      value % 1000);
 	must(yajl_gen_number(after_key(out, key), digits, (size_t)length));
 }

@@ -21,6 +21,11 @@ void json_close_object(struct json_writer *out);
 void json_open_array(struct json_writer *out, const char *key);
 void json_close_array(struct json_writer *out);
 void json_put_string(struct json_writer *out, const char *key, const char *value);
+void json_put_bytes(struct json_writer *out, const char *key, const char *value, size_t size);
+void json_put_null(struct json_writer *out, const char *key);
 void json_put_bool(struct json_writer *out, const char *key, bool value);
 void json_put_signed(struct json_writer *out, const char *key, int64_t value);
 void json_put_unsigned(struct json_writer *out, const char *key, uint64_t value);
+
+/* 1500 gives 1.500. */
+void json_put_thousandths(struct json_writer *out, const char *key, uint64_t value);

@@ -5,8 +5,12 @@
 
 enum { CLOCK_STAMP_SIZE = 40 };
 
-/* Milliseconds on the monotonic clock. */
+/* The monotonic clock. */
 int64_t clock_now_ms(void);
+int64_t clock_now_us(void);
+
+/* The earlier of two deadlines, where 0 is none. */
+int64_t clock_sooner(int64_t a, int64_t b);
 
 /* What is left until `deadline_ms`, as poll() wants it.  A deadline of 0 never comes. */
 int clock_timeout(int64_t deadline_ms);

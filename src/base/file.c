@@ -81,7 +81,10 @@ int file_replace(int dir_fd, const char *path, mode_t mode, const void *data, si
 	char draft[PATH_MAX + 32];
 	snprintf(draft, sizeof draft, "%s.%d~", path, getpid());
 
-	AUTO_FD int fd = openat(dir_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+	AUTO_FD int fd = openat(dir_fd, draft, flags, mode);
+	if (fd < 0 && errno == EEXIST && unlinkat(dir_fd, draft, 0) == 0) /* a crash left it */
+		fd = openat(dir_fd, draft, flags, mode);
 	if (fd < 0)
 		return error_sys(err, "write %s", path);
 	if (file_write_all(fd, data, size) == 0 && renameat(dir_fd, draft, dir_fd, path) == 0)
@@ -113,7 +116,8 @@ int file_open_private_dir(const char *path, struct error *err)
 	struct stat st;
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return error_sys(err, "open %s", path);
-	if (st.st_uid != geteuid() || st.st_mode & S_IWOTH)
+	if (st.st_uid != geteuid() || st.st_mode & S_IWOTH ||
+	    (st.st_mode & S_IWGRP && st.st_gid != getegid()))
 		return error_set(err, EPERM,
 				 "another user owns %s or can write to it; use a private directory",
 				 path);

@@ -31,7 +31,7 @@ int file_write_all(int fd, const void *data, size_t size);
 int file_replace(int dir_fd, const char *path, mode_t mode, const void *data, size_t size,
 		 struct error *err);
 
-/* Opens a directory that only the effective user can write, making it if it is missing. */
+/* Opens a directory that only we and our own group can write, making it if it is missing. */
 int file_open_private_dir(const char *path, struct error *err);
 
 /* opendir() relative to a descriptor, following no link at the end. */

@@ -2,6 +2,7 @@
 
 #include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -32,15 +33,24 @@ const char *text_join(struct arena *arena, const char *const *items, size_t coun
 }
 
 /* The length of the character at `text`, or 0 if it is not fit to print. */
+/* The length of the character that starts with a byte above ASCII, or 0 if there is none. */
+static size_t decode(const char *text, size_t size, wchar_t *wide)
+{
+	if (MB_CUR_MAX == 1)
+		setlocale(LC_CTYPE, "C.UTF-8"); /* here, so that ASCII never pays for loading it */
+	size_t length = mbrtowc(wide, text, size, &(mbstate_t){ 0 });
+	return length <= 4 && *wide <= 0x10ffff ? length : 0;
+}
+
+/* The length of the character at `text`, or 0 if it is not fit to print. */
 static size_t printable_length(const char *text)
 {
 	if ((unsigned char)*text < 0x80)
 		return *text >= ' ' && *text != 0x7f;
 
-	wchar_t wide;
-	setlocale(LC_CTYPE, "C.UTF-8"); /* here, so that ASCII never pays for loading it */
-	size_t length = mbrtowc(&wide, text, strnlen(text, 4), &(mbstate_t){ 0 });
-	return length <= 4 && iswprint((wint_t)wide) ? length : 0;
+	wchar_t wide = 0;
+	size_t length = decode(text, strnlen(text, 4), &wide);
+	return iswprint((wint_t)wide) ? length : 0;
 }
 
 const char *text_printable(struct arena *arena, const char *text)
@@ -55,5 +65,19 @@ const char *text_printable(struct arena *arena, const char *text)
 			end += sprintf(end, "\\x%02x", (unsigned char)*text);
 		text += length ?: 1;
 	}
+	return copy;
+}
+
+const char *text_valid(struct arena *arena, const char *bytes, size_t *size)
+{
+	char *copy = arena_alloc(arena, *size + 1, 3), *end = copy;
+	wchar_t wide = 0;
+
+	for (size_t at = 0, length; at < *size; at += length ?: 1) {
+		length =
+			(unsigned char)bytes[at] < 0x80 ? 1 : decode(bytes + at, *size - at, &wide);
+		end = length ? mempcpy(end, bytes + at, length) : stpcpy(end, "\xef\xbf\xbd");
+	}
+	*size = (size_t)(end - copy);
 	return copy;
 }

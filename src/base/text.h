@@ -25,3 +25,6 @@ const char *text_join(struct arena *arena, const char *const *items, size_t coun
 
 /* A copy that is valid UTF-8 on one line: control characters and stray bytes become \xNN. */
 const char *text_printable(struct arena *arena, const char *text);
+
+/* A copy that is valid UTF-8, with U+FFFD for each stray byte.  *size may count NULs. */
+const char *text_valid(struct arena *arena, const char *bytes, size_t *size);

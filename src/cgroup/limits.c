@@ -90,8 +90,8 @@ static int write_setting(const struct cgroup *cgroup, const struct cgroup_settin
 						  "remove the setting");
 }
 
-static int write_settings(const struct cgroup *cgroup, const cgroup_settings *settings, bool late,
-			  struct error *err)
+int cgroup_write(const struct cgroup *cgroup, const cgroup_settings *settings, bool late,
+		 struct error *err)
 {
 	LIST_EACH(setting, *settings)
 		if ((setting->need == CGROUP_AFTER_LAUNCH) == late)
@@ -115,15 +115,22 @@ int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, 
 			enable(cgroup, *name);
 
 	TRY(require_controllers(cgroup, settings, err));
-	return write_settings(cgroup, settings, false, err);
+	return cgroup_write(cgroup, settings, false, err);
 }
 
 int cgroup_finish(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)
 {
-	return write_settings(cgroup, settings, true, err);
+	return cgroup_write(cgroup, settings, true, err);
 }
 
-/* Brings every process into the v1 directories, some of which may be new. */
+static bool is_empty_v1(const struct cgroup_dir *dir)
+{
+	char first[2];
+	return dir->controllers && dir->joined &&
+	       cgroup_peek(dir->path, "cgroup.procs", first, sizeof first) <= 0;
+}
+
+/* Brings every process into the v1 directories that are new. */
 static int gather(const struct cgroup *cgroup, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
@@ -131,7 +138,7 @@ static int gather(const struct cgroup *cgroup, struct error *err)
 
 	TRY(cgroup_list(&arena, cgroup, &pids, err));
 	LIST_EACH(dir, cgroup->dirs) {
-		if (!dir->controllers || !dir->joined)
+		if (!is_empty_v1(dir))
 			continue;
 		TRY(cgroup_make(dir, err));
 		LIST_EACH(pid, pids)
@@ -145,11 +152,8 @@ static int gather(const struct cgroup *cgroup, struct error *err)
 
 static bool has_empty_v1(const struct cgroup *cgroup)
 {
-	char first[2];
-
 	LIST_EACH(dir, cgroup->dirs)
-		if (dir->controllers && dir->joined &&
-		    cgroup_peek(dir->path, "cgroup.procs", first, sizeof first) <= 0)
+		if (is_empty_v1(dir))
 			return true;
 	return false;
 }
@@ -166,6 +170,6 @@ int cgroup_update(const struct cgroup *cgroup, const cgroup_settings *settings, 
 		TRY(result);
 	}
 	TRY(require_controllers(cgroup, settings, err));
-	TRY(write_settings(cgroup, settings, false, err));
-	return write_settings(cgroup, settings, true, err);
+	TRY(cgroup_write(cgroup, settings, false, err));
+	return cgroup_write(cgroup, settings, true, err);
 }

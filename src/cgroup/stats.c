@@ -34,6 +34,7 @@ static const struct {
 			       { "memory.oom_control", "oom_kill " } },
 	[CGROUP_PIDS_CURRENT] = { "pids", { "pids.current" }, { "pids.current" } },
 	[CGROUP_PIDS_LIMIT] = { "pids", { "pids.max" }, { "pids.max" } },
+	[CGROUP_PIDS_REFUSED] = { "pids", { "pids.events", "max " }, { "pids.events", "max " } },
 };
 
 uint64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure figure)

@@ -16,6 +16,7 @@ enum cgroup_figure {
 	CGROUP_OOM_KILLS,
 	CGROUP_PIDS_CURRENT,
 	CGROUP_PIDS_LIMIT,
+	CGROUP_PIDS_REFUSED,
 };
 
 /* A limit of "max" reads as UINT64_MAX. */

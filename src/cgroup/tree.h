@@ -12,3 +12,7 @@ bool cgroup_has_event(const char *dir, const char *line);
 
 /* Makes what is missing of a directory and its parents. */
 int cgroup_make(const struct cgroup_dir *dir, struct error *err);
+
+/* Writes the settings that come after the launch, or the others. */
+int cgroup_write(const struct cgroup *cgroup, const cgroup_settings *settings, bool late,
+		 struct error *err);

@@ -1,17 +1,19 @@
 /* create, start and run. */
 #include "base/log.h"
+
 #include "cli/command.h"
+#include <sys/param.h>
 
 struct options {
 	const char *bundle, *preserve_fds;
 	struct attachment attachment;
-	bool no_pivot, no_new_keyring, keep, no_subreaper;
+	bool no_pivot, no_new_keyring, no_subreaper;
 };
 
 /* clang-format off */
 static const struct flag flags[] = {
 	FLAG(options, attachment.detach, "detach", 'd', NULL, "return once it runs"),
-	FLAG(options, keep, "keep", 0, NULL, "do not delete it when it ends"),
+	FLAG(options, attachment.keep, "keep", 0, NULL, "do not delete it when it ends"),
 	FLAG(options, no_subreaper, "no-subreaper", 0, NULL, "accepted as by runc; there is none"),
 	/* `create` takes the rest. */
 	FLAG(options, bundle, "bundle", 'b', "DIR", "where config.json is (default: here)"),
@@ -66,10 +68,14 @@ static int run(struct invocation *call, struct error *err)
 	struct outcome outcome = { 0 };
 
 	TRY(read_bundle(call, &prep, err));
-	TRY(container_run(call->rt, id, &prep, &options->attachment, options->keep, &outcome, err));
-	if (outcome.timed_out || outcome.out_of_memory)
-		log_write(LOG_WARNING, "%s was killed at its %s", id,
-			  outcome.timed_out ? "timeout" : "memory limit");
+	TRY(container_run(call->rt, id, &prep, &options->attachment, &outcome, err));
+	/* The bundle's own memory limit comes before the profile's. */
+	prep.profile.limits.of[LIMIT_MEMORY] =
+		(uint64_t)MAX(prep.config.os.resources.memory.limit.value, 0);
+	const char *ending =
+		output_ending(call->rt->arena, &outcome.result, &prep.profile, &(enum limit){ 0 });
+	if (ending)
+		log_write(LOG_WARNING, "%s was killed at its %s", id, ending);
 	return outcome.status;
 }
 

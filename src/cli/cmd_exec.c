@@ -6,7 +6,7 @@
 
 struct options {
 	struct exec_request request;
-	const char *file, *cwd, *user, *label, *apparmor, *preserve_fds;
+	const char *file, *cwd, *user, *label, *apparmor, *preserve_fds, *timeout, *memory;
 	oci_strings env, groups, caps;
 	bool tty, no_new_privs;
 };
@@ -14,6 +14,8 @@ struct options {
 /* clang-format off */
 static const struct flag flags[] = {
 	FLAG(options, file, "process", 'p', "FILE", "the process as JSON, in place of COMMAND"),
+	FLAG(options, timeout, "timeout", 0, "SECONDS", "kill it and all that it started, after this"),
+	FLAG(options, memory, "memory", 0, "SIZE", "a memory limit of its own"),
 	FLAG(options, cwd, "cwd", 0, "DIR", "its working directory"),
 	FLAG(options, env, "env", 'e', "NAME=VALUE", "set a variable; may be repeated"),
 	FLAG(options, tty, "tty", 't', NULL, "give it a terminal"),
@@ -115,6 +117,12 @@ static int exec(struct invocation *call, struct error *err)
 	struct exec_request *request = &options->request;
 
 	TRY(options_preserved_fds(options->preserve_fds, &request->preserved_fds, err));
+	if (options->timeout &&
+	    limit_parse(LIMIT_EXEC_TIMEOUT, options->timeout, &request->timeout_ms, err) < 0)
+		return error_wrap(err, "--timeout");
+	if (options->memory &&
+	    limit_parse(LIMIT_EXEC_MEMORY, options->memory, &request->memory, err) < 0)
+		return error_wrap(err, "--memory");
 	if (options->file) {
 		TRY(document_load(call->rt->arena, options->file, &oci_process_type,
 				  &request->process, err));

@@ -1,48 +1,111 @@
 /* sandbox. */
+#include <sys/mman.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "sandbox/sandbox.h"
 
-enum { TIMED_OUT = 124, NO_SANDBOX = 125, NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
+enum { NO_SANDBOX = 125, NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
+
+struct options {
+	struct sandbox sandbox;
+	bool json;
+};
+
+#define LIMIT(kind, name, value, help) FLAG(options, sandbox.limits[kind], name, 0, value, help)
 
 /* clang-format off */
 static const struct flag flags[] = {
-	FLAG(sandbox, rootfs, "rootfs", 0, "DIR", "an image, in place of the host's system directories"),
-	FLAG(sandbox, limits[LIMIT_TIMEOUT], "timeout", 0, "SECONDS", "wall-clock limit (default 300)"),
-	FLAG(sandbox, limits[LIMIT_MEMORY], "memory", 0, "SIZE", "memory limit (default 512MiB)"),
-	FLAG(sandbox, limits[LIMIT_CPUS], "cpus", 0, "N", "CPU limit, such as 0.5 (default 1)"),
-	FLAG(sandbox, limits[LIMIT_PIDS], "pids", 0, "N", "processes and threads (default 512)"),
-	FLAG(sandbox, binds, "bind", 0, "SRC:DST", "share a file or folder, writable"),
-	FLAG(sandbox, ro_binds, "ro-bind", 0, "SRC:DST", "share a file or folder, read-only"),
-	FLAG(sandbox, env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),
+	FLAG(options, json, "json", 0, NULL, "print the output and the verdict as JSON"),
+	FLAG(options, sandbox.rootfs, "rootfs", 0, "DIR", "an image, in place of the host's programs"),
+	FLAG(options, sandbox.binds, "bind", 0, "SRC:DST", "share a file or folder, writable"),
+	FLAG(options, sandbox.ro_binds, "ro-bind", 0, "SRC:DST", "share a file or folder, read-only"),
+	FLAG(options, sandbox.env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),
+	FLAG(options, sandbox.deterministic, "deterministic", 0, NULL,
+	     "fix addresses, hash seeds, time zone and CPU count"),
+	LIMIT(LIMIT_TIMEOUT, "timeout", "SECONDS", "wall-clock time (default 300)"),
+	LIMIT(LIMIT_CPU_TIME, "cpu-time", "SECONDS", "CPU time of all its processes"),
+	LIMIT(LIMIT_MEMORY, "memory", "SIZE", "memory, with its files (default 512MiB)"),
+	LIMIT(LIMIT_CPUS, "cpus", "N", "CPUs' worth of time, such as 0.5 (default 1)"),
+	LIMIT(LIMIT_PIDS, "pids", "N", "processes and threads (default 512)"),
+	LIMIT(LIMIT_FILES, "files", "N", "open files in each process (default 4096)"),
+	LIMIT(LIMIT_OUTPUT, "max-output", "SIZE", "bytes on each stream (default 10MiB)"),
+	LIMIT(LIMIT_DISK, "disk", "SIZE", "space in /sandbox and /tmp (default 64MiB)"),
+	LIMIT(LIMIT_INODES, "inodes", "N", "files there (default: one for each 2KiB)"),
+	LIMIT(LIMIT_DISK_BANDWIDTH, "disk-bandwidth", "SIZE", "bytes a second on the host's disks"),
+	LIMIT(LIMIT_DISK_IOPS, "disk-iops", "N", "operations a second on them"),
 	{ 0 },
 };
 /* clang-format on */
 
-static void say_why(struct arena *arena, const struct profile *profile, const char *what,
-		    enum limit kind)
+static int run_sandbox(struct invocation *call, struct sandbox_run *run, struct error *err)
 {
-	log_write(LOG_ERROR, "the command was killed at its %s of %s; raise it with --%s", what,
-		  limit_text(arena, kind, profile_limit(profile, kind, 0)), limit_name(kind));
+	struct options *options = call->options;
+
+	options->sandbox.args = call->operands;
+	int result = sandbox_run(call->rt, &options->sandbox, run, err);
+	if (run->outcome.cannot_run)
+		call->failure_status = result == -ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
+	return result;
 }
 
-static int run(struct invocation *call, struct error *err)
+static void put_stream(struct json_writer *out, const char *key, int fd)
 {
-	struct sandbox *sandbox = call->options;
-	struct outcome outcome = { 0 };
-	struct profile profile;
+	AUTO_ARENA struct arena arena = { 0 };
+	struct file_text text = { "" };
 
-	sandbox->args = call->operands;
-	int result = sandbox_run(call->rt, sandbox, &profile, &outcome, err);
-	if (outcome.cannot_run)
-		call->failure_status = result == -ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
-	TRY(result);
+	if (lseek(fd, 0, SEEK_SET) == 0)
+		file_read_fd(&arena, fd, key, SIZE_MAX / 8, &text, &(struct error){ 0 });
+	const char *valid = text_valid(&arena, text.data, &text.size);
+	json_put_bytes(out, key, valid, text.size);
+}
 
-	if (outcome.timed_out)
-		say_why(call->rt->arena, &profile, "timeout", LIMIT_TIMEOUT);
-	if (outcome.out_of_memory)
-		say_why(call->rt->arena, &profile, "memory limit", LIMIT_MEMORY);
-	return outcome.timed_out ? TIMED_OUT : outcome.status;
+static int run_for_json(struct invocation *call, struct sandbox_run *run, struct error *err)
+{
+	struct options *options = call->options;
+	AUTO_FD int output_fd = memfd_create("stdout", MFD_CLOEXEC);
+	AUTO_FD int errors_fd = memfd_create("stderr", MFD_CLOEXEC);
+	int fds[] = { output_fd, errors_fd };
+
+	options->sandbox.capture_fds = fds;
+	int result = output_fd < 0 || errors_fd < 0 ? error_sys(err, "make files for the output") :
+						      run_sandbox(call, run, err);
+	options->sandbox.capture_fds = NULL;
+
+	struct json_writer *out = json_begin(JSON_COMPACT);
+	json_open_object(out, NULL);
+	put_stream(out, "stdout", output_fd);
+	put_stream(out, "stderr", errors_fd);
+	result_put(out, result < 0 ? &(struct result)RESULT_INIT : &run->outcome.result);
+	if (result < 0)
+		output_put_text(call->rt->arena, out, "error", err->text);
+	if (run->digest)
+		json_put_string(out, "config_digest", run->digest);
+	json_close_object(out);
+	output_json(call->rt->arena, out);
+	return result < 0 ? call->failure_status : 0;
+}
+
+static int sandbox(struct invocation *call, struct error *err)
+{
+	const struct options *options = call->options;
+	struct sandbox_run run = { .outcome.result = RESULT_INIT };
+	const struct result *result = &run.outcome.result;
+	enum limit kind;
+
+	if (options->json)
+		return run_for_json(call, &run, err);
+	TRY(run_sandbox(call, &run, err));
+
+	const char *ending = output_ending(call->rt->arena, result, &run.profile, &kind);
+	if (!ending)
+		return run.outcome.status;
+	log_write(LOG_ERROR, "the command was killed at its %s; raise it with --%s", ending,
+		  sandbox_option(kind));
+	return result->exit_code;
 }
 
 const struct command command_sandbox = {
@@ -53,13 +116,14 @@ const struct command command_sandbox = {
 		"It runs as a non-root user in /sandbox, with no network.  That and /tmp are\n"
 		"writable and gone afterwards.  A limit of \"none\" switches it off.\n\n"
 		"The exit status is the command's own, 128+N for signal N, 124 on timeout, 125 if\n"
-		"the sandbox could not be made, and 126 or 127 if the command could not be run.",
+		"the sandbox could not be made, and 126 or 127 if the command could not be run.\n"
+		"With --json it is 0 whenever the command was run.",
 	.flags = flags,
-	.options_size = sizeof(struct sandbox),
+	.options_size = sizeof(struct options),
 	.min_operands = 1,
 	.max_operands = ANY_NUMBER,
 	.ends_at_operand = true,
 	.enters = true,
 	.failure_status = NO_SANDBOX,
-	.run = run,
+	.run = sandbox,
 };

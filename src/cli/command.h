@@ -51,7 +51,7 @@ extern const struct command command_create, command_start, command_run, command_
 extern const struct command command_kill, command_delete, command_pause, command_resume;
 extern const struct command command_update, command_state, command_list, command_ps;
 extern const struct command command_events, command_spec, command_features;
-extern const struct command command_sandbox, command_explain, command_doctor;
+extern const struct command command_sandbox, command_report, command_explain, command_doctor;
 
 /* options.c */
 
@@ -79,3 +79,7 @@ void output_table(struct arena *arena, const oci_strings *cells, size_t columns)
 /* A string of unknown origin, made valid UTF-8. */
 void output_put_text(struct arena *arena, struct json_writer *out, const char *key,
 		     const char *text);
+
+/* "timeout of 10s", and in *kind that limit, if one ended the run; else NULL. */
+const char *output_ending(struct arena *arena, const struct result *result,
+			  const struct profile *profile, enum limit *kind);

@@ -30,3 +30,27 @@ void output_put_text(struct arena *arena, struct json_writer *out, const char *k
 {
 	json_put_string(out, key, text_printable(arena, text));
 }
+
+const char *output_ending(struct arena *arena, const struct result *result,
+			  const struct profile *profile, enum limit *kind)
+{
+	static const struct {
+		enum verdict verdict;
+		enum limit kind;
+		const char *name;
+	} endings[] = {
+		{ VERDICT_TIMEOUT, LIMIT_TIMEOUT, "timeout" },
+		{ VERDICT_CPU_LIMIT, LIMIT_CPU_TIME, "CPU time limit" },
+		{ VERDICT_MEMORY_LIMIT, LIMIT_MEMORY, "memory limit" },
+		{ VERDICT_OUTPUT_LIMIT, LIMIT_OUTPUT, "output limit" },
+	};
+
+	ARRAY_EACH(ending, endings) {
+		if (ending->verdict != result->verdict)
+			continue;
+		*kind = ending->kind;
+		return arena_printf(arena, "%s of %s", ending->name,
+				    limit_text(arena, *kind, profile_limit(profile, *kind, 0)));
+	}
+	return NULL;
+}

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "container/oversight.h"
 #include "kernel/process.h"
 #include "state/store.h"
 
@@ -40,6 +41,7 @@ int container_open(const struct runtime *rt, const char *id, enum container_acce
 		return error_set(err, ENOENT, "container \"%s\" does not exist", id);
 	if (result < 0 || container_load_init(c, err) < 0)
 		return error_wrap(err, "container \"%s\"", id);
+	oversight_enforce(c);
 	if (c->init.pid || access == CONTAINER_CHANGE)
 		return 0;
 

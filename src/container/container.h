@@ -3,6 +3,7 @@
 
 #include "container/prepare.h"
 #include "launch/launch.h"
+#include "monitor/result.h"
 #include "state/record.h"
 
 #define AUTO_CONTAINER __attribute__((cleanup(container_close)))
@@ -20,6 +21,7 @@ struct container {
 	int root_fd, dir_fd;
 	int pidfd; /* of init; negative unless it is alive */
 	bool creating;
+	bool reported; /* its monitor is known to be done with the cgroup */
 	struct record record;
 	struct record_init init;
 };
@@ -28,13 +30,16 @@ struct container {
 struct attachment {
 	const char *console_socket, *pidfd_socket, *pid_file;
 	bool detach;
+	bool keep;              /* `run` leaves the container when it ends */
+	const int *capture_fds; /* NULL, or two files to take its stdout and stderr */
+	const char *digest;     /* of its configuration, for its report; may be NULL */
 };
 
 /* How a process that ran in the foreground ended. */
 struct outcome {
-	int status; /* as a shell shows it */
-	bool timed_out, out_of_memory;
-	bool cannot_run; /* set on failure, if the program itself was at fault */
+	int status;           /* as a shell shows it */
+	struct result result; /* untouched if it had no monitor */
+	bool cannot_run;      /* set on failure, if the program itself was at fault */
 };
 
 /* container.c.  Commands that only look take no lock, so a hook may call them. */
@@ -52,10 +57,9 @@ struct oci_state container_state(const struct container *c);
 int container_create(const struct runtime *rt, const char *id, struct preparation *prep,
 		     const struct attachment *attachment, struct error *err);
 
-/* Unless detached, it waits for the end, and then deletes the container if `keep` is false. */
+/* Unless detached, it waits for the end, and then deletes the container. */
 int container_run(const struct runtime *rt, const char *id, struct preparation *prep,
-		  const struct attachment *attachment, bool keep, struct outcome *outcome,
-		  struct error *err);
+		  const struct attachment *attachment, struct outcome *outcome, struct error *err);
 
 /* start.c */
 
@@ -69,6 +73,7 @@ struct exec_request {
 	const char *sub_cgroup;
 	int preserved_fds;
 	bool ignore_paused;
+	uint64_t timeout_ms, memory; /* as asked, or 0; afterwards as applied */
 };
 
 /* Returns the process's status, or 0 if it is detached. */
@@ -100,9 +105,8 @@ int container_require_alive(const struct container *c, struct error *err);
 /* Fills in what a launch needs to know about its container. */
 void container_describe(const struct container *c, struct launch *launch);
 
-/* Runs a waiting init and gives up the lock.  *watchdog_fd is set if there is a timeout. */
-int container_release(struct container *c, struct launch *launch, int *watchdog_fd,
-		      struct error *err);
+/* Runs a waiting init and gives up the lock. */
+int container_release(struct container *c, struct launch *launch, struct error *err);
 
 /* Ends and removes all that was made, and runs the poststop hooks. */
 int container_destroy(struct container *c, struct error *err);

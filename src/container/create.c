@@ -7,14 +7,38 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
+#include "base/path.h"
 #include "cgroup/stats.h"
-#include "container/container.h"
+#include "container/oversight.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
 #include "monitor/relay.h"
-#include "monitor/watchdog.h"
+#include "state/idrange.h"
 #include "state/store.h"
+
+#define AUTO_MAKING __attribute__((cleanup(making_close)))
+
+struct making {
+	struct container container;
+	struct launch launch;
+	struct oversight oversight;
+};
+
+static struct making making_new(const struct runtime *rt, const char *id)
+{
+	struct making m = { CONTAINER_INIT, { LAUNCH_INIT }, OVERSIGHT_INIT };
+
+	m.container.rt = rt;
+	m.container.id = id;
+	return m;
+}
+
+static void making_close(struct making *m)
+{
+	oversight_close(&m->oversight);
+	launch_close(&m->launch);
+	container_close(&m->container);
+}
 
 static int place_cgroup(struct container *c, const struct preparation *prep, struct error *err)
 {
@@ -51,6 +75,9 @@ static int record_intent(struct container *c, const struct preparation *prep, st
 		.owner = geteuid(),
 		.profile = prep->profile,
 		.config = prep->config,
+		.first_id = prep->first_id,
+		.id_claim = prep->id_claim,
+		.monitored = prep->options.monitored,
 		.no_new_keyring = prep->options.no_new_keyring,
 		.chrooted = !plan->rootfs.pivot,
 	};
@@ -72,12 +99,10 @@ static int record_launch(struct container *c, const struct launch *launch, struc
 	return record_save_init(c->rt->arena, c->dir_fd, &c->init, err);
 }
 
-/* Plans, claims the id and records the intent.  If this fails, there is nothing to undo. */
-static int begin(struct container *c, struct preparation *prep, const struct attachment *attachment,
+/* Plans, claims the id and records the intent. */
+static int claim(struct container *c, struct preparation *prep, const struct attachment *attachment,
 		 struct error *err)
 {
-	TRY(store_check_id(c->id, err));
-	TRY(c->root_fd = file_open_private_dir(c->rt->root, err));
 	TRY(prepare_plan(c->rt, prep, err));
 	TRY(attachment_check(attachment, &prep->plan.process, err));
 
@@ -88,9 +113,30 @@ static int begin(struct container *c, struct preparation *prep, const struct att
 	return result;
 }
 
-static int park_init(struct container *c, const struct preparation *prep,
-		     const struct attachment *attachment, struct launch *launch, struct error *err)
+/* If this fails, there is nothing to undo. */
+static int begin(struct container *c, struct preparation *prep, const struct attachment *attachment,
+		 struct error *err)
 {
+	TRY(store_check_id(c->id, err));
+	TRY(c->root_fd = file_open_private_dir(c->rt->root, err));
+	if (prep->profile.tenant_controls & TENANT_USERS) {
+		AUTO_FREE char *root = realpath(c->rt->root, NULL);
+		prep->id_claim = path_from(c->rt->arena, root ?: c->rt->root, c->id);
+	}
+	prep->options.monitored = oversight_is_needed(&prep->profile) || attachment->capture_fds;
+
+	int result = claim(c, prep, attachment, err);
+	if (result < 0)
+		idrange_release(c->rt->shared_dir, prep->id_claim, prep->first_id);
+	return result;
+}
+
+static int park_init(struct making *m, const struct preparation *prep,
+		     const struct attachment *attachment, struct error *err)
+{
+	struct container *c = &m->container;
+	struct launch *launch = &m->launch;
+
 	container_describe(c, launch);
 	launch->plan = &prep->plan;
 	launch->namespaces = &prep->namespaces;
@@ -98,24 +144,32 @@ static int park_init(struct container *c, const struct preparation *prep,
 	if (prep->options.waits)
 		TRY(launch->gate_fd =
 			    unixsock_listen(c->dir_fd, CONTAINER_GATE, SOCK_SEQPACKET, err));
+	if (c->record.monitored)
+		TRY(oversight_prepare(c, attachment, &m->oversight, launch, err));
 
 	TRY(cgroup_create(&c->record.cgroup, &prep->plan.settings, err));
+	TRY(launch_begin(launch, err));
+	if (c->record.monitored)
+		TRY(oversight_start(c, attachment, &m->oversight, launch, err));
 	TRY(launch_prepare(launch, err));
 	TRY(record_launch(c, launch, err));
 	return attachment_make(attachment, launch, err);
 }
 
-static bool ran_out_of_memory(const struct container *c)
+static int undo(struct making *m, struct error *err)
 {
-	return cgroup_figure(&c->record.cgroup, CGROUP_OOM_KILLS) > 0;
-}
-
-static int undo(struct container *c, struct launch *launch, struct error *err)
-{
+	struct container *c = &m->container;
+	struct result result;
 	struct error later;
 
-	launch_abort(launch);
-	if (ran_out_of_memory(c))
+	launch_abort(&m->launch);
+	if (m->oversight.control_fd >= 0)
+		oversight_conclude(&m->oversight, SIGKILL, &result, &later);
+	if (m->oversight.pidfd >= 0)
+		process_reap(m->oversight.pidfd, &later);
+	oversight_close(&m->oversight);
+
+	if (cgroup_figure(&c->record.cgroup, CGROUP_OOM_KILLS))
 		error_add(err, "it ran out of memory, so raise its limit");
 	if (container_destroy(c, &later) < 0)
 		error_add(err, "cleaning up failed too: %s", later.text);
@@ -125,57 +179,51 @@ static int undo(struct container *c, struct launch *launch, struct error *err)
 int container_create(const struct runtime *rt, const char *id, struct preparation *prep,
 		     const struct attachment *attachment, struct error *err)
 {
-	AUTO_CONTAINER struct container c = CONTAINER_INIT;
-	AUTO_LAUNCH struct launch launch = { LAUNCH_INIT };
+	AUTO_MAKING struct making m = making_new(rt, id);
 
-	c.rt = rt;
-	c.id = id;
 	prep->options.waits = true;
-	TRY(begin(&c, prep, attachment, err));
-	if (park_init(&c, prep, attachment, &launch, err) < 0 || launch_commit(&launch, err) < 0)
-		return undo(&c, &launch, err);
+	TRY(begin(&m.container, prep, attachment, err));
+	if (park_init(&m, prep, attachment, err) < 0 || launch_commit(&m.launch, err) < 0)
+		return undo(&m, err);
 	prepare_log(id, &prep->hardener, &prep->plan);
 	return 0;
 }
 
-static int await_end(const struct container *c, const struct launch *launch, int watchdog_fd,
-		     struct outcome *outcome, struct error *err)
+static int await_end(struct making *m, struct outcome *outcome, struct error *err)
 {
-	TRY(outcome->status = relay_wait(launch->pidfd, launch->console_fd, err));
+	int status = relay_wait(m->launch.pidfd, m->launch.console_fd, m->oversight.pidfd, err);
 
-	/* A program may end by itself at the very moment of its deadline. */
-	bool killed = outcome->status == 128 + SIGKILL;
-	outcome->timed_out = watchdog_fd >= 0 && watchdog_fired(watchdog_fd) && killed;
-	outcome->out_of_memory = killed && !outcome->timed_out && ran_out_of_memory(c);
-	return 0;
+	TRY(status);
+	outcome->status = process_shell_status(status);
+	return m->oversight.pidfd < 0 ?
+		       0 :
+		       oversight_conclude(&m->oversight, status, &outcome->result, err);
 }
 
 int container_run(const struct runtime *rt, const char *id, struct preparation *prep,
-		  const struct attachment *attachment, bool keep, struct outcome *outcome,
-		  struct error *err)
+		  const struct attachment *attachment, struct outcome *outcome, struct error *err)
 {
-	AUTO_CONTAINER struct container c = CONTAINER_INIT;
-	AUTO_LAUNCH struct launch launch = { LAUNCH_INIT };
-	AUTO_FD int watchdog_fd = -1;
+	AUTO_MAKING struct making m = making_new(rt, id);
+	struct container *c = &m.container;
 
-	c.rt = rt;
-	c.id = id;
 	if (!attachment->detach)
 		relay_hold_signals();
-	TRY(begin(&c, prep, attachment, err));
-	if (park_init(&c, prep, attachment, &launch, err) < 0 ||
-	    container_release(&c, &launch, &watchdog_fd, err) < 0) {
-		outcome->cannot_run = launch.cannot_run;
-		return undo(&c, &launch, err);
+	TRY(begin(c, prep, attachment, err));
+	if (park_init(&m, prep, attachment, err) < 0 || container_release(c, &m.launch, err) < 0) {
+		outcome->cannot_run = m.launch.cannot_run;
+		return undo(&m, err);
 	}
 	prepare_log(id, &prep->hardener, &prep->plan);
 	if (attachment->detach)
 		return 0;
 
-	if (await_end(&c, &launch, watchdog_fd, outcome, err) < 0)
-		return undo(&c, &launch, err);
-	if (keep)
-		return 0;
-	int locked = store_lock(c.dir_fd, CONTAINER_LOCK_PATIENCE_MS, err);
-	return locked == -ENOENT ? 0 : container_destroy(&c, err);
+	if (await_end(&m, outcome, err) < 0)
+		return undo(&m, err);
+	c->reported = true;
+	if (!attachment->keep && store_lock(c->dir_fd, CONTAINER_LOCK_PATIENCE_MS, err) != -ENOENT)
+		TRY(container_destroy(c, err));
+
+	/* The monitor ends when the last of the output has been taken. */
+	relay_release_signals();
+	return m.oversight.pidfd < 0 || process_reap(m.oversight.pidfd, err) >= 0 ? 0 : -err->code;
 }

@@ -5,7 +5,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "container/container.h"
+#include "container/oversight.h"
 #include "kernel/process.h"
+#include "state/idrange.h"
 #include "state/store.h"
 
 enum { FORCE_PATIENCE_MS = 2000, EXIT_PATIENCE_MS = 2000 };
@@ -39,7 +41,10 @@ int container_destroy(struct container *c, struct error *err)
 
 	if (c->pidfd >= 0 && process_signal(c->pidfd, SIGKILL, err) == 0)
 		process_await(c->pidfd, clock_now_ms() + EXIT_PATIENCE_MS);
+	if (c->init.pid && !c->reported)
+		oversight_await_report(c); /* which is read from the cgroup */
 	TRY(cgroup_destroy(cgroup_of(c), err));
+	idrange_release(c->rt->shared_dir, record->id_claim, record->first_id);
 	if (record->covered_mount) {
 		uint64_t top = mount_id(AT_FDCWD, record->config.root.path);
 		if (top && top != record->covered_mount)

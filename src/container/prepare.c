@@ -9,7 +9,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "kernel/process.h"
+#include "policy/policy.h"
 #include "seccomp/cache.h"
+#include "state/idrange.h"
 #include "state/record.h"
 #include "state/store.h"
 
@@ -23,7 +25,10 @@ int prepare_read(const struct runtime *rt, const char *bundle, struct preparatio
 	prep->bundle = arena_printf(rt->arena, "%s", real);
 	TRY(document_load(rt->arena, path_from(rt->arena, real, "config.json"), &oci_config_type,
 			  &prep->config, err));
-	return runtime_profile(rt, &prep->config.annotations, &prep->profile, err);
+	TRY(runtime_profile(rt, &prep->config.annotations, &prep->profile, err));
+	if (!prep->config.process)
+		return 0;
+	return policy_read_environment(&prep->config.process->env, &prep->profile, err);
 }
 
 /* Passes a result on, but for a failure in a dry run, which becomes a note. */
@@ -49,7 +54,7 @@ static int survey_path(const struct runtime *rt, struct preparation *prep, const
 static int survey_paths(const struct runtime *rt, struct preparation *prep,
 			struct bundle_facts *facts, struct error *err)
 {
-	const char *const private_dirs[] = { rt->root, rt->cache_dir, RUNTIME_SYSTEM_ROOT };
+	const char *const private_dirs[] = { rt->root, rt->shared_dir, RUNTIME_SYSTEM_ROOT };
 	struct oci_config *config = &prep->config;
 
 	ARRAY_EACH(dir, private_dirs) {
@@ -120,6 +125,31 @@ static int survey_namespaces(const struct runtime *rt, struct preparation *prep,
 	return 0;
 }
 
+static int borrow_ids(const struct runtime *rt, struct preparation *prep,
+		      struct bundle_facts *facts, struct error *err)
+{
+	prep->options.lent_ids =
+		harden_needs_ids(&prep->profile, &prep->config, facts->host_namespaces);
+	if (!prep->options.lent_ids || prep->dry) {
+		facts->first_id = IDRANGE_FIRST;
+		return 0;
+	}
+	if (rt->rootless)
+		return error_set(
+			err, EPERM,
+			"the profile's tenant control \"user-namespace\" needs root; or give the config a user namespace");
+	TRY(idrange_claim(rt->shared_dir, prep->id_claim, &prep->first_id, err));
+	facts->first_id = prep->first_id;
+	return 0;
+}
+
+int prepare_host(const struct runtime *rt, const struct profile *profile, struct host_facts *host,
+		 struct error *err)
+{
+	host_probe(host, rt->rootless);
+	return profile_limits_disk_rates(profile) ? host_list_disks(rt->arena, host, err) : 0;
+}
+
 static bool is_native_only(const struct profile *profile)
 {
 	return profile->hardened && !(profile->allow & FILTER_32_BIT);
@@ -130,7 +160,7 @@ int prepare_filter(const struct runtime *rt, const struct oci_config *config,
 {
 	if (!config->os.seccomp)
 		return 0;
-	return filter_compile_cached(rt->arena, rt->cache_dir, config->os.seccomp,
+	return filter_compile_cached(rt->arena, rt->shared_dir, config->os.seccomp,
 				     is_native_only(profile), filter, err);
 }
 
@@ -139,12 +169,13 @@ int prepare_plan(const struct runtime *rt, struct preparation *prep, struct erro
 	struct oci_config *config = &prep->config;
 	struct bundle_facts facts = { 0 };
 
-	host_probe(&prep->host, rt->rootless);
+	TRY(prepare_host(rt, &prep->profile, &prep->host, err));
 	if (prep->dry && rt->rootless) /* whoever asks, an engine would run it as root */
 		prep->host.held_caps = prep->host.known_caps;
 	TRY(tolerate(rt, prep, cgroup_layout_probe(rt->arena, &prep->cgroups, err), err));
 	TRY(survey_paths(rt, prep, &facts, err));
 	TRY(survey_namespaces(rt, prep, &facts, err));
+	TRY(borrow_ids(rt, prep, &facts, err));
 
 	prep->hardener = (struct hardener){ rt->arena, &prep->profile, &prep->host };
 	TRY(harden_config(&prep->hardener, &facts, config, err));

@@ -16,6 +16,9 @@ struct preparation {
 	struct plan_options options;
 	bool dry; /* for `explain`: what this host or user cannot provide is a note, not an error */
 
+	const char *id_claim; /* the container's state, under which name it is lent ids */
+
+	uint32_t first_id; /* of that range, or 0; the caller must release it */
 	struct host_facts host;
 	struct cgroup_layout cgroups;
 	struct namespace_set namespaces;
@@ -29,6 +32,10 @@ int prepare_read(const struct runtime *rt, const char *bundle, struct preparatio
 		 struct error *err);
 
 int prepare_plan(const struct runtime *rt, struct preparation *prep, struct error *err);
+
+/* What hardening under this profile needs to know. */
+int prepare_host(const struct runtime *rt, const struct profile *profile, struct host_facts *host,
+		 struct error *err);
 
 /* The bundle's seccomp filter, if it has one. */
 int prepare_filter(const struct runtime *rt, const struct oci_config *config,

@@ -31,7 +31,7 @@ void runtime_locate(struct runtime *rt)
 	const char *home = default_root(rt);
 
 	rt->root = rt->root ?: home;
-	rt->cache_dir = arena_printf(rt->arena, "%s.cache", home);
+	rt->shared_dir = arena_printf(rt->arena, "%s.shared", home);
 }
 
 /* A file that is there but cannot be read must fail the command, not count as absent. */

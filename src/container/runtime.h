@@ -11,7 +11,7 @@ struct runtime {
 	const char *policy_path;  /* NULL for the default, which may be missing */
 	const char *profile_name; /* NULL for the policy's default */
 	bool rootless, systemd_cgroup;
-	const char *cache_dir;
+	const char *shared_dir; /* for every --root: filters, reports, and ranges of ids */
 };
 
 /* Fills in the directories. */

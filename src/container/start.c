@@ -1,22 +1,14 @@
 /* From created to running. */
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-#include "base/cleanup.h"
 #include "container/container.h"
 #include "kernel/unixsock.h"
-#include "monitor/watchdog.h"
 #include "state/store.h"
 
-int container_release(struct container *c, struct launch *launch, int *watchdog_fd,
-		      struct error *err)
+int container_release(struct container *c, struct launch *launch, struct error *err)
 {
-	uint64_t timeout_ms = profile_limit(&c->record.profile, LIMIT_TIMEOUT, 0);
-
-	/* First, so that the program never runs without its deadline. */
-	if (timeout_ms)
-		TRY(*watchdog_fd =
-			    watchdog_start(launch->pidfd, &c->record.cgroup, timeout_ms, err));
 	TRY(launch_release(launch, err));
 
 	/* A hook may well exec into the container, which takes the lock. */
@@ -31,7 +23,6 @@ int container_release(struct container *c, struct launch *launch, int *watchdog_
 int container_start(struct container *c, struct error *err)
 {
 	AUTO_LAUNCH struct launch launch = { LAUNCH_INIT, .pid = c->init.pid };
-	AUTO_FD int watchdog_fd = -1;
 	enum oci_status status = container_status(c);
 
 	if (status != OCI_CREATED)
@@ -43,7 +34,7 @@ int container_start(struct container *c, struct error *err)
 	launch.pidfd = fcntl(c->pidfd, F_DUPFD_CLOEXEC, 0);
 	if (launch.pidfd < 0 || unlinkat(c->dir_fd, CONTAINER_GATE, 0) < 0)
 		return error_sys(err, "open the container's gate");
-	if (container_release(c, &launch, &watchdog_fd, err) == 0)
+	if (container_release(c, &launch, err) == 0)
 		return 0;
 
 	/* The specification has the container stopped and destroyed after a failed hook. */

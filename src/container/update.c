@@ -53,11 +53,13 @@ int container_update(struct container *c, const struct oci_resources *asked, str
 	struct arena *arena = c->rt->arena;
 	struct record *record = &c->record;
 	struct oci_resources merged = *asked;
-	struct hardener hardener = { arena, &record->profile };
+	struct host_facts host;
+	struct hardener hardener = { arena, &record->profile, &host };
 	struct cgroup_layout layout;
 	cgroup_settings settings = { 0 };
 
 	TRY(container_require_alive(c, err));
+	TRY(prepare_host(c->rt, &record->profile, &host, err));
 	merge(&merged, &record->config.os.resources);
 	TRY(harden_resources(&hardener, &merged, err));
 	TRY(cgroup_layout_probe(arena, &layout, err));

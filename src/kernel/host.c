@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -15,9 +16,12 @@
 void host_probe(struct host_facts *facts, bool rootless)
 {
 	struct rlimit files = { 0 };
+	struct timespec monotonic, boottime;
 	char score[16];
 
 	getrlimit(RLIMIT_NOFILE, &files);
+	clock_gettime(CLOCK_MONOTONIC, &monotonic);
+	clock_gettime(CLOCK_BOOTTIME, &boottime);
 	file_peek(AT_FDCWD, "/proc/self/oom_score_adj", score, sizeof score);
 	*facts = (struct host_facts){
 		.rootless = rootless,
@@ -25,7 +29,30 @@ void host_probe(struct host_facts *facts, bool rootless)
 		.held_caps = creds_held_caps(),
 		.max_files = files.rlim_max,
 		.oom_score_adj = (int)strtol(score, NULL, 10),
+		.monotonic_s = monotonic.tv_sec,
+		.boottime_s = boottime.tv_sec,
 	};
+}
+
+int host_list_disks(struct arena *arena, struct host_facts *facts, struct error *err)
+{
+	AUTO_DIR DIR *dir = opendir("/sys/block");
+	if (!dir)
+		return error_sys(err, "list the disks in /sys/block");
+
+	for (const struct dirent *entry; (entry = file_next_entry(dir));) {
+		char size[32], number[32], *minor;
+
+		file_peek(dirfd(dir), arena_printf(arena, "%s/size", entry->d_name), size,
+			  sizeof size);
+		file_peek(dirfd(dir), arena_printf(arena, "%s/dev", entry->d_name), number,
+			  sizeof number);
+		uint32_t major = (uint32_t)strtoul(number, &minor, 10);
+		if (*minor == ':' && strtoull(size, NULL, 10))
+			*LIST_PUSH(arena, &facts->disks) =
+				(struct host_disk){ major, (uint32_t)strtoul(minor + 1, NULL, 10) };
+	}
+	return 0;
 }
 
 static bool is_at(const char *path, const struct stat *st)

@@ -8,12 +8,18 @@
 #include "base/error.h"
 #include "libocispec/arena.h"
 
+struct host_disk {
+	uint32_t major, minor;
+};
+
 struct host_facts {
 	bool rootless;       /* not root of the first user namespace */
 	uint64_t known_caps; /* that the kernel has */
 	uint64_t held_caps;  /* that we have */
 	uint64_t max_files;  /* our hard RLIMIT_NOFILE */
 	int oom_score_adj;   /* ours, which a container would inherit */
+	int64_t monotonic_s, boottime_s;
+	LIST(struct host_disk) disks; /* filled in only by host_list_disks() */
 };
 
 /* A path on the host that a bundle wants to show a container. */
@@ -27,5 +33,8 @@ struct host_path {
 };
 
 void host_probe(struct host_facts *facts, bool rootless);
+
+/* The block devices that hold anything. */
+int host_list_disks(struct arena *arena, struct host_facts *facts, struct error *err);
 
 int host_inspect(struct arena *arena, const char *path, struct host_path *out, struct error *err);

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -14,6 +15,17 @@
 #include "base/file.h"
 
 enum { WAIT_PIDFD = 3 }; /* P_PIDFD, which older versions of glibc lack */
+enum { STAT_START_TIME = 22, STAT_EXIT_CODE = 52 };
+
+/* The kernel's struct pidfd_info, PIDFD_GET_INFO and PIDFD_INFO_EXIT, from Linux 6.15. */
+struct pidfd_facts {
+	uint64_t mask, cgroup_id;
+	uint32_t ids[11];
+	int32_t exit_code;
+};
+
+#define GET_FACTS _IOWR(0xff, 11, struct pidfd_facts)
+#define FACT_EXIT (1U << 3)
 
 pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err)
 {
@@ -35,9 +47,10 @@ int process_open(pid_t pid, struct error *err)
 	return pidfd < 0 ? error_sys(err, "open process %d", pid) : (int)pidfd;
 }
 
-int process_start_time(pid_t pid, uint64_t *ticks, struct error *err)
+/* A field of /proc/PID/stat, counted from 1. */
+static int read_stat(pid_t pid, int wanted, uint64_t *value, struct error *err)
 {
-	char path[32], line[1024];
+	char path[32], line[2048];
 
 	snprintf(path, sizeof path, "/proc/%d/stat", pid);
 	if (file_peek(AT_FDCWD, path, line, sizeof line) < 0)
@@ -45,12 +58,31 @@ int process_start_time(pid_t pid, uint64_t *ticks, struct error *err)
 
 	/* The name, field 2, can hold anything but ends at the last parenthesis. */
 	const char *at = strrchr(line, ')');
-	for (int field = 2; at && field < 22; field++)
+	for (int field = 2; at && field < wanted; field++)
 		at = strchr(at + 1, ' ');
 	if (!at)
-		return error_set(err, EIO, "%s has no start time", path);
-	*ticks = strtoull(at, NULL, 10);
+		return error_set(err, EIO, "%s has no field %d", path, wanted);
+	*value = strtoull(at, NULL, 10);
 	return 0;
+}
+
+int process_start_time(pid_t pid, uint64_t *ticks, struct error *err)
+{
+	return read_stat(pid, STAT_START_TIME, ticks, err);
+}
+
+int process_peek_status(pid_t pid, int pidfd)
+{
+	struct pidfd_facts facts = { .mask = FACT_EXIT };
+	struct error ignored;
+	uint64_t status = 0;
+
+	/* If it can still be signalled afterwards, the number was still its own. */
+	if (read_stat(pid, STAT_EXIT_CODE, &status, &ignored) == 0 &&
+	    process_signal(pidfd, 0, &ignored) == 0)
+		return (int)status;
+	return ioctl(pidfd, GET_FACTS, &facts) == 0 && facts.mask & FACT_EXIT ? facts.exit_code :
+										-1;
 }
 
 int process_find(pid_t pid, uint64_t start_time, struct error *err)
@@ -87,13 +119,24 @@ bool process_await(int pidfd, int64_t deadline_ms)
 	return false;
 }
 
-int process_reap(int pidfd, struct error *err)
+int process_wait(int pidfd, struct error *err)
 {
 	siginfo_t info = { 0 };
 
 	if (TEMP_FAILURE_RETRY(waitid((idtype_t)WAIT_PIDFD, (id_t)pidfd, &info, WEXITED)) < 0)
 		return error_sys(err, "wait for a process");
-	return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+	return info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : info.si_status;
+}
+
+int process_shell_status(int status)
+{
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+int process_reap(int pidfd, struct error *err)
+{
+	int status = process_wait(pidfd, err);
+	return status < 0 ? status : process_shell_status(status);
 }
 
 void process_reset_signals(void)

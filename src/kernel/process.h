@@ -27,8 +27,20 @@ int process_signal(int pidfd, int signal, struct error *err);
 /* Waits for the process to end.  False means that the deadline (0: none) came first. */
 bool process_await(int pidfd, int64_t deadline_ms);
 
-/* Reaps a child and returns its status as a shell shows it: 128+N for signal N. */
+/* Reaps a child and returns its status as wait() gives it. */
+int process_wait(int pidfd, struct error *err);
+
+/* That status as a shell shows it: 128+N for signal N. */
+int process_shell_status(int status);
+
+/* Both in one. */
 int process_reap(int pidfd, struct error *err);
+
+/*
+ * The wait() status of another's child that has ended.  Before Linux 6.15 it is -1 if the parent
+ * has reaped it already.
+ */
+int process_peek_status(pid_t pid, int pidfd);
 
 /* Gives every signal its default disposition and unblocks it, for a program about to start. */
 void process_reset_signals(void);

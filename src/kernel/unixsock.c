@@ -20,7 +20,7 @@ int unixsock_listen(int dir_fd, const char *name, int type, struct error *err)
 
 	AUTO_FD int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-	    listen(fd, 1) < 0)
+	    listen(fd, SOMAXCONN) < 0)
 		return error_sys(err, "listen on %s", name);
 	return fd_take(&fd);
 }

@@ -25,7 +25,10 @@ static const struct step {
 
 	/* Before the old root goes: in a user namespace, proc mounts only while one is visible. */
 	{ rootfs_mount, INIT },
+	{ scratch_overlay, INIT },
+	{ scratch_fill, INIT },
 	{ mounts_apply, INIT },
+	{ scratch_cover, INIT },
 	{ dev_populate, INIT },
 	{ network_decoy, INIT },
 	{ rootfs_hooks, INIT },
@@ -43,6 +46,7 @@ static const struct step {
 
 	/* An engine wires the network between `create` and `start`, so we leave it only then. */
 	{ confine_gate, BOTH },
+	{ notices_start, BOTH },
 	{ network_seal, INIT },
 	{ confine_hooks, INIT },
 	/* Last, so that a bundle's limits and filter need not allow for our own calls. */

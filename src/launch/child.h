@@ -3,6 +3,7 @@
 
 #include "launch/channel.h"
 #include "launch/launch.h"
+#include "monitor/notice.h"
 
 struct child {
 	const struct launch *launch;
@@ -32,7 +33,8 @@ child_step enter_cgroups, enter_privileged, enter_namespaces, enter_pid_namespac
 /* network.c */
 child_step network_prepare, network_decoy, network_seal;
 
-/* rootfs.c */
+/* rootfs.c, scratch.c */
+child_step scratch_fill, scratch_cover, scratch_overlay;
 child_step rootfs_open, rootfs_mount, rootfs_hooks, rootfs_seal, rootfs_switch, rootfs_join;
 
 /* mounts.c, dev.c, mask.c */
@@ -42,11 +44,21 @@ child_step mounts_apply, dev_populate, dev_console, mask_paths;
 child_step confine_tuning, confine_identity, confine_descriptors, confine_gate, confine_hooks;
 child_step confine_filters;
 
+/* notices.c.  Without a monitor these do nothing. */
+child_step notices_start;
+int notices_send(const struct child *c, struct notice notice, int passed_fd, struct error *err);
+
 /* program.c, reaper.c */
 child_step program_find, program_run, reaper_fork;
 
 /* The mount to bind for an entry, copied in the caller's mount namespace. */
 int mounts_copy_source(const struct plan *plan, const struct plan_mount *mount, struct error *err);
+
+/* The same, here or through the runtime. */
+int mounts_get_source(const struct child *c, const struct plan_mount *mount, struct error *err);
+
+/* The tmpfs of a scratch root or an overlay. */
+int scratch_disk(const struct child *c, struct error *err);
 
 /* Runs hooks here, inside the container.  `confine` may be NULL. */
 int hooks_run_inside(const struct child *c, const struct plan_hooks *hooks, enum oci_status status,

@@ -79,7 +79,8 @@ int confine_descriptors(struct child *c, struct error *err)
 	if (!c->plan->decoy_network)
 		fd_drop(&c->netlink_fd);
 
-	int keep[] = { c->channel_fd, c->launch->gate_fd, c->sealed_fd, c->netlink_fd };
+	int keep[] = { c->channel_fd, c->launch->gate_fd, c->launch->monitor_fd, c->sealed_fd,
+		       c->netlink_fd };
 	c->root_fd = c->proc_fd = -1;
 	return fds_close_from(3 + c->plan->process.preserved_fds, keep, COUNT_OF(keep), err);
 }
@@ -118,7 +119,7 @@ int confine_gate(struct child *c, struct error *err)
 	return c->launch->gate_fd < 0 ? 0 : wait_for_start(c, err);
 }
 
-/* A listener goes to the agent through channel_fd.  With none, its calls fail with ENOSYS. */
+/* A listener goes to the monitor or an agent.  With no channel_fd, its calls fail with ENOSYS. */
 static int restrict_self(const struct child *c, int channel_fd, struct error *err)
 {
 	const struct plan_process *process = &c->plan->process;
@@ -133,7 +134,11 @@ static int restrict_self(const struct child *c, int channel_fd, struct error *er
 		int listener_fd = filter->length ? filter_load(filter, err) : 0;
 
 		TRY(listener_fd);
-		if (filter->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER && channel_fd >= 0) {
+		if (!(filter->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) || channel_fd < 0)
+			continue;
+		if (process->watched) {
+			TRY(notices_send(c, (struct notice){ NOTICE_LISTENER }, listener_fd, err));
+		} else {
 			TRY(channel_say(channel_fd, MESSAGE_LISTENER, listener_fd, err));
 			TRY(channel_await(channel_fd, NULL, err));
 		}

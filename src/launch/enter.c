@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kernel/process.h"
 #include "kernel/procfs.h"
+#include "kernel/sidechannel.h"
 #include "launch/child.h"
 
 /* While it is off, nothing in a container can reach our memory or descriptors (CVE-2016-9962). */
@@ -36,6 +37,12 @@ int enter_privileged(struct child *c, struct error *err)
 		TRY(tuning_make_room(limit, err));
 	if (process->io_class)
 		TRY(tuning_set_io_priority(process->io_class, process->io_level, err));
+	if (process->own_cores)
+		TRY(sidechannel_own_cores(c->launch->init_pid, err));
+	if (process->limit_speculation)
+		TRY(sidechannel_limit_speculation(err));
+	if (process->stop_merging)
+		sidechannel_stop_merging();
 	return set_dumpable(false, err);
 }
 
@@ -90,6 +97,10 @@ int enter_pid_namespace(struct child *c, struct error *err)
 		}
 		fd_drop(&c->entry_fd);
 	}
+	for (int i = 0; i < 2; i++)
+		if (c->launch->stream_fds[i] >= 0 &&
+		    dup2(c->launch->stream_fds[i], STDOUT_FILENO + i) < 0)
+			return error_sys(err, "take the streams");
 	return setsid() < 0 ? error_sys(err, "start a session") : 0;
 }
 

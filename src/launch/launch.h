@@ -13,6 +13,9 @@ struct launch {
 	const struct namespace_set *namespaces;  /* those of plan->joined */
 	int chroot_fd;                           /* for exec, the container's root; else -1 */
 	int gate_fd;                             /* where `start` will connect, or -1 */
+	int monitor_fd;                          /* for the process's notices, or -1 */
+	int stream_fds[2];                       /* in place of our stdout and stderr, or -1 */
+	pid_t init_pid;                          /* for exec */
 	bool foreground;                         /* the process dies with us */
 	struct oci_state state;                  /* for hooks and seccomp agents */
 	const char *agent_path, *agent_metadata; /* of the seccomp agent */
@@ -24,10 +27,20 @@ struct launch {
 	uint64_t sealed_network;
 	int sealed_fd;   /* its number in the process, or 0 */
 	bool cannot_run; /* the failure was that of the program itself */
+
+	/* From one call to the next. */
+	int proc_fd, cgroup_fd;
+	int devices_fd; /* loaded, and not attached yet */
 };
 
-#define LAUNCH_INIT .chroot_fd = -1, .gate_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1
+#define LAUNCH_INIT                                                                      \
+	.chroot_fd = -1, .gate_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1, \
+	.monitor_fd = -1, .stream_fds = { -1, -1 }, .proc_fd = -1, .cgroup_fd = -1,      \
+	.devices_fd = -1
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
+
+/* Starts the process, which sets to work at once.  It takes monitor_fd and stream_fds with it. */
+int launch_begin(struct launch *launch, struct error *err);
 
 /*
  * Returns once the process waits with everything in place but its filters and its program.  If we

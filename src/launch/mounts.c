@@ -93,6 +93,8 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 	if (mount->copy_up)
 		TRY(copytree(target_fd, tree_fd, err));
 	TRY(attach(c, mount, tree_fd, target_fd, err));
+	if (mount->has_quota)
+		TRY(notices_send(c, (struct notice){ NOTICE_DISK }, tree_fd, err));
 	if (mount->seal_late)
 		*LIST_PUSH(c->arena, &c->unsealed) = fd_take(&tree_fd);
 	return 0;
@@ -113,15 +115,18 @@ int mounts_copy_source(const struct plan *plan, const struct plan_mount *mount, 
 	return fd_take(&tree_fd);
 }
 
-static int get_source(const struct child *c, const struct plan_mount *mount, struct error *err)
+int mounts_get_source(const struct child *c, const struct plan_mount *mount, struct error *err)
 {
 	/* EACCES: root of a user namespace is a stranger to the host's directories. */
 	int tree_fd = mount->from_host ? -EACCES : mounts_copy_source(c->plan, mount, err);
 	if (tree_fd != -EACCES)
 		return tree_fd;
 
+	const struct plan_rootfs *rootfs = &c->plan->rootfs;
 	struct message request = { MESSAGE_NEED_MOUNT,
-				   (int32_t)(mount - c->plan->rootfs.mounts.items) };
+				   mount == &rootfs->tree ?
+					   -1 :
+					   (int32_t)(mount - rootfs->mounts.items) };
 	TRY(channel_send(c->channel_fd, &request, -1, err));
 	TRY(channel_await(c->channel_fd, &tree_fd, err));
 	return tree_fd;
@@ -131,7 +136,7 @@ static int mount_bind(struct child *c, const struct plan_mount *mount, struct er
 {
 	struct stat st;
 
-	AUTO_FD int tree_fd = get_source(c, mount, err);
+	AUTO_FD int tree_fd = mounts_get_source(c, mount, err);
 	if (tree_fd < 0)
 		return tree_fd;
 	if (fstat(tree_fd, &st) < 0)

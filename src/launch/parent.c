@@ -8,22 +8,6 @@
 #include "kernel/unixsock.h"
 #include "launch/child.h"
 
-#define AUTO_PARENT __attribute__((cleanup(parent_close)))
-
-struct parent {
-	struct launch *launch;
-	const struct plan *plan;
-	int proc_fd, cgroup_fd;
-	int devices_fd; /* loaded, and not attached yet */
-};
-
-static void parent_close(struct parent *p)
-{
-	fd_drop(&p->proc_fd);
-	fd_drop(&p->cgroup_fd);
-	fd_drop(&p->devices_fd);
-}
-
 static bool writes_to_proc(const struct plan *plan)
 {
 	const struct plan_process *process = &plan->process;
@@ -65,15 +49,14 @@ static int receive(struct launch *launch, int fd, struct message *message, int *
 }
 
 /* Serves the first of two processes, and then turns to the second, which is our child too. */
-static int follow_entry(struct parent *p, int entry_fd, struct error *err)
+static int follow_entry(struct launch *launch, int entry_fd, struct error *err)
 {
-	struct launch *launch = p->launch;
 	struct message message;
 	AUTO_FD int passed_fd = -1;
 
 	TRY(receive(launch, entry_fd, &message, &passed_fd, err));
-	if (message.type == MESSAGE_NEED_IDMAP && p->plan->map.uids) {
-		TRY(idmap_write(p->proc_fd, launch->pid, &p->plan->map, err));
+	if (message.type == MESSAGE_NEED_IDMAP && launch->plan->map.uids) {
+		TRY(idmap_write(launch->proc_fd, launch->pid, &launch->plan->map, err));
 		TRY(channel_say(entry_fd, MESSAGE_PROCEED, -1, err));
 		TRY(receive(launch, entry_fd, &message, &passed_fd, err));
 	}
@@ -87,18 +70,17 @@ static int follow_entry(struct parent *p, int entry_fd, struct error *err)
 	return launch->pidfd < 0 ? launch->pidfd : 0;
 }
 
-static int start_process(struct parent *p, struct error *err)
+static int start_process(struct launch *launch, struct error *err)
 {
-	struct launch *launch = p->launch;
-	bool twice = needs_two_forks(p->plan);
+	bool twice = needs_two_forks(launch->plan);
 	AUTO_FD int far_fd = -1, entry_fd = -1, far_entry_fd = -1;
 
 	TRY(channel_open(&launch->channel_fd, &far_fd, err));
 	if (twice)
 		TRY(channel_open(&entry_fd, &far_entry_fd, err));
 
-	launch->pid = process_fork(twice ? 0 : p->plan->created & CLONE_NEWPID, p->cgroup_fd,
-				   &launch->pidfd, err);
+	launch->pid = process_fork(twice ? 0 : launch->plan->created & CLONE_NEWPID,
+				   launch->cgroup_fd, &launch->pidfd, err);
 	if (launch->pid == -EPERM)
 		return error_add(err, "run as root, or use a user namespace (spec --rootless)");
 	if (launch->pid < 0)
@@ -106,57 +88,64 @@ static int start_process(struct parent *p, struct error *err)
 	if (launch->pid == 0) {
 		close(launch->channel_fd);
 		fd_drop(&entry_fd);
-		child_main(&(struct child){ launch, p->plan, launch->arena, far_fd, far_entry_fd,
-					    p->proc_fd, -1, -1, -1 });
+		child_main(&(struct child){ launch, launch->plan, launch->arena, far_fd,
+					    far_entry_fd, launch->proc_fd, -1, -1, -1 });
 	}
 
 	fd_drop(&far_fd);
 	fd_drop(&far_entry_fd);
-	return twice ? follow_entry(p, entry_fd, err) : 0;
+	fd_drop(&launch->monitor_fd);
+	ARRAY_EACH(fd, launch->stream_fds)
+		fd_drop(fd);
+	return twice ? follow_entry(launch, entry_fd, err) : 0;
 }
 
-static int map_ids(const struct parent *p, const struct plan_mount *mount, int tree_fd,
+static int map_ids(const struct launch *launch, const struct plan_mount *mount, int tree_fd,
 		   struct error *err)
 {
 	AUTO_FD int userns_fd = mount->map.uids ?
-					idmap_namespace(p->proc_fd, &mount->map, err) :
-					idmap_namespace_of(p->proc_fd, p->launch->pid, err);
+					idmap_namespace(launch->proc_fd, &mount->map, err) :
+					idmap_namespace_of(launch->proc_fd, launch->pid, err);
 	if (userns_fd < 0)
 		return userns_fd;
 	return mount_set_idmap(tree_fd, userns_fd, mount->idmap == PLAN_IDMAP_RECURSIVE, err);
 }
 
-static int copy_for_child(const struct parent *p, const struct plan_mount *mount, struct error *err)
+static int copy_for_child(const struct launch *launch, const struct plan_mount *mount,
+			  struct error *err)
 {
-	AUTO_FD int tree_fd = mounts_copy_source(p->plan, mount, err);
+	AUTO_FD int tree_fd = mounts_copy_source(launch->plan, mount, err);
 	if (tree_fd < 0)
 		return tree_fd;
 
 	/* A copy made here is a peer of the host's mount, so mounts on it would show there. */
-	if (!(mount->propagation & MS_SHARED && p->plan->rootfs.propagation & MS_SHARED))
+	if (!(mount->propagation & MS_SHARED && launch->plan->rootfs.propagation & MS_SHARED))
 		TRY(mount_set_propagation(tree_fd, MS_SLAVE | MS_REC, err));
-	if (mount->idmap && map_ids(p, mount, tree_fd, err) < 0 && !mount->idmap_optional)
+	if (mount->idmap && map_ids(launch, mount, tree_fd, err) < 0 && !mount->idmap_optional)
 		return -err->code;
-	return channel_say(p->launch->channel_fd, MESSAGE_PROCEED, tree_fd, err);
+	return channel_say(launch->channel_fd, MESSAGE_PROCEED, tree_fd, err);
 }
 
-static int supply_mount(const struct parent *p, const struct message *message, struct error *err)
+static int supply_mount(struct launch *launch, const struct message *message, struct error *err)
 {
-	const struct plan_rootfs *rootfs = &p->plan->rootfs;
+	const struct plan_rootfs *rootfs = &launch->plan->rootfs;
 	size_t index = (size_t)message->value;
+	const struct plan_mount *mount =
+		index < rootfs->mounts.count ? &rootfs->mounts.items[index] : &rootfs->tree;
 
-	if (index >= rootfs->mounts.count || rootfs->mounts.items[index].kind != PLAN_BIND)
-		return unexpected(p->launch, message, err);
-	if (copy_for_child(p, &rootfs->mounts.items[index], err) < 0)
-		return error_wrap(err, "mount %s", rootfs->mounts.items[index].destination);
-	return 0;
+	if (mount->kind != PLAN_BIND)
+		return unexpected(launch, message, err);
+	if (copy_for_child(launch, mount, err) == 0)
+		return 0;
+	error_wrap(err, "mount %s", mount->destination);
+	return mount == &rootfs->tree ? error_add(err, "or make the root read-only") : -err->code;
 }
 
 /* Not before the mounts, some of which may be of block devices that the filter denies. */
-static int attach_devices(struct parent *p, struct error *err)
+static int attach_devices(struct launch *launch, struct error *err)
 {
-	AUTO_FD int program_fd = fd_take(&p->devices_fd);
-	return program_fd < 0 ? 0 : devices_attach(p->cgroup_fd, program_fd, err);
+	AUTO_FD int program_fd = fd_take(&launch->devices_fd);
+	return program_fd < 0 ? 0 : devices_attach(launch->cgroup_fd, program_fd, err);
 }
 
 static int move_interfaces(const struct plan *plan, int inside_fd, struct error *err)
@@ -174,24 +163,22 @@ static int move_interfaces(const struct plan *plan, int inside_fd, struct error 
 }
 
 /* The hooks come last, so that they can adjust the cgroup. */
-static int after_mounts(struct parent *p, int netlink_fd, struct error *err)
+static int after_mounts(struct launch *launch, int netlink_fd, struct error *err)
 {
-	struct oci_state state = p->launch->state;
+	struct oci_state state = launch->state;
 
 	state.status = OCI_CREATING;
-	state.pid = p->launch->pid;
-	TRY(attach_devices(p, err));
-	TRY(move_interfaces(p->plan, netlink_fd, err));
-	TRY(launch_hooks(&p->plan->prestart, &state, err));
-	TRY(launch_hooks(&p->plan->create_runtime, &state, err));
-	return channel_say(p->launch->channel_fd, MESSAGE_PROCEED, -1, err);
+	state.pid = launch->pid;
+	TRY(attach_devices(launch, err));
+	TRY(move_interfaces(launch->plan, netlink_fd, err));
+	TRY(launch_hooks(&launch->plan->prestart, &state, err));
+	TRY(launch_hooks(&launch->plan->create_runtime, &state, err));
+	return channel_say(launch->channel_fd, MESSAGE_PROCEED, -1, err);
 }
 
 /* Messages are legal only in the order of their numbers, and all but one only once. */
-static int serve(struct parent *p, struct error *err)
+static int serve(struct launch *launch, struct error *err)
 {
-	struct launch *launch = p->launch;
-
 	for (uint32_t earliest = MESSAGE_NEED_MOUNT;;) {
 		struct message message;
 		AUTO_FD int passed_fd = -1;
@@ -202,35 +189,37 @@ static int serve(struct parent *p, struct error *err)
 		earliest = message.type + (message.type != MESSAGE_NEED_MOUNT);
 
 		if (message.type == MESSAGE_NEED_MOUNT) {
-			TRY(supply_mount(p, &message, err));
+			TRY(supply_mount(launch, &message, err));
 		} else if (message.type == MESSAGE_MOUNTED) {
-			TRY(after_mounts(p, passed_fd, err));
+			TRY(after_mounts(launch, passed_fd, err));
 		} else if (message.type == MESSAGE_CONSOLE) {
 			launch->console_fd = fd_take(&passed_fd);
 		} else {
 			launch->sealed_network = message.inode;
 			launch->sealed_fd = message.value;
-			return attach_devices(p, err);
+			return attach_devices(launch, err);
 		}
 	}
+}
+
+int launch_begin(struct launch *launch, struct error *err)
+{
+	if (writes_to_proc(launch->plan))
+		TRY(launch->proc_fd = procfs_open(err));
+	if (launch->cgroup->dirs.count)
+		TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, launch->sub_cgroup, err));
+	return start_process(launch, err);
 }
 
 int launch_prepare(struct launch *launch, struct error *err)
 {
 	const struct plan *plan = launch->plan;
-	AUTO_PARENT struct parent p = { launch, plan, -1, -1, -1 };
-
-	if (writes_to_proc(plan))
-		TRY(p.proc_fd = procfs_open(err));
-	if (launch->cgroup->dirs.count)
-		TRY(p.cgroup_fd = cgroup_open(launch->cgroup, launch->sub_cgroup, err));
-	TRY(start_process(&p, err));
 
 	/* The process is busy with its namespaces and mounts meanwhile. */
 	if (plan->filter_devices)
-		TRY(p.devices_fd = devices_load(&plan->device_rules, err));
+		TRY(launch->devices_fd = devices_load(&plan->device_rules, err));
 	TRY(cgroup_finish(launch->cgroup, &plan->settings, err));
-	return serve(&p, err);
+	return serve(launch, err);
 }
 
 int launch_commit(struct launch *launch, struct error *err)
@@ -281,9 +270,11 @@ void launch_abort(struct launch *launch)
 
 void launch_close(struct launch *launch)
 {
-	fd_drop(&launch->chroot_fd);
-	fd_drop(&launch->gate_fd);
-	fd_drop(&launch->pidfd);
-	fd_drop(&launch->channel_fd);
-	fd_drop(&launch->console_fd);
+	int *fds[] = { &launch->chroot_fd,     &launch->gate_fd,       &launch->monitor_fd,
+		       &launch->stream_fds[0], &launch->stream_fds[1], &launch->pidfd,
+		       &launch->channel_fd,    &launch->console_fd,    &launch->proc_fd,
+		       &launch->cgroup_fd,     &launch->devices_fd };
+
+	ARRAY_EACH(fd, fds)
+		fd_drop(*fd);
 }

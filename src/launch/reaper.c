@@ -7,9 +7,17 @@
 #include <unistd.h>
 
 #include "kernel/fds.h"
+#include "kernel/process.h"
 #include "launch/child.h"
 
-static _Noreturn void reap(pid_t command, const sigset_t *all)
+/* Our own exit status could not tell the command's death by a signal from its exit with 128+N. */
+static _Noreturn void finish(const struct child *c, int status)
+{
+	notices_send(c, (struct notice){ NOTICE_STATUS, status }, -1, &(struct error){ 0 });
+	_exit(process_shell_status(status));
+}
+
+static _Noreturn void reap(const struct child *c, pid_t command, const sigset_t *all)
 {
 	for (;;) {
 		int status, signal = sigwaitinfo(all, NULL);
@@ -18,8 +26,7 @@ static _Noreturn void reap(pid_t command, const sigset_t *all)
 			kill(command, signal);
 		for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
 			if (pid == command)
-				_exit(WIFEXITED(status) ? WEXITSTATUS(status) :
-							  128 + WTERMSIG(status));
+				finish(c, status);
 	}
 }
 
@@ -36,8 +43,8 @@ int reaper_fork(struct child *c, struct error *err)
 	if (command < 0)
 		return error_sys(err, "start the command");
 	if (command > 0) {
-		fds_close_from(0, NULL, 0, err);
-		reap(command, &all);
+		fds_close_from(0, &c->launch->monitor_fd, 1, err);
+		reap(c, command, &all);
 	}
 
 	if (setpgid(0, 0) < 0 || (c->plan->process.terminal && tcsetpgrp(0, getpid()) < 0))

@@ -23,24 +23,6 @@ int rootfs_open(struct child *c, struct error *err)
 	return 0;
 }
 
-static int add_file(int root_fd, const struct plan_file *file, struct error *err)
-{
-	const char *name;
-
-	AUTO_FD int dir_fd = inroot_make_parent(root_fd, file->path, &name, err);
-	if (dir_fd < 0)
-		return dir_fd;
-	if (file->link)
-		return symlinkat(file->link, dir_fd, name) < 0 ?
-			       error_sys(err, "make %s", file->path) :
-			       0;
-
-	AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-	if (fd < 0 || file_write_all(fd, file->content, strlen(file->content)) < 0)
-		return error_sys(err, "make %s", file->path);
-	return 0;
-}
-
 /* Mounts may come in from the host, but none of ours may go out. */
 static int cut_off_host(const struct plan_rootfs *rootfs, struct error *err)
 {
@@ -51,13 +33,16 @@ static int cut_off_host(const struct plan_rootfs *rootfs, struct error *err)
 		fd, MS_REC | (rootfs->propagation & MS_PRIVATE ? MS_PRIVATE : MS_SLAVE), err);
 }
 
-static int make_root(const struct plan_rootfs *rootfs, int place_fd, struct error *err)
+static int make_root(const struct child *c, struct error *err)
 {
-	if (rootfs->scratch)
-		return mount_new("tmpfs", "sandbox", (const char *[]){ "mode=755", NULL },
-				 MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
+	const struct plan_rootfs *rootfs = &c->plan->rootfs;
 
-	AUTO_FD int tree_fd = mount_clone(place_fd, true, err);
+	if (rootfs->scratch)
+		return scratch_disk(c, err);
+	if (rootfs->tree.from_host)
+		return mounts_get_source(c, &rootfs->tree, err);
+
+	AUTO_FD int tree_fd = mount_clone(AT_FDCWD, true, err);
 	if (tree_fd >= 0 && rootfs->checked_paths)
 		TRY(mount_set_attrs(tree_fd, (struct mount_attrs){ MOUNT_ATTR_NODEV }, true, err));
 	return fd_take(&tree_fd);
@@ -73,17 +58,10 @@ int rootfs_mount(struct child *c, struct error *err)
 	else
 		TRY(rootfs_open(c, err)); /* joining a mount namespace changes directory */
 
-	AUTO_FD int place_fd = open(".", O_PATH | O_CLOEXEC);
-	if (place_fd < 0)
-		return error_sys(err, "root.path: open %s", rootfs->path);
-	TRY(c->root_fd = make_root(rootfs, place_fd, err));
+	TRY(c->root_fd = make_root(c, err));
 	if (!own_namespace)
 		TRY(mount_set_propagation(c->root_fd, MS_PRIVATE | MS_REC, err));
-	TRY(mount_attach(c->root_fd, place_fd, err));
-
-	LIST_EACH(file, rootfs->files)
-		TRY(add_file(c->root_fd, file, err));
-	return 0;
+	return mount_attach(c->root_fd, AT_FDCWD, err);
 }
 
 int rootfs_hooks(struct child *c, struct error *err)

@@ -11,16 +11,10 @@
 #include "base/cleanup.h"
 #include "kernel/process.h"
 #include "libocispec/arena.h"
+#include "monitor/stream.h"
 
 /* More than a terminal holds: past it, the output is that of a process that stayed behind. */
 enum { MAX_DRAIN_READS = 256 };
-
-/* One direction of a terminal.  A negative descriptor is an end that has closed. */
-struct stream {
-	int from_fd, to_fd;
-	size_t start, end;
-	char data[4096];
-};
 
 static sigset_t held_signals(void)
 {
@@ -37,6 +31,16 @@ void relay_hold_signals(void)
 {
 	sigset_t held = held_signals();
 	sigprocmask(SIG_BLOCK, &held, NULL);
+}
+
+void relay_release_signals(void)
+{
+	sigset_t held = held_signals();
+
+	/* Those that came meanwhile were for the container. */
+	while (sigtimedwait(&held, NULL, &(struct timespec){ 0 }) > 0)
+		;
+	sigprocmask(SIG_UNBLOCK, &held, NULL);
 }
 
 void relay_copy_size(int console_fd)
@@ -60,31 +64,6 @@ static void forward_signal(int signal_fd, int pidfd, int console_fd)
 		process_signal(pidfd, (int)info.ssi_signo, &(struct error){ 0 });
 }
 
-static struct pollfd stream_wish(const struct stream *stream)
-{
-	if (stream->start < stream->end)
-		return (struct pollfd){ .fd = stream->to_fd, .events = POLLOUT };
-	return (struct pollfd){ .fd = stream->from_fd, .events = POLLIN };
-}
-
-/* Reads or writes once.  With nowhere to go, the bytes are dropped, so the writer never hangs. */
-static void stream_step(struct stream *stream)
-{
-	if (stream->start < stream->end) {
-		ssize_t written = write(stream->to_fd, stream->data + stream->start,
-					stream->end - stream->start);
-		if (written >= 0 || errno != EAGAIN)
-			stream->start = written < 0 ? stream->end : stream->start + (size_t)written;
-		return;
-	}
-
-	ssize_t got = read(stream->from_fd, stream->data, sizeof stream->data);
-	stream->start = 0;
-	stream->end = got > 0 ? (size_t)got : 0;
-	if (got == 0 || (got < 0 && errno != EAGAIN))
-		stream->from_fd = -1;
-}
-
 /* A terminal has no end of file but this key: once for an unfinished line, and once for the end. */
 static void type_end_of_file(struct stream *input)
 {
@@ -93,29 +72,20 @@ static void type_end_of_file(struct stream *input)
 	input->end = 2;
 }
 
-static void drain(struct stream *output)
+static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd, struct error *err)
 {
-	for (int reads = 0; reads < MAX_DRAIN_READS; reads++) {
-		while (output->start < output->end) {
-			poll((struct pollfd[]){ stream_wish(output) }, 1, -1);
-			stream_step(output);
-		}
-		stream_step(output);
-		if (output->end == 0)
-			return;
-	}
-}
-
-static int relay(int pidfd, int console_fd, int signal_fd, struct error *err)
-{
-	struct stream input = { console_fd < 0 ? -1 : STDIN_FILENO, console_fd };
-	struct stream output = { console_fd, STDOUT_FILENO };
+	AUTO_ARENA struct arena arena = { 0 };
+	size_t size = console_fd < 0 ? 0 : STREAM_BUFFER;
+	struct stream input = { console_fd < 0 ? -1 : STDIN_FILENO, console_fd,
+				arena_alloc(&arena, 1, size) };
+	struct stream output = { console_fd, STDOUT_FILENO, arena_alloc(&arena, 1, size) };
 
 	for (;;) {
 		struct pollfd wishes[] = { { pidfd, POLLIN },
 					   { signal_fd, POLLIN },
 					   stream_wish(&input),
-					   stream_wish(&output) };
+					   stream_wish(&output),
+					   { monitor_fd, POLLIN } };
 
 		if (poll(wishes, COUNT_OF(wishes), -1) < 0 && errno != EINTR)
 			return error_sys(err, "wait for the container");
@@ -132,13 +102,16 @@ static int relay(int pidfd, int console_fd, int signal_fd, struct error *err)
 		}
 		if (wishes[3].revents)
 			stream_step(&output);
+		if (wishes[4].revents) {
+			process_signal(pidfd, SIGKILL, err);
+			monitor_fd = -1;
+		}
 	}
-	if (console_fd >= 0)
-		drain(&output);
-	return process_reap(pidfd, err);
+	stream_drain(&output, MAX_DRAIN_READS);
+	return process_wait(pidfd, err);
 }
 
-int relay_wait(int pidfd, int console_fd, struct error *err)
+int relay_wait(int pidfd, int console_fd, int monitor_fd, struct error *err)
 {
 	sigset_t held = held_signals();
 	struct termios before, raw;
@@ -153,7 +126,7 @@ int relay_wait(int pidfd, int console_fd, struct error *err)
 		cfmakeraw(&raw);
 		tcsetattr(STDIN_FILENO, TCSANOW, &raw);
 	}
-	int status = relay(pidfd, console_fd, signal_fd, err);
+	int status = relay(pidfd, console_fd, monitor_fd, signal_fd, err);
 	if (typed)
 		tcsetattr(STDIN_FILENO, TCSADRAIN, &before);
 	return status;

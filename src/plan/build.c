@@ -1,5 +1,6 @@
 #include "plan/build.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/sched.h>
 
@@ -46,6 +47,37 @@ static int check_supported(const struct oci_config *config, struct error *err)
 	return 0;
 }
 
+static void add_disk_option(const struct planner *p, const char *name, enum limit kind)
+{
+	uint64_t limit = profile_limit(p->profile, kind, 0);
+
+	if (limit)
+		*LIST_PUSH(p->arena, &p->plan->rootfs.disk_options) =
+			arena_printf(p->arena, "%s=%" PRIu64, name, limit);
+}
+
+static void plan_root_mount(const struct planner *p)
+{
+	struct plan_rootfs *rootfs = &p->plan->rootfs;
+	bool mapped = p->options->lent_ids && !rootfs->scratch;
+
+	rootfs->overlay = p->profile->root == ROOT_OVERLAY && !rootfs->readonly;
+	*LIST_PUSH(p->arena, &rootfs->disk_options) = "mode=755";
+	add_disk_option(p, "size", LIMIT_DISK);
+	add_disk_option(p, "nr_inodes", LIMIT_INODES);
+
+	/* Unmapped, its files are nobody's, which does for reading. */
+	rootfs->tree = (struct plan_mount){
+		.kind = PLAN_BIND,
+		.destination = "/",
+		.source = rootfs->path,
+		.recursive = true,
+		.from_host = mapped,
+		.idmap = mapped ? PLAN_IDMAP_TOP : PLAN_IDMAP_NONE,
+		.idmap_optional = rootfs->readonly,
+	};
+}
+
 static int plan_rootfs(const struct planner *p, struct error *err)
 {
 	const struct oci_linux *os = &p->config->os;
@@ -64,6 +96,9 @@ static int plan_rootfs(const struct planner *p, struct error *err)
 		*LIST_PUSH(p->arena, &rootfs->readonly_paths) = *path;
 	LIST_EACH(path, os->masked_paths)
 		*LIST_PUSH(p->arena, &rootfs->masked_paths) = *path;
+	plan_root_mount(p);
+	if (rootfs->overlay && !(p->plan->created & CLONE_NEWNS))
+		return error_set(err, EINVAL, "an overlay root needs a new mount namespace");
 	TRY(plan_mounts(p, err));
 	return plan_devices(p, err);
 }

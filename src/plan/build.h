@@ -14,8 +14,12 @@ struct plan_options {
 	uint32_t own_namespaces; /* CLONE_NEW* of the paths that name one that we are in already */
 	struct filter filter;    /* the bundle's, compiled; length 0 if it has none */
 
+	bool monitored; /* there is a monitor to send refusals to */
+	bool lent_ids;  /* hardening added the user namespace, so files must keep their owners */
+
 	/* For `sandbox`. */
-	bool scratch_root, reaper, idmap_optional;
+	bool scratch_root, reaper, idmap_optional, fixed_addresses;
+	const cpu_set_t *cpus; /* NULL: all */
 	plan_files files;
 };
 

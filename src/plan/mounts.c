@@ -24,6 +24,9 @@ static void shape_filesystem(const struct planner *p, struct plan_mount *mount)
 	bool read_only = mount->attrs.set & MOUNT_ATTR_RDONLY;
 
 	mount->inherit_mode = tmpfs && !has_data(mount, "mode=");
+	mount->has_quota = tmpfs && !read_only &&
+			   (profile_limit(p->profile, LIMIT_DISK, 0) ||
+			    profile_limit(p->profile, LIMIT_INODES, 0));
 	if (read_only && tmpfs) {
 		mount->seal_late = true;
 		mount->attrs.set &= ~(uint64_t)MOUNT_ATTR_RDONLY;
@@ -66,10 +69,16 @@ static int plan_idmap(const struct planner *p, const struct oci_mount *asked,
 {
 	if (asked->uid_mappings.count && !mount->idmap)
 		mount->idmap = PLAN_IDMAP_TOP;
+	mount->idmap_optional = p->options->idmap_optional;
+
+	/* Where a filesystem cannot map ids, its files are nobody's, which only grants less. */
+	if (!mount->idmap && mount->kind == PLAN_BIND && p->options->lent_ids &&
+	    !p->options->scratch_root) {
+		mount->idmap = PLAN_IDMAP_TOP;
+		mount->idmap_optional = true;
+	}
 	if (!mount->idmap)
 		return 0;
-
-	mount->idmap_optional = p->options->idmap_optional;
 	if (mount->kind != PLAN_BIND)
 		return error_set(err, ENOTSUP, "only a bind mount can be idmapped");
 	if (asked->uid_mappings.count)

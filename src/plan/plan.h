@@ -37,6 +37,7 @@ struct plan_mount {
 	enum plan_idmap idmap;
 	struct idmap map; /* NULLs: that of the container's user namespace */
 	bool idmap_optional;
+	bool has_quota; /* the monitor is to see whether it fills up */
 };
 
 struct plan_device {
@@ -47,9 +48,12 @@ struct plan_device {
 	gid_t gid;
 };
 
-/* Made in a scratch root: a link if `link` is set, else a file. */
+/* Made in a scratch root: a file if it has `content`, a link, or else a writable directory. */
 struct plan_file {
 	const char *path, *content, *link;
+	const char *covers; /* a file that it is bound over, once the mounts are made */
+	mode_t mode;        /* of a directory */
+	bool for_user;      /* a directory belongs to the container's user */
 };
 
 typedef LIST(struct plan_file) plan_files;
@@ -88,6 +92,8 @@ struct plan_process {
 	const cpu_set_t *initial_cpus, *final_cpus;
 
 	struct filter filters[2]; /* in the order of loading; length 0 if unused */
+	bool watched;             /* the first filter's listener goes to the monitor */
+	bool stop_merging, own_cores, limit_speculation;
 	int preserved_fds;
 	bool new_keyring;
 };
@@ -96,6 +102,9 @@ struct plan_rootfs {
 	const char *path;
 	bool scratch; /* a new tmpfs, mounted at `path` in the container's namespace only */
 	plan_files files;
+	bool overlay;              /* what is written goes to a new tmpfs */
+	plan_strings disk_options; /* of either tmpfs */
+	struct plan_mount tree;    /* how to copy `path`, where it is not scratch */
 	bool readonly;
 	bool pivot;         /* else chroot */
 	bool checked_paths; /* follow no link in a source, and let no device in through it */

@@ -3,11 +3,13 @@
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <stdlib.h>
+#include <sys/personality.h>
 
 #include "base/number.h"
 #include "base/text.h"
 #include "plan/build.h"
 #include "seccomp/bundle.h"
+#include "seccomp/watch.h"
 
 static int compare_names(const char *a, const char *b)
 {
@@ -148,12 +150,14 @@ static int plan_tuning(const struct planner *p, const struct oci_process *proces
 		out->io_class = (int)process->io_priority->io_class;
 		out->io_level = process->io_priority->priority;
 	}
-	if (os->personality) {
-		unsigned long domain = os->personality->domain;
+	if (os->personality || p->options->fixed_addresses) {
+		unsigned long domain =
+			os->personality ? os->personality->domain : ADDR_NO_RANDOMIZE;
 		out->personality = arena_copy(p->arena, &domain, sizeof domain);
 	}
 	if (os->memory_policy)
 		TRY(plan_memory_policy(p, os->memory_policy, err));
+	out->final_cpus = p->options->cpus;
 	if (!p->plan->exec)
 		return 0;
 	TRY(plan_cpu_set(p->arena, process->exec_cpu_affinity.initial, &out->initial_cpus, err));
@@ -181,6 +185,24 @@ static int plan_bundle_filter(const struct oci_seccomp *seccomp, struct filter *
 	return 0;
 }
 
+/* Left apart, the bundle's refusals come before ours, and go uncounted. */
+static void plan_watched_filters(const struct planner *p, const struct filter *theirs)
+{
+	const struct oci_seccomp *seccomp = p->config->os.seccomp;
+	const struct filter *ours = &filter_watched[p->profile->allow];
+	struct plan_process *out = &p->plan->process;
+
+	if (seccomp && !theirs->flags && !filter_kills(seccomp) &&
+	    filter_always_allows(seccomp, "sendmsg"))
+		out->filters[0] = filter_join(p->arena, ours, theirs);
+	if (!out->filters[0].length) {
+		out->filters[0] = *ours;
+		out->filters[1] = *theirs;
+	}
+	out->filters[0].flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+	out->watched = true;
+}
+
 static int plan_filters(const struct planner *p, struct error *err)
 {
 	const struct oci_seccomp *seccomp = p->config->os.seccomp;
@@ -190,6 +212,13 @@ static int plan_filters(const struct planner *p, struct error *err)
 		ours = filter_builtin[p->profile->allow];
 	if (seccomp)
 		TRY(plan_bundle_filter(seccomp, &theirs, err));
+
+	/* A process can have only one listener. */
+	if (ours.length && p->options->monitored &&
+	    !(theirs.flags & SECCOMP_FILTER_FLAG_NEW_LISTENER)) {
+		plan_watched_filters(p, &theirs);
+		return 0;
+	}
 
 	/*
 	 * The stricter answer wins in any order.  Between two errnos the later filter does, and
@@ -217,6 +246,9 @@ int plan_process(const struct planner *p, const struct oci_process *process, str
 	out->no_new_privs = process->no_new_privileges;
 	out->preserved_fds = p->options->preserved_fds;
 	out->new_keyring = !p->options->no_new_keyring;
+	out->stop_merging = p->profile->hardened;
+	out->own_cores = p->profile->tenant_controls & TENANT_CORES;
+	out->limit_speculation = p->profile->tenant_controls & TENANT_SPECULATION;
 	out->labels.selinux = process->selinux_label;
 	if (!text_equal(process->apparmor_profile, "unconfined"))
 		out->labels.apparmor = process->apparmor_profile;

@@ -115,7 +115,7 @@ static void harden_devices(struct hardener *h, struct oci_linux *os)
 
 	/* The plan adds rules for the standard devices, and denies whatever no rule allows. */
 	LIST_EACH(rule, os->resources.devices)
-		allowing += rule->allow && !(rule->type == OCI_DEVICE_CHAR &&
+		allowing += rule->allow && !(rule->type == OCI_DEVICE_CHAR && rule->minor.set &&
 					     device_is_standard((uint32_t)rule->major.value,
 								(uint32_t)rule->minor.value));
 	os->resources.devices.count = 0;
@@ -178,5 +178,7 @@ int harden_config(struct hardener *h, const struct bundle_facts *facts, struct o
 	}
 	if (h->profile->sealed_network)
 		seal_network(h, facts, config);
+	harden_tenants(h, facts, config);
+	TRY(harden_storage(h, config, err));
 	return harden_resources(h, &config->os.resources, err);
 }

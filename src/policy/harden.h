@@ -26,6 +26,7 @@ struct bundle_facts {
 	uint32_t host_namespaces;  /* CLONE_NEW* of the paths that name one of the host's */
 	bool sealed_sibling;       /* the network path names another container's sealed namespace */
 	oci_strings private_dirs;  /* the runtime's own state, without links */
+	uint32_t first_id;         /* of the range that it is lent, if harden_needs_ids() */
 };
 
 /* Fails where the profile refuses outright, and nothing could safely be left out instead. */
@@ -35,7 +36,15 @@ int harden_config(struct hardener *h, const struct bundle_facts *facts, struct o
 void harden_process(struct hardener *h, struct oci_process *process);
 int harden_resources(struct hardener *h, struct oci_resources *resources, struct error *err);
 
+bool harden_needs_ids(const struct profile *profile, const struct oci_config *config,
+		      uint32_t host_namespaces);
+
 /* The rest is for the files of this folder. */
+
+void harden_tenants(struct hardener *h, const struct bundle_facts *facts,
+		    struct oci_config *config);
+int harden_storage(struct hardener *h, struct oci_config *config, struct error *err);
+void harden_disk_rates(struct hardener *h, struct oci_resources *resources);
 
 int harden_mounts(struct hardener *h, const struct bundle_facts *facts, struct oci_config *config,
 		  struct error *err);

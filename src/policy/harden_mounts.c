@@ -84,7 +84,8 @@ static bool ends_with_option(const struct oci_mount *mount, const char *option)
 	for (size_t i = mount->options.count; i-- > 0;) {
 		if (text_equal(mount->options.items[i], option))
 			return true;
-		if (strstr(mount->options.items[i], "rw"))
+		/* The plan drops quotes, so an entry with one could spell anything. */
+		if (strstr(mount->options.items[i], "rw") || strchr(mount->options.items[i], '"'))
 			break;
 	}
 	return false;
@@ -189,10 +190,13 @@ static int harden_mount(struct hardener *h, const struct bundle_facts *facts,
 	return 1;
 }
 
-static bool mounts_on(struct arena *arena, const struct oci_config *config, const char *place)
+/* The bind of a device does not count, as it is about to be dropped. */
+static bool covers_dev(struct arena *arena, const struct bundle_facts *facts,
+		       const struct oci_config *config)
 {
-	LIST_EACH(mount, config->mounts)
-		if (text_equal(path_clean(arena, mount->destination), place))
+	for (size_t i = 0; i < config->mounts.count; i++)
+		if (text_equal(path_clean(arena, config->mounts.items[i].destination), "/dev") &&
+		    !is_extra_device(&facts->sources[i]))
 			return true;
 	return false;
 }
@@ -210,7 +214,7 @@ int harden_mounts(struct hardener *h, const struct bundle_facts *facts, struct o
 		config->root.path = facts->root.real;
 	}
 
-	if (!mounts_on(h->arena, config, "/dev")) {
+	if (!covers_dev(h->arena, facts, config)) {
 		*LIST_PUSH(h->arena, &kept) = oci_mount_make(h->arena, "tmpfs", "tmpfs", "/dev",
 							     "nosuid,mode=755,size=65536k");
 		harden_note(h, "mounts[/dev]", "the image's", "a new tmpfs",

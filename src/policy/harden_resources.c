@@ -76,6 +76,8 @@ static int limit_memory(struct hardener *h, struct oci_resources *resources, str
 
 	uint64_t asked = asked_of(memory->limit), total = asked_of(memory->swap);
 	uint64_t swap = asked && total > asked ? total - asked : 0;
+	if (!asked) /* a total says nothing without the limit */
+		memory->swap = (struct oci_opt_i64){ 0 };
 	if (total && total < asked)
 		return 0; /* the plan refuses it */
 
@@ -139,15 +141,44 @@ static void harden_priorities(struct hardener *h, struct oci_resources *resource
 	}
 }
 
+/* Other files can take CPUs or I/O away from the host, and each kernel brings more of them. */
+static int harden_unified(struct hardener *h, oci_pairs *unified, struct error *err)
+{
+	static const char harmless[] =
+		"cgroup.max.depth cgroup.max.descendants cpu.idle cpu.max cpu.max.burst "
+		"cpu.uclamp.max cpu.weight cpu.weight.nice cpuset.cpus cpuset.mems io.bfq.weight "
+		"io.max io.weight memory.high memory.low memory.max memory.oom.group "
+		"memory.swap.high memory.swap.max memory.zswap.max misc.max pids.max rdma.max";
+	size_t kept = 0;
+
+	LIST_EACH(pair, *unified) {
+		if (text_equal(pair->key, "memory.min")) /* Kubernetes sends it */
+			harden_note(h, "linux.resources.unified.memory.min", pair->value, "removed",
+				    "no priority over the host");
+		else if (text_has_word(harmless, pair->key) || text_starts(pair->key, "hugetlb."))
+			unified->items[kept++] = *pair;
+		else
+			return error_set(
+				err, EPERM,
+				"linux.resources.unified.%.64s is not a limit that the profile \"%s\" allows; remove it",
+				pair->key, h->profile->name);
+	}
+	unified->count = kept;
+	return 0;
+}
+
 int harden_resources(struct hardener *h, struct oci_resources *resources, struct error *err)
 {
-	if (h->profile->hardened)
+	if (h->profile->hardened) {
 		harden_priorities(h, resources);
+		TRY(harden_unified(h, &resources->unified, err));
+	}
 	if (profile_limit(h->profile, LIMIT_MEMORY, 0))
 		TRY(limit_memory(h, resources, err));
 	if (profile_limit(h->profile, LIMIT_CPUS, 0))
 		TRY(limit_cpus(h, resources, err));
 	if (profile_limit(h->profile, LIMIT_PIDS, 0))
 		TRY(limit_pids(h, resources, err));
+	harden_disk_rates(h, resources);
 	return 0;
 }

@@ -36,20 +36,47 @@ static int pick(const struct policy *policy, const char *name, struct profile *p
 			 name);
 }
 
-static int tighten(struct profile *profile, const struct oci_pair *annotation, struct error *err)
+static int tighten(struct profile *profile, enum limit kind, const char *text, struct error *err)
 {
-	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
-		uint64_t value = 0, *max = &profile->max_limits.of[kind];
+	uint64_t value = 0, *max = &profile->max_limits.of[kind];
 
-		if (!text_equal(annotation->key + strlen(PREFIX), limit_name(kind)))
-			continue;
-		TRY(limit_parse(kind, annotation->value, &value, err));
-		*max = limit_lower(*max, value);
-		return 0;
+	TRY(limit_parse(kind, text, &value, err));
+	*max = limit_lower(*max, value);
+	return 0;
+}
+
+static int annotate(struct profile *profile, const struct oci_pair *annotation, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *keys = PREFIX "profile";
+
+	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
+		if (text_equal(annotation->key + strlen(PREFIX), limit_name(kind)))
+			return tighten(profile, kind, annotation->value, err);
+		keys = arena_printf(&arena, "%s, " PREFIX "%s", keys, limit_name(kind));
 	}
-	return error_set(err, EINVAL,
-			 "unknown key; expected " PREFIX "profile, " PREFIX "memory, " PREFIX
-			 "cpus, " PREFIX "pids, " PREFIX "files or " PREFIX "timeout");
+	return error_set(err, EINVAL, "unknown key; expected one of %s", keys);
+}
+
+int policy_read_environment(const oci_strings *env, struct profile *profile, struct error *err)
+{
+	static const struct oci_name variables[] = {
+		{ "SBX_TIMEOUT=", LIMIT_TIMEOUT },
+		{ "SBX_EXEC_TIMEOUT=", LIMIT_EXEC_TIMEOUT },
+		{ "SBX_EXEC_MEMORY=", LIMIT_EXEC_MEMORY },
+	};
+
+	ARRAY_EACH(known, variables) {
+		const char *text = NULL;
+
+		LIST_EACH(entry, *env)
+			if (text_starts(*entry, known->name))
+				text = *entry + strlen(known->name);
+		if (text && *text && tighten(profile, known->value, text, err) < 0)
+			return error_wrap(err, "the variable %.*s", (int)strlen(known->name) - 1,
+					  known->name);
+	}
+	return 0;
 }
 
 static int check_supported(const struct profile *profile, struct error *err)
@@ -79,7 +106,7 @@ int policy_select(const struct policy *policy, const char *name, const oci_pairs
 	LIST_EACH(annotation, *annotations)
 		if (text_starts(annotation->key, PREFIX) &&
 		    !text_equal(annotation->key, PREFIX "profile") &&
-		    tighten(profile, annotation, err) < 0)
+		    annotate(profile, annotation, err) < 0)
 			return error_wrap(err, "annotation %.64s", annotation->key);
 	return check_supported(profile, err);
 }

@@ -20,3 +20,6 @@ int policy_decode(struct arena *arena, const struct json_document *doc, struct p
  */
 int policy_select(const struct policy *policy, const char *name, const oci_pairs *annotations,
 		  struct profile *profile, struct error *err);
+
+/* For engines that pass no annotations, and for one exec.  These too only tighten. */
+int policy_read_environment(const oci_strings *env, struct profile *profile, struct error *err);

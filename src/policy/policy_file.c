@@ -16,9 +16,9 @@ struct written_network {
 
 struct written_profile {
 	const char *key;
-	const struct json_node *extends, *network;
+	const struct json_node *extends, *network, *root;
 	struct written_limits limits, max_limits;
-	uint32_t allow, isolation;
+	uint32_t allow, tenant_controls, isolation;
 };
 
 struct written_policy {
@@ -58,7 +58,15 @@ static const struct oci_type limits_type = OCI_TYPE(written_limits, NULL,
 	OCI_VALUE(written_limits, of[LIMIT_CPUS], "cpus"),
 	OCI_VALUE(written_limits, of[LIMIT_PIDS], "pids"),
 	OCI_VALUE(written_limits, of[LIMIT_FILES], "files"),
-	OCI_VALUE(written_limits, of[LIMIT_TIMEOUT], "timeout"));
+	OCI_VALUE(written_limits, of[LIMIT_TIMEOUT], "timeout"),
+	OCI_VALUE(written_limits, of[LIMIT_CPU_TIME], "cpu_time"),
+	OCI_VALUE(written_limits, of[LIMIT_OUTPUT], "output"),
+	OCI_VALUE(written_limits, of[LIMIT_DISK], "disk"),
+	OCI_VALUE(written_limits, of[LIMIT_INODES], "inodes"),
+	OCI_VALUE(written_limits, of[LIMIT_DISK_BANDWIDTH], "disk_bandwidth"),
+	OCI_VALUE(written_limits, of[LIMIT_DISK_IOPS], "disk_iops"),
+	OCI_VALUE(written_limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout"),
+	OCI_VALUE(written_limits, of[LIMIT_EXEC_MEMORY], "exec_memory"));
 
 static const struct oci_type network_type = OCI_TYPE(written_network, NULL,
 	OCI_VALUES(written_network, allow, "allow"));
@@ -68,6 +76,9 @@ static const struct oci_type written_profile_type = OCI_TYPE(written_profile, ch
 	OCI_NESTED(written_profile, limits, "limits", OCI_INLINE, limits_type),
 	OCI_NESTED(written_profile, max_limits, "max_limits", OCI_INLINE, limits_type),
 	OCI_VALUE(written_profile, network, "network"),
+	OCI_VALUE(written_profile, root, "root"),
+	OCI_NAMED(written_profile, tenant_controls, "tenant_controls", OCI_FLAGS,
+		  profile_tenant_names),
 	OCI_NAMED(written_profile, allow, "allow", OCI_FLAGS, profile_allow_names),
 	OCI_NAMED(written_profile, isolation, "isolation", OCI_ENUM, isolation_levels));
 
@@ -133,6 +144,16 @@ static int apply_network(struct reader *r, const struct json_node *node, struct 
 	return 0;
 }
 
+static int apply_root(struct reader *r, const struct json_node *node, struct profile *profile)
+{
+	const struct oci_name *found = oci_name_find(profile_root_names, node->text ?: "");
+
+	if (!found)
+		return FAIL(r, node, "expected \"as-asked\", \"read-only\" or \"overlay\"");
+	profile->root = found->value;
+	return 0;
+}
+
 static int resolve(struct reader *r, const struct written_profile *written, size_t depth,
 		   struct profile *profile)
 {
@@ -150,6 +171,9 @@ static int resolve(struct reader *r, const struct written_profile *written, size
 
 	profile->name = written->key;
 	profile->allow |= written->allow;
+	profile->tenant_controls |= written->tenant_controls;
+	if (written->root)
+		TRY(apply_root(r, written->root, profile));
 	if (written->isolation)
 		profile->isolation = written->isolation > 1 ?
 					     oci_name_of(isolation_levels, written->isolation) :

@@ -32,13 +32,36 @@ const struct oci_name profile_allow_names[] = {
 	{ 0 },
 };
 
+const struct oci_name profile_root_names[] = {
+	{ "as-asked", ROOT_AS_ASKED },
+	{ "read-only", ROOT_READ_ONLY },
+	{ "overlay", ROOT_OVERLAY },
+	{ 0 },
+};
+
+const struct oci_name profile_tenant_names[] = {
+	{ "user-namespace", TENANT_USERS },
+	{ "time-namespace", TENANT_CLOCKS },
+	{ "core-scheduling", TENANT_CORES },
+	{ "speculation", TENANT_SPECULATION },
+	{ 0 },
+};
+
 /* clang-format off */
 static const struct oci_type limits_type = OCI_TYPE(limits, NULL,
 	OCI_VALUE(limits, of[LIMIT_MEMORY], "memory_bytes"),
 	OCI_VALUE(limits, of[LIMIT_CPUS], "cpu_thousandths"),
 	OCI_VALUE(limits, of[LIMIT_PIDS], "pids"),
 	OCI_VALUE(limits, of[LIMIT_FILES], "files"),
-	OCI_VALUE(limits, of[LIMIT_TIMEOUT], "timeout_ms"));
+	OCI_VALUE(limits, of[LIMIT_TIMEOUT], "timeout_ms"),
+	OCI_VALUE(limits, of[LIMIT_CPU_TIME], "cpu_time_ms"),
+	OCI_VALUE(limits, of[LIMIT_OUTPUT], "output_bytes"),
+	OCI_VALUE(limits, of[LIMIT_DISK], "disk_bytes"),
+	OCI_VALUE(limits, of[LIMIT_INODES], "inodes"),
+	OCI_VALUE(limits, of[LIMIT_DISK_BANDWIDTH], "disk_bandwidth"),
+	OCI_VALUE(limits, of[LIMIT_DISK_IOPS], "disk_iops"),
+	OCI_VALUE(limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout_ms"),
+	OCI_VALUE(limits, of[LIMIT_EXEC_MEMORY], "exec_memory_bytes"));
 
 const struct oci_type profile_type = OCI_TYPE(profile, NULL,
 	OCI_VALUE(profile, name, "name", .required = true),
@@ -46,6 +69,8 @@ const struct oci_type profile_type = OCI_TYPE(profile, NULL,
 	OCI_VALUE(profile, sealed_network, "sealed_network", .required = true),
 	OCI_VALUE(profile, capabilities, "capabilities"),
 	OCI_NAMED(profile, allow, "allow", OCI_FLAGS, profile_allow_names),
+	OCI_NAMED(profile, root, "root", OCI_ENUM, profile_root_names),
+	OCI_NAMED(profile, tenant_controls, "tenant_controls", OCI_FLAGS, profile_tenant_names),
 	OCI_NESTED(profile, limits, "limits", OCI_INLINE, limits_type),
 	OCI_NESTED(profile, max_limits, "max_limits", OCI_INLINE, limits_type));
 /* clang-format on */
@@ -65,20 +90,35 @@ static const char *duration_text(struct arena *arena, uint64_t ms)
 	return arena_printf(arena, "%ss", number_thousandths_text(arena, ms));
 }
 
-static const struct {
-	const char *name;
+static const struct form {
 	int (*parse)(const char *text, uint64_t *value, struct error *err);
 	const char *(*text)(struct arena *arena, uint64_t value);
-	uint64_t min, max;
-	const char *range;
+	uint64_t max;
+	const char *hint;
+} size = { number_parse_size, number_size_text, UINT64_C(1) << 60,
+	   " (a number without a unit is bytes)" },
+  cpus = { number_parse_cpus, number_thousandths_text, 100000000, "" },
+  count = { parse_count, count_text, 1 << 30, "" }, pids = { parse_count, count_text, 1 << 22, "" },
+  duration = { number_parse_duration, duration_text, UINT64_C(365) * 86400 * 1000, "" };
+
+static const struct {
+	const char *name;
+	const struct form *form;
+	uint64_t min;
 } kinds[LIMIT_KINDS] = {
-	{ "memory", number_parse_size, number_size_text, 1 << 20, UINT64_C(1) << 60,
-	  "1MiB or more (a number without a unit is bytes)" },
-	{ "cpus", number_parse_cpus, number_thousandths_text, 10, 100000000, "0.01 to 100000" },
-	{ "pids", parse_count, count_text, 1, 1 << 22, "1 to 4194304" },
-	{ "files", parse_count, count_text, 1, 1 << 30, "1 to 1073741824" },
-	{ "timeout", number_parse_duration, duration_text, 1, UINT64_C(365) * 86400 * 1000,
-	  "1ms to 8760h" },
+	[LIMIT_MEMORY] = { "memory", &size, 1 << 20 },
+	[LIMIT_CPUS] = { "cpus", &cpus, 10 },
+	[LIMIT_PIDS] = { "pids", &pids, 1 },
+	[LIMIT_FILES] = { "files", &count, 1 },
+	[LIMIT_TIMEOUT] = { "timeout", &duration, 1 },
+	[LIMIT_CPU_TIME] = { "cpu-time", &duration, 1 },
+	[LIMIT_OUTPUT] = { "output", &size, 1 },
+	[LIMIT_DISK] = { "disk", &size, 1 << 16 },
+	[LIMIT_INODES] = { "inodes", &count, 128 },
+	[LIMIT_DISK_BANDWIDTH] = { "disk-bandwidth", &size, 1 << 12 },
+	[LIMIT_DISK_IOPS] = { "disk-iops", &count, 2 },
+	[LIMIT_EXEC_TIMEOUT] = { "exec-timeout", &duration, 1 },
+	[LIMIT_EXEC_MEMORY] = { "exec-memory", &size, 1 << 20 },
 };
 
 const struct profile *profile_builtin(const char *name)
@@ -99,6 +139,12 @@ uint64_t profile_limit(const struct profile *profile, enum limit kind, uint64_t 
 	return limit_lower(asked ?: profile->limits.of[kind], profile->max_limits.of[kind]);
 }
 
+bool profile_limits_disk_rates(const struct profile *profile)
+{
+	return profile_limit(profile, LIMIT_DISK_BANDWIDTH, 0) ||
+	       profile_limit(profile, LIMIT_DISK_IOPS, 0);
+}
+
 const char *limit_name(enum limit kind)
 {
 	return kinds[kind].name;
@@ -106,14 +152,18 @@ const char *limit_name(enum limit kind)
 
 int limit_parse(enum limit kind, const char *text, uint64_t *value, struct error *err)
 {
+	AUTO_ARENA struct arena arena = { 0 };
+	const struct form *form = kinds[kind].form;
 	uint64_t parsed = 0;
 
 	if (strcasecmp(text, "none") != 0) {
-		TRY(kinds[kind].parse(text, &parsed, err));
-		if (parsed < kinds[kind].min || parsed > kinds[kind].max)
-			return error_set(err, ERANGE,
-					 "\"%.64s\" is out of range; expected %s, or \"none\"",
-					 text, kinds[kind].range);
+		TRY(form->parse(text, &parsed, err));
+		if (parsed < kinds[kind].min || parsed > form->max)
+			return error_set(
+				err, ERANGE,
+				"\"%.64s\" is out of range; expected %s to %s%s, or \"none\"", text,
+				form->text(&arena, kinds[kind].min), form->text(&arena, form->max),
+				form->hint);
 	}
 	*value = parsed;
 	return 0;
@@ -121,5 +171,5 @@ int limit_parse(enum limit kind, const char *text, uint64_t *value, struct error
 
 const char *limit_text(struct arena *arena, enum limit kind, uint64_t value)
 {
-	return value ? kinds[kind].text(arena, value) : "none";
+	return value ? kinds[kind].form->text(arena, value) : "none";
 }

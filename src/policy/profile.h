@@ -5,11 +5,19 @@
 #include "libocispec/schema.h"
 
 enum limit {
-	LIMIT_MEMORY,  /* bytes */
-	LIMIT_CPUS,    /* thousandths */
-	LIMIT_PIDS,    /* processes and threads */
-	LIMIT_FILES,   /* open in one process */
-	LIMIT_TIMEOUT, /* milliseconds from the start */
+	LIMIT_MEMORY,         /* bytes */
+	LIMIT_CPUS,           /* thousandths */
+	LIMIT_PIDS,           /* processes and threads */
+	LIMIT_FILES,          /* open in one process */
+	LIMIT_TIMEOUT,        /* milliseconds from the start */
+	LIMIT_CPU_TIME,       /* milliseconds, of all processes together */
+	LIMIT_OUTPUT,         /* bytes on each of stdout and stderr */
+	LIMIT_DISK,           /* bytes in each filesystem that is made for the container */
+	LIMIT_INODES,         /* in the same */
+	LIMIT_DISK_BANDWIDTH, /* bytes a second, each way on each disk */
+	LIMIT_DISK_IOPS,      /* operations a second, likewise */
+	LIMIT_EXEC_TIMEOUT,   /* milliseconds, for each exec */
+	LIMIT_EXEC_MEMORY,    /* bytes, likewise */
 	LIMIT_KINDS,
 };
 
@@ -18,13 +26,24 @@ struct limits {
 	uint64_t of[LIMIT_KINDS];
 };
 
+enum profile_root { ROOT_AS_ASKED, ROOT_READ_ONLY, ROOT_OVERLAY };
+
+enum {
+	TENANT_USERS = 1 << 0,
+	TENANT_CLOCKS = 1 << 1,
+	TENANT_CORES = 1 << 2,
+	TENANT_SPECULATION = 1 << 3
+};
+
 struct profile {
 	const char *name;
 	bool hardened;
 	bool sealed_network;
-	uint64_t capabilities; /* the most that a hardened container keeps */
-	uint32_t allow;        /* FILTER_* */
-	struct limits limits;  /* fill in what the bundle leaves unset */
+	uint64_t capabilities;    /* the most that a hardened container keeps */
+	uint32_t allow;           /* FILTER_* */
+	uint32_t root;            /* enum profile_root */
+	uint32_t tenant_controls; /* TENANT_* */
+	struct limits limits;     /* fill in what the bundle leaves unset */
 	struct limits max_limits;
 	/* A policy file may hold these, but selecting a profile that has either is an error. */
 	bool has_egress_rules;
@@ -33,7 +52,7 @@ struct profile {
 
 /* For saving the effective profile with a container. */
 extern const struct oci_type profile_type;
-extern const struct oci_name profile_allow_names[];
+extern const struct oci_name profile_allow_names[], profile_root_names[], profile_tenant_names[];
 
 /* strict, build or oci; NULL for any other name. */
 const struct profile *profile_builtin(const char *name);
@@ -41,7 +60,9 @@ const struct profile *profile_builtin(const char *name);
 /* What a container gets that asks for `asked`, which is 0 if it asks for no limit. */
 uint64_t profile_limit(const struct profile *profile, enum limit kind, uint64_t asked);
 
-/* "memory", "cpus", ... */
+bool profile_limits_disk_rates(const struct profile *profile);
+
+/* As in annotations: "memory", "cpu-time", ... */
 const char *limit_name(enum limit kind);
 
 /* Reads a limit as people write it, or "none". */

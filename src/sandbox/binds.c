@@ -105,7 +105,7 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct
 		if (by_depth(&added[i - 1], &added[i]) == 0)
 			return error_set(err, EINVAL, "two binds go to %s", added[i].destination);
 
-	/* Where a filesystem cannot map ids, its files keep their owners, which only grants less.
+	/* Where a filesystem cannot map ids, its files are nobody's, which only grants less.
 	 */
 	prep->options.idmap_optional = true;
 	if (sandbox->binds.count)

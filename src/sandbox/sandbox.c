@@ -2,11 +2,34 @@
 
 #include <inttypes.h>
 #include <linux/mount.h>
+#include <sys/param.h>
 #include <sys/random.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "container/example.h"
+#include "kernel/sidechannel.h"
+
+/* For what the profile leaves unset. */
+static const struct limits defaults = {
+	{ [LIMIT_TIMEOUT] = 300000, [LIMIT_OUTPUT] = 10 << 20, [LIMIT_DISK] = 64 << 20 }
+};
+
+/* A file that holds anything takes twice as much, so this stops only floods of empty ones. */
+enum { BYTES_FOR_EACH_INODE = 2048, FEWEST_INODES = 1024 };
+
+const char *sandbox_option(enum limit kind)
+{
+	return kind == LIMIT_OUTPUT ? "max-output" : limit_name(kind);
+}
+
+/* One terminal would merge streams that the caller has kept apart, and cannot be limited. */
+static bool wants_terminal(const struct sandbox *sandbox, const struct profile *profile)
+{
+	return !sandbox->capture_fds && !sandbox->deterministic && !sandbox->limits[LIMIT_OUTPUT] &&
+	       !profile_limit(profile, LIMIT_OUTPUT, 0) && isatty(STDIN_FILENO) &&
+	       isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+}
 
 static int set_limit(const struct runtime *rt, enum limit kind, const char *text,
 		     struct profile *profile, struct error *err)
@@ -22,16 +45,29 @@ static int set_limit(const struct runtime *rt, enum limit kind, const char *text
 	return 0;
 }
 
-static int set_limits(const struct runtime *rt, const struct sandbox *sandbox,
+static int set_limits(const struct runtime *rt, const struct sandbox *sandbox, bool terminal,
 		      struct profile *profile, struct error *err)
 {
-	if (!profile->limits.of[LIMIT_TIMEOUT])
-		profile->limits.of[LIMIT_TIMEOUT] = SANDBOX_TIMEOUT_MS;
-	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++)
+	uint64_t *limits = profile->limits.of;
+
+	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
+		if (!limits[kind] && !(terminal && kind == LIMIT_OUTPUT))
+			limits[kind] = defaults.of[kind];
 		if (sandbox->limits[kind] &&
 		    set_limit(rt, kind, sandbox->limits[kind], profile, err) < 0)
-			return error_wrap(err, "--%s", limit_name(kind));
+			return error_wrap(err, "--%s", sandbox_option(kind));
+	}
+
+	uint64_t disk = profile_limit(profile, LIMIT_DISK, 0);
+	if (disk && !limits[LIMIT_INODES] && !sandbox->limits[LIMIT_INODES])
+		limits[LIMIT_INODES] = MAX(disk / BYTES_FOR_EACH_INODE, FEWEST_INODES);
 	return 0;
+}
+
+static void set_tenant_controls(const struct runtime *rt, struct profile *profile)
+{
+	profile->tenant_controls |= TENANT_CLOCKS | (rt->rootless ? 0 : TENANT_USERS) |
+				    (sidechannel_has_core_scheduling() ? TENANT_CORES : 0);
 }
 
 static void pass_variable(struct arena *arena, const char *name, struct oci_process *process)
@@ -50,8 +86,6 @@ static int set_process(struct arena *arena, const struct sandbox *sandbox,
 	process->args = sandbox->args;
 	process->cwd = SANDBOX_HOME;
 	process->user = (struct oci_user){ SANDBOX_USER, SANDBOX_USER };
-	/* One terminal would merge streams that the caller has kept apart. */
-	process->terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
 	if (process->terminal)
 		pass_variable(arena, "TERM", process);
 
@@ -69,53 +103,64 @@ static int set_process(struct arena *arena, const struct sandbox *sandbox,
 	return 0;
 }
 
-static void add_scratch_space(struct arena *arena, struct oci_config *config)
+static void add_scratch_space(struct arena *arena, struct preparation *prep)
 {
-	*LIST_PUSH(arena, &config->mounts) =
-		oci_mount_make(arena, "tmpfs", "tmpfs", "/tmp", "nosuid,nodev,mode=1777");
-	*LIST_PUSH(arena, &config->mounts) =
-		oci_mount_make(arena, "tmpfs", "tmpfs", SANDBOX_HOME,
-			       arena_printf(arena, "nosuid,nodev,mode=755,uid=%d,gid=%d",
-					    SANDBOX_USER, SANDBOX_USER));
+	*LIST_PUSH(arena, &prep->options.files) = (struct plan_file){ "/tmp", .mode = 01777 };
+	*LIST_PUSH(arena, &prep->options.files) =
+		(struct plan_file){ SANDBOX_HOME, .mode = 0755, .for_user = true };
 
-	/* Init's command line is the caller's, with paths of the host's in it. */
-	LIST_EACH(mount, config->mounts)
+	LIST_EACH(mount, prep->config.mounts) {
+		/* Init's command line is the caller's, with paths of the host's in it. */
 		if (text_equal(mount->type, "proc"))
 			*LIST_PUSH(arena, &mount->options) = "hidepid=invisible";
+		/* These take the disk limit as their size. */
+		if (text_equal(mount->type, "tmpfs") &&
+		    profile_limit(&prep->profile, LIMIT_DISK, 0))
+			mount->options.count -= text_starts(
+				mount->options.items[mount->options.count - 1], "size=");
+	}
 }
 
 static int configure(const struct runtime *rt, const struct sandbox *sandbox,
 		     struct preparation *prep, struct error *err)
 {
 	struct oci_config *config = &prep->config;
+	bool terminal = wants_terminal(sandbox, &prep->profile);
 
+	TRY(set_limits(rt, sandbox, terminal, &prep->profile, err));
+	set_tenant_controls(rt, &prep->profile);
 	example_config(rt->arena, config);
+	config->process->terminal = terminal;
 	config->os.rootfs_propagation = MS_PRIVATE | MS_REC;
 	prep->bundle = "/";
 	prep->options = (struct plan_options){ .scratch_root = true, .reaper = true };
 
+	if (sandbox->deterministic)
+		TRY(sandbox_fix(rt->arena, prep, err));
 	TRY(set_process(rt->arena, sandbox, config->process, err));
 	if (rt->rootless)
 		example_make_rootless(rt->arena, config);
-	add_scratch_space(rt->arena, config);
+	add_scratch_space(rt->arena, prep);
 	TRY(sandbox->rootfs ? sandbox_view_rootfs(rt->arena, sandbox->rootfs, prep, err) :
 			      sandbox_view_host(rt->arena, prep, err));
 	return sandbox_bind(rt, sandbox, prep, err);
 }
 
-int sandbox_run(const struct runtime *rt, const struct sandbox *sandbox, struct profile *profile,
-		struct outcome *outcome, struct error *err)
+int sandbox_run(const struct runtime *rt, const struct sandbox *sandbox, struct sandbox_run *run,
+		struct error *err)
 {
 	AUTO_PREPARATION struct preparation prep = { 0 };
 	uint64_t name;
 
-	TRY(runtime_profile(rt, &(oci_pairs){ 0 }, profile, err));
-	TRY(set_limits(rt, sandbox, profile, err));
-	prep.profile = *profile;
+	TRY(runtime_profile(rt, &(oci_pairs){ 0 }, &prep.profile, err));
 	TRY(configure(rt, sandbox, &prep, err));
-
 	if (getrandom(&name, sizeof name, GRND_INSECURE) < 0)
 		return error_sys(err, "name the sandbox");
-	return container_run(rt, arena_printf(rt->arena, "sandbox-%016" PRIx64, name), &prep,
-			     &(struct attachment){ 0 }, false, outcome, err);
+
+	run->id = arena_printf(rt->arena, "sandbox-%016" PRIx64, name);
+	run->digest = sandbox_digest(rt->arena, &prep);
+	run->profile = prep.profile;
+	struct attachment attachment = { .capture_fds = sandbox->capture_fds,
+					 .digest = run->digest };
+	return container_run(rt, run->id, &prep, &attachment, &run->outcome, err);
 }

@@ -5,7 +5,7 @@
 
 #define SANDBOX_HOME "/sandbox"
 
-enum { SANDBOX_USER = 65532, SANDBOX_TIMEOUT_MS = 300000 };
+enum { SANDBOX_USER = 65532 };
 
 struct sandbox {
 	oci_strings args;
@@ -13,11 +13,21 @@ struct sandbox {
 	oci_strings binds, ro_binds;     /* "SOURCE:DESTINATION", or one path for both */
 	const char *rootfs;              /* NULL: the host's system directories */
 	const char *limits[LIMIT_KINDS]; /* as typed; NULL for the profile's */
+	bool deterministic;
+	const int *capture_fds; /* NULL, or two files to take its stdout and stderr */
 };
 
-/* *profile is the one that applied, with the sandbox's limits in it. */
-int sandbox_run(const struct runtime *rt, const struct sandbox *sandbox, struct profile *profile,
-		struct outcome *outcome, struct error *err);
+struct sandbox_run {
+	const char *id, *digest; /* NULL if it failed before it had them */
+	struct profile profile;  /* with the sandbox's limits in it */
+	struct outcome outcome;
+};
+
+/* The option that sets a limit, without its dashes. */
+const char *sandbox_option(enum limit kind);
+
+int sandbox_run(const struct runtime *rt, const struct sandbox *sandbox, struct sandbox_run *run,
+		struct error *err);
 
 /* The rest is for the files of this folder. */
 
@@ -29,3 +39,7 @@ int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparat
 /* Adds the caller's binds. */
 int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct preparation *prep,
 		 struct error *err);
+
+/* Fixes what can be fixed, for `deterministic`. */
+int sandbox_fix(struct arena *arena, struct preparation *prep, struct error *err);
+const char *sandbox_digest(struct arena *arena, const struct preparation *prep);

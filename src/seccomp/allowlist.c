@@ -1,9 +1,8 @@
 /*
  * Written from the kernel's table of system calls.  The errno of a refusal matters: libc and most
  * programs fall back to an older call on ENOSYS, and give up on EPERM.  So whatever has a
- * fallback, or is newer than this list, is simply left out.  That covers clone3 (whose flags a
- * filter cannot read), io_uring (which bypasses the socket rules), the new mount API, keyrings
- * (which carry data between runs), vmsplice, modify_ldt, name_to_handle_at and NUMA policy.
+ * fallback gets ENOSYS.  So does whatever is left out: calls newer than this list, and clone3,
+ * whose flags a filter cannot read.  libc probes for those in ordinary use, so they go uncounted.
  */
 #include "seccomp/allowlist.h"
 
@@ -38,6 +37,7 @@ enum { SET_MEMORY_MERGE = 67 }; /* PR_SET_MEMORY_MERGE, from Linux 6.4 */
 
 static const struct call_case allowed[] = { { ALLOW } };
 static const struct call_case denied[] = { { FAIL(EPERM) } };
+static const struct call_case hidden[] = { { FAIL(ENOSYS) } };
 static const struct call_case absent[] = { { FAIL(ENOSYS) } };
 
 /* A user namespace grants capabilities, and with them nf_tables, xfrm and filesystem parsers. */
@@ -115,6 +115,12 @@ static const struct call_case debugger_personality_cases[] = {
 	{ ALLOW },
 };
 
+/* Should the monitor die, a listener of the workload's own could let our refusals through. */
+static const struct call_case watched_seccomp_cases[] = {
+	{ FAIL(EBUSY), { IS(0, SECCOMP_SET_MODE_FILTER), HAS_ANY(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
+	{ ALLOW },
+};
+
 #define DEBUGGING "ptrace process_vm_readv process_vm_writev pidfd_getfd kcmp"
 
 const struct call_group allowlist[] = {
@@ -132,6 +138,7 @@ const struct call_group allowlist[] = {
 	{ "ioctl", ioctl_cases },
 	{ "madvise", madvise_cases },
 	{ "prctl", prctl_cases },
+	{ "seccomp", watched_seccomp_cases, ALLOWLIST_WATCHED },
 
 	/* Changing the view that the container was given. */
 	{ "setns mount umount umount2 pivot_root chroot open_by_handle_at", denied },
@@ -142,6 +149,11 @@ const struct call_group allowlist[] = {
 	  "acct quotactl quotactl_fd syslog iopl ioperm vhangup fanotify_init fanotify_mark "
 	  "sethostname setdomainname settimeofday stime clock_settime clock_settime64 adjtimex "
 	  "clock_adjtime clock_adjtime64", denied },
+
+	/* io_uring bypasses the socket rules, and keyrings carry data between runs. */
+	{ "io_uring_setup io_uring_enter io_uring_register keyctl add_key request_key fsopen fspick "
+	  "fsconfig fsmount open_tree move_mount mount_setattr vmsplice modify_ldt "
+	  "name_to_handle_at mbind set_mempolicy get_mempolicy migrate_pages move_pages", hidden },
 
 	/* Reading and writing open files. */
 	{ "read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek _llseek "

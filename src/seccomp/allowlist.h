@@ -16,6 +16,9 @@ struct call_case {
 	struct call_test tests[2];
 };
 
+/* With the FILTER_* bits: the variant in which a listener is told of refusals. */
+enum { ALLOWLIST_WATCHED = 1 << 8 };
+
 struct call_group {
 	const char *names; /* separated by blanks */
 	const struct call_case *cases;

@@ -57,12 +57,23 @@ bool filter_always_allows(const struct oci_seccomp *seccomp, const char *name)
 	return allowed;
 }
 
-bool filter_notifies(const struct oci_seccomp *seccomp)
+static bool uses(const struct oci_seccomp *seccomp, uint32_t action)
 {
 	LIST_EACH(rule, seccomp->syscalls)
-		if (rule->action == SECCOMP_RET_USER_NOTIF)
+		if (rule->action == action)
 			return true;
-	return seccomp->default_action == SECCOMP_RET_USER_NOTIF;
+	return seccomp->default_action == action;
+}
+
+bool filter_notifies(const struct oci_seccomp *seccomp)
+{
+	return uses(seccomp, SECCOMP_RET_USER_NOTIF);
+}
+
+bool filter_kills(const struct oci_seccomp *seccomp)
+{
+	return uses(seccomp, SECCOMP_RET_KILL_PROCESS) || uses(seccomp, SECCOMP_RET_KILL_THREAD) ||
+	       uses(seccomp, SECCOMP_RET_TRAP);
 }
 
 const char *filter_library_version(struct arena *arena)
@@ -140,6 +151,7 @@ static int build(scmp_filter_ctx context, const struct oci_seccomp *seccomp, boo
 	uint32_t fallback = full_action(seccomp->default_action, seccomp->default_errno_ret);
 	size_t calls = 0;
 
+	seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
 	ARRAY_EACH(abi, abis)
 		if (abi != abis && uses_abi(seccomp, native_only, abi) &&
 		    (errno = -seccomp_arch_add(context, abi->token)))
@@ -163,20 +175,22 @@ static int build(scmp_filter_ctx context, const struct oci_seccomp *seccomp, boo
 	return errno ? error_sys(err, "linux.seccomp: compile") : 0;
 }
 
-/* The highest number that the bundle names for an ABI, or 0. */
+/*
+ * The highest number that the bundle names for an ABI, or 0.  It goes by number, since a look-up
+ * by name gives none for the calls that x86 also multiplexes.
+ */
 static uint32_t newest_call(const struct oci_seccomp *seccomp, const struct abi *abi)
 {
 	/* x32's own calls from 512 up, and ARM's private ones, are old despite their numbers. */
-	uint32_t limit = abi->first_call + (abi->first_call ? 512 : 0xf0000), newest = 0;
+	for (uint32_t number = abi->first_call ? 511 : 1023; number; number--) {
+		AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(
+			abi->token, (int)(abi->first_call + number));
 
-	LIST_EACH(rule, seccomp->syscalls) {
-		LIST_EACH(name, rule->names) {
-			int number = seccomp_syscall_resolve_name_arch(abi->token, *name);
-			if (number >= 0 && (uint32_t)number < limit)
-				newest = MAX(newest, (uint32_t)number);
-		}
+		LIST_EACH(rule, seccomp->syscalls)
+			if (name && lists(&rule->names, name))
+				return abi->first_call + number;
 	}
-	return newest;
+	return 0;
 }
 
 /*

@@ -14,5 +14,8 @@ bool filter_always_allows(const struct oci_seccomp *seccomp, const char *name);
 /* Whether any rule hands a call to an agent. */
 bool filter_notifies(const struct oci_seccomp *seccomp);
 
+/* Whether any rule answers a call with a signal. */
+bool filter_kills(const struct oci_seccomp *seccomp);
+
 /* "2.5.4" */
 const char *filter_library_version(struct arena *arena);

@@ -25,6 +25,7 @@ struct range {
 struct program {
 	struct arena arena;
 	LIST(struct sock_filter) code;
+	bool watched;
 };
 
 static const struct call_case killed[] = { { SECCOMP_RET_KILL_PROCESS } };
@@ -55,12 +56,16 @@ static size_t emit_test(struct program *p, const struct call_test *test)
 
 static void emit_cases(struct program *p, const struct call_case *cases)
 {
+	bool watched = p->watched && cases != allowlist_find(NULL, 0);
 	for (size_t count = 1; count; cases++) {
 		size_t jumps[COUNT_OF(cases->tests)];
 
 		for (count = 0; count < COUNT_OF(jumps) && cases->tests[count].how; count++)
 			jumps[count] = emit_test(p, &cases->tests[count]);
-		emit(p, BPF_RET | BPF_K, cases->action, 0, 0);
+		uint32_t action = cases->action;
+		if (watched && (action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
+			action = SECCOMP_RET_USER_NOTIF | (action & SECCOMP_RET_DATA);
+		emit(p, BPF_RET | BPF_K, action, 0, 0);
 
 		for (size_t i = 0; i < count; i++) {
 			struct sock_filter *jump = &p->code.items[jumps[i]];
@@ -121,7 +126,7 @@ static void emit_architecture(struct program *p, uint32_t arch, unsigned variant
 
 static void print_variant(uint32_t arch, unsigned variant)
 {
-	struct program p = { 0 };
+	struct program p = { .watched = variant & ALLOWLIST_WATCHED };
 
 	emit(&p, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch), 0, 0);
 	emit_architecture(&p, arch, variant);
@@ -136,6 +141,14 @@ static void print_variant(uint32_t arch, unsigned variant)
 	arena_free(&p.arena);
 }
 
+static void print_table(const char *name, uint32_t arch, unsigned extra)
+{
+	printf("\nconst struct filter %s[FILTER_VARIANTS] = {\n", name);
+	for (unsigned variant = 0; variant < FILTER_VARIANTS; variant++)
+		print_variant(arch, variant | extra);
+	printf("};\n");
+}
+
 int main(int argc, char **argv)
 {
 	uint32_t arch = argc == 2 ? seccomp_arch_resolve_name(argv[1]) : 0;
@@ -144,10 +157,8 @@ int main(int argc, char **argv)
 		fprintf(stderr, "usage: %s x86_64|aarch64\n", argv[0]);
 		return 2;
 	}
-	printf("/* Generated from allowlist.c. */\n#include \"seccomp/filter.h\"\n\n"
-	       "const struct filter filter_builtin[FILTER_VARIANTS] = {\n");
-	for (unsigned variant = 0; variant < FILTER_VARIANTS; variant++)
-		print_variant(arch, variant);
-	printf("};\n");
+	printf("/* Generated from allowlist.c. */\n#include \"seccomp/watch.h\"\n");
+	print_table("filter_builtin", arch, 0);
+	print_table("filter_watched", arch, ALLOWLIST_WATCHED);
 	return fflush(stdout) == 0 ? 0 : 1;
 }

@@ -16,7 +16,9 @@ struct record {
 	struct profile profile;
 	struct oci_config config; /* as hardened; the bundle is never read again */
 	struct cgroup cgroup;
-	bool no_new_keyring;
+	uint32_t first_id;    /* of the range that it was lent, or 0 */
+	const char *id_claim; /* the name under which it holds that */
+	bool monitored, no_new_keyring;
 	bool chrooted;          /* its root is not that of its mount namespace */
 	uint64_t covered_mount; /* with no mount namespace: the id of the mount under its root */
 };

@@ -1,0 +1,60 @@
+#include "kernel/sidechannel.h"
+
+#include <fcntl.h>
+#include <stdint.h>
+#include <sys/prctl.h>
+
+#include "base/file.h"
+
+enum { SET_MEMORY_MERGE = 67 }; /* PR_SET_MEMORY_MERGE, from Linux 6.4 */
+enum { ONE_THREAD = 0 };        /* PR_SCHED_CORE_SCOPE_THREAD */
+
+bool sidechannel_has_siblings(void)
+{
+	char active[4];
+
+	file_peek(AT_FDCWD, "/sys/devices/system/cpu/smt/active", active, sizeof active);
+	return active[0] == '1';
+}
+
+bool sidechannel_has_core_scheduling(void)
+{
+	uint64_t cookie;
+	return prctl(PR_SCHED_CORE, PR_SCHED_CORE_GET, 0, ONE_THREAD, &cookie) == 0;
+}
+
+int sidechannel_own_cores(pid_t partner, struct error *err)
+{
+	if (!sidechannel_has_siblings() ||
+	    prctl(PR_SCHED_CORE, partner ? PR_SCHED_CORE_SHARE_FROM : PR_SCHED_CORE_CREATE, partner,
+		  ONE_THREAD, 0) == 0)
+		return 0;
+	error_sys(err, "use core scheduling");
+	return error_add(err, "use a kernel with CONFIG_SCHED_CORE, or boot with nosmt");
+}
+
+static int limit(int kind, const char *name, struct error *err)
+{
+	int state = prctl(PR_GET_SPECULATION_CTRL, kind, 0, 0, 0);
+
+	if (state == PR_SPEC_NOT_AFFECTED ||
+	    (state > 0 && !(state & (PR_SPEC_ENABLE | PR_SPEC_PRCTL))) ||
+	    prctl(PR_SET_SPECULATION_CTRL, kind, PR_SPEC_FORCE_DISABLE, 0, 0) == 0)
+		return 0;
+	error_sys(err, "turn %s off", name);
+	return error_add(err, "boot with spec_store_bypass_disable=prctl spectre_v2_user=prctl");
+}
+
+int sidechannel_limit_speculation(struct error *err)
+{
+	TRY(limit(PR_SPEC_STORE_BYPASS, "speculative store bypass", err));
+#ifdef __x86_64__
+	TRY(limit(PR_SPEC_INDIRECT_BRANCH, "indirect branch speculation", err));
+#endif
+	return 0;
+}
+
+void sidechannel_stop_merging(void)
+{
+	prctl(SET_MEMORY_MERGE, 0, 0, 0, 0); /* fails only where there is no such thing */
+}

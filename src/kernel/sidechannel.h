@@ -1,0 +1,20 @@
+/* What a process can do against learning from, or telling, others that share its hardware. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Whether the CPU runs two threads on one core. */
+bool sidechannel_has_siblings(void);
+bool sidechannel_has_core_scheduling(void);
+
+/* From now on we share a core only with our descendants, or with `partner` and its, if not 0. */
+int sidechannel_own_cores(pid_t partner, struct error *err);
+
+/* Turns speculative store bypass and indirect branch speculation off for good. */
+int sidechannel_limit_speculation(struct error *err);
+
+/* Leaves the page merging that we may have inherited. */
+void sidechannel_stop_merging(void);

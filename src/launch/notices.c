@@ -1,0 +1,17 @@
+/* What the launched process tells the monitor.  If that is dead, the program does not start. */
+#include "kernel/unixsock.h"
+#include "launch/child.h"
+
+int notices_send(const struct child *c, struct notice notice, int passed_fd, struct error *err)
+{
+	int fd = c->launch->monitor_fd;
+
+	if (fd >= 0 && unixsock_send(fd, &notice, sizeof notice, passed_fd, err) < 0)
+		return error_wrap(err, "reach the container's monitor");
+	return 0;
+}
+
+int notices_start(struct child *c, struct error *err)
+{
+	return notices_send(c, (struct notice){ NOTICE_STARTED }, -1, err);
+}

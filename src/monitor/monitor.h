@@ -1,0 +1,29 @@
+/*
+ * One process for each container, outside it: it keeps the deadlines, passes the output on up to
+ * its limit, answers refused system calls, and says how the run ended.  It is not init's parent,
+ * since an engine wants the exit status for itself.
+ */
+#pragma once
+
+#include "cgroup/cgroup.h"
+#include "monitor/result.h"
+#include "monitor/stream.h"
+#include "seccomp/filter.h"
+
+/* Descriptors that are not in use are negative. */
+struct monitor {
+	struct arena *arena;
+	const struct cgroup *cgroup;
+	const struct filter *filter; /* the one whose listeners it is sent */
+	uint64_t timeout_ms, cpu_time_ms;
+	pid_t pid; /* of init */
+	int pidfd;
+	int init_fd;   /* init's notices */
+	int listen_fd; /* where execs connect */
+	int parent_fd; /* in the foreground: init's parent, which sends the exit status */
+	struct stream streams[2];
+	bool orphaned; /* a result: that parent has died */
+};
+
+/* Returns when init has ended.  The streams may have more to pass on. */
+void monitor_watch(struct monitor *monitor, struct result *result);

@@ -1,0 +1,36 @@
+/* Bytes on their way from one descriptor to another, moved when poll() says so. */
+#pragma once
+
+#include <poll.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { STREAM_BUFFER = 65536 };
+
+struct stream {
+	int from_fd, to_fd; /* from_fd is negative once it has ended, and is never closed here */
+	char *data;         /* of STREAM_BUFFER bytes */
+	uint64_t limit;     /* 0: none */
+	size_t start, end;
+	uint64_t total;
+	bool overflowed; /* more than the limit came, and was dropped */
+	bool broken;     /* to_fd takes no more */
+};
+
+struct pollfd stream_wish(const struct stream *stream);
+
+/* Reads or writes once.  Once it is broken, what is read is dropped. */
+void stream_step(struct stream *stream);
+
+/*
+ * The same for a caller with deadlines, who must handle SIGALRM: a write gives up after 10 ms.
+ * from_fd is closed when the stream breaks, so that its writers get SIGPIPE as they would have.
+ */
+void stream_step_briefly(struct stream *stream);
+
+/* Counts what waits in from_fd too. */
+bool stream_will_overflow(const struct stream *stream);
+
+/* Passes on what is left in from_fd, which must not block, but at most `reads` buffers of it. */
+void stream_drain(struct stream *stream, int reads);

@@ -1,0 +1,64 @@
+/* The namespaces that keep tenants apart, for profiles that ask for them. */
+#include <linux/sched.h>
+
+#include "policy/harden.h"
+
+enum { RANGE_SIZE = 65536 };
+
+static void shift(oci_id_mappings *mappings, uint32_t first_id)
+{
+	LIST_EACH(range, *mappings)
+		if (range->host_id < RANGE_SIZE)
+			range->host_id += first_id;
+}
+
+static void lend_ids(struct hardener *h, uint32_t first_id, struct oci_config *config)
+{
+	struct oci_linux *os = &config->os;
+	struct oci_namespace *ns =
+		oci_find_namespace(config, CLONE_NEWUSER) ?: LIST_PUSH(h->arena, &os->namespaces);
+	struct oci_id_mapping range = { 0, first_id, RANGE_SIZE };
+
+	*ns = (struct oci_namespace){ .type = CLONE_NEWUSER };
+	os->uid_mappings = os->gid_mappings = (oci_id_mappings){ 0 };
+	*LIST_PUSH(h->arena, &os->uid_mappings) = range;
+	*LIST_PUSH(h->arena, &os->gid_mappings) = range;
+	harden_note(h, "linux.namespaces[user]", "the host's", "a new one, with ids of its own",
+		    "the profile's tenant_controls");
+
+	/* A mount's own maps led to ids as the container would see them. */
+	LIST_EACH(mount, config->mounts) {
+		shift(&mount->uid_mappings, first_id);
+		shift(&mount->gid_mappings, first_id);
+	}
+}
+
+static void hide_uptime(struct hardener *h, struct oci_config *config)
+{
+	struct oci_linux *os = &config->os;
+
+	LIST_PUSH(h->arena, &os->namespaces)->type = CLONE_NEWTIME;
+	os->time_offsets.count = 0;
+	*LIST_PUSH(h->arena, &os->time_offsets) =
+		(struct oci_time_offset){ "monotonic", -h->host->monotonic_s };
+	*LIST_PUSH(h->arena, &os->time_offsets) =
+		(struct oci_time_offset){ "boottime", -h->host->boottime_s };
+	harden_note(h, "linux.namespaces[time]", "the host's",
+		    "a new one, whose uptime starts at 0", "the profile's tenant_controls");
+}
+
+bool harden_needs_ids(const struct profile *profile, const struct oci_config *config,
+		      uint32_t host_namespaces)
+{
+	return profile->tenant_controls & TENANT_USERS &&
+	       (!oci_find_namespace(config, CLONE_NEWUSER) || host_namespaces & CLONE_NEWUSER);
+}
+
+void harden_tenants(struct hardener *h, const struct bundle_facts *facts, struct oci_config *config)
+{
+	if (harden_needs_ids(h->profile, config, facts->host_namespaces))
+		lend_ids(h, facts->first_id, config);
+	if (h->profile->tenant_controls & TENANT_CLOCKS &&
+	    !oci_find_namespace(config, CLONE_NEWTIME))
+		hide_uptime(h, config);
+}
