@@ -55,11 +55,11 @@ libsbx_a_SOURCES = \
 	src/cli/cmd_update.c src/cli/command.h src/cli/options.c src/cli/output.c \
 	src/container/attach.c src/container/container.c src/container/container.h \
 	src/container/control.c src/container/create.c src/container/delete.c \
-	src/container/doctor.c src/container/doctor.h src/container/example.c \
-	src/container/example.h src/container/exec.c src/container/oversight.c \
-	src/container/oversight.h src/container/prepare.c src/container/prepare.h \
-	src/container/runtime.c src/container/runtime.h src/container/start.c \
-	src/container/update.c \
+	src/container/doctor.c src/container/doctor.h src/container/doctor_tenants.c \
+	src/container/doctor_tenants.h src/container/example.c src/container/example.h \
+	src/container/exec.c src/container/oversight.c src/container/oversight.h \
+	src/container/prepare.c src/container/prepare.h src/container/runtime.c \
+	src/container/runtime.h src/container/start.c src/container/update.c \
 	src/kernel/copytree.c src/kernel/copytree.h src/kernel/creds.c src/kernel/creds.h \
 	src/kernel/fds.c src/kernel/fds.h src/kernel/host.c src/kernel/host.h \
 	src/kernel/idmap.c src/kernel/idmap.h src/kernel/inroot.c src/kernel/inroot.h \

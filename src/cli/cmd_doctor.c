@@ -1,6 +1,6 @@
 /* doctor. */
 #include "cli/command.h"
-#include "container/doctor.h"
+#include "container/doctor_tenants.h"
 
 struct options {
 	bool json;
@@ -57,6 +57,7 @@ static int doctor(struct invocation *call, struct error *err)
 
 	(void)err;
 	doctor_examine(call->rt, &found);
+	doctor_examine_tenants(call->rt->arena, &found);
 	LIST_EACH(finding, found)
 		ready = ready && (finding->enforced || !finding->required);
 	(options->json ? print_json : print_text)(call->rt->arena, &found, ready);

@@ -9,6 +9,13 @@
 enum { SET_MEMORY_MERGE = 67 }; /* PR_SET_MEMORY_MERGE, from Linux 6.4 */
 enum { ONE_THREAD = 0 };        /* PR_SCHED_CORE_SCOPE_THREAD */
 
+static const int speculations[] = {
+	PR_SPEC_STORE_BYPASS,
+#ifdef __x86_64__
+	PR_SPEC_INDIRECT_BRANCH,
+#endif
+};
+
 bool sidechannel_has_siblings(void)
 {
 	char active[4];
@@ -33,24 +40,32 @@ int sidechannel_own_cores(pid_t partner, struct error *err)
 	return error_add(err, "use a kernel with CONFIG_SCHED_CORE, or boot with nosmt");
 }
 
-static int limit(int kind, const char *name, struct error *err)
+/* Whether the CPU lacks the flaw, or the kernel has closed it for all. */
+static bool is_settled(int state)
 {
-	int state = prctl(PR_GET_SPECULATION_CTRL, kind, 0, 0, 0);
+	return state >= 0 && !(state & (PR_SPEC_ENABLE | PR_SPEC_PRCTL));
+}
 
-	if (state == PR_SPEC_NOT_AFFECTED ||
-	    (state > 0 && !(state & (PR_SPEC_ENABLE | PR_SPEC_PRCTL))) ||
-	    prctl(PR_SET_SPECULATION_CTRL, kind, PR_SPEC_FORCE_DISABLE, 0, 0) == 0)
-		return 0;
-	error_sys(err, "turn %s off", name);
-	return error_add(err, "boot with spec_store_bypass_disable=prctl spectre_v2_user=prctl");
+bool sidechannel_can_limit_speculation(void)
+{
+	ARRAY_EACH(kind, speculations) {
+		int state = prctl(PR_GET_SPECULATION_CTRL, *kind, 0, 0, 0);
+
+		if (!is_settled(state) && (state < 0 || !(state & PR_SPEC_PRCTL)))
+			return false;
+	}
+	return true;
 }
 
 int sidechannel_limit_speculation(struct error *err)
 {
-	TRY(limit(PR_SPEC_STORE_BYPASS, "speculative store bypass", err));
-#ifdef __x86_64__
-	TRY(limit(PR_SPEC_INDIRECT_BRANCH, "indirect branch speculation", err));
-#endif
+	ARRAY_EACH(kind, speculations) {
+		if (is_settled(prctl(PR_GET_SPECULATION_CTRL, *kind, 0, 0, 0)) ||
+		    prctl(PR_SET_SPECULATION_CTRL, *kind, PR_SPEC_FORCE_DISABLE, 0, 0) == 0)
+			continue;
+		error_sys(err, "turn speculation off");
+		return error_add(err, SIDECHANNEL_SPECULATION_FIX);
+	}
 	return 0;
 }
 

@@ -64,10 +64,15 @@ static int set_limits(const struct runtime *rt, const struct sandbox *sandbox, b
 	return 0;
 }
 
+/* Those that the host has.  `doctor` tells which it lacks. */
 static void set_tenant_controls(const struct runtime *rt, struct profile *profile)
 {
-	profile->tenant_controls |= TENANT_CLOCKS | (rt->rootless ? 0 : TENANT_USERS) |
-				    (sidechannel_has_core_scheduling() ? TENANT_CORES : 0);
+	if (!rt->rootless)
+		profile->tenant_controls |= TENANT_USERS;
+	if (namespace_inode_of(0, CLONE_NEWTIME))
+		profile->tenant_controls |= TENANT_CLOCKS;
+	if (sidechannel_has_core_scheduling())
+		profile->tenant_controls |= TENANT_CORES;
 }
 
 static void pass_variable(struct arena *arena, const char *name, struct oci_process *process)

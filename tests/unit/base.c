@@ -251,6 +251,7 @@ TEST(file_private_dir_is_made_or_checked)
 	MUST(fchmod(fd, 01777));
 	REFUSED(file_open_private_dir(path, err), EPERM, "use a private directory");
 	MUST(fchmod(fd, 0770));
+	MUST(fchown(fd, (uid_t)-1, getegid() + 1));
 	REFUSED(file_open_private_dir(path, err), EPERM, "use a private directory");
 }
 

@@ -80,7 +80,7 @@ static const char *some_unified(size_t index)
 					    "pids.max" };
 
 	if (random_below(2))
-		return FORMAT("'misc.%zu':'1'", index);
+		return FORMAT("'hugetlb.%zuMB.max':'1'", index);
 	return FORMAT(
 		"'%s':'%s'", keys[index],
 		ONE_OF("max", "0", "5000", "9000000000", "max\\n", "1\\n90000", "90000 1000"));

@@ -1,0 +1,90 @@
+# Disk space, inodes, open files, disk rates, and roots that are read-only or thrown away.
+# shellcheck disable=SC2016,SC2154
+load helpers
+
+boxed() {
+	rt sandbox --rootfs "$ROOTFS" "${@:2}" -- sh -c "$1"
+}
+
+@test "/sandbox and /tmp share one quota, of 64 MiB by default" {
+	local fill='head -c 40000000 /dev/zero | cat >a && head -c 40000000 /dev/zero | cat >/tmp/b'
+	refuses "No space left" boxed "$fill"
+	exits 0 boxed "$fill" --disk 100m
+	refuses "No space left" boxed 'head -c 2000000 /dev/zero | cat >/dev/shm/a' --disk 1m
+}
+
+@test "empty files are limited too" {
+	local flood='seq 2000 | xargs touch'
+	refuses "No space left" boxed "$flood" --disk 1m
+	exits 0 boxed "$flood" --disk 1m --inodes 3000
+}
+
+@test "open files are limited" {
+	prints "4096" boxed 'ulimit -Hn'
+	refuses "" boxed 'exec 9</dev/null' --files 8
+	exits 0 boxed 'exec 9</dev/null' --files 20
+}
+
+@test "a profile makes any root read-only" {
+	exits 0 inside 'touch /control'
+	profile '{"root": "read-only"}'
+	refuses "Read-only" inside 'touch /new'
+}
+
+@test "an overlay takes the writes, of exec too, and the image never changes" {
+	config 'mount("tmpfs"; "/not/in/image"; "")'
+	profile '{"root": "overlay"}'
+	script 'echo changed >/etc/kept; rm /bin/yes; touch /ready; exec sleep 1000'
+	echo original >"$ROOTFS/etc/kept"
+	local before
+	before=$(find "$ROOTFS" -printf '%p %s %T@\n')
+	start
+	eventually rt exec c test -e /ready
+	prints changed rt exec c sh -c 'test ! -e /bin/yes && cat /etc/kept'
+	equal "$(find "$ROOTFS" -printf '%p %s %T@\n')" "$before"
+}
+
+@test "a profile's disk limit holds on an overlay and on each tmpfs, and is reported" {
+	config 'mount("tmpfs"; "/tmp"; "mode=1777,size=1g")'
+	profile '{"root": "overlay", "max_limits": {"disk": "1MiB"}}'
+	local place
+	for place in / /tmp/ /dev/ /dev/shm/; do
+		refuses "No space left" inside "head -c 2000000 /dev/zero | cat >${place}big"
+		exits 0 rt report once
+		holds '.limits_hit == ["disk"]'
+	done
+	profile '{"root": "overlay"}'
+	exits 0 inside 'for place in / /tmp/; do head -c 2000000 /dev/zero | cat >${place}big; done'
+}
+
+@test "limits that cannot hold are refused" {
+	profile '{"limits": {"disk": "1MiB"}}'
+	create_fails 'make it read-only, or give the profile "root": "overlay"'
+	config '.process.terminal = true'
+	profile '{"limits": {"output": "1MiB"}}'
+	refuses "an output limit cannot hold on a terminal" rt run --bundle "$B" c
+}
+
+@test "disk rates hold on every disk" {
+	truncate --size 16M "$T/disk"
+	mkfs.ext4 -q "$T/disk"
+	host_mount -o loop "$T/disk" "$T/mounted"
+	local device
+	device=$(findmnt --noheadings --output MAJ:MIN "$T/mounted" | tr -d ' ')
+
+	# The kernel promises this lower bound on the time, however fast the machine is.
+	local write='dd if=/dev/zero of=/disk/file bs=64k count=16 oflag=direct'
+	exits 0 boxed "$write" \
+		--json --bind "$T/mounted:/disk" --disk-bandwidth 512k
+	holds '.exit_code == 0 and .usage.wall_ms > 1000'
+	exits 0 boxed 'dd if=/disk/file of=/dev/null bs=4k count=40 iflag=direct' \
+		--json --bind "$T/mounted:/disk" --disk-iops 20
+	holds '.exit_code == 0 and .usage.wall_ms > 1000'
+
+	profile '{"max_limits": {"disk_bandwidth": "1MiB"}}'
+	config '.linux.resources.blockIO.throttleWriteBpsDevice = [{major: $major, minor: $minor, rate: 1e9}]' \
+		--argjson major "${device%:*}" --argjson minor "${device#*:}"
+	start
+	grep -E "^$device (.*wbps=)?1048576" "$(cgroup_of blkio)"/{io.max,blkio.throttle.write_bps_device} \
+		--no-messages --quiet
+}
