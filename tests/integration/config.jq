@@ -5,7 +5,7 @@ def words: split(" ") - [""];
 # A path in the test's own folder.
 def own($name): "\(env.T)/\($name)";
 
-def args($words): .process.args = ($words | words);
+def args($line): .process.args = ($line | words);
 def user($id): .process.user = {uid: $id, gid: $id};
 
 def mount($type; $destination; $options):

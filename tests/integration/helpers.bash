@@ -159,12 +159,18 @@ cgroup_of() {
 	echo "$folder"
 }
 
-is_hybrid() {
-	[[ ! -e /sys/fs/cgroup/cgroup.procs ]]
+# limit_of memory|pids|cpu [ID]: bytes, tasks, or microseconds in each period; or "max".
+limit_of() {
+	local -A files=([memory]=memory.limit_in_bytes [pids]=pids.max [cpu]=cpu.cfs_quota_us)
+	local folder value
+	folder=$(cgroup_of "$@")
+	[[ -e $folder/${files[$1]} ]] || files[$1]=$1.max
+	read -r value _ <"$folder/${files[$1]}"
+	[[ $value == -1 || ${#value} -gt 18 ]] && echo max || echo "$value"
 }
 
-is_sanitized() {
-	grep -q __asan_init "$RUNTIME"
+is_hybrid() {
+	[[ ! -e /sys/fs/cgroup/cgroup.procs ]]
 }
 
 ### The host
@@ -180,6 +186,27 @@ host_mount() {
 	mkdir -p "${*: -1}"
 	mount "$@"
 	[[ ${host_mounts[*]} && ${*: -1} == "${host_mounts[-1]}"/* ]] || host_mounts+=("${*: -1}")
+}
+
+# receiver KIND: receiver.py listens on $T/KIND.sock and writes to $T/KIND.out.
+receiver() {
+	background python3 -IS "$HERE/receiver.py" "$1" "$T/$1.sock" >"$T/$1.out"
+	eventually test -S "$T/$1.sock"
+}
+
+# A folder $T/canary that nothing may change.
+plant_canary() {
+	mkdir "$T/canary"
+	echo alive >"$T/canary/file"
+	canary_before=$(describe_canary)
+}
+
+describe_canary() {
+	find "$T/canary" -printf '%p %D %M %U %G %s %C@\n'
+}
+
+canary_lives() {
+	equal "$(describe_canary)" "$canary_before"
 }
 
 ### Assertions
@@ -256,4 +283,10 @@ eventually() {
 		((SECONDS < deadline)) || fail "never came true: $*" || return
 		sleep 0.02
 	done
+}
+
+# A line for scripts: it prints the named fields of /proc/self/status.
+status_fields() {
+	local IFS='|'
+	echo "grep -E '^($*):' /proc/self/status | cut -f2-"
 }

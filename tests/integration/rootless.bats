@@ -1,0 +1,85 @@
+# Without root.
+# shellcheck disable=SC2016,SC2154
+load helpers
+
+NOBODY=(setpriv --reuid 54321 --regid 54321 --clear-groups)
+NO_LIMITS='{"limits": {"memory": "none", "cpus": "none", "pids": "none"}}'
+
+setup() {
+	common_setup
+	chown 54321:54321 "$T" "$B" "$ROOTFS"
+	export XDG_RUNTIME_DIR=$T
+	RT=("${NOBODY[@]}" "${RT[@]}")
+}
+
+use_rootless_spec() {
+	rm "$B/config.json"
+	rt spec --rootless --bundle "$B"
+	config '.process.terminal = false | args("sh /script")'
+}
+
+@test "with no cgroup delegated, the error says how to get one or to do without" {
+	exits 125 rt sandbox true
+	contains "$stderr" "systemd-run*--memory none --cpus none --pids none"
+	use_rootless_spec
+	create_fails "delegated cgroup"
+	exits 1 rt doctor
+	contains "$output" "memory-limit *MISSING"
+}
+
+@test "a sandbox without limits is hardened all the same" {
+	prints "sandbox 0000000000000000 1 2 lo" rt sandbox --memory none --cpus none --pids none \
+		sh -c "id -un; $(status_fields CapBnd NoNewPrivs Seccomp); ls /sys/class/net"
+	profile "$NO_LIMITS"
+	prints "mount EPERM ptrace EPERM" rt sandbox --rootfs "$ROOTFS" probe refused mount ptrace
+	exits 0 rt doctor
+}
+
+@test "its binds are written as the caller, and its timeout holds" {
+	profile "$NO_LIMITS"
+	install -d -o 54321 -g 54321 -m 700 shared
+	rt sandbox --bind shared:/sandbox/shared touch shared/file
+	prints 54321:54321 stat -c %u:%g shared/file
+	exits 124 rt sandbox --timeout 0.2 sh -c 'sleep 1000 & wait'
+}
+
+@test "spec --rootless gives a bundle for the whole lifecycle" {
+	profile "$NO_LIMITS"
+	use_rootless_spec
+	create
+	rt start c
+	has_status running
+	prints 54321 stat -c %u "/proc/$(state_of pid)"
+	prints "0 54321 1 sandbox lo" rt exec c sh -c 'cat /proc/self/uid_map; hostname; ls /sys/class/net'
+	refuses "cgroup" rt pause c
+	rt kill c KILL
+	eventually has_status stopped
+	rt delete c
+}
+
+@test "a bundle with no user namespace is refused with the fix" {
+	PROFILE=oci create_fails "spec --rootless"
+}
+
+@test "the user's own policy file is read" {
+	mkdir -p config/sbx-runtime
+	echo "{\"default_profile\": \"mine\", \"profiles\": {\"mine\": $NO_LIMITS}}" >config/sbx-runtime/policy.json
+	XDG_CONFIG_HOME=$T/config prints ran "${NOBODY[@]}" "$RUNTIME" sandbox echo ran
+	prints "" ls "$T/sbx-runtime"
+}
+
+@test "a state folder that is someone else's is refused" {
+	profile "$NO_LIMITS"
+	install -d -o 54322 -m 777 "$STATE"
+	refuses "$STATE" rt sandbox true
+}
+
+@test "CVE-2023-25809: with the host's /sys bound, nothing below it is writable" {
+	use_rootless_spec
+	config 'host_namespace("cgroup") | unmount("/sys") | unmount("/sys/fs/cgroup") | bind("/sys"; "/sys"; "ro")'
+	local look='awk '\''$5 ~ "^/sys" { print substr($6, 1, 2) }'\'' /proc/self/mountinfo | sort -u'
+	PROFILE=oci prints ro inside "$look; ls -d /sys/fs/cgroup/* | grep -q ."
+	config 'unmount("/sys") | bind("/sys"; "/sys")'
+	PROFILE=oci exits 0 inside "$look"
+	contains "$output" rw
+}
