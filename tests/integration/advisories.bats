@@ -132,7 +132,7 @@ assert os.fstatvfs(fd).f_flag & os.ST_RDONLY or fcntl.fcntl(fd, fcntl.F_GET_SEAL
 	local look
 	look=$(status_fields CapInh CapEff)
 	config 'capabilities("CHOWN")'
-	RT=(setpriv --inh-caps +chown,+kill "${RT[@]}")
+	RT=(setpriv --inh-caps "+chown,+kill" "${RT[@]}")
 	start
 	prints "0000000000000000 0000000000000001" rt exec c sh -c "$look"
 	prints "0000000000000000 0000000000000021" rt exec --cap CAP_KILL c sh -c "$look"

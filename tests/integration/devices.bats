@@ -1,5 +1,5 @@
 # Device nodes and the device filter.  The extra device is FUSE's, which opening does not change.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 load helpers
 
 PROFILE=oci

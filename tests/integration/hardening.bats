@@ -144,12 +144,20 @@ bind_fails() {
 	bind_fails "$T" "where the runtime's own state"
 }
 
-@test "a folder with the host's /proc mounted below it does not show that" {
+@test "what is mounted below a bound folder or the image is held to the same rules" {
 	host_mount -t proc proc folder/proc
 	config 'bind(own("folder"); "/x"; "ro")'
 	PROFILE=oci prints "/x/proc/1" inside 'ls -d /x/proc/1'
-	capture inside 'ls -d /x/proc/1'
-	equal "$output" ""
+	create_fails "$T/folder/proc is the host's /proc"
+
+	host_mount -t sysfs sysfs other/sys
+	config 'unmount("/x") | bind(own("other"); "/x")'
+	local look='grep -o " /x/sys r[ow]" /proc/self/mountinfo'
+	PROFILE=oci prints "/x/sys rw" inside "$look"
+	prints "/x/sys ro" inside "$look"
+
+	host_mount -t proc proc "$ROOTFS/stray"
+	create_fails "root.path*stray is the host's /proc"
 }
 
 @test "the host's root cannot be the container's" {

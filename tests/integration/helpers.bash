@@ -276,11 +276,14 @@ holds() {
 	[[ $(jq "$1" <<<"${2-$output}") == true ]] || fail "not $1: ${2-$output}"
 }
 
-# eventually COMMAND...
+# eventually COMMAND...: only the last try's errors are shown.
 eventually() {
 	local deadline=$((SECONDS + PATIENCE))
-	until "$@"; do
-		((SECONDS < deadline)) || fail "never came true: $*" || return
+	until "$@" 2>/dev/null; do
+		if ((SECONDS >= deadline)); then
+			"$@" || fail "never came true: $*"
+			return
+		fi
 		sleep 0.02
 	done
 }

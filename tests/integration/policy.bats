@@ -1,5 +1,5 @@
 # Choosing a profile: the flag, the program's name, the policy file and annotations.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 load helpers
 
 # chosen [RUNTIME [OPTION...]]: the profile that a container gets.

@@ -1,5 +1,5 @@
 # The container's process: user, environment, limits, priorities and descriptors.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 load helpers
 
 PROFILE=oci
@@ -64,17 +64,17 @@ PROFILE=oci
 }
 
 @test "--preserve-fds passes that many descriptors to run, create and exec" {
-	echo three >3 && echo four >4
+	echo three >three && echo four >four
 	local look='cat <&3; cat <&4 || echo closed'
 	script "$look"
-	prints "three closed" bash -c '"$@" 3<3 4<4' - "${RT[@]}" run -b "$B" --preserve-fds 1 c
+	prints "three closed" bash -c '"$@" 3<three 4<four' - "${RT[@]}" run -b "$B" --preserve-fds 1 c
 
 	script "$look; exec sleep 1000"
-	create c --preserve-fds 2 3<3 4<4
+	create c --preserve-fds 2 3<three 4<four
 	rt start c
 	eventually grep -q four c.out
-	prints "three four" bash -c '"$@" 3<3 4<4' - "${RT[@]}" exec --preserve-fds 2 c sh -c "$look"
-	refuses "descriptor 4 is not open" bash -c '"$@" 3<3 4<&-' - "${RT[@]}" exec --preserve-fds 2 c true
+	prints "three four" bash -c '"$@" 3<three 4<four' - "${RT[@]}" exec --preserve-fds 2 c sh -c "$look"
+	refuses "descriptor 4 is not open" bash -c '"$@" 3<three 4<&-' - "${RT[@]}" exec --preserve-fds 2 c true
 }
 
 @test "--pidfd-socket gets a pidfd of init, or of the exec" {

@@ -58,15 +58,22 @@ create_until_hook() {
 	nothing_left
 }
 
-@test "a container whose runtime was killed in the foreground can be deleted" {
+kill_foreground_run() {
 	script 'touch /ready; exec sleep 1000'
-	: >detached
-	background "${RT[@]}" run -b "$B" c
+	background "${RT[@]}" --profile "$1" run -b "$B" c
 	eventually test -e "$ROOTFS/ready"
 	kill -KILL $!
+}
+
+@test "a hardened container ends and is removed when its foreground run is killed" {
+	kill_foreground_run strict
+	eventually nothing_left
+}
+
+@test "under oci it ends too, and can be deleted" {
+	kill_foreground_run oci
 	eventually has_status stopped
 	rt delete c
-	nothing_left
 }
 
 @test "whichever state file is damaged or lost, delete --force still ends the container" {

@@ -51,8 +51,7 @@ in_image() {
 	eventually test -e shared/ready
 	kill -KILL $!
 	exits 137 wait $!
-	eventually no_process_left
-	delete_all
+	eventually nothing_left
 }
 
 @test "what the command leaves running ends with it" {

@@ -105,8 +105,9 @@ allow_only() {
 @test "a damaged cache of compiled filters changes nothing" {
 	rule 'action: "SCMP_ACT_ERRNO"'
 	prints EPERM inside 'probe yield'
-	compgen -G '/run/sbx-runtime.cache/filter-*'
-	for file in /run/sbx-runtime.cache/filter-*; do
+	local files=(/run/sbx-runtime.*/filter-*)
+	[[ -f ${files[0]} ]]
+	for file in "${files[@]}"; do
 		printf '\6\0\0\0\0\0\377\177' | dd of="$file" bs=1 seek=16 conv=notrunc status=none
 	done
 	prints EPERM inside 'probe yield'
