@@ -51,8 +51,9 @@ libsbx_a_SOURCES = \
 	src/cgroup/tree.h \
 	src/cli/cmd_control.c src/cli/cmd_create.c src/cli/cmd_doctor.c src/cli/cmd_events.c \
 	src/cli/cmd_exec.c src/cli/cmd_explain.c src/cli/cmd_features.c src/cli/cmd_ps.c \
-	src/cli/cmd_report.c src/cli/cmd_sandbox.c src/cli/cmd_spec.c src/cli/cmd_state.c \
-	src/cli/cmd_update.c src/cli/command.h src/cli/options.c src/cli/output.c \
+	src/cli/cmd_report.c src/cli/cmd_sandbox.c src/cli/cmd_snapshot.c src/cli/cmd_spec.c \
+	src/cli/cmd_state.c src/cli/cmd_update.c src/cli/command.h src/cli/options.c \
+	src/cli/output.c \
 	src/container/attach.c src/container/container.c src/container/container.h \
 	src/container/control.c src/container/create.c src/container/delete.c \
 	src/container/doctor.c src/container/doctor.h src/container/doctor_tenants.c \
@@ -90,6 +91,7 @@ libsbx_a_SOURCES = \
 	src/seccomp/allowlist.c src/seccomp/allowlist.h src/seccomp/bundle.c \
 	src/seccomp/bundle.h src/seccomp/cache.c src/seccomp/cache.h src/seccomp/filter.c \
 	src/seccomp/filter.h src/seccomp/watch.c src/seccomp/watch.h \
+	src/snapshot/snapshot.c src/snapshot/snapshot.h \
 	src/state/idrange.c src/state/idrange.h src/state/record.c src/state/record.h \
 	src/state/reports.c src/state/reports.h src/state/store.c src/state/store.h
 

@@ -24,6 +24,8 @@ static const struct flag flags[] = {
 	FLAG(options, sandbox.binds, "bind", 0, "SRC:DST", "share a file or folder, writable"),
 	FLAG(options, sandbox.ro_binds, "ro-bind", 0, "SRC:DST", "share a file or folder, read-only"),
 	FLAG(options, sandbox.env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),
+	FLAG(options, sandbox.from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),
+	FLAG(options, sandbox.save, "save", 0, "NAME", "keep them as one, if the command exits"),
 	FLAG(options, sandbox.deterministic, "deterministic", 0, NULL,
 	     "fix addresses, hash seeds, time zone and CPU count"),
 	LIMIT(LIMIT_TIMEOUT, "timeout", "SECONDS", "wall-clock time (default 300)"),
@@ -82,6 +84,8 @@ static int run_for_json(struct invocation *call, struct sandbox_run *run, struct
 	result_put(out, result < 0 ? &(struct result)RESULT_INIT : &run->outcome.result);
 	if (result < 0)
 		output_put_text(call->rt->arena, out, "error", err->text);
+	if (options->sandbox.save)
+		json_put_bool(out, "saved", run->saved);
 	if (run->digest)
 		json_put_string(out, "config_digest", run->digest);
 	json_close_object(out);
@@ -100,6 +104,10 @@ static int sandbox(struct invocation *call, struct error *err)
 		return run_for_json(call, &run, err);
 	TRY(run_sandbox(call, &run, err));
 
+	if (options->sandbox.save && !run.saved)
+		log_write(LOG_WARNING,
+			  "the snapshot \"%s\" was not saved, since the command was killed",
+			  options->sandbox.save);
 	const char *ending = output_ending(call->rt->arena, result, &run.profile, &kind);
 	if (!ending)
 		return run.outcome.status;

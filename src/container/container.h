@@ -39,6 +39,7 @@ struct attachment {
 struct outcome {
 	int status;           /* as a shell shows it */
 	struct result result; /* untouched if it had no monitor */
+	int *scratch_fds;     /* if set by the caller, it is handed the launch's two */
 	bool cannot_run;      /* set on failure, if the program itself was at fault */
 };
 

@@ -220,6 +220,8 @@ int container_run(const struct runtime *rt, const char *id, struct preparation *
 	if (await_end(&m, outcome, err) < 0)
 		return undo(&m, err);
 	c->reported = true;
+	for (int i = 0; outcome->scratch_fds && i < 2; i++)
+		outcome->scratch_fds[i] = fd_take(&m.launch.scratch_fds[i]);
 	if (!attachment->keep && store_lock(c->dir_fd, CONTAINER_LOCK_PATIENCE_MS, err) != -ENOENT)
 		TRY(container_destroy(c, err));
 

@@ -42,12 +42,15 @@ static int tolerate(const struct runtime *rt, struct preparation *prep, int resu
 }
 
 static int survey_path(const struct runtime *rt, struct preparation *prep, const char *field,
-		       const char **path, struct host_path *facts, struct error *err)
+		       const char **path, host_mount_points *points, struct host_path *facts,
+		       struct error *err)
 {
 	*path = path_from(rt->arena, prep->bundle, *path);
 	if (!prep->profile.hardened && !prep->dry)
 		return 0;
 	int result = host_inspect(rt->arena, *path, facts, err);
+	if (result == 0)
+		result = host_inspect_below(rt->arena, points, facts, err);
 	return tolerate(rt, prep, result < 0 ? error_wrap(err, "%s", field) : 0, err);
 }
 
@@ -56,6 +59,7 @@ static int survey_paths(const struct runtime *rt, struct preparation *prep,
 {
 	const char *const private_dirs[] = { rt->root, rt->shared_dir, RUNTIME_SYSTEM_ROOT };
 	struct oci_config *config = &prep->config;
+	host_mount_points points = { 0 };
 
 	ARRAY_EACH(dir, private_dirs) {
 		AUTO_FREE char *real = realpath(*dir, NULL);
@@ -64,7 +68,8 @@ static int survey_paths(const struct runtime *rt, struct preparation *prep,
 	if (prep->options.scratch_root)
 		config->root.path = facts->private_dirs.items[0];
 	else
-		TRY(survey_path(rt, prep, "root.path", &config->root.path, &facts->root, err));
+		TRY(survey_path(rt, prep, "root.path", &config->root.path, &points, &facts->root,
+				err));
 
 	facts->sources = arena_alloc(rt->arena, config->mounts.count, sizeof *facts->sources);
 	for (size_t i = 0; i < config->mounts.count; i++) {
@@ -73,7 +78,7 @@ static int survey_paths(const struct runtime *rt, struct preparation *prep,
 		if (oci_mount_is_bind(mount) && !oci_mount_has_option(mount, "remount"))
 			TRY(survey_path(rt, prep,
 					arena_printf(rt->arena, "mount %s", mount->destination),
-					&mount->source, &facts->sources[i], err));
+					&mount->source, &points, &facts->sources[i], err));
 	}
 	return 0;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -10,6 +11,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "kernel/creds.h"
 #include "kernel/mount.h"
 
@@ -92,5 +94,38 @@ int host_inspect(struct arena *arena, const char *path, struct host_path *out, s
 		.is_root = S_ISDIR(st.st_mode) && is_at("/", &st),
 		.is_dev = S_ISDIR(st.st_mode) && shares_dev(&st),
 	};
+	return 0;
+}
+
+static int list_mount_points(struct arena *arena, host_mount_points *points, struct error *err)
+{
+	char line[8 * PATH_MAX]; /* for two paths, with every byte escaped */
+	struct mntent entry;
+
+	FILE *file = setmntent("/proc/self/mounts", "re");
+	if (!file)
+		return error_sys(err, "open /proc/self/mounts");
+	while (getmntent_r(file, &entry, line, sizeof line))
+		*LIST_PUSH(arena, points) = arena_printf(arena, "%s", entry.mnt_dir);
+	endmntent(file);
+	return 0;
+}
+
+int host_inspect_below(struct arena *arena, host_mount_points *points, struct host_path *dir,
+		       struct error *err)
+{
+	if (!S_ISDIR(dir->mode) || dir->is_root)
+		return 0;
+	if (!points->count)
+		TRY(list_mount_points(arena, points, err));
+
+	/* What we cannot open is covered by another mount, or closed to a container too. */
+	LIST_EACH(point, *points) {
+		struct host_path found;
+
+		if (path_within(*point, dir->real) && strcmp(*point, dir->real) != 0 &&
+		    host_inspect(arena, *point, &found, &(struct error){ 0 }) == 0)
+			*LIST_PUSH(arena, &dir->below) = found;
+	}
 	return 0;
 }

@@ -30,7 +30,10 @@ struct host_path {
 	long magic;   /* of its filesystem */
 	bool is_root; /* the host's root directory, under whatever name */
 	bool is_dev;  /* a directory of the filesystem that holds the host's devices */
+	LIST(struct host_path) below; /* filled in only by host_inspect_below() */
 };
+
+typedef LIST(const char *) host_mount_points;
 
 void host_probe(struct host_facts *facts, bool rootless);
 
@@ -38,3 +41,7 @@ void host_probe(struct host_facts *facts, bool rootless);
 int host_list_disks(struct arena *arena, struct host_facts *facts, struct error *err);
 
 int host_inspect(struct arena *arena, const char *path, struct host_path *out, struct error *err);
+
+/* What is mounted below a directory.  `points` starts empty, and saves work in the next call. */
+int host_inspect_below(struct arena *arena, host_mount_points *points, struct host_path *dir,
+		       struct error *err);

@@ -16,8 +16,8 @@ enum message_type {
 	MESSAGE_CANNOT_RUN, /* a failure that is the program's own: missing, or not executable */
 	MESSAGE_NEED_IDMAP, /* waits */
 	MESSAGE_INIT_PID,   /* value: the pid */
-	MESSAGE_NEED_MOUNT, /* value: its index, or -1 for the root; waits, and is given the mount
-			     */
+	MESSAGE_NEED_MOUNT, /* value: see mounts_by_number(); waits, and is given the mount */
+	MESSAGE_SCRATCH,    /* value: its index; with a writable directory of a scratch root */
 	MESSAGE_MOUNTED,    /* with a netlink socket if interfaces are to move; waits */
 	MESSAGE_CONSOLE,    /* with the terminal's master */
 	MESSAGE_PARKED,     /* value and inode: the sealed network; waits until it is recorded */

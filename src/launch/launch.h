@@ -23,7 +23,8 @@ struct launch {
 	/* Results. */
 	pid_t pid;
 	int pidfd, channel_fd;
-	int console_fd; /* the terminal's master */
+	int console_fd;     /* the terminal's master */
+	int scratch_fds[2]; /* the writable directories of a scratch root, which outlive it */
 	uint64_t sealed_network;
 	int sealed_fd;   /* its number in the process, or 0 */
 	bool cannot_run; /* the failure was that of the program itself */
@@ -33,10 +34,10 @@ struct launch {
 	int devices_fd; /* loaded, and not attached yet */
 };
 
-#define LAUNCH_INIT                                                                      \
-	.chroot_fd = -1, .gate_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1, \
-	.monitor_fd = -1, .stream_fds = { -1, -1 }, .proc_fd = -1, .cgroup_fd = -1,      \
-	.devices_fd = -1
+#define LAUNCH_INIT                                                                           \
+	.chroot_fd = -1, .gate_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1,      \
+	.monitor_fd = -1, .stream_fds = { -1, -1 }, .scratch_fds = { -1, -1 }, .proc_fd = -1, \
+	.cgroup_fd = -1, .devices_fd = -1
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
 
 /* Starts the process, which sets to work at once.  It takes monitor_fd and stream_fds with it. */

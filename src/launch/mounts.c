@@ -115,18 +115,26 @@ int mounts_copy_source(const struct plan *plan, const struct plan_mount *mount, 
 	return fd_take(&tree_fd);
 }
 
-int mounts_get_source(const struct child *c, const struct plan_mount *mount, struct error *err)
+const struct plan_mount *mounts_by_number(const struct plan_rootfs *rootfs, int number)
 {
+	if (number >= 0)
+		return (size_t)number < rootfs->mounts.count ? &rootfs->mounts.items[number] : NULL;
+	if (number == MOUNT_ROOT)
+		return &rootfs->tree;
+
+	size_t layer = (size_t)(MOUNT_FIRST_LAYER - number);
+	return layer < rootfs->layers.count ? &rootfs->layers.items[layer] : NULL;
+}
+
+int mounts_get_source(const struct child *c, int number, struct error *err)
+{
+	const struct plan_mount *mount = mounts_by_number(&c->plan->rootfs, number);
 	/* EACCES: root of a user namespace is a stranger to the host's directories. */
 	int tree_fd = mount->from_host ? -EACCES : mounts_copy_source(c->plan, mount, err);
 	if (tree_fd != -EACCES)
 		return tree_fd;
 
-	const struct plan_rootfs *rootfs = &c->plan->rootfs;
-	struct message request = { MESSAGE_NEED_MOUNT,
-				   mount == &rootfs->tree ?
-					   -1 :
-					   (int32_t)(mount - rootfs->mounts.items) };
+	struct message request = { MESSAGE_NEED_MOUNT, number };
 	TRY(channel_send(c->channel_fd, &request, -1, err));
 	TRY(channel_await(c->channel_fd, &tree_fd, err));
 	return tree_fd;
@@ -136,7 +144,8 @@ static int mount_bind(struct child *c, const struct plan_mount *mount, struct er
 {
 	struct stat st;
 
-	AUTO_FD int tree_fd = mounts_get_source(c, mount, err);
+	AUTO_FD int tree_fd =
+		mounts_get_source(c, (int)(mount - c->plan->rootfs.mounts.items), err);
 	if (tree_fd < 0)
 		return tree_fd;
 	if (fstat(tree_fd, &st) < 0)

@@ -129,11 +129,9 @@ static int copy_for_child(const struct launch *launch, const struct plan_mount *
 static int supply_mount(struct launch *launch, const struct message *message, struct error *err)
 {
 	const struct plan_rootfs *rootfs = &launch->plan->rootfs;
-	size_t index = (size_t)message->value;
-	const struct plan_mount *mount =
-		index < rootfs->mounts.count ? &rootfs->mounts.items[index] : &rootfs->tree;
+	const struct plan_mount *mount = mounts_by_number(rootfs, message->value);
 
-	if (mount->kind != PLAN_BIND)
+	if (!mount || mount->kind != PLAN_BIND)
 		return unexpected(launch, message, err);
 	if (copy_for_child(launch, mount, err) == 0)
 		return 0;
@@ -176,7 +174,8 @@ static int after_mounts(struct launch *launch, int netlink_fd, struct error *err
 	return channel_say(launch->channel_fd, MESSAGE_PROCEED, -1, err);
 }
 
-/* Messages are legal only in the order of their numbers, and all but one only once. */
+/* Messages are legal only in the order of their numbers, but for the first two, which may repeat.
+ */
 static int serve(struct launch *launch, struct error *err)
 {
 	for (uint32_t earliest = MESSAGE_NEED_MOUNT;;) {
@@ -186,10 +185,15 @@ static int serve(struct launch *launch, struct error *err)
 		TRY(receive(launch, launch->channel_fd, &message, &passed_fd, err));
 		if (message.type < earliest || message.type > MESSAGE_PARKED)
 			return unexpected(launch, &message, err);
-		earliest = message.type + (message.type != MESSAGE_NEED_MOUNT);
+		if (message.type > MESSAGE_SCRATCH)
+			earliest = message.type + 1;
 
 		if (message.type == MESSAGE_NEED_MOUNT) {
 			TRY(supply_mount(launch, &message, err));
+		} else if (message.type == MESSAGE_SCRATCH) {
+			int *slot = &launch->scratch_fds[message.value != 0];
+			fd_drop(slot);
+			*slot = fd_take(&passed_fd);
 		} else if (message.type == MESSAGE_MOUNTED) {
 			TRY(after_mounts(launch, passed_fd, err));
 		} else if (message.type == MESSAGE_CONSOLE) {
@@ -270,10 +274,11 @@ void launch_abort(struct launch *launch)
 
 void launch_close(struct launch *launch)
 {
-	int *fds[] = { &launch->chroot_fd,     &launch->gate_fd,       &launch->monitor_fd,
-		       &launch->stream_fds[0], &launch->stream_fds[1], &launch->pidfd,
-		       &launch->channel_fd,    &launch->console_fd,    &launch->proc_fd,
-		       &launch->cgroup_fd,     &launch->devices_fd };
+	int *fds[] = { &launch->chroot_fd,      &launch->gate_fd,       &launch->monitor_fd,
+		       &launch->stream_fds[0],  &launch->stream_fds[1], &launch->pidfd,
+		       &launch->channel_fd,     &launch->console_fd,    &launch->scratch_fds[0],
+		       &launch->scratch_fds[1], &launch->proc_fd,       &launch->cgroup_fd,
+		       &launch->devices_fd };
 
 	ARRAY_EACH(fd, fds)
 		fd_drop(*fd);

@@ -40,7 +40,7 @@ static int make_root(const struct child *c, struct error *err)
 	if (rootfs->scratch)
 		return scratch_disk(c, err);
 	if (rootfs->tree.from_host)
-		return mounts_get_source(c, &rootfs->tree, err);
+		return mounts_get_source(c, MOUNT_ROOT, err);
 
 	AUTO_FD int tree_fd = mount_clone(AT_FDCWD, true, err);
 	if (tree_fd >= 0 && rootfs->checked_paths)

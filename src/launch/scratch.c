@@ -27,27 +27,80 @@ int scratch_disk(const struct child *c, struct error *err)
 	return fd_take(&fd);
 }
 
-static int bind_within(const struct child *c, const char *source, const char *target,
-		       struct mount_attrs attrs, struct error *err)
+static int cover(const struct child *c, const char *source, const char *target, struct error *err)
 {
 	AUTO_FD int source_fd = inroot_open(c->root_fd, source, O_PATH, err);
 	AUTO_FD int tree_fd = source_fd < 0 ? source_fd : mount_clone(source_fd, false, err);
 	TRY(tree_fd);
-	TRY(mount_set_attrs(tree_fd, attrs, false, err));
+	TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, false, err));
 	AUTO_FD int target_fd = inroot_open(c->root_fd, target, O_PATH, err);
 	return target_fd < 0 ? target_fd : mount_attach(tree_fd, target_fd, err);
 }
 
-/* Bound on itself, it stays writable when the root is sealed, and shares the root's quota. */
-static int add_directory(const struct child *c, const struct plan_file *file, int dir_fd,
-			 const char *name, struct error *err)
+static int open_new_directory(int dir_fd, const char *name, mode_t mode, struct error *err)
+{
+	int fd = mkdirat(dir_fd, name, mode) < 0 ? -1 : openat(dir_fd, name, O_PATH | O_CLOEXEC);
+	return fd < 0 ? error_sys(err, "make the directory %s", name) : fd;
+}
+
+/*
+ * An overlay of lower_fd, which takes the mode and owner of `like`, and keeps its changes in
+ * place_fd.  Overlayfs takes paths, so both must be attached.
+ */
+static int new_overlay(const struct child *c, int lower_fd, int place_fd, const struct stat *like,
+		       struct error *err)
+{
+	plan_strings options = { 0 };
+
+	if (mkdirat(place_fd, "work", 0700) < 0 ||
+	    mkdirat(place_fd, "upper", like->st_mode & ALLPERMS) < 0 ||
+	    fchownat(place_fd, "upper", like->st_uid, like->st_gid, 0) < 0)
+		return error_sys(err, "prepare an overlay");
+
+	*LIST_PUSH(c->arena, &options) =
+		arena_printf(c->arena, "lowerdir=/proc/self/fd/%d", lower_fd);
+	*LIST_PUSH(c->arena, &options) =
+		arena_printf(c->arena, "upperdir=/proc/self/fd/%d/upper", place_fd);
+	*LIST_PUSH(c->arena, &options) =
+		arena_printf(c->arena, "workdir=/proc/self/fd/%d/work", place_fd);
+	if ((c->plan->created | c->plan->joined) & CLONE_NEWUSER)
+		*LIST_PUSH(c->arena, &options) = "userxattr";
+	*LIST_PUSH(c->arena, &options) = label_option(c);
+	return mount_new("overlay", "overlay", options.items,
+			 MOUNT_ATTR_NODEV | (c->plan->rootfs.scratch ? MOUNT_ATTR_NOSUID : 0), err);
+}
+
+/* The directory holds the changes, hidden under the layer, which the overlay hides in turn. */
+static int layer_over(const struct child *c, int place_fd, int number, struct error *err)
+{
+	struct stat st;
+
+	if (fstat(place_fd, &st) < 0)
+		return error_sys(err, "prepare an overlay");
+	AUTO_FD int lower_fd = mounts_get_source(c, number, err);
+	TRY(lower_fd);
+	TRY(mount_attach(lower_fd, place_fd, err));
+	return new_overlay(c, lower_fd, place_fd, &st, err);
+}
+
+/* As a mount, it stays writable when the root is sealed, and still shares the root's quota. */
+static int add_directory(const struct child *c, const struct plan_file *file, int index, int layer,
+			 struct error *err)
 {
 	const struct creds *user = &c->plan->process.creds;
 
-	if (mkdirat(dir_fd, name, file->mode) < 0 ||
-	    (file->for_user && fchownat(dir_fd, name, user->uid, user->gid, 0) < 0))
+	AUTO_FD int place_fd = open_new_directory(c->root_fd, file->path + 1, file->mode, err);
+	TRY(place_fd);
+	if (file->for_user && fchownat(place_fd, "", user->uid, user->gid, AT_EMPTY_PATH) < 0)
 		return error_sys(err, "make %s", file->path);
-	return bind_within(c, file->path, file->path, (struct mount_attrs){ 0 }, err);
+
+	AUTO_FD int tree_fd = file->starts_as ?
+				      layer_over(c, place_fd, MOUNT_FIRST_LAYER - layer, err) :
+				      mount_clone(place_fd, false, err);
+	TRY(tree_fd);
+	TRY(mount_attach(tree_fd, place_fd, err));
+	return channel_send(c->channel_fd, &(struct message){ MESSAGE_SCRATCH, index }, tree_fd,
+			    err);
 }
 
 static int add_file(const struct child *c, const struct plan_file *file, struct error *err)
@@ -60,8 +113,6 @@ static int add_file(const struct child *c, const struct plan_file *file, struct 
 		return symlinkat(file->link, dir_fd, name) < 0 ?
 			       error_sys(err, "make %s", file->path) :
 			       0;
-	if (!file->content)
-		return add_directory(c, file, dir_fd, name, err);
 
 	AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	if (fd < 0 || file_write_all(fd, file->content, strlen(file->content)) < 0)
@@ -71,8 +122,14 @@ static int add_file(const struct child *c, const struct plan_file *file, struct 
 
 int scratch_fill(struct child *c, struct error *err)
 {
-	LIST_EACH(file, c->plan->rootfs.files)
-		TRY(add_file(c, file, err));
+	int directories = 0, layers = 0;
+
+	LIST_EACH(file, c->plan->rootfs.files) {
+		TRY(file->content || file->link ?
+			    add_file(c, file, err) :
+			    add_directory(c, file, directories++, layers, err));
+		layers += file->starts_as != NULL;
+	}
 	return 0;
 }
 
@@ -80,11 +137,11 @@ int scratch_cover(struct child *c, struct error *err)
 {
 	LIST_EACH(file, c->plan->rootfs.files)
 		if (file->covers)
-			TRY(bind_within(c, file->path, file->covers, MOUNT_READ_ONLY, err));
+			TRY(cover(c, file->path, file->covers, err));
 	return 0;
 }
 
-/* Overlayfs takes paths, and its layers must be attached.  So all three stack on the image. */
+/* The tmpfs and the overlay both stack on the image. */
 int scratch_overlay(struct child *c, struct error *err)
 {
 	struct stat st;
@@ -92,26 +149,13 @@ int scratch_overlay(struct child *c, struct error *err)
 	if (!c->plan->rootfs.overlay)
 		return 0;
 	AUTO_FD int lower_fd = fd_take(&c->root_fd);
+	if (fstat(lower_fd, &st) < 0)
+		return error_sys(err, "prepare an overlay");
 	AUTO_FD int disk_fd = scratch_disk(c, err);
 	TRY(disk_fd);
 	TRY(mount_attach(disk_fd, lower_fd, err));
-	if (fstat(lower_fd, &st) < 0 || mkdirat(disk_fd, "work", 0700) < 0 ||
-	    mkdirat(disk_fd, "upper", st.st_mode & ALLPERMS) < 0 ||
-	    fchownat(disk_fd, "upper", st.st_uid, st.st_gid, 0) < 0)
-		return error_sys(err, "prepare the overlay");
 
-	plan_strings options = { 0 };
-	*LIST_PUSH(c->arena, &options) =
-		arena_printf(c->arena, "lowerdir=/proc/self/fd/%d", lower_fd);
-	*LIST_PUSH(c->arena, &options) =
-		arena_printf(c->arena, "upperdir=/proc/self/fd/%d/upper", disk_fd);
-	*LIST_PUSH(c->arena, &options) =
-		arena_printf(c->arena, "workdir=/proc/self/fd/%d/work", disk_fd);
-	if ((c->plan->created | c->plan->joined) & CLONE_NEWUSER)
-		*LIST_PUSH(c->arena, &options) = "userxattr";
-	*LIST_PUSH(c->arena, &options) = label_option(c);
-
-	c->root_fd = mount_new("overlay", "overlay", options.items, MOUNT_ATTR_NODEV, err);
+	c->root_fd = new_overlay(c, lower_fd, disk_fd, &st, err);
 	return c->root_fd < 0 ? error_wrap(err, "the profile's \"root\"") :
 				mount_attach(c->root_fd, disk_fd, err);
 }

@@ -78,6 +78,28 @@ static void plan_root_mount(const struct planner *p)
 	};
 }
 
+/* Their files are the caller's on disk, and the user's inside. */
+static void plan_layers(const struct planner *p)
+{
+	const struct oci_user *user = &p->config->process->user;
+	struct plan_rootfs *rootfs = &p->plan->rootfs;
+
+	LIST_EACH(file, rootfs->files) {
+		if (!file->starts_as)
+			continue;
+		struct plan_mount *layer = LIST_PUSH(p->arena, &rootfs->layers);
+		*layer = (struct plan_mount){ PLAN_BIND, file->path, .source = file->starts_as };
+		if (!p->options->lent_ids)
+			continue;
+
+		uint32_t first_id = p->config->os.uid_mappings.items[0].host_id;
+		layer->from_host = true;
+		layer->idmap = PLAN_IDMAP_TOP;
+		layer->map.uids = arena_printf(p->arena, "0 %u 1\n", first_id + user->uid);
+		layer->map.gids = arena_printf(p->arena, "0 %u 1\n", first_id + user->gid);
+	}
+}
+
 static int plan_rootfs(const struct planner *p, struct error *err)
 {
 	const struct oci_linux *os = &p->config->os;
@@ -97,6 +119,7 @@ static int plan_rootfs(const struct planner *p, struct error *err)
 	LIST_EACH(path, os->masked_paths)
 		*LIST_PUSH(p->arena, &rootfs->masked_paths) = *path;
 	plan_root_mount(p);
+	plan_layers(p);
 	if (rootfs->overlay && !(p->plan->created & CLONE_NEWNS))
 		return error_set(err, EINVAL, "an overlay root needs a new mount namespace");
 	TRY(plan_mounts(p, err));

@@ -51,9 +51,10 @@ struct plan_device {
 /* Made in a scratch root: a file if it has `content`, a link, or else a writable directory. */
 struct plan_file {
 	const char *path, *content, *link;
-	const char *covers; /* a file that it is bound over, once the mounts are made */
-	mode_t mode;        /* of a directory */
-	bool for_user;      /* a directory belongs to the container's user */
+	const char *covers;    /* a file that it is bound over, once the mounts are made */
+	mode_t mode;           /* of a directory */
+	bool for_user;         /* a directory belongs to the container's user */
+	const char *starts_as; /* a directory on the host that one is an overlay of, or NULL */
 };
 
 typedef LIST(struct plan_file) plan_files;
@@ -102,9 +103,10 @@ struct plan_rootfs {
 	const char *path;
 	bool scratch; /* a new tmpfs, mounted at `path` in the container's namespace only */
 	plan_files files;
-	bool overlay;              /* what is written goes to a new tmpfs */
-	plan_strings disk_options; /* of either tmpfs */
-	struct plan_mount tree;    /* how to copy `path`, where it is not scratch */
+	bool overlay;                   /* what is written goes to a new tmpfs */
+	plan_strings disk_options;      /* of either tmpfs */
+	struct plan_mount tree;         /* how to copy `path`, where it is not scratch */
+	LIST(struct plan_mount) layers; /* how to copy each `starts_as`, in the order of `files` */
 	bool readonly;
 	bool pivot;         /* else chroot */
 	bool checked_paths; /* follow no link in a source, and let no device in through it */

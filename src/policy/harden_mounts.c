@@ -71,12 +71,24 @@ static int check_path(const struct hardener *h, const struct bundle_facts *facts
 {
 	const char *reason = forbidden(facts, path);
 
-	if (!reason)
-		return 0;
-	return error_set(err, EPERM,
-			 "%s is %s, which the profile \"%s\" refuses to show a container; share "
-			 "only what the workload needs",
-			 written, reason, h->profile->name);
+	if (reason)
+		return error_set(
+			err, EPERM,
+			"%s is %s, which the profile \"%s\" refuses to show a container; share "
+			"only what the workload needs",
+			written, reason, h->profile->name);
+	LIST_EACH(below, path->below)
+		TRY(check_path(h, facts, below, below->real, err));
+	return 0;
+}
+
+static bool shows_sys(const struct host_path *path)
+{
+	LIST_EACH(below, path->below)
+		if (shows_sys(below))
+			return true;
+	return path_within(path->real, "/sys") || path->magic == SYSFS_MAGIC ||
+	       path->magic == CGROUP_SUPER_MAGIC || path->magic == CGROUP2_SUPER_MAGIC;
 }
 
 static bool ends_with_option(const struct oci_mount *mount, const char *option)
@@ -181,8 +193,7 @@ static int harden_mount(struct hardener *h, const struct bundle_facts *facts,
 		return 0;
 	}
 	TRY(check_path(h, facts, source, mount->source, err));
-	if (path_within(source->real, "/sys") || source->magic == SYSFS_MAGIC ||
-	    source->magic == CGROUP_SUPER_MAGIC || source->magic == CGROUP2_SUPER_MAGIC)
+	if (shows_sys(source))
 		make_read_only(h, field, mount, "rro");
 
 	/* The launcher follows no link in this path, so what was checked is what gets mounted. */

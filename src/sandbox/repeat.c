@@ -74,7 +74,7 @@ const char *sandbox_digest(struct arena *arena, const struct preparation *prep)
 	add(&hash, oci_to_text(arena, &oci_config_type, &prep->config, JSON_COMPACT));
 	LIST_EACH(file, prep->options.files) {
 		add(&hash, file->path);
-		add(&hash, file->content ?: file->link);
+		add(&hash, file->content ?: file->link ?: file->starts_as);
 	}
 	return arena_printf(arena, "sha256:%s", SHA256End(&hash, hex));
 }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "container/example.h"
 #include "kernel/sidechannel.h"
+#include "snapshot/snapshot.h"
 
 /* For what the profile leaves unset. */
 static const struct limits defaults = {
@@ -17,6 +18,11 @@ static const struct limits defaults = {
 
 /* A file that holds anything takes twice as much, so this stops only floods of empty ones. */
 enum { BYTES_FOR_EACH_INODE = 2048, FEWEST_INODES = 1024 };
+
+static const struct plan_file writable[] = {
+	{ SANDBOX_HOME, .mode = 0755, .for_user = true },
+	{ "/tmp", .mode = 01777 },
+};
 
 const char *sandbox_option(enum limit kind)
 {
@@ -108,11 +114,16 @@ static int set_process(struct arena *arena, const struct sandbox *sandbox,
 	return 0;
 }
 
-static void add_scratch_space(struct arena *arena, struct preparation *prep)
+/* `snapshot` is its folder, or NULL. */
+static void add_scratch_space(struct arena *arena, const char *snapshot, struct preparation *prep)
 {
-	*LIST_PUSH(arena, &prep->options.files) = (struct plan_file){ "/tmp", .mode = 01777 };
-	*LIST_PUSH(arena, &prep->options.files) =
-		(struct plan_file){ SANDBOX_HOME, .mode = 0755, .for_user = true };
+	ARRAY_EACH(place, writable) {
+		struct plan_file *file = LIST_PUSH(arena, &prep->options.files);
+
+		*file = *place;
+		file->starts_as =
+			snapshot ? arena_printf(arena, "%s%s", snapshot, place->path) : NULL;
+	}
 
 	LIST_EACH(mount, prep->config.mounts) {
 		/* Init's command line is the caller's, with paths of the host's in it. */
@@ -126,7 +137,7 @@ static void add_scratch_space(struct arena *arena, struct preparation *prep)
 	}
 }
 
-static int configure(const struct runtime *rt, const struct sandbox *sandbox,
+static int configure(const struct runtime *rt, const struct sandbox *sandbox, const char *snapshot,
 		     struct preparation *prep, struct error *err)
 {
 	struct oci_config *config = &prep->config;
@@ -145,20 +156,20 @@ static int configure(const struct runtime *rt, const struct sandbox *sandbox,
 	TRY(set_process(rt->arena, sandbox, config->process, err));
 	if (rt->rootless)
 		example_make_rootless(rt->arena, config);
-	add_scratch_space(rt->arena, prep);
+	add_scratch_space(rt->arena, snapshot, prep);
 	TRY(sandbox->rootfs ? sandbox_view_rootfs(rt->arena, sandbox->rootfs, prep, err) :
 			      sandbox_view_host(rt->arena, prep, err));
 	return sandbox_bind(rt, sandbox, prep, err);
 }
 
-int sandbox_run(const struct runtime *rt, const struct sandbox *sandbox, struct sandbox_run *run,
-		struct error *err)
+static int run_from(const struct runtime *rt, const struct sandbox *sandbox, const char *snapshot,
+		    struct sandbox_run *run, struct error *err)
 {
 	AUTO_PREPARATION struct preparation prep = { 0 };
 	uint64_t name;
 
 	TRY(runtime_profile(rt, &(oci_pairs){ 0 }, &prep.profile, err));
-	TRY(configure(rt, sandbox, &prep, err));
+	TRY(configure(rt, sandbox, snapshot, &prep, err));
 	if (getrandom(&name, sizeof name, GRND_INSECURE) < 0)
 		return error_sys(err, "name the sandbox");
 
@@ -168,4 +179,34 @@ int sandbox_run(const struct runtime *rt, const struct sandbox *sandbox, struct 
 	struct attachment attachment = { .capture_fds = sandbox->capture_fds,
 					 .digest = run->digest };
 	return container_run(rt, run->id, &prep, &attachment, &run->outcome, err);
+}
+
+/* The snapshot that it started from is held until the end, since what is saved lies over it. */
+int sandbox_run(const struct runtime *rt, const struct sandbox *sandbox, struct sandbox_run *run,
+		struct error *err)
+{
+	const char *dir = snapshot_dir(rt->arena, rt->rootless), *snapshot = NULL;
+	AUTO_FD int snapshot_fd = -1;
+	int fds[COUNT_OF(writable)] = { -1, -1 };
+
+	if (sandbox->from)
+		TRY(snapshot_fd = snapshot_hold(rt->arena, dir, sandbox->from, &snapshot, err));
+	if (!sandbox->save)
+		return run_from(rt, sandbox, snapshot, run, err);
+
+	TRY(snapshot_check(dir, sandbox->save, err));
+	run->outcome.scratch_fds = fds;
+	int result = run_from(rt, sandbox, snapshot, run, err);
+	run->outcome.scratch_fds = NULL;
+
+	/* A run that was killed may have left its files half written. */
+	struct snapshot_part parts[] = { { writable[0].path, fds[0] },
+					 { writable[1].path, fds[1] } };
+	if (result == 0 && run->outcome.result.verdict == VERDICT_EXITED) {
+		result = snapshot_save(rt->arena, dir, sandbox->save, parts, COUNT_OF(parts), err);
+		run->saved = result == 0;
+	}
+	ARRAY_EACH(fd, fds)
+		fd_drop(fd);
+	return result;
 }

@@ -13,6 +13,7 @@ struct sandbox {
 	oci_strings binds, ro_binds;     /* "SOURCE:DESTINATION", or one path for both */
 	const char *rootfs;              /* NULL: the host's system directories */
 	const char *limits[LIMIT_KINDS]; /* as typed; NULL for the profile's */
+	const char *from, *save;         /* names of snapshots, or NULL */
 	bool deterministic;
 	const int *capture_fds; /* NULL, or two files to take its stdout and stderr */
 };
@@ -21,6 +22,7 @@ struct sandbox_run {
 	const char *id, *digest; /* NULL if it failed before it had them */
 	struct profile profile;  /* with the sandbox's limits in it */
 	struct outcome outcome;
+	bool saved;
 };
 
 /* The option that sets a limit, without its dashes. */

@@ -1,5 +1,5 @@
 # How a run ended: sandbox --json, report, and the monitor behind both.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2154,SC2317
 load helpers
 
 # judged FILTER SCRIPT [SANDBOX-OPTION...]: the result of the script holds for the jq filter.
