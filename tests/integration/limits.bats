@@ -185,3 +185,26 @@ v2_settings() {
 		and (.[0].data | .memory.usage.limit == 33554432 and .pids == {current: 1, limit: 30})' \
 		"$(jq -s . events.out)"
 }
+
+@test "with cgroup v2 alone, a hardened container goes through its whole life" {
+	profile '{"limits": {"memory": "none", "cpus": "none", "pids": "none"}}'
+	config 'mount("cgroup"; "/sys/fs/cgroup"; "ro")'
+	prints "cgroup2fs paused" "$HERE/../lib/v2-only" bash -ec '
+		"$@" run --detach --bundle bundle c
+		"$@" exec c stat -f -c %t /sys/fs/cgroup | sed s/63677270/cgroup2fs/
+		"$@" pause c
+		"$@" state c | jq -r .status
+		"$@" resume c
+		"$@" delete --force c
+		find /sys/fs/cgroup -mindepth 1 -type d ! -name caller' - "${RT[@]}" --profile "$PROFILE"
+}
+
+@test "blockIO limits reach the container's cgroup" {
+	local disk folder
+	disk=$(lsblk --nodeps --noheadings --raw --output MAJ:MIN | head -n 1)
+	config ".linux.resources.blockIO.throttleReadBpsDevice = [{major: ${disk%:*}, minor: ${disk#*:}, rate: 7340032}]"
+	PROFILE=oci start
+	folder=$(cgroup_of blkio)
+	capture cat "$folder"/{blkio.throttle.read_bps_device,io.max}
+	contains "$output" "$disk *7340032"
+}

@@ -185,3 +185,9 @@ try_writing() {
 		wait "$pid"
 	done
 }
+
+@test "remount changes an earlier mount under oci, and hardened profiles refuse it" {
+	config 'mount("tmpfs"; "/a"; "nosuid") | mount("tmpfs"; "/a"; "remount ro")'
+	prints "ro,nosuid,relatime" inside "$(options_of /a)"
+	PROFILE=strict create_fails 'refuses "remount"'
+}
