@@ -10,12 +10,16 @@ AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_LN_S
+AC_PROG_SED
 
 AS_CASE([$host_cpu-$host_os], [x86_64-linux*|aarch64-linux*], [],
 	[AC_MSG_ERROR([sbx-runtime runs on Linux, on x86_64 or aarch64])])
 
-m4_define([SBX_LIBRARIES], [libseccomp >= 2.5 yajl >= 2.1 libcap >= 2.44 libselinux])
+m4_define([SBX_LIBRARIES], [libseccomp >= 2.5 yajl >= 2.1 libcap >= 2.44 libselinux libmd])
 PKG_CHECK_MODULES([DEPS], [SBX_LIBRARIES])
+PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 243], [have_systemd=yes],
+	[AC_MSG_WARN([without libsystemd, --systemd-cgroup will not work])])
+AM_CONDITIONAL([HAVE_SYSTEMD], [test "$have_systemd" = yes])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

@@ -1,0 +1,254 @@
+#include "cgroup/scope.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cgroup/tree.h"
+#include "kernel/libexec.h"
+#include "kernel/spawn.h"
+
+#define HELPER "sbx-systemd"
+#define USER_BUS "/run/user/%u/bus"
+#define UNIT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-\\"
+
+enum { PATIENCE_S = 60 };
+
+typedef LIST(const char *) words;
+
+bool scope_has_helper(struct arena *arena)
+{
+	return access(libexec_path(arena, HELPER), X_OK) == 0;
+}
+
+static bool has_bus(uid_t user)
+{
+	char path[64];
+
+	snprintf(path, sizeof path, USER_BUS, user);
+	return user && access(path, F_OK) == 0;
+}
+
+/* Whose systemd serves us; 0 is the system's.  A rootless engine calls us as its own root. */
+static uid_t manager_of_caller(void)
+{
+	char map[128], *rest;
+
+	if (geteuid() != 0)
+		return geteuid();
+	file_peek(AT_FDCWD, "/proc/self/uid_map", map, sizeof map);
+	uid_t outside = strtoul(map, &rest, 10) == 0 ? (uid_t)strtoul(rest, NULL, 10) : 0;
+	return has_bus(outside) ? outside : 0;
+}
+
+bool scope_has_user_manager(void)
+{
+	return has_bus(manager_of_caller());
+}
+
+static const char *manager_cgroup(struct arena *arena, uid_t manager)
+{
+	return manager ? arena_printf(arena, "/user.slice/user-%u.slice/user@%u.service", manager,
+				      manager) :
+			 "";
+}
+
+static bool is_unit(const char *name, const char *suffix)
+{
+	size_t length = strlen(name);
+
+	return length <= NAME_MAX && length > strlen(suffix) && !strchr("_.-", *name) &&
+	       !name[strspn(name, UNIT_CHARACTERS)] &&
+	       text_equal(name + length - strlen(suffix), suffix);
+}
+
+/* "a-b.slice" lies at "/a.slice/a-b.slice".  NULL if it is no slice's name. */
+static const char *slice_cgroup(struct arena *arena, const char *slice)
+{
+	const char *path = "";
+
+	if (text_equal(slice, "-.slice"))
+		return path;
+	if (!is_unit(slice, ".slice") || strstr(slice, "--") || strstr(slice, "-.slice"))
+		return NULL;
+	for (const char *dash = slice; (dash = strchr(dash + 1, '-'));)
+		path = arena_printf(arena, "%s/%.*s.slice", path, (int)(dash - slice), slice);
+	return arena_printf(arena, "%s/%s", path, slice);
+}
+
+static int name_units(struct arena *arena, const struct cgroup_request *request,
+		      struct cgroup_scope *scope, struct error *err)
+{
+	char *rest = arena_printf(arena, "%s", request->path);
+	const char *slice = "", *prefix = "";
+
+	if (request->observed) {
+		slice = strsep(&rest, ":");
+		prefix = strsep(&rest, ":");
+	} else { /* the name is ours, made from an id */
+		for (char *at = rest; *(at += strspn(at, UNIT_CHARACTERS));)
+			*at = '_';
+	}
+	if (rest && *rest && !is_unit(rest, ".slice")) {
+		scope->slice = *slice ? slice : scope->manager ? "user.slice" : "system.slice";
+		scope->unit = arena_printf(arena, "%s%s%s.scope", prefix, *prefix ? "-" : "", rest);
+		if (is_unit(scope->unit, ".scope") && slice_cgroup(arena, scope->slice))
+			return 0;
+	}
+	return error_set(err, EINVAL,
+			 "linux.cgroupsPath: \"%.200s\" names no scope; with --systemd-cgroup it "
+			 "reads \"slice:prefix:name\", as in \"system.slice:sbx:job1\"",
+			 request->path);
+}
+
+static int check_host(struct arena *arena, const struct cgroup_layout *layout, uid_t manager,
+		      struct error *err)
+{
+	static const char other_driver[] = "or set the engine's cgroup driver to cgroupfs";
+
+	if (access("/run/systemd/system", F_OK) < 0 && !has_bus(manager))
+		return error_set(err, ENOTSUP,
+				 "systemd does not run this host; leave out --systemd-cgroup, %s",
+				 other_driver);
+	if (layout->hybrid)
+		return error_set(err, ENOTSUP,
+				 "the systemd driver needs cgroup v2 alone; boot with "
+				 "systemd.unified_cgroup_hierarchy=1, %s",
+				 other_driver);
+	if (manager && !has_bus(manager))
+		return error_set(err, ENOTSUP,
+				 "user %u has no bus at " USER_BUS
+				 "; install dbus-user-session, and "
+				 "log in or run `loginctl enable-linger`",
+				 manager, manager);
+	if (!scope_has_helper(arena))
+		return error_set(err, ENOTSUP,
+				 "the systemd driver needs %s; build with libsystemd and install "
+				 "again, %s",
+				 libexec_path(arena, HELPER), other_driver);
+	return 0;
+}
+
+static const char *scope_dir(struct arena *arena, const struct cgroup_scope *scope)
+{
+	return arena_printf(arena, CGROUP_ROOT "%s%s/%s", manager_cgroup(arena, scope->manager),
+			    slice_cgroup(arena, scope->slice), scope->unit);
+}
+
+int scope_place(struct arena *arena, const struct cgroup_layout *layout,
+		const struct cgroup_request *request, struct cgroup *cgroup, struct error *err)
+{
+	struct cgroup_scope *scope = ARENA_NEW(arena, struct cgroup_scope);
+
+	scope->manager = manager_of_caller();
+	TRY(name_units(arena, request, scope, err));
+	TRY(check_host(arena, layout, scope->manager, err));
+
+	const char *dir = scope_dir(arena, scope);
+	if (access(dir, F_OK) == 0)
+		return error_set(err, EBUSY,
+				 "the cgroup %s is in use; give each container its own cgroupsPath",
+				 dir);
+	*cgroup = (struct cgroup){ .mount = layout->mount, .scope = scope };
+	*LIST_PUSH(arena, &cgroup->dirs) = (struct cgroup_dir){
+		.path = arena_printf(arena, "%s/container", dir), .joined = true, .made = 1
+	};
+	return 0;
+}
+
+/* `arguments` ends with NULL, and the settings follow it as FILE=VALUE. */
+static int ask(struct arena *arena, uid_t manager, const char *const *arguments,
+	       const cgroup_settings *settings, struct error *err)
+{
+	const char *env[] = { manager ? arena_printf(arena,
+						     "DBUS_SESSION_BUS_ADDRESS=unix:path=" USER_BUS,
+						     manager) :
+					NULL,
+			      NULL };
+	words argv = { 0 };
+
+	*LIST_PUSH(arena, &argv) = HELPER;
+	while (*arguments)
+		*LIST_PUSH(arena, &argv) = *arguments++;
+	LIST_EACH(first, *settings)
+		for (const struct cgroup_setting *each = first; each; each = each->otherwise)
+			*LIST_PUSH(arena, &argv) =
+				arena_printf(arena, "%s=%s", each->file, each->value);
+
+	return spawn_run(&(struct spawn){ libexec_path(arena, HELPER), argv.items, env, "/", "",
+					  PATIENCE_S },
+			 err);
+}
+
+int scope_start(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const struct cgroup_scope *scope = cgroup->scope;
+
+	if (!scope)
+		return 0;
+	const char *arguments[] = { "start", scope->unit, scope->slice, scope_dir(&arena, scope),
+				    NULL };
+	return ask(&arena, scope->manager, arguments, settings, err);
+}
+
+int scope_update(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+
+	if (!cgroup->scope)
+		return 0;
+	const char *arguments[] = { "update", cgroup->scope->unit, NULL };
+	return ask(&arena, cgroup->scope->manager, arguments, settings, err);
+}
+
+/*
+ * Starting a process in a cgroup takes the right to write where the two paths part.  From a login
+ * session that is root's, so the caller gets a scope of its own under the user's systemd.
+ */
+int scope_approach(const struct cgroup *cgroup, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct cgroup_layout layout;
+
+	if (!cgroup->scope || !cgroup->scope->manager)
+		return 0;
+	TRY(cgroup_layout_probe(&arena, &layout, err));
+	if (path_within(layout.own, manager_cgroup(&arena, cgroup->scope->manager)))
+		return 0;
+
+	const char *arguments[] = { "adopt",
+				    arena_printf(&arena, "sbx-runtime-%d-%jd.scope", getpid(),
+						 (intmax_t)clock_now_ms()),
+				    NULL };
+	return ask(&arena, cgroup->scope->manager, arguments, &(cgroup_settings){ 0 }, err);
+}
+
+int scope_end(const struct cgroup *cgroup, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const struct cgroup_scope *scope = cgroup->scope;
+	struct backoff backoff = { 0 };
+
+	if (!scope)
+		return 0;
+	/* The record may be damaged, and must not name a service, or a slice full of them. */
+	if (!is_unit(scope->unit, ".scope") || !slice_cgroup(&arena, scope->slice))
+		return error_set(err, EINVAL, "damaged state: \"%.200s\" is no scope", scope->unit);
+
+	/* Waiting frees the name, which an engine uses again when it restarts a container. */
+	const char *dir = scope_dir(&arena, scope);
+	do {
+		if (cgroup_poke(dir, "cgroup.kill", "1") < 0)
+			return errno == ENOENT || errno == ENODEV ?
+				       0 :
+				       error_sys(err, "write %s/cgroup.kill", dir);
+	} while (backoff_wait(&backoff, PATIENCE_S * 1000));
+	return error_set(err, EBUSY, "systemd does not remove %s; stop it with systemctl",
+			 scope->unit);
+}

@@ -1,0 +1,13 @@
+/* The containers of a pod share one sealed network. */
+#pragma once
+
+#include "container/prepare.h"
+
+/*
+ * For a network path that is open in prep->namespaces and is not the host's.  Returns whether it
+ * belongs to a live container, whose sealed namespace is then the one in prep->namespaces.
+ *
+ * containerd and Podman name the namespace of the pod's first container.  CRI-O names the one that
+ * it made for the pod, each time; so each container has on record which one it was asked to join.
+ */
+bool pod_find_network(const struct runtime *rt, const char *path, struct preparation *prep);

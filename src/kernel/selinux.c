@@ -1,0 +1,117 @@
+#include "kernel/selinux.h"
+
+#include <fcntl.h>
+#include <selinux/selinux.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define SEPARATORS " \t\r=\""
+
+const char *selinux_level(const char *context)
+{
+	for (int field = 0; context && field < 3; field++)
+		context = strchr(context, ':') ? strchr(context, ':') + 1 : NULL;
+	return context ?: "";
+}
+
+/* Reads the value from a line such as `KEY=value` or `key = "value"`. */
+static int look_up(struct arena *arena, const char *path, const char *key, const char **value,
+		   struct error *err)
+{
+	struct file_text text = { 0 };
+
+	TRY(file_read(arena, AT_FDCWD, path, 1 << 16, &text, err));
+	for (char *line; (line = strsep(&text.data, "\n"));)
+		if (text_equal(strtok_r(line, SEPARATORS, &line), key) &&
+		    (*value = strtok_r(line, SEPARATORS, &line)))
+			return 0;
+	return error_set(err, ENOTSUP, "%s has no \"%s\"", path, key);
+}
+
+static int find_context(struct arena *arena, const char *path, const char *key, const char *level,
+			const char **context, struct error *err)
+{
+	const char *found = "";
+
+	TRY(look_up(arena, path, key, &found, err));
+	*context = arena_printf(arena, "%.*s%s",
+				(int)(strlen(found) - strlen(selinux_level(found))), found, level);
+	if (security_check_context_raw(*context) < 0)
+		return error_set(err, ENOTSUP, "the SELinux policy has no context \"%.200s\"",
+				 *context);
+	return 0;
+}
+
+int selinux_container_contexts(struct arena *arena, const char *level, const char **process,
+			       const char **files, struct error *err)
+{
+	const char *policy = "";
+
+	/* Not selinux_lxc_contexts_path(), which would link NSS into a static program. */
+	TRY(look_up(arena, "/etc/selinux/config", "SELINUXTYPE", &policy, err));
+	const char *path = arena_printf(arena, "/etc/selinux/%s/contexts/lxc_contexts", policy);
+	if (find_context(arena, path, "process", level, process, err) < 0 ||
+	    find_context(arena, path, "file", level, files, err) < 0)
+		return error_add(err, "install the policy's container module");
+	return 0;
+}
+
+/* False too if the policy only logs it, or we may not ask. */
+static bool refuses(const char *subject, const char *object, const char *class_name,
+		    const char *permission)
+{
+	security_class_t class = string_to_security_class(class_name);
+	struct av_decision decision;
+
+	return security_compute_av_flags_raw(subject, object, class, 0, &decision) == 0 &&
+	       !(decision.flags & SELINUX_AVD_FLAGS_PERMISSIVE) &&
+	       !(decision.allowed & string_to_av_perm(class, permission));
+}
+
+/* Policies name their unconfined types as they like, so the policy itself is asked. */
+bool selinux_confines(const char *context)
+{
+	AUTO_FREE char *etc = NULL;
+	return getfilecon_raw("/etc", &etc) >= 0 && refuses(context, etc, "dir", "add_name");
+}
+
+bool selinux_is_enforcing(void)
+{
+	return security_getenforce() == 1;
+}
+
+int selinux_check_enforced(const char *context, struct error *err)
+{
+	AUTO_FREE char *own = NULL;
+
+	if (!selinux_is_enforcing())
+		return error_set(
+			err, EPERM,
+			"permissive, so labels are applied and refuse nothing; run "
+			"`setenforce 1`, and set SELINUX=enforcing in /etc/selinux/config");
+	if (!selinux_confines(context))
+		return error_set(err, EPERM,
+				 "the policy does not confine %s; take its type off the list of "
+				 "`semanage permissive`",
+				 context);
+	if (getcon_raw(&own) < 0)
+		return error_sys(err, "read the runtime's own context");
+	if (refuses(own, context, "process2", "nnp_transition"))
+		return error_set(err, EACCES,
+				 "the runtime runs as %s, which may not start containers; run "
+				 "`semodule -i " PKGDATADIR
+				 "/sbx-runtime.cil`, and `restorecon` on the runtime",
+				 own);
+	return 0;
+}
+
+int selinux_label_directory(int fd, const char *context, struct error *err)
+{
+	AUTO_FD int dir_fd = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (dir_fd < 0 || fsetfilecon_raw(dir_fd, context) < 0)
+		return error_sys(err, "label it \"%.200s\"", context);
+	return 0;
+}
