@@ -1,5 +1,6 @@
 ARFLAGS = cr
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/src
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/src \
+	-DPKGDATADIR='"$(pkgdatadir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-missing-field-initializers $(WERROR)
 AM_CFLAGS = -std=gnu11 $(WARNINGS) $(CHECKS) $(DEPS_CFLAGS) \
@@ -9,7 +10,16 @@ AM_LDFLAGS = -Wl,-z,relro,-z,now,--gc-sections
 bin_PROGRAMS = sbx-runtime
 sbx_runtime_SOURCES = src/main.c
 sbx_runtime_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LINK)
-sbx_runtime_LDADD = libsbx.a libocispec.a $(RUNTIME_LIBS) -lmd -lm
+sbx_runtime_LDADD = libsbx.a libocispec.a $(RUNTIME_LIBS) -lm
+
+if HAVE_SYSTEMD
+pkglibexec_PROGRAMS = sbx-systemd
+sbx_systemd_SOURCES = src/libexec/properties.c src/libexec/properties.h src/libexec/systemd.c
+sbx_systemd_LDFLAGS = $(AM_LDFLAGS) -pie
+sbx_systemd_LDADD = libsbx.a libocispec.a $(SYSTEMD_LIBS) -lm
+endif
+
+dist_pkgdata_DATA = contrib/apparmor/sbx-default contrib/selinux/sbx-runtime.cil
 
 # Called by one of these names, the runtime uses that profile.
 PROFILE_LINKS = sbx-runtime-strict sbx-runtime-build
@@ -24,13 +34,18 @@ uninstall-hook:
 noinst_PROGRAMS = generate-filters
 generate_filters_SOURCES = src/seccomp/generate.c src/seccomp/allowlist.c src/base/text.c
 generate_filters_LDADD = libocispec.a $(DEPS_LIBS)
-CLEANFILES = filters.c
+CLEANFILES = filters.c apparmor-profile.c
 
 filters.c: generate-filters$(EXEEXT)
 	$(AM_V_GEN)./generate-filters $(host_cpu) >$@.new && mv $@.new $@
 
+# The runtime carries its AppArmor profile, to load it where it is missing.
+apparmor-profile.c: contrib/apparmor/sbx-default
+	$(AM_V_GEN){ echo 'const char apparmor_own_text[] ='; \
+		$(SED) 's/[\\"]/\\&/g; s/.*/"&\\n"/' $<; echo ';'; } >$@.new && mv $@.new $@
+
 noinst_LIBRARIES = libocispec.a libsbx.a
-nodist_libsbx_a_SOURCES = filters.c
+nodist_libsbx_a_SOURCES = filters.c apparmor-profile.c
 
 libocispec_a_SOURCES = \
 	libocispec/arena.c libocispec/arena.h libocispec/config.c libocispec/config.h \
@@ -47,29 +62,34 @@ libsbx_a_SOURCES = \
 	src/base/path.h src/base/text.c src/base/text.h \
 	src/cgroup/cgroup.h src/cgroup/child.c src/cgroup/child.h src/cgroup/devices.c \
 	src/cgroup/devices.h src/cgroup/layout.c src/cgroup/layout.h src/cgroup/limits.c \
-	src/cgroup/place.c src/cgroup/stats.c src/cgroup/stats.h src/cgroup/tree.c \
-	src/cgroup/tree.h \
-	src/cli/cmd_control.c src/cli/cmd_create.c src/cli/cmd_doctor.c src/cli/cmd_events.c \
-	src/cli/cmd_exec.c src/cli/cmd_explain.c src/cli/cmd_features.c src/cli/cmd_ps.c \
-	src/cli/cmd_report.c src/cli/cmd_sandbox.c src/cli/cmd_snapshot.c src/cli/cmd_spec.c \
-	src/cli/cmd_state.c src/cli/cmd_update.c src/cli/command.h src/cli/options.c \
-	src/cli/output.c \
-	src/container/attach.c src/container/container.c src/container/container.h \
-	src/container/control.c src/container/create.c src/container/delete.c \
-	src/container/doctor.c src/container/doctor.h src/container/doctor_tenants.c \
-	src/container/doctor_tenants.h src/container/example.c src/container/example.h \
-	src/container/exec.c src/container/oversight.c src/container/oversight.h \
-	src/container/prepare.c src/container/prepare.h src/container/runtime.c \
-	src/container/runtime.h src/container/start.c src/container/update.c \
-	src/kernel/copytree.c src/kernel/copytree.h src/kernel/creds.c src/kernel/creds.h \
-	src/kernel/fds.c src/kernel/fds.h src/kernel/host.c src/kernel/host.h \
-	src/kernel/idmap.c src/kernel/idmap.h src/kernel/inroot.c src/kernel/inroot.h \
+	src/cgroup/place.c src/cgroup/scope.c src/cgroup/scope.h src/cgroup/stats.c \
+	src/cgroup/stats.h src/cgroup/tree.c src/cgroup/tree.h src/cgroup/view.c \
+	src/cli/cmd_checkpoint.c src/cli/cmd_control.c src/cli/cmd_create.c \
+	src/cli/cmd_doctor.c src/cli/cmd_events.c src/cli/cmd_exec.c src/cli/cmd_explain.c \
+	src/cli/cmd_features.c src/cli/cmd_ps.c src/cli/cmd_report.c src/cli/cmd_sandbox.c \
+	src/cli/cmd_snapshot.c src/cli/cmd_spec.c src/cli/cmd_state.c src/cli/cmd_update.c \
+	src/cli/command.h src/cli/options.c src/cli/output.c \
+	src/container/attach.c src/container/checkpoint.c src/container/checkpoint.h \
+	src/container/container.c src/container/container.h src/container/control.c \
+	src/container/create.c src/container/delete.c src/container/doctor.c \
+	src/container/doctor.h src/container/doctor_tenants.c src/container/doctor_tenants.h \
+	src/container/example.c src/container/example.h src/container/exec.c \
+	src/container/labels.c src/container/labels.h src/container/oversight.c \
+	src/container/oversight.h src/container/pod.c src/container/pod.h \
+	src/container/prepare.c src/container/prepare.h src/container/restore.c \
+	src/container/runtime.c src/container/runtime.h src/container/start.c \
+	src/container/update.c \
+	src/kernel/apparmor.c src/kernel/apparmor.h src/kernel/copytree.c src/kernel/copytree.h \
+	src/kernel/creds.c src/kernel/creds.h src/kernel/fds.c src/kernel/fds.h \
+	src/kernel/host.c src/kernel/host.h src/kernel/idmap.c src/kernel/idmap.h \
+	src/kernel/inroot.c src/kernel/inroot.h src/kernel/libexec.c src/kernel/libexec.h \
 	src/kernel/lsm.c src/kernel/lsm.h src/kernel/mount.c src/kernel/mount.h \
 	src/kernel/namespace.c src/kernel/namespace.h src/kernel/netlink.c src/kernel/netlink.h \
 	src/kernel/process.c src/kernel/process.h src/kernel/procfs.c src/kernel/procfs.h \
 	src/kernel/pty.c src/kernel/pty.h src/kernel/selfseal.c src/kernel/selfseal.h \
-	src/kernel/sidechannel.c src/kernel/sidechannel.h src/kernel/spawn.c src/kernel/spawn.h \
-	src/kernel/tuning.c src/kernel/tuning.h src/kernel/unixsock.c src/kernel/unixsock.h \
+	src/kernel/selinux.c src/kernel/selinux.h src/kernel/sidechannel.c \
+	src/kernel/sidechannel.h src/kernel/spawn.c src/kernel/spawn.h src/kernel/tuning.c \
+	src/kernel/tuning.h src/kernel/unixsock.c src/kernel/unixsock.h \
 	src/launch/channel.c src/launch/channel.h src/launch/child.c src/launch/child.h \
 	src/launch/confine.c src/launch/dev.c src/launch/enter.c src/launch/hooks.c \
 	src/launch/launch.h src/launch/mask.c src/launch/mounts.c src/launch/network.c \
@@ -91,7 +111,7 @@ libsbx_a_SOURCES = \
 	src/seccomp/allowlist.c src/seccomp/allowlist.h src/seccomp/bundle.c \
 	src/seccomp/bundle.h src/seccomp/cache.c src/seccomp/cache.h src/seccomp/filter.c \
 	src/seccomp/filter.h src/seccomp/watch.c src/seccomp/watch.h \
-	src/snapshot/snapshot.c src/snapshot/snapshot.h \
+	src/snapshot/criu.c src/snapshot/criu.h src/snapshot/snapshot.c src/snapshot/snapshot.h \
 	src/state/idrange.c src/state/idrange.h src/state/record.c src/state/record.h \
 	src/state/reports.c src/state/reports.h src/state/store.c src/state/store.h
 

@@ -58,19 +58,26 @@ char *arena_strndup(struct arena *arena, const char *text, size_t length)
 	return memcpy(arena_alloc(arena, 1, length + 1), text, length);
 }
 
-char *arena_printf(struct arena *arena, const char *fmt, ...)
+char *arena_vprintf(struct arena *arena, const char *fmt, va_list args)
 {
 	char *text;
-	va_list args;
 
-	va_start(args, fmt);
 	int length = vasprintf(&text, fmt, args);
-	va_end(args);
 	if (length < 0)
 		abort();
 	char *copy = arena_strndup(arena, text, (size_t)length);
 	free(text);
 	return copy;
+}
+
+char *arena_printf(struct arena *arena, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	char *text = arena_vprintf(arena, fmt, args);
+	va_end(args);
+	return text;
 }
 
 void *arena_grow(struct arena *arena, const void *items, size_t count, size_t *capacity,

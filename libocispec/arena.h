@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 /* Zero it to start. */
@@ -25,6 +26,8 @@ __attribute__((returns_nonnull)) char *arena_strndup(struct arena *arena, const 
 						     size_t length);
 __attribute__((returns_nonnull, format(printf, 2, 3))) char *arena_printf(struct arena *arena,
 									  const char *fmt, ...);
+__attribute__((returns_nonnull, format(printf, 2, 0))) char *
+arena_vprintf(struct arena *arena, const char *fmt, va_list args);
 void arena_free(struct arena *arena);
 
 #define ARENA_NEW(arena, type) ((type *)arena_alloc(arena, 1, sizeof(type)))

@@ -13,10 +13,11 @@
 #define NAME "sbx-runtime"
 
 static const struct command *const commands[] = {
-	&command_sandbox, &command_snapshot, &command_report, &command_explain, &command_doctor,
-	&command_create,  &command_start,    &command_run,    &command_exec,    &command_kill,
-	&command_delete,  &command_pause,    &command_resume, &command_update,  &command_state,
-	&command_list,    &command_ps,       &command_events, &command_spec,    &command_features,
+	&command_sandbox, &command_snapshot, &command_report, &command_explain,    &command_doctor,
+	&command_create,  &command_start,    &command_run,    &command_exec,       &command_kill,
+	&command_delete,  &command_pause,    &command_resume, &command_update,     &command_state,
+	&command_list,    &command_ps,       &command_events, &command_checkpoint, &command_restore,
+	&command_spec,    &command_features,
 };
 
 struct globals {
@@ -34,7 +35,7 @@ static const struct flag global_flags[] = {
 	FLAG(globals, log.path, "log", 0, "FILE", "append messages here"),
 	FLAG(globals, log_format, "log-format", 0, "text|json", "the form of those messages"),
 	FLAG(globals, log.debug, "debug", 0, NULL, "say more, such as what the profile changed"),
-	FLAG(globals, rt.systemd_cgroup, "systemd-cgroup", 0, NULL, "not supported yet"),
+	FLAG(globals, rt.systemd_cgroup, "systemd-cgroup", 0, NULL, "use scopes of systemd's"),
 	FLAG(globals, rootless, "rootless", 0, "auto|true|false", "whether to do without root"),
 	FLAG(globals, version, "version", 'v', NULL, "print the version"),
 	{ 0 },

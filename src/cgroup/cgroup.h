@@ -16,10 +16,17 @@ struct cgroup_dir {
 	uint32_t made;           /* how many of the last components of `path` are ours to remove */
 };
 
+/* The systemd unit that a cgroup lies in: see scope.h. */
+struct cgroup_scope {
+	const char *unit, *slice;
+	uint32_t manager; /* the user whose systemd has it; 0 for the system's */
+};
+
 /* With no directories, it stands for a rootless container that has no cgroup. */
 struct cgroup {
 	const char *mount;            /* of v2 */
 	LIST(struct cgroup_dir) dirs; /* v2 comes first */
+	struct cgroup_scope *scope;   /* NULL without the systemd driver */
 };
 
 enum cgroup_need {
@@ -45,7 +52,7 @@ struct cgroup_request {
 	const char *path; /* from the mount point if absolute, else from near our own cgroup */
 	cgroup_settings settings;
 	bool observed; /* an engine reads its statistics, so join every v1 hierarchy that has any */
-	bool rootless;
+	bool rootless, systemd;
 };
 
 /* Works out the directories and changes nothing, so that they can be recorded first. */
@@ -71,6 +78,17 @@ int cgroup_join_v1(const struct cgroup *cgroup, struct error *err);
 
 /* The directory that has this controller's files: its v1 one if joined, else the v2 one. */
 const struct cgroup_dir *cgroup_dir_of(const struct cgroup *cgroup, const char *controller);
+
+struct cgroup_view {
+	const struct cgroup_dir *dir;
+	const char *destination;
+};
+
+typedef LIST(struct cgroup_view) cgroup_views;
+
+/* For a mount of type cgroup or cgroup2: v2 alone at `destination`, or a folder there for each. */
+cgroup_views cgroup_views_at(struct arena *arena, const struct cgroup *cgroup, const char *type,
+			     const char *destination);
 
 /* The rest act on the whole tree below the v2 directory. */
 

@@ -4,6 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/text.h"
+#include "cgroup/scope.h"
 #include "cgroup/tree.h"
 
 /* Engines read these controllers' statistics, so a container gets them where it can. */
@@ -103,6 +104,7 @@ int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, 
 {
 	if (!cgroup->dirs.count)
 		return 0;
+	TRY(scope_start(cgroup, settings, err));
 	LIST_EACH(dir, cgroup->dirs)
 		if (dir->joined)
 			TRY(cgroup_make(dir, err));
@@ -171,5 +173,6 @@ int cgroup_update(const struct cgroup *cgroup, const cgroup_settings *settings, 
 	}
 	TRY(require_controllers(cgroup, settings, err));
 	TRY(cgroup_write(cgroup, settings, false, err));
-	return cgroup_write(cgroup, settings, true, err);
+	TRY(cgroup_write(cgroup, settings, true, err));
+	return scope_update(cgroup, settings, err);
 }

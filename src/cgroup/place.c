@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cgroup/scope.h"
 #include "cgroup/tree.h"
 
 enum { MAKE_TRIES = 16 };
@@ -56,12 +57,17 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 		 const struct cgroup_request *request, struct cgroup *cgroup, struct error *err)
 {
 	*cgroup = (struct cgroup){ .mount = layout->mount };
+	if (request->systemd)
+		return scope_place(arena, layout, request, cgroup, err);
 
 	/* A v2 cgroup that holds processes, as ours does, cannot hand controllers down. */
 	const char *base = layout->hybrid ? layout->own : path_from(arena, layout->own, "..");
 	struct cgroup_dir *dir = add_dir(arena, cgroup, layout->mount, base, request->path);
 	dir->joined = true;
 	if (!survey(dir)) {
+		/* A login session's cgroup is root's, but the user's own systemd delegates. */
+		if (!request->observed && !layout->hybrid && scope_has_user_manager())
+			return scope_place(arena, layout, request, cgroup, err);
 		if (!request->rootless || request->settings.count)
 			return refuse(dir, request->rootless, err);
 		cgroup->dirs.count = 0;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cgroup/scope.h"
 #include "kernel/inroot.h"
 
 enum { PATIENCE_MS = 10000, MAX_LIST_BYTES = 64 << 20 };
@@ -218,5 +219,5 @@ int cgroup_destroy(const struct cgroup *cgroup, struct error *err)
 	LIST_EACH(dir, cgroup->dirs)
 		if (dir->joined)
 			TRY(release(cgroup, dir, err));
-	return 0;
+	return scope_end(cgroup, err);
 }

@@ -1,4 +1,5 @@
 /* features: what the runtime recognises, whatever this host or a profile then allows. */
+#include "cgroup/scope.h"
 #include "cli/command.h"
 #include "seccomp/bundle.h"
 
@@ -37,13 +38,13 @@ static void put_seccomp(struct json_writer *out)
 	json_close_object(out);
 }
 
-static void put_cgroup(struct json_writer *out)
+static void put_cgroup(struct arena *arena, struct json_writer *out)
 {
 	json_open_object(out, "cgroup");
 	json_put_bool(out, "v1", false);
 	json_put_bool(out, "v2", true);
-	json_put_bool(out, "systemd", false);
-	json_put_bool(out, "systemdUser", false);
+	json_put_bool(out, "systemd", scope_has_helper(arena));
+	json_put_bool(out, "systemdUser", scope_has_helper(arena));
 	json_put_bool(out, "rdma", true);
 	json_close_object(out);
 }
@@ -59,7 +60,7 @@ static void put_linux(struct arena *arena, struct json_writer *out)
 	json_open_object(out, "linux");
 	put_names(out, "namespaces", oci_namespace_names);
 	put_strings(out, "capabilities", caps.items);
-	put_cgroup(out);
+	put_cgroup(arena, out);
 	put_seccomp(out);
 	put_enabled(out, "apparmor", true);
 	put_enabled(out, "selinux", true);

@@ -51,8 +51,8 @@ extern const struct command command_create, command_start, command_run, command_
 extern const struct command command_kill, command_delete, command_pause, command_resume;
 extern const struct command command_update, command_state, command_list, command_ps;
 extern const struct command command_events, command_spec, command_features;
-extern const struct command command_sandbox, command_snapshot, command_report, command_explain,
-	command_doctor;
+extern const struct command command_sandbox, command_checkpoint, command_restore;
+extern const struct command command_snapshot, command_report, command_explain, command_doctor;
 
 /* options.c */
 

@@ -30,9 +30,10 @@ struct container {
 struct attachment {
 	const char *console_socket, *pidfd_socket, *pid_file;
 	bool detach;
-	bool keep;              /* `run` leaves the container when it ends */
-	const int *capture_fds; /* NULL, or two files to take its stdout and stderr */
-	const char *digest;     /* of its configuration, for its report; may be NULL */
+	bool keep;                          /* `run` leaves the container when it ends */
+	const int *capture_fds;             /* NULL, or two files to take its stdout and stderr */
+	const struct criu_options *restore; /* NULL, or the checkpoint that `run` resumes */
+	const char *digest;                 /* of its configuration, for its report; may be NULL */
 };
 
 /* How a process that ran in the foreground ended. */

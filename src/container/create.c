@@ -8,10 +8,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "cgroup/scope.h"
 #include "cgroup/stats.h"
+#include "container/checkpoint.h"
+#include "container/labels.h"
 #include "container/oversight.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
+#include "monitor/notice.h"
 #include "monitor/relay.h"
 #include "state/idrange.h"
 #include "state/store.h"
@@ -45,12 +49,6 @@ static int place_cgroup(struct container *c, const struct preparation *prep, str
 	const char *asked = prep->config.os.cgroups_path;
 	uint32_t salt = 0;
 
-	if (c->rt->systemd_cgroup)
-		return error_set(
-			err, ENOTSUP,
-			"--systemd-cgroup is not supported; set the engine's cgroup driver to "
-			"cgroupfs");
-
 	/* The same id may be in use under another --root. */
 	if (!asked && getrandom(&salt, sizeof salt, GRND_INSECURE) < 0)
 		return error_sys(err, "name the cgroup");
@@ -59,11 +57,13 @@ static int place_cgroup(struct container *c, const struct preparation *prep, str
 		.settings = prep->plan.settings,
 		.observed = asked,
 		.rootless = c->rt->rootless,
+		.systemd = c->rt->systemd_cgroup,
 	};
 	return cgroup_place(c->rt->arena, &prep->cgroups, &request, &c->record.cgroup, err);
 }
 
-static int record_intent(struct container *c, const struct preparation *prep, struct error *err)
+static int record_intent(struct container *c, const struct preparation *prep, bool foreground,
+			 struct error *err)
 {
 	const struct plan *plan = &prep->plan;
 	char *created = arena_alloc(c->rt->arena, 1, CLOCK_STAMP_SIZE);
@@ -77,6 +77,7 @@ static int record_intent(struct container *c, const struct preparation *prep, st
 		.config = prep->config,
 		.first_id = prep->first_id,
 		.id_claim = prep->id_claim,
+		.foreground = foreground,
 		.monitored = prep->options.monitored,
 		.no_new_keyring = prep->options.no_new_keyring,
 		.chrooted = !plan->rootfs.pivot,
@@ -87,12 +88,14 @@ static int record_intent(struct container *c, const struct preparation *prep, st
 	return record_save(c->rt->arena, c->dir_fd, &c->record, err);
 }
 
-static int record_launch(struct container *c, const struct launch *launch, struct error *err)
+static int record_launch(struct container *c, const struct preparation *prep,
+			 const struct launch *launch, struct error *err)
 {
 	c->init = (struct record_init){
 		.pid = launch->pid,
 		.sealed_network = launch->sealed_network,
 		.sealed_fd = launch->sealed_fd,
+		.asked_network = prep->asked_network,
 		.cgroup = c->record.cgroup,
 	};
 	TRY(process_start_time(launch->pid, &c->init.start_time, err));
@@ -107,7 +110,7 @@ static int claim(struct container *c, struct preparation *prep, const struct att
 	TRY(attachment_check(attachment, &prep->plan.process, err));
 
 	TRY(c->dir_fd = store_claim(c->root_fd, c->id, err));
-	int result = record_intent(c, prep, err);
+	int result = record_intent(c, prep, !attachment->detach, err);
 	if (result < 0)
 		store_remove(c->root_fd, c->id, c->dir_fd, &(struct error){ 0 });
 	return result;
@@ -131,7 +134,8 @@ static int begin(struct container *c, struct preparation *prep, const struct att
 	return result;
 }
 
-static int park_init(struct making *m, const struct preparation *prep,
+/* All that is made before there is a process. */
+static int make_room(struct making *m, const struct preparation *prep,
 		     const struct attachment *attachment, struct error *err)
 {
 	struct container *c = &m->container;
@@ -147,13 +151,53 @@ static int park_init(struct making *m, const struct preparation *prep,
 	if (c->record.monitored)
 		TRY(oversight_prepare(c, attachment, &m->oversight, launch, err));
 
-	TRY(cgroup_create(&c->record.cgroup, &prep->plan.settings, err));
+	TRY(labels_claim(c->rt, c->id, prep, err));
+	TRY(scope_approach(&c->record.cgroup, err));
+	return cgroup_create(&c->record.cgroup, &prep->plan.settings, err);
+}
+
+static int park_init(struct making *m, const struct preparation *prep,
+		     const struct attachment *attachment, struct error *err)
+{
+	struct container *c = &m->container;
+	struct launch *launch = &m->launch;
+
+	TRY(make_room(m, prep, attachment, err));
 	TRY(launch_begin(launch, err));
 	if (c->record.monitored)
 		TRY(oversight_start(c, attachment, &m->oversight, launch, err));
 	TRY(launch_prepare(launch, err));
-	TRY(record_launch(c, launch, err));
+	TRY(record_launch(c, prep, launch, err));
 	return attachment_make(attachment, launch, err);
+}
+
+static int restore_init(struct making *m, const struct preparation *prep,
+			const struct attachment *attachment, struct error *err)
+{
+	struct container *c = &m->container;
+	struct launch *launch = &m->launch;
+	struct criu_manifest manifest = { 0 };
+	struct notice started = { NOTICE_STARTED };
+
+	TRY(restore_check(c->rt, prep, attachment, &manifest, err));
+	TRY(make_room(m, prep, attachment, err));
+	TRY(restore_processes(c, attachment->restore, &manifest, launch, err));
+	if (c->record.monitored) {
+		TRY(unixsock_send(launch->monitor_fd, &started, sizeof started, -1, err));
+		TRY(oversight_start(c, attachment, &m->oversight, launch, err));
+	}
+	TRY(record_launch(c, prep, launch, err));
+	store_unlock(c->dir_fd);
+	return attachment_make(attachment, launch, err);
+}
+
+static int run_init(struct making *m, const struct preparation *prep,
+		    const struct attachment *attachment, struct error *err)
+{
+	if (attachment->restore)
+		return restore_init(m, prep, attachment, err);
+	TRY(park_init(m, prep, attachment, err));
+	return container_release(&m->container, &m->launch, err);
 }
 
 static int undo(struct making *m, struct error *err)
@@ -209,7 +253,7 @@ int container_run(const struct runtime *rt, const char *id, struct preparation *
 	if (!attachment->detach)
 		relay_hold_signals();
 	TRY(begin(c, prep, attachment, err));
-	if (park_init(&m, prep, attachment, err) < 0 || container_release(c, &m.launch, err) < 0) {
+	if (run_init(&m, prep, attachment, err) < 0) {
 		outcome->cannot_run = m.launch.cannot_run;
 		return undo(&m, err);
 	}

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "container/container.h"
+#include "container/labels.h"
 #include "container/oversight.h"
 #include "kernel/process.h"
 #include "state/idrange.h"
@@ -45,6 +46,7 @@ int container_destroy(struct container *c, struct error *err)
 		oversight_await_report(c); /* which is read from the cgroup */
 	TRY(cgroup_destroy(cgroup_of(c), err));
 	idrange_release(c->rt->shared_dir, record->id_claim, record->first_id);
+	labels_release(c->rt, c->id, &record->config);
 	if (record->covered_mount) {
 		uint64_t top = mount_id(AT_FDCWD, record->config.root.path);
 		if (top && top != record->covered_mount)

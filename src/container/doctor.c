@@ -10,9 +10,11 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "kernel/apparmor.h"
 #include "kernel/namespace.h"
 #include "kernel/netlink.h"
 #include "kernel/process.h"
+#include "kernel/selinux.h"
 #include "plan/build.h"
 
 enum { OLDEST_MAJOR = 5, OLDEST_MINOR = 14 };
@@ -21,6 +23,7 @@ struct doctor {
 	const struct runtime *rt;
 	struct profile profile;
 	struct cgroup_layout layout;
+	bool systemd;       /* try cgroups through its driver */
 	const char *detail; /* set by a check that passes */
 };
 
@@ -132,15 +135,18 @@ static int try_cgroup(struct doctor *d, const struct oci_resources *resources,
 {
 	struct arena *arena = d->rt->arena;
 	struct cgroup_request request = { arena_printf(arena, "sbx-doctor-%d", getpid()),
-					  .rootless = d->rt->rootless };
+					  .rootless = d->rt->rootless, .systemd = d->systemd };
 	struct cgroup cgroup;
 
 	TRY(cgroup_layout_probe(arena, &d->layout, err));
 	TRY(plan_resources(arena, resources, &d->layout, false, &request.settings, err));
 	TRY(cgroup_place(arena, &d->layout, &request, &cgroup, err));
-	d->detail = request.settings.count && request.settings.items[0].v1 ?
-			    "through cgroup v1, on a hybrid host" :
-			    "through cgroup v2";
+	d->detail = "through cgroup v2";
+	if (request.settings.count && request.settings.items[0].v1)
+		d->detail = "through cgroup v1, on a hybrid host";
+	else if (cgroup.scope)
+		d->detail = cgroup.scope->manager ? "through a scope of the user's systemd" :
+						    "through a scope of the system's systemd";
 
 	int result = cgroup_create(&cgroup, &request.settings, err);
 	result = result ?: cgroup_finish(&cgroup, &request.settings, err);
@@ -183,11 +189,19 @@ static int check_devices(struct doctor *d, struct error *err)
 	return try_cgroup(d, &(struct oci_resources){ 0 }, attach_empty_filter, err);
 }
 
+static int check_systemd(struct doctor *d, struct error *err)
+{
+	d->systemd = true;
+	int result = check_tree(d, err);
+	d->systemd = d->rt->systemd_cgroup;
+	return result;
+}
+
 static int check_apparmor(struct doctor *d, struct error *err)
 {
-	d->detail = "the bundle's profile is applied";
+	d->detail = "the bundle's profile if it is enforced, else " APPARMOR_OWN_PROFILE;
 	if (lsm_apparmor_enabled())
-		return 0;
+		return apparmor_provide(err);
 	return error_set(
 		err, ENOTSUP,
 		"not enabled on this host; boot with apparmor=1 security=apparmor, unless it "
@@ -196,16 +210,29 @@ static int check_apparmor(struct doctor *d, struct error *err)
 
 static int check_selinux(struct doctor *d, struct error *err)
 {
-	d->detail = "the bundle's labels are applied";
-	if (lsm_selinux_enabled())
-		return 0;
-	return error_set(
-		err, ENOTSUP,
-		"not enabled on this host; install a policy and boot with security=selinux, "
-		"unless it uses AppArmor");
+	const char *process, *files;
+
+	d->detail =
+		"the bundle's label if it confines, else the container type with its own categories";
+	if (!lsm_selinux_enabled())
+		return error_set(
+			err, ENOTSUP,
+			"not enabled on this host; install a policy and boot with security=selinux, "
+			"unless it uses AppArmor");
+	TRY(selinux_container_contexts(d->rt->arena, "s0:c0,c1", &process, &files, err));
+	return selinux_check_enforced(process, err);
 }
 
-enum need { ALWAYS, OPTIONAL, AS_ROOT, WITHOUT_ROOT, WITH_LIMIT };
+enum need {
+	ALWAYS,
+	OPTIONAL,
+	AS_ROOT,
+	WITHOUT_ROOT,
+	WITH_LIMIT,
+	WITH_SYSTEMD,
+	WITH_APPARMOR,
+	WITH_SELINUX
+};
 
 static const struct examination {
 	const char *name;
@@ -223,21 +250,34 @@ static const struct examination {
 	{ "cpu-limit", check_cpus, WITH_LIMIT, LIMIT_CPUS },
 	{ "pids-limit", check_pids, WITH_LIMIT, LIMIT_PIDS },
 	{ "device-filter", check_devices, AS_ROOT },
-	{ "apparmor", check_apparmor, OPTIONAL },
-	{ "selinux", check_selinux, OPTIONAL },
+	{ "systemd-driver", check_systemd, WITH_SYSTEMD },
+	{ "apparmor", check_apparmor, WITH_APPARMOR },
+	{ "selinux", check_selinux, WITH_SELINUX },
 };
 
 static bool is_required(const struct doctor *d, const struct examination *examination)
 {
-	if (examination->need == WITH_LIMIT)
+	switch (examination->need) {
+	case AS_ROOT:
+		return !d->rt->rootless;
+	case WITHOUT_ROOT:
+		return d->rt->rootless;
+	case WITH_LIMIT:
 		return profile_limit(&d->profile, examination->limit, 0);
-	return examination->need == ALWAYS ||
-	       examination->need == (d->rt->rootless ? WITHOUT_ROOT : AS_ROOT);
+	case WITH_SYSTEMD:
+		return d->rt->systemd_cgroup;
+	case WITH_APPARMOR:
+		return lsm_apparmor_enabled();
+	case WITH_SELINUX:
+		return selinux_is_enforcing();
+	default:
+		return examination->need == ALWAYS;
+	}
 }
 
 void doctor_examine(const struct runtime *rt, findings *out)
 {
-	struct doctor d = { rt, *profile_builtin("strict") };
+	struct doctor d = { rt, *profile_builtin("strict"), .systemd = rt->systemd_cgroup };
 
 	ARRAY_EACH(examination, examinations) {
 		struct finding *finding = LIST_PUSH(rt->arena, out);

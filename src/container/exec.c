@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cgroup/child.h"
+#include "cgroup/scope.h"
+#include "container/labels.h"
 #include "container/oversight.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
@@ -164,6 +166,7 @@ static int plan_process_of(const struct container *c, struct exec_request *reque
 	if (record->config.process)
 		inherit(&request->process, record->config.process);
 	harden_process(hardener, &request->process);
+	TRY(labels_follow(hardener, record->config.process, &request->process, err));
 	TRY(prepare_filter(c->rt, &record->config, &record->profile, &options.filter, err));
 	TRY(plan_exec(&(struct planner){ c->rt->arena, &record->config, &record->profile,
 					 hardener->host, NULL, &options, plan },
@@ -208,6 +211,7 @@ int container_exec(struct container *c, struct exec_request *request, struct err
 	TRY(plan_process_of(c, request, &launch, &hardener, &plan, err));
 	container_describe(c, &launch);
 	launch.state.status = OCI_RUNNING;
+	TRY(scope_approach(&c->record.cgroup, err));
 	TRY(make_cgroup(c, request, &launch, err));
 
 	/* The rest may wait for a `resume`, and a `delete` ends it through the cgroup. */

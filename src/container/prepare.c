@@ -8,12 +8,11 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "kernel/process.h"
+#include "container/labels.h"
+#include "container/pod.h"
 #include "policy/policy.h"
 #include "seccomp/cache.h"
 #include "state/idrange.h"
-#include "state/record.h"
-#include "state/store.h"
 
 int prepare_read(const struct runtime *rt, const char *bundle, struct preparation *prep,
 		 struct error *err)
@@ -83,30 +82,6 @@ static int survey_paths(const struct runtime *rt, struct preparation *prep,
 	return 0;
 }
 
-/* The containers of a pod share their loopback by naming the namespace of the first. */
-static bool is_sealed(const struct runtime *rt, uint64_t inode)
-{
-	AUTO_ARENA struct arena arena = { 0 };
-	oci_strings ids = { 0 };
-	struct error ignored;
-
-	AUTO_FD int root_fd = open(rt->root, O_PATH | O_CLOEXEC);
-	store_list(&arena, root_fd, &ids, &ignored);
-	LIST_EACH(id, ids) {
-		struct record_init init;
-
-		AUTO_FD int dir_fd = store_open(root_fd, *id, &ignored);
-		if (dir_fd < 0 || record_load_init(&arena, dir_fd, &init, &ignored) < 0 ||
-		    init.sealed_network != inode)
-			continue;
-		/* Once its namespace is gone, the number may be any other's. */
-		AUTO_FD int pidfd = process_find(init.pid, init.start_time, &ignored);
-		if (pidfd >= 0)
-			return true;
-	}
-	return false;
-}
-
 static int survey_namespaces(const struct runtime *rt, struct preparation *prep,
 			     struct bundle_facts *facts, struct error *err)
 {
@@ -125,7 +100,7 @@ static int survey_namespaces(const struct runtime *rt, struct preparation *prep,
 		    inode == namespace_inode_of(1, ns->type))
 			facts->host_namespaces |= ns->type;
 		else if (ns->type == CLONE_NEWNET && prep->profile.sealed_network)
-			facts->sealed_sibling = is_sealed(rt, inode);
+			facts->sealed_sibling = pod_find_network(rt, ns->path, prep);
 	}
 	return 0;
 }
@@ -184,6 +159,7 @@ int prepare_plan(const struct runtime *rt, struct preparation *prep, struct erro
 
 	prep->hardener = (struct hardener){ rt->arena, &prep->profile, &prep->host };
 	TRY(harden_config(&prep->hardener, &facts, config, err));
+	TRY(tolerate(rt, prep, labels_choose(rt, prep, err), err));
 
 	if (!prep->dry)
 		TRY(prepare_filter(rt, config, &prep->profile, &prep->options.filter, err));

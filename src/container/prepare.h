@@ -18,7 +18,9 @@ struct preparation {
 
 	const char *id_claim; /* the container's state, under which name it is lent ids */
 
-	uint32_t first_id; /* of that range, or 0; the caller must release it */
+	uint32_t first_id;         /* of that range, or 0; the caller must release it */
+	const char *own_level;     /* the SELinux level that was picked for it, or NULL */
+	const char *asked_network; /* see pod.h; may be NULL */
 	struct host_facts host;
 	struct cgroup_layout cgroups;
 	struct namespace_set namespaces;

@@ -1,5 +1,6 @@
 #include "kernel/spawn.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,12 +13,31 @@
 #include "kernel/fds.h"
 #include "kernel/process.h"
 
+enum { MAX_PASSED = 3 };
+
+/* By way of numbers above them all, so that none is overwritten before it is copied. */
+static int arrange_fds(const struct spawn *spawn, int input_fd, int output_fd, struct error *err)
+{
+	int fds[3 + MAX_PASSED] = { input_fd, output_fd, output_fd },
+		    count = 3 + spawn->passed_count;
+
+	for (int i = 0; i < count; i++)
+		fds[i] = fcntl(i < 3 ? fds[i] : spawn->passed_fds[i - 3], F_DUPFD, count);
+	for (int i = 0; i < count; i++)
+		if (dup2(fds[i], i) < 0)
+			return error_sys(err, "pass a descriptor");
+	return fds_close_from(count, NULL, 0, err);
+}
+
 static int become(const struct spawn *spawn, int input_fd, int output_fd, struct error *err)
 {
-	if (dup2(input_fd, 0) < 0 || dup2(output_fd, 1) < 0 || dup2(output_fd, 2) < 0 ||
-	    setpgid(0, 0) < 0)
+	if (spawn->enter && spawn->enter(spawn->context, err) < 0) {
+		dup2(output_fd, STDERR_FILENO); /* for the message */
+		return -err->code;
+	}
+	TRY(arrange_fds(spawn, input_fd, output_fd, err));
+	if (setpgid(0, 0) < 0)
 		return error_sys(err, "prepare a process");
-	TRY(fds_close_from(3, NULL, 0, err));
 	if (spawn->cwd && chdir(spawn->cwd) < 0)
 		return error_sys(err, "chdir to %s", spawn->cwd);
 	process_reset_signals();

@@ -6,10 +6,13 @@
 struct spawn {
 	const char *path; /* searched in our PATH if it has no slash */
 	const char *const *argv, *const *envp;
-	const char *cwd;   /* NULL: ours */
-	const char *input; /* its standard input */
-	int timeout_s;     /* 0: none */
-	/* If set, the last thing that the child does before execve(). */
+	const char *cwd;       /* NULL: ours */
+	const char *input;     /* its standard input */
+	int timeout_s;         /* 0: none */
+	const int *passed_fds; /* at most three, which become 3, 4 and 5 */
+	int passed_count;
+	/* If set, the first and the last thing that the child does before execve(). */
+	int (*enter)(const void *context, struct error *err);
 	int (*confine)(const void *context, struct error *err);
 	const void *context;
 };

@@ -51,14 +51,11 @@ int notices_send(const struct child *c, struct notice notice, int passed_fd, str
 /* program.c, reaper.c */
 child_step program_find, program_run, reaper_fork;
 
-/* The mount to bind for an entry, copied in the caller's mount namespace. */
-int mounts_copy_source(const struct plan *plan, const struct plan_mount *mount, struct error *err);
-
 /* The entries of `mounts` count up from 0, the root is -1, and the layers count down from -2. */
 enum { MOUNT_ROOT = -1, MOUNT_FIRST_LAYER = -2 };
 const struct plan_mount *mounts_by_number(const struct plan_rootfs *rootfs, int number);
 
-/* As mounts_copy_source(), here or through the runtime. */
+/* As launch_copy_source(), here or through the runtime. */
 int mounts_get_source(const struct child *c, int number, struct error *err);
 
 /* The tmpfs of a scratch root or an overlay. */

@@ -62,3 +62,6 @@ void launch_close(struct launch *launch);
 
 /* Runs hooks in the caller's own namespaces, until one fails. */
 int launch_hooks(const struct plan_hooks *hooks, const struct oci_state *state, struct error *err);
+
+/* The mount to bind for an entry, copied in the caller's mount namespace. */
+int launch_copy_source(const struct plan *plan, const struct plan_mount *mount, struct error *err);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "kernel/copytree.h"
 #include "kernel/inroot.h"
+#include "kernel/selinux.h"
 #include "launch/child.h"
 
 /* Tools such as LXCFS cover these with a container's own figures.  Nothing else there may be. */
@@ -77,6 +78,7 @@ static int open_mount_point(const struct child *c, const struct plan_mount *moun
 static int mount_filesystem(struct child *c, const struct plan_mount *mount, struct error *err)
 {
 	plan_strings data = { mount->data.items, mount->data.count };
+	const char *label = c->plan->process.labels.selinux_mount;
 	struct stat covered;
 
 	AUTO_FD int target_fd = open_mount_point(c, mount, err);
@@ -90,6 +92,8 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 		mount_new(mount->type, mount->source, data.items, mount->attrs.set, err);
 	if (tree_fd < 0)
 		return tree_fd;
+	if (label && text_equal(mount->type, "mqueue")) /* which takes no context= */
+		TRY(selinux_label_directory(tree_fd, label, err));
 	if (mount->copy_up)
 		TRY(copytree(target_fd, tree_fd, err));
 	TRY(attach(c, mount, tree_fd, target_fd, err));
@@ -100,7 +104,7 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 	return 0;
 }
 
-int mounts_copy_source(const struct plan *plan, const struct plan_mount *mount, struct error *err)
+int launch_copy_source(const struct plan *plan, const struct plan_mount *mount, struct error *err)
 {
 	bool checked = plan->rootfs.checked_paths;
 	struct stat st;
@@ -130,7 +134,7 @@ int mounts_get_source(const struct child *c, int number, struct error *err)
 {
 	const struct plan_mount *mount = mounts_by_number(&c->plan->rootfs, number);
 	/* EACCES: root of a user namespace is a stranger to the host's directories. */
-	int tree_fd = mount->from_host ? -EACCES : mounts_copy_source(c->plan, mount, err);
+	int tree_fd = mount->from_host ? -EACCES : launch_copy_source(c->plan, mount, err);
 	if (tree_fd != -EACCES)
 		return tree_fd;
 
@@ -179,7 +183,7 @@ static int bind_cgroup(struct child *c, const struct plan_mount *mount, const ch
 	struct plan_mount bind = { PLAN_BIND, destination, .source = source, .attrs = mount->attrs,
 				   .propagation = mount->propagation };
 
-	AUTO_FD int tree_fd = mounts_copy_source(c->plan, &bind, err);
+	AUTO_FD int tree_fd = launch_copy_source(c->plan, &bind, err);
 	if (tree_fd < 0)
 		return tree_fd;
 	TRY(set_attrs(&bind, tree_fd, err));
@@ -187,28 +191,18 @@ static int bind_cgroup(struct child *c, const struct plan_mount *mount, const ch
 	return target_fd < 0 ? target_fd : attach(c, &bind, tree_fd, target_fd, err);
 }
 
-/* Only the container's own cgroup, in the layout of the host: v2 alone, or a folder for each. */
 static int mount_cgroups(struct child *c, const struct plan_mount *mount, struct error *err)
 {
-	const struct cgroup *cgroup = c->launch->cgroup;
-
-	if (cgroup->dirs.count &&
-	    (text_equal(cgroup->mount, CGROUP_ROOT) || text_equal(mount->type, "cgroup2")))
-		return bind_cgroup(c, mount, cgroup->dirs.items[0].path, mount->destination, err);
-
+	cgroup_views views =
+		cgroup_views_at(c->arena, c->launch->cgroup, mount->type, mount->destination);
 	struct plan_mount folder = { PLAN_FILESYSTEM, mount->destination,       "tmpfs",
 				     "tmpfs",         .attrs = { MOUNT_INERT }, .seal_late = true };
+
 	*LIST_PUSH(c->arena, &folder.data) = "mode=755";
-	TRY(mount_filesystem(c, &folder, err));
-
-	LIST_EACH(dir, cgroup->dirs) {
-		char *name = arena_printf(c->arena, "%s", dir->controllers ?: "unified");
-
-		for (const char *word; dir->joined && (word = strsep(&name, ","));)
-			TRY(bind_cgroup(c, mount, dir->path,
-					arena_printf(c->arena, "%s/%s", mount->destination, word),
-					err));
-	}
+	if (!views.count || views.items[0].destination != mount->destination)
+		TRY(mount_filesystem(c, &folder, err));
+	LIST_EACH(view, views)
+		TRY(bind_cgroup(c, mount, view->dir->path, view->destination, err));
 	return 0;
 }
 

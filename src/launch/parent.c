@@ -114,7 +114,7 @@ static int map_ids(const struct launch *launch, const struct plan_mount *mount, 
 static int copy_for_child(const struct launch *launch, const struct plan_mount *mount,
 			  struct error *err)
 {
-	AUTO_FD int tree_fd = mounts_copy_source(launch->plan, mount, err);
+	AUTO_FD int tree_fd = launch_copy_source(launch->plan, mount, err);
 	if (tree_fd < 0)
 		return tree_fd;
 

@@ -19,24 +19,20 @@ static const char action_files[] = "cgroup.procs cgroup.threads cgroup.kill cgro
 struct cgroup_setting *resources_set(const struct translation *t, const char *field,
 				     const char *file, const char *fmt, ...)
 {
-	char *value;
 	va_list args;
 
 	va_start(args, fmt);
-	int length = vasprintf(&value, fmt, args);
+	const char *value = arena_vprintf(t->arena, fmt, args);
 	va_end(args);
-	if (length < 0)
-		abort();
 
 	struct cgroup_setting *setting = LIST_PUSH(t->arena, t->settings);
 	*setting = (struct cgroup_setting){
 		.field = field,
 		.controller = arena_strndup(t->arena, file, strcspn(file, ".")),
 		.file = file,
-		.value = arena_strndup(t->arena, value, (size_t)length),
+		.value = value,
 		.v1 = t->v1,
 	};
-	free(value);
 	return setting;
 }
 

@@ -23,8 +23,14 @@ static const struct oci_type dir_type = OCI_TYPE(cgroup_dir, NULL,
 	OCI_VALUE(cgroup_dir, joined, "joined"),
 	OCI_VALUE(cgroup_dir, made, "made"));
 
+static const struct oci_type scope_type = OCI_TYPE(cgroup_scope, NULL,
+	OCI_VALUE(cgroup_scope, unit, "unit", .required = true),
+	OCI_VALUE(cgroup_scope, slice, "slice", .required = true),
+	OCI_VALUE(cgroup_scope, manager, "manager"));
+
 static const struct oci_type cgroup_type = OCI_TYPE(cgroup, NULL,
 	OCI_VALUE(cgroup, mount, "mount", .required = true),
+	OCI_NESTED(cgroup, scope, "scope", OCI_POINTER, scope_type),
 	OCI_NESTED(cgroup, dirs, "dirs", OCI_LIST, dir_type));
 
 static const struct oci_type record_type = OCI_TYPE(record, NULL,
@@ -36,6 +42,7 @@ static const struct oci_type record_type = OCI_TYPE(record, NULL,
 	OCI_NESTED(record, cgroup, "cgroup", OCI_INLINE, cgroup_type, .required = true),
 	OCI_VALUE(record, first_id, "first_id"),
 	OCI_VALUE(record, id_claim, "id_claim"),
+	OCI_VALUE(record, foreground, "foreground"),
 	OCI_VALUE(record, monitored, "monitored"),
 	OCI_VALUE(record, no_new_keyring, "no_new_keyring"),
 	OCI_VALUE(record, chrooted, "chrooted"),
@@ -48,6 +55,7 @@ static const struct oci_type init_type = OCI_TYPE(record_init, NULL,
 	OCI_VALUE(record_init, start_time, "start_time", .required = true),
 	OCI_VALUE(record_init, sealed_network, "sealed_network"),
 	OCI_VALUE(record_init, sealed_fd, "sealed_fd"),
+	OCI_VALUE(record_init, asked_network, "asked_network"),
 	OCI_NESTED(record_init, cgroup, "cgroup", OCI_INLINE, cgroup_type, .required = true));
 /* clang-format on */
 
