@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 
 #include "base/text.h"
+#include "kernel/creds.h"
 #include "policy/devices.h"
 
 static const uint32_t required_namespaces[] = {
@@ -94,6 +95,31 @@ static void seal_network(struct hardener *h, const struct bundle_facts *facts,
 	config->os.net_devices.count = 0;
 }
 
+static bool may_bind_low_ports(const struct oci_process *process)
+{
+	if (process && process->capabilities)
+		LIST_EACH(name, process->capabilities->effective)
+			if (creds_cap_bit(*name) == CAP_BIT(CAP_NET_BIND_SERVICE))
+				return true;
+	return false;
+}
+
+/* Stands in for CAP_NET_BIND_SERVICE.  Where nothing can connect, a low port vouches for nothing.
+ */
+static void open_low_ports(struct hardener *h, struct oci_config *config)
+{
+	static const char key[] = "net.ipv4.ip_unprivileged_port_start";
+
+	if (oci_find_namespace(config, CLONE_NEWNET)->path)
+		return; /* a pod's, which its first container has set up */
+	LIST_EACH(sysctl, config->os.sysctl)
+		if (strstr(sysctl->key, strrchr(key, '.') + 1))
+			return;
+	*LIST_PUSH(h->arena, &config->os.sysctl) = (struct oci_pair){ key, "0" };
+	harden_note(h, arena_printf(h->arena, "linux.sysctl[%s]", key), "unset", "0",
+		    "servers on loopback need no capability");
+}
+
 static void harden_devices(struct hardener *h, struct oci_linux *os)
 {
 	oci_strings removed = { 0 };
@@ -168,6 +194,8 @@ static void harden_linux(struct hardener *h, struct oci_linux *os)
 int harden_config(struct hardener *h, const struct bundle_facts *facts, struct oci_config *config,
 		  struct error *err)
 {
+	bool had_low_ports = may_bind_low_ports(config->process);
+
 	if (config->process)
 		harden_process(h, config->process);
 	if (h->profile->hardened) {
@@ -178,6 +206,8 @@ int harden_config(struct hardener *h, const struct bundle_facts *facts, struct o
 	}
 	if (h->profile->sealed_network)
 		seal_network(h, facts, config);
+	if (h->profile->sealed_network && had_low_ports && !may_bind_low_ports(config->process))
+		open_low_ports(h, config);
 	harden_tenants(h, facts, config);
 	TRY(harden_storage(h, config, err));
 	return harden_resources(h, &config->os.resources, err);

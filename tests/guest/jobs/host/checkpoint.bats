@@ -28,7 +28,7 @@ restore() {
 @test "checkpoint: a counting process resumes, still filtered, sealed and limited" {
 	start_counting
 	local protections='grep -E "^(Cap|NoNewPrivs|Seccomp:)" /proc/1/status; ls /sys/class/net
-		cut -d" " -f2,4 /proc/mounts | cut -d, -f1 | sort; cat /proc/1/attr/current /proc/1/cgroup'
+		cut -d" " -f2,4 /proc/mounts | cut -d, -f1 | sort; cat /proc/1/attr/current /proc/1/cgroup; true'
 	local before stopped_at
 	before=$(rt exec c sh -c "$protections" 2>&1)
 	exits 0 rt checkpoint --image-path "$T/images" c
