@@ -102,11 +102,26 @@ sealed() {
 @test "$ENGINE: a server on port 80 answers to localhost and to the container's own name" {
 	scenario() {
 		local id
-		id=$(idle --user 1000 --sysctl net.ipv4.ip_unprivileged_port_start=0)
+		id=$(idle)
 		engine exec "$id" sh -c "$SERVE"
 		engine exec "$id" sh -c 'for name in localhost $(hostname); do wget -q -O - $name; done'
 	}
 	as_with_runc scenario inside inside
+}
+
+@test "$ENGINE: sysctls and low ports hold in the sealed network" {
+	prints 77 once --sysctl net.core.somaxconn=77 -- cat /proc/sys/net/core/somaxconn
+	prints inside once --network host -- sh -c "$SERVE; wget -q -O - localhost"
+	run ! once --sysctl net.ipv4.ip_unprivileged_port_start=1024 -- httpd
+	has "$output" "Permission denied"
+}
+
+@test "$ENGINE: a pod's containers share their loopback, and nothing else" {
+	[[ $ENGINE == podman ]] || skip "only Podman has pods"
+	pod=$(engine --runtime sbx pod create)
+	engine exec "$(idle --pod "$pod")" sh -c "$SERVE"
+	same "$(once --pod "$pod" -- sh -c 'wget -q -O - localhost; ls /sys/class/net')" inside lo
+	engine pod rm --force --time 0 "$pod"
 }
 
 @test "$ENGINE: /sys lists loopback alone" {
