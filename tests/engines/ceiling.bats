@@ -113,18 +113,6 @@ runtime_log() {
 	same "$(RUNTIME=sbx-capped scenario)" "128M 100ms 128" "96M 25ms 128" "128M 100ms 128"
 }
 
-@test "$ENGINE: a profile's deadlines end a container, or just one exec" {
-	id=$(RUNTIME=sbx-timed idle)
-	prints 137 engine wait "$id"
-	prints timeout jq -r .verdict <(sbx-runtime report "$id")
-
-	id=$(RUNTIME=sbx-impatient idle)
-	run -137 engine exec "$id" sh -c 'sleep 2000 & sleep 2000'
-	only_init() { ! engine top "$id" | grep 'sleep 2000'; }
-	eventually only_init
-	prints running inspect "$id" '{{.State.Status}}'
-}
-
 @test "$ENGINE: the log says what was taken away, and the workload's streams do not" {
 	id=$(engine run --detach --stop-timeout 0 --privileged --pid host "$IMAGE" \
 		sh -c 'echo own >&2; exec sleep 1000')

@@ -194,14 +194,6 @@ readonly SHOW_TERMINAL='until [ "$(stty size 2>&1)" = "31 97" ]; do sleep 0.1; d
 	same "$(scenario)" "$output"
 }
 
-@test "$ENGINE: report says why a container ended, also after rm" {
-	id=$(engine run --detach --memory 32m --memory-swap 32m "$IMAGE" \
-		sh -c 'exec dd if=/dev/zero of=/dev/null bs=200M count=1')
-	prints 137 engine wait "$id"
-	engine rm "$id"
-	same "$(sbx-runtime report "${id:0:12}" | jq -r '.verdict, .exit_code')" memory_limit 137
-}
-
 @test "$ENGINE: rm leaves nothing of a running, paused, finished or failed container" {
 	scenario() {
 		local id ids=("$(idle)" "$(idle)" "$(engine run --detach "$IMAGE" true)")

@@ -34,17 +34,17 @@ processes_are() {
 
 @test "$ENGINE: limits that were hit and calls that were refused are listed" {
 	prints '["pids"]' verdict_of .limits_hit --pids-limit 4 -- sh -c 'for i in 1 2 3 4 5; do sleep 5 & done'
-	RUNTIME=sbx-quotas prints '["disk"]' verdict_of .limits_hit -- dd if=/dev/zero of=/big bs=1M count=2
+	RUNTIME=sbx-quotas prints '["disk"]' verdict_of .limits_hit -- dd if=/dev/zero of=/root/big bs=1M count=2
 	prints '["unshare","chroot"]' verdict_of '[.denied[].name]' -- sh -c 'unshare -U true; chroot / true'
 }
 
 @test "$ENGINE: an exec that times out or runs out of memory leaves no process, and the next works" {
 	local id
-	id=$(idle)
+	id=$(idle --init) # which reaps: Podman's top lists zombies
 	run -137 engine exec --env SBX_EXEC_TIMEOUT=0.5 "$id" sh -c 'setsid sleep 1000 & sleep 1000'
-	eventually processes_are "$id" 1
+	eventually processes_are "$id" 2
 	run -137 engine exec --env SBX_EXEC_MEMORY=32m "$id" \
 		sh -c 'sleep 1000 & dd if=/dev/zero of=/dev/null bs=200M count=1; wait'
-	eventually processes_are "$id" 1
+	eventually processes_are "$id" 2
 	prints alive engine exec "$id" echo alive
 }

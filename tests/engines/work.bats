@@ -112,6 +112,12 @@ print(page.size, page.getpixel((160, 100)))' "$BATS_TEST_TMPDIR/page.png"
 	once "${options[@]}" --user 1000:1000 -- touch /project/new
 }
 
+@test "strict: root cannot add files to Podman's / itself, but can to any folder of its own" {
+	ENGINE=podman run -1 once -- sh -c 'stat -c %a /; touch /new'
+	same "$output" 555 "touch: /new: Permission denied"
+	ENGINE=podman once --workdir /root -- touch new
+}
+
 @test "strict: tar and cp -a cannot give files away, and need not" {
 	pack='tar -c --owner 1000 -C /etc -f /tmp/a.tar passwd; cd /tmp'
 	run ! debian <<<"$pack; tar -xf a.tar"
