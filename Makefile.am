@@ -10,7 +10,7 @@ AM_LDFLAGS = -Wl,-z,relro,-z,now,--gc-sections
 bin_PROGRAMS = sbx-runtime
 sbx_runtime_SOURCES = src/main.c
 sbx_runtime_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LINK)
-sbx_runtime_LDADD = libsbx.a libocispec.a $(RUNTIME_LIBS) -lm
+sbx_runtime_LDADD = libsbx.a libocispec.a $(RUNTIME_LIBS) -lm -lresolv
 
 if HAVE_SYSTEMD
 pkglibexec_PROGRAMS = sbx-systemd
@@ -67,8 +67,8 @@ libsbx_a_SOURCES = \
 	src/cli/cmd_checkpoint.c src/cli/cmd_control.c src/cli/cmd_create.c \
 	src/cli/cmd_doctor.c src/cli/cmd_events.c src/cli/cmd_exec.c src/cli/cmd_explain.c \
 	src/cli/cmd_features.c src/cli/cmd_ps.c src/cli/cmd_report.c src/cli/cmd_sandbox.c \
-	src/cli/cmd_snapshot.c src/cli/cmd_spec.c src/cli/cmd_state.c src/cli/cmd_update.c \
-	src/cli/command.h src/cli/options.c src/cli/output.c \
+	src/cli/cmd_serve.c src/cli/cmd_snapshot.c src/cli/cmd_spec.c src/cli/cmd_state.c \
+	src/cli/cmd_update.c src/cli/command.h src/cli/options.c src/cli/output.c \
 	src/container/attach.c src/container/checkpoint.c src/container/checkpoint.h \
 	src/container/container.c src/container/container.h src/container/control.c \
 	src/container/create.c src/container/delete.c src/container/doctor.c \
@@ -96,9 +96,9 @@ libsbx_a_SOURCES = \
 	src/launch/notices.c src/launch/parent.c src/launch/program.c src/launch/reaper.c \
 	src/launch/rootfs.c src/launch/scratch.c \
 	src/monitor/denials.c src/monitor/execs.c src/monitor/monitor.c src/monitor/monitor.h \
-	src/monitor/notice.h src/monitor/relay.c src/monitor/relay.h src/monitor/result.c \
-	src/monitor/result.h src/monitor/stream.c src/monitor/stream.h src/monitor/verdict.c \
-	src/monitor/watch.h \
+	src/monitor/notice.h src/monitor/parking.c src/monitor/relay.c src/monitor/relay.h \
+	src/monitor/result.c src/monitor/result.h src/monitor/stream.c src/monitor/stream.h \
+	src/monitor/verdict.c src/monitor/watch.h \
 	src/plan/build.c src/plan/build.h src/plan/devices.c src/plan/mountopt.c \
 	src/plan/mounts.c src/plan/namespaces.c src/plan/plan.h src/plan/process.c \
 	src/plan/resources.c src/plan/resources.h src/plan/resources_v1.c \
@@ -114,6 +114,8 @@ libsbx_a_SOURCES = \
 	src/snapshot/criu.c src/snapshot/criu.h src/snapshot/snapshot.c src/snapshot/snapshot.h \
 	src/state/idrange.c src/state/idrange.h src/state/record.c src/state/record.h \
 	src/state/reports.c src/state/reports.h src/state/store.c src/state/store.h
+
+include src/pool/Makefile.inc
 
 check_PROGRAMS =
 include tests/unit/Makefile.inc

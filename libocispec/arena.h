@@ -56,7 +56,7 @@ __attribute__((returns_nonnull)) void *arena_grow(struct arena *arena, const voi
 #define LIST_EACH(item, list) \
 	for (__auto_type item = (list).items; item && item < (list).items + (list).count; item++)
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define COUNT_OF(array) (sizeof(array) / sizeof(__typeof__(*(array))))
 
 #define ARRAY_EACH(item, array) \
 	for (__typeof__(&(array)[0]) item = (array); item < (array) + COUNT_OF(array); item++)

@@ -96,9 +96,8 @@ int file_replace(int dir_fd, const char *path, mode_t mode, const void *data, si
 
 static int make_dirs(const char *path)
 {
-	AUTO_FREE char *copy = strdup(path);
-	if (!copy)
-		return -1;
+	AUTO_ARENA struct arena arena = { 0 };
+	char *copy = arena_printf(&arena, "%s", path);
 
 	for (char *slash = copy; *copy && (slash = strchr(slash + 1, '/')); *slash = '/') {
 		*slash = '\0';

@@ -9,9 +9,9 @@ enum flag_kind { FLAG_SWITCH, FLAG_TEXT, FLAG_LIST };
 
 struct flag {
 	const char *name;
-	char letter;       /* 0 if it has none */
 	const char *value; /* as the help calls it; NULL for a switch */
 	const char *help;
+	char letter; /* 0 if it has none */
 	enum flag_kind kind;
 	size_t offset;
 };
@@ -19,7 +19,7 @@ struct flag {
 /* The kind comes from the member's C type. */
 /* clang-format off */
 #define FLAG(tag, member, name, letter, value, help)                                  \
-	{ name, letter, value, help,                                                  \
+	{ name, value, help, letter,                                                  \
 	  _Generic(((struct tag *)0)->member,                                         \
 		   bool: FLAG_SWITCH, const char *: FLAG_TEXT, oci_strings: FLAG_LIST), \
 	  offsetof(struct tag, member) }
@@ -53,6 +53,7 @@ extern const struct command command_update, command_state, command_list, command
 extern const struct command command_events, command_spec, command_features;
 extern const struct command command_sandbox, command_checkpoint, command_restore;
 extern const struct command command_snapshot, command_report, command_explain, command_doctor;
+extern const struct command command_serve, command_batch;
 
 /* options.c */
 

@@ -26,6 +26,11 @@ struct container {
 	struct record_init init;
 };
 
+/* Has a foreground container to itself once its program runs.  The wait for the end follows. */
+struct attendant {
+	void (*attend)(struct attendant *self, struct container *c, const struct launch *launch);
+};
+
 /* How the caller of create, run or exec wants to be attached to the process. */
 struct attachment {
 	const char *console_socket, *pidfd_socket, *pid_file;
@@ -34,6 +39,7 @@ struct attachment {
 	const int *capture_fds;             /* NULL, or two files to take its stdout and stderr */
 	const struct criu_options *restore; /* NULL, or the checkpoint that `run` resumes */
 	const char *digest;                 /* of its configuration, for its report; may be NULL */
+	struct attendant *attendant;        /* may be NULL */
 };
 
 /* How a process that ran in the foreground ended. */

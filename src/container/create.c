@@ -261,6 +261,10 @@ int container_run(const struct runtime *rt, const char *id, struct preparation *
 	if (attachment->detach)
 		return 0;
 
+	if (attachment->attendant) {
+		c->pidfd = fcntl(m.launch.pidfd, F_DUPFD_CLOEXEC, 0);
+		attachment->attendant->attend(attachment->attendant, c, &m.launch);
+	}
 	if (await_end(&m, outcome, err) < 0)
 		return undo(&m, err);
 	c->reported = true;

@@ -19,8 +19,7 @@
 
 #define SOCKET_NAME "monitor"
 
-/* A pipe can be grown to 1 MiB. */
-enum { REPORT_VERSION = 1, REPORT_PATIENCE_MS = 2000, DRAIN_READS = 64 };
+enum { REPORT_VERSION = 1, REPORT_PATIENCE_MS = 2000 };
 
 static bool has_deadline(const struct profile *profile)
 {
@@ -171,7 +170,7 @@ static _Noreturn void be_monitor(struct monitor *m, struct container *c,
 	    store_lock(c->dir_fd, REPORT_PATIENCE_MS, &ignored) == 0)
 		container_destroy(c, &ignored);
 	ARRAY_EACH(stream, m->streams)
-		stream_drain(stream, DRAIN_READS);
+		stream_drain(stream, STREAM_DRAIN_READS);
 	_exit(0);
 }
 

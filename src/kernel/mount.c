@@ -1,6 +1,7 @@
 #include "kernel/mount.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -27,7 +28,9 @@ static int configure(int fs_fd, const char *const *options, struct error *err)
 {
 	for (; options && *options; options++) {
 		const char *equals = strchrnul(*options, '=');
-		AUTO_FREE char *name = strndup(*options, (size_t)(equals - *options));
+		char name[256]; /* the most that the kernel takes */
+
+		snprintf(name, sizeof name, "%.*s", (int)(equals - *options), *options);
 		if (syscall(SYS_fsconfig, fs_fd, *equals ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
 			    name, *equals ? equals + 1 : NULL, 0) < 0) {
 			error_sys(err, "set the option \"%s\"", *options);

@@ -7,7 +7,6 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "cgroup/stats.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
@@ -55,11 +54,11 @@ void watch_guard(struct watch *w)
 	_exit(0);
 }
 
-static void start_clock(struct watch *w)
+void watch_start_clock(struct watch *w, int64_t started_us)
 {
 	const struct monitor *m = w->m;
 
-	w->started_us = clock_now_us();
+	w->started_us = started_us;
 	w->deadline_ms = m->timeout_ms ? howmany(w->started_us, 1000) + (int64_t)m->timeout_ms : 0;
 	w->cpu_check_ms = m->cpu_time_ms ? clock_now_ms() : 0;
 	w->disk_check_ms = w->disks.count ? clock_now_ms() + DISK_CHECK_MS : 0;
@@ -70,7 +69,7 @@ static void start_clock(struct watch *w)
 /* The kernel has no timer on a cgroup's CPU time, so look when all CPUs could have used it up. */
 static void check_cpu_time(struct watch *w, int64_t now_ms)
 {
-	uint64_t used_ms = cgroup_figure(w->m->cgroup, CGROUP_CPU_TOTAL_US) / 1000;
+	uint64_t used_ms = verdict_cpu_us(w) / 1000;
 
 	if (used_ms >= w->m->cpu_time_ms)
 		watch_end(w, VERDICT_CPU_LIMIT);
@@ -124,13 +123,17 @@ static void hear(struct watch *w, struct source *source)
 	} else if (notice.type == NOTICE_EXEC) {
 		source->exec = notice;
 	} else if (notice.type == NOTICE_STARTED && source->is_init) {
-		start_clock(w);
+		watch_start_clock(w, clock_now_us());
 	} else if (notice.type == NOTICE_STARTED) {
 		exec_begin(w, source);
 	} else if (notice.type == NOTICE_LISTENER) {
 		add_source(w, SOURCE_LISTENER, fd_take(&passed_fd));
 	} else if (notice.type == NOTICE_STATUS) {
 		w->status = notice.status;
+	} else if (notice.type == NOTICE_PARKED) {
+		parking_begin(w, source);
+	} else if (notice.type == NOTICE_RESUMED) {
+		parking_end(w, source, &notice);
 	}
 }
 
@@ -164,9 +167,9 @@ static bool turn(struct watch *w)
 	size_t count = w->sources.count;
 	bool init_spoke = false;
 
-	AUTO_FREE struct pollfd *wishes = calloc(FIXED + count, sizeof *wishes);
-	if (!wishes)
-		abort();
+	while (w->wishes.count < FIXED + count)
+		(void)LIST_PUSH(m->arena, &w->wishes);
+	struct pollfd *wishes = w->wishes.items;
 	wishes[INIT] = (struct pollfd){ m->pidfd, POLLIN };
 	wishes[LISTEN] = (struct pollfd){ m->listen_fd, POLLIN };
 	wishes[OUTPUT] = stream_wish(&m->streams[0]);
@@ -197,7 +200,10 @@ static bool turn(struct watch *w)
 		if (m->streams[i].overflowed && !w->reason)
 			watch_end(w, VERDICT_OUTPUT_LIMIT);
 	}
-	return !wishes[INIT].revents || init_spoke;
+	bool goes_on = !wishes[INIT].revents || init_spoke;
+	if (w->asker_fd >= 0 && (w->status >= 0 || !goes_on))
+		parking_answer(w);
+	return goes_on;
 }
 
 static void hear_parent(struct watch *w)
@@ -211,10 +217,10 @@ static void hear_parent(struct watch *w)
 
 void monitor_watch(struct monitor *m, struct result *result)
 {
-	struct watch w = { .m = m, .result = result, .status = -1, .guard_fd = -1 };
+	struct watch w = { .m = m, .result = result, .status = -1, .guard_fd = -1, .asker_fd = -1 };
 
-	add_source(&w, SOURCE_PEER, m->init_fd);
-	w.sources.items[0].is_init = true;
+	*LIST_PUSH(m->arena, &w.sources) =
+		(struct source){ SOURCE_PEER, m->init_fd, .is_init = true };
 	while (turn(&w))
 		;
 

@@ -12,11 +12,15 @@ enum notice_type {
 	NOTICE_STARTED,  /* the clock runs from here */
 	NOTICE_LISTENER, /* with the listener of the process's filter */
 	NOTICE_STATUS,   /* the container's program has ended */
+	NOTICE_PARKED,   /* the clock stops; answered in kind once the output has been passed on */
+	NOTICE_RESUMED,  /* it starts anew; the answer is a struct result, when the program ends */
 };
 
 struct notice {
 	uint32_t type;
 	int32_t status; /* as wait() gives it */
 	uint64_t timeout_ms, memory;
+	int64_t resumed_us;     /* when that was, since this may be heard later */
+	uint64_t parked_cpu_us; /* what had been used by then */
 	char name[24];
 };

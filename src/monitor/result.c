@@ -14,6 +14,11 @@ static const char *const verdicts[] = {
 
 static const char *const hits[] = { "pids", "disk", "memory" };
 
+const char *result_verdict_name(enum verdict verdict)
+{
+	return verdicts[verdict];
+}
+
 void result_count_denial(struct result *result, uint32_t arch, int32_t number)
 {
 	ARRAY_EACH(denial, result->denials) {

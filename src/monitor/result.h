@@ -40,6 +40,7 @@ struct result {
 		.verdict = VERDICT_ERROR, .exit_code = -1 \
 	}
 
+const char *result_verdict_name(enum verdict verdict);
 void result_count_denial(struct result *result, uint32_t arch, int32_t number);
 
 /* Writes the members of an object. */

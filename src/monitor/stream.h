@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 enum { STREAM_BUFFER = 65536 };
+enum { STREAM_DRAIN_READS = 64 }; /* more than a pipe holds, which can be grown to 1 MiB */
 
 struct stream {
 	int from_fd, to_fd; /* from_fd is negative once it has ended, and is never closed here */

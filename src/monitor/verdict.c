@@ -22,13 +22,18 @@ void verdict_sample_disks(struct watch *w)
 			w->result->limits_hit |= HIT_DISK;
 }
 
+uint64_t verdict_cpu_us(const struct watch *w)
+{
+	return cgroup_figure(w->m->cgroup, CGROUP_CPU_TOTAL_US) - w->parked_cpu_us;
+}
+
 void verdict_measure(struct watch *w)
 {
 	const struct cgroup *cgroup = w->m->cgroup;
 	struct result *result = w->result;
 
 	result->wall_us = w->started_us ? (uint64_t)(clock_now_us() - w->started_us) : 0;
-	result->cpu_us = cgroup_figure(cgroup, CGROUP_CPU_TOTAL_US);
+	result->cpu_us = verdict_cpu_us(w);
 	result->peak_memory = cgroup_figure(cgroup, CGROUP_MEMORY_PEAK);
 	if (cgroup_figure(cgroup, CGROUP_PIDS_REFUSED))
 		result->limits_hit |= HIT_PIDS;

@@ -20,6 +20,7 @@ struct watch {
 	struct monitor *m;
 	struct result *result;
 	LIST(struct source) sources;
+	LIST(struct pollfd) wishes;
 	LIST(int) disks;
 	int64_t started_us;                               /* 0 until then */
 	int64_t deadline_ms, cpu_check_ms, disk_check_ms; /* each 0 if there is none */
@@ -28,9 +29,12 @@ struct watch {
 	uint64_t exec_oom_kills; /* those of the container's that came during execs now over */
 	int64_t exec_oom_ms;     /* when that last grew */
 	int guard_fd;
+	int asker_fd; /* of a NOTICE_RESUMED that awaits its answer */
+	uint64_t parked_cpu_us;
 };
 
 /* monitor.c */
+void watch_start_clock(struct watch *w, int64_t started_us);
 void watch_end(struct watch *w, enum verdict reason);
 void watch_guard(struct watch *w);
 
@@ -41,10 +45,16 @@ void exec_changed(struct watch *w, struct source *source);
 /* Enforces its limits, and returns when to look again, or 0. */
 int64_t exec_check(struct watch *w, struct source *source, int64_t now_ms);
 
+/* parking.c */
+void parking_begin(struct watch *w, const struct source *source);
+void parking_end(struct watch *w, struct source *source, const struct notice *notice);
+void parking_answer(struct watch *w);
+
 /* denials.c */
 void denial_answer(struct watch *w, int listener_fd);
 
 /* verdict.c */
 void verdict_sample_disks(struct watch *w);
+uint64_t verdict_cpu_us(const struct watch *w);
 void verdict_measure(struct watch *w);
 void verdict_decide(struct watch *w);

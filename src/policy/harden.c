@@ -104,8 +104,7 @@ static bool may_bind_low_ports(const struct oci_process *process)
 	return false;
 }
 
-/* Stands in for CAP_NET_BIND_SERVICE.  Where nothing can connect, a low port vouches for nothing.
- */
+/* For CAP_NET_BIND_SERVICE.  Where nothing can connect, a low port vouches for nothing. */
 static void open_low_ports(struct hardener *h, struct oci_config *config)
 {
 	static const char key[] = "net.ipv4.ip_unprivileged_port_start";

@@ -150,6 +150,9 @@ static int configure(const struct runtime *rt, const struct sandbox *sandbox, co
 	config->os.rootfs_propagation = MS_PRIVATE | MS_REC;
 	prep->bundle = "/";
 	prep->options = (struct plan_options){ .scratch_root = true, .reaper = true };
+	prep->options.preserved_fds = sandbox->preserved_fds;
+	if (sandbox->extra_file)
+		*LIST_PUSH(rt->arena, &prep->options.files) = *sandbox->extra_file;
 
 	if (sandbox->deterministic)
 		TRY(sandbox_fix(rt->arena, prep, err));
@@ -177,7 +180,8 @@ static int run_from(const struct runtime *rt, const struct sandbox *sandbox, con
 	run->digest = sandbox_digest(rt->arena, &prep);
 	run->profile = prep.profile;
 	struct attachment attachment = { .capture_fds = sandbox->capture_fds,
-					 .digest = run->digest };
+					 .digest = run->digest,
+					 .attendant = sandbox->attendant };
 	return container_run(rt, run->id, &prep, &attachment, &run->outcome, err);
 }
 

@@ -16,6 +16,11 @@ struct sandbox {
 	const char *from, *save;         /* names of snapshots, or NULL */
 	bool deterministic;
 	const int *capture_fds; /* NULL, or two files to take its stdout and stderr */
+
+	/* For pools. */
+	int preserved_fds;
+	const struct plan_file *extra_file;
+	struct attendant *attendant;
 };
 
 struct sandbox_run {

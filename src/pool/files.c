@@ -1,0 +1,161 @@
+#include "pool/files.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <linux/openat2.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/inroot.h"
+
+/* A filesystem of a user namespace takes no file from a user that it has no id for. */
+static void act_as_owner(int fd)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) == 0) {
+		setfsgid(st.st_gid);
+		setfsuid(st.st_uid);
+	}
+}
+
+static void act_as_ourselves(void)
+{
+	setfsuid(geteuid());
+	setfsgid(getegid());
+}
+
+static int put_file(int home_fd, const struct request_file *file, struct error *err)
+{
+	const char *name;
+
+	AUTO_FD int dir_fd = inroot_make_parent(home_fd, file->name, &name, err);
+	TRY(dir_fd);
+	unlinkat(dir_fd, name, 0); /* a snapshot may have a link there */
+
+	AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (fd < 0 || file_write_all(fd, file->data, file->size) < 0)
+		return error_sys(err, "write \"%.200s\"", file->name);
+	return 0;
+}
+
+static int put_all(int home_fd, const struct request *request, struct error *err)
+{
+	struct request_file script = { language_script(request->language), request->code,
+				       strlen(request->code) };
+
+	if (put_file(home_fd, &script, err) < 0)
+		return error_wrap(err, "code_script");
+	LIST_EACH(file, request->files)
+		if (put_file(home_fd, file, err) < 0)
+			return error_wrap(err, "files");
+	return 0;
+}
+
+int files_put(int home_fd, const struct request *request, struct error *err)
+{
+	act_as_owner(home_fd);
+	int result = put_all(home_fd, request, err);
+	act_as_ourselves();
+	return result == -ENOSPC ? error_add(err, "send less, or raise --disk") : result;
+}
+
+struct search {
+	struct arena *arena;
+	const char *script;
+	size_t bytes, visits;
+	struct collection found;
+};
+
+/* Without blocking, since a process may still turn the name into a FIFO. */
+static int open_entry(struct search *s, int dir_fd, const char *name, int flags)
+{
+	int fd = open_resolved(dir_fd, name, O_RDONLY | O_NONBLOCK | flags,
+			       RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+
+	s->found.incomplete |= fd < 0 && errno == EACCES;
+	return fd;
+}
+
+static bool is_utf8(struct arena *arena, const char *text)
+{
+	return text_equal(text, text_valid(arena, text, &(size_t){ strlen(text) }));
+}
+
+static void take_file(struct search *s, int dir_fd, const char *name, const char *path)
+{
+	struct file_text text;
+	struct stat st;
+
+	LIST_EACH(file, s->found.files)
+		if (text_equal(file->name, path))
+			return;
+	AUTO_FD int fd = text_equal(path, s->script) ? -1 : open_entry(s, dir_fd, name, 0);
+	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode))
+		return;
+
+	if (s->found.files.count == REQUEST_MAX_FILES) {
+		s->visits = FILES_MAX_VISITS;
+		s->found.incomplete = true;
+	} else if (!is_utf8(s->arena, path) ||
+		   file_read_fd(s->arena, fd, path, FILES_MAX_BYTES - s->bytes, &text,
+				&(struct error){ 0 }) < 0) {
+		s->found.incomplete = true;
+	} else {
+		*LIST_PUSH(s->arena, &s->found.files) =
+			(struct request_file){ arena_printf(s->arena, "%s", path), text.data,
+					       text.size };
+		s->bytes += text.size;
+	}
+}
+
+/* Matches the first component of `pattern` in the folder `name`, whose own path is `prefix`. */
+static void search_in(struct search *s, int parent_fd, const char *name, const char *prefix,
+		      const char *pattern, int depth)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *slash = strchrnul(pattern, '/'), *rest = *slash ? slash + 1 : NULL;
+	const char *first = arena_strndup(&arena, pattern, (size_t)(slash - pattern));
+	bool any_depth = text_equal(first, "**");
+
+	AUTO_FD int fd = open_entry(s, parent_fd, name, O_DIRECTORY);
+	AUTO_DIR DIR *dir = fd < 0 ? NULL : file_open_dir(fd, ".");
+	if (!dir || depth > FILES_MAX_DEPTH) {
+		s->found.incomplete |= fd >= 0;
+		return;
+	}
+	if (any_depth)
+		search_in(s, fd, ".", prefix, rest ?: "*", depth);
+
+	for (const struct dirent *entry; (entry = file_next_entry(dir));) {
+		if (++s->visits > FILES_MAX_VISITS) {
+			s->found.incomplete = true;
+			return;
+		}
+		if (fnmatch(first, entry->d_name, FNM_PERIOD) != 0)
+			continue;
+		if (any_depth || rest)
+			search_in(s, fd, entry->d_name,
+				  arena_printf(&arena, "%s%s/", prefix, entry->d_name),
+				  any_depth ? pattern : rest, depth + 1);
+		else
+			take_file(s, fd, entry->d_name,
+				  arena_printf(&arena, "%s%s", prefix, entry->d_name));
+	}
+}
+
+struct collection files_collect(struct arena *arena, int home_fd, const struct request *request)
+{
+	struct search s = { arena, language_script(request->language) };
+
+	if (!request->collect.count)
+		return s.found;
+	act_as_owner(home_fd);
+	LIST_EACH(pattern, request->collect)
+		search_in(&s, home_fd, ".", "", *pattern, 0);
+	act_as_ourselves();
+	return s.found;
+}

@@ -1,0 +1,71 @@
+#include "pool/language.h"
+
+#include "base/text.h"
+
+#define START "/.start"
+#define NODE_PREFIX "node:"
+
+#define EMBED(name, path)                                                          \
+	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n" \
+		".popsection");                                                    \
+	extern const char name[] __attribute__((visibility("hidden")))
+
+EMBED(start_python, "pool/start.py");
+EMBED(start_node, "pool/start.js");
+EMBED(start_bash, "pool/start.sh");
+
+const struct oci_name language_names[] = {
+	{ "python", LANGUAGE_PYTHON },
+	{ "node", LANGUAGE_NODE },
+	{ "bash", LANGUAGE_BASH },
+	{ 0 },
+};
+
+/* Python is unbuffered so that what it printed before a kill is kept. */
+static const struct {
+	const char *script;
+	struct plan_file start;
+	const char *args[5], *variable;
+} languages[] = {
+	[LANGUAGE_PYTHON] = { "__main__.py",
+			      { START ".py", start_python },
+			      { "python3", "-u", START ".py", "__main__.py" } },
+	[LANGUAGE_NODE] = { "__main__.js",
+			    { START ".js", start_node },
+			    { "node", "--require", START ".js", "__main__.js" } },
+	[LANGUAGE_BASH] = { "__main__.sh",
+			    { START ".sh", start_bash },
+			    { "bash", "__main__.sh" },
+			    "BASH_ENV=" START ".sh" },
+};
+
+const char *language_script(enum language language)
+{
+	return languages[language].script;
+}
+
+static void add_preloads(struct arena *arena, enum language language, const char *list,
+			 oci_strings *args)
+{
+	char *rest = arena_printf(arena, "%s", list);
+
+	for (const char *name; (name = strsep(&rest, ", "));) {
+		bool for_node = text_starts(name, NODE_PREFIX);
+
+		if (*name && language == (for_node ? LANGUAGE_NODE : LANGUAGE_PYTHON))
+			*LIST_PUSH(arena, args) = for_node ? name + strlen(NODE_PREFIX) : name;
+	}
+}
+
+void language_prepare(struct arena *arena, enum language language, const oci_strings *preloads,
+		      struct sandbox *sandbox)
+{
+	for (const char *const *arg = languages[language].args; *arg; arg++)
+		*LIST_PUSH(arena, &sandbox->args) = *arg;
+	LIST_EACH(list, *preloads)
+		add_preloads(arena, language, *list, &sandbox->args);
+	if (languages[language].variable)
+		*LIST_PUSH(arena, &sandbox->env) = languages[language].variable;
+	sandbox->extra_file = &languages[language].start;
+	sandbox->preserved_fds = 1;
+}

@@ -1,0 +1,180 @@
+#include "pool/request.h"
+
+#include <inttypes.h>
+#include <resolv.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/number.h"
+#include "base/path.h"
+#include "base/text.h"
+
+enum { MIB = 1 << 20 };
+enum { LEAST_TIMEOUT_MS = 1000, USUAL_TIMEOUT_MS = 5000, MOST_TIMEOUT_MS = 30000 };
+enum { LEAST_MEMORY = 64 * MIB, USUAL_MEMORY = 256 * MIB, MOST_MEMORY = 1024 * MIB };
+
+/* What is left as a node has bounds that depend on the profile or on another field. */
+struct fields {
+	struct request request;
+	const struct json_node *id, *timeout, *memory, *files, *collect;
+};
+
+static bool is_id(const struct json_node *node)
+{
+	char *end;
+
+	if (node->type != JSON_NUMBER)
+		return node->type == JSON_STRING;
+	errno = 0;
+	strtoll(node->text, &end, 10);
+	return !errno && !*end;
+}
+
+static const char *check_id(const void *value)
+{
+	return is_id(*(const struct json_node *const *)value) ?
+		       NULL :
+		       "expected a string or a whole number";
+}
+
+/* clang-format off */
+static const struct oci_type fields_type = OCI_TYPE(fields, NULL,
+	OCI_VALUE(fields, id, "id", .check = check_id),
+	OCI_VALUE(fields, request.code, "code_script", .required = true),
+	OCI_NAMED(fields, request.language, "language", OCI_ENUM, language_names),
+	OCI_VALUE(fields, timeout, "timeout_seconds"),
+	OCI_VALUE(fields, memory, "memory_limit_mb"),
+	OCI_VALUE(fields, request.input, "stdin"),
+	OCI_VALUE(fields, files, "files"),
+	OCI_VALUE(fields, collect, "collect"));
+/* clang-format on */
+
+struct reading {
+	struct arena *arena;
+	struct json_document doc;
+	struct json_error fault;
+};
+
+#define REFUSE(r, node, ...) json_fail(&(r)->doc, node, &(r)->fault, __VA_ARGS__)
+
+struct request_bounds request_bounds_of(const struct profile *profile)
+{
+	uint64_t timeout_ms = profile->max_limits.of[LIMIT_TIMEOUT] ?: MOST_TIMEOUT_MS;
+	uint64_t memory = profile->max_limits.of[LIMIT_MEMORY] ?: MOST_MEMORY;
+
+	return (struct request_bounds){ timeout_ms, memory, MIN(timeout_ms, USUAL_TIMEOUT_MS),
+					MIN(memory, USUAL_MEMORY) };
+}
+
+/* The number counts `unit`s.  Leaves *value alone if there is none. */
+static int read_amount(struct reading *r, const struct json_node *node, double unit, uint64_t least,
+		       uint64_t most, uint64_t *value)
+{
+	if (!node)
+		return 0;
+
+	bool number = node->type == JSON_NUMBER;
+	double amount = number ? strtod(node->text, NULL) * unit : 0;
+	double low = (double)MIN(least, most), high = (double)most;
+	if (amount < low || amount > high)
+		return REFUSE(r, node, "expected a number from %.10g to %.10g, found %.40s",
+			      low / unit, high / unit,
+			      number ? node->text : json_type_name(node->type));
+	*value = (uint64_t)amount;
+	return 0;
+}
+
+static int expect_strings(struct reading *r, const struct json_node *node, enum json_type type,
+			  uint32_t most)
+{
+	if (node->type != type)
+		return REFUSE(r, node, "expected %s, found %s", json_type_name(type),
+			      json_type_name(node->type));
+	if (node->count > most)
+		return REFUSE(r, node, "more than the limit of %" PRIu32 " entries", most);
+	for (const struct json_node *item = node->child; item; item = item->next)
+		if (item->type != JSON_STRING)
+			return REFUSE(r, item, "expected a string, found %s",
+				      json_type_name(item->type));
+	return 0;
+}
+
+/* Yields it clean and relative.  It may be given with SANDBOX_HOME in front. */
+static int read_path(struct reading *r, const struct json_node *node, const char *text,
+		     const char **path)
+{
+	if (strlen(text) > REQUEST_MAX_PATH)
+		return REFUSE(r, node, "a path is longer than %d bytes", REQUEST_MAX_PATH);
+	if (text_starts(text, SANDBOX_HOME "/"))
+		text += strlen(SANDBOX_HOME "/");
+
+	*path = path_clean(r->arena, text) + 1;
+	if (*text == '/' || path_has_dotdot(text) || !**path || text[strlen(text) - 1] == '/')
+		return REFUSE(r, node,
+			      "expected the path of a file within " SANDBOX_HOME
+			      ", without \"..\"");
+	return 0;
+}
+
+static int read_files(struct reading *r, const struct json_node *node, struct request *request)
+{
+	TRY(expect_strings(r, node, JSON_OBJECT, REQUEST_MAX_FILES));
+	for (const struct json_node *item = node->child; item; item = item->next) {
+		struct request_file *file = LIST_PUSH(r->arena, &request->files);
+		size_t room = strlen(item->text) / 4 * 3 + 3;
+		unsigned char *data = arena_alloc(r->arena, 1, room);
+
+		TRY(read_path(r, item, item->key, &file->name));
+		if (text_equal(file->name, language_script(request->language)))
+			return REFUSE(r, item, "code_script takes that name; choose another");
+
+		int size = b64_pton(item->text, data, room);
+		if (size < 0)
+			return REFUSE(r, item, "expected base64, with its padding");
+		file->data = (const char *)data;
+		file->size = (size_t)size;
+	}
+	return 0;
+}
+
+static int read_patterns(struct reading *r, const struct json_node *node, struct request *request)
+{
+	TRY(expect_strings(r, node, JSON_ARRAY, REQUEST_MAX_PATTERNS));
+	for (const struct json_node *item = node->child; item; item = item->next)
+		TRY(read_path(r, item, item->text, LIST_PUSH(r->arena, &request->collect)));
+	return 0;
+}
+
+static int read_request(struct reading *r, const struct request_bounds *bounds, struct fields *f)
+{
+	struct request *request = &f->request;
+
+	TRY(json_parse(r->arena, &r->doc, &r->fault));
+	for (const struct json_node *member = r->doc.root->child; member; member = member->next)
+		if (text_equal(member->key, "id") && is_id(member))
+			request->id = member;
+
+	TRY(oci_decode(&(struct oci_decoder){ r->arena, &r->doc, .strict = true }, r->doc.root,
+		       &fields_type, f, &r->fault));
+	TRY(read_amount(r, f->timeout, 1000, LEAST_TIMEOUT_MS, bounds->max_timeout_ms,
+			&request->timeout_ms));
+	TRY(read_amount(r, f->memory, MIB, LEAST_MEMORY, bounds->max_memory, &request->memory));
+	if (f->files)
+		TRY(read_files(r, f->files, request));
+	return f->collect ? read_patterns(r, f->collect, request) : 0;
+}
+
+int request_parse(struct arena *arena, const struct request_bounds *bounds, const char *line,
+		  size_t size, struct request *request, struct error *err)
+{
+	struct reading r = { arena, { "", line, size } };
+	struct fields f = { { .timeout_ms = bounds->timeout_ms, .memory = bounds->memory } };
+
+	int result = read_request(&r, bounds, &f);
+	*request = f.request;
+	if (result < 0 && memchr(line, 0, size))
+		return error_set(err, EINVAL, "column 1: it holds NUL bytes; save it as UTF-8");
+	if (result < 0) /* The document has no name and one line. */
+		return error_set(err, EINVAL, "column %s", r.fault.text + strlen(":1:"));
+	return 0;
+}

@@ -1,0 +1,40 @@
+/* One line of `serve` or `batch`, checked and with its defaults filled in. */
+#pragma once
+
+#include "pool/language.h"
+
+enum {
+	REQUEST_MAX_BYTES = JSON_MAX_BYTES,
+	REQUEST_MAX_FILES = 1024,
+	REQUEST_MAX_PATTERNS = 64,
+	REQUEST_MAX_PATH = 1024,
+};
+
+struct request_file {
+	const char *name; /* relative, and free of ".." */
+	const char *data;
+	size_t size;
+};
+
+typedef LIST(struct request_file) request_files;
+
+struct request {
+	const struct json_node *id; /* a string or a whole number, or NULL */
+	const char *code, *input;   /* the second may be NULL */
+	uint32_t language;
+	uint64_t timeout_ms, memory;
+	request_files files;
+	oci_strings collect;
+};
+
+/* The most that a request may ask for, and what it gets if it does not ask. */
+struct request_bounds {
+	uint64_t max_timeout_ms, max_memory;
+	uint64_t timeout_ms, memory;
+};
+
+struct request_bounds request_bounds_of(const struct profile *profile);
+
+/* A failure starts with the column, and still sets the id if the line has one. */
+int request_parse(struct arena *arena, const struct request_bounds *bounds, const char *line,
+		  size_t size, struct request *request, struct error *err);

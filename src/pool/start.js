@@ -1,0 +1,27 @@
+// node --require start.js SCRIPT MODULE...: Node looks for the script after this.  See language.h.
+"use strict";
+
+const GATE = 3;
+
+// Worker threads inherit the option that loads this file.
+if (require("worker_threads").isMainThread) {
+	const fs = require("fs");
+	const requireAsScript = require("module").createRequire(process.argv[1]);
+
+	process.execArgv.length = 0;
+	for (const name of process.argv.splice(2)) {
+		try {
+			requireAsScript(name);
+		} catch (error) {
+			console.error(String(error).split("\n")[0]);
+			process.exit(1);
+		}
+	}
+	// Both are made on first use.
+	process.stdout;
+	process.stderr;
+
+	fs.writeSync(GATE, ".");
+	if (!fs.readSync(GATE, Buffer.alloc(1))) process.exit(1);
+	fs.closeSync(GATE);
+}

@@ -1,0 +1,102 @@
+"""start.py SCRIPT MODULE...: imports, waits, and is then `python3 SCRIPT`.  See language.h.
+
+It imports only what is built in or loaded already, and suits whatever Python 3 an image has.
+"""
+
+import _io
+import _thread
+import atexit
+import gc
+import os
+import sys
+
+GATE = 3
+
+
+def make_main(path: str) -> "dict[str, object]":
+    main = type(sys)("__main__")
+    vars(main).update(
+        __annotations__={},
+        __builtins__=sys.modules["builtins"],
+        __cached__=None,
+        __file__=path,
+        __loader__=type(globals()["__loader__"])("__main__", path),
+    )
+    sys.modules["__main__"] = main
+    return vars(main)
+
+
+def park() -> None:
+    compile("pass", "", "exec")  # its first call makes every class of the syntax tree
+    sys.stdout.flush()
+    sys.stderr.flush()
+    gc.freeze()  # the collector then lists, and walks, only what the script makes
+    os.write(GATE, b".")
+    if not os.read(GATE, 1):
+        os._exit(1)
+    os.close(GATE)
+    sys.path_importer_cache.pop(sys.path[0], None)  # the request's files have come since
+
+
+def report(error: BaseException) -> None:
+    """As Python reports an exception that nothing caught, without this file's frame."""
+    error.__traceback__ = trace = error.__traceback__ and error.__traceback__.tb_next
+    sys.last_type, sys.last_value, sys.last_traceback = type(error), error, trace
+    sys.excepthook(type(error), error, trace)
+
+
+def finalizer_is_due() -> bool:
+    """Whether an object that the script made, such as an open file, has something left to do."""
+    made = gc.get_objects()
+    kinds = {kind for kind in set(map(type, made)) if hasattr(kind, "__del__")}
+    return bool(kinds) and any(
+        type(item) in kinds and not (isinstance(item, _io._IOBase) and item.closed) for item in made
+    )
+
+
+def leave_early(status: int) -> None:
+    """Freeing every module takes longer than most scripts do.  Skips it unless that could show."""
+    if _thread._count():
+        return
+    atexit._run_exitfuncs()
+    try:
+        if finalizer_is_due():
+            return
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except Exception:  # noqa: BLE001 (the usual way out deals with it)
+        return
+    os._exit(status)
+
+
+starter = sys.modules["__main__"]
+script, preloads = os.path.abspath(sys.argv[1]), sys.argv[2:]
+sys.argv[:] = sys.argv[1:2]
+sys.path[0] = os.path.dirname(script)
+namespace = make_main(script)
+for name in preloads:
+    __import__(name)
+park()
+
+with open(script, "rb", buffering=0) as file:
+    source = file.read()
+status = 0
+try:
+    exec(compile(source, script, "exec"), namespace)  # noqa: S102
+except SystemExit as ending:
+    if ending.code is not None and type(ending.code) is not int:
+        gc.unfreeze()
+        raise
+    status = (ending.code or 0) & 0xFF
+except KeyboardInterrupt as interrupt:
+    report(interrupt)
+    sys.excepthook = lambda *_: None
+    gc.unfreeze()
+    raise  # so that Python ends by SIGINT
+except BaseException as error:  # noqa: BLE001
+    report(error)
+    status = 1
+del namespace
+leave_early(status)
+gc.unfreeze()
+raise SystemExit(status)

@@ -1,0 +1,183 @@
+# `serve`: its socket, its clients, and its end.  For what a request gets, see batch.bats.
+# shellcheck disable=SC2016,SC2154
+load helpers
+
+teardown() {
+	[[ ! ${server:-} ]] || stop_server || true
+	common_teardown
+}
+
+start_server() {
+	background "${RT[@]}" ${PROFILE:+--profile "$PROFILE"} serve --socket "$T/socket" "$@" 2>>"$T/log"
+	server=$!
+	eventually connects
+}
+
+stop_server() {
+	local pid=$server
+	server=
+	kill "$pid" && wait "$pid"
+}
+
+# client CODE: Python with connect(), send(), receive() and run(), which speak in bash scripts.
+client() {
+	timeout "$PATIENCE" python3 -c "
+import json, socket
+def connect():
+    s = socket.socket(socket.AF_UNIX); s.connect('socket'); s_lines[s] = s.makefile('rb'); return s
+def send(s, code, **more):
+    request = dict(code_script=code, language='bash', timeout_seconds=30) | more
+    s.sendall(json.dumps(request).encode() + b'\n')
+def receive(s): return json.loads(s_lines[s].readline())
+def run(s, code, **more): send(s, code, **more); return receive(s)
+s_lines = {}
+$1"
+}
+
+connects() {
+	[[ -S socket ]] && client 'connect()' 2>/dev/null
+}
+
+sandboxes_are() {
+	[[ $(find "$STATE" -mindepth 1 -maxdepth 1 | wc -l) == "$1" ]]
+}
+
+sleeper_is() {
+	[[ $(pgrep -cfx 'sleep 1234' || true) == "$1" ]]
+}
+
+# Leaves a client waiting for a run that never ends by itself.  Its result goes to $T/result.
+start_sleeper() {
+	printf '%s\n' '{"code_script": "sleep 1234", "language": "bash", "timeout_seconds": 30}' >request
+	background python3 -c "
+import socket
+s = socket.socket(socket.AF_UNIX); s.connect('socket'); s.sendall(open('request', 'rb').read())
+print(s.makefile().readline())" >result
+	eventually sleeper_is 1
+}
+
+@test "the socket is its owner's alone, and goes with the server and its sandboxes" {
+	umask 0
+	start_server --warm 2
+	prints 'socket 600' stat -c '%F %a' socket
+	eventually sandboxes_are 2
+	prints 42 client 'print(run(connect(), "print(6*7)", language="python")["stdout"])'
+	stop_server
+	[[ ! -e socket ]]
+	sandboxes_are 0
+}
+
+@test "a socket in use and a file are refused, and a killed server's socket is replaced" {
+	start_server --warm 0
+	refuses 'in use' rt serve --socket socket
+	echo precious >file
+	refuses 'not a socket' rt serve --socket file
+	prints precious cat file
+	refuses 'no such file' rt serve --socket missing/socket
+	refuses '--socket PATH' rt serve
+	kill -KILL "$server"
+	start_server --warm 0
+	prints 1 client 'print(run(connect(), "echo 1")["stdout"])'
+}
+
+@test "lines come in any pieces and are answered in order, also after a half-close" {
+	start_server --warm 1
+	prints "['a', None, 'b', 'c']" client '
+s = connect()
+send(s, "sleep 0.3", id="a"); s.sendall(b"{]\n"); send(s, "true", id="b")
+for byte in b"{\"id\": \"c\", \"code_script\": \"1\"}": s.send(bytes([byte]))
+s.shutdown(socket.SHUT_WR)
+print([json.loads(line).get("id") for line in s_lines[s]])'
+}
+
+@test "time spent waiting in the pool is not the request's" {
+	profile '{"extends": "strict", "max_limits": {"timeout": 4}}'
+	start_server --warm 1
+	local parked
+	parked=$(basename "$STATE"/*)
+	sleep 4.2
+	prints exited client 'print(run(connect(), "1", language="python", timeout_seconds=4)["verdict"])'
+	exits 0 eventually rt report "$parked"
+	holds '.verdict == "exited" and .usage.wall_ms < 4000'
+}
+
+@test "a client that leaves has its run killed, and others are served meanwhile" {
+	start_server --warm 0
+	start_sleeper
+	local leaver=$!
+	prints 1 client 'print(run(connect(), "echo 1")["stdout"])'
+	sleeper_is 1
+	kill "$leaver"
+	PATIENCE=20 eventually sleeper_is 0
+	eventually sandboxes_are 0
+}
+
+@test "no more than --jobs run at once" {
+	start_server --warm 2 --jobs 1
+	prints 'True' client '
+import time
+a, b = connect(), connect()
+started = time.monotonic()
+send(a, "sleep 0.5"); send(b, "sleep 0.5"); receive(a); receive(b)
+print(time.monotonic() - started >= 1)'
+}
+
+@test "a client that does not read is not read from, and holds up nobody else" {
+	start_server --warm 0
+	prints 'held 1' client '
+s = connect(); s.settimeout(1)
+try:
+    for _ in range(1000): s.sendall(b"x\n" * 10000)
+except TimeoutError: print("held")
+print(run(connect(), "echo 1")["stdout"])'
+}
+
+@test "a killed server leaves no sandbox, nor do killed workers" {
+	start_server --warm 2
+	start_sleeper
+	kill -KILL "$server"
+	PATIENCE=20 eventually sleeper_is 0
+	eventually sandboxes_are 0
+
+	start_server --warm 1
+	start_sleeper
+	local waiter=$!
+	eventually sandboxes_are 3
+	ps -o pid= --ppid "$(pgrep --parent "$server")" | xargs kill -KILL
+	wait "$waiter"
+	holds '.verdict == "error" and (.error | test("killed"))' "$(<result)"
+	PATIENCE=20 eventually sleeper_is 0
+	prints 1 client 'print(run(connect(), "echo 1")["stdout"])'
+}
+
+@test "--until-eof ends the server with its standard input" {
+	mkfifo lifeline
+	background sh -c 'exec "$@" <lifeline' - "${RT[@]}" serve --socket socket --until-eof --warm 0
+	exec 5>lifeline
+	eventually connects
+	exec 5>&-
+	wait "$!"
+	[[ ! -e socket ]]
+}
+
+@test "requests and clients leave no descriptor, process or sandbox behind" {
+	footprint() {
+		echo "$(find "/proc/$server/fd" "/proc/$(pgrep --parent "$server")/fd" | wc -l)" \
+			"$(pgrep -c '^sbx-[wm]')"
+	}
+	is_back() {
+		sandboxes_are 0 && [[ $(footprint) == "$before" ]]
+	}
+	start_server --warm 0
+	client 'run(connect(), "1", language="python")'
+	eventually sandboxes_are 0
+	eventually eval '! pgrep "^sbx-[wm]" >/dev/null'
+	before=$(footprint)
+	client '
+for i in range(20):
+    s = connect()
+    assert run(s, "touch a", collect=["a"])["files"]
+    assert run(s, "", id=i)["id"] == i
+    send(s, "sleep 100"); s.shutdown(socket.SHUT_RDWR)'
+	eventually is_back
+}
