@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 enum { RESULT, CONTEXT, TYPE, PENDING, MAJOR, MINOR }; /* registers */
+enum { MINOR_BITS = 20 };
 
 struct program {
 	struct arena arena;
@@ -57,6 +58,43 @@ static void emit_rule(struct program *p, const struct device_rule *rule)
 			p->code.items[i].off = (int16_t)(p->code.count - i - 1);
 }
 
+static bool opens_char_device(const struct device_rule *rule)
+{
+	return rule->allow && rule->access == DEVICE_ALL_ACCESS && rule->type == DEVICE_CHAR &&
+	       rule->major >= 0 && rule->major < 1 << (31 - MINOR_BITS) &&
+	       rule->minor < 1 << MINOR_BITS;
+}
+
+/*
+ * The rules that every list ends with, at one comparison each: the kernel verifies that several
+ * times as fast.  Returns how many rules are left.
+ */
+static size_t emit_standard(struct program *p, const device_rules *rules)
+{
+	size_t left = rules->count;
+
+	emit(p, BPF_ALU | BPF_MOV | BPF_X, RESULT, MAJOR, 0, 0);
+	emit(p, BPF_ALU | BPF_LSH | BPF_K, RESULT, 0, 0, MINOR_BITS);
+	emit(p, BPF_ALU | BPF_OR | BPF_X, RESULT, MINOR, 0, 0);
+	while (left && opens_char_device(&rules->items[left - 1]))
+		left--;
+	int count = (int)(rules->count - left);
+	if (!count)
+		return left;
+
+	emit(p, BPF_JMP | BPF_JNE | BPF_K, TYPE, 0, count + 3, DEVICE_CHAR);
+	for (const struct device_rule *rule = rules->items + left; count; rule++, count--) {
+		if (rule->minor == DEVICE_ANY)
+			emit(p, BPF_JMP | BPF_JEQ | BPF_K, MAJOR, 0, count, rule->major);
+		else
+			emit(p, BPF_JMP | BPF_JEQ | BPF_K, RESULT, 0, count,
+			     rule->major << MINOR_BITS | rule->minor);
+	}
+	emit(p, BPF_JMP | BPF_JA, 0, 0, 2, 0);
+	emit_return(p, true);
+	return left;
+}
+
 static void compile(struct program *p, const device_rules *rules)
 {
 	emit_load(p, TYPE, offsetof(struct bpf_cgroup_dev_ctx, access_type));
@@ -65,7 +103,7 @@ static void compile(struct program *p, const device_rules *rules)
 	emit(p, BPF_ALU | BPF_RSH | BPF_K, PENDING, 0, 0, 16);
 	emit_load(p, MAJOR, offsetof(struct bpf_cgroup_dev_ctx, major));
 	emit_load(p, MINOR, offsetof(struct bpf_cgroup_dev_ctx, minor));
-	for (size_t i = rules->count; i-- > 0;)
+	for (size_t i = emit_standard(p, rules); i-- > 0;)
 		emit_rule(p, &rules->items[i]);
 	emit_return(p, false);
 }

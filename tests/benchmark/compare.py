@@ -18,12 +18,19 @@ import bundle
 
 WARM_UP_ROUNDS = 5
 MEMORY_ROUNDS = 15
-NO_LIMITS = {"extends": "strict", "limits": dict.fromkeys(("memory", "cpus", "pids"), "none")}
+POLICY = {
+    "default_profile": "bench",
+    "profiles": {
+        "bench": {"extends": "strict", "limits": dict.fromkeys(("memory", "cpus", "pids"), "none")},
+        "watched": {"extends": "oci", "limits": {"timeout": "1h"}},
+    },
+}
 
 
 class Runtime:
     def __init__(self, name, folder, *command):
         self.name = name
+        self.program = command
         self.command = [*command, "--root", str(folder / f"state-{name}")]
         self.output = folder / f"output-{name}"  # runtimes change the owner of their streams
         self.output.touch()
@@ -103,6 +110,29 @@ def compare(runtimes, folder, rounds):
             runtime.call("delete", "--force", f"lasting-{runtime.name}")
 
 
+def monitor_private_mib(runtime, path):
+    """After `run` has returned, so that the monitor shares no page with it."""
+    runtime.call("run", "--detach", "--bundle", path, "watched")
+    try:
+        time.sleep(0.5)
+        pids = Path("/sys/fs/cgroup/caller/cgroup.procs").read_text().split()
+        (pid,) = (it for it in pids if Path(f"/proc/{it}/comm").read_text() == "sbx-monitor\n")
+        lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+        return sum(int(line.split()[1]) for line in lines if line.startswith("Private_")) / 1024
+    finally:
+        runtime.call("delete", "--force", "watched")
+
+
+def show_monitor(ours, folder, rounds):
+    """A hardened container always has one, so its time is measured on a profile that need not."""
+    pair = [Runtime(name, folder, *ours.program, "--profile", name) for name in ("oci", "watched")]
+    rows = measure(pair, lambda it: it.call("run", "--bundle", str(folder / "brief"), "x"), rounds)
+    wall, cpu = (after - before for before, after in zip(rows["oci"], rows["watched"]))
+    memory = monitor_private_mib(ours, str(folder / "lasting"))
+    print(f"\nThe monitor adds {wall:.2f} ms, and {cpu:.2f} ms of CPU time, to a run.")
+    print(f"It has {memory:.2f} MiB of private memory.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, required=True)
@@ -117,15 +147,14 @@ def main():
     with tempfile.TemporaryDirectory(prefix="sbx-bench-") as name:
         folder = Path(name)
         policy = folder / "policy.json"
-        policy.write_text(
-            json.dumps({"default_profile": "bench", "profiles": {"bench": NO_LIMITS}})
-        )
+        policy.write_text(json.dumps(POLICY))
         runtimes = [
             Runtime("sbx-runtime", folder, options.sbx, "--policy", str(policy)),
             Runtime("crun", folder, options.crun),
             Runtime("runc", folder, options.runc),
         ]
         compare(runtimes, folder, options.rounds)
+        show_monitor(runtimes[0], folder, options.rounds)
 
 
 if __name__ == "__main__":
