@@ -11,6 +11,17 @@
 #include "state/record.h"
 #include "state/store.h"
 
+/* An image can set any annotation, but cannot know the id that its container will get. */
+void pod_spare_pause(const char *id, struct preparation *prep)
+{
+	static const char pod_ids[] = "io.kubernetes.cri.sandbox-id io.kubernetes.cri-o.SandboxID";
+
+	LIST_EACH(annotation, prep->config.annotations)
+		if (text_equal(annotation->value, id) && text_has_word(pod_ids, annotation->key))
+			prep->profile.limits.of[LIMIT_TIMEOUT] =
+				prep->profile.max_limits.of[LIMIT_TIMEOUT] = 0;
+}
+
 /* Once a namespace is gone, its number may be any other's. */
 static bool is_alive(const struct record_init *init)
 {

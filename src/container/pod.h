@@ -1,7 +1,10 @@
-/* The containers of a pod share one sealed network. */
+/* What is particular to the containers of a pod. */
 #pragma once
 
 #include "container/prepare.h"
+
+/* A pod's pause container must outlast the others, so it alone gets no timeout. */
+void pod_spare_pause(const char *id, struct preparation *prep);
 
 /*
  * For a network path that is open in prep->namespaces and is not the host's.  Returns whether it

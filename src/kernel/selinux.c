@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <selinux/selinux.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
 
+#define INSTALL_MODULE "run `semodule -i " PKGDATADIR "/sbx-runtime.cil`"
 #define SEPARATORS " \t\r=\""
 
 const char *selinux_level(const char *context)
@@ -99,12 +101,32 @@ int selinux_check_enforced(const char *context, struct error *err)
 	if (getcon_raw(&own) < 0)
 		return error_sys(err, "read the runtime's own context");
 	if (refuses(own, context, "process2", "nnp_transition"))
-		return error_set(err, EACCES,
-				 "the runtime runs as %s, which may not start containers; run "
-				 "`semodule -i " PKGDATADIR
-				 "/sbx-runtime.cil`, and `restorecon` on the runtime",
-				 own);
+		return error_set(
+			err, EACCES,
+			"the runtime runs as %s, which may not start containers; " INSTALL_MODULE
+			", and `restorecon` on the runtime",
+			own);
 	return 0;
+}
+
+int selinux_check_stream(const char *context, int stream, int fd, struct error *err)
+{
+	static const char *const names[] = { "input", "output", "error" };
+	AUTO_FREE char *label = NULL;
+	struct stat st;
+
+	if (fstat(fd, &st) < 0 || !(S_ISREG(st.st_mode) || S_ISFIFO(st.st_mode)) ||
+	    !selinux_is_enforcing() || fgetfilecon_raw(fd, &label) < 0)
+		return 0;
+	const char *writing = fcntl(fd, F_GETFL) & O_APPEND ? "append" : "write";
+	if (!refuses(context, label, S_ISREG(st.st_mode) ? "file" : "fifo_file",
+		     stream == STDIN_FILENO ? "read" : writing))
+		return 0;
+	return error_set(err, EACCES,
+			 "SELinux keeps standard %s, which is %.200s, from the container; %s",
+			 names[stream], label,
+			 S_ISREG(st.st_mode) ? "use a pipe, as in `cat FILE |` or `| cat >FILE`" :
+					       INSTALL_MODULE);
 }
 
 int selinux_label_directory(int fd, const char *context, struct error *err)

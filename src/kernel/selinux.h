@@ -21,5 +21,8 @@ bool selinux_is_enforcing(void);
 /* Checks that the runtime could start a program in this context, and that it would be confined. */
 int selinux_check_enforced(const char *context, struct error *err);
 
+/* Fails if execve() into the context would swap `fd`, the future `stream`, for the null device. */
+int selinux_check_stream(const char *context, int stream, int fd, struct error *err);
+
 /* Labels the directory that `fd`, which may be a mount's, is open on. */
 int selinux_label_directory(int fd, const char *context, struct error *err);
