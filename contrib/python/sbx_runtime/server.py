@@ -1,0 +1,85 @@
+"""A server of one's own, which ends when its owner does."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import threading
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+
+class SandboxError(RuntimeError):
+    """The server could not be started or reached.  What the code does is never an exception."""
+
+
+def default_runtime() -> str:
+    return os.environ.get("SBX_RUNTIME") or "sbx-runtime"
+
+
+def _stop(process: "subprocess.Popen[bytes]", folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # and not a fork of it
+        process.terminate()
+        process.communicate()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class PrivateServer:
+    """Runs `COMMAND serve OPTIONS` from the first call of `socket()` until `stop()`."""
+
+    def __init__(self, command: Sequence[str], options: Sequence[str]) -> None:
+        self._argv = [*command, "serve", *options]
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._socket = Path()
+        self._stop: weakref.finalize[..., PrivateServer] | None = None
+
+    def socket(self) -> Path:
+        """Where it listens.  One that has died is replaced."""
+        with self._lock:
+            if self._process is None or self._process.poll() is not None:
+                self._end()
+                try:
+                    self._start()
+                except BaseException:
+                    self._end()
+                    raise
+            return self._socket
+
+    def stop(self) -> None:
+        """Returns once its sandboxes are gone."""
+        with self._lock:
+            self._end()
+
+    def _end(self) -> None:
+        if self._stop:
+            self._stop()
+        self._process = None
+
+    def _start(self) -> None:
+        folder = Path(tempfile.mkdtemp(prefix="sbx-"))
+        self._socket, log = folder / "socket", folder / "log"
+        try:
+            with log.open("wb") as errors:
+                self._process = subprocess.Popen(
+                    [*self._argv, "--until-eof", "--socket", self._socket],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=errors,
+                    start_new_session=True,  # Ctrl-C in a notebook or a REPL is not for it
+                )
+        except OSError as error:
+            shutil.rmtree(folder)
+            raise SandboxError(
+                f"cannot run {self._argv[0]}: {error.strerror}; "
+                "install sbx-runtime, or set SBX_RUNTIME to its path"
+            ) from error
+        self._stop = weakref.finalize(self, _stop, self._process, folder, os.getpid())
+
+        while not self._socket.exists():
+            with suppress(subprocess.TimeoutExpired):
+                status = self._process.wait(0.005)
+                cause = log.read_text(errors="replace").strip()
+                raise SandboxError(cause or f"the server ended with status {status}")

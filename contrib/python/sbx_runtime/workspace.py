@@ -1,0 +1,87 @@
+"""Files that outlast the sandboxes that they pass through."""
+
+import asyncio
+import posixpath
+from pathlib import PurePosixPath
+
+from .client import AsyncSandboxClient
+from .models import SandboxExecutionRequest, SandboxExecutionResult
+
+# As base64, they have to fit in one request.
+MAX_BYTES = 10 << 20
+MAX_FILES = 1024
+MAX_PATH = 1024
+
+_SCRIPTS = ("__main__.py", "__main__.js", "__main__.sh")
+
+
+class WorkspaceError(ValueError):
+    pass
+
+
+def _clean(path: str) -> str:
+    name = posixpath.normpath(path.removeprefix("/sandbox/"))
+    if name.split("/")[0] in ("", ".", "..") or "\0" in name or len(name.encode()) > MAX_PATH:
+        raise WorkspaceError(f"{path[:100]!r} is not the path of a file within /sandbox")
+    if name.split("/")[0] in _SCRIPTS:
+        raise WorkspaceError(f"the code itself is saved as {name.split('/')[0]}; use another name")
+    return name
+
+
+def _check(files: dict[str, bytes]) -> None:
+    if len(files) > MAX_FILES or sum(map(len, files.values())) > MAX_BYTES:
+        raise WorkspaceError(
+            f"a workspace holds at most {MAX_FILES} files and {MAX_BYTES >> 20} MiB"
+        )
+    for name in files:
+        _clean(name)
+        for folder in map(str, PurePosixPath(name).parents):
+            if folder in files:
+                raise WorkspaceError(f"{folder!r} cannot be both a file and a folder")
+
+
+class Workspace:
+    """Holds the files in memory, so nothing that a sandbox made is ever opened on the host."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, bytes] = {}
+        self._lock = asyncio.Lock()
+
+    def read(self, path: str) -> bytes:
+        if _clean(path) not in self.files:
+            raise WorkspaceError(f"there is no file {path!r} in the workspace")
+        return self.files[_clean(path)]
+
+    async def write(self, path: str, content: bytes) -> None:
+        async with self._lock:
+            name = _clean(path)
+            if any(part.startswith(".") for part in name.split("/")[:-1]):
+                raise WorkspaceError("hidden folders are not kept; use another name")
+            files = self.files | {name: content}
+            _check(files)
+            self.files = files
+
+    async def run(
+        self, client: AsyncSandboxClient, request: SandboxExecutionRequest
+    ) -> tuple[SandboxExecutionResult, str | None]:
+        """Runs among the files, and keeps what becomes of them, or says why it did not.
+
+        The result's files are those that are new or changed.
+        """
+        async with self._lock:
+            before = self.files
+            result = await client.execute(
+                request.model_copy(update={"files": before, "collect": ["**", "**/.*"]})
+            )
+            after = result.files
+            result.files = {name: data for name, data in after.items() if before.get(name) != data}
+            if result.verdict == "error":
+                return result, None
+            try:
+                _check(after)
+                if result.files_incomplete:
+                    raise WorkspaceError("some files were too large, too many or unreadable")
+            except WorkspaceError as error:
+                return result, f"This run's changes to files were not kept: {error}."
+            self.files = after
+            return result, None
