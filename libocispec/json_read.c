@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <yajl/yajl_parse.h>
 
 struct reader {
@@ -243,6 +244,11 @@ static void report_syntax(struct reader *r)
 		stop(r, "JSON allows no comments");
 	} else if (memchr(doc->text, '\0', doc->size)) {
 		stop(r, "the file has NUL bytes, as UTF-16 does; save it as UTF-8");
+	} else if (token < doc->size && !strchr("{}[]\"-0123456789tfn", doc->text[token])) {
+		char *word = arena_strndup(r->arena, doc->text + token, MIN(doc->size - token, 24));
+		word[strcspn(word, " ,]}\r\n")] = '\0';
+		stop(r, arena_printf(r->arena, "%s is not JSON; text needs straight double quotes",
+				     word));
 	} else {
 		char *cause = (char *)yajl_get_error(r->parser, 0, NULL, 0);
 		cause[strcspn(cause, "\n")] = '\0';

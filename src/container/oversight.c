@@ -133,6 +133,8 @@ static void detach(const struct monitor *m, struct container *c)
 		       m->streams[1].to_fd };
 	fds_close_from(0, keep, COUNT_OF(keep), &(struct error){ 0 });
 	setsid();
+	if (m->parent_fd < 0 && chdir("/") < 0) /* the caller's may be on a mount that is to go */
+		_exit(1);
 	prctl(PR_SET_NAME, "sbx-monitor", 0, 0, 0);
 
 	sigfillset(&blocked);

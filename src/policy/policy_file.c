@@ -111,7 +111,10 @@ static int check_reference(struct reader *r, const struct json_node *node)
 		return FAIL(r, node, "expected a profile's name, found %s",
 			    json_type_name(node->type));
 	if (!profile_builtin(node->text) && !find_written(r, node->text))
-		return FAIL(r, node, "there is no profile \"%.64s\"", node->text);
+		return FAIL(
+			r, node,
+			"there is no profile \"%.64s\"; expected strict, build, oci or one of \"profiles\"",
+			node->text);
 	return 0;
 }
 
