@@ -13,6 +13,7 @@
 #include "container/checkpoint.h"
 #include "container/labels.h"
 #include "container/oversight.h"
+#include "container/pod.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
 #include "monitor/notice.h"
@@ -126,6 +127,7 @@ static int begin(struct container *c, struct preparation *prep, const struct att
 		AUTO_FREE char *root = realpath(c->rt->root, NULL);
 		prep->id_claim = path_from(c->rt->arena, root ?: c->rt->root, c->id);
 	}
+	pod_spare_pause(c->id, prep);
 	prep->options.monitored = oversight_is_needed(&prep->profile) || attachment->capture_fds;
 
 	int result = claim(c, prep, attachment, err);

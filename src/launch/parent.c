@@ -5,6 +5,7 @@
 #include "kernel/netlink.h"
 #include "kernel/process.h"
 #include "kernel/procfs.h"
+#include "kernel/selinux.h"
 #include "kernel/unixsock.h"
 #include "launch/child.h"
 
@@ -206,8 +207,21 @@ static int serve(struct launch *launch, struct error *err)
 	}
 }
 
+static int check_streams(const struct launch *launch, struct error *err)
+{
+	const struct plan_process *process = &launch->plan->process;
+
+	for (int fd = 0; process->labels.selinux && !process->terminal && fd <= STDERR_FILENO; fd++)
+		TRY(selinux_check_stream(
+			process->labels.selinux, fd,
+			fd && launch->stream_fds[fd - 1] >= 0 ? launch->stream_fds[fd - 1] : fd,
+			err));
+	return 0;
+}
+
 int launch_begin(struct launch *launch, struct error *err)
 {
+	TRY(check_streams(launch, err));
 	if (writes_to_proc(launch->plan))
 		TRY(launch->proc_fd = procfs_open(err));
 	if (launch->cgroup->dirs.count)
