@@ -254,6 +254,8 @@ int pool_open(struct pool *pool, struct error *err)
 	pool->in_use[LANGUAGE_PYTHON] = result == 0;
 	if (result < 0)
 		vacate(pool->seats.items);
+	if (result < 0 && strstr(err->text, "--memory none"))
+		error_add(err, "but a pool always limits memory, so it needs the cgroup");
 	/* An image may well have another language only. */
 	return result == -ENOEXEC ? 0 : result;
 }

@@ -53,6 +53,7 @@ struct reading {
 	struct arena *arena;
 	struct json_document doc;
 	struct json_error fault;
+	bool is_object;
 };
 
 #define REFUSE(r, node, ...) json_fail(&(r)->doc, node, &(r)->fault, __VA_ARGS__)
@@ -150,6 +151,7 @@ static int read_request(struct reading *r, const struct request_bounds *bounds, 
 	struct request *request = &f->request;
 
 	TRY(json_parse(r->arena, &r->doc, &r->fault));
+	r->is_object = r->doc.root->type == JSON_OBJECT;
 	for (const struct json_node *member = r->doc.root->child; member; member = member->next)
 		if (text_equal(member->key, "id") && is_id(member))
 			request->id = member;
@@ -172,9 +174,12 @@ int request_parse(struct arena *arena, const struct request_bounds *bounds, cons
 
 	int result = read_request(&r, bounds, &f);
 	*request = f.request;
-	if (result < 0 && memchr(line, 0, size))
+	if (result == 0)
+		return 0;
+	if (memchr(line, 0, size))
 		return error_set(err, EINVAL, "column 1: it holds NUL bytes; save it as UTF-8");
-	if (result < 0) /* The document has no name and one line. */
-		return error_set(err, EINVAL, "column %s", r.fault.text + strlen(":1:"));
-	return 0;
+
+	/* The document has no name and one line. */
+	error_set(err, EINVAL, "column %s", r.fault.text + strlen(":1:"));
+	return r.is_object ? -EINVAL : error_add(err, "write one JSON object on each line");
 }

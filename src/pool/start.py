@@ -69,7 +69,6 @@ def leave_early(status: int) -> None:
     os._exit(status)
 
 
-starter = sys.modules["__main__"]
 script, preloads = os.path.abspath(sys.argv[1]), sys.argv[2:]
 sys.argv[:] = sys.argv[1:2]
 sys.path[0] = os.path.dirname(script)

@@ -203,9 +203,9 @@ static int explain_early_end(const struct worker *w, const struct result *result
 	size_t size;
 	const char *text = answer_read_stream(w->arena, w->stream_fds[1], &size);
 
-	if (result->verdict == VERDICT_TIMEOUT || result->verdict == VERDICT_MEMORY_LIMIT)
-		return error_set(err, ESRCH, "it ran out of %s before it was ready; preload less",
-				 result->verdict == VERDICT_TIMEOUT ? "time" : "memory");
+	if (result->verdict >= VERDICT_TIMEOUT)
+		return error_set(err, ESRCH, "it was killed (%s) before it was ready; preload less",
+				 result_verdict_name(result->verdict));
 
 	while (size && text[size - 1] == '\n')
 		size--;

@@ -237,6 +237,14 @@ for name in "a.png", "d/b.png", "d/e/f/c.png", ".hidden/x.png", ".y.png", "z.txt
 	equal "$stderr" ''
 }
 
+@test "without root or a cgroup, no request runs unlimited" {
+	chown 54321 "$T"
+	ask bash 'echo ran'
+	XDG_RUNTIME_DIR=$T refuses 'a pool always limits memory' \
+		setpriv --reuid 54321 --regid 54321 --clear-groups "${RT[@]}" batch <requests
+	equal "$output" ''
+}
+
 @test "bad options are refused" {
 	refuses '--jobs: expected*1 to 256' rt batch --jobs 0
 	refuses 'open nonesuch' rt batch nonesuch

@@ -63,7 +63,8 @@ TEST(request_names_the_field_at_fault_and_keeps_the_id)
 	REFUSED(parse_with("'id': 1.5", &r), EINVAL, "id: expected");
 	REFUSED(parse_with(FORMAT("'collect': [%s'a']", repeat("'a',", 64)), &r), EINVAL, "64");
 	REFUSED(parse("{}", &r), EINVAL, "code_script");
-	REFUSED(parse("[1]", &r), EINVAL, "expected an object");
+	REFUSED(parse("[1]", &r), EINVAL, "one JSON object on each line");
+	REFUSED(parse("{", &r), EINVAL, "one JSON object on each line");
 }
 
 TEST(request_paths_that_pass_stay_within_the_home)
