@@ -1,0 +1,133 @@
+#include "container/gateway.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "egress/event.h"
+#include "kernel/fds.h"
+#include "kernel/libexec.h"
+#include "kernel/process.h"
+#include "launch/channel.h"
+#include "state/store.h"
+
+#define PROGRAM "sbx-egress"
+
+/* `fds` are by their new numbers, and may overlap with those.  Each is replaced by a copy. */
+static int become(const char *const *argv, int fds[GATEWAY_FDS_END], struct error *err)
+{
+	for (int i = 0; i < GATEWAY_FDS_END; i++)
+		if ((fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, GATEWAY_FDS_END)) < 0)
+			return error_sys(err, "pass a descriptor on");
+	for (int i = 0; i < GATEWAY_FDS_END; i++)
+		if (dup2(fds[i], i) < 0)
+			return error_sys(err, "pass a descriptor on");
+	TRY(fds_close_from(GATEWAY_FDS_END, &fds[GATEWAY_READY_FD], 1, err));
+	setsid();
+	process_reset_signals();
+
+	/* It gets our environment, which may tell the resolver or a sanitizer what to do. */
+	execv(argv[0], (char *const *)argv);
+	error_sys(err, "run %s", argv[0]);
+	return error_add(err, "install it with the runtime");
+}
+
+/* The engine's file, whose search domains the workload's resolver will try. */
+static const char *resolver_config(const struct oci_config *config)
+{
+	const char *path = NULL;
+
+	LIST_EACH(mount, config->mounts)
+		if (text_equal(mount->destination, "/etc/resolv.conf") && oci_mount_is_bind(mount))
+			path = mount->source;
+	return path;
+}
+
+static int await_ready(int ready_fd, struct error *err)
+{
+	if (TEMP_FAILURE_RETRY(recv(ready_fd, err, sizeof *err, 0)) != sizeof *err)
+		return error_set(err, ECHILD,
+				 PROGRAM " ended at once; run it by hand to see what it lacks");
+	return -err->code;
+}
+
+int gateway_start(const struct container *c, const struct preparation *prep,
+		  const struct launch *launch, struct oversight *oversight, struct error *err)
+{
+	struct arena *arena = c->rt->arena;
+	const char *rules = oci_to_text(arena, &egress_type, &prep->profile.egress, JSON_COMPACT);
+	const char *argv[] = { libexec_path(arena, PROGRAM), resolver_config(&prep->config), NULL };
+	AUTO_FD int rules_fd = memfd_create("rules", MFD_CLOEXEC);
+	AUTO_FD int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	AUTO_FD int ready_fd = -1, far_fd = -1;
+	AUTO_FD int events_fd = fd_take(&oversight->events_fd);
+
+	if (rules_fd < 0 || null_fd < 0 || file_write_all(rules_fd, rules, strlen(rules)) < 0 ||
+	    lseek(rules_fd, 0, SEEK_SET) < 0)
+		return error_sys(err, "hand the network's rules over");
+	TRY(channel_open(&ready_fd, &far_fd, err));
+
+	pid_t pid = process_fork(0, -1, &oversight->gateway_pidfd, err);
+	TRY(pid);
+	if (pid == 0) {
+		int fds[] = { rules_fd,           null_fd,       null_fd,  far_fd,
+			      launch->network_fd, launch->pidfd, events_fd };
+
+		become(argv, fds, err);
+		send(fds[GATEWAY_READY_FD], err, sizeof *err, MSG_NOSIGNAL);
+		_exit(1);
+	}
+	fd_drop(&far_fd);
+	return await_ready(ready_fd, err) < 0 ? error_wrap(err, "enforce the network's rules") : 0;
+}
+
+void gateway_reap(struct oversight *oversight)
+{
+	AUTO_FD int pidfd = fd_take(&oversight->gateway_pidfd);
+
+	fd_drop(&oversight->events_fd); /* or the monitor would wait for one that never started */
+	if (pidfd >= 0)
+		process_reap(pidfd, &(struct error){ 0 });
+}
+
+/* All that share a network have the same rules, so any one that is alive will do. */
+static const char *rules_of_network(const struct runtime *rt, uint64_t inode)
+{
+	oci_strings ids = { 0 };
+	struct error ignored;
+
+	AUTO_FD int root_fd = open(rt->root, O_PATH | O_CLOEXEC);
+	store_list(rt->arena, root_fd, &ids, &ignored);
+	LIST_EACH(id, ids) {
+		struct record_init init;
+		struct record record;
+
+		AUTO_FD int dir_fd = store_open(root_fd, *id, &ignored);
+		if (dir_fd < 0 || record_load_init(rt->arena, dir_fd, &init, &ignored) < 0 ||
+		    init.sealed_network != inode)
+			continue;
+		AUTO_FD int pidfd = process_find(init.pid, init.start_time, &ignored);
+		if (pidfd >= 0 && record_load(rt->arena, dir_fd, &record, &ignored) == 0)
+			return egress_text(rt->arena, &record.profile.egress);
+	}
+	return NULL;
+}
+
+int gateway_check_sibling(const struct runtime *rt, const struct preparation *prep,
+			  struct error *err)
+{
+	if (!prep->plan.sealed_network || prep->plan.created & CLONE_NEWNET)
+		return 0;
+
+	const char *ours = egress_text(rt->arena, &prep->profile.egress);
+	const char *theirs = rules_of_network(rt, namespace_inode(&prep->namespaces, CLONE_NEWNET));
+	if (text_equal(ours, theirs))
+		return 0;
+	return error_set(err, EPERM,
+			 "the network that it would join is \"%.300s\", and its own profile's is "
+			 "\"%.300s\"; give the containers of a pod the same network rules",
+			 theirs ?: "gone", ours);
+}

@@ -1,0 +1,16 @@
+/* The runtime's side of `sbx-egress`, the program that carries what a profile's rules allow. */
+#pragma once
+
+#include "container/oversight.h"
+
+/* Returns once it serves the launch's sealed network.  It ends when init or the monitor does. */
+int gateway_start(const struct container *c, const struct preparation *prep,
+		  const struct launch *launch, struct oversight *oversight, struct error *err);
+
+/* Once init has ended: waits for the gateway, if there is one. */
+void gateway_reap(struct oversight *oversight);
+
+/* A container that joins another's sealed network gets that one's rules, so they must be its own.
+ */
+int gateway_check_sibling(const struct runtime *rt, const struct preparation *prep,
+			  struct error *err);

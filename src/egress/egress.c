@@ -1,0 +1,211 @@
+#include "egress/egress.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+
+/* In /dev, since that is the container's own even where its root is read-only or shared. */
+#define APT_CONFIG "/dev/sbx/apt.conf"
+#define APT_SOURCES "/dev/sbx/sources.list"
+
+/* clang-format off */
+static const struct oci_type mirrors_type = OCI_TYPE(egress_mirrors, NULL,
+	OCI_VALUE(egress_mirrors, pip, "pip"),
+	OCI_VALUE(egress_mirrors, npm, "npm"),
+	OCI_VALUE(egress_mirrors, apt, "apt"));
+
+const struct oci_type egress_type = OCI_TYPE(egress, NULL,
+	OCI_VALUES(egress, allow, "allow"),
+	OCI_VALUES(egress, deny, "deny"),
+	OCI_VALUE(egress, proxy, "proxy"),
+	OCI_NESTED(egress, mirrors, "mirrors", OCI_INLINE, mirrors_type));
+/* clang-format on */
+
+struct url {
+	bool secure;
+	const char *host, *rest;
+	struct egress_rule rule; /* that allows it */
+};
+
+bool egress_is_open(const struct egress *egress)
+{
+	return egress->allow.count || egress->mirrors.pip || egress->mirrors.npm ||
+	       egress->mirrors.apt;
+}
+
+static int parse_url(struct arena *arena, const char *text, struct url *url, struct error *err)
+{
+	char address[ADDRESS_TEXT_SIZE];
+
+	url->secure = text_starts(text, "https://");
+	if (!url->secure && !text_starts(text, "http://"))
+		return error_set(err, EINVAL,
+				 "expected a URL that begins with http:// or https://");
+	for (const char *at = text; *at; at++)
+		if (iscntrl((unsigned char)*at))
+			return error_set(err, EINVAL, "it holds a control character");
+
+	const char *start = strchr(text, '/') + 2;
+	url->rest = start + strcspn(start, "/ ");
+	const char *authority = arena_strndup(arena, start, (size_t)(url->rest - start));
+	if (strchr(authority, '@'))
+		return error_set(err, EINVAL, "a user and password in the URL are not supported");
+	if (!strchr(strchr(authority, ']') ?: authority, ':'))
+		authority = arena_printf(arena, "%s:%d", authority,
+					 url->secure ? PORT_HTTPS : PORT_HTTP);
+	if (strpbrk(authority, "*,") || rule_parse(arena, authority, false, &url->rule, err) < 0 ||
+	    url->rule.kind == RULE_PUBLIC || url->rule.ports->first != url->rule.ports->last)
+		return error_set(err, EINVAL, "\"%.100s\" is not a host and a port", authority);
+	url->host =
+		url->rule.name ?:
+			arena_printf(arena, "%s", address_text(&url->rule.prefix.first, address));
+	return 0;
+}
+
+static int set_proxy(struct arena *arena, const char *text, struct egress_rules *rules,
+		     struct error *err)
+{
+	struct url url = { .rest = "" };
+
+	TRY(parse_url(arena, text, &url, err));
+	if (url.secure || url.rest[strspn(url.rest, "/")])
+		return error_set(err, EINVAL, "expected http://HOST:PORT");
+	rules->proxy_host = url.host;
+	rules->proxy_port = url.rule.ports->first;
+	return 0;
+}
+
+static int add_mirror(struct arena *arena, const char *text, bool apt, struct egress_rules *rules,
+		      struct error *err)
+{
+	struct url url = { .rest = "" };
+
+	if (apt && *text == '[' && strstr(text, "] "))
+		text = strstr(text, "] ") + 2;
+	TRY(parse_url(arena, text, &url, err));
+	if (apt && !strchr(url.rest, ' '))
+		return error_set(err, EINVAL,
+				 "the suite must follow, as in \"%.100s bookworm main\"", text);
+	if (!apt && strchr(url.rest, ' '))
+		return error_set(err, EINVAL, "a URL holds no blank");
+	*LIST_PUSH(arena, &rules->list) = url.rule;
+	return 0;
+}
+
+static void add_udp_port(struct arena *arena, uint16_t port, struct egress_rules *rules)
+{
+	LIST_EACH(known, rules->udp_ports)
+		if (*known == port)
+			return;
+	*LIST_PUSH(arena, &rules->udp_ports) = port;
+}
+
+static int add_rule(struct arena *arena, const char *text, bool deny, struct egress_rules *rules,
+		    struct error *err)
+{
+	struct egress_rule *rule = LIST_PUSH(arena, &rules->list);
+
+	TRY(rule_parse(arena, text, deny, rule, err));
+	if (deny || !rule->udp)
+		return 0;
+	if (rules->proxy_host && rule->kind != RULE_PREFIX)
+		return error_set(err, EINVAL,
+				 "rule \"%.100s\": the proxy cannot carry UDP; list an address",
+				 text);
+	ARRAY_EACH(range, rule->ports)
+		if (range->first)
+			add_udp_port(arena, range->first, rules);
+	if (rules->udp_ports.count > EGRESS_MAX_UDP_PORTS)
+		return error_set(err, E2BIG, "rule \"%.100s\": more than %d UDP ports in all", text,
+				 EGRESS_MAX_UDP_PORTS);
+	return 0;
+}
+
+int egress_compile(struct arena *arena, const struct egress *egress, struct egress_rules *rules,
+		   struct error *err)
+{
+	const struct oci_pair mirrors[] = { { "pip", egress->mirrors.pip },
+					    { "npm", egress->mirrors.npm },
+					    { "apt", egress->mirrors.apt } };
+
+	*rules = (struct egress_rules){ 0 };
+	if (egress->allow.count + egress->deny.count > EGRESS_MAX_RULES)
+		return error_set(err, E2BIG, "more than %d rules", EGRESS_MAX_RULES);
+	if (egress->proxy && set_proxy(arena, egress->proxy, rules, err) < 0)
+		return error_wrap(err, "proxy");
+	LIST_EACH(text, egress->deny)
+		TRY(add_rule(arena, *text, true, rules, err));
+	LIST_EACH(text, egress->allow)
+		TRY(add_rule(arena, *text, false, rules, err));
+	ARRAY_EACH(mirror, mirrors)
+		if (mirror->value && add_mirror(arena, mirror->value,
+						text_equal(mirror->key, "apt"), rules, err) < 0)
+			return error_wrap(err, "mirrors.%s", mirror->key);
+	return 0;
+}
+
+int egress_check(const struct egress *egress, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct egress_rules rules;
+
+	return egress_compile(&arena, egress, &rules, err);
+}
+
+const char *egress_text(struct arena *arena, const struct egress *egress)
+{
+	const struct oci_pair parts[] = {
+		{ "allow", text_join(arena, egress->allow.items, egress->allow.count, " ") },
+		{ "deny", text_join(arena, egress->deny.items, egress->deny.count, " ") },
+		{ "proxy", egress->proxy },
+		{ "pip", egress->mirrors.pip },
+		{ "npm", egress->mirrors.npm },
+		{ "apt", egress->mirrors.apt },
+	};
+	const char *text = "loopback";
+
+	if (!egress_is_open(egress))
+		return "loopback only";
+	ARRAY_EACH(part, parts)
+		if (part->value && *part->value)
+			text = arena_printf(arena, "%s; %s %s", text, part->key, part->value);
+	return text;
+}
+
+oci_strings egress_variables(struct arena *arena, const struct egress *egress)
+{
+	const struct egress_mirrors *mirrors = &egress->mirrors;
+	const char *plain = mirrors->pip && text_starts(mirrors->pip, "http://") ?
+				    mirrors->pip + strlen("http://") :
+				    NULL;
+	const struct oci_pair variables[] = {
+		{ "PIP_INDEX_URL", mirrors->pip },
+		/* Or pip would pass over an index without TLS. */
+		{ "PIP_TRUSTED_HOST",
+		  plain ? arena_strndup(arena, plain, strcspn(plain, "/")) : NULL },
+		{ "NPM_CONFIG_REGISTRY", mirrors->npm },
+		{ "APT_CONFIG", mirrors->apt ? APT_CONFIG : NULL },
+	};
+	oci_strings env = { 0 };
+
+	ARRAY_EACH(variable, variables)
+		if (variable->value)
+			*LIST_PUSH(arena, &env) =
+				arena_printf(arena, "%s=%s", variable->key, variable->value);
+	return env;
+}
+
+oci_pairs egress_files(struct arena *arena, const struct egress *egress)
+{
+	oci_pairs files = { 0 };
+
+	if (!egress->mirrors.apt)
+		return files;
+	*LIST_PUSH(arena, &files) =
+		(struct oci_pair){ APT_CONFIG, "Dir::Etc::SourceList \"" APT_SOURCES "\";\n"
+					       "Dir::Etc::SourceParts \"/dev/null\";\n" };
+	*LIST_PUSH(arena, &files) =
+		(struct oci_pair){ APT_SOURCES,
+				   arena_printf(arena, "deb %s\n", egress->mirrors.apt) };
+	return files;
+}

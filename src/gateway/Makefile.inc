@@ -1,0 +1,16 @@
+pkglibexec_PROGRAMS += sbx-egress
+sbx_egress_SOURCES = \
+	src/gateway/confine.c src/gateway/datagrams.c src/gateway/dial.c src/gateway/dns.c \
+	src/gateway/endpoint.c src/gateway/firewall.c src/gateway/gateway.h src/gateway/inside.c \
+	src/gateway/main.c src/gateway/names.c src/gateway/parse.c src/gateway/parse.h \
+	src/gateway/parse_http.c src/gateway/parse_tls.c src/gateway/pump.c src/gateway/reader.c \
+	src/gateway/refusals.c src/gateway/route.c src/gateway/rtnetlink.c src/gateway/stream.h \
+	src/gateway/streams.c
+sbx_egress_LDFLAGS = $(AM_LDFLAGS) -pie -pthread -Wl,--as-needed
+sbx_egress_LDADD = libsbx.a libocispec.a $(EGRESS_LIBS) $(DEPS_LIBS) -lcrypto -lhttp_parser -lresolv -lm
+
+libsbx_a_SOURCES += \
+	src/container/gateway.c src/container/gateway.h src/egress/address.c src/egress/address.h \
+	src/egress/egress.c src/egress/egress.h src/egress/event.h src/egress/judge.c \
+	src/egress/judge.h src/egress/rule.c src/egress/rule.h src/launch/mirrors.c \
+	src/monitor/traffic.c src/monitor/traffic.h

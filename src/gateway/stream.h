@@ -1,0 +1,46 @@
+/* One TCP connection of the workload's, and ours that continues it. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "gateway/gateway.h"
+
+/* One direction.  It holds a pipe only while bytes are stuck in it. */
+struct pump {
+	int pipe_fds[2];
+	size_t held;
+	uint64_t allowance; /* how many more bytes may be taken */
+	uint64_t passed;
+	bool ended;
+};
+
+enum stream_phase { STREAM_WAITING, STREAM_CONNECTING, STREAM_TUNNELING, STREAM_OPEN };
+
+struct stream {
+	struct gateway *gateway;
+	struct route route;
+	enum stream_phase phase;
+	int inside_fd, outside_fd;
+	struct event *inside, *outside, *deadline;
+	size_t attempts;
+	bool roomy; /* it is one of the few whose buffers may grow */
+	struct pump up, down;
+	struct parse_state parsed;
+	size_t unparsed; /* how many bytes the reader last found too few */
+	TAILQ_ENTRY(stream) link;
+};
+
+/* How a step went. */
+enum step { STEP_FAILED = -1, STEP_BLOCKED, STEP_MOVED };
+
+/* pump.c.  Moves up to `most` bytes, or passes the end on. */
+enum step pump_step(struct pump *pump, int from_fd, int to_fd, size_t most);
+void pump_close(struct pump *pump);
+
+/* dial.c.  Takes the outside end towards STREAM_OPEN. */
+enum step dial_step(struct stream *s, bool timed_out);
+void dial_hang_up(struct stream *s);
+
+/* streams.c */
+void stream_on_event(int fd, short what, void *stream);
+void stream_size_buffers(const struct stream *s, int fd);

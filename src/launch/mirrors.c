@@ -1,0 +1,30 @@
+/* The files that point a package manager at the profile's mirror. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "kernel/inroot.h"
+#include "launch/child.h"
+
+static int write_new(const struct child *c, const struct plan_pair *file, struct error *err)
+{
+	const char *name = NULL;
+
+	AUTO_FD int dir_fd = inroot_make_parent(c->root_fd, file->key, &name, err);
+	if (dir_fd < 0)
+		return dir_fd;
+	unlinkat(dir_fd, name, 0); /* of an earlier run, where /dev is a part of the image */
+	AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+	if (fd < 0 || file_write_all(fd, file->value, strlen(file->value)) < 0)
+		return error_sys(err, "write %s", file->key);
+	return 0;
+}
+
+int mirrors_write(struct child *c, struct error *err)
+{
+	LIST_EACH(file, c->plan->mirror_files)
+		if (write_new(c, file, err) < 0)
+			return error_wrap(err, "network.mirrors");
+	return 0;
+}

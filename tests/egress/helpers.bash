@@ -1,0 +1,66 @@
+# The helpers of the command-line tests, on a host that has a `world` beyond it.
+# shellcheck disable=SC2034,SC2154
+# shellcheck source=tests/integration/helpers.bash
+. "$BATS_TEST_DIRNAME/../integration/helpers.bash"
+
+HERE=$BATS_TEST_DIRNAME/../integration WORLD=$SBX_TESTS/world
+LISTED=203.0.113.10 OTHER=203.0.113.20 LISTED6=2001:db8:e::10
+
+setup_file() {
+	cp "$SBX_BUILD/sbx-egress" "$SBX_TESTS/bin"
+	cp -r "$BATS_TEST_DIRNAME/payload" "$SBX_TESTS"
+	"$BATS_TEST_DIRNAME/world" "$WORLD" >"$SBX_TESTS/world.log" 2>&1 3>&- &
+	PATIENCE=30 eventually test -e "$WORLD/pid" || fail "$(<"$SBX_TESTS/world.log")"
+	echo 'nameserver 203.0.113.53' >"$WORLD/resolv.conf"
+	mount --bind "$WORLD/resolv.conf" /etc/resolv.conf
+}
+
+teardown_file() {
+	kill "$(<"$WORLD/pid")"
+}
+
+setup() {
+	common_setup
+	rm -f "$WORLD/zone.json"
+	forget
+}
+
+in_world() {
+	nsenter --net --target "$(<"$WORLD/pid")" "$@"
+}
+
+forget() {
+	: >"$WORLD/seen"
+	in_world nft reset counters >/dev/null
+}
+
+seen() {
+	sort -u "$WORLD/seen"
+}
+
+# How many connections and datagrams have reached any mock but the resolver.
+arrivals() {
+	in_world nft --json list counters | jq '.nftables[1].counter.packets'
+}
+
+# box [OPTION...] SCRIPT: runs it in a sandbox, where `client` is payload/client.py.  Its output,
+# on one line, is in $said and the result in $output.
+box() {
+	exits 0 rt sandbox --json --ro-bind "$SBX_TESTS/payload:/payload" \
+		--ro-bind "$WORLD/cert.pem:/cert.pem" --env CURL_CA_BUNDLE=/cert.pem "${@:1:$#-1}" -- \
+		bash -c "client() { python3 -S /payload/client.py \"\$@\"; }; ${*: -1}" || return
+	said=$(jq -j '.stdout + .stderr' <<<"$output" | tr '\n' ' ')
+	said=${said% }
+}
+
+# says TEXT [OPTION...] SCRIPT
+says() {
+	box "${@:2}" && equal "$said" "$1"
+}
+
+# denied LINE...: the last result's refusals, each as "PROTOCOL HOST PORT REASON", in any order.
+denied() {
+	equal "$(jq -r '.denied[] | select(.kind == "network") |
+		"\(.protocol) \(.host) \(.port) \(.reason)"' <<<"$output" | sort)" \
+		"$(printf '%s\n' "$@" | sort)"
+}

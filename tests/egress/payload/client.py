@@ -1,0 +1,88 @@
+"""client.py ACTION ARGUMENT...: one use of the network.  It prints the outcome on one line."""
+
+import errno
+import socket
+import ssl
+import struct
+import sys
+
+socket.setdefaulttimeout(40)
+
+
+def connect(host, port):
+    return socket.create_connection((host, int(port)))
+
+
+def echo(host, port):
+    with connect(host, port) as server, server.makefile("rb") as replies:
+        greeting = replies.readline()
+        server.sendall(b"\x00there")
+        server.shutdown(socket.SHUT_WR)
+        return f"{greeting.decode().strip()} {replies.read()[1:].decode()}"
+
+
+def udp(host, port):
+    family, kind, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)[0]
+    with socket.socket(family, kind) as server:
+        server.connect(address)
+        server.send(b"datagram")
+        return server.recv(100).decode()
+
+
+def tls(host, port, name):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    try:
+        with context.wrap_socket(connect(host, port), server_hostname=name or None):
+            return "secured"
+    except ssl.SSLEOFError:
+        return "ECONNRESET"
+
+
+def talk(host, port, *parts):
+    """Sends each part, with | for a line's end, and gives the last word of each reply."""
+    replies = []
+    with connect(host, port) as server:
+        for part in parts:
+            server.sendall(part.replace("|", "\r\n").replace("^", "\x81").encode("latin-1"))
+            reply = b""
+            while not reply.endswith((b"outside\n", b"Protocols\r\n\r\n", b"frame")):
+                try:
+                    reply += server.recv(4096) or sys.exit("ended")
+                except ConnectionResetError:
+                    return " ".join([*replies, "ECONNRESET"])
+            replies.append(reply.split()[-1].decode("ascii", "ignore"))
+    return " ".join(replies)
+
+
+def query(server, name, kind="1", transport="udp"):
+    """Gives the response code and the number of records."""
+    labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
+    message = struct.pack(">6H", 7, 256, 1, 0, 0, 0) + labels + struct.pack(">B2H", 0, int(kind), 1)
+    framing = struct.pack(">H", len(message)) if transport == "tcp" else b""
+    family = socket.AF_INET6 if ":" in server else socket.AF_INET
+    with socket.socket(family, socket.SOCK_STREAM if framing else socket.SOCK_DGRAM) as resolver:
+        resolver.connect((server, 53))
+        resolver.send(framing + message)
+        reply = resolver.recv(2000)[len(framing) :]
+    return f"{reply[3] & 15}/{reply[7]}"
+
+
+def crowd(host, port, count):
+    """Holds that many connections at once, and gives the number that were greeted."""
+    held, greeted = [], 0
+    for _ in range(int(count)):
+        try:
+            held.append(connect(host, port))
+            greeted += held[-1].recv(6) == b"hello\n"
+        except ConnectionResetError:
+            pass
+    return greeted
+
+
+try:
+    print(globals()[sys.argv[1]](*sys.argv[2:]))
+except socket.gaierror:
+    print("unresolved")
+except OSError as error:
+    print(errno.errorcode.get(error.errno, error))

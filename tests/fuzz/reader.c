@@ -1,0 +1,52 @@
+/*
+ * All that reads the workload's bytes.  The first byte picks the job, and the second the size of
+ * the pieces in which the stream arrives.
+ */
+#include <assert.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "gateway/parse.h"
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+	(void)argc;
+	(void)argv;
+	return !parse_prepare();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static struct parse_request request;
+	struct parse_reply reply;
+
+	if (size < 2 || size - 2 > PARSE_MAX_BYTES)
+		return 0;
+	request.job = data[0] % 3;
+	request.state = (struct parse_state){ 0 };
+	size_t piece = data[1] && request.job != PARSE_QUERY ? data[1] : size, arrived = 0;
+	data += 2;
+
+	for (size -= 2; size;) {
+		arrived = MIN(arrived + piece, size);
+		memcpy(request.bytes, data, arrived);
+		parse(&request, arrived, &reply);
+
+		assert(memchr(reply.host, '\0', sizeof reply.host));
+		if (request.job == PARSE_QUERY && reply.outcome == PARSED_ALL)
+			assert(reply.size > NS_HFIXEDSZ && reply.size <= sizeof reply.echo);
+		if (reply.outcome == PARSED_TOO_LITTLE && arrived < size)
+			continue;
+		if (reply.outcome != PARSED_PART)
+			break;
+		assert(reply.size > 0 && reply.size <= arrived);
+		request.state = reply.state;
+		data += reply.size;
+		size -= reply.size;
+		arrived -= reply.size;
+	}
+	return 0;
+}
