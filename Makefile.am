@@ -12,8 +12,9 @@ sbx_runtime_SOURCES = src/main.c
 sbx_runtime_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LINK)
 sbx_runtime_LDADD = libsbx.a libocispec.a $(RUNTIME_LIBS) -lm -lresolv
 
+pkglibexec_PROGRAMS =
 if HAVE_SYSTEMD
-pkglibexec_PROGRAMS = sbx-systemd
+pkglibexec_PROGRAMS += sbx-systemd
 sbx_systemd_SOURCES = src/libexec/properties.c src/libexec/properties.h src/libexec/systemd.c
 sbx_systemd_LDFLAGS = $(AM_LDFLAGS) -pie
 sbx_systemd_LDADD = libsbx.a libocispec.a $(SYSTEMD_LIBS) -lm
@@ -67,8 +68,8 @@ libsbx_a_SOURCES = \
 	src/cli/cmd_checkpoint.c src/cli/cmd_control.c src/cli/cmd_create.c \
 	src/cli/cmd_doctor.c src/cli/cmd_events.c src/cli/cmd_exec.c src/cli/cmd_explain.c \
 	src/cli/cmd_features.c src/cli/cmd_ps.c src/cli/cmd_report.c src/cli/cmd_sandbox.c \
-	src/cli/cmd_serve.c src/cli/cmd_snapshot.c src/cli/cmd_spec.c src/cli/cmd_state.c \
-	src/cli/cmd_update.c src/cli/command.h src/cli/options.c src/cli/output.c \
+	src/cli/cmd_snapshot.c src/cli/cmd_spec.c src/cli/cmd_state.c src/cli/cmd_update.c \
+	src/cli/command.h src/cli/options.c src/cli/output.c \
 	src/container/attach.c src/container/checkpoint.c src/container/checkpoint.h \
 	src/container/container.c src/container/container.h src/container/control.c \
 	src/container/create.c src/container/delete.c src/container/doctor.c \
@@ -116,6 +117,8 @@ libsbx_a_SOURCES = \
 	src/state/reports.c src/state/reports.h src/state/store.c src/state/store.h
 
 include src/pool/Makefile.inc
+
+include src/gateway/Makefile.inc
 
 check_PROGRAMS =
 include tests/unit/Makefile.inc

@@ -29,6 +29,11 @@ int log_configure(const struct log_options *options, struct error *err)
 	return 0;
 }
 
+bool log_has_file(void)
+{
+	return sink.path;
+}
+
 static const char *entry_line(struct arena *arena, enum log_level level, const char *message)
 {
 	char stamp[CLOCK_STAMP_SIZE];

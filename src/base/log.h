@@ -24,4 +24,6 @@ struct log_options {
 /* Fails if the log file cannot be written. */
 int log_configure(const struct log_options *options, struct error *err);
 
+bool log_has_file(void);
+
 PRINTF(2) void log_write(enum log_level level, const char *fmt, ...);

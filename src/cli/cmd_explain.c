@@ -57,7 +57,8 @@ static oci_pairs summarise(struct arena *arena, const struct preparation *prep)
 		{ "no_new_privs", process->no_new_privs ? "yes" : "no" },
 		{ "new_namespaces", namespaces_text(arena, plan->created) },
 		{ "joined_namespaces", namespaces_text(arena, plan->joined) },
-		{ "network", plan->sealed_network ? "loopback only" : "as the engine wires it" },
+		{ "network", plan->sealed_network ? egress_text(arena, &prep->profile.egress) :
+						    "as the engine wires it" },
 		{ "seccomp", seccomp_text(prep) },
 		{ "apparmor", label_text(process->labels.apparmor, lsm_apparmor_enabled()) },
 		{ "selinux", label_text(process->labels.selinux, lsm_selinux_enabled()) },

@@ -26,6 +26,8 @@ static const struct flag flags[] = {
 	FLAG(options, sandbox.env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),
 	FLAG(options, sandbox.from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),
 	FLAG(options, sandbox.save, "save", 0, "NAME", "keep them as one, if the command exits"),
+	FLAG(options, sandbox.allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),
+	FLAG(options, sandbox.deny, "deny", 0, "DESTINATION", "an exception to those"),
 	FLAG(options, sandbox.deterministic, "deterministic", 0, NULL,
 	     "fix addresses, hash seeds, time zone and CPU count"),
 	LIMIT(LIMIT_TIMEOUT, "timeout", "SECONDS", "wall-clock time (default 300)"),
@@ -121,8 +123,8 @@ const struct command command_sandbox = {
 	"[--] COMMAND...",
 	"Run one command in a throw-away sandbox",
 	.details =
-		"It runs as a non-root user in /sandbox, with no network.  That and /tmp are\n"
-		"writable and gone afterwards.  A limit of \"none\" switches it off.\n\n"
+		"It runs as a non-root user in /sandbox, with no network but what --allow lists.\n"
+		"That and /tmp are writable and gone afterwards.  A limit of \"none\" switches it off.\n\n"
 		"The exit status is the command's own, 128+N for signal N, 124 on timeout, 125 if\n"
 		"the sandbox could not be made, and 126 or 127 if the command could not be run.\n"
 		"With --json it is 0 whenever the command was run.",

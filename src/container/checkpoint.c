@@ -33,6 +33,8 @@ int checkpoint_check(const struct oci_config *config, const struct profile *prof
 		obstacle = "a user namespace";
 	if (profile->root == ROOT_OVERLAY)
 		obstacle = "an overlay that is thrown away";
+	if (egress_is_open(&profile->egress))
+		obstacle = "a network allow-list";
 	if (config->process && config->process->terminal)
 		obstacle = "a terminal";
 	if (obstacle)

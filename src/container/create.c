@@ -11,6 +11,7 @@
 #include "cgroup/scope.h"
 #include "cgroup/stats.h"
 #include "container/checkpoint.h"
+#include "container/gateway.h"
 #include "container/labels.h"
 #include "container/oversight.h"
 #include "container/pod.h"
@@ -108,6 +109,7 @@ static int claim(struct container *c, struct preparation *prep, const struct att
 		 struct error *err)
 {
 	TRY(prepare_plan(c->rt, prep, err));
+	TRY(gateway_check_sibling(c->rt, prep, err));
 	TRY(attachment_check(attachment, &prep->plan.process, err));
 
 	TRY(c->dir_fd = store_claim(c->root_fd, c->id, err));
@@ -169,6 +171,8 @@ static int park_init(struct making *m, const struct preparation *prep,
 	if (c->record.monitored)
 		TRY(oversight_start(c, attachment, &m->oversight, launch, err));
 	TRY(launch_prepare(launch, err));
+	if (prep->plan.gateway)
+		TRY(gateway_start(c, prep, launch, &m->oversight, err));
 	TRY(record_launch(c, prep, launch, err));
 	return attachment_make(attachment, launch, err);
 }
@@ -209,6 +213,7 @@ static int undo(struct making *m, struct error *err)
 	struct error later;
 
 	launch_abort(&m->launch);
+	gateway_reap(&m->oversight);
 	if (m->oversight.control_fd >= 0)
 		oversight_conclude(&m->oversight, SIGKILL, &result, &later);
 	if (m->oversight.pidfd >= 0)
@@ -277,5 +282,6 @@ int container_run(const struct runtime *rt, const char *id, struct preparation *
 
 	/* The monitor ends when the last of the output has been taken. */
 	relay_release_signals();
+	gateway_reap(&m.oversight);
 	return m.oversight.pidfd < 0 || process_reap(m.oversight.pidfd, err) >= 0 ? 0 : -err->code;
 }

@@ -29,7 +29,7 @@ static bool has_deadline(const struct profile *profile)
 
 bool oversight_is_needed(const struct profile *profile)
 {
-	return profile->hardened || has_deadline(profile) ||
+	return profile->hardened || has_deadline(profile) || egress_is_open(&profile->egress) ||
 	       profile_limit(profile, LIMIT_OUTPUT, 0) ||
 	       profile_limit(profile, LIMIT_EXEC_TIMEOUT, 0) ||
 	       profile_limit(profile, LIMIT_EXEC_MEMORY, 0);
@@ -125,6 +125,7 @@ static void detach(const struct monitor *m, struct container *c)
 		       m->init_fd,
 		       m->listen_fd,
 		       m->parent_fd,
+		       m->gateway_fd,
 		       c->root_fd,
 		       c->dir_fd,
 		       m->streams[0].from_fd,
@@ -180,8 +181,10 @@ int oversight_start(struct container *c, const struct attachment *attachment,
 		    struct oversight *oversight, struct launch *launch, struct error *err)
 {
 	const struct profile *profile = &c->record.profile;
-	AUTO_FD int parent_fd = -1;
+	AUTO_FD int parent_fd = -1, gateway_fd = -1;
 
+	if (launch->plan->gateway)
+		TRY(channel_open(&oversight->events_fd, &gateway_fd, err));
 	if (!attachment->detach)
 		TRY(channel_open(&oversight->control_fd, &parent_fd, err));
 	struct monitor m = {
@@ -195,6 +198,7 @@ int oversight_start(struct container *c, const struct attachment *attachment,
 		.init_fd = oversight->init_fd,
 		.listen_fd = oversight->listen_fd,
 		.parent_fd = parent_fd,
+		.gateway_fd = gateway_fd,
 	};
 	for (int i = 0; i < 2; i++) {
 		m.streams[i] = (struct stream){ -1, -1 };
@@ -232,8 +236,9 @@ int oversight_conclude(const struct oversight *oversight, int status, struct res
 
 void oversight_close(struct oversight *oversight)
 {
-	int *fds[] = { &oversight->pidfd,     &oversight->control_fd,  &oversight->init_fd,
-		       &oversight->listen_fd, &oversight->pipe_fds[0], &oversight->pipe_fds[1] };
+	int *fds[] = { &oversight->pidfd,         &oversight->control_fd,  &oversight->init_fd,
+		       &oversight->listen_fd,     &oversight->pipe_fds[0], &oversight->pipe_fds[1],
+		       &oversight->gateway_pidfd, &oversight->events_fd };
 
 	ARRAY_EACH(fd, fds)
 		fd_drop(*fd);

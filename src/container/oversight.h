@@ -4,17 +4,20 @@
 #include "container/container.h"
 
 #define AUTO_OVERSIGHT __attribute__((cleanup(oversight_close)))
-#define OVERSIGHT_INIT                                                                       \
-	{                                                                                    \
-		.pidfd = -1, .control_fd = -1, .init_fd = -1, .listen_fd = -1, .pipe_fds = { \
-			-1,                                                                  \
-			-1                                                                   \
-		}                                                                            \
+#define OVERSIGHT_INIT                                                         \
+	{                                                                      \
+		.pidfd = -1, .control_fd = -1, .init_fd = -1, .listen_fd = -1, \
+		.gateway_pidfd = -1, .events_fd = -1, .pipe_fds = {            \
+			-1,                                                    \
+			-1                                                     \
+		}                                                              \
 	}
 
 struct oversight {
 	int pidfd;      /* of the monitor */
 	int control_fd; /* in the foreground: the exit status goes out and the result comes back */
+	int gateway_pidfd;
+	int events_fd; /* the gateway's end of its socket to the monitor, until it is started */
 	/* The monitor's, until it is started. */
 	int init_fd, listen_fd, pipe_fds[2];
 };

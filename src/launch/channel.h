@@ -18,7 +18,7 @@ enum message_type {
 	MESSAGE_INIT_PID,   /* value: the pid */
 	MESSAGE_NEED_MOUNT, /* value: see mounts_by_number(); waits, and is given the mount */
 	MESSAGE_SCRATCH,    /* value: its index; with a writable directory of a scratch root */
-	MESSAGE_MOUNTED,    /* with a netlink socket if interfaces are to move; waits */
+	MESSAGE_MOUNTED,    /* with a netlink socket if the network is to be wired; waits */
 	MESSAGE_CONSOLE,    /* with the terminal's master */
 	MESSAGE_PARKED,     /* value and inode: the sealed network; waits until it is recorded */
 	MESSAGE_LISTENER,   /* with the seccomp listener; waits */

@@ -30,6 +30,7 @@ static const struct step {
 	{ mounts_apply, INIT },
 	{ scratch_cover, INIT },
 	{ dev_populate, INIT },
+	{ mirrors_write, INIT },
 	{ network_decoy, INIT },
 	{ rootfs_hooks, INIT },
 	{ dev_console, BOTH },

@@ -37,8 +37,8 @@ child_step network_prepare, network_decoy, network_seal;
 child_step scratch_fill, scratch_cover, scratch_overlay;
 child_step rootfs_open, rootfs_mount, rootfs_hooks, rootfs_seal, rootfs_switch, rootfs_join;
 
-/* mounts.c, dev.c, mask.c */
-child_step mounts_apply, dev_populate, dev_console, mask_paths;
+/* mounts.c, dev.c, mask.c, mirrors.c */
+child_step mounts_apply, dev_populate, dev_console, mask_paths, mirrors_write;
 
 /* confine.c */
 child_step confine_tuning, confine_identity, confine_descriptors, confine_gate, confine_hooks;

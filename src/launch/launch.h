@@ -25,6 +25,7 @@ struct launch {
 	int pidfd, channel_fd;
 	int console_fd;     /* the terminal's master */
 	int scratch_fds[2]; /* the writable directories of a scratch root, which outlive it */
+	int network_fd;     /* the sealed namespace, if it is to get a gateway */
 	uint64_t sealed_network;
 	int sealed_fd;   /* its number in the process, or 0 */
 	bool cannot_run; /* the failure was that of the program itself */
@@ -37,7 +38,7 @@ struct launch {
 #define LAUNCH_INIT                                                                           \
 	.chroot_fd = -1, .gate_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1,      \
 	.monitor_fd = -1, .stream_fds = { -1, -1 }, .scratch_fds = { -1, -1 }, .proc_fd = -1, \
-	.cgroup_fd = -1, .devices_fd = -1
+	.cgroup_fd = -1, .devices_fd = -1, .network_fd = -1
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
 
 /* Starts the process, which sets to work at once.  It takes monitor_fd and stream_fds with it. */

@@ -169,6 +169,8 @@ static int after_mounts(struct launch *launch, int netlink_fd, struct error *err
 	state.status = OCI_CREATING;
 	state.pid = launch->pid;
 	TRY(attach_devices(launch, err));
+	if (launch->plan->gateway)
+		TRY(launch->network_fd = netlink_namespace(netlink_fd, err));
 	TRY(move_interfaces(launch->plan, netlink_fd, err));
 	TRY(launch_hooks(&launch->plan->prestart, &state, err));
 	TRY(launch_hooks(&launch->plan->create_runtime, &state, err));
@@ -292,7 +294,7 @@ void launch_close(struct launch *launch)
 		       &launch->stream_fds[0],  &launch->stream_fds[1], &launch->pidfd,
 		       &launch->channel_fd,     &launch->console_fd,    &launch->scratch_fds[0],
 		       &launch->scratch_fds[1], &launch->proc_fd,       &launch->cgroup_fd,
-		       &launch->devices_fd };
+		       &launch->devices_fd,     &launch->network_fd };
 
 	ARRAY_EACH(fd, fds)
 		fd_drop(*fd);

@@ -69,7 +69,7 @@ int rootfs_hooks(struct child *c, struct error *err)
 	const struct plan *plan = c->plan;
 
 	if (plan->prestart.list.count || plan->create_runtime.list.count ||
-	    plan->create_container.list.count || plan->net_devices.count) {
+	    plan->create_container.list.count || plan->net_devices.count || plan->gateway) {
 		TRY(channel_say(c->channel_fd, MESSAGE_MOUNTED, c->netlink_fd, err));
 		TRY(channel_await(c->channel_fd, NULL, err));
 	}

@@ -13,7 +13,7 @@
 #include "monitor/watch.h"
 
 enum { SHORTEST_CHECK_MS = 5, DISK_CHECK_MS = 50 };
-enum { INIT, LISTEN, OUTPUT, ERRORS, FIXED };
+enum { INIT, LISTEN, GATEWAY, OUTPUT, ERRORS, FIXED };
 
 static void kill_container(const struct monitor *m)
 {
@@ -172,6 +172,7 @@ static bool turn(struct watch *w)
 	struct pollfd *wishes = w->wishes.items;
 	wishes[INIT] = (struct pollfd){ m->pidfd, POLLIN };
 	wishes[LISTEN] = (struct pollfd){ m->listen_fd, POLLIN };
+	wishes[GATEWAY] = (struct pollfd){ m->gateway_fd, POLLIN };
 	wishes[OUTPUT] = stream_wish(&m->streams[0]);
 	wishes[ERRORS] = stream_wish(&m->streams[1]);
 	for (size_t i = 0; i < count; i++)
@@ -192,6 +193,8 @@ static bool turn(struct watch *w)
 			attend(w, &w->sources.items[i], wishes[FIXED + i].revents);
 	}
 	forget_finished(w);
+	if (wishes[GATEWAY].revents && !traffic_hear(&w->result->traffic, m->gateway_fd))
+		fd_drop(&m->gateway_fd);
 	if (wishes[LISTEN].revents)
 		add_source(w, SOURCE_PEER, accept4(m->listen_fd, NULL, NULL, SOCK_CLOEXEC));
 	for (int i = 0; i < 2; i++) {
@@ -228,6 +231,8 @@ void monitor_watch(struct monitor *m, struct result *result)
 	if (m->parent_fd >= 0)
 		hear_parent(&w);
 	verdict_decide(&w);
+	if (m->gateway_fd >= 0)
+		traffic_finish(&result->traffic, m->gateway_fd);
 	if (w.guard_fd >= 0)
 		process_reap(w.guard_fd, &(struct error){ 0 });
 }

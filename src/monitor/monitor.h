@@ -18,9 +18,10 @@ struct monitor {
 	uint64_t timeout_ms, cpu_time_ms;
 	pid_t pid; /* of init */
 	int pidfd;
-	int init_fd;   /* init's notices */
-	int listen_fd; /* where execs connect */
-	int parent_fd; /* in the foreground: init's parent, which sends the exit status */
+	int init_fd;    /* init's notices */
+	int listen_fd;  /* where execs connect */
+	int parent_fd;  /* in the foreground: init's parent, which sends the exit status */
+	int gateway_fd; /* the events of its way out */
 	struct stream streams[2];
 	bool orphaned; /* a result: that parent has died */
 };

@@ -50,6 +50,7 @@ static void put_denials(struct json_writer *out, const struct result *result)
 				   denial->count);
 	if (result->other_denials)
 		put_denial(out, "(other)", result->other_denials);
+	traffic_put_refused(out, &result->traffic);
 	json_close_array(out);
 }
 
@@ -76,6 +77,7 @@ void result_put(struct json_writer *out, const struct result *result)
 			json_put_string(out, NULL, hits[i]);
 	json_close_array(out);
 	put_denials(out, result);
+	traffic_put_allowed(out, &result->traffic);
 
 	if (result->exec_timeouts || result->exec_memory_kills) {
 		json_open_object(out, "execs_ended");

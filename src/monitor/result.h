@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libocispec/json_write.h"
+#include "monitor/traffic.h"
 
 enum verdict {
 	VERDICT_ERROR, /* the program never ran */
@@ -33,6 +34,7 @@ struct result {
 	uint64_t exec_timeouts, exec_memory_kills;
 	struct denial denials[RESULT_MAX_DENIALS]; /* up to the first with no count */
 	uint64_t other_denials;                    /* of calls that found no room there */
+	struct traffic traffic;
 };
 
 #define RESULT_INIT                                       \

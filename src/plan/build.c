@@ -126,6 +126,16 @@ static int plan_rootfs(const struct planner *p, struct error *err)
 	return plan_devices(p, err);
 }
 
+static void plan_egress(const struct planner *p)
+{
+	oci_pairs files = egress_files(p->arena, &p->profile->egress);
+
+	p->plan->gateway = egress_is_open(&p->profile->egress) && p->plan->created & CLONE_NEWNET;
+	LIST_EACH(file, files)
+		*LIST_PUSH(p->arena, &p->plan->mirror_files) =
+			(struct plan_pair){ file->key, file->value };
+}
+
 int plan_container(const struct planner *p, struct error *err)
 {
 	const struct oci_config *config = p->config;
@@ -145,6 +155,7 @@ int plan_container(const struct planner *p, struct error *err)
 		 plan->create_runtime.list.count || plan->create_container.list.count);
 
 	TRY(plan_namespaces(p, err));
+	plan_egress(p);
 	TRY(plan_process(p, config->process, err));
 	plan->process.labels.selinux_mount = config->os.mount_label;
 	TRY(plan_rootfs(p, err));

@@ -129,7 +129,9 @@ struct plan {
 	bool sealed_network;
 	bool decoy_network; /* wait in a namespace that the engine may wire, and leave it at start
 			     */
-	LIST(struct plan_pair) net_devices; /* the name on the host, and inside */
+	bool gateway;       /* the sealed network is new, and gets a way out */
+	LIST(struct plan_pair) mirror_files; /* the path, and the text */
+	LIST(struct plan_pair) net_devices;  /* the name on the host, and inside */
 
 	struct plan_rootfs rootfs;
 	struct plan_hooks prestart, create_runtime, create_container, start_container;

@@ -1,5 +1,6 @@
 /* The ceiling on a process, for init and for every exec. */
 #include <linux/sched.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "kernel/creds.h"
@@ -90,6 +91,23 @@ static void limit_files(struct hardener *h, struct oci_process *process)
 	harden_note_limit(h, "process.rlimits[RLIMIT_NOFILE]", LIMIT_FILES, asked, applied);
 }
 
+/* A mirror is a convenience and no limit, so what the process sets for itself stays. */
+static void name_mirrors(struct hardener *h, struct oci_process *process)
+{
+	oci_strings variables = egress_variables(h->arena, &h->profile->egress);
+
+	LIST_EACH(variable, variables) {
+		bool set = false;
+
+		LIST_EACH(entry, process->env)
+			set |= strncasecmp(*entry, *variable, strcspn(*variable, "=") + 1) == 0;
+		if (set)
+			continue;
+		*LIST_PUSH(h->arena, &process->env) = *variable;
+		harden_note(h, "process.env", "unset", *variable, "the profile's mirrors");
+	}
+}
+
 void harden_process(struct hardener *h, struct oci_process *process)
 {
 	if (h->profile->hardened) {
@@ -102,4 +120,5 @@ void harden_process(struct hardener *h, struct oci_process *process)
 		harden_priorities(h, process);
 	}
 	limit_files(h, process);
+	name_mirrors(h, process);
 }

@@ -81,11 +81,6 @@ int policy_read_environment(const oci_strings *env, struct profile *profile, str
 
 static int check_supported(const struct profile *profile, struct error *err)
 {
-	if (profile->has_egress_rules)
-		return error_set(err, ENOTSUP,
-				 "profile \"%s\": this version cannot enforce network.allow; set "
-				 "\"network\" to \"none\" or \"engine\"",
-				 profile->name);
 	if (profile->isolation)
 		return error_set(
 			err, ENOTSUP,

@@ -10,10 +10,6 @@ struct written_limits {
 	const struct json_node *of[LIMIT_KINDS];
 };
 
-struct written_network {
-	oci_strings allow;
-};
-
 struct written_profile {
 	const char *key;
 	const struct json_node *extends, *network, *root;
@@ -67,9 +63,6 @@ static const struct oci_type limits_type = OCI_TYPE(written_limits, NULL,
 	OCI_VALUE(written_limits, of[LIMIT_DISK_IOPS], "disk_iops"),
 	OCI_VALUE(written_limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout"),
 	OCI_VALUE(written_limits, of[LIMIT_EXEC_MEMORY], "exec_memory"));
-
-static const struct oci_type network_type = OCI_TYPE(written_network, NULL,
-	OCI_VALUES(written_network, allow, "allow"));
 
 static const struct oci_type written_profile_type = OCI_TYPE(written_profile, check_name,
 	OCI_VALUE(written_profile, extends, "extends"),
@@ -135,16 +128,16 @@ static int apply_limits(struct reader *r, const struct written_limits *written, 
 
 static int apply_network(struct reader *r, const struct json_node *node, struct profile *profile)
 {
-	struct written_network rules = { 0 };
+	struct error err;
 
+	profile->egress = (struct egress){ 0 };
 	if (node->type == JSON_OBJECT)
-		TRY(oci_decode(&r->decoder, node, &network_type, &rules, &r->fault));
+		TRY(oci_decode(&r->decoder, node, &egress_type, &profile->egress, &r->fault));
 	else if (!text_equal(node->text, "none") && !text_equal(node->text, "engine"))
 		return FAIL(r, node, "expected \"none\", \"engine\" or an object with \"allow\"");
 
 	profile->sealed_network = !text_equal(node->text, "engine");
-	profile->has_egress_rules = rules.allow.count > 0;
-	return 0;
+	return egress_check(&profile->egress, &err) < 0 ? FAIL(r, node, "%s", err.text) : 0;
 }
 
 static int apply_root(struct reader *r, const struct json_node *node, struct profile *profile)

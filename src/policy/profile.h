@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "egress/egress.h"
 #include "libocispec/schema.h"
 
 enum limit {
@@ -45,8 +46,8 @@ struct profile {
 	uint32_t tenant_controls; /* TENANT_* */
 	struct limits limits;     /* fill in what the bundle leaves unset */
 	struct limits max_limits;
-	/* A policy file may hold these, but selecting a profile that has either is an error. */
-	bool has_egress_rules;
+	struct egress egress; /* the ways out of a sealed network */
+	/* A policy file may hold this, but selecting a profile that has it is an error. */
 	const char *isolation; /* NULL for "process" */
 };
 

@@ -81,6 +81,20 @@ static void set_tenant_controls(const struct runtime *rt, struct profile *profil
 		profile->tenant_controls |= TENANT_CORES;
 }
 
+static int add_rules(struct arena *arena, const struct sandbox *sandbox, struct profile *profile,
+		     struct error *err)
+{
+	struct egress *egress = &profile->egress;
+
+	egress->allow.capacity = egress->deny.capacity = 0; /* shared with the policy */
+	LIST_EACH(rule, sandbox->allow)
+		*LIST_PUSH(arena, &egress->allow) = *rule;
+	LIST_EACH(rule, sandbox->deny)
+		*LIST_PUSH(arena, &egress->deny) = *rule;
+	profile->sealed_network |= sandbox->allow.count || sandbox->deny.count;
+	return egress_check(egress, err);
+}
+
 static void pass_variable(struct arena *arena, const char *name, struct oci_process *process)
 {
 	const char *value = getenv(name);
@@ -144,6 +158,7 @@ static int configure(const struct runtime *rt, const struct sandbox *sandbox, co
 	bool terminal = wants_terminal(sandbox, &prep->profile);
 
 	TRY(set_limits(rt, sandbox, terminal, &prep->profile, err));
+	TRY(add_rules(rt->arena, sandbox, &prep->profile, err));
 	set_tenant_controls(rt, &prep->profile);
 	example_config(rt->arena, config);
 	config->process->terminal = terminal;

@@ -11,6 +11,7 @@ struct sandbox {
 	oci_strings args;
 	oci_strings env;                 /* "NAME=value", or "NAME" for the caller's value */
 	oci_strings binds, ro_binds;     /* "SOURCE:DESTINATION", or one path for both */
+	oci_strings allow, deny;         /* network rules, on top of the profile's */
 	const char *rootfs;              /* NULL: the host's system directories */
 	const char *limits[LIMIT_KINDS]; /* as typed; NULL for the profile's */
 	const char *from, *save;         /* names of snapshots, or NULL */

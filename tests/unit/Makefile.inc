@@ -6,6 +6,7 @@ unit_tests_SOURCES = \
 	tests/unit/fixture.h tests/unit/harden.c tests/unit/harden_random.c tests/unit/inroot.c \
 	tests/unit/json.c tests/unit/plan.c tests/unit/pool.c \
 	tests/unit/policy.c tests/unit/resources.c \
-	tests/unit/schema.c tests/unit/state.c tests/unit/unit.c tests/unit/unit.h
+	tests/unit/schema.c tests/unit/state.c tests/unit/unit.c tests/unit/unit.h \
+	tests/unit/egress.c
 unit_tests_LDADD = libsbx.a libocispec.a $(DEPS_LIBS) $(CMOCKA_LIBS) -lm -lresolv
 endif

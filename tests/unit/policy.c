@@ -40,7 +40,7 @@ TEST(policy_example_reads_the_same_with_bom_and_crlf)
 		const struct profile *ci = policy.profiles.items;
 		assert_string_equal(policy.default_profile, "strict");
 		assert_string_equal(policy.selectable.items[0], "ci");
-		assert_true(ci->hardened && ci->sealed_network && ci->has_egress_rules);
+		assert_true(ci->hardened && ci->sealed_network && ci->egress.allow.count == 3);
 		assert_int_equal(ci->capabilities, profile_builtin("build")->capabilities);
 		CONTAINS(
 			"ci", encode(&profile_type, ci),
@@ -74,7 +74,8 @@ TEST(policy_faults_name_their_place)
 		{ PROFILE("'max_limits':{'timeout':false}"), "found a boolean" },
 		{ PROFILE("'network':'host'"), "expected 'none', 'engine'" },
 		{ PROFILE("'network':[]"), "expected 'none', 'engine'" },
-		{ PROFILE("'network':{'deny':[]}"), "network.deny: unknown key" },
+		{ PROFILE("'network':{'block':[]}"), "network.block: unknown key" },
+		{ PROFILE("'network':{'allow':['a b']}"), "network: rule 'a b': expected" },
 		{ PROFILE("'allow':['mount']"), "unknown value 'mount' && ptrace" },
 		{ PROFILE("'isolation':'vm'"), "unknown value 'vm'" },
 	};
@@ -116,8 +117,6 @@ TEST(policy_that_cannot_be_enforced_is_not_selected)
 	struct policy policy;
 	struct profile profile;
 
-	MUST(policy_of(example, &policy));
-	REFUSED(choose(&policy, "ci", "", &profile), ENOTSUP, "network.allow");
 	MUST(policy_of(PROFILE("'isolation':'microvm'"), &policy));
 	REFUSED(choose(&policy, "a", "", &profile), ENOTSUP, "microvm");
 }
