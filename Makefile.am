@@ -107,8 +107,8 @@ libsbx_a_SOURCES = \
 	src/policy/harden_mounts.c src/policy/harden_process.c src/policy/harden_resources.c \
 	src/policy/harden_storage.c src/policy/harden_tenants.c src/policy/policy.c \
 	src/policy/policy.h src/policy/policy_file.c src/policy/profile.c src/policy/profile.h \
-	src/sandbox/binds.c src/sandbox/repeat.c src/sandbox/sandbox.c src/sandbox/sandbox.h \
-	src/sandbox/view.c \
+	src/sandbox/binds.c src/sandbox/input.c src/sandbox/repeat.c src/sandbox/sandbox.c \
+	src/sandbox/sandbox.h src/sandbox/view.c \
 	src/seccomp/allowlist.c src/seccomp/allowlist.h src/seccomp/bundle.c \
 	src/seccomp/bundle.h src/seccomp/cache.c src/seccomp/cache.h src/seccomp/filter.c \
 	src/seccomp/filter.h src/seccomp/watch.c src/seccomp/watch.h \

@@ -50,6 +50,7 @@ static int run_sandbox(struct invocation *call, struct sandbox_run *run, struct 
 	struct options *options = call->options;
 
 	options->sandbox.args = call->operands;
+	TRY(sandbox_shield_input(call->rt, err));
 	int result = sandbox_run(call->rt, &options->sandbox, run, err);
 	if (run->outcome.cannot_run)
 		call->failure_status = result == -ENOENT ? NOT_FOUND : NOT_EXECUTABLE;

@@ -27,6 +27,15 @@ struct surroundings {
 	LIST(struct plan_mount) mounts; /* each from its source to its name on the stage */
 };
 
+/* For limits that CRIU brings back as they were: rlimits, and the options of a tmpfs. */
+static bool exceeds(const struct profile *saved, const struct profile *ceiling, enum limit kind)
+{
+	uint64_t before = saved->max_limits.of[kind], now = ceiling->max_limits.of[kind];
+
+	return (profile_limit(ceiling, kind, 0) && !profile_limit(saved, kind, 0)) ||
+	       limit_lower(before, now) != before;
+}
+
 static const char *excess_of(const struct profile *saved, const struct profile *ceiling)
 {
 	if (!ceiling->hardened)
@@ -37,6 +46,10 @@ static const char *excess_of(const struct profile *saved, const struct profile *
 		return "more capabilities";
 	if (saved->allow & ~ceiling->allow)
 		return "more system calls";
+	if (exceeds(saved, ceiling, LIMIT_FILES))
+		return "more open files";
+	if (exceeds(saved, ceiling, LIMIT_DISK) || exceeds(saved, ceiling, LIMIT_INODES))
+		return "more disk";
 	return ceiling->root == ROOT_READ_ONLY && saved->root != ROOT_READ_ONLY ?
 		       "more to write to" :
 		       NULL;

@@ -7,6 +7,7 @@
 /* Engines send 0 for "unchanged". */
 #define KEEP_IF_ZERO(field) (merged->field = merged->field.value ? merged->field : saved->field)
 #define KEEP_IF_ABSENT(field) (merged->field = merged->field.set ? merged->field : saved->field)
+#define KEEP_IF_EMPTY(field) (merged->field = merged->field.count ? merged->field : saved->field)
 
 /* The limits that the ceiling looks at together.  For the others, what is absent is not written. */
 static void merge(struct oci_resources *merged, const struct oci_resources *saved)
@@ -30,6 +31,10 @@ static void merge(struct oci_resources *merged, const struct oci_resources *save
 	KEEP_IF_ZERO(cpu.period);
 	KEEP_IF_ABSENT(cpu.burst);
 	KEEP_IF_ZERO(pids.limit);
+	KEEP_IF_EMPTY(block_io.read_bps);
+	KEEP_IF_EMPTY(block_io.write_bps);
+	KEEP_IF_EMPTY(block_io.read_iops);
+	KEEP_IF_EMPTY(block_io.write_iops);
 	merged->devices = saved->devices; /* the filter stays as it is, as with runc */
 }
 

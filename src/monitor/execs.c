@@ -5,7 +5,7 @@
 #include "cgroup/stats.h"
 #include "monitor/watch.h"
 
-enum { MEMORY_CHECK_MS = 25 };
+enum { MEMORY_CHECK_MS = 25, SET_UP_MS = 2000 };
 
 static struct cgroup cgroup_of(struct arena *arena, const struct watch *w,
 			       const struct source *source)
@@ -13,10 +13,19 @@ static struct cgroup cgroup_of(struct arena *arena, const struct watch *w,
 	return cgroup_child(arena, w->m->cgroup, source->exec.name, source->exec.memory);
 }
 
+/* The container's processes can stop it before it says that it has started. */
+void exec_announced(struct source *source, const struct notice *notice)
+{
+	source->exec = *notice;
+	if (notice->timeout_ms)
+		source->deadline_ms = clock_now_ms() + SET_UP_MS + (int64_t)notice->timeout_ms;
+}
+
 void exec_begin(struct watch *w, struct source *source)
 {
 	if (!source->exec.timeout_ms)
 		return;
+	source->ended_by_us = false; /* a set-up so slow that we killed an empty cgroup */
 	source->deadline_ms = clock_now_ms() + 1 + (int64_t)source->exec.timeout_ms;
 	watch_guard(w);
 }

@@ -7,13 +7,14 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "cgroup/child.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
 #include "monitor/watch.h"
 
 enum { SHORTEST_CHECK_MS = 5, DISK_CHECK_MS = 50 };
-enum { INIT, LISTEN, GATEWAY, OUTPUT, ERRORS, FIXED };
+enum { INIT, PARENT, LISTEN, GATEWAY, OUTPUT, ERRORS, FIXED };
 
 static void kill_container(const struct monitor *m)
 {
@@ -121,7 +122,7 @@ static void hear(struct watch *w, struct source *source)
 	} else if (notice.type == NOTICE_DISK) {
 		*LIST_PUSH(w->m->arena, &w->disks) = fd_take(&passed_fd);
 	} else if (notice.type == NOTICE_EXEC) {
-		source->exec = notice;
+		exec_announced(source, &notice);
 	} else if (notice.type == NOTICE_STARTED && source->is_init) {
 		watch_start_clock(w, clock_now_us());
 	} else if (notice.type == NOTICE_STARTED) {
@@ -171,6 +172,7 @@ static bool turn(struct watch *w)
 		(void)LIST_PUSH(m->arena, &w->wishes);
 	struct pollfd *wishes = w->wishes.items;
 	wishes[INIT] = (struct pollfd){ m->pidfd, POLLIN };
+	wishes[PARENT] = (struct pollfd){ m->orphaned ? -1 : m->parent_fd }; /* for its hang-up */
 	wishes[LISTEN] = (struct pollfd){ m->listen_fd, POLLIN };
 	wishes[GATEWAY] = (struct pollfd){ m->gateway_fd, POLLIN };
 	wishes[OUTPUT] = stream_wish(&m->streams[0]);
@@ -182,6 +184,12 @@ static bool turn(struct watch *w)
 										   POLLIN };
 	if (poll(wishes, FIXED + count, clock_timeout(next_ms)) <= 0)
 		return true;
+
+	/* Init can shed its parent-death signal, as any change of user does. */
+	if (wishes[PARENT].revents) {
+		m->orphaned = true;
+		kill_container(m);
+	}
 
 	/* At once, before its parent reaps it. */
 	if (wishes[INIT].revents && m->parent_fd < 0 && w->status < 0)
@@ -233,6 +241,12 @@ void monitor_watch(struct monitor *m, struct result *result)
 	verdict_decide(&w);
 	if (m->gateway_fd >= 0)
 		traffic_finish(&result->traffic, m->gateway_fd);
-	if (w.guard_fd >= 0)
-		process_reap(w.guard_fd, &(struct error){ 0 });
+	if (w.guard_fd < 0)
+		return;
+
+	/* In a shared pid namespace others outlive init, and nobody would keep their deadlines. */
+	AUTO_FD int events_fd = m->cgroup->dirs.count ? cgroup_open_events(m->cgroup) : -1;
+	if (cgroup_is_populated(events_fd))
+		kill_container(m);
+	process_reap(w.guard_fd, &(struct error){ 0 });
 }

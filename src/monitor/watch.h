@@ -39,6 +39,7 @@ void watch_end(struct watch *w, enum verdict reason);
 void watch_guard(struct watch *w);
 
 /* execs.c */
+void exec_announced(struct source *source, const struct notice *notice);
 void exec_begin(struct watch *w, struct source *source);
 void exec_launched(struct watch *w, struct source *source);
 void exec_changed(struct watch *w, struct source *source);

@@ -36,8 +36,10 @@ static void lend_ids(struct hardener *h, uint32_t first_id, struct oci_config *c
 static void hide_uptime(struct hardener *h, struct oci_config *config)
 {
 	struct oci_linux *os = &config->os;
+	struct oci_namespace *ns =
+		oci_find_namespace(config, CLONE_NEWTIME) ?: LIST_PUSH(h->arena, &os->namespaces);
 
-	LIST_PUSH(h->arena, &os->namespaces)->type = CLONE_NEWTIME;
+	*ns = (struct oci_namespace){ .type = CLONE_NEWTIME };
 	os->time_offsets.count = 0;
 	*LIST_PUSH(h->arena, &os->time_offsets) =
 		(struct oci_time_offset){ "monotonic", -h->host->monotonic_s };
@@ -45,6 +47,15 @@ static void hide_uptime(struct hardener *h, struct oci_config *config)
 		(struct oci_time_offset){ "boottime", -h->host->boottime_s };
 	harden_note(h, "linux.namespaces[time]", "the host's",
 		    "a new one, whose uptime starts at 0", "the profile's tenant_controls");
+}
+
+/* A new time namespace with no offsets has the host's clocks. */
+static bool shows_uptime(const struct bundle_facts *facts, const struct oci_config *config)
+{
+	const struct oci_namespace *ns = oci_find_namespace(config, CLONE_NEWTIME);
+
+	return !ns ||
+	       (ns->path ? facts->host_namespaces & CLONE_NEWTIME : !config->os.time_offsets.count);
 }
 
 bool harden_needs_ids(const struct profile *profile, const struct oci_config *config,
@@ -58,7 +69,6 @@ void harden_tenants(struct hardener *h, const struct bundle_facts *facts, struct
 {
 	if (harden_needs_ids(h->profile, config, facts->host_namespaces))
 		lend_ids(h, facts->first_id, config);
-	if (h->profile->tenant_controls & TENANT_CLOCKS &&
-	    !oci_find_namespace(config, CLONE_NEWTIME))
+	if (h->profile->tenant_controls & TENANT_CLOCKS && shows_uptime(facts, config))
 		hide_uptime(h, config);
 }

@@ -51,3 +51,6 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct
 /* Fixes what can be fixed, for `deterministic`. */
 int sandbox_fix(struct arena *arena, struct preparation *prep, struct error *err);
 const char *sandbox_digest(struct arena *arena, const struct preparation *prep);
+
+/* input.c.  If stdin is a file that the sandbox's user could change, a pipe takes its place. */
+int sandbox_shield_input(const struct runtime *rt, struct error *err);

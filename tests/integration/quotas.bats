@@ -87,4 +87,11 @@ boxed() {
 	start
 	grep -E "^$device (.*wbps=)?1048576" "$(cgroup_of blkio)"/{io.max,blkio.throttle.write_bps_device} \
 		--no-messages --quiet
+
+	# An update of something else does not raise a lower rate to the profile's.
+	config '.linux.resources.blockIO.throttleWriteBpsDevice[0].rate = 8192'
+	start slow
+	rt update --pids-limit 50 slow
+	grep -E "^$device (.*wbps=)?8192" "$(cgroup_of blkio slow)"/{io.max,blkio.throttle.write_bps_device} \
+		--no-messages --quiet
 }

@@ -35,6 +35,17 @@ use_rootless_spec() {
 	exits 0 rt doctor
 }
 
+@test "a sandbox reads the caller's file on stdin, and cannot change it" {
+	profile "$NO_LIMITS"
+	seq 100000 >input
+	chown 54321:54321 input
+	prints 100000 rt sandbox --rootfs "$ROOTFS" \
+		sh -c 'tail -1 /dev/stdin; chmod 4755 /dev/stdin; echo changed >/dev/stdin; true' <input
+	prints "" rt sandbox --rootfs "$ROOTFS" true <input
+	seq 100000 | cmp - input
+	[[ ! -u input ]]
+}
+
 @test "its binds are written as the caller, and its timeout holds" {
 	profile "$NO_LIMITS"
 	install -d -o 54321 -g 54321 -m 700 shared

@@ -100,6 +100,14 @@ seeker() {
 	[[ ! -e $ROOTFS/etc/made ]]
 }
 
+@test "the uptime is hidden from a bundle that asks for a bare time namespace" {
+	config '.linux.namespaces += [{type: "time"}]'
+	prints "monotonic 0 0 boottime 0 0" inside 'cat /proc/self/timens_offsets'
+	profile '{"tenant_controls": ["time-namespace"]}'
+	exits 0 inside 'cat /proc/self/timens_offsets'
+	contains "$output" "boottime*-[1-9]"
+}
+
 @test "a profile turns speculation off, for exec too" {
 	local look='grep -E "^Speculation_?(Store|Indirect)" /proc/self/status'
 	profile '{"tenant_controls": ["speculation", "core-scheduling"]}'

@@ -187,6 +187,19 @@ monitor_of() {
 	reported '.verdict == "signaled" and .execs_ended.timeout == 2'
 }
 
+@test "an exec that the container stops during its set-up still times out" {
+	script 'while :; do kill -STOP -1; done 2>/dev/null'
+	start
+	exits_by_itself() {
+		local began=$SECONDS
+		capture rt exec --timeout 0.2 c sleep 2000
+		((status != 0 && SECONDS - began < PATIENCE))
+	}
+	exits_by_itself
+	rt delete --force c
+	reported '.execs_ended.timeout == 1'
+}
+
 @test "an exec's memory limit ends all that it started, and the container lives" {
 	start
 	prints ok rt exec c probe hog 100
@@ -240,6 +253,29 @@ monitor_of() {
 	eventually guarded
 	kill -KILL "$(pgrep --newest --exact sbx-monitor)" "$(monitor_of)"
 	eventually has_status stopped
+}
+
+@test "a deadline holds for what outlives init in a shared pid namespace" {
+	start
+	config '.annotations["sbx.timeout"] = "1000" | (.linux.namespaces[] | select(.type == "pid")).path = $path' \
+		--arg path "/proc/$(state_of pid)/ns/pid"
+	script 'setsid sleep 2000 & echo forked'
+	start other
+	eventually has_status stopped other
+	prints forked cat "$T/other.out"
+	is_empty() { ! pgrep --exact --full "(setsid )?sleep 2000"; }
+	eventually is_empty
+}
+
+@test "a container in the foreground dies with the runtime, even after a change of user" {
+	printf 'root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/:/bin/sh\n' >"$ROOTFS/etc/passwd"
+	echo user:x:1000: >"$ROOTFS/etc/group"
+	config '.process.capabilities = ({bounding, effective, permitted} | map_values(["CAP_SETUID", "CAP_SETGID"]))'
+	script 'exec su user -c "exec sleep 2000"'
+	background "${RT[@]}" --profile build run --bundle "$B" c
+	eventually pgrep --exact --full "sleep 2000"
+	kill -KILL "$!"
+	nothing_left
 }
 
 @test "a sandbox dies with its monitor, and is cleaned up if its caller is killed" {
