@@ -1,12 +1,15 @@
 /* Signals, pause and resume. */
 #include <signal.h>
 
-#include "container/container.h"
+#include "container/oversight.h"
 #include "kernel/process.h"
 
 int container_kill(const struct container *c, int signal, bool all, struct error *err)
 {
 	const struct cgroup *cgroup = &c->record.cgroup;
+
+	if (c->pidfd >= 0 && signal == SIGKILL)
+		oversight_mark_kill(c);
 
 	/* Without a pid namespace, processes can outlive init. */
 	if (all && cgroup->dirs.count && (c->pidfd >= 0 || signal == SIGKILL))

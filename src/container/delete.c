@@ -40,6 +40,8 @@ int container_destroy(struct container *c, struct error *err)
 	if (store_is_removed(c->dir_fd))
 		return 0; /* a forced delete came first, and the cgroup may be another's by now */
 
+	if (c->pidfd >= 0 && !c->reported)
+		oversight_mark_kill(c);
 	if (c->pidfd >= 0 && process_signal(c->pidfd, SIGKILL, err) == 0)
 		process_await(c->pidfd, clock_now_ms() + EXIT_PATIENCE_MS);
 	if (c->init.pid && !c->reported)

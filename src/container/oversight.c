@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "cgroup/stats.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
@@ -155,6 +156,7 @@ static _Noreturn void be_monitor(struct monitor *m, struct container *c,
 	struct error ignored;
 
 	detach(m, c);
+	m->dir_fd = c->dir_fd;
 	monitor_watch(m, &result);
 	store_report(c, attachment->digest, &result);
 	if (m->parent_fd >= 0)
@@ -255,6 +257,12 @@ void oversight_await_report(const struct container *c)
 
 	if (fd >= 0)
 		poll(&(struct pollfd){ fd, POLLIN }, 1, REPORT_PATIENCE_MS);
+}
+
+void oversight_mark_kill(const struct container *c)
+{
+	if (c->record.monitored && cgroup_figure(&c->record.cgroup, CGROUP_OOM_KILLS))
+		mknodat(c->dir_fd, MONITOR_KILL_MARK, S_IFREG | 0600, 0);
 }
 
 void oversight_enforce(struct container *c)

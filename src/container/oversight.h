@@ -45,5 +45,8 @@ int oversight_connect(const struct container *c, struct error *err);
 /* Once init has ended: waits a while for the report to be stored. */
 void oversight_await_report(const struct container *c);
 
+/* Before SIGKILL is sent to a live init, so that it is not taken for the kernel's. */
+void oversight_mark_kill(const struct container *c);
+
 /* Ends a container that has outlived the monitor of its deadline, and the monitor's guard. */
 void oversight_enforce(struct container *c);

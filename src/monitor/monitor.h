@@ -10,6 +10,10 @@
 #include "monitor/stream.h"
 #include "seccomp/filter.h"
 
+/* A file in the container's folder: we ourselves sent SIGKILL, after some OOM kill that it
+ * outlived. */
+#define MONITOR_KILL_MARK "killed"
+
 /* Descriptors that are not in use are negative. */
 struct monitor {
 	struct arena *arena;
@@ -18,6 +22,7 @@ struct monitor {
 	uint64_t timeout_ms, cpu_time_ms;
 	pid_t pid; /* of init */
 	int pidfd;
+	int dir_fd;     /* the container's folder */
 	int init_fd;    /* init's notices */
 	int listen_fd;  /* where execs connect */
 	int parent_fd;  /* in the foreground: init's parent, which sends the exit status */

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "cgroup/stats.h"
@@ -52,7 +53,8 @@ static enum verdict reason_for(const struct watch *w, uint64_t oom_kills)
 	if (w->reason && (result->signal == SIGKILL || unknown))
 		return w->reason;
 	/* A shell passes the death of its child on as an exit status. */
-	if (oom_kills > settled && (result->exit_code == 128 + SIGKILL || unknown))
+	if (oom_kills > settled && (result->exit_code == 128 + SIGKILL || unknown) &&
+	    faccessat(w->m->dir_fd, MONITOR_KILL_MARK, F_OK, 0) < 0)
 		return VERDICT_MEMORY_LIMIT;
 	return result->signal ? VERDICT_SIGNALED : VERDICT_EXITED;
 }

@@ -196,6 +196,9 @@ static int fill(struct arena *arena, char *folder, int folder_fd, const struct s
 				arena_printf(arena, "%s%s", folder, part->path), NULL },
 			err));
 
+	/* The copies are ours, and nobody is to become us by running one. */
+	TRY(run_tool((const char *[]){ "chmod", "-R", "ug-s", "--", folder, NULL }, err));
+
 	clock_stamp(created);
 	struct snapshot snapshot = { NULL, FORMAT, created, bytes_below(folder) };
 	const char *text = oci_to_text(arena, &snapshot_type, &snapshot, JSON_PRETTY);

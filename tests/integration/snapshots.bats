@@ -78,6 +78,11 @@ folders() {
 	(($(du --summarize --block-size 1K "$SBX_SNAPSHOT_DIR" | cut -f1) < 1024))
 }
 
+@test "no set-id file reaches the store" {
+	prints 6755 boxed 'touch f; chmod 6755 f; stat -c %a f' --save base
+	prints 755 stat -c %a "$SBX_SNAPSHOT_DIR/base/sandbox/f"
+}
+
 @test "a bad name is refused before the command runs" {
 	local name
 	for name in ../up .hidden a/b -r ""; do

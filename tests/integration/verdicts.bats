@@ -175,6 +175,16 @@ monitor_of() {
 	equal "$(<"$T/c.out")" $'y\ny'
 }
 
+@test "a container that outlived an OOM kill, and is then killed, was not ended by its limit" {
+	config '.annotations["sbx.memory"] = "48m"'
+	script 'probe hog 100; echo outlived; exec sleep 1000'
+	start
+	eventually grep -q outlived "$T/c.out"
+	rt kill c KILL
+	eventually has_status stopped
+	reported '.verdict != "memory_limit" and .limits_hit == ["memory"]'
+}
+
 @test "an exec's timeout ends all that it started, and the container lives" {
 	start
 	exits 137 rt exec --timeout 1 c sh -c 'trap "" TERM; setsid sleep 2000 & sleep 2000'
