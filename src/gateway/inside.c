@@ -50,6 +50,8 @@ static bool prepare_socket(int fd, bool v4, int type)
 		return false;
 	if (type == SOCK_DGRAM)
 		return socket_set(fd, level, v4 ? IP_RECVORIGDSTADDR : IPV6_RECVORIGDSTADDR, 1);
+	/* The host's choice may pace its packets, which on loopback only slows them. */
+	setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
 	/* Urgent data stays in line, so that the reader sees all that will be passed on. */
 	return socket_set(fd, SOL_SOCKET, SO_OOBINLINE, 1) &&
 	       socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1) &&

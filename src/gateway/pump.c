@@ -1,4 +1,7 @@
-/* Bytes from one socket to another through a pipe, so that they never pass through our memory. */
+/*
+ * Bytes from one socket to another.  The fast way is through a pipe, with no copy.  Pipes count
+ * against a quota of the whole user's, so most streams go the other way, which holds nothing.
+ */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
@@ -6,7 +9,7 @@
 #include "base/cleanup.h"
 #include "gateway/stream.h"
 
-enum { PIPE_BYTES = 1 << 20 };
+enum { PIPE_BYTES = 512 << 10, SPLICE_BYTES = 1 << 20, COPY_BYTES = 64 << 10 };
 
 static int spare_fds[2] = { -1, -1 };
 
@@ -38,21 +41,40 @@ static enum step stalled(void)
 	return errno == EAGAIN ? STEP_BLOCKED : STEP_FAILED;
 }
 
-static enum step fill(struct pump *pump, int from_fd, int to_fd, size_t most)
+static enum step took(struct pump *pump, ssize_t count, int to_fd)
+{
+	if (count < 0)
+		return stalled();
+	pump->allowance -= (size_t)count;
+	pump->ended = count == 0;
+	if (pump->ended)
+		shutdown(to_fd, SHUT_WR);
+	return STEP_MOVED;
+}
+
+/* What the other side does not take stays where it was. */
+static enum step copy(struct pump *pump, int from_fd, int to_fd)
+{
+	static char buffer[COPY_BYTES];
+	ssize_t count = recv(from_fd, buffer, MIN(sizeof buffer, pump->allowance), MSG_PEEK);
+
+	if (count > 0 && (count = send(to_fd, buffer, (size_t)count, 0)) > 0) {
+		if (recv(from_fd, buffer, (size_t)count, MSG_TRUNC) != count)
+			return STEP_FAILED;
+		pump->passed += (size_t)count;
+	}
+	return took(pump, count, to_fd);
+}
+
+static enum step fill(struct pump *pump, int from_fd, int to_fd)
 {
 	if (!borrow_pipe(pump))
 		return STEP_FAILED;
 
-	ssize_t got = splice(from_fd, NULL, pump->pipe_fds[1], NULL, MIN(most, pump->allowance),
-			     SPLICE_F_NONBLOCK);
-	if (got < 0)
-		return stalled();
-	pump->held = (size_t)got;
-	pump->allowance -= (size_t)got;
-	pump->ended = got == 0;
-	if (pump->ended)
-		shutdown(to_fd, SHUT_WR);
-	return STEP_MOVED;
+	ssize_t got = splice(from_fd, NULL, pump->pipe_fds[1], NULL,
+			     MIN(SPLICE_BYTES, pump->allowance), SPLICE_F_NONBLOCK);
+	pump->held = (size_t)MAX(got, 0);
+	return took(pump, got, to_fd);
 }
 
 static enum step drain(struct pump *pump, int to_fd)
@@ -66,12 +88,12 @@ static enum step drain(struct pump *pump, int to_fd)
 	return STEP_MOVED;
 }
 
-enum step pump_step(struct pump *pump, int from_fd, int to_fd, size_t most)
+enum step pump_step(struct pump *pump, int from_fd, int to_fd, bool piped)
 {
 	enum step step = STEP_BLOCKED;
 
 	if (!pump->held && !pump->ended && pump->allowance)
-		step = fill(pump, from_fd, to_fd, most);
+		step = (piped ? fill : copy)(pump, from_fd, to_fd);
 	if (pump->held)
 		step = drain(pump, to_fd);
 	if (!pump->held)

@@ -23,7 +23,7 @@ struct stream {
 	int inside_fd, outside_fd;
 	struct event *inside, *outside, *deadline;
 	size_t attempts;
-	bool roomy; /* it is one of the few whose buffers may grow */
+	bool roomy; /* it is one of the few that get pipes, and buffers that may grow */
 	struct pump up, down;
 	struct parse_state parsed;
 	size_t unparsed; /* how many bytes the reader last found too few */
@@ -33,8 +33,8 @@ struct stream {
 /* How a step went. */
 enum step { STEP_FAILED = -1, STEP_BLOCKED, STEP_MOVED };
 
-/* pump.c.  Moves up to `most` bytes, or passes the end on. */
-enum step pump_step(struct pump *pump, int from_fd, int to_fd, size_t most);
+/* pump.c.  Moves some bytes, or passes the end on. */
+enum step pump_step(struct pump *pump, int from_fd, int to_fd, bool piped);
 void pump_close(struct pump *pump);
 
 /* dial.c.  Takes the outside end towards STREAM_OPEN. */

@@ -12,10 +12,10 @@
 
 /* The kernel's buffers are nearly all the memory that we cause, and no cgroup of the container's
  * pays for them.  So only a few streams get large ones. */
-enum { MAX_ROOMY = 16, ROOMY_BYTES = 1 << 20, FRUGAL_BYTES = 32 << 10 };
+enum { MAX_ROOMY = 32, FRUGAL_BYTES = 32 << 10 };
 enum { STEPS_IN_A_TURN = 16, HEAD_PATIENCE_S = 30 };
-/* Two sockets and two pipes each, and what DNS and UDP may hold. */
-enum { FDS_FOR_EACH = 6, OTHER_FDS = 1024 };
+/* Two sockets each, and what pipes, DNS and UDP may hold. */
+enum { FDS_FOR_EACH = 2, OTHER_FDS = 1024 };
 
 static TAILQ_HEAD(, stream) streams = TAILQ_HEAD_INITIALIZER(streams);
 static size_t stream_count, roomy_count;
@@ -104,8 +104,6 @@ static enum step inspect(struct stream *s)
 
 static enum step step(struct stream *s, bool timed_out)
 {
-	size_t most = s->roomy ? ROOMY_BYTES : FRUGAL_BYTES;
-
 	/* On other ports the server may speak first, so we connect before the client has. */
 	bool held_back = s->phase == STREAM_WAITING && !s->up.allowance && is_web(s);
 	if (!held_back && s->phase != STREAM_OPEN)
@@ -115,12 +113,12 @@ static enum step step(struct stream *s, bool timed_out)
 	if (held_back)
 		return inspect(s);
 
-	enum step down = pump_step(&s->down, s->outside_fd, s->inside_fd, most);
+	enum step down = pump_step(&s->down, s->outside_fd, s->inside_fd, s->roomy);
 	enum step up = s->up.allowance || s->up.held || s->up.ended ?
-			       pump_step(&s->up, s->inside_fd, s->outside_fd, most) :
+			       pump_step(&s->up, s->inside_fd, s->outside_fd, s->roomy) :
 			       inspect(s);
 	/* A server may answer and hang up before it has taken all that was sent. */
-	if (up == STEP_FAILED && down == STEP_MOVED && s->up.held)
+	if (up == STEP_FAILED && down == STEP_MOVED && (s->up.held || s->up.allowance))
 		return STEP_MOVED;
 	return up == STEP_FAILED || down == STEP_FAILED ? STEP_FAILED : MAX(up, down);
 }

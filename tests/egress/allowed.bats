@@ -80,8 +80,8 @@ load helpers
 @test "1,000 connections are held at once, and those past the limit are refused" {
 	says 1000 --allow a.example.test:7 'client crowd a.example.test 7 1000'
 	denied
-	RT=(prlimit --nofile=1624 "${RT[@]}")
-	says 135 --files 1000 --allow a.example.test:7 'client crowd a.example.test 7 140'
+	RT=(prlimit --nofile=600 "${RT[@]}")
+	says 150 --files 500 --allow a.example.test:7 'client crowd a.example.test 7 155'
 	denied "tcp a.example.test 7 too_many_connections"
 }
 
