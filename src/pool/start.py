@@ -3,12 +3,18 @@
 It imports only what is built in or loaded already, and suits whatever Python 3 an image has.
 """
 
+import _imp
 import _io
 import _thread
+import _warnings
 import atexit
 import gc
 import os
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
 
 GATE = 3
 
@@ -26,8 +32,37 @@ def make_main(path: str) -> "dict[str, object]":
     return vars(main)
 
 
+def compile_script(source: bytes, path: str) -> "CodeType":
+    """As compile(), whose first call makes the classes of syntax trees: a tenth of Python's start.
+
+    exec() needs none of them, so its code is taken as it is about to run.  Only compile() can name
+    the file in an error or a warning, so a script that has either goes there after all.
+    """
+    scope: dict[str, object] = {}
+    found = []
+
+    def intercept(frame: "FrameType", _event: str, _value: object) -> None:
+        if frame.f_globals is scope:
+            found.append(frame.f_code)
+            raise InterruptedError
+
+    filters = sys.modules.get("warnings", _warnings).filters
+    filters.insert(0, ("error", None, Warning, None, 0))
+    sys.setprofile(intercept)
+    try:
+        exec(source, scope)  # noqa: S102
+    except Exception:  # noqa: BLE001, S110
+        pass
+    sys.setprofile(None)
+    del filters[0]
+    if not found:
+        return compile(source, path, "exec")
+    _imp._fix_co_filename(found[0], path)  # type: ignore[attr-defined, unused-ignore]
+    return found[0]
+
+
 def park() -> None:
-    compile("pass", "", "exec")  # its first call makes every class of the syntax tree
+    compile_script(b"print(0)", "")  # a first call is slow
     sys.stdout.flush()
     sys.stderr.flush()
     gc.freeze()  # the collector then lists, and walks, only what the script makes
@@ -39,8 +74,11 @@ def park() -> None:
 
 
 def report(error: BaseException) -> None:
-    """As Python reports an exception that nothing caught, without this file's frame."""
-    error.__traceback__ = trace = error.__traceback__ and error.__traceback__.tb_next
+    """As Python reports an exception that nothing caught, without this file's frames."""
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_globals is globals():
+        trace = trace.tb_next
+    error.__traceback__ = trace
     sys.last_type, sys.last_value, sys.last_traceback = type(error), error, trace
     sys.excepthook(type(error), error, trace)
 
@@ -81,7 +119,7 @@ with open(script, "rb", buffering=0) as file:
     source = file.read()
 status = 0
 try:
-    exec(compile(source, script, "exec"), namespace)  # noqa: S102
+    exec(compile_script(source, script), namespace)  # noqa: S102
 except SystemExit as ending:
     if ending.code is not None and type(ending.code) is not int:
         gc.unfreeze()
@@ -95,7 +133,7 @@ except KeyboardInterrupt as interrupt:
 except BaseException as error:  # noqa: BLE001
     report(error)
     status = 1
-del namespace
+del namespace, file
 leave_early(status)
 gc.unfreeze()
 raise SystemExit(status)

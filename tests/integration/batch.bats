@@ -39,6 +39,9 @@ same_as_cold() {
 print(sys.stdin.read(), sorted(os.environ), os.listdir("/proc/self/fd"), os.umask(0))' \
 		$'def f():\n    raise ValueError("é") from KeyError(1)\nf()' \
 		'def f(:' \
+		'print("once", 1 is 1)' \
+		$'# coding: latin-1\n"doc"\nimport sys; print(__doc__, "é", sys.getprofile())' \
+		$'import inspect, warnings\ndef f(): warnings.warn("w")\nf(); print(inspect.getsource(f))' \
 		'raise SystemExit(259)' \
 		'raise SystemExit("why")' \
 		'raise KeyboardInterrupt' \
