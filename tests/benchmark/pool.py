@@ -65,8 +65,8 @@ class Server:
             time.sleep(0.002)
             calm = calm + 1 if self.is_idle() else 0
 
-    def run(self, code):
-        line = json.dumps({"code_script": code}).encode() + b"\n"
+    def run(self, code, language="python"):
+        line = json.dumps({"code_script": code, "language": language}).encode() + b"\n"
         start = time.perf_counter()
         self.stream.write(line)
         self.stream.flush()
@@ -177,11 +177,13 @@ def humaneval(runtime, _):
 
 
 def endurance(runtime, rounds):
-    with serving(runtime, 4) as server:
+    """In bash, which starts soonest and is the same work for the server."""
+    with serving(runtime, 2) as server:
+        server.warm *= 2  # Python stays warm too
         done, start = 0, time.perf_counter()
         for mark in rounds, rounds * 10, rounds * 40:
             for _ in range(mark - done):
-                server.run("print(6*7)")
+                server.run("echo 42", "bash")
             done, rate = mark, mark / (time.perf_counter() - start)
             print(f"server after {done} requests ({rate:.0f} a second): {server.footprint()}")
 
