@@ -123,3 +123,4 @@ async def test_long_output_is_shortened_and_a_false_picture_is_not_shown(call, b
     stdout = (await bash("seq 100000; echo text >false.png"))["stdout"]
     assert stdout.startswith("1\n") and stdout.endswith("\n100000\n") and len(stdout) < 21_000
     assert (await call("read_file", path="false.png"))[0].text == "text\n"
+    assert "savefig" in (await call("run_code", code_script="'plt.show()'"))["warning"]

@@ -106,9 +106,11 @@ class Tools:
             stderr=_shorten(result.stderr),
             changed_files=changed[:MAX_NAMES],
         )
+        images = [image for name in changed if (image := _image(result.files[name]))]
+        if not images and "plt.show(" in code_script:
+            warning = warning or 'plt.show() shows nothing here; use plt.savefig("plot.png").'
         if warning:
             report["warning"] = warning
-        images = [image for name in changed if (image := _image(result.files[name]))]
         summary = _text(json.dumps(report, ensure_ascii=False))
         return ToolResult([summary, *images[:MAX_IMAGES]], structured_content=report)
 
