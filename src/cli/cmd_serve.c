@@ -21,18 +21,20 @@ struct options {
 #define SANDBOX(member, ...) FLAG(options, recipe.sandbox.member, __VA_ARGS__)
 
 /* clang-format off */
-#define POOL_FLAGS                                                                               \
-	FLAG(options, recipe.preloads, "preload", 0, "MODULE,...",                               \
-	     "import these ahead of each request; node:NAME for Node"),                          \
-	SANDBOX(rootfs, "rootfs", 0, "DIR", "an image, in place of the host's programs"),        \
-	SANDBOX(from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),          \
-	SANDBOX(ro_binds, "ro-bind", 0, "SRC:DST", "share a file or folder, read-only"),         \
-	SANDBOX(env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),            \
-	SANDBOX(deterministic, "deterministic", 0, NULL,                                         \
-		"fix addresses, hash seeds, time zone and CPU count"),                           \
-	SANDBOX(limits[LIMIT_CPU_TIME], "cpu-time", 0, "SECONDS", "CPU time for each request"),  \
-	SANDBOX(limits[LIMIT_CPUS], "cpus", 0, "N", "CPUs' worth of time for each (default 1)"), \
-	SANDBOX(limits[LIMIT_PIDS], "pids", 0, "N", "processes and threads (default 512)"),      \
+#define POOL_FLAGS                                                                                \
+	FLAG(options, recipe.preloads, "preload", 0, "MODULE,...",                                \
+	     "import these ahead of each request; node:NAME for Node"),                           \
+	SANDBOX(rootfs, "rootfs", 0, "DIR", "an image, in place of the host's programs"),         \
+	SANDBOX(from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),           \
+	SANDBOX(ro_binds, "ro-bind", 0, "SRC:DST", "share a file or folder, read-only"),          \
+	SANDBOX(allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),          \
+	SANDBOX(deny, "deny", 0, "DESTINATION", "an exception to those"),                         \
+	SANDBOX(env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),             \
+	SANDBOX(deterministic, "deterministic", 0, NULL,                                          \
+		"fix addresses, hash seeds, time zone and CPU count"),                            \
+	SANDBOX(limits[LIMIT_CPU_TIME], "cpu-time", 0, "SECONDS", "CPU time for each request"),   \
+	SANDBOX(limits[LIMIT_CPUS], "cpus", 0, "N", "CPUs' worth of time for each (default 1)"),  \
+	SANDBOX(limits[LIMIT_PIDS], "pids", 0, "N", "processes and threads (default 512)"),       \
 	SANDBOX(limits[LIMIT_OUTPUT], "max-output", 0, "SIZE", "on each stream (default 10MiB)"), \
 	SANDBOX(limits[LIMIT_DISK], "disk", 0, "SIZE", "in /sandbox and /tmp (default 64MiB)")
 
