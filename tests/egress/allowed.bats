@@ -64,6 +64,14 @@ load helpers
 	contains "$(<"$T/log")" "egress: allowed tcp to a.example.test port 80: sent 20000???, received "
 }
 
+@test "they do so too on a connection that is one of many" {
+	head -c 5000000 /dev/urandom >"$WORLD/www/large"
+	says "$(md5sum <"$WORLD/www/large") 5000000" --allow a.example.test:7,80 '
+		for _ in {1..40}; do exec {held}<>/dev/tcp/a.example.test/7 && read -ru $held; done
+		curl -sS http://a.example.test/large | tee large | md5sum
+		curl -sS --data-binary @large http://a.example.test/'
+}
+
 @test "what a program writes just before it exits still arrives" {
 	says "" --allow "$LISTED:9" "head -c 300000 /dev/zero >/dev/tcp/$LISTED/9"
 	eventually grep -qx "swallowed 300000" "$WORLD/seen"
@@ -99,6 +107,14 @@ proxy a.example.test:443 proxy a.example.test:7 proxy a.example.test:80 proxy fo
 	profile '{"network": {"proxy": "http://'"$OTHER"':3128", "allow": ["public"]}}'
 	says "hello there ECONNRESET" 'client echo a.example.test 7; client echo own.example.test 7'
 	equal "$(seen | grep ^proxy)" "proxy $LISTED:7"
+}
+
+@test "batch runs its requests under the profile's rules" {
+	profile '{"network": {"allow": ["a.example.test"]}}'
+	exits 0 rt batch < <(jq --null-input --compact-output '{language: "bash", timeout_seconds: 30,
+		code_script: "curl -s http://a.example.test/ http://'"$OTHER"'/"}')
+	holds '.stdout == "outside\n"'
+	denied "tcp $OTHER 80 not_listed"
 }
 
 @test "it works without root" {

@@ -141,6 +141,30 @@ serve_inward() {
 	contains "$(seen)" forged
 }
 
+@test "a forged name is found however the stream is cut up, and a body is not taken for one" {
+	script='
+		post="POST / HTTP/1.1|Host: a.example.test" inner="GET / HTTP/1.1|Host: forged.test||"
+		last="GET / HTTP/1.1|Host: $1||"
+		for step in 1 7 1000; do
+			client drip a.example.test 9 $step "tls:$1"
+			client drip a.example.test 9 $step "$post|Content-Length: 37||$inner$last"
+			client drip a.example.test 9 $step "$post|Transfer-Encoding: chunked||25|$inner|0||$last"
+		done | uniq -c | xargs'
+	says "9 passed" --allow a.example.test:9 "set a.example.test; $script"
+	says "9 reset" --allow a.example.test:9 "set forged.test; $script"
+	denied "tcp forged.test 9 host_mismatch"
+	holds '.denied[0].count == 9'
+}
+
+@test "a request whose end is in doubt, or whose head is too long, is refused" {
+	says "reset reset" --allow a.example.test '
+		head="POST / HTTP/1.1|Host: a.example.test"
+		client drip a.example.test 80 1000 "$head|Content-Length: 5|Transfer-Encoding: chunked||0||"
+		client drip a.example.test 80 50000 "$head|Cookie: $(printf %040000d 0)||"'
+	denied "tcp a.example.test 80 not_http_or_tls"
+	equal "$(arrivals)" 0
+}
+
 @test "an address that stands for no name leads nowhere" {
 	says "ECONNRESET ECONNRESET" --allow a.example.test:7 --allow 0.0.0.0/1:7 \
 		'client echo 198.19.0.9 7; client echo 198.18.0.1 1'

@@ -62,6 +62,13 @@ no_gateway() {
 	done
 }
 
+@test "a flood of refusals does not keep a container from its deadline" {
+	box --timeout 1 --allow a.example.test "
+		exec 2>/dev/null
+		while :; do : >/dev/tcp/$OTHER/7; : >/dev/tcp/b.example.test/7; done"
+	holds '.verdict == "timeout"'
+}
+
 @test "a pod shares one gateway, and a container with other rules may not join it" {
 	policy "{\"profiles\": {\"test\": $RULES, \"wide\": {\"network\": {\"allow\": [\"public\"]}}}}"
 	PROFILE="test" start first

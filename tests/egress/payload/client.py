@@ -1,10 +1,12 @@
 """client.py ACTION ARGUMENT...: one use of the network.  It prints the outcome on one line."""
 
+import contextlib
 import errno
 import socket
 import ssl
 import struct
 import sys
+import time
 
 socket.setdefaulttimeout(40)
 
@@ -53,6 +55,32 @@ def talk(host, port, *parts):
                     return " ".join([*replies, "ECONNRESET"])
             replies.append(reply.split()[-1].decode("ascii", "ignore"))
     return " ".join(replies)
+
+
+def hello(name):
+    """A TLS hello that is spread over records of 100 bytes."""
+    sent = ssl.MemoryBIO()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    with contextlib.suppress(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), sent, server_hostname=name).do_handshake()
+    whole = sent.read()
+    parts = [whole[at : at + 100] for at in range(5, len(whole), 100)]
+    return b"".join(whole[:3] + struct.pack(">H", len(part)) + part for part in parts)
+
+
+def drip(host, port, step, text):
+    """Sends it `step` bytes at a time, and tells whether the connection survives that."""
+    data = hello(text[4:]) if text.startswith("tls:") else text.replace("|", "\r\n").encode()
+    with connect(host, port) as server, contextlib.suppress(OSError):
+        server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for at in range(0, len(data), int(step)):
+            server.sendall(data[at : at + int(step)])
+            time.sleep(0.001)
+        server.shutdown(socket.SHUT_WR)
+        while server.recv(4096):
+            pass
+        return "passed"
+    return "reset"
 
 
 def query(server, name, kind="1", transport="udp"):
