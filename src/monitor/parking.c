@@ -35,5 +35,8 @@ void parking_answer(struct watch *w)
 	ARRAY_EACH(stream, w->m->streams)
 		stream_drain(stream, STREAM_DRAIN_READS);
 	verdict_decide(w);
+	if (w->m->gateway_fd >= 0)
+		traffic_finish(&w->result->traffic, w->m->gateway_fd);
+	fd_drop(&w->m->gateway_fd);
 	unixsock_send(fd, w->result, sizeof *w->result, -1, &(struct error){ 0 });
 }

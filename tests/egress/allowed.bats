@@ -124,3 +124,18 @@ proxy a.example.test:443 proxy a.example.test:7 proxy a.example.test:80 proxy fo
 		"curl -sS https://a.example.test/; client echo $LISTED 7"
 	denied "tcp $LISTED 7 not_listed"
 }
+
+@test "a pool's results have their own connections and refusals" {
+	jq -nc '("http://a.example.test/", "http://b.example.test/") |
+		{language: "bash", timeout_seconds: 30, code_script: "curl -s \(.)"}' >requests
+	exits 0 rt batch --allow a.example.test requests
+	holds '.[0] | (.stdout | test("outside")) and .connections[0].count == 1 and .denied == []' \
+		"$(jq -s . <<<"$output")"
+	holds '.[1] | .connections == null and .denied[0].host == "b.example.test"' \
+		"$(jq -s . <<<"$output")"
+	# The gateway reports a connection when it ends.
+	jq -nc --arg to "$LISTED" '{language: "bash", timeout_seconds: 30,
+		code_script: "exec 5<>/dev/tcp/\($to)/7; read <&5; sleep 100 &"}' >requests
+	exits 0 rt batch --allow "$LISTED:7" requests
+	holds '.connections[0].port == 7'
+}
