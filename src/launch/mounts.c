@@ -44,6 +44,9 @@ static int attach(const struct child *c, const struct plan_mount *mount, int tre
 static int set_attrs(const struct plan_mount *mount, int fd, struct error *err)
 {
 	TRY(mount_set_attrs(fd, mount->tree_attrs, true, err));
+	if (mount->attrs.set == mount->tree_attrs.set &&
+	    mount->attrs.clear == mount->tree_attrs.clear)
+		return 0;
 	return mount_set_attrs(fd, mount->attrs, false, err);
 }
 

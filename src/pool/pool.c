@@ -248,6 +248,7 @@ int pool_open(struct pool *pool, struct error *err)
 		limit_text(recipe->rt->arena, LIMIT_TIMEOUT,
 			   profile_limit(&profile, LIMIT_TIMEOUT, START_PATIENCE_MS));
 
+	TRY(sandbox_list_host(recipe->rt->arena, &recipe->sandbox.host_paths, err));
 	TRY(nursery_open(&pool->nursery, recipe, err));
 	TRY(add_seat(pool, LANGUAGE_PYTHON, err));
 	int result = listen_to(pool->seats.items, err);

@@ -176,7 +176,7 @@ static int configure(const struct runtime *rt, const struct sandbox *sandbox, co
 		example_make_rootless(rt->arena, config);
 	add_scratch_space(rt->arena, snapshot, prep);
 	TRY(sandbox->rootfs ? sandbox_view_rootfs(rt->arena, sandbox->rootfs, prep, err) :
-			      sandbox_view_host(rt->arena, prep, err));
+			      sandbox_view_host(rt->arena, sandbox->host_paths, prep, err));
 	return sandbox_bind(rt, sandbox, prep, err);
 }
 

@@ -19,6 +19,7 @@ struct sandbox {
 	const int *capture_fds; /* NULL, or two files to take its stdout and stderr */
 
 	/* For pools. */
+	oci_strings host_paths; /* from sandbox_list_host(), once for all of them */
 	int preserved_fds;
 	const struct plan_file *extra_file;
 	struct attendant *attendant;
@@ -37,10 +38,14 @@ const char *sandbox_option(enum limit kind);
 int sandbox_run(const struct runtime *rt, const struct sandbox *sandbox, struct sandbox_run *run,
 		struct error *err);
 
+/* The paths of the host's that a sandbox without an image is shown, if they exist. */
+int sandbox_list_host(struct arena *arena, oci_strings *paths, struct error *err);
+
 /* The rest is for the files of this folder. */
 
 /* Fills the scratch root with read-only binds, links and files. */
-int sandbox_view_host(struct arena *arena, struct preparation *prep, struct error *err);
+int sandbox_view_host(struct arena *arena, oci_strings paths, struct preparation *prep,
+		      struct error *err);
 int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparation *prep,
 			struct error *err);
 

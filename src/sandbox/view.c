@@ -58,26 +58,33 @@ static void show(struct arena *arena, const char *source, const char *path,
 			oci_mount_make(arena, "bind", source, path, "rbind,rro,rnosuid");
 }
 
-int sandbox_view_host(struct arena *arena, struct preparation *prep, struct error *err)
+int sandbox_list_host(struct arena *arena, oci_strings *paths, struct error *err)
 {
-	ARRAY_EACH(file, own_files)
-		*LIST_PUSH(arena, &prep->options.files) = *file;
 	ARRAY_EACH(path, system_dirs)
-		show(arena, *path, *path, prep);
+		*LIST_PUSH(arena, paths) = *path;
 	ARRAY_EACH(path, shared_in_etc)
-		show(arena, *path, *path, prep);
+		*LIST_PUSH(arena, paths) = *path;
 
 	AUTO_DIR DIR *etc = opendir("/etc");
 	if (!etc)
 		return error_sys(err, "open /etc");
-	for (const struct dirent *entry; (entry = file_next_entry(etc));) {
-		ARRAY_EACH(pattern, interpreters_in_etc) {
-			if (fnmatch(*pattern, entry->d_name, 0) == 0) {
-				const char *path = arena_printf(arena, "/etc/%s", entry->d_name);
-				show(arena, path, path, prep);
-			}
-		}
-	}
+	for (const struct dirent *entry; (entry = file_next_entry(etc));)
+		ARRAY_EACH(pattern, interpreters_in_etc)
+			if (fnmatch(*pattern, entry->d_name, 0) == 0)
+				*LIST_PUSH(arena, paths) =
+					arena_printf(arena, "/etc/%s", entry->d_name);
+	return 0;
+}
+
+int sandbox_view_host(struct arena *arena, oci_strings paths, struct preparation *prep,
+		      struct error *err)
+{
+	if (!paths.count)
+		TRY(sandbox_list_host(arena, &paths, err));
+	ARRAY_EACH(file, own_files)
+		*LIST_PUSH(arena, &prep->options.files) = *file;
+	LIST_EACH(path, paths)
+		show(arena, *path, *path, prep);
 	return 0;
 }
 
