@@ -1,12 +1,14 @@
 #include "kernel/selinux.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <selinux/selinux.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/mount.h"
 
 #define INSTALL_MODULE "run `semodule -i " PKGDATADIR "/sbx-runtime.cil`"
 #define SEPARATORS " \t\r=\""
@@ -109,6 +111,19 @@ int selinux_check_enforced(const char *context, struct error *err)
 	return 0;
 }
 
+/* With no categories, as it may join two containers.  Only who holds it can reach a pipe. */
+static int share_pipe(int fd, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *process, *files = NULL;
+
+	TRY(selinux_container_contexts(&arena, "s0", &process, &files, err));
+	if (fsetfilecon_raw(fd, files) == 0)
+		return 0;
+	error_sys(err, "label a standard stream's pipe %s", files);
+	return error_add(err, INSTALL_MODULE);
+}
+
 int selinux_check_stream(const char *context, int stream, int fd, struct error *err)
 {
 	static const char *const names[] = { "input", "output", "error" };
@@ -122,11 +137,13 @@ int selinux_check_stream(const char *context, int stream, int fd, struct error *
 	if (!refuses(context, label, S_ISREG(st.st_mode) ? "file" : "fifo_file",
 		     stream == STDIN_FILENO ? "read" : writing))
 		return 0;
-	return error_set(err, EACCES,
-			 "SELinux keeps standard %s, which is %.200s, from the container; %s",
-			 names[stream], label,
-			 S_ISREG(st.st_mode) ? "use a pipe, as in `cat FILE |` or `| cat >FILE`" :
-					       INSTALL_MODULE);
+	if (mount_magic(fd) == PIPEFS_MAGIC)
+		return share_pipe(fd, err);
+	return error_set(
+		err, EACCES,
+		"SELinux keeps standard %s, which is %.200s, from the container; use a pipe, "
+		"as in `cat FILE |` or `| cat >FILE`",
+		names[stream], label);
 }
 
 int selinux_label_directory(int fd, const char *context, struct error *err)

@@ -21,7 +21,10 @@ bool selinux_is_enforcing(void);
 /* Checks that the runtime could start a program in this context, and that it would be confined. */
 int selinux_check_enforced(const char *context, struct error *err);
 
-/* Fails if execve() into the context would swap `fd`, the future `stream`, for the null device. */
+/*
+ * execve() swaps a stream that the new context may not use for the null device.  So if `fd`, the
+ * future `stream`, is such a one, this relabels it if it is a pipe, and else fails.
+ */
 int selinux_check_stream(const char *context, int stream, int fd, struct error *err);
 
 /* Labels the directory that `fd`, which may be a mount's, is open on. */

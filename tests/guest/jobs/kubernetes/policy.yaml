@@ -1,3 +1,4 @@
+# The nodes' policy file.
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: sbx-runtime-policy, namespace: kube-system }
