@@ -1,5 +1,5 @@
 # sandbox --save and --from, and the snapshot command.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 load helpers
 
 setup() {
