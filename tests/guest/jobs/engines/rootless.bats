@@ -32,6 +32,8 @@ hardens() {
 
 @test "rootless Docker 26 hardens and limits a container" {
 	export DOCKER_HOST=unix:///run/user/1000/docker.sock
+	modprobe tun
+	chmod 666 /dev/net/tun # as udev would
 	as_user systemd-run --quiet --user --unit docker -p Delegate=yes -p Type=notify -p NotifyAccess=all \
 		-p TimeoutStartSec="$PATIENCE" --setenv PATH="$PATH" \
 		/usr/share/docker.io/contrib/dockerd-rootless.sh --config-file /etc/docker/daemon.json \
