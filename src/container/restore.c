@@ -195,6 +195,8 @@ static int add_mounts(struct surroundings *s, const struct criu_manifest *manife
 	root->destination = "root";
 	root->attrs.set = rootfs->readonly ? MOUNT_ATTR_RDONLY : 0;
 	criu_add(arena, argv, "--root=%s/root", s->stage);
+	/* The newer engine wants one source that holds all the slaves of a host's mount. */
+	criu_add(arena, argv, "--mntns-compat-mode");
 	return 0;
 }
 
