@@ -15,6 +15,7 @@
 
 #define HELPER "sbx-systemd"
 #define USER_BUS "/run/user/%u/bus"
+#define USER_MANAGER "/user.slice/user-%u.slice/user@%u.service"
 #define UNIT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-\\"
 
 enum { PATIENCE_S = 60 };
@@ -26,12 +27,14 @@ bool scope_has_helper(struct arena *arena)
 	return access(libexec_path(arena, HELPER), X_OK) == 0;
 }
 
+/* A systemd that has stopped leaves its socket behind, but not its cgroup. */
 static bool has_bus(uid_t user)
 {
-	char path[64];
+	char path[64], cgroup[128];
 
 	snprintf(path, sizeof path, USER_BUS, user);
-	return user && access(path, F_OK) == 0;
+	snprintf(cgroup, sizeof cgroup, CGROUP_ROOT USER_MANAGER, user, user);
+	return user && access(path, F_OK) == 0 && access(cgroup, F_OK) == 0;
 }
 
 /* Whose systemd serves us; 0 is the system's.  A rootless engine calls us as its own root. */
@@ -53,9 +56,7 @@ bool scope_has_user_manager(void)
 
 static const char *manager_cgroup(struct arena *arena, uid_t manager)
 {
-	return manager ? arena_printf(arena, "/user.slice/user-%u.slice/user@%u.service", manager,
-				      manager) :
-			 "";
+	return manager ? arena_printf(arena, USER_MANAGER, manager, manager) : "";
 }
 
 static bool is_unit(const char *name, const char *suffix)
