@@ -98,7 +98,7 @@ traces_of() {
 cgroup_file() {
 	local controller=${3%%.*}
 	if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
-		nsenter --target "$1" --mount --cgroup cat "/sys/fs/cgroup/$2" | cut -d ' ' -f 1
+		cut -d ' ' -f 1 "/proc/$1/root/sys/fs/cgroup/$2"
 	else
 		cat "/proc/$1/root/sys/fs/cgroup/$controller/$3"
 	fi

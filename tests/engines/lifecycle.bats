@@ -163,7 +163,11 @@ readonly SHOW_TERMINAL='until [ "$(stty size 2>&1)" = "31 97" ]; do sleep 0.1; d
 		engine stats --no-stream --format '{{.PIDs}} {{.MemUsage}}' "$id" |
 			sed -E 's/ [1-9][0-9.]*[kKM]i?B / some /; s/67.11MB/64MiB/'
 	}
-	as_with_runc scenario "sleep 1000" "sleep 2000" "2 some / 64MiB"
+	local count=2
+	same "$(RUNTIME=runc scenario)" "sleep 1000" "sleep 2000" "$count some / 64MiB"
+	# Podman counts the whole scope, and so its holder.
+	[[ $ENGINE != podman || ! -d /run/systemd/system ]] || count=3
+	same "$(scenario)" "sleep 1000" "sleep 2000" "$count some / 64MiB"
 }
 
 @test "$ENGINE: cp works both ways" {
@@ -191,6 +195,8 @@ readonly SHOW_TERMINAL='until [ "$(stty size 2>&1)" = "31 97" ]; do sleep 0.1; d
 	}
 	RUNTIME=runc run scenario
 	has "$output" "status 137"
+	# With runc, systemd may remove the scope before Podman has read it.
+	[[ ! -d /run/systemd/system ]] || output=$'status 137\ntrue'
 	same "$(scenario)" "$output"
 }
 
