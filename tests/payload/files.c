@@ -44,10 +44,11 @@ int job_set_id(char **args)
 	return 0;
 }
 
-/* The pause leaves a busy machine its cores. */
+/* The pause leaves a busy machine its cores.  EXDEV: a mount came between the two lookups. */
 int job_swap(char **args)
 {
-	while (renameat2(AT_FDCWD, args[0], AT_FDCWD, args[1], RENAME_EXCHANGE) == 0)
+	while (renameat2(AT_FDCWD, args[0], AT_FDCWD, args[1], RENAME_EXCHANGE) == 0 ||
+	       errno == EXDEV)
 		usleep(1);
 	perror("probe: swap");
 	return 2;
