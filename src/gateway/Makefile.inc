@@ -8,9 +8,3 @@ sbx_egress_SOURCES = \
 	src/gateway/streams.c
 sbx_egress_LDFLAGS = $(AM_LDFLAGS) -pie -pthread -Wl,--as-needed
 sbx_egress_LDADD = libsbx.a libocispec.a $(EGRESS_LIBS) $(DEPS_LIBS) -lcrypto -lhttp_parser -lresolv -lm
-
-libsbx_a_SOURCES += \
-	src/container/gateway.c src/container/gateway.h src/egress/address.c src/egress/address.h \
-	src/egress/egress.c src/egress/egress.h src/egress/event.h src/egress/judge.c \
-	src/egress/judge.h src/egress/rule.c src/egress/rule.h src/launch/mirrors.c \
-	src/monitor/traffic.c src/monitor/traffic.h

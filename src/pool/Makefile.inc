@@ -2,7 +2,6 @@ EMBEDDED = src/pool/start.js src/pool/start.py src/pool/start.sh
 EXTRA_libsbx_a_SOURCES = $(EMBEDDED)
 
 libsbx_a_SOURCES += \
-	src/cli/cmd_serve.c \
 	src/pool/answer.c src/pool/answer.h src/pool/client.c src/pool/client.h src/pool/files.c \
 	src/pool/files.h src/pool/language.c src/pool/language.h src/pool/nursery.c \
 	src/pool/nursery.h src/pool/pool.c src/pool/pool.h src/pool/request.c src/pool/request.h \

@@ -1,0 +1,22 @@
+libsbx_a_SOURCES += \
+	src/kernel/apparmor.c src/kernel/apparmor.h \
+	src/kernel/copytree.c src/kernel/copytree.h \
+	src/kernel/creds.c src/kernel/creds.h \
+	src/kernel/fds.c src/kernel/fds.h \
+	src/kernel/host.c src/kernel/host.h \
+	src/kernel/idmap.c src/kernel/idmap.h \
+	src/kernel/inroot.c src/kernel/inroot.h \
+	src/kernel/libexec.c src/kernel/libexec.h \
+	src/kernel/lsm.c src/kernel/lsm.h \
+	src/kernel/mount.c src/kernel/mount.h \
+	src/kernel/namespace.c src/kernel/namespace.h \
+	src/kernel/netlink.c src/kernel/netlink.h \
+	src/kernel/process.c src/kernel/process.h \
+	src/kernel/procfs.c src/kernel/procfs.h \
+	src/kernel/pty.c src/kernel/pty.h \
+	src/kernel/selfseal.c src/kernel/selfseal.h \
+	src/kernel/selinux.c src/kernel/selinux.h \
+	src/kernel/sidechannel.c src/kernel/sidechannel.h \
+	src/kernel/spawn.c src/kernel/spawn.h \
+	src/kernel/tuning.c src/kernel/tuning.h \
+	src/kernel/unixsock.c src/kernel/unixsock.h
