@@ -1,10 +1,13 @@
 #include "container/gateway.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "egress/event.h"
@@ -15,6 +18,8 @@
 #include "state/store.h"
 
 #define PROGRAM "sbx-egress"
+
+enum { START_PATIENCE_S = 20, END_PATIENCE_MS = 4 * GATEWAY_GRACE_MS };
 
 /* `fds` are by their new numbers, and may overlap with those.  Each is replaced by a copy. */
 static int become(const char *const *argv, int fds[GATEWAY_FDS_END], struct error *err)
@@ -48,7 +53,15 @@ static const char *resolver_config(const struct oci_config *config)
 
 static int await_ready(int ready_fd, struct error *err)
 {
-	if (TEMP_FAILURE_RETRY(recv(ready_fd, err, sizeof *err, 0)) != sizeof *err)
+	int64_t deadline_ms = clock_now_ms() + START_PATIENCE_S * INT64_C(1000);
+	struct pollfd ready = { ready_fd, POLLIN };
+
+	if (TEMP_FAILURE_RETRY(poll(&ready, 1, clock_timeout(deadline_ms))) == 0)
+		return error_set(err, ETIMEDOUT,
+				 PROGRAM " was not ready after %d s; with a proxy, see that the "
+					 "host's resolver answers for its name",
+				 START_PATIENCE_S);
+	if (recv(ready_fd, err, sizeof *err, MSG_DONTWAIT) != sizeof *err)
 		return error_set(err, ECHILD,
 				 PROGRAM " ended at once; run it by hand to see what it lacks");
 	return -err->code;
@@ -89,8 +102,11 @@ void gateway_reap(struct oversight *oversight)
 	AUTO_FD int pidfd = fd_take(&oversight->gateway_pidfd);
 
 	fd_drop(&oversight->events_fd); /* or the monitor would wait for one that never started */
-	if (pidfd >= 0)
-		process_reap(pidfd, &(struct error){ 0 });
+	if (pidfd < 0)
+		return;
+	if (!process_await(pidfd, clock_now_ms() + END_PATIENCE_MS))
+		process_signal(pidfd, SIGKILL, &(struct error){ 0 });
+	process_reap(pidfd, &(struct error){ 0 });
 }
 
 /* All that share a network have the same rules, so any one that is alive will do. */

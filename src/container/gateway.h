@@ -7,7 +7,7 @@
 int gateway_start(const struct container *c, const struct preparation *prep,
 		  const struct launch *launch, struct oversight *oversight, struct error *err);
 
-/* Once init has ended: waits for the gateway, if there is one. */
+/* Once init has ended: waits for the gateway, if there is one, and kills it if it lingers. */
 void gateway_reap(struct oversight *oversight);
 
 /* A container that joins another's sealed network gets that one's rules, so they must be its own.

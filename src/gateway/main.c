@@ -33,12 +33,17 @@ struct event *gateway_watch(struct gateway *g, int fd, short what, event_callbac
 	return event;
 }
 
-/* Not exit(), which lookups that are still under way would race with. */
+/*
+ * Not exit(), which lookups that are still under way would race with.  The reader ends at the
+ * hang-up if it is sound, and by the signal if it is not.
+ */
 void gateway_exit(struct gateway *g, int status)
 {
 	close(GATEWAY_MONITOR_FD);
-	if (g->reader_pidfd > 0)
+	if (g->reader_pidfd > 0) {
+		shutdown(g->reader_fd, SHUT_RDWR);
 		process_signal(g->reader_pidfd, SIGKILL, &(struct error){ 0 });
+	}
 	while (wait(NULL) > 0)
 		;
 	_exit(status);
@@ -74,12 +79,13 @@ static int start(struct gateway *g, const char *resolver_config, struct error *e
 
 	TRY(inside_open(g, err));
 	dns_read_search_domains(g, resolver_config);
+	/* In this order, since without root we could not kill a reader that still has it. */
+	TRY(reader_await(g, err));
 	TRY(confine_user(err));
 	if (g->rules.proxy_host && names_look_up(g->rules.proxy_host, &g->proxy) != ns_r_noerror)
 		return error_set(err, EHOSTUNREACH, "the proxy's name, %s, does not resolve",
 				 g->rules.proxy_host);
 	TRY(names_start(g, err));
-	TRY(reader_await(g, err));
 
 	/* Neither says anything unasked, so what can be read is their end. */
 	gateway_watch(g, g->reader_fd, EV_READ, on_loss, g);

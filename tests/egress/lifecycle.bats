@@ -13,6 +13,14 @@ no_gateway() {
 	! pgrep --runstates D,R,S sbx-egress
 }
 
+# stand_in SCRIPT: the runtime starts that in place of its gateway.
+stand_in() {
+	install -D "$RUNTIME" "$T/bin/sbx-runtime"
+	RT[0]=$T/bin/sbx-runtime
+	printf '#!/bin/bash\n%s\n' "$1" >"$T/bin/sbx-egress"
+	chmod +x "$T/bin/sbx-egress"
+}
+
 @test "a container gets its profile's rules, in exec too, and its report has the refusals" {
 	profile "$RULES"
 	create
@@ -115,10 +123,30 @@ no_gateway() {
 	create_fails "the proxy's name, missing.example.test, does not resolve"
 
 	profile "$RULES"
-	install -D "$RUNTIME" "$T/bin/sbx-runtime"
-	RT[0]=$T/bin/sbx-runtime
-	install -m 644 /dev/null "$T/bin/sbx-egress"
-	create_fails "run $T/bin/sbx-egress: permission denied; install it with the runtime"
-	install /bin/false "$T/bin/sbx-egress"
+	stand_in "exit 1"
 	create_fails "sbx-egress ended at once"
+	chmod -x "$T/bin/sbx-egress"
+	create_fails "run $T/bin/sbx-egress: permission denied; install it with the runtime"
+}
+
+@test "a gateway that fails does not wait for a reader that was slow to give up root" {
+	profile '{"network": {"allow": ["a.example.test"], "proxy": "http://missing.example.test:3128"}}'
+	stand_in "exec strace -D -f -o /dev/null -e inject=close_range:delay_enter=300ms:when=1 \
+		$SBX_TESTS/bin/sbx-egress"
+	create_fails "does not resolve"
+}
+
+# bats test_tags=release
+@test "a gateway that hangs, at its start or its end, does not hold the runtime up" {
+	profile "$RULES"
+	script "touch /tmp/running; read -r _"
+	mkfifo input
+	background eval 'rt run --bundle "$B" c <>input'
+	eventually rt exec c test -e /tmp/running
+	kill -STOP "$(pgrep --runstates D,R,S -x sbx-egress)"
+	echo >input
+	wait "$!"
+
+	stand_in "exec sleep 1000"
+	create_fails "sbx-egress was not ready after 20 s"
 }
