@@ -59,7 +59,7 @@ int creds_assume(const struct creds *creds, uint64_t reserve, struct error *err)
 	TRY(set_ids(creds, err));
 	TRY(set_caps(creds->permitted | reserve, creds->effective, creds->inheritable, err));
 
-	if (cap_reset_ambient() < 0)
+	if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) < 0)
 		return error_sys(err, "clear the ambient capabilities");
 	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++)
 		if (creds->ambient & CAP_BIT(cap) && cap_set_ambient(cap, CAP_SET) < 0)

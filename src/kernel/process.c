@@ -47,22 +47,31 @@ int process_open(pid_t pid, struct error *err)
 	return pidfd < 0 ? error_sys(err, "open process %d", pid) : (int)pidfd;
 }
 
-/* A field of /proc/PID/stat, counted from 1. */
-static int read_stat(pid_t pid, int wanted, uint64_t *value, struct error *err)
+int process_read_stat(pid_t pid, uint64_t fields[static PROCESS_STAT_FIELDS], struct error *err)
 {
-	char path[32], line[2048];
+	char path[32] = "/proc/self/stat", line[2048];
 
-	snprintf(path, sizeof path, "/proc/%d/stat", pid);
+	if (pid)
+		snprintf(path, sizeof path, "/proc/%d/stat", pid);
 	if (file_peek(AT_FDCWD, path, line, sizeof line) < 0)
 		return error_sys(err, "read %s", path);
 
 	/* The name, field 2, can hold anything but ends at the last parenthesis. */
 	const char *at = strrchr(line, ')');
-	for (int field = 2; at && field < wanted; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return error_set(err, EIO, "%s has no field %d", path, wanted);
-	*value = strtoull(at, NULL, 10);
+	for (int field = 3; field < PROCESS_STAT_FIELDS; field++) {
+		if (!at || !(at = strchr(at + 1, ' ')))
+			return error_set(err, EIO, "%s has no field %d", path, field);
+		fields[field] = strtoull(at, NULL, 10);
+	}
+	return 0;
+}
+
+static int read_stat(pid_t pid, int wanted, uint64_t *value, struct error *err)
+{
+	uint64_t fields[PROCESS_STAT_FIELDS] = { 0 };
+
+	TRY(process_read_stat(pid, fields, err));
+	*value = fields[wanted];
 	return 0;
 }
 

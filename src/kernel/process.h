@@ -16,6 +16,10 @@ pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err)
 /* Returns a pidfd. */
 int process_open(pid_t pid, struct error *err);
 
+/* The numbers in /proc/PID/stat from the third on, counted as in proc(5).  Pid 0 is the caller. */
+enum { PROCESS_STAT_FIELDS = 53 };
+int process_read_stat(pid_t pid, uint64_t fields[static PROCESS_STAT_FIELDS], struct error *err);
+
 /* With the pid, the start time names one process for as long as the host is up. */
 int process_start_time(pid_t pid, uint64_t *ticks, struct error *err);
 

@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "kernel/mount.h"
+#include "kernel/selfmove.h"
 
 enum { SEALS = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
 enum { MEMFD_EXECUTABLE = 0x10 }; /* MFD_EXEC, from Linux 6.3 */
@@ -55,6 +56,8 @@ int selfseal(char *const *argv, struct error *err)
 		return 0;
 
 	AUTO_FD int view_fd = read_only_view(exe_fd, err);
+	if (view_fd >= 0 && selfmove(view_fd))
+		return 0;
 	if (view_fd < 0)
 		view_fd = sealed_copy(exe_fd, err);
 	if (view_fd < 0)

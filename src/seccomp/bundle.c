@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "seccomp/condense.h"
 
 enum { X32_BIT = 0x40000000, MAX_ARGS = 6, MAX_CALLS = 16384, TREE_FROM = 32, LAYOUT_TREE = 2 };
 
@@ -247,6 +248,6 @@ int filter_compile(struct arena *arena, const struct oci_seccomp *seccomp, bool 
 		return error_set(err, E2BIG,
 				 "linux.seccomp: the filter exceeds the kernel's %d instructions",
 				 BPF_MAXINSNS);
-	*out = (struct filter){ .code = code, .length = (uint16_t)length };
+	*out = filter_condense(arena, &(struct filter){ code, (uint16_t)length });
 	return 0;
 }

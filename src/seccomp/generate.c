@@ -1,9 +1,8 @@
 /*
  * Compiles the allow-list at build time and prints it as C.
  *
- * libseccomp supplies the numbers of the calls.  The layout is our own, a search tree over ranges
- * of numbers: the kernel loads it several times as fast as a tree of single calls, and it can
- * allow a call for all arguments but a few, which libseccomp's rules cannot say.
+ * libseccomp supplies the numbers of the calls.  The code is our own, since it allows some calls
+ * for all arguments but a few, which libseccomp's rules cannot say.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -13,7 +12,7 @@
 
 #include "libocispec/arena.h"
 #include "seccomp/allowlist.h"
-#include "seccomp/filter.h"
+#include "seccomp/condense.h"
 
 enum { NUMBERS = 1024, X32_BIT = 0x40000000 };
 
@@ -76,26 +75,16 @@ static void emit_cases(struct program *p, const struct call_case *cases)
 	}
 }
 
-static void emit_tree(struct program *p, const struct range *ranges, size_t count)
+/* From the top down, so that the first range that a number is in is its own. */
+static void emit_ranges(struct program *p, const struct range *ranges, size_t count)
 {
-	if (count == 1) {
-		emit_cases(p, ranges->cases);
-		return;
-	}
+	while (--count) {
+		size_t test = emit(p, BPF_JMP | BPF_JGE | BPF_K, ranges[count].first, 0, 0);
 
-	size_t half = count / 2;
-	size_t branch = emit(p, BPF_JMP | BPF_JGE | BPF_K, ranges[half].first, 0, 0);
-	emit_tree(p, ranges, half);
-	if (distance(p, branch) <= UINT8_MAX) {
-		p->code.items[branch].jt = (uint8_t)distance(p, branch);
-	} else { /* too far for a conditional jump: lay it out again behind a long one */
-		p->code.count = branch + 1;
-		p->code.items[branch].jf = 1;
-		size_t jump = emit(p, BPF_JMP | BPF_JA, 0, 0, 0);
-		emit_tree(p, ranges, half);
-		p->code.items[jump].k = distance(p, jump);
+		emit_cases(p, ranges[count].cases);
+		p->code.items[test].jf = (uint8_t)distance(p, test);
 	}
-	emit_tree(p, ranges + half, count - half);
+	emit_cases(p, ranges->cases);
 }
 
 static void emit_architecture(struct program *p, uint32_t arch, unsigned variant)
@@ -120,7 +109,7 @@ static void emit_architecture(struct program *p, uint32_t arch, unsigned variant
 	emit(p, BPF_JMP | BPF_JEQ | BPF_K, arch, 1, 0);
 	size_t skip = emit(p, BPF_JMP | BPF_JA, 0, 0, 0);
 	emit(p, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0, 0);
-	emit_tree(p, ranges.items, ranges.count);
+	emit_ranges(p, ranges.items, ranges.count);
 	p->code.items[skip].k = distance(p, skip);
 }
 
@@ -134,10 +123,12 @@ static void print_variant(uint32_t arch, unsigned variant)
 		emit_architecture(&p, SCMP_ARCH_X86, variant);
 	emit_cases(&p, killed);
 
+	struct filter filter =
+		filter_condense(&p.arena, &(struct filter){ p.code.items, (uint16_t)p.code.count });
 	printf("\t{ (const struct sock_filter[]){\n");
-	LIST_EACH(at, p.code)
+	for (const struct sock_filter *at = filter.code; at < filter.code + filter.length; at++)
 		printf("\t\t{ 0x%02x, %u, %u, 0x%x },\n", at->code, at->jt, at->jf, at->k);
-	printf("\t}, %zu, 0 },\n", p.code.count);
+	printf("\t}, %u, 0 },\n", filter.length);
 	arena_free(&p.arena);
 }
 

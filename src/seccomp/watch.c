@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "seccomp/condense.h"
 
 #define RETURN (BPF_RET | BPF_K)
 
@@ -30,7 +31,7 @@ struct filter filter_join(struct arena *arena, const struct filter *ours,
 		else if (i >= ours->length && action == SECCOMP_RET_ERRNO && data && data != ENOSYS)
 			code[i].k = SECCOMP_RET_USER_NOTIF | data;
 	}
-	return (struct filter){ code, (uint16_t)length };
+	return filter_condense(arena, &(struct filter){ code, (uint16_t)length });
 }
 
 static bool holds(const struct sock_filter *jump, uint32_t value)
