@@ -42,7 +42,7 @@ struct condenser {
 	struct {
 		uint32_t walk;
 		uint16_t node;
-	} *seen; /* for each test of an argument */
+	} * seen; /* for each test of an argument */
 	uint32_t walk;
 	size_t steps;
 };
@@ -82,7 +82,9 @@ static bool decide(struct condenser *c, const struct sock_filter *test, enum wor
 
 	if (value <= k)
 		c->known[word].last = MIN(c->known[word].last, value < k ? k - 1 : k);
-	return test->code == IF_EQUAL ? value == k : test->code == IF_ABOVE ? value > k : value >= k;
+	return test->code == IF_EQUAL ? value == k :
+	       test->code == IF_ABOVE ? value > k :
+					value >= k;
 }
 
 /* What is left of the filter from `at` on, once the call's number and architecture are known. */
@@ -166,9 +168,9 @@ static uint8_t approach(struct writer *w, struct node *target, size_t reach)
 
 	if (distance <= reach)
 		return (uint8_t)distance;
-	target->place = put(w, target->code == RETURN ?
-				       (struct sock_filter)BPF_STMT(RETURN, target->k) :
-				       (struct sock_filter)BPF_STMT(GO, distance));
+	target->place =
+		put(w, target->code == RETURN ? (struct sock_filter)BPF_STMT(RETURN, target->k) :
+						(struct sock_filter)BPF_STMT(GO, distance));
 	return 0;
 }
 

@@ -56,13 +56,15 @@ TEST(condense_keeps_the_answers_of_random_filters)
 
 	for (int round = 0; round < 400; round++) {
 		size_t spread = 2 + random_below(40);
-		struct filter before = random_filter(2 + random_below(round % 8 ? 60 : 900), spread);
+		struct filter before =
+			random_filter(2 + random_below(round % 8 ? 60 : 900), spread);
 		struct filter after = filter_condense(arena, &before);
 
 		rewritten += after.length < before.length;
 		assert_true(after.length <= before.length);
 		for (int i = 0; i < 500; i++) {
-			struct seccomp_data call = { (int)random_word(spread), random_word(spread) };
+			struct seccomp_data call = { (int)random_word(spread),
+						     random_word(spread) };
 
 			call.args[0] = (uint64_t)random_word(spread) << 32 | random_word(spread);
 			call.args[1] = random_word(spread);
