@@ -94,6 +94,15 @@ int file_replace(int dir_fd, const char *path, mode_t mode, const void *data, si
 	return -err->code;
 }
 
+pid_t file_draft_writer(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+	char *end = NULL;
+	long pid = dot ? strtol(dot + 1, &end, 10) : 0;
+
+	return pid > 0 && pid <= INT_MAX && text_equal(end, "~") ? (pid_t)pid : 0;
+}
+
 static int make_dirs(const char *path)
 {
 	AUTO_ARENA struct arena arena = { 0 };

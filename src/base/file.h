@@ -31,6 +31,9 @@ int file_write_all(int fd, const void *data, size_t size);
 int file_replace(int dir_fd, const char *path, mode_t mode, const void *data, size_t size,
 		 struct error *err);
 
+/* The pid of the writer, if that is the name of a draft of file_replace()'s; else 0. */
+pid_t file_draft_writer(const char *name);
+
 /* Opens a directory that only we and our own group can write, making it if it is missing. */
 int file_open_private_dir(const char *path, struct error *err);
 

@@ -7,6 +7,7 @@ libsbx_a_SOURCES += \
 	src/cli/cmd_exec.c \
 	src/cli/cmd_explain.c \
 	src/cli/cmd_features.c \
+	src/cli/cmd_gc.c \
 	src/cli/cmd_ps.c \
 	src/cli/cmd_report.c \
 	src/cli/cmd_sandbox.c \

@@ -10,6 +10,7 @@ libsbx_a_SOURCES += \
 	src/container/example.c src/container/example.h \
 	src/container/exec.c \
 	src/container/gateway.c src/container/gateway.h \
+	src/container/gc.c src/container/gc.h \
 	src/container/labels.c src/container/labels.h \
 	src/container/oversight.c src/container/oversight.h \
 	src/container/pod.c src/container/pod.h \

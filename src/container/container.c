@@ -2,9 +2,11 @@
 #include "container/container.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "container/oversight.h"
 #include "kernel/process.h"
 #include "state/store.h"
@@ -18,15 +20,43 @@ int container_find(const struct runtime *rt, const char *id, struct container *c
 	return 0;
 }
 
+const char *container_folder(const struct container *c, struct error *err)
+{
+	AUTO_FREE char *root = realpath(c->rt->root, NULL);
+
+	if (!root)
+		error_sys(err, "open %s", c->rt->root);
+	return root ? path_from(c->rt->arena, root, c->id) : NULL;
+}
+
+int container_save_init(struct container *c, int pidfd, struct error *err)
+{
+	struct stat st;
+
+	if (fstat(pidfd, &st) < 0)
+		return error_sys(err, "identify the container's process");
+	c->init.pidfd_inode = st.st_ino;
+	TRY(process_start_time(c->init.pid, &c->init.start_time, err));
+	return record_save_init(c->rt->arena, c->dir_fd, &c->init, err);
+}
+
 int container_load_init(struct container *c, struct error *err)
 {
+	struct stat st;
+
 	fd_drop(&c->pidfd);
 	int result = record_load_init(c->rt->arena, c->dir_fd, &c->init, err);
 	if (result < 0)
 		return result == -ENOENT ? 0 : result;
 
 	c->pidfd = process_find(c->init.pid, c->init.start_time, err);
-	return c->pidfd < 0 && c->pidfd != -ESRCH ? c->pidfd : 0;
+	if (c->pidfd < 0)
+		return c->pidfd == -ESRCH ? 0 : c->pidfd;
+	if (fstat(c->pidfd, &st) < 0)
+		return error_sys(err, "identify the container's process");
+	if (c->init.pidfd_inode && c->init.pidfd_inode != st.st_ino)
+		fd_drop(&c->pidfd);
+	return 0;
 }
 
 int container_open(const struct runtime *rt, const char *id, enum container_access access,

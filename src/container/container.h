@@ -107,6 +107,12 @@ int container_find(const struct runtime *rt, const char *id, struct container *c
 		   struct error *err);
 int container_load_init(struct container *c, struct error *err);
 
+/* Adds to c->init what tells its process from a later one with that pid, and writes it. */
+int container_save_init(struct container *c, int pidfd, struct error *err);
+
+/* Its absolute path, which names it in claims; or NULL. */
+const char *container_folder(const struct container *c, struct error *err);
+
 /* Fails with the wording that engines take for "it has ended already". */
 int container_require_alive(const struct container *c, struct error *err);
 
@@ -116,7 +122,7 @@ void container_describe(const struct container *c, struct launch *launch);
 /* Runs a waiting init and gives up the lock. */
 int container_release(struct container *c, struct launch *launch, struct error *err);
 
-/* Ends and removes all that was made, and runs the poststop hooks. */
+/* Takes the lock, ends and removes all that was made, and runs the poststop hooks. */
 int container_destroy(struct container *c, struct error *err);
 
 int attachment_check(const struct attachment *attachment, const struct plan_process *process,

@@ -8,6 +8,7 @@
 #include "container/labels.h"
 #include "container/oversight.h"
 #include "kernel/process.h"
+#include "state/claims.h"
 #include "state/idrange.h"
 #include "state/store.h"
 
@@ -33,12 +34,26 @@ static void run_poststop(const struct container *c)
 			log_write(LOG_WARNING, "%s", err.text);
 }
 
+static int release_claims(const struct container *c, struct error *err)
+{
+	const struct record *record = &c->record;
+
+	if (record->version) {
+		labels_release(c->rt, c->id, &record->config);
+		return idrange_return(c->rt->shared_dir, record->id_claim, record->first_id, err);
+	}
+	const char *folder = container_folder(c, err);
+	return folder ? claims_release_all(c->rt->shared_dir, folder, err) : -err->code;
+}
+
 int container_destroy(struct container *c, struct error *err)
 {
 	const struct record *record = &c->record;
 
-	if (store_is_removed(c->dir_fd))
-		return 0; /* a forced delete came first, and the cgroup may be another's by now */
+	/* If a forced delete came first, the cgroup may be another's by now. */
+	int locked = store_lock(c->dir_fd, CONTAINER_LOCK_PATIENCE_MS, err);
+	if (locked < 0)
+		return locked == -ENOENT ? 0 : locked;
 
 	if (c->pidfd >= 0 && !c->reported)
 		oversight_mark_kill(c);
@@ -47,8 +62,7 @@ int container_destroy(struct container *c, struct error *err)
 	if (c->init.pid && !c->reported)
 		oversight_await_report(c); /* which is read from the cgroup */
 	TRY(cgroup_destroy(cgroup_of(c), err));
-	idrange_release(c->rt->shared_dir, record->id_claim, record->first_id);
-	labels_release(c->rt, c->id, &record->config);
+	TRY(release_claims(c, err));
 	if (record->covered_mount) {
 		uint64_t top = mount_id(AT_FDCWD, record->config.root.path);
 		if (top && top != record->covered_mount)

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "state/store.h"
 
-#define RECORD_FILE "state.json"
 #define INIT_FILE "init.json"
 
 enum { FORMAT = 1, MAX_BYTES = 4 * JSON_MAX_BYTES };
@@ -43,6 +43,7 @@ static const struct oci_type record_type = OCI_TYPE(record, NULL,
 	OCI_VALUE(record, first_id, "first_id"),
 	OCI_VALUE(record, id_claim, "id_claim"),
 	OCI_VALUE(record, foreground, "foreground"),
+	OCI_VALUE(record, transient, "transient"),
 	OCI_VALUE(record, monitored, "monitored"),
 	OCI_VALUE(record, no_new_keyring, "no_new_keyring"),
 	OCI_VALUE(record, chrooted, "chrooted"),
@@ -53,6 +54,7 @@ static const struct oci_type init_type = OCI_TYPE(record_init, NULL,
 	OCI_VALUE(record_init, version, "version", .required = true),
 	OCI_VALUE(record_init, pid, "pid", .required = true, .min = 1, .max = INT32_MAX),
 	OCI_VALUE(record_init, start_time, "start_time", .required = true),
+	OCI_VALUE(record_init, pidfd_inode, "pidfd_inode"),
 	OCI_VALUE(record_init, sealed_network, "sealed_network"),
 	OCI_VALUE(record_init, sealed_fd, "sealed_fd"),
 	OCI_VALUE(record_init, asked_network, "asked_network"),
@@ -103,7 +105,7 @@ static int load(struct arena *arena, int dir_fd, const char *name, const struct 
 int record_save(struct arena *arena, int dir_fd, struct record *record, struct error *err)
 {
 	record->version = FORMAT;
-	return save(arena, dir_fd, RECORD_FILE, &record_type, record, err);
+	return save(arena, dir_fd, STORE_RECORD, &record_type, record, err);
 }
 
 int record_save_init(struct arena *arena, int dir_fd, struct record_init *init, struct error *err)
@@ -114,7 +116,7 @@ int record_save_init(struct arena *arena, int dir_fd, struct record_init *init, 
 
 int record_load(struct arena *arena, int dir_fd, struct record *record, struct error *err)
 {
-	return load(arena, dir_fd, RECORD_FILE, &record_type, record, err);
+	return load(arena, dir_fd, STORE_RECORD, &record_type, record, err);
 }
 
 int record_load_init(struct arena *arena, int dir_fd, struct record_init *init, struct error *err)

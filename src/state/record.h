@@ -19,6 +19,7 @@ struct record {
 	uint32_t first_id;    /* of the range that it was lent, or 0 */
 	const char *id_claim; /* the name under which it holds that */
 	bool foreground, monitored, no_new_keyring;
+	bool transient;         /* the command that made it also deletes it */
 	bool chrooted;          /* its root is not that of its mount namespace */
 	uint64_t covered_mount; /* with no mount namespace: the id of the mount under its root */
 };
@@ -28,6 +29,7 @@ struct record_init {
 	uint32_t version;
 	int32_t pid;
 	uint64_t start_time;
+	uint64_t pidfd_inode;      /* tells processes apart within one tick too, from Linux 6.9 */
 	uint64_t sealed_network;   /* the namespace's inode, or 0 */
 	int32_t sealed_fd;         /* in init, while it waits elsewhere; else 0 */
 	const char *asked_network; /* see container/pod.h; may be NULL */

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { CLAIM_PATIENCE_MS = 10000 };
+enum { CLAIM_PATIENCE_MS = 10000, CLAIM_TRIES = 8 };
 
 int store_check_id(const char *id, struct error *err)
 {
@@ -35,24 +35,46 @@ int store_open(int root_fd, const char *id, struct error *err)
 	return fd < 0 ? error_sys(err, "open the state of \"%s\"", id) : fd;
 }
 
-int store_claim(int root_fd, const char *id, struct error *err)
+static int try_claim(int root_fd, const char *id, struct error *err)
 {
-	TRY(store_check_id(id, err));
 	if (mkdirat(root_fd, id, 0700) < 0)
 		return errno == EEXIST ?
 			       error_set(err, EEXIST, "container \"%s\" already exists", id) :
 			       error_sys(err, "make the state of \"%s\"", id);
 
 	AUTO_FD int fd = store_open(root_fd, id, err);
-	if (fd < 0)
-		return fd;
-	TRY(store_lock(fd, CLAIM_PATIENCE_MS, err));
+	int result = fd < 0 ? fd : store_lock(fd, CLAIM_PATIENCE_MS, err);
 
 	/* Before the lock was ours, a delete and another create could have come and gone. */
-	AUTO_DIR DIR *dir = file_open_dir(fd, ".");
-	if (!dir || file_next_entry(dir))
+	if (result == 0 && faccessat(fd, STORE_RECORD, F_OK, 0) == 0)
 		return error_set(err, EEXIST, "container \"%s\" already exists", id);
-	return fd_take(&fd);
+	if (result == 0 && errno != ENOENT)
+		result = error_sys(err, "open the state of \"%s\"", id);
+
+	/* This kind of lock is independent of flock()'s, so it stays when that is given up. */
+	if (result == 0 && fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }) < 0)
+		result = error_sys(err, "lock the container's state");
+	if (result < 0 && result != -ENOENT && result != -ETIMEDOUT)
+		unlinkat(root_fd, id, AT_REMOVEDIR);
+	return result < 0 ? result : fd_take(&fd);
+}
+
+int store_claim(int root_fd, const char *id, struct error *err)
+{
+	int fd = -ENOENT;
+
+	/* Until it is locked, the folder looks like one that a crash has left, and may be removed.
+	 */
+	TRY(store_check_id(id, err));
+	for (int i = 0; fd == -ENOENT && i < CLAIM_TRIES; i++)
+		fd = try_claim(root_fd, id, err);
+	return fd;
+}
+
+bool store_has_maker(int dir_fd)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+	return fcntl(dir_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }
 
 int store_lock(int dir_fd, int patience_ms, struct error *err)
@@ -62,6 +84,8 @@ int store_lock(int dir_fd, int patience_ms, struct error *err)
 	while (flock(dir_fd, LOCK_EX | LOCK_NB) < 0) {
 		if (errno != EWOULDBLOCK)
 			return error_sys(err, "lock the container's state");
+		if (store_is_removed(dir_fd))
+			break; /* its holder may be running the last hooks */
 		if (!backoff_wait(&backoff, patience_ms))
 			return error_set(err, ETIMEDOUT,
 					 "another command is still working on the container; try "
@@ -97,9 +121,14 @@ int store_remove(int root_fd, const char *id, int dir_fd, struct error *err)
 		return 0; /* the name may be another container's by now */
 
 	AUTO_DIR DIR *dir = file_open_dir(dir_fd, ".");
-	for (const struct dirent *entry; dir && (entry = file_next_entry(dir));)
-		unlinkat(dir_fd, entry->d_name, 0);
-	if (unlinkat(root_fd, id, AT_REMOVEDIR) < 0 && errno != ENOENT)
+	if (!dir)
+		return error_sys(err, "remove the state of \"%s\"", id);
+	for (const struct dirent *entry; (entry = file_next_entry(dir));)
+		if (!text_equal(entry->d_name, STORE_RECORD) &&
+		    unlinkat(dir_fd, entry->d_name, 0) < 0 && errno != ENOENT)
+			return error_sys(err, "remove %s of \"%s\"", entry->d_name, id);
+	if ((unlinkat(dir_fd, STORE_RECORD, 0) < 0 && errno != ENOENT) ||
+	    (unlinkat(root_fd, id, AT_REMOVEDIR) < 0 && errno != ENOENT))
 		return error_sys(err, "remove the state of \"%s\"", id);
 	return 0;
 }

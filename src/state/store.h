@@ -9,12 +9,17 @@
 #include "base/error.h"
 #include "libocispec/schema.h"
 
+#define STORE_RECORD "state.json" /* the first file to be made, and the last to be removed */
+
 enum { STORE_MAX_ID = 255 };
 
 int store_check_id(const char *id, struct error *err);
 
 /* Makes a container's folder and returns it, locked. */
 int store_claim(int root_fd, const char *id, struct error *err);
+
+/* Whether the descriptor that store_claim() gave is still open, so that its command is alive. */
+bool store_has_maker(int dir_fd);
 
 int store_open(int root_fd, const char *id, struct error *err);
 
