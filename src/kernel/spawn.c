@@ -1,11 +1,13 @@
 #include "kernel/spawn.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -58,6 +60,22 @@ static int quote_output(int output_fd, struct error *err)
 	return got > 0 ? error_add(err, "its output: %.*s", (int)got, tail) : -err->code;
 }
 
+/* Returns 0 once it has ended, or else why it is to be killed. */
+static int await_end(const struct spawn *spawn, int pidfd, struct error *err)
+{
+	int64_t deadline = spawn->timeout_s ? clock_now_ms() + spawn->timeout_s * 1000LL : 0;
+	struct pollfd ends[] = { { pidfd, POLLIN },
+				 { spawn->partner_fd ? *spawn->partner_fd : -1, POLLIN } };
+
+	while (poll(ends, COUNT_OF(ends), clock_timeout(deadline)) <= 0)
+		if (clock_timeout(deadline) == 0)
+			return error_set(err, ETIMEDOUT, "%s timed out after %d s", spawn->path,
+					 spawn->timeout_s);
+	if (ends[0].revents)
+		return 0;
+	return error_set(err, ESRCH, "the container was killed while %s ran", spawn->path);
+}
+
 int spawn_run(const struct spawn *spawn, struct error *err)
 {
 	/* Files, not pipes: it may ignore its input, or leave a child that holds its output. */
@@ -69,17 +87,20 @@ int spawn_run(const struct spawn *spawn, struct error *err)
 		return error_sys(err, "prepare the input of %s", spawn->path);
 
 	AUTO_FD int pidfd = -1;
-	pid_t pid = process_fork(0, -1, &pidfd, err);
+	pid_t self = getpid(), pid = process_fork(0, -1, &pidfd, err);
 	if (pid < 0)
 		return pid;
 	if (pid == 0) {
-		become(spawn, input_fd, output_fd, err);
+		if (spawn->tied &&
+		    (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != self))
+			error_sys(err, "tie it to the runtime");
+		else
+			become(spawn, input_fd, output_fd, err);
 		file_write_all(STDERR_FILENO, err->text, strlen(err->text));
 		_exit(127);
 	}
 
-	int64_t deadline = spawn->timeout_s ? clock_now_ms() + spawn->timeout_s * 1000LL : 0;
-	bool ended = process_await(pidfd, deadline);
+	bool ended = await_end(spawn, pidfd, err) == 0;
 	if (!ended) {
 		kill(-pid, SIGKILL); /* it is not reaped yet, so the number is still its own */
 		kill(pid, SIGKILL);
@@ -89,7 +110,5 @@ int spawn_run(const struct spawn *spawn, struct error *err)
 		return status;
 	if (ended)
 		error_set(err, ECANCELED, "%s exited with status %d", spawn->path, status);
-	else
-		error_set(err, ETIMEDOUT, "%s timed out after %d s", spawn->path, spawn->timeout_s);
 	return quote_output(output_fd, err);
 }

@@ -67,3 +67,7 @@ int hooks_run_inside(const struct child *c, const struct plan_hooks *hooks, enum
 
 /* Once the root is switched: a file's text, or NULL unless it is regular and 1 B to 16 MiB. */
 char *rootfs_read(const struct child *c, const char *path);
+
+/* As launch_hooks(), but killed when init ends, so that `delete --force` gets the lock. */
+int hooks_run_beside(const struct plan_hooks *hooks, const struct oci_state *state,
+		     const int *init_pidfd, struct error *err);

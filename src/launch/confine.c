@@ -100,13 +100,13 @@ static int wait_for_start(struct child *c, struct error *err)
 	ARRAY_EACH(ending, endings)
 		signal(*ending, leave);
 
-	do {
-		fd_drop(&c->channel_fd);
-		c->channel_fd = accept4(gate_fd, NULL, NULL, SOCK_CLOEXEC);
-		if (c->channel_fd < 0)
-			return error_sys(err, "wait to be started");
-	} while (channel_await(c->channel_fd, NULL, err) < 0); /* that `start` was killed */
-	return 0;
+	fd_drop(&c->channel_fd);
+	c->channel_fd = accept4(gate_fd, NULL, NULL, SOCK_CLOEXEC);
+	if (c->channel_fd < 0)
+		return error_sys(err, "wait to be started");
+
+	/* A `start` that is killed may have removed the gate, so no other could come: we end. */
+	return channel_await(c->channel_fd, NULL, err);
 }
 
 int confine_gate(struct child *c, struct error *err)

@@ -23,12 +23,19 @@ static int run_all(const struct plan_hooks *hooks, const struct oci_state *state
 	return 0;
 }
 
-int launch_hooks(const struct plan_hooks *hooks, const struct oci_state *state, struct error *err)
+int hooks_run_beside(const struct plan_hooks *hooks, const struct oci_state *state,
+		     const int *init_pidfd, struct error *err)
 {
 	/* An engine may have removed the bundle by the time of the last hooks. */
 	const char *cwd =
 		hooks->list.count && access(state->bundle, X_OK) == 0 ? state->bundle : NULL;
-	return run_all(hooks, state, (struct spawn){ .cwd = cwd }, err);
+	return run_all(hooks, state,
+		       (struct spawn){ .cwd = cwd, .partner_fd = init_pidfd, .tied = true }, err);
+}
+
+int launch_hooks(const struct plan_hooks *hooks, const struct oci_state *state, struct error *err)
+{
+	return hooks_run_beside(hooks, state, NULL, err);
 }
 
 int hooks_run_inside(const struct child *c, const struct plan_hooks *hooks, enum oci_status status,

@@ -172,8 +172,8 @@ static int after_mounts(struct launch *launch, int netlink_fd, struct error *err
 	if (launch->plan->gateway)
 		TRY(launch->network_fd = netlink_namespace(netlink_fd, err));
 	TRY(move_interfaces(launch->plan, netlink_fd, err));
-	TRY(launch_hooks(&launch->plan->prestart, &state, err));
-	TRY(launch_hooks(&launch->plan->create_runtime, &state, err));
+	TRY(hooks_run_beside(&launch->plan->prestart, &state, &launch->pidfd, err));
+	TRY(hooks_run_beside(&launch->plan->create_runtime, &state, &launch->pidfd, err));
 	return channel_say(launch->channel_fd, MESSAGE_PROCEED, -1, err);
 }
 
