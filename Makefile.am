@@ -3,34 +3,56 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/src \
 	-DPKGDATADIR='"$(pkgdatadir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-missing-field-initializers $(WERROR)
-AM_CFLAGS = -std=gnu11 $(WARNINGS) $(CHECKS) $(DEPS_CFLAGS) \
-	-fPIE -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections
-AM_LDFLAGS = -Wl,-z,relro,-z,now,--gc-sections
+AM_CFLAGS = -std=gnu11 $(WARNINGS) $(CHECKS) $(DEPS_CFLAGS) $(HARDENING) \
+	-ffunction-sections -fdata-sections
+HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection $(BRANCH_PROTECTION)
+AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 
 bin_PROGRAMS = sbx-runtime
 sbx_runtime_SOURCES = src/main.c
 sbx_runtime_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LINK)
 sbx_runtime_LDADD = libsbx.a libocispec.a $(RUNTIME_LIBS) -lm -lresolv
 
-dist_pkgdata_DATA = contrib/apparmor/sbx-default contrib/selinux/sbx-runtime.cil
-
 # Called by one of these names, the runtime uses that profile.
 PROFILE_LINKS = sbx-runtime-strict sbx-runtime-build
 
+SETUP_COMMANDS = $(notdir $(dist_setup_SCRIPTS))
+
 install-exec-hook:
 	for name in $(PROFILE_LINKS); do $(LN_S) -f sbx-runtime "$(DESTDIR)$(bindir)/$$name"; done
+	for name in $(SETUP_COMMANDS); do \
+		ln -sfr "$(DESTDIR)$(setupdir)/$$name" "$(DESTDIR)$(bindir)/sbx-$$name"; done
 
 uninstall-hook:
-	for name in $(PROFILE_LINKS); do rm -f "$(DESTDIR)$(bindir)/$$name"; done
+	for name in $(PROFILE_LINKS) $(SETUP_COMMANDS:%=sbx-%); do \
+		rm -f "$(DESTDIR)$(bindir)/$$name"; done
+
+installcheck-local:
+	for name in $(PROFILE_LINKS) $(SETUP_COMMANDS:%=sbx-%); do \
+		"$(DESTDIR)$(bindir)/$$name" --help >/dev/null || exit; done
+
+dist-hook:
+	$(srcdir)/contrib/copy-source $(distdir)
 
 # The allow-list is compiled at build time.
 noinst_PROGRAMS = generate-filters
-generate_filters_SOURCES = src/seccomp/generate.c src/seccomp/allowlist.c src/base/text.c
-generate_filters_LDADD = libocispec.a $(DEPS_LIBS)
+generate_filters_SOURCES = src/seccomp/generate.c src/seccomp/allowlist.c src/base/text.c \
+	libocispec/arena.c
+generate_filters_LDADD = $(DEPS_LIBS)
 CLEANFILES = filters.c apparmor-profile.c
 
-filters.c: generate-filters$(EXEEXT)
-	$(AM_V_GEN)./generate-filters $(host_cpu) >$@.new && mv $@.new $@
+if CROSS_COMPILING
+FILTER_GENERATOR = generate-filters-for-build
+CLEANFILES += $(FILTER_GENERATOR)
+# The objects stand for the headers that the sources include.
+generate-filters-for-build: $(generate_filters_SOURCES) $(generate_filters_OBJECTS)
+	$(AM_V_CCLD)$(CC_FOR_BUILD) $(AM_CPPFLAGS) -o $@ $(filter %.c,$^) -lseccomp
+else
+FILTER_GENERATOR = generate-filters$(EXEEXT)
+endif
+
+filters.c: $(FILTER_GENERATOR)
+	$(AM_V_GEN)./$(FILTER_GENERATOR) $(host_cpu) >$@.new && mv $@.new $@
 
 # The runtime carries its AppArmor profile, to load it where it is missing.
 apparmor-profile.c: contrib/apparmor/sbx-default
@@ -72,9 +94,17 @@ include src/seccomp/Makefile.inc
 include src/snapshot/Makefile.inc
 include src/state/Makefile.inc
 
+include contrib/Makefile.inc
+
 include tests/faults/Makefile.inc
 include tests/payload/Makefile.inc
 include tests/unit/Makefile.inc
 
 .PHONY: test-programs
 test-programs: $(check_PROGRAMS)
+
+# The other tests need root and many packages: see tests/run.
+if HAVE_CMOCKA
+check-local: unit-tests$(EXEEXT)
+	cd $(srcdir) && $(EMULATOR) $(abs_builddir)/unit-tests
+endif

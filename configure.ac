@@ -3,7 +3,7 @@ AC_INIT([sbx-runtime], [0.1.0])
 AC_CONFIG_SRCDIR([libocispec/config.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CANONICAL_HOST
-AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
@@ -12,8 +12,26 @@ AC_PROG_RANLIB
 AC_PROG_LN_S
 AC_PROG_SED
 
-AS_CASE([$host_cpu-$host_os], [x86_64-linux*|aarch64-linux*], [],
+AS_CASE([$host_cpu-$host_os],
+	[x86_64-linux*], [BRANCH_PROTECTION=-fcf-protection=full],
+	[aarch64-linux*], [BRANCH_PROTECTION=-mbranch-protection=standard],
 	[AC_MSG_ERROR([sbx-runtime runs on Linux, on x86_64 or aarch64])])
+AC_SUBST([BRANCH_PROTECTION])
+
+AC_ARG_VAR([CC_FOR_BUILD], [when cross-compiling: this machine's compiler, with its libseccomp])
+AC_ARG_VAR([EMULATOR], [when cross-compiling: what runs the programs, such as qemu-aarch64])
+: "${CC_FOR_BUILD:=cc}"
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
+
+AC_CHECK_PROGS([PYTHON], [python3])
+AC_CHECK_PROGS([HELP2MAN], [help2man])
+AC_CHECK_PROGS([LOWDOWN], [lowdown])
+AS_IF([test -z "$PYTHON" || test -z "$HELP2MAN" || test -z "$LOWDOWN"],
+	[AC_MSG_WARN([man pages and completions need python3, help2man and lowdown])],
+	[test "$cross_compiling" = yes && test -z "$EMULATOR"],
+	[AC_MSG_WARN([man pages and completions need an EMULATOR to run the runtime])],
+	[manual=yes])
+AM_CONDITIONAL([MANUAL], [test "$manual" = yes])
 
 m4_define([SBX_LIBRARIES], [libseccomp >= 2.5 yajl >= 2.1 libcap >= 2.44 libselinux libmd])
 PKG_CHECK_MODULES([DEPS], [SBX_LIBRARIES])
@@ -33,7 +51,9 @@ AC_ARG_ENABLE([sanitizers],
 AS_IF([test "$enable_sanitizers" = yes],
 	[CHECKS="-fsanitize=address,undefined -fno-sanitize-recover=all"
 	 enable_static_link=no],
-	[CHECKS="-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2"])
+	[AC_LINK_IFELSE([AC_LANG_PROGRAM([], [[return __builtin_dynamic_object_size("", 0);]])],
+		[fortify=3], [fortify=2])
+	 CHECKS="-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=$fortify"])
 AC_SUBST([CHECKS])
 
 dnl Loading the shared libraries, twice because of the sealed re-exec, is a fifth of a start.

@@ -1,0 +1,40 @@
+# The man pages and completions come from the programs' own help, so they cannot differ from it.
+if MANUAL
+bashdir = $(datadir)/bash-completion/completions
+zshdir = $(datadir)/zsh/site-functions
+fishdir = $(datadir)/fish/vendor_completions.d
+
+man_MANS = manual/sbx-runtime.1 manual/sbx-runtime-policy.5 manual/sbx-setup-engines.1
+bash_DATA = manual/sbx-runtime.bash
+zsh_DATA = manual/_sbx-runtime
+fish_DATA = manual/sbx-runtime.fish
+CLEANFILES += $(man_MANS) $(bash_DATA) $(zsh_DATA) $(fish_DATA)
+
+FROM_HELP = sbx-runtime$(EXEEXT) $(wildcard $(srcdir)/contrib/manual/*)
+INTO_TARGET = >$@.new && mv $@.new $@
+from_help = $(MKDIR_P) manual && \
+	$(PYTHON) $(srcdir)/contrib/manual/generate $1 $(EMULATOR) ./sbx-runtime $(INTO_TARGET)
+# script_page SUMMARY: for the first prerequisite, by the name that it is installed under.
+script_page = $(MKDIR_P) manual && ln -sf $(abspath $<) $(basename $@) && \
+	COLUMNS=999 $(HELP2MAN) --no-info --source='$(PACKAGE_STRING)' --version-string=$(VERSION) \
+		--help-option='--help | $(SED) -E "s/^(usage|options):/\u&/"' \
+		--name=$1 $(basename $@) $(INTO_TARGET) && rm $(basename $@)
+
+manual/sbx-runtime.1: $(FROM_HELP)
+	$(AM_V_GEN)$(call from_help,man)
+manual/sbx-runtime.bash: $(FROM_HELP)
+	$(AM_V_GEN)$(call from_help,bash)
+manual/_sbx-runtime: $(FROM_HELP)
+	$(AM_V_GEN)$(call from_help,zsh)
+manual/sbx-runtime.fish: $(FROM_HELP)
+	$(AM_V_GEN)$(call from_help,fish)
+
+manual/sbx-setup-engines.1: contrib/setup-engines contrib/engine_setup/cli.py
+	$(AM_V_GEN)$(call script_page,'register sbx-runtime with container engines')
+
+manual/sbx-runtime-policy.5: docs/profiles.md contrib/manual/policy.sed
+	$(AM_V_GEN)$(MKDIR_P) manual && $(SED) -E -f $(word 2,$^) $< | \
+		$(LOWDOWN) -s -Tman --out-no-smarty --parse-no-intraemph -M title=SBX-RUNTIME-POLICY \
+			-M section=5 -M source='$(PACKAGE_STRING)' -M volume='File Formats' | \
+		$(SED) -E -e 's/\\f(C|\[CR\])/\\fB/g' -e '/^\.TH/a .ad l\n.nh' $(INTO_TARGET)
+endif

@@ -1,0 +1,26 @@
+# Shared by the suites, which run from the top of the source tree.
+# shellcheck source=contrib/build.bash
+. contrib/build.bash
+
+bats_require_minimum_version 1.5.0
+
+# same ACTUAL LINE...
+same() {
+	diff --unified --label expected --label actual <(printf '%s\n' "${@:2}") <(printf '%s\n' "$1")
+}
+
+# programs_in DIR: the ELF files below it.
+programs_in() {
+	find "$1" -type f -perm -u+x -exec grep -lP '^\x7fELF' {} + | sort
+}
+
+# weaknesses_of PROGRAM: names each kind of hardening that its headers lack.
+weaknesses_of() {
+	local elf
+	elf=$(readelf --wide --file-header --program-headers --dynamic "$1") || return
+	grep -q 'FLAGS_1.* PIE' <<<"$elf" || echo pie
+	grep -q GNU_RELRO <<<"$elf" || echo relro
+	grep -q 'FLAGS.*BIND_NOW' <<<"$elf" || echo bind-now
+	grep -q 'GNU_STACK.* RW ' <<<"$elf" || echo stack
+	! grep -qE 'TEXTREL|R(UN)?PATH|LOAD.* RWE ' <<<"$elf" || echo code
+}
