@@ -1,14 +1,10 @@
-"""A bundle shaped like Docker's: its namespaces, mounts, masks, and a seccomp allow-list."""
+"""A bundle shaped like Docker's, which asks every runtime for what the profile `strict` applies."""
 
 import json
 import re
 import shutil
 import subprocess
 
-CAPABILITIES = [
-    f"CAP_{name}"
-    for name in "CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD SETGID SETUID SETPCAP".split()
-]
 PRIVILEGED_CALLS = set(
     """acct add_key bpf clock_settime clone3 delete_module finit_module fsconfig fsmount fsopen
     fspick init_module ioperm iopl kcmp kexec_file_load kexec_load keyctl mount move_mount
@@ -17,7 +13,7 @@ PRIVILEGED_CALLS = set(
     userfaultfd""".split()
 )
 FILESYSTEMS = [
-    ("proc", "/proc", "nosuid,noexec,nodev"),
+    ("proc", "/proc", "nosuid,noexec,nodev,ro"),
     ("tmpfs", "/dev", "nosuid,strictatime,mode=755,size=65536k"),
     ("devpts", "/dev/pts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5"),
     ("sysfs", "/sys", "nosuid,noexec,nodev,ro"),
@@ -25,9 +21,12 @@ FILESYSTEMS = [
     ("mqueue", "/dev/mqueue", "nosuid,noexec,nodev"),
     ("tmpfs", "/dev/shm", "nosuid,noexec,nodev,mode=1777,size=65536k"),
 ]
-MASKED = """/proc/acpi /proc/asound /proc/kcore /proc/keys /proc/latency_stats /proc/sched_debug
-    /proc/scsi /proc/timer_list /proc/timer_stats /sys/firmware""".split()
-READ_ONLY = "/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger".split()
+MASKED = """/proc/acpi /proc/asound /proc/cmdline /proc/diskstats /proc/interrupts /proc/kallsyms
+    /proc/kcore /proc/keys /proc/latency_stats /proc/modules /proc/sched_debug /proc/scsi
+    /proc/slabinfo /proc/timer_list /proc/timer_stats /sys/class/hwmon /sys/devices/virtual/dmi
+    /sys/devices/virtual/powercap /sys/firmware""".split()
+READ_ONLY = """/proc/bus /proc/driver /proc/dynamic_debug /proc/fs /proc/irq /proc/sys
+    /proc/sysrq-trigger""".split()
 
 
 def seccomp():
@@ -51,7 +50,16 @@ def seccomp():
     }
 
 
-def mounts(folder):
+def bind(source, destination):
+    return {
+        "type": "bind",
+        "source": str(source),
+        "destination": destination,
+        "options": ["rbind", "rprivate"],
+    }
+
+
+def mounts(folder, binds):
     for kind, destination, options in FILESYSTEMS:
         yield {
             "type": kind,
@@ -61,15 +69,13 @@ def mounts(folder):
         }
     for name in ("hostname", "hosts", "resolv.conf"):
         (folder / name).touch()
-        yield {
-            "type": "bind",
-            "source": str(folder / name),
-            "destination": f"/etc/{name}",
-            "options": ["rbind", "rprivate"],
-        }
+        yield bind(folder / name, f"/etc/{name}")
+    (folder / "shared").mkdir()
+    for number in range(binds):
+        yield bind(folder / "shared", f"/dev/shm/{number}")
 
 
-def make(folder, args):
+def make(folder, args, variables=0, binds=0):
     """It has no device rules, since conda-forge's crun is built without eBPF."""
     programs = folder / "rootfs/bin"
     programs.mkdir(parents=True)
@@ -84,11 +90,13 @@ def make(folder, args):
         "process": {
             "args": args,
             "cwd": "/",
-            "env": ["PATH=/bin"],
+            "env": ["PATH=/bin", *(f"NAME_{number}=value" for number in range(variables))],
             "user": {"uid": 0, "gid": 0},
-            "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), CAPABILITIES),
+            "capabilities": {kind: [] for kind in ("bounding", "effective", "permitted")},
+            "noNewPrivileges": True,
+            "rlimits": [{"type": "RLIMIT_NOFILE", "soft": 4096, "hard": 4096}],
         },
-        "mounts": list(mounts(folder)),
+        "mounts": list(mounts(folder, binds)),
         "linux": {
             "namespaces": [{"type": kind} for kind in "mount network uts pid ipc cgroup".split()],
             "maskedPaths": MASKED,

@@ -1,160 +1,242 @@
-"""Times the runtimes in turn, in a shuffled order each round, and prints medians and ratios.
-
-CPU time is that of the whole cgroup tree, less this program's, so it counts the processes that a
-runtime leaves unreaped.  Peak memory is the largest resident set that a runtime reaps or has.
-"""
+"""The parts of the benchmark.  It mounts and fills things, so run it only through tests/bench."""
 
 import argparse
+import contextlib
+import ctypes
 import json
 import os
-import random
-import statistics
+import re
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import bundle
+from measure import Contender, measure, peak_mib
+from report import Row, amount, chart, cost_rows, print_comparison, print_table, verdict
 
-WARM_UP_ROUNDS = 5
-MEMORY_ROUNDS = 15
+AT_ONCE, BATCH = 16, 64
+FEW, MANY = 1_000, 10_000
+NEIGHBOURS, HOST_MOUNTS = 1_000, 2_000
+MAX_GROWTH = 1.5  # of the cost of one item, from FEW to MANY; it would be 10 if quadratic
+MAX_DRIFT = 1.2  # of the cost of a run, among other containers
+NO_LIMITS = dict.fromkeys(("memory", "cpus", "pids"), "none")
 POLICY = {
     "default_profile": "bench",
     "profiles": {
-        "bench": {"extends": "strict", "limits": dict.fromkeys(("memory", "cpus", "pids"), "none")},
+        "bench": {"extends": "strict", "limits": NO_LIMITS},
         "watched": {"extends": "oci", "limits": {"timeout": "1h"}},
     },
 }
+BUBBLEWRAP = """bwrap --unshare-all --cap-drop ALL --uid 1000 --gid 1000 --new-session
+    --die-with-parent --ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib
+    --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp --tmpfs /sandbox""".split()
+DOCKER_RUN = """docker run --rm --network none --cap-drop ALL --security-opt no-new-privileges
+    --memory 512m --cpus 1 --pids-limit 512 --ulimit nofile=4096""".split()
 
 
-class Runtime:
-    def __init__(self, name, folder, *command):
-        self.name = name
-        self.program = command
-        self.command = [*command, "--root", str(folder / f"state-{name}")]
-        self.output = folder / f"output-{name}"  # runtimes change the owner of their streams
-        self.output.touch()
-
-    def call(self, *words, wrapper=()):
-        argv = [*wrapper, *self.command, *words]
-        streams = [(os.POSIX_SPAWN_OPEN, fd, self.output, os.O_RDWR, 0) for fd in range(3)]
-        _, status = os.waitpid(os.posix_spawn(argv[0], argv, os.environ, file_actions=streams), 0)
-        if status:
-            raise SystemExit(f"{' '.join(argv)} failed: {self.output.read_text()}")
+def versioned(name, program):
+    text = subprocess.check_output([program, "--version"], text=True)
+    return f"{name} {re.search(r'[0-9]+[.][0-9.]+', text)[0]}"
 
 
-def others_cpu_ms():
-    own = time.process_time()
-    return int(Path("/sys/fs/cgroup/cpu.stat").read_text().split()[1]) / 1000 - own * 1000
+class Bench:
+    def __init__(self, options, folder):
+        self.folder, self.rounds = folder, options.rounds
+        policy = folder / "policy.json"
+        policy.write_text(json.dumps(POLICY))
+        self.ours = Contender("sbx-runtime", folder, options.sbx, "--policy", policy)
+        self.crun = Contender(versioned("crun", options.crun), folder, options.crun)
+        self.runc = Contender(versioned("runc", options.runc), folder, options.runc)
+        self.runtimes = [self.ours, self.crun, self.runc]
+        self.brief = bundle.make(folder / "brief", ["true"])
+        self.lasting = bundle.make(folder / "lasting", ["sleep", "1d"])
+
+    def share(self, divisor):
+        """Fewer rounds, for a slow job."""
+        return max(3, self.rounds // divisor)
+
+    def runs(self, runtimes, rounds):
+        return measure(runtimes, lambda it: it.call("run", "--bundle", self.brief, "brief"), rounds)
+
+    @contextlib.contextmanager
+    def running(self, runtime, names):
+        try:
+            runtime.call_many([("run", "-d", "--bundle", self.lasting, it) for it in names], 4)
+            yield
+        finally:
+            runtime.call_many([("delete", "--force", it) for it in names], 4)
 
 
-def measure(runtimes, job, rounds):
-    """The median wall and CPU milliseconds of `job` for each runtime."""
-    samples = {runtime.name: [] for runtime in runtimes}
-    order = random.Random(0)
-    for _ in range(WARM_UP_ROUNDS + rounds):
-        for runtime in order.sample(runtimes, len(runtimes)):
-            cpu, start = others_cpu_ms(), time.perf_counter()
-            job(runtime)
-            wall = (time.perf_counter() - start) * 1000
-            time.sleep(0.01)  # what the kernel tidies up later is not the next one's cost
-            samples[runtime.name].append((wall, others_cpu_ms() - cpu))
-    return {
-        name: [statistics.median(column) for column in zip(*rows[WARM_UP_ROUNDS:])]
-        for name, rows in samples.items()
-    }
+def check_fairness(bench):
+    words = [*bench.ours.command, "explain", "--json", "--bundle", bench.brief]
+    for change in json.loads(subprocess.check_output(words))["changes"]:
+        print(f"Only sbx-runtime applies this, so add it to bundle.py: {change}", file=sys.stderr)
 
 
-def peak_mib(runtime, folder, path):
-    def once():
-        wrapper = ["/usr/bin/time", "--format=%M", f"--output={folder}/peak"]
-        runtime.call("run", "--bundle", path, "peak", wrapper=wrapper)
-        return int((folder / "peak").read_text()) / 1024
-
-    return statistics.median(once() for _ in range(MEMORY_ROUNDS))
+def run(bench):
+    words = ["run", "--bundle", bench.brief, "peak"]
+    peaks = [peak_mib(it, words, bench.share(10)) for it in bench.runtimes]
+    rows = cost_rows("`run`", bench.runs(bench.runtimes, bench.rounds), 2.5)
+    return [*rows, Row("`run`", "Peak memory", "MiB", peaks, 1)]
 
 
-def show(title, headings, rows):
-    """Each figure, and then how many times ours it is."""
-    print(f"\n{title:24}" + "".join(f"{heading:>19}" for heading in headings))
-    for name, figures in rows.items():
-        cells = (f"{it:9.2f} ({it / ours:5.2f}x)" for it, ours in zip(figures, rows["sbx-runtime"]))
-        print(f"  {name:22}" + "".join(f"{cell:>19}" for cell in cells))
+def parallel(bench):
+    calls = [("run", "--bundle", bench.brief, f"one-of-{it}") for it in range(BATCH)]
+    costs = measure(bench.runtimes, lambda it: it.call_many(calls, AT_ONCE), bench.share(20))
+    job = f"`run`, {AT_ONCE} at once"
+    return [
+        Row(job, "Throughput", "runs/s", [1000 * BATCH / it.wall for it in costs], 2.5),
+        Row(job, "CPU time", "ms", [it.cpu / BATCH for it in costs], 2.5),
+    ]
 
 
-def compare(runtimes, folder, rounds):
-    brief = bundle.make(folder / "brief", ["true"])
-    lasting = bundle.make(folder / "lasting", ["sleep", "1d"])
-
-    def run(runtime):
-        runtime.call("run", "--bundle", brief, "brief")
-
-    def lifecycle(runtime):
-        runtime.call("create", "--bundle", brief, "brief")
+def lifecycle(bench):
+    def job(runtime):
+        runtime.call("create", "--bundle", bench.brief, "brief")
         runtime.call("start", "brief")
         runtime.call("delete", "--force", "brief")
 
-    rows = measure(runtimes, run, rounds)
-    for runtime in runtimes:
-        rows[runtime.name].append(peak_mib(runtime, folder, brief))
-    show("run", ["wall ms", "CPU ms", "peak MiB"], rows)
-    show("create, start, delete", ["wall ms", "CPU ms"], measure(runtimes, lifecycle, rounds))
-
-    try:
-        for runtime in runtimes:
-            runtime.call("run", "--detach", "--bundle", lasting, f"lasting-{runtime.name}")
-        rows = measure(runtimes, lambda it: it.call("exec", f"lasting-{it.name}", "true"), rounds)
-        show("exec", ["wall ms", "CPU ms"], rows)
-    finally:
-        for runtime in runtimes:
-            runtime.call("delete", "--force", f"lasting-{runtime.name}")
+    return cost_rows("`create`, `start`, `delete`", measure(bench.runtimes, job, bench.share(2)), 2)
 
 
-def monitor_private_mib(runtime, path):
-    """After `run` has returned, so that the monitor shares no page with it."""
-    runtime.call("run", "--detach", "--bundle", path, "watched")
-    try:
+def execs(bench):
+    names = {runtime: f"lasting-{number}" for number, runtime in enumerate(bench.runtimes)}
+    with contextlib.ExitStack() as stack:
+        for runtime, name in names.items():
+            stack.enter_context(bench.running(runtime, [name]))
+        costs = measure(bench.runtimes, lambda it: it.call("exec", names[it], "true"), bench.rounds)
+    return cost_rows("`exec`", costs, 2.5)
+
+
+def monitor(bench):
+    """A hardened container always has one, so its time is measured on a profile that need not."""
+    names = ("oci", "watched")
+    pair = [Contender(it, bench.folder, *bench.ours.command, "--profile", it) for it in names]
+    without, watched = bench.runs(pair, bench.rounds)
+
+    with bench.running(bench.ours, ["watched"]):  # so that it shares no page with `run`
         time.sleep(0.5)
         pids = Path("/sys/fs/cgroup/caller/cgroup.procs").read_text().split()
         (pid,) = (it for it in pids if Path(f"/proc/{it}/comm").read_text() == "sbx-monitor\n")
         lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-        return sum(int(line.split()[1]) for line in lines if line.startswith("Private_")) / 1024
+    memory = sum(int(line.split()[1]) for line in lines if line.startswith("Private_Dirty")) / 1024
+    print(
+        f"\nThe [monitor](verdicts.md) is in all our figures. It adds {watched.cpu - without.cpu:.2f}"
+        f" ms of CPU time to a run, and keeps\n{memory:.2f} MiB of memory to itself."
+    )
+
+
+def growth(bench, title, option, rounds):
+    paths = [
+        bundle.make(bench.folder / f"{option}-{count}", ["true"], **{option: count})
+        for count in (0, FEW, MANY)
+    ]
+    lines = []
+    for runtime in (bench.ours, bench.crun):
+        costs = measure(paths, lambda path, it=runtime: it.call("run", "-b", path, "big"), rounds)
+        none, few, many = (it.cpu for it in costs)
+        factor = (many - none) / MANY / ((few - none) / FEW)
+        cells = [amount(it, "ms") for it in (none, few, many)]
+        target = verdict(f"at most {MAX_GROWTH}", factor <= MAX_GROWTH)
+        lines.append([title, runtime.name, *cells, f"{factor:.2f}", "" if lines else target])
+        title, rounds = "", 3  # the peer can take seconds
+    return lines
+
+
+def size(bench):
+    lines = growth(bench, "Environment variables", "variables", bench.share(2))
+    lines += growth(bench, "Bind mounts", "binds", bench.share(20))
+    headings = ["CPU time of `run`", "", "None added", f"{FEW:,}", f"{MANY:,}", "Growth", "Target"]
+    print_table(headings, lines)
+
+
+@contextlib.contextmanager
+def host_mounts(folder):
+    libc = ctypes.CDLL(None, use_errno=True)
+    for path in (folder, *(folder / str(number) for number in range(1, HOST_MOUNTS))):
+        path.mkdir()
+        if libc.mount(b"crowd", bytes(path), b"tmpfs", 0, None):
+            raise OSError(ctypes.get_errno(), f"mount {path}")
+    try:
+        yield
     finally:
-        runtime.call("delete", "--force", "watched")
+        subprocess.check_call(["umount", "--lazy", folder])
 
 
-def show_monitor(ours, folder, rounds):
-    """A hardened container always has one, so its time is measured on a profile that need not."""
-    pair = [Runtime(name, folder, *ours.program, "--profile", name) for name in ("oci", "watched")]
-    rows = measure(pair, lambda it: it.call("run", "--bundle", str(folder / "brief"), "x"), rounds)
-    wall, cpu = (after - before for before, after in zip(rows["oci"], rows["watched"]))
-    memory = monitor_private_mib(ours, str(folder / "lasting"))
-    print(f"\nThe monitor adds {wall:.2f} ms, and {cpu:.2f} ms of CPU time, to a run.")
-    print(f"It has {memory:.2f} MiB of private memory.")
+def crowd(bench):
+    """Others cannot come and go between turns, so the quiet host is measured before and after."""
+    pair, rounds = [bench.ours, bench.crun], bench.share(2)
+    names = [f"neighbour-{number}" for number in range(NEIGHBOURS)]
+    crowds = [
+        (f"{HOST_MOUNTS:,} mounts on the host", host_mounts(Path("/run/crowd")), None),
+        (f"{NEIGHBOURS:,} other containers", bench.running(bench.ours, names), MAX_DRIFT),
+    ]
+    lines, before = [], bench.runs(pair, rounds)
+    for title, context, limit in crowds:
+        with context:
+            time.sleep(1)
+            crowded = bench.runs(pair, rounds)
+        time.sleep(1)
+        after = bench.runs(pair, rounds)
+        for runtime, first, during, last in zip(pair, before, crowded, after):
+            quiet, mine = (first.cpu + last.cpu) / 2, runtime is bench.ours
+            factor = during.cpu / quiet
+            cells = [amount(quiet, "ms"), amount(during.cpu, "ms"), f"{factor:.2f}"]
+            target = verdict(f"at most {limit}", factor <= limit) if limit and mine else ""
+            lines.append([title * mine, runtime.name, *cells, target])
+        before = after
+    print_table(["CPU time of `run`", "", "Without", "With", "Growth", "Target"], lines)
+
+
+def sandbox(bench):
+    pair = [
+        Contender("sbx-runtime", bench.folder, *bench.ours.command, "sandbox"),
+        Contender(versioned("bubblewrap", "bwrap"), bench.folder, *BUBBLEWRAP),
+    ]
+    costs = measure(pair, lambda it: it.call("--", "/usr/bin/true"), bench.rounds)
+    print_comparison(pair, cost_rows("`sandbox`", costs))
+
+
+def docker(bench):
+    """On the private host of the engines' tests."""
+    image = f"{os.environ['SBX_IMAGES']}/busybox.tar"
+    subprocess.check_call(["docker", "import", image, "bench"], stdout=subprocess.PIPE)
+    pair = [
+        Contender(name, bench.folder, *DOCKER_RUN, "--runtime", runtime)
+        for name, runtime in (("sbx-runtime", "sbx-runtime"), (bench.runc.name, "runc"))
+    ]
+    costs = measure(pair, lambda it: it.call("bench", "true"), bench.share(5))
+    print_comparison(pair, cost_rows("`docker run`", costs))
+
+
+# The first four share a table and the chart.  The others print their own.
+MAIN_PARTS = {"run": run, "parallel": parallel, "lifecycle": lifecycle, "exec": execs}
+OTHER_PARTS = {it.__name__: it for it in (monitor, size, crowd, sandbox, docker)}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, required=True)
+    parser = argparse.ArgumentParser(prog="tests/bench")
+    parser.add_argument("--rounds", type=int, default=150)
+    parser.add_argument("--chart", type=Path)
     for name in ("sbx", "crun", "runc"):
-        parser.add_argument(name)
+        parser.add_argument(f"--{name}", required=True)
+    parser.add_argument("parts", nargs="+", choices=[*MAIN_PARTS, *OTHER_PARTS])
     options = parser.parse_args()
 
-    for program in (options.sbx, options.crun, options.runc):
-        print(subprocess.check_output([program, "--version"], text=True).splitlines()[0])
-    print(f"Linux {os.uname().release}, {os.cpu_count()} CPUs, medians of {options.rounds} rounds")
-
     with tempfile.TemporaryDirectory(prefix="sbx-bench-") as name:
-        folder = Path(name)
-        policy = folder / "policy.json"
-        policy.write_text(json.dumps(POLICY))
-        runtimes = [
-            Runtime("sbx-runtime", folder, options.sbx, "--policy", str(policy)),
-            Runtime("crun", folder, options.crun),
-            Runtime("runc", folder, options.runc),
-        ]
-        compare(runtimes, folder, options.rounds)
-        show_monitor(runtimes[0], folder, options.rounds)
+        bench = Bench(options, Path(name))
+        check_fairness(bench)
+        rows = [row for it in MAIN_PARTS if it in options.parts for row in MAIN_PARTS[it](bench)]
+        if rows:
+            print_comparison(bench.runtimes, rows)
+        if options.chart:
+            times = [row for row in rows if row.unit != "MiB"]
+            options.chart.write_text(chart(bench.crun.name, times))
+        for part, show in OTHER_PARTS.items():
+            if part in options.parts:
+                show(bench)
 
 
 if __name__ == "__main__":
