@@ -1,5 +1,6 @@
 pkglibexec_PROGRAMS += sbx-egress
 sbx_egress_SOURCES = \
+	src/gateway/buffers.c \
 	src/gateway/confine.c src/gateway/datagrams.c src/gateway/dial.c src/gateway/dns.c \
 	src/gateway/endpoint.c src/gateway/firewall.c src/gateway/gateway.h src/gateway/inside.c \
 	src/gateway/main.c src/gateway/names.c src/gateway/parse.c src/gateway/parse.h \

@@ -32,7 +32,7 @@ static enum step try_next(struct stream *s)
 
 	socket_set(s->outside_fd, IPPROTO_TCP, TCP_NODELAY, 1);
 	socket_set(s->outside_fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-	stream_size_buffers(s, s->outside_fd);
+	buffers_size(s, s->outside_fd);
 	s->outside = gateway_watch(s->gateway, s->outside_fd, EV_READ | EV_WRITE | EV_ET,
 				   stream_on_event, s);
 	event_add(s->deadline,

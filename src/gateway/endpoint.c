@@ -34,7 +34,11 @@ int endpoint_connect(struct endpoint endpoint, int type)
 	union socket_address to = endpoint_to(endpoint);
 
 	AUTO_FD int fd = socket(to.any.sa_family, type | SOCK_NONBLOCK, 0);
-	if (fd < 0 || (connect(fd, &to.any, sizeof to) < 0 && errno != EINPROGRESS))
+	if (fd < 0)
+		return -1;
+	if (type == SOCK_STREAM)
+		buffers_offer_little(fd);
+	if (connect(fd, &to.any, sizeof to) < 0 && errno != EINPROGRESS)
 		return -1;
 	return fd_take(&fd);
 }

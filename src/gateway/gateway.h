@@ -21,6 +21,8 @@
 #define INSIDE_V6 "fd73:6278::1"
 /* Each name that is looked up gets an address from here, which tells us the name again later. */
 #define STAND_IN_RANGE "198.19.0.0/16"
+/* The host's choice may pace its packets, which on loopback only slows them. */
+#define INSIDE_CONGESTION "reno"
 
 enum { LISTEN_PORT = 1, REFUSAL_GROUP = 1, MAX_ADDRESSES = 8, MAX_STREAMS = 2048 };
 
@@ -65,6 +67,9 @@ union socket_address endpoint_to(struct endpoint endpoint);
 int endpoint_connect(struct endpoint endpoint, int type);
 bool socket_set(int fd, int level, int option, int value);
 
+/* buffers.c.  Before a handshake: the first window is small, but at a scale that lets it grow. */
+void buffers_offer_little(int fd);
+
 /* inside.c.  Wires the sealed namespace, and has its sockets served. */
 int inside_open(struct gateway *g, struct error *err);
 
@@ -73,6 +78,7 @@ const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 
 /* rtnetlink.c.  In the current namespace. */
 int rtnetlink_claim_all(const struct address *source, struct error *err);
+void rtnetlink_enlarge_packets(void);
 bool rtnetlink_is_own(const struct address *address);
 
 /* refusals.c.  What the kernel has refused. */

@@ -50,8 +50,8 @@ static bool prepare_socket(int fd, bool v4, int type)
 		return false;
 	if (type == SOCK_DGRAM)
 		return socket_set(fd, level, v4 ? IP_RECVORIGDSTADDR : IPV6_RECVORIGDSTADDR, 1);
-	/* The host's choice may pace its packets, which on loopback only slows them. */
-	setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+	setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, INSIDE_CONGESTION, strlen(INSIDE_CONGESTION));
+	buffers_offer_little(fd);
 	/* Urgent data stays in line, so that the reader sees all that will be passed on. */
 	return socket_set(fd, SOL_SOCKET, SO_OOBINLINE, 1) &&
 	       socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1) &&
@@ -108,6 +108,7 @@ static int load_firewall(struct gateway *g, struct error *err)
 static int wire(struct gateway *g, int channel_fd, struct error *err)
 {
 	TRY(enter(err));
+	rtnetlink_enlarge_packets();
 	TRY(open_family(g, channel_fd, INSIDE_V4, err));
 	TRY(open_family(g, channel_fd, INSIDE_V6, err));
 

@@ -3,7 +3,6 @@
  * against a quota of the whole user's, so most streams go the other way, which holds nothing.
  */
 #include <fcntl.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/cleanup.h"
@@ -11,14 +10,8 @@
 
 enum { PIPE_BYTES = 512 << 10, SPLICE_BYTES = 1 << 20, COPY_BYTES = 64 << 10 };
 
-static int spare_fds[2] = { -1, -1 };
-
-static bool borrow_pipe(struct pump *pump)
+static bool open_pipe(struct pump *pump)
 {
-	memcpy(pump->pipe_fds, spare_fds, sizeof spare_fds);
-	spare_fds[0] = spare_fds[1] = -1;
-	if (pump->pipe_fds[0] >= 0)
-		return true;
 	if (pipe2(pump->pipe_fds, O_NONBLOCK) < 0)
 		return false;
 	/* Past the user's quota this fails, which only costs speed. */
@@ -28,10 +21,6 @@ static bool borrow_pipe(struct pump *pump)
 
 void pump_close(struct pump *pump)
 {
-	if (!pump->held && spare_fds[0] < 0) {
-		spare_fds[0] = fd_take(&pump->pipe_fds[0]);
-		spare_fds[1] = fd_take(&pump->pipe_fds[1]);
-	}
 	fd_drop(&pump->pipe_fds[0]);
 	fd_drop(&pump->pipe_fds[1]);
 }
@@ -52,13 +41,16 @@ static enum step took(struct pump *pump, ssize_t count, int to_fd)
 	return STEP_MOVED;
 }
 
-/* What the other side does not take stays where it was. */
-static enum step copy(struct pump *pump, int from_fd, int to_fd)
+/*
+ * What the other side does not take stays where it was.  A packet that is not closed with MSG_EOR
+ * can be filled far past the size of its buffer.
+ */
+static enum step copy(struct pump *pump, int from_fd, int to_fd, size_t portion)
 {
 	static char buffer[COPY_BYTES];
-	ssize_t count = recv(from_fd, buffer, MIN(sizeof buffer, pump->allowance), MSG_PEEK);
+	ssize_t count = recv(from_fd, buffer, MIN(portion, pump->allowance), MSG_PEEK);
 
-	if (count > 0 && (count = send(to_fd, buffer, (size_t)count, 0)) > 0) {
+	if (count > 0 && (count = send(to_fd, buffer, (size_t)count, MSG_EOR)) > 0) {
 		if (recv(from_fd, buffer, (size_t)count, MSG_TRUNC) != count)
 			return STEP_FAILED;
 		pump->passed += (size_t)count;
@@ -68,7 +60,7 @@ static enum step copy(struct pump *pump, int from_fd, int to_fd)
 
 static enum step fill(struct pump *pump, int from_fd, int to_fd)
 {
-	if (!borrow_pipe(pump))
+	if (pump->pipe_fds[0] < 0 && !open_pipe(pump))
 		return STEP_FAILED;
 
 	ssize_t got = splice(from_fd, NULL, pump->pipe_fds[1], NULL,
@@ -88,15 +80,14 @@ static enum step drain(struct pump *pump, int to_fd)
 	return STEP_MOVED;
 }
 
-enum step pump_step(struct pump *pump, int from_fd, int to_fd, bool piped)
+enum step pump_step(struct pump *pump, int from_fd, int to_fd, size_t portion)
 {
 	enum step step = STEP_BLOCKED;
 
 	if (!pump->held && !pump->ended && pump->allowance)
-		step = (piped ? fill : copy)(pump, from_fd, to_fd);
+		step = portion > COPY_BYTES ? fill(pump, from_fd, to_fd) :
+					      copy(pump, from_fd, to_fd, portion);
 	if (pump->held)
 		step = drain(pump, to_fd);
-	if (!pump->held)
-		pump_close(pump);
 	return step;
 }

@@ -1,4 +1,4 @@
-/* Routes. */
+/* Routes, and the loopback interface. */
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
 
@@ -7,6 +7,8 @@
 #include "kernel/netlink.h"
 
 enum { LOOPBACK_INDEX = 1 };
+/* IFLA_GSO_IPV4_MAX_SIZE, from Linux 6.3. */
+enum { LINK_LARGEST_PACKET = 63, LARGEST_PACKET = 448 << 10 };
 
 union packet {
 	struct nlmsghdr header;
@@ -38,6 +40,23 @@ static int exchange(int fd, union packet *packet)
 	return errno ? -1 : 0;
 }
 
+/* Most of what a byte costs is for each packet.  An older kernel ignores this. */
+void rtnetlink_enlarge_packets(void)
+{
+	union packet packet;
+	struct nlmsghdr *header = mnl_nlmsg_put_header(&packet);
+	struct ifinfomsg *link = mnl_nlmsg_put_extra_header(header, sizeof *link);
+
+	header->nlmsg_type = RTM_SETLINK;
+	header->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK;
+	link->ifi_index = LOOPBACK_INDEX;
+	mnl_attr_put_u32(header, LINK_LARGEST_PACKET, LARGEST_PACKET);
+
+	AUTO_FD int fd = netlink_open(&(struct error){ 0 });
+	if (fd >= 0)
+		exchange(fd, &packet);
+}
+
 /* Makes every address of the family local, and reached from `source` unless it is on loopback. */
 int rtnetlink_claim_all(const struct address *source, struct error *err)
 {
@@ -55,6 +74,9 @@ int rtnetlink_claim_all(const struct address *source, struct error *err)
 	route->rtm_scope = RT_SCOPE_HOST;
 	route->rtm_type = RTN_LOCAL;
 	mnl_attr_put_u32(&packet.header, RTA_OIF, LOOPBACK_INDEX);
+	struct nlattr *metrics = mnl_attr_nest_start(&packet.header, RTA_METRICS);
+	mnl_attr_put_strz(&packet.header, RTAX_CC_ALGO, INSIDE_CONGESTION);
+	mnl_attr_nest_end(&packet.header, metrics);
 	return exchange(fd, &packet) < 0 ? error_sys(err, "add a route") : 0;
 }
 

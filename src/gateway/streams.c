@@ -10,23 +10,12 @@
 #include "base/text.h"
 #include "gateway/stream.h"
 
-/* The kernel's buffers are nearly all the memory that we cause, and no cgroup of the container's
- * pays for them.  So only a few streams get large ones. */
-enum { MAX_ROOMY = 32, FRUGAL_BYTES = 32 << 10 };
 enum { STEPS_IN_A_TURN = 16, HEAD_PATIENCE_S = 30 };
 /* Two sockets each, and what pipes, DNS and UDP may hold. */
 enum { FDS_FOR_EACH = 2, OTHER_FDS = 1024 };
 
 static TAILQ_HEAD(, stream) streams = TAILQ_HEAD_INITIALIZER(streams);
-static size_t stream_count, roomy_count;
-
-void stream_size_buffers(const struct stream *s, int fd)
-{
-	if (s->roomy)
-		return;
-	socket_set(fd, SOL_SOCKET, SO_RCVBUF, FRUGAL_BYTES);
-	socket_set(fd, SOL_SOCKET, SO_SNDBUF, FRUGAL_BYTES);
-}
+static size_t stream_count;
 
 static void end(struct stream *s)
 {
@@ -47,7 +36,7 @@ static void end(struct stream *s)
 
 	TAILQ_REMOVE(&streams, s, link);
 	stream_count--;
-	roomy_count -= s->roomy;
+	buffers_release(s);
 	free(s);
 }
 
@@ -85,10 +74,12 @@ static enum step inspect(struct stream *s)
 	request.state = s->parsed;
 	reader_ask(s->gateway, &request, (size_t)got, &reply);
 	if (reply.outcome == PARSED_TOO_LITTLE && (size_t)got < sizeof request.bytes) {
-		if (!s->unparsed)
+		if (!s->unparsed) {
 			event_add(s->deadline, &(struct timeval){ HEAD_PATIENCE_S });
+			buffers_hold_head(s);
+		}
 		s->unparsed = (size_t)got;
-		return STEP_BLOCKED;
+		return STEP_MOVED; /* the next look has the kernel tell the sender of the room */
 	}
 	if (reply.outcome != PARSED_PART && reply.outcome != PARSED_ALL)
 		return refuse(s, s->route.host, RULING_UNREADABLE);
@@ -113,10 +104,13 @@ static enum step step(struct stream *s, bool timed_out)
 	if (held_back)
 		return inspect(s);
 
-	enum step down = pump_step(&s->down, s->outside_fd, s->inside_fd, s->roomy);
+	size_t portion = buffers_portion(s);
+	enum step down = pump_step(&s->down, s->outside_fd, s->inside_fd, portion);
 	enum step up = s->up.allowance || s->up.held || s->up.ended ?
-			       pump_step(&s->up, s->inside_fd, s->outside_fd, s->roomy) :
+			       pump_step(&s->up, s->inside_fd, s->outside_fd, portion) :
 			       inspect(s);
+	if (up == STEP_MOVED || down == STEP_MOVED)
+		buffers_review(s);
 	/* A server may answer and hang up before it has taken all that was sent. */
 	if (up == STEP_FAILED && down == STEP_MOVED && (s->up.held || s->up.allowance))
 		return STEP_MOVED;
@@ -164,7 +158,6 @@ static void begin(struct gateway *g, int fd, const struct route *route)
 		.outside_fd = -1,
 		.inside = gateway_watch(g, fd, EV_READ | EV_WRITE | EV_ET, stream_on_event, s),
 		.deadline = evtimer_new(g->events, stream_on_event, s),
-		.roomy = roomy_count < MAX_ROOMY,
 		.up = { { -1, -1 }, .allowance = route->named ? 0 : UINT64_MAX },
 		.down = { { -1, -1 }, .allowance = UINT64_MAX },
 	};
@@ -172,8 +165,7 @@ static void begin(struct gateway *g, int fd, const struct route *route)
 		abort();
 	TAILQ_INSERT_TAIL(&streams, s, link);
 	stream_count++;
-	roomy_count += s->roomy;
-	stream_size_buffers(s, fd);
+	buffers_size(s, fd);
 	stream_on_event(fd, EV_READ, s);
 }
 

@@ -64,12 +64,24 @@ load helpers
 	contains "$(<"$T/log")" "egress: allowed tcp to a.example.test port 80: sent 20000???, received "
 }
 
-@test "they do so too on a connection that is one of many" {
+@test "they do so too on a connection that is one of many, as does a long head" {
 	head -c 5000000 /dev/urandom >"$WORLD/www/large"
-	says "$(md5sum <"$WORLD/www/large") 5000000" --allow a.example.test:7,80 '
-		for _ in {1..40}; do exec {held}<>/dev/tcp/a.example.test/7 && read -ru $held; done
-		curl -sS http://a.example.test/large | tee large | md5sum
-		curl -sS --data-binary @large http://a.example.test/'
+	says "$(md5sum <"$WORLD/www/large") 5000000 200" --allow a.example.test:7,80 '
+		client hog a.example.test 7 sh -c "
+			curl -sS -H \"Cookie: $(printf %030000d 0)\" http://a.example.test/large |
+				tee large | md5sum
+			curl -sS --data-binary @large -w \" \" http://a.example.test/"'
+}
+
+@test "only a few connections get large buffers" {
+	mkfifo input
+	background eval 'rt sandbox --ro-bind "$SBX_TESTS/payload:/payload" --allow "$LISTED:7" -- \
+		python3 -S /payload/client.py hog "$LISTED" 7 sh -c "echo held; read _" <>input >said'
+	eventually grep -q held said
+	sizes=$(ss -Htm --oneline dst "$LISTED:7" | sed -E 's/.*,rb([0-9]+),.*,tb([0-9]+),.*/\1 \2/')
+	echo >input
+	wait "$!"
+	equal "$(grep -c '^16384 16384$' <<<"$sizes") of $(wc -l <<<"$sizes")" "96 of 200"
 }
 
 @test "what a program writes just before it exits still arrives" {

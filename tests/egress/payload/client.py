@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import os
 import socket
 import ssl
 import struct
@@ -106,6 +107,19 @@ def crowd(host, port, count):
         except ConnectionResetError:
             pass
     return greeted
+
+
+def hog(host, port, *command):
+    """Runs the command while its connections hold every place for larger buffers."""
+    held = [connect(host, port) for _ in range(200)]
+    for number, server in enumerate(held):
+        with server.makefile("rb") as replies:
+            replies.readline()
+            for _ in range(140 if number < 12 else 2):
+                server.sendall(bytes(4096))
+                replies.read(4096)
+    os.spawnvp(os.P_WAIT, command[0], command)
+    return len(held)
 
 
 try:
