@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -13,7 +14,9 @@
 #include "egress/event.h"
 #include "kernel/fds.h"
 #include "kernel/libexec.h"
+#include "kernel/netlink.h"
 #include "kernel/process.h"
+#include "kernel/unixsock.h"
 #include "launch/channel.h"
 #include "state/store.h"
 
@@ -67,12 +70,17 @@ static int await_ready(int ready_fd, struct error *err)
 	return -err->code;
 }
 
-int gateway_start(const struct container *c, const struct preparation *prep,
-		  const struct launch *launch, struct oversight *oversight, struct error *err)
+struct errand {
+	const struct egress *egress;
+	const char *resolver_config;
+	int network_fd, init_fd;
+};
+
+static int spawn(struct arena *arena, const struct errand *errand, struct oversight *oversight,
+		 struct error *err)
 {
-	struct arena *arena = c->rt->arena;
-	const char *rules = oci_to_text(arena, &egress_type, &prep->profile.egress, JSON_COMPACT);
-	const char *argv[] = { libexec_path(arena, PROGRAM), resolver_config(&prep->config), NULL };
+	const char *rules = oci_to_text(arena, &egress_type, errand->egress, JSON_COMPACT);
+	const char *argv[] = { libexec_path(arena, PROGRAM), errand->resolver_config, NULL };
 	AUTO_FD int rules_fd = memfd_create("rules", MFD_CLOEXEC);
 	AUTO_FD int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	AUTO_FD int ready_fd = -1, far_fd = -1;
@@ -86,15 +94,26 @@ int gateway_start(const struct container *c, const struct preparation *prep,
 	pid_t pid = process_fork(0, -1, &oversight->gateway_pidfd, err);
 	TRY(pid);
 	if (pid == 0) {
-		int fds[] = { rules_fd,           null_fd,       null_fd,  far_fd,
-			      launch->network_fd, launch->pidfd, events_fd };
+		int fds[] = { rules_fd,           null_fd,         null_fd,  far_fd,
+			      errand->network_fd, errand->init_fd, events_fd };
 
 		become(argv, fds, err);
 		send(fds[GATEWAY_READY_FD], err, sizeof *err, MSG_NOSIGNAL);
 		_exit(1);
 	}
 	fd_drop(&far_fd);
-	return await_ready(ready_fd, err) < 0 ? error_wrap(err, "enforce the network's rules") : 0;
+	return await_ready(ready_fd, err);
+}
+
+int gateway_start(const struct container *c, const struct preparation *prep,
+		  const struct launch *launch, struct oversight *oversight, struct error *err)
+{
+	struct errand errand = { &prep->profile.egress, resolver_config(&prep->config),
+				 launch->network_fd, launch->pidfd };
+
+	if (spawn(c->rt->arena, &errand, oversight, err) < 0)
+		return error_wrap(err, "enforce the network's rules");
+	return 0;
 }
 
 void gateway_reap(struct oversight *oversight)
@@ -107,6 +126,36 @@ void gateway_reap(struct oversight *oversight)
 	if (!process_await(pidfd, clock_now_ms() + END_PATIENCE_MS))
 		process_signal(pidfd, SIGKILL, &(struct error){ 0 });
 	process_reap(pidfd, &(struct error){ 0 });
+}
+
+static int hand_network_out(int channel_fd, struct error *err)
+{
+	AUTO_FD int fd = netlink_open(err);
+	TRY(fd);
+	TRY(netlink_loopback_up(fd, err));
+	AUTO_FD int network_fd = netlink_namespace(fd, err);
+	TRY(network_fd);
+	return unixsock_send(channel_fd, ".", 1, network_fd, err);
+}
+
+/* The process that makes the network stands for an init, and has ended at once. */
+int gateway_try(struct arena *arena, const struct egress *egress, struct error *err)
+{
+	AUTO_OVERSIGHT struct oversight oversight = OVERSIGHT_INIT;
+	AUTO_FD int near_fd = -1, pidfd = -1, network_fd = -1;
+
+	TRY(channel_open(&near_fd, &oversight.events_fd, err));
+	pid_t pid = process_fork(CLONE_NEWNET | (geteuid() ? CLONE_NEWUSER : 0), -1, &pidfd, err);
+	if (pid == 0)
+		_exit(hand_network_out(oversight.events_fd, err) < 0);
+	if (pid < 0 || process_reap(pidfd, err) != 0 ||
+	    unixsock_receive(near_fd, &(char){ 0 }, 1, &network_fd, err) < 0)
+		return error_set(err, ENOTSUP, "no network namespace; see to namespaces first");
+
+	int result =
+		spawn(arena, &(struct errand){ egress, NULL, network_fd, pidfd }, &oversight, err);
+	gateway_reap(&oversight);
+	return result;
 }
 
 /* All that share a network have the same rules, so any one that is alive will do. */
