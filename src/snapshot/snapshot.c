@@ -149,23 +149,43 @@ static int find_garbage(struct arena *arena, const char *dir, const oci_strings 
 	return -1;
 }
 
-static void sweep(struct arena *arena, const char *dir)
+static int remove_folder(const char *path, struct error *err)
+{
+	if (geteuid() != 0)
+		run_tool((const char *[]){ "chmod", "-R", "u+rwX", "--", path, NULL }, err);
+	if (run_tool((const char *[]){ "rm", "-rf", "--one-file-system", "--", path, NULL }, err) <
+	    0)
+		return error_wrap(err, "remove %s", path);
+	return 0;
+}
+
+int snapshot_sweep(struct arena *arena, const char *dir, bool dry, oci_strings *swept,
+		   struct error *err)
 {
 	oci_strings tried = { 0 };
 	const char *name = NULL;
-	struct error err;
+	struct error failure = { 0 };
 
+	TRY(snapshot_check(dir, NULL, err));
 	for (int fd; (fd = find_garbage(arena, dir, &tried, &name)) >= 0; close(fd)) {
 		const char *path = path_from(arena, dir, name);
 
 		*LIST_PUSH(arena, &tried) = name;
-		if (geteuid() != 0)
-			run_tool((const char *[]){ "chmod", "-R", "u+rwX", "--", path, NULL },
-				 &err);
-		if (run_tool((const char *[]){ "rm", "-rf", "--one-file-system", "--", path, NULL },
-			     &err) < 0)
-			log_write(LOG_WARNING, "remove %s: %s", path, err.text);
+		if (dry || remove_folder(path, err) == 0)
+			*LIST_PUSH(arena, swept) = path;
+		else
+			failure = *err;
 	}
+	*err = failure;
+	return -err->code;
+}
+
+static void sweep(struct arena *arena, const char *dir)
+{
+	struct error err;
+
+	if (snapshot_sweep(arena, dir, false, &(oci_strings){ 0 }, &err) < 0)
+		log_write(LOG_WARNING, "%s", err.text);
 }
 
 static uint64_t bytes_below(char *folder)

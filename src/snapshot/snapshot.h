@@ -40,3 +40,7 @@ int snapshot_save(struct arena *arena, const char *dir, const char *name,
 
 int snapshot_list(struct arena *arena, const char *dir, snapshots *list, struct error *err);
 int snapshot_remove(struct arena *arena, const char *dir, const char *name, struct error *err);
+
+/* Removes the folders with neither link nor lock, unless `dry`, and lists their paths. */
+int snapshot_sweep(struct arena *arena, const char *dir, bool dry, oci_strings *swept,
+		   struct error *err);
