@@ -7,7 +7,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "cgroup/scope.h"
 #include "cgroup/stats.h"
 #include "container/checkpoint.h"
@@ -64,8 +63,8 @@ static int place_cgroup(struct container *c, const struct preparation *prep, str
 	return cgroup_place(c->rt->arena, &prep->cgroups, &request, &c->record.cgroup, err);
 }
 
-static int record_intent(struct container *c, const struct preparation *prep, bool foreground,
-			 struct error *err)
+static int record_intent(struct container *c, const struct preparation *prep,
+			 const struct attachment *attachment, struct error *err)
 {
 	const struct plan *plan = &prep->plan;
 	char *created = arena_alloc(c->rt->arena, 1, CLOCK_STAMP_SIZE);
@@ -79,7 +78,8 @@ static int record_intent(struct container *c, const struct preparation *prep, bo
 		.config = prep->config,
 		.first_id = prep->first_id,
 		.id_claim = prep->id_claim,
-		.foreground = foreground,
+		.foreground = !attachment->detach,
+		.transient = !attachment->detach && !attachment->keep,
 		.monitored = prep->options.monitored,
 		.no_new_keyring = prep->options.no_new_keyring,
 		.chrooted = !plan->rootfs.pivot,
@@ -100,41 +100,40 @@ static int record_launch(struct container *c, const struct preparation *prep,
 		.asked_network = prep->asked_network,
 		.cgroup = c->record.cgroup,
 	};
-	TRY(process_start_time(launch->pid, &c->init.start_time, err));
-	return record_save_init(c->rt->arena, c->dir_fd, &c->init, err);
+	return container_save_init(c, launch->pidfd, err);
 }
 
-/* Plans, claims the id and records the intent. */
-static int claim(struct container *c, struct preparation *prep, const struct attachment *attachment,
-		 struct error *err)
+static int plan_and_record(struct container *c, struct preparation *prep,
+			   const struct attachment *attachment, struct error *err)
 {
-	TRY(prepare_plan(c->rt, prep, err));
-	TRY(gateway_check_sibling(c->rt, prep, err));
-	TRY(attachment_check(attachment, &prep->plan.process, err));
-
-	TRY(c->dir_fd = store_claim(c->root_fd, c->id, err));
-	int result = record_intent(c, prep, !attachment->detach, err);
-	if (result < 0)
-		store_remove(c->root_fd, c->id, c->dir_fd, &(struct error){ 0 });
-	return result;
-}
-
-/* If this fails, there is nothing to undo. */
-static int begin(struct container *c, struct preparation *prep, const struct attachment *attachment,
-		 struct error *err)
-{
-	TRY(store_check_id(c->id, err));
-	TRY(c->root_fd = file_open_private_dir(c->rt->root, err));
 	if (prep->profile.tenant_controls & TENANT_USERS) {
-		AUTO_FREE char *root = realpath(c->rt->root, NULL);
-		prep->id_claim = path_from(c->rt->arena, root ?: c->rt->root, c->id);
+		prep->id_claim = container_folder(c, err);
+		if (!prep->id_claim)
+			return -err->code;
 	}
 	pod_spare_pause(c->id, prep);
 	prep->options.monitored = oversight_is_needed(&prep->profile) || attachment->capture_fds;
 
-	int result = claim(c, prep, attachment, err);
-	if (result < 0)
-		idrange_release(c->rt->shared_dir, prep->id_claim, prep->first_id);
+	TRY(prepare_plan(c->rt, prep, err));
+	TRY(gateway_check_sibling(c->rt, prep, err));
+	TRY(attachment_check(attachment, &prep->plan.process, err));
+	return record_intent(c, prep, attachment, err);
+}
+
+/* The folder comes first, for `delete` to find a claim by.  A failure leaves nothing to undo. */
+static int begin(struct container *c, struct preparation *prep, const struct attachment *attachment,
+		 struct error *err)
+{
+	struct error later;
+
+	TRY(store_check_id(c->id, err));
+	TRY(c->root_fd = file_open_private_dir(c->rt->root, err));
+	TRY(c->dir_fd = store_claim(c->root_fd, c->id, err));
+
+	int result = plan_and_record(c, prep, attachment, err);
+	if (result < 0 &&
+	    idrange_return(c->rt->shared_dir, prep->id_claim, prep->first_id, &later) == 0)
+		store_remove(c->root_fd, c->id, c->dir_fd, &later);
 	return result;
 }
 
@@ -277,7 +276,7 @@ int container_run(const struct runtime *rt, const char *id, struct preparation *
 	c->reported = true;
 	for (int i = 0; outcome->scratch_fds && i < 2; i++)
 		outcome->scratch_fds[i] = fd_take(&m.launch.scratch_fds[i]);
-	if (!attachment->keep && store_lock(c->dir_fd, CONTAINER_LOCK_PATIENCE_MS, err) != -ENOENT)
+	if (!attachment->keep)
 		TRY(container_destroy(c, err));
 
 	/* The monitor ends when the last of the output has been taken. */
