@@ -10,6 +10,7 @@
 #include "cgroup/scope.h"
 #include "container/labels.h"
 #include "container/oversight.h"
+#include "isolation/isolation.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
 #include "monitor/notice.h"
@@ -101,6 +102,7 @@ static int settle_limits(const struct container *c, struct exec_request *request
 	if (!request->timeout_ms && !request->memory)
 		return 0;
 
+	TRY(isolation_check_exec(&profile, request->timeout_ms, request->memory, err));
 	if (request->sub_cgroup)
 		return error_set(err, EINVAL,
 				 "an exec with limits gets its own cgroup; leave --cgroup out");
@@ -168,9 +170,9 @@ static int plan_process_of(const struct container *c, struct exec_request *reque
 	harden_process(hardener, &request->process);
 	TRY(labels_follow(hardener, record->config.process, &request->process, err));
 	TRY(prepare_filter(c->rt, &record->config, &record->profile, &options.filter, err));
-	TRY(plan_exec(&(struct planner){ c->rt->arena, &record->config, &record->profile,
-					 hardener->host, NULL, &options, plan },
-		      &request->process, launch->namespaces->types, err));
+	TRY(isolation_plan_exec(&(struct planner){ c->rt->arena, &record->config, &record->profile,
+						   hardener->host, NULL, &options, plan },
+				&request->process, launch->namespaces->types, err));
 	TRY(lsm_check(&plan->process.labels, err));
 	return attachment_check(&request->attachment, &plan->process, err);
 }

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "container/labels.h"
 #include "container/pod.h"
+#include "isolation/isolation.h"
 #include "policy/policy.h"
 #include "seccomp/cache.h"
 #include "state/idrange.h"
@@ -154,6 +155,9 @@ int prepare_plan(const struct runtime *rt, struct preparation *prep, struct erro
 		prep->host.held_caps = prep->host.known_caps;
 	TRY(tolerate(rt, prep, cgroup_layout_probe(rt->arena, &prep->cgroups, err), err));
 	TRY(survey_paths(rt, prep, &facts, err));
+	if (isolation_wants_wasm(config, !prep->options.scratch_root) &&
+	    profile_raise_isolation(&prep->profile, "wasm", err) < 0)
+		return error_wrap(err, "the entry point is a WebAssembly module");
 	TRY(survey_namespaces(rt, prep, &facts, err));
 	TRY(borrow_ids(rt, prep, &facts, err));
 
@@ -167,9 +171,9 @@ int prepare_plan(const struct runtime *rt, struct preparation *prep, struct erro
 		TRY(filter_compile(rt->arena, config->os.seccomp, is_native_only(&prep->profile),
 				   &prep->options.filter, err));
 
-	TRY(plan_container(&(struct planner){ rt->arena, config, &prep->profile, &prep->host,
+	TRY(isolation_plan(&(struct planner){ rt->arena, config, &prep->profile, &prep->host,
 					      &prep->cgroups, &prep->options, &prep->plan },
-			   err));
+			   facts.private_dirs.items[0], err));
 	return tolerate(rt, prep, lsm_check(&prep->plan.process.labels, err), err);
 }
 

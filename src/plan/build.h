@@ -21,6 +21,7 @@ struct plan_options {
 	bool scratch_root, reaper, idmap_optional, fixed_addresses;
 	const cpu_set_t *cpus; /* NULL: all */
 	plan_files files;
+	const char *image; /* for a level that hides it; may be NULL */
 };
 
 struct planner {

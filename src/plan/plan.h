@@ -15,6 +15,8 @@
 #include "kernel/tuning.h"
 #include "seccomp/filter.h"
 
+#define JAIL_GUEST "/guest" /* above the process level: the container's root, for its runner */
+
 typedef LIST(const char *) plan_strings;
 
 enum plan_mount_kind { PLAN_FILESYSTEM, PLAN_BIND, PLAN_REMOUNT, PLAN_CGROUPS };
@@ -115,6 +117,10 @@ struct plan_rootfs {
 	LIST(struct plan_device) devices;
 	bool dev_links;
 	plan_strings readonly_paths, masked_paths;
+	plan_strings mount_points; /* only made, for an engine to mount on */
+	/* A jail's mounts are numbered on from those of the root inside it. */
+	const struct plan_rootfs *outer;
+	int first_number;
 };
 
 struct plan {
@@ -142,4 +148,9 @@ struct plan {
 
 	bool reaper; /* pid 1 is ours, and the command its child */
 	plan_strings warnings;
+
+	/* Above the process level: the runner's plan, which takes over once the root is built. */
+	const struct plan *jail;
+	const char *job;    /* for the runner to read */
+	bool finds_program; /* the launch looks for the workload's, and not the runner */
 };

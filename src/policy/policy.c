@@ -48,8 +48,10 @@ static int tighten(struct profile *profile, enum limit kind, const char *text, s
 static int annotate(struct profile *profile, const struct oci_pair *annotation, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	const char *keys = PREFIX "profile";
+	const char *keys = PREFIX "profile, " PREFIX "isolation";
 
+	if (text_equal(annotation->key, PREFIX "isolation"))
+		return profile_raise_isolation(profile, annotation->value, err);
 	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
 		if (text_equal(annotation->key + strlen(PREFIX), limit_name(kind)))
 			return tighten(profile, kind, annotation->value, err);
@@ -79,17 +81,6 @@ int policy_read_environment(const oci_strings *env, struct profile *profile, str
 	return 0;
 }
 
-static int check_supported(const struct profile *profile, struct error *err)
-{
-	if (profile->isolation)
-		return error_set(
-			err, ENOTSUP,
-			"profile \"%s\": this version lacks the isolation level \"%s\"; only "
-			"\"process\" is available",
-			profile->name, profile->isolation);
-	return 0;
-}
-
 int policy_select(const struct policy *policy, const char *name, const oci_pairs *annotations,
 		  struct profile *profile, struct error *err)
 {
@@ -103,5 +94,5 @@ int policy_select(const struct policy *policy, const char *name, const oci_pairs
 		    !text_equal(annotation->key, PREFIX "profile") &&
 		    annotate(profile, annotation, err) < 0)
 			return error_wrap(err, "annotation %.64s", annotation->key);
-	return check_supported(profile, err);
+	return 0;
 }

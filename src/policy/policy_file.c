@@ -12,9 +12,9 @@ struct written_limits {
 
 struct written_profile {
 	const char *key;
-	const struct json_node *extends, *network, *root;
+	const struct json_node *extends, *network, *root, *isolation;
 	struct written_limits limits, max_limits;
-	uint32_t allow, tenant_controls, isolation;
+	uint32_t allow, tenant_controls;
 };
 
 struct written_policy {
@@ -22,10 +22,6 @@ struct written_policy {
 	const struct json_node *default_profile;
 	LIST(const struct json_node *) selectable;
 	LIST(struct written_profile) profiles;
-};
-
-static const struct oci_name isolation_levels[] = {
-	{ "process", 1 }, { "gvisor", 2 }, { "microvm", 3 }, { "wasm", 4 }, { 0 },
 };
 
 /* A name also ends the name of a link to the binary. */
@@ -73,7 +69,7 @@ static const struct oci_type written_profile_type = OCI_TYPE(written_profile, ch
 	OCI_NAMED(written_profile, tenant_controls, "tenant_controls", OCI_FLAGS,
 		  profile_tenant_names),
 	OCI_NAMED(written_profile, allow, "allow", OCI_FLAGS, profile_allow_names),
-	OCI_NAMED(written_profile, isolation, "isolation", OCI_ENUM, isolation_levels));
+	OCI_VALUE(written_profile, isolation, "isolation"));
 
 static const struct oci_type policy_type = OCI_TYPE(written_policy, NULL,
 	OCI_VALUE(written_policy, version, "version", .check = check_version),
@@ -140,13 +136,15 @@ static int apply_network(struct reader *r, const struct json_node *node, struct 
 	return egress_check(&profile->egress, &err) < 0 ? FAIL(r, node, "%s", err.text) : 0;
 }
 
-static int apply_root(struct reader *r, const struct json_node *node, struct profile *profile)
+/* For words where leaving the key out differs from the first of them. */
+static int apply_word(struct reader *r, const struct json_node *node, const struct oci_name *names,
+		      const char *expected, uint32_t *value)
 {
-	const struct oci_name *found = oci_name_find(profile_root_names, node->text ?: "");
+	const struct oci_name *found = oci_name_find(names, node->text ?: "");
 
 	if (!found)
-		return FAIL(r, node, "expected \"as-asked\", \"read-only\" or \"overlay\"");
-	profile->root = found->value;
+		return FAIL(r, node, "expected %s", expected);
+	*value = found->value;
 	return 0;
 }
 
@@ -169,11 +167,12 @@ static int resolve(struct reader *r, const struct written_profile *written, size
 	profile->allow |= written->allow;
 	profile->tenant_controls |= written->tenant_controls;
 	if (written->root)
-		TRY(apply_root(r, written->root, profile));
+		TRY(apply_word(r, written->root, profile_root_names,
+			       "\"as-asked\", \"read-only\" or \"overlay\"", &profile->root));
 	if (written->isolation)
-		profile->isolation = written->isolation > 1 ?
-					     oci_name_of(isolation_levels, written->isolation) :
-					     NULL;
+		TRY(apply_word(r, written->isolation, profile_isolation_names,
+			       "\"process\", \"gvisor\", \"microvm\" or \"wasm\"",
+			       &profile->isolation));
 	TRY(apply_limits(r, &written->limits, &profile->limits));
 	TRY(apply_limits(r, &written->max_limits, &profile->max_limits));
 	return written->network ? apply_network(r, written->network, profile) : 0;

@@ -39,6 +39,14 @@ const struct oci_name profile_root_names[] = {
 	{ 0 },
 };
 
+const struct oci_name profile_isolation_names[] = {
+	{ "process", ISOLATION_PROCESS },
+	{ "gvisor", ISOLATION_GVISOR },
+	{ "microvm", ISOLATION_MICROVM },
+	{ "wasm", ISOLATION_WASM },
+	{ 0 },
+};
+
 const struct oci_name profile_tenant_names[] = {
 	{ "user-namespace", TENANT_USERS },
 	{ "time-namespace", TENANT_CLOCKS },
@@ -71,6 +79,7 @@ const struct oci_type profile_type = OCI_TYPE(profile, NULL,
 	OCI_VALUE(profile, capabilities, "capabilities"),
 	OCI_NAMED(profile, allow, "allow", OCI_FLAGS, profile_allow_names),
 	OCI_NAMED(profile, root, "root", OCI_ENUM, profile_root_names),
+	OCI_NAMED(profile, isolation, "isolation", OCI_ENUM, profile_isolation_names),
 	OCI_NAMED(profile, tenant_controls, "tenant_controls", OCI_FLAGS, profile_tenant_names),
 	OCI_NESTED(profile, limits, "limits", OCI_INLINE, limits_type),
 	OCI_NESTED(profile, max_limits, "max_limits", OCI_INLINE, limits_type));
@@ -138,6 +147,25 @@ uint64_t limit_lower(uint64_t a, uint64_t b)
 uint64_t profile_limit(const struct profile *profile, enum limit kind, uint64_t asked)
 {
 	return limit_lower(asked ?: profile->limits.of[kind], profile->max_limits.of[kind]);
+}
+
+int profile_raise_isolation(struct profile *profile, const char *name, struct error *err)
+{
+	const struct oci_name *asked = oci_name_find(profile_isolation_names, name);
+	uint32_t held = profile->isolation;
+
+	if (!asked)
+		return error_set(err, EINVAL,
+				 "\"%.64s\" is no level; expected process, gvisor, microvm or wasm",
+				 name);
+	if (held && asked->value && (held == ISOLATION_WASM) != (asked->value == ISOLATION_WASM))
+		return error_set(
+			err, EPERM,
+			"the isolation level %s cannot take the place of %s; use another profile",
+			name, oci_name_of(profile_isolation_names, held));
+	if (asked->value > held)
+		profile->isolation = asked->value;
+	return 0;
 }
 
 bool profile_limits_disk_rates(const struct profile *profile)

@@ -27,6 +27,14 @@ struct limits {
 	uint64_t of[LIMIT_KINDS];
 };
 
+enum isolation {
+	ISOLATION_PROCESS,
+	ISOLATION_GVISOR,
+	ISOLATION_MICROVM,
+	ISOLATION_WASM,
+	ISOLATION_LEVELS,
+};
+
 enum profile_root { ROOT_AS_ASKED, ROOT_READ_ONLY, ROOT_OVERLAY };
 
 enum {
@@ -47,19 +55,25 @@ struct profile {
 	struct limits limits;     /* fill in what the bundle leaves unset */
 	struct limits max_limits;
 	struct egress egress; /* the ways out of a sealed network */
-	/* A policy file may hold this, but selecting a profile that has it is an error. */
-	const char *isolation; /* NULL for "process" */
+	uint32_t isolation;   /* enum isolation */
 };
 
 /* For saving the effective profile with a container. */
 extern const struct oci_type profile_type;
 extern const struct oci_name profile_allow_names[], profile_root_names[], profile_tenant_names[];
+extern const struct oci_name profile_isolation_names[];
 
 /* strict, build or oci; NULL for any other name. */
 const struct profile *profile_builtin(const char *name);
 
 /* What a container gets that asks for `asked`, which is 0 if it asks for no limit. */
 uint64_t profile_limit(const struct profile *profile, enum limit kind, uint64_t asked);
+
+/*
+ * Moves to a level unless the profile's is stronger.  The order is process, gvisor, microvm.  wasm
+ * is above process, and a move between it and the others fails, since each lacks a wall.
+ */
+int profile_raise_isolation(struct profile *profile, const char *name, struct error *err);
 
 bool profile_limits_disk_rates(const struct profile *profile);
 

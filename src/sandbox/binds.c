@@ -78,6 +78,25 @@ static int add_bind(const struct runtime *rt, const char *text, const char *opti
 	return 0;
 }
 
+/* A module has no system to come with, so one that is in no bind is the caller's own file. */
+static int add_module(const struct runtime *rt, struct oci_config *config, struct error *err)
+{
+	oci_strings *args = &config->process->args;
+	const char *typed = args->items[0];
+	const char *inside = path_clean(rt->arena, path_from(rt->arena, SANDBOX_HOME, typed));
+
+	LIST_EACH(mount, config->mounts)
+		if (oci_mount_is_bind(mount) && path_within(inside, mount->destination))
+			return 0;
+	if (access(typed, F_OK) < 0)
+		return 0;
+
+	args->items = arena_copy(rt->arena, args->items, (args->count + 1) * sizeof *args->items);
+	args->items[0] = arena_printf(rt->arena, "/module%s", strrchr(inside, '/'));
+	return add_bind(rt, arena_printf(rt->arena, "%s:%s", typed, args->items[0]),
+			"bind,ro,nosuid", config, err);
+}
+
 static int by_depth(const void *left, const void *right)
 {
 	return strcmp(((const struct oci_mount *)left)->destination,
@@ -96,6 +115,9 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct
 	LIST_EACH(text, sandbox->ro_binds)
 		if (add_bind(rt, *text, "rbind,rro,rnosuid", config, err) < 0)
 			return error_wrap(err, "--ro-bind %.200s", *text);
+
+	if (prep->profile.isolation == ISOLATION_WASM && !sandbox->rootfs)
+		TRY(add_module(rt, config, err));
 
 	/* A directory sorts before what is in it, so no bind hides another. */
 	struct oci_mount *added = config->mounts.items + first;

@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "container/example.h"
+#include "isolation/isolation.h"
 #include "kernel/sidechannel.h"
 #include "snapshot/snapshot.h"
 
@@ -128,6 +129,22 @@ static int set_process(struct arena *arena, const struct sandbox *sandbox,
 	return 0;
 }
 
+static int set_isolation(const struct sandbox *sandbox, struct preparation *prep, struct error *err)
+{
+	struct profile *profile = &prep->profile;
+
+	if (sandbox->isolation && profile_raise_isolation(profile, sandbox->isolation, err) < 0)
+		return error_wrap(err, "--isolation");
+	const char *level = oci_name_of(profile_isolation_names, profile->isolation);
+	if (sandbox->isolation && !text_equal(sandbox->isolation, level))
+		return error_set(err, EPERM, "--isolation: the profile \"%s\" asks for at least %s",
+				 profile->name, level);
+	if (isolation_wants_wasm(&prep->config, false) &&
+	    profile_raise_isolation(profile, "wasm", err) < 0)
+		return error_wrap(err, "the command is a WebAssembly module");
+	return 0;
+}
+
 /* `snapshot` is its folder, or NULL. */
 static void add_scratch_space(struct arena *arena, const char *snapshot, struct preparation *prep)
 {
@@ -175,8 +192,11 @@ static int configure(const struct runtime *rt, const struct sandbox *sandbox, co
 	if (rt->rootless)
 		example_make_rootless(rt->arena, config);
 	add_scratch_space(rt->arena, snapshot, prep);
-	TRY(sandbox->rootfs ? sandbox_view_rootfs(rt->arena, sandbox->rootfs, prep, err) :
-			      sandbox_view_host(rt->arena, sandbox->host_paths, prep, err));
+	TRY(set_isolation(sandbox, prep, err));
+	if (sandbox->rootfs)
+		TRY(sandbox_view_rootfs(rt->arena, sandbox->rootfs, prep, err));
+	else if (prep->profile.isolation != ISOLATION_WASM)
+		TRY(sandbox_view_host(rt->arena, sandbox->host_paths, prep, err));
 	return sandbox_bind(rt, sandbox, prep, err);
 }
 

@@ -13,6 +13,7 @@ struct sandbox {
 	oci_strings binds, ro_binds;     /* "SOURCE:DESTINATION", or one path for both */
 	oci_strings allow, deny;         /* network rules, on top of the profile's */
 	const char *rootfs;              /* NULL: the host's system directories */
+	const char *isolation;           /* NULL: the profile's level */
 	const char *limits[LIMIT_KINDS]; /* as typed; NULL for the profile's */
 	const char *from, *save;         /* names of snapshots, or NULL */
 	bool deterministic;

@@ -1,17 +1,12 @@
 /* What a sandbox sees of the host or of an image.  Only what is named here gets in. */
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <limits.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "isolation/view.h"
 #include "sandbox/sandbox.h"
-
-static const char *const system_dirs[] = {
-	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
-};
 
 /* What installed programs need of /etc.  None of it holds a secret or names the host. */
 static const char *const shared_in_etc[] = {
@@ -41,26 +36,9 @@ static const struct plan_file own_files[] = {
 /* The sandbox has its own of each. */
 static const char replaced_in_image[] = "dev proc sandbox sys tmp";
 
-/* A link stays a link, to be followed inside the sandbox.  What is missing is left out. */
-static void show(struct arena *arena, const char *source, const char *path,
-		 struct preparation *prep)
-{
-	char target[PATH_MAX + 1] = "";
-	struct stat st;
-
-	if (lstat(source, &st) < 0)
-		return;
-	if (S_ISLNK(st.st_mode) && readlink(source, target, PATH_MAX) > 0)
-		*LIST_PUSH(arena, &prep->options.files) =
-			(struct plan_file){ path, .link = arena_printf(arena, "%s", target) };
-	else if (S_ISDIR(st.st_mode) || S_ISREG(st.st_mode))
-		*LIST_PUSH(arena, &prep->config.mounts) =
-			oci_mount_make(arena, "bind", source, path, "rbind,rro,rnosuid");
-}
-
 int sandbox_list_host(struct arena *arena, oci_strings *paths, struct error *err)
 {
-	ARRAY_EACH(path, system_dirs)
+	for (const char *const *path = view_system_dirs; *path; path++)
 		*LIST_PUSH(arena, paths) = *path;
 	ARRAY_EACH(path, shared_in_etc)
 		*LIST_PUSH(arena, paths) = *path;
@@ -84,7 +62,7 @@ int sandbox_view_host(struct arena *arena, oci_strings paths, struct preparation
 	ARRAY_EACH(file, own_files)
 		*LIST_PUSH(arena, &prep->options.files) = *file;
 	LIST_EACH(path, paths)
-		show(arena, *path, *path, prep);
+		view_show(arena, *path, *path, &prep->config, &prep->options.files);
 	return 0;
 }
 
@@ -102,12 +80,18 @@ int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparat
 				 "system directories",
 				 rootfs);
 
+	if (prep->profile.isolation == ISOLATION_WASM) {
+		prep->options.image = root.real;
+		return 0;
+	}
+
 	AUTO_DIR DIR *dir = opendir(root.real);
 	if (!dir)
 		return error_sys(err, "--rootfs: open %s", rootfs);
 	for (const struct dirent *entry; (entry = file_next_entry(dir));)
 		if (!text_has_word(replaced_in_image, entry->d_name))
-			show(arena, arena_printf(arena, "%s/%s", root.real, entry->d_name),
-			     arena_printf(arena, "/%s", entry->d_name), prep);
+			view_show(arena, arena_printf(arena, "%s/%s", root.real, entry->d_name),
+				  arena_printf(arena, "/%s", entry->d_name), &prep->config,
+				  &prep->options.files);
 	return 0;
 }

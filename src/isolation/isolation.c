@@ -1,0 +1,288 @@
+#include "isolation/isolation.h"
+
+#include <linux/sched.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "isolation/job.h"
+#include "isolation/level.h"
+#include "isolation/view.h"
+#include "kernel/libexec.h"
+
+/* Engines send these for every container.  They open what no level keeps closed. */
+static const char harmless_sysctls[] =
+	"net.ipv4.ip_unprivileged_port_start net.ipv4.ping_group_range";
+
+static const char *const jail_mounts[][3] = {
+	{ "proc", "/proc", "nosuid,noexec,nodev,ro" },
+	{ "tmpfs", "/dev", "nosuid,noexec,mode=755" },
+	{ "devpts", "/dev/pts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620" },
+	{ "tmpfs", "/run", "nosuid,nodev,mode=1777" },
+};
+
+/* Behind the wall these are the engine's own, and the host's would show through its file server. */
+static bool is_kernel_filesystem(const struct oci_mount *mount)
+{
+	return !oci_mount_is_bind(mount) &&
+	       text_has_word("proc sysfs devpts mqueue cgroup cgroup2", mount->type);
+}
+
+static const char *name_of(const struct profile *profile)
+{
+	return oci_name_of(profile_isolation_names, profile->isolation);
+}
+
+int isolation_require_process(const struct profile *profile, const char *what, struct error *err)
+{
+	if (!profile->isolation)
+		return 0;
+	return error_set(
+		err, ENOTSUP,
+		"the isolation level %s cannot honour %s; do without, or use the level process",
+		name_of(profile), what);
+}
+
+static int check_config(const struct planner *p, struct error *err)
+{
+	const struct oci_config *config = p->config;
+	const struct oci_namespace *pids = oci_find_namespace(config, CLONE_NEWPID);
+	const struct oci_namespace *mounts = oci_find_namespace(config, CLONE_NEWNS);
+	const char *what = NULL;
+
+	if (!pids || pids->path || !mounts || mounts->path)
+		what = "a shared pid or mount namespace";
+	if (config->hooks.at[OCI_START_CONTAINER].count)
+		what = "startContainer hooks, which would run outside its wall";
+	if (p->options->fixed_addresses)
+		what = "--deterministic";
+	LIST_EACH(sysctl, config->os.sysctl)
+		if (!text_has_word(harmless_sysctls, sysctl->key))
+			what = arena_printf(p->arena, "linux.sysctl.%.200s", sysctl->key);
+	LIST_EACH(device, config->os.devices)
+		if (!p->profile->hardened || device->type == OCI_DEVICE_FIFO)
+			what = arena_printf(p->arena, "the device %.200s", device->path);
+	return what ? isolation_require_process(p->profile, what, err) : 0;
+}
+
+static job_code code_of(struct arena *arena, const struct filter *filter)
+{
+	return (job_code){ arena_copy(arena, filter->code, filter->length * sizeof *filter->code),
+			   filter->length };
+}
+
+/* From the workload's plan, which has no listener in it. */
+static int write_job(const struct planner *p, const struct oci_process *process, struct error *err)
+{
+	const struct plan_process *planned = &p->plan->process;
+	struct oci_process copy = *process;
+	struct job job = {
+		.config = *p->config,
+		.profile = *p->profile,
+		.filters = { code_of(p->arena, &planned->filters[0]),
+			     code_of(p->arena, &planned->filters[1]) },
+		.sealed_network = p->plan->sealed_network && p->plan->created & CLONE_NEWNET &&
+				  !p->plan->gateway,
+		.reaper = p->plan->reaper,
+	};
+
+	if (planned->preserved_fds)
+		return isolation_require_process(p->profile, "preserved descriptors", err);
+	if (p->config->os.seccomp && p->config->os.seccomp->listener_path)
+		return isolation_require_process(p->profile, "a seccomp agent", err);
+	copy.env = (oci_strings){ planned->env.items, planned->env.count };
+	job.config.process = &copy;
+	p->plan->job = oci_to_text(p->arena, &job_type, &job, JSON_COMPACT);
+	return 0;
+}
+
+/* Nothing of the workload's environment reaches the engine: LD_PRELOAD would cross the wall. */
+static struct jail open_jail(const struct planner *p, const struct level *level,
+			     const struct oci_process *process)
+{
+	struct oci_process *runner = arena_copy(p->arena, process, sizeof *process);
+	struct jail jail = { p->arena, p->host, p->config, *p->profile, *p->config };
+
+	runner->args = runner->env = (oci_strings){ 0 };
+	*LIST_PUSH(p->arena, &runner->args) = path_from(p->arena, JAIL_ENGINE, level->runner);
+	*LIST_PUSH(p->arena, &runner->args) = p->plan->exec ? "exec" : "run";
+	*LIST_PUSH(p->arena, &runner->env) = "HOME=/run";
+	runner->cwd = "/";
+	runner->capabilities = ARENA_NEW(p->arena, struct oci_capabilities);
+	runner->no_new_privileges = true;
+
+	jail.config.process = runner;
+	jail.profile.hardened = true;
+	jail.profile.root = ROOT_AS_ASKED;
+	jail.profile.limits = jail.profile.max_limits = (struct limits){ 0 };
+	if (level->empower)
+		level->empower(&jail);
+	return jail;
+}
+
+static int furnish(struct jail *jail, const struct level *level, const char *image,
+		   struct error *err)
+{
+	struct oci_config *config = &jail->config;
+
+	config->root.readonly = true;
+	config->hooks = (struct oci_hooks){ 0 };
+	config->mounts = (__typeof__(config->mounts)){ 0 };
+	config->os.devices = (__typeof__(config->os.devices)){ 0 };
+	config->os.resources.devices = (__typeof__(config->os.resources.devices)){ 0 };
+	config->os.rootfs_propagation = 0;
+	ARRAY_EACH(row, jail_mounts)
+		*LIST_PUSH(jail->arena, &config->mounts) =
+			oci_mount_make(jail->arena, (*row)[0], (*row)[0], (*row)[1], (*row)[2]);
+	for (const char *const *dir = view_system_dirs; *dir; dir++)
+		view_show(jail->arena, *dir, *dir, config, &jail->files);
+	view_show(jail->arena, "/etc/ld.so.cache", "/etc/ld.so.cache", config, &jail->files);
+
+	TRY(level->furnish(jail, err));
+	if (level->widen)
+		level->widen(&config->os.resources);
+	if (image)
+		TRY(jail_show(jail, image, JAIL_IMAGE, err));
+	if (jail_show(jail, libexec_path(jail->arena, level->runner),
+		      config->process->args.items[0], err) < 0)
+		return error_add(err, "install it with the runtime");
+	return 0;
+}
+
+/* The engine's refusals are not the workload's, so the monitor hears of none. */
+static struct planner jail_planner(const struct planner *p, const struct jail *jail)
+{
+	struct plan_options *options = arena_copy(p->arena, p->options, sizeof *options);
+
+	options->monitored = false;
+	options->scratch_root = options->reaper = true;
+	options->files = jail->files;
+	if (!jail->config.os.seccomp)
+		options->filter = (struct filter){ 0 };
+	return (struct planner){ p->arena,
+				 &jail->config,
+				 &jail->profile,
+				 p->host,
+				 p->cgroups,
+				 options,
+				 ARENA_NEW(p->arena, struct plan) };
+}
+
+static int plan_guest(const struct planner *p, const struct level *level, const char *empty_dir,
+		      struct error *err)
+{
+	struct oci_config config = *p->config;
+	struct plan_options options = *p->options;
+	struct planner guest = *p;
+
+	guest.config = &config;
+	guest.options = &options;
+	options.monitored = false;
+	config.mounts = (__typeof__(config.mounts)){ 0 };
+	LIST_EACH(mount, p->config->mounts)
+		if (!is_kernel_filesystem(mount))
+			*LIST_PUSH(p->arena, &config.mounts) = *mount;
+	if (level->hides_image) {
+		config.root = (struct oci_root){ empty_dir, .readonly = true };
+		options.scratch_root = true;
+	}
+
+	TRY(plan_container(&guest, err));
+	/* What is mounted behind the wall needs a place in a root that may be read-only. */
+	LIST_EACH(mount, p->config->mounts)
+		if (is_kernel_filesystem(mount) && !level->hides_image)
+			*LIST_PUSH(p->arena, &p->plan->rootfs.mount_points) =
+				path_clean(p->arena, mount->destination);
+	p->plan->rootfs.devices.count = 0;
+	p->plan->rootfs.dev_links = false;
+	p->plan->finds_program = !level->hides_image;
+	return write_job(p, config.process, err);
+}
+
+int isolation_plan(const struct planner *p, const char *empty_dir, struct error *err)
+{
+	const struct level *level = level_of(p->profile->isolation);
+	struct plan *plan = p->plan;
+
+	if (!level)
+		return plan_container(p, err);
+	TRY(check_config(p, err));
+	TRY(plan_guest(p, level, empty_dir, err));
+
+	const char *image = p->options->scratch_root ? p->options->image : p->config->root.path;
+	struct jail jail = open_jail(p, level, p->config->process);
+	if (furnish(&jail, level, level->hides_image ? image : NULL, err) < 0)
+		return error_wrap(err, "the isolation level %s", name_of(p->profile));
+	struct planner outer = jail_planner(p, &jail);
+	TRY(plan_container(&outer, err));
+
+	outer.plan->decoy_network = plan->decoy_network;
+	outer.plan->rootfs.first_number = (int)plan->rootfs.mounts.count;
+	plan->rootfs.outer = &outer.plan->rootfs;
+	plan->settings = outer.plan->settings;
+	plan->device_rules = outer.plan->device_rules;
+	plan->jail = outer.plan;
+	return 0;
+}
+
+int isolation_plan_exec(const struct planner *p, const struct oci_process *process, uint32_t joined,
+			struct error *err)
+{
+	const struct level *level = level_of(p->profile->isolation);
+	struct plan_options options = *p->options;
+	struct planner guest = *p;
+
+	if (!level)
+		return plan_exec(p, process, joined, err);
+	guest.options = &options;
+	options.monitored = false;
+	TRY(plan_exec(&guest, process, joined, err));
+	TRY(write_job(p, process, err));
+
+	struct jail jail = open_jail(p, level, process);
+	struct planner outer = jail_planner(p, &jail);
+	p->plan->finds_program = !level->hides_image;
+	p->plan->jail = outer.plan;
+	return plan_exec(&outer, jail.config.process, joined, err);
+}
+
+int isolation_check_exec(const struct profile *profile, bool timeout, bool memory,
+			 struct error *err)
+{
+	const struct level *level = level_of(profile->isolation);
+
+	if (level && timeout && !level->ends_execs)
+		return isolation_require_process(profile, "an exec's timeout", err);
+	if (level && memory && !level->holds_execs)
+		return isolation_require_process(profile, "an exec's memory limit", err);
+	return 0;
+}
+
+int isolation_update(const struct profile *profile, const struct oci_resources *before,
+		     struct oci_resources *resources, struct error *err)
+{
+	const struct level *level = level_of(profile->isolation);
+	if (!level)
+		return 0;
+
+	if (resources->pids.limit.value != before->pids.limit.value && !level->holds_execs)
+		return isolation_require_process(profile, "a new limit of processes", err);
+	if (resources->memory.limit.value != before->memory.limit.value && level->fixed_size)
+		return isolation_require_process(profile, "a new memory limit", err);
+	if (level->widen)
+		level->widen(resources);
+	return 0;
+}
+
+int isolation_probe(struct arena *arena, enum isolation isolation, const char **found,
+		    struct error *err)
+{
+	const struct level *level = level_of(isolation);
+	const char *runner = libexec_path(arena, level->runner);
+
+	TRY(level->probe(arena, found, err));
+	if (access(runner, X_OK) == 0)
+		return 0;
+	error_sys(err, "run %s", runner);
+	return error_add(err, "install it with the runtime");
+}

@@ -1,0 +1,42 @@
+/*
+ * What a runner is asked to do.  It is started as `RUNNER run|exec FD PROGRAM HOME=DIR`, where FD
+ * holds the job as JSON, under a pid 1 of ours that passes signals to its process group and reports
+ * how it ended.  So a runner dies by the signal that ended its workload.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "libocispec/config.h"
+#include "policy/profile.h"
+#include "seccomp/filter.h"
+
+#define JAIL_IMAGE "/image"
+#define JAIL_ENGINE "/engine"
+
+enum { JOB_NO_ENGINE = 125, JOB_NOT_EXECUTABLE = 126, JOB_NOT_FOUND = 127 };
+
+typedef LIST(uint64_t) job_code; /* each is a struct sock_filter */
+
+struct job {
+	struct oci_config config; /* as hardened, with an exec's process in place of init's */
+	struct profile profile;
+	job_code filters[2]; /* for the workload, in the order of loading; either may be empty */
+	bool sealed_network; /* and has no way out, nor a neighbour */
+	bool reaper;         /* the workload was not written to be pid 1 */
+
+	/* From the command line. */
+	bool exec;
+	const char
+		*program; /* as found in JAIL_GUEST; where the image is hidden, as it was asked */
+};
+
+extern const struct oci_type job_type;
+
+/* Closes FD.  The process gets HOME if it has none. */
+int job_load(struct arena *arena, int argc, char **argv, struct job *job, struct error *err);
+
+/* Says why on stderr, and exits with one of JOB_*. */
+_Noreturn void job_fail(int status, const struct error *err);
+
+/* Ends the runner as the workload ended.  `status` is as wait() gives it. */
+_Noreturn void job_finish(int status);

@@ -1,0 +1,72 @@
+#include "isolation/level.h"
+
+#include <libgen.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "isolation/job.h"
+
+/* An engine may start the runtime with no PATH. */
+#define USUAL_FOLDERS "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin"
+
+const struct level *level_of(enum isolation isolation)
+{
+	static const struct level *const levels[ISOLATION_LEVELS] = {
+		[ISOLATION_GVISOR] = &level_gvisor,
+		[ISOLATION_MICROVM] = &level_microvm,
+		[ISOLATION_WASM] = &level_wasm,
+	};
+	return levels[isolation];
+}
+
+const char *level_find_program(struct arena *arena, const char *name)
+{
+	char *rest = arena_printf(arena, "%s:" USUAL_FOLDERS, getenv("PATH") ?: "");
+
+	for (const char *dir; (dir = strsep(&rest, ":"));) {
+		AUTO_FREE char *real =
+			*dir == '/' ? realpath(path_from(arena, dir, name), NULL) : NULL;
+		if (real && access(real, X_OK) == 0)
+			return arena_printf(arena, "%s", real);
+	}
+	return NULL;
+}
+
+int jail_show(struct jail *jail, const char *source, const char *path, struct error *err)
+{
+	AUTO_FREE char *real = realpath(source, NULL);
+	if (!real)
+		return error_sys(err, "open %s", source);
+
+	*LIST_PUSH(jail->arena, &jail->config.mounts) =
+		oci_mount_make(jail->arena, "bind", arena_printf(jail->arena, "%s", real), path,
+			       "rbind,rro,rnosuid");
+	return 0;
+}
+
+int jail_show_engine(struct jail *jail, const char *program, const char *name, struct error *err)
+{
+	struct arena *arena = jail->arena;
+	const char *libraries =
+		arena_printf(arena, "%s/../lib", dirname(arena_printf(arena, "%s", program)));
+
+	if (access(libraries, F_OK) == 0)
+		TRY(jail_show(jail, libraries, JAIL_ENGINE "/lib", err));
+	return jail_show(jail, program, path_from(arena, JAIL_ENGINE "/bin", name), err);
+}
+
+void jail_grant(struct jail *jail, const char *capabilities)
+{
+	struct oci_process *process = jail->config.process;
+	char *rest = arena_printf(jail->arena, "%s", capabilities);
+	oci_strings names = { 0 };
+
+	for (const char *name; (name = strsep(&rest, " "));)
+		if (*name)
+			*LIST_PUSH(jail->arena, &names) = name;
+	process->user = (struct oci_user){ 0 };
+	*process->capabilities = (struct oci_capabilities){ .bounding = names,
+							    .effective = names,
+							    .permitted = names };
+}

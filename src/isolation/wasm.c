@@ -1,0 +1,93 @@
+/* The wasm level: wasmer, with no more rights than a workload of the process level. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "isolation/isolation.h"
+#include "isolation/level.h"
+#include "isolation/wasm.h"
+#include "kernel/inroot.h"
+
+enum { ENGINE_THREADS = 32 };
+
+static int probe(struct arena *arena, const char **found, struct error *err)
+{
+	*found = level_find_program(arena, "wasmer");
+	if (*found)
+		return 0;
+	return error_set(
+		err, ENOENT,
+		"wasmer is missing; install version 7 or later, and link it into /usr/local/bin");
+}
+
+static int furnish(struct jail *jail, struct error *err)
+{
+	const char *program = NULL;
+
+	TRY(probe(jail->arena, &program, err));
+	return jail_show_engine(jail, program, "wasmer", err);
+}
+
+/* The bundle's filter may refuse what the runner needs, so the runner loads it for wasmer. */
+static void empower(struct jail *jail)
+{
+	jail->config.os.seccomp = NULL;
+}
+
+static void widen(struct oci_resources *resources)
+{
+	if (resources->pids.limit.value > 0 && resources->pids.limit.value < INT32_MAX)
+		resources->pids.limit.value += ENGINE_THREADS;
+}
+
+const struct level level_wasm = {
+	"sbx-wasm",     .hides_image = true, .ends_execs = true, .holds_execs = true,
+	.probe = probe, .furnish = furnish,  .empower = empower, .widen = widen,
+};
+
+static bool starts_as_module(const char *root, const char *path)
+{
+	char start[sizeof WASM_MAGIC - 1];
+	struct error ignored;
+
+	AUTO_FD int root_fd = open(root, O_PATH | O_CLOEXEC);
+	AUTO_FD int fd = wasm_open_regular(root_fd, path, &ignored);
+	return read(fd, start, sizeof start) == sizeof start &&
+	       memcmp(start, WASM_MAGIC, sizeof start) == 0;
+}
+
+int wasm_open_regular(int root_fd, const char *path, struct error *err)
+{
+	char again[32];
+	struct stat st;
+
+	AUTO_FD int path_fd = inroot_open(root_fd, path, O_PATH, err);
+	TRY(path_fd);
+	if (fstat(path_fd, &st) < 0 || !S_ISREG(st.st_mode))
+		return error_set(err, EACCES, "it is not a regular file");
+	snprintf(again, sizeof again, "/proc/self/fd/%d", path_fd);
+	int fd = open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return fd < 0 ? error_sys(err, "open it") : fd;
+}
+
+bool isolation_wants_wasm(const struct oci_config *config, bool has_root)
+{
+	if (!config->process)
+		return false;
+	const char *entry = config->process->args.items[0];
+
+	/* With "compat-smart", a pod's other containers have the annotation too. */
+	LIST_EACH(annotation, config->annotations)
+		if (text_equal(annotation->key, "module.wasm.image/variant") &&
+		    text_equal(annotation->value, "compat"))
+			return true;
+	if (text_equal(strrchr(entry, '.'), ".wasm"))
+		return true;
+
+	AUTO_ARENA struct arena arena = { 0 };
+	return has_root && strchr(entry, '/') &&
+	       starts_as_module(config->root.path, path_from(&arena, config->process->cwd, entry));
+}
