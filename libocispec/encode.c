@@ -94,7 +94,7 @@ static void encode_field(struct json_writer *out, const struct oci_field *field,
 		encode_kind(out, field->key, field, value);
 		break;
 	case OCI_POINTER:
-		memcpy(&value, value, sizeof value);
+		memcpy(&value, value, sizeof(void *));
 		if (value)
 			encode_kind(out, field->key, field, value);
 		break;

@@ -8,6 +8,8 @@
 #include <sys/param.h>
 #include <yajl/yajl_parse.h>
 
+#define NOT_UTF8 "a string is not valid UTF-8; save the file as UTF-8"
+
 struct reader {
 	struct arena *arena;
 	struct json_document *doc;
@@ -102,12 +104,49 @@ static int stop(struct reader *r, const char *cause)
 	return 0;
 }
 
+/* 0xd800 or 0xdc00 if an escape for that half of a surrogate pair is at `text`, else 0. */
+static unsigned long surrogate_at(const char *text)
+{
+	if (text[0] != '\\' || text[1] != 'u')
+		return 0;
+	unsigned long unit = strtoul((char[]){ text[2], text[3], text[4], text[5], 0 }, NULL, 16);
+	return (unit & 0xf800) == 0xd800 ? unit & 0xfc00 : 0;
+}
+
+/* yajl checks how UTF-8 is framed, but takes overlong forms, surrogates and numbers past Unicode.
+ */
+static bool is_misencoded(unsigned char first, unsigned char second)
+{
+	return first == 0xc0 || first == 0xc1 || (first == 0xe0 && second < 0xa0) ||
+	       (first == 0xed && second > 0x9f) || (first == 0xf0 && second < 0x90) ||
+	       (first == 0xf4 && second > 0x8f) || first > 0xf4;
+}
+
+/* Looks at the string just read as it was written, since yajl garbles half a pair in silence. */
+static int check_string(struct reader *r, const void *decoded, size_t length)
+{
+	const char *end = r->doc->text + yajl_get_bytes_consumed(r->parser);
+
+	if (memchr(decoded, '\0', length))
+		return stop(r, "a string or key may not contain NUL");
+	for (const char *at = r->doc->text + r->consumed; at < end; at++) {
+		if (*at == '\\') {
+			unsigned long half = surrogate_at(at);
+			if (half && (half != 0xd800 || surrogate_at(at + 6) != 0xdc00))
+				return stop(r, "a \\u escape is half of a surrogate pair");
+			at += half ? 7 : 1;
+		} else if (*at & 0x80 && !r->doc->raw_strings &&
+			   is_misencoded((unsigned char)at[0], (unsigned char)at[1])) {
+			return stop(r, NOT_UTF8);
+		}
+	}
+	return 1;
+}
+
 static int add(struct reader *r, enum json_type type, const void *text, size_t length)
 {
 	if (++r->values > JSON_MAX_VALUES)
 		return stop(r, "more than 1000000 values");
-	if (text && memchr(text, '\0', length))
-		return stop(r, "a string may not contain NUL");
 
 	struct json_node *node = ARENA_NEW(r->arena, struct json_node);
 	*node = next_node(r);
@@ -179,8 +218,8 @@ static int on_key(void *context, const unsigned char *text, size_t length)
 {
 	struct reader *r = context;
 
-	if (memchr(text, '\0', length))
-		return stop(r, "a key may not contain NUL");
+	if (!check_string(r, text, length))
+		return 0;
 	r->key = arena_strndup(r->arena, (const char *)text, length);
 	r->consumed = yajl_get_bytes_consumed(r->parser);
 	return 1;
@@ -205,7 +244,7 @@ static int on_number(void *context, const char *text, size_t length)
 
 static int on_string(void *context, const unsigned char *text, size_t length)
 {
-	return add(context, JSON_STRING, text, length);
+	return check_string(context, text, length) && add(context, JSON_STRING, text, length);
 }
 
 static int on_object(void *context)
@@ -252,7 +291,7 @@ static void report_syntax(struct reader *r)
 	} else {
 		char *cause = (char *)yajl_get_error(r->parser, 0, NULL, 0);
 		cause[strcspn(cause, "\n")] = '\0';
-		stop(r, cause);
+		stop(r, strstr(cause, "UTF8") ? NOT_UTF8 : cause);
 		yajl_free_error(r->parser, (unsigned char *)cause);
 	}
 }

@@ -37,8 +37,9 @@ struct json_error {
 };
 
 /*
- * Skips a UTF-8 byte order mark.  Refuses duplicate keys, NUL in a string, text after the value
- * and anything past the limits above (the size is the caller's to bound).  Returns 0 or -EINVAL.
+ * Skips a UTF-8 byte order mark.  Refuses duplicate keys, NUL in a string, what is not Unicode,
+ * text after the value and anything past the limits above (the size is the caller's to bound).
+ * Returns 0 or -EINVAL.
  */
 int json_parse(struct arena *arena, struct json_document *doc, struct json_error *err);
 

@@ -115,3 +115,36 @@ const struct oci_type oci_resources_type = OCI_TYPE(oci_resources, NULL,
 	OCI_NESTED(oci_resources, rdma, "rdma", OCI_MAP, rdma_type),
 	OCI_PAIRS(oci_resources, unified, "unified", .check = check_unified));
 /* clang-format on */
+
+/* Engines send 0 for "unchanged". */
+#define KEEP_IF_ZERO(field) (merged->field = merged->field.value ? merged->field : saved->field)
+#define KEEP_IF_ABSENT(field) (merged->field = merged->field.set ? merged->field : saved->field)
+#define KEEP_IF_EMPTY(field) (merged->field = merged->field.count ? merged->field : saved->field)
+
+void oci_resources_merge(struct oci_resources *merged, const struct oci_resources *saved)
+{
+	const struct oci_memory *before = &saved->memory;
+	struct oci_memory *memory = &merged->memory;
+
+	/* `swap` counts memory too, so it moves with the limit. */
+	if (memory->limit.value && !memory->swap.value && before->swap.value > 0) {
+		memory->swap.set = true;
+		if (memory->limit.value < 0 ||
+		    __builtin_add_overflow(memory->limit.value,
+					   before->swap.value - before->limit.value,
+					   &memory->swap.value))
+			memory->swap.value = -1;
+	}
+	KEEP_IF_ZERO(memory.limit);
+	KEEP_IF_ZERO(memory.swap);
+	KEEP_IF_ABSENT(memory.check_before_update);
+	KEEP_IF_ZERO(cpu.quota);
+	KEEP_IF_ZERO(cpu.period);
+	KEEP_IF_ABSENT(cpu.burst);
+	KEEP_IF_ZERO(pids.limit);
+	KEEP_IF_EMPTY(block_io.read_bps);
+	KEEP_IF_EMPTY(block_io.write_bps);
+	KEEP_IF_EMPTY(block_io.read_iops);
+	KEEP_IF_EMPTY(block_io.write_iops);
+	merged->devices = saved->devices; /* the filter stays as it is, as with runc */
+}

@@ -79,3 +79,9 @@ struct oci_resources {
 };
 
 extern const struct oci_type oci_resources_type;
+
+/*
+ * Completes an update from the `saved` limits, where several only make sense together.  Of the
+ * others, what is absent stays absent, and so is not written.
+ */
+void oci_resources_merge(struct oci_resources *merged, const struct oci_resources *saved);

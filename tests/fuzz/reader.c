@@ -6,25 +6,20 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "fuzz.h"
 #include "gateway/parse.h"
 
-int LLVMFuzzerInitialize(int *argc, char ***argv);
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-int LLVMFuzzerInitialize(int *argc, char ***argv)
+void fuzz_one(const char *input, size_t size)
 {
-	(void)argc;
-	(void)argv;
-	return !parse_prepare();
-}
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
-{
+	const uint8_t *data = (const uint8_t *)input;
+	static bool prepared;
 	static struct parse_request request;
 	struct parse_reply reply;
 
 	if (size < 2 || size - 2 > PARSE_MAX_BYTES)
-		return 0;
+		return;
+	prepared = prepared || parse_prepare();
+	assert(prepared);
 	request.job = data[0] % 3;
 	request.state = (struct parse_state){ 0 };
 	size_t piece = data[1] && request.job != PARSE_QUERY ? data[1] : size, arrived = 0;
@@ -48,5 +43,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		size -= reply.size;
 		arrived -= reply.size;
 	}
-	return 0;
 }

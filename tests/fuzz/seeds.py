@@ -1,9 +1,12 @@
 """seeds.py DIR: writes well-formed inputs for each target, for the fuzzer to start from."""
 
 import contextlib
+import json
 import ssl
 import sys
 from pathlib import Path
+
+UNIT = Path(__file__).parent.parent / "unit"
 
 
 def hello():
@@ -21,22 +24,106 @@ STREAMS = [
     b"PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nA: b\r\n\r\n",
     b"GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n\x81\x00",
 ]
+EVERY_FIELD = json.loads((UNIT / "every-field.json").read_text())
+POLICY = json.loads((UNIT / "samples/policy.json").read_text())
+SMALLEST = {"ociVersion": "1.3.0", "root": {"path": "/i"}, "process": {"args": ["a"], "cwd": "/"}}
+NAMESPACES = [{"type": name} for name in ("mount", "pid", "ipc", "uts", "network", "cgroup")]
+MOUNTS = [
+    {"destination": "/proc", "type": "proc"},
+    {"destination": "/sys", "type": "sysfs", "options": ["rw"]},
+    {"destination": "/c", "type": "cgroup", "options": ["ro"]},
+    {"destination": "/t", "type": "tmpfs", "options": ["size=1m", 'nr_inodes=200,a="b,c"']},
+    {"destination": "/b", "source": "/sys/fs", "options": ["rbind", "rshared", "suid"]},
+    {"destination": "/dev/shm", "source": "/dev/shm", "type": "bind"},
+]
+UNIFIED = {"cpu.max": "5000 1000", "memory.max": "max", "memory.swap.max": "9", "pids.max": "9"}
+ANNOTATIONS = {"sbx.profile": "ci", "sbx.memory": "1g", "sbx.isolation": "process"}
+REQUEST = {
+    "id": "a",
+    "code_script": "b",
+    "language": "node",
+    "timeout_seconds": 1.5,
+    "memory_limit_mb": 64,
+    "stdin": "\U0001f600",
+    "files": {"/sandbox/c/d": "ZQ=="},
+    "collect": ["*.png"],
+}
+WORDS = [
+    ["usage_usec 7\nfile 8\nmax\n", "0::/a\n4:cpu,cpuacct:/b\n", "1 (a) S 2 3"],
+    ["512", "1.5 GiB", "250ms", "None", "0-3, 7"],
+    ["/a/../b//./c", "\u00e9\u009b\x1b"],
+    ['ro,noatime\nrrw\nrshared\nx-a\ncontext="b,c"'],
+    ["--memory=1\n-e\nA=b\n--json=false\n--\nid"],
+    [
+        "*.a.test:80,8000-8099/tcp",
+        "192.0.2.0/24:7/udp",
+        "[2001:db8::]/32:*",
+        "public",
+        "[trusted=yes] http://a.test:80/debian sid main",
+    ],
+]
+
+
+def configs():
+    """Each has one more part than the smallest, so that few are refused."""
+    base = SMALLEST | {"linux": {"namespaces": NAMESPACES}}
+    yield base | {"mounts": MOUNTS, "annotations": ANNOTATIONS}
+    for key, value in EVERY_FIELD.items():
+        yield base | {key: value}
+    for key, value in EVERY_FIELD["linux"].items():
+        yield base | {"linux": base["linux"] | {key: value}}
+    for mount in MOUNTS:
+        yield base | {"mounts": [mount]}
+
+
+def scenarios():
+    for name in ("strict", "oci", "ci", "tenants"):
+        policy = {"default_profile": name}
+        if name in POLICY["profiles"]:
+            policy["profiles"] = {name: POLICY["profiles"][name]}
+        for config in configs():
+            yield {"policy": policy, "config": config}
+        yield {"policy": policy, "config": SMALLEST, "exec": EVERY_FIELD["process"]}
+        for key, value in (EVERY_FIELD["linux"]["resources"] | {"unified": UNIFIED}).items():
+            config = SMALLEST | {"linux": {"resources": {key: value}}}
+            for hybrid in (False, True):
+                yield {
+                    "policy": policy,
+                    "hybrid": hybrid,
+                    "config": config,
+                    "updates": [{key: value}],
+                }
+
+
+def filters():
+    yield EVERY_FIELD["linux"]["seccomp"]
+    for default, action in (("ALLOW", "ERRNO"), ("ERRNO", "ALLOW"), ("KILL", "LOG")):
+        tests = [{"index": 0, "value": value, "op": "SCMP_CMP_EQ"} for value in (1, 2)]
+        rule = {"names": ["read", "sendmsg"], "action": f"SCMP_ACT_{action}"}
+        rules = [rule, rule | {"names": ["socket"], "args": tests}]
+        yield {"defaultAction": f"SCMP_ACT_{default}", "syscalls": rules}
+
+
 SEEDS = {
+    "bundle": scenarios(),
+    "filter": filters(),
+    "policy": [{"policy": POLICY, "annotations": ANNOTATIONS, "env": ["SBX_TIMEOUT=5m"]}],
     "reader": [
         b"\0\0" + b"\0\7\1\0\0\1\0\0\0\0\0\0" + b"\1a\4test\0\0\1\0\1",
         *(bytes([job, piece]) + data for job in (1, 2) for piece in (0, 40) for data in STREAMS),
     ],
-    "rule": [
-        b"*.a.test:80,8000-8099/tcp",
-        b"192.0.2.0/24:7/udp",
-        b"[2001:db8::]/32:*",
-        b"public",
-        b"[trusted=yes] http://a.test:80/debian sid main",
+    "request": [REQUEST, b'\xef\xbb\xbf{"id":"\\ud83d\\ude00"}\r\n \n{"id":-7,"code_script":"a"}'],
+    "stored": [
+        *(path.read_bytes() for path in sorted((UNIT / "samples").iterdir())),
+        b"sbx-reports 1 7\n",
+        b"".join(bytes([ruling, 6, 80, 0]) + b"a.test".ljust(124, b"\0") for ruling in (0, 1)),
     ],
+    "words": [bytes([at]) + text.encode() for at, texts in enumerate(WORDS) for text in texts],
 }
 
 for target, inputs in SEEDS.items():
     folder = Path(sys.argv[1], target)
     folder.mkdir(parents=True, exist_ok=True)
     for number, data in enumerate(inputs):
-        (folder / f"seed-{number}").write_bytes(data)
+        text = data if isinstance(data, bytes) else json.dumps(data).encode()
+        (folder / f"seed-{number}").write_bytes(text)

@@ -7,6 +7,7 @@ unit_tests_SOURCES = \
 	tests/unit/json.c tests/unit/plan.c tests/unit/pool.c \
 	tests/unit/policy.c tests/unit/resources.c \
 	tests/unit/schema.c tests/unit/state.c tests/unit/unit.c tests/unit/unit.h \
-	tests/unit/egress.c
+	tests/unit/egress.c tests/unit/ceiling.c tests/unit/ceiling.h tests/unit/scenario.c \
+	tests/unit/scenario.h tests/unit/support.c
 unit_tests_LDADD = libsbx.a libocispec.a $(DEPS_LIBS) $(CMOCKA_LIBS) -lm -lresolv
 endif

@@ -4,13 +4,19 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-static const struct host_facts host = {
+#include "base/path.h"
+#include "state/idrange.h"
+
+static struct host_disk disks[] = { { 8, 0 }, { 8, 16 } };
+
+const struct host_facts imagined_host = {
 	.known_caps = CAP_BIT(41) - 1,
 	.held_caps = (CAP_BIT(41) - 1) & ~CAP_BIT(CAP_SYS_RESOURCE),
 	.max_files = 20000,
+	.disks = { disks, COUNT_OF(disks) },
 };
 
-int parse(const char *text, size_t size, struct json_document *doc)
+int document_of(const char *text, size_t size, struct json_document *doc)
 {
 	struct json_error fault;
 
@@ -25,7 +31,7 @@ int decode(const char *text, const struct oci_type *type, void *out)
 	struct json_error fault;
 
 	memset(out, 0, type->size);
-	TRY(parse(text, strlen(text), &doc));
+	TRY(document_of(text, strlen(text), &doc));
 	if (oci_decode(&(struct oci_decoder){ arena, &doc }, doc.root, type, out, &fault) < 0)
 		return error_set(err, EINVAL, "%s", fault.text);
 	return 0;
@@ -59,7 +65,7 @@ int policy_of(const char *text, struct policy *policy)
 {
 	struct json_document doc;
 
-	TRY(parse(requote(text), strlen(text), &doc));
+	TRY(document_of(requote(text), strlen(text), &doc));
 	return policy_decode(arena, &doc, policy, err);
 }
 
@@ -110,7 +116,8 @@ static struct host_path inspect(const char *path)
 		{ "/dev/ram3", 0, makedev(1, 3), S_IFBLK },
 	};
 
-	if (text_starts(path, "/link/"))
+	path = path_clean(arena, path);
+	while (text_starts(path, "/link/"))
 		path += strlen("/link");
 	struct host_path found = {
 		.real = path,
@@ -133,6 +140,7 @@ int harden(const struct profile *profile, struct oci_config *config, struct hard
 	struct bundle_facts facts = {
 		.root = inspect(config->root.path),
 		.sources = arena_alloc(arena, config->mounts.count, sizeof *facts.sources),
+		.first_id = IDRANGE_FIRST,
 	};
 
 	*LIST_PUSH(arena, &facts.private_dirs) = "/var/state/sbx";
@@ -143,19 +151,21 @@ int harden(const struct profile *profile, struct oci_config *config, struct hard
 		facts.host_namespaces |= text_equal(ns->path, "/ns/host") ? ns->type : 0;
 		facts.sealed_sibling |= text_equal(ns->path, "/ns/sealed");
 	}
-	*h = (struct hardener){ .arena = arena, .profile = profile, .host = &host };
+	*h = (struct hardener){ .arena = arena, .profile = profile, .host = &imagined_host };
 	return harden_config(h, &facts, config, err);
 }
 
 int plan_of(const struct profile *profile, const struct oci_config *config, bool hybrid,
 	    struct plan *plan)
 {
-	struct plan_options options = { 0 };
+	const oci_id_mappings *ids = &config->os.uid_mappings;
+	struct plan_options options = { .lent_ids = ids->count &&
+						    ids->items[0].host_id == IDRANGE_FIRST };
 	struct planner planner = {
 		.arena = arena,
 		.config = config,
 		.profile = profile,
-		.host = &host,
+		.host = &imagined_host,
 		.cgroups = layout_of(hybrid),
 		.options = &options,
 		.plan = plan,

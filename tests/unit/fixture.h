@@ -17,8 +17,10 @@
 	"'mounts':[{'type':'bind','source':'" source "','destination':'" destination \
 	"','options':[" options "]}]"
 
+extern const struct host_facts imagined_host;
+
 /* Messages call the text "t.json". */
-int parse(const char *text, size_t size, struct json_document *doc);
+int document_of(const char *text, size_t size, struct json_document *doc);
 int decode(const char *text, const struct oci_type *type, void *out);
 const char *encode(const struct oci_type *type, const void *object);
 

@@ -7,14 +7,14 @@
 
 static int parse_text(const char *text, struct json_document *doc)
 {
-	return parse(requote(text), strlen(text), doc);
+	return document_of(requote(text), strlen(text), doc);
 }
 
 TEST(json_faults_name_their_place_and_cause)
 {
 	static const char *const rows[][2] = {
-		{ "{'a':'x\\u0000y'}", "t.json:1:6: a: a string may not contain NUL" },
-		{ "{'a\\u0000x':1}", "t.json:1:2: a key may not contain NUL" },
+		{ "{'a':'x\\u0000y'}", "t.json:1:6: a: a string or key may not contain NUL" },
+		{ "{'a\\u0000x':1}", "t.json:1:2: a string or key may not contain NUL" },
 		{ "{'o':{'a':1,\n 'a':2}}", "t.json:2:6: o.a: duplicate key" },
 		{ "{'a':1,'\\u0061':2}", "a: duplicate key" },
 		{ "{'a':1,\n// why\n'b':2}", "t.json:2:1: JSON allows no comments" },
@@ -30,7 +30,7 @@ TEST(json_faults_name_their_place_and_cause)
 		{ "", "t.json:1:1: the file is empty" },
 		{ "\xef\xbb\xbf \r\n", "the file is empty" },
 		{ "\xef\xbb\xbf{'a':?}", "t.json:1:6: a: " },
-		{ "{'a':'\xff'}", "t.json:1:6: a: && UTF8" },
+		{ "{'a':'\xff'}", "t.json:1:6: a: && save the file as UTF-8" },
 		{ "{'a':01}", "t.json:1:7: " },
 	};
 	struct json_document doc;
@@ -39,7 +39,7 @@ TEST(json_faults_name_their_place_and_cause)
 		CHECK(parse_text((*row)[0], &doc) == -EINVAL, "%s was accepted", (*row)[0]);
 		CONTAINS((*row)[0], err->text, (*row)[1]);
 	}
-	REFUSED(parse("\xff\xfe{\0}\0", 6, &doc), EINVAL, "save it as UTF-8");
+	REFUSED(document_of("\xff\xfe{\0}\0", 6, &doc), EINVAL, "save it as UTF-8");
 }
 
 TEST(json_values_are_decoded_and_numbers_stay_text)
@@ -60,14 +60,21 @@ TEST(json_values_are_decoded_and_numbers_stay_text)
 	}
 }
 
-TEST(json_broken_unicode_never_turns_into_a_slash)
+TEST(json_refuses_what_is_not_unicode)
 {
-	static const char *const texts[] = { "'\xc0\xaf'", "'\\udc2f'", "'\\ud800'",
-					     "'\\ud800\\u002f'" };
+	static const char *const halves[] = { "\\udc2f", "\\ud800", "\\uD800x", "\\ud800\\u002f",
+					      "\\\\ud83d\\ude00" };
+	static const char *const bytes[] = { "\xc0\xaf",         "\xe0\x9f\xbf",     "\xed\xa0\x80",
+					     "\xf0\x8f\xbf\xbf", "\xf4\x90\x80\x80", "\xe9" };
 	struct json_document doc;
 
-	ARRAY_EACH(text, texts)
-		CHECK(parse_text(*text, &doc) < 0 || !strchr(doc.root->text, '/'), "%s", *text);
+	ARRAY_EACH(text, halves) {
+		REFUSED(parse_text(FORMAT("'%s'", *text), &doc), EINVAL, "half of a surrogate");
+		REFUSED(parse_text(FORMAT("{'%s':1}", *text), &doc), EINVAL, "half of a surrogate");
+	}
+	ARRAY_EACH(text, bytes)
+		REFUSED(parse_text(FORMAT("['%s']", *text), &doc), EINVAL, "not valid UTF-8");
+	MUST(parse_text("'\\\\ud800 \\uDBFF\\uDFFF \xc2\x80 \xed\x9f\xbf \xf4\x8f\xbf\xbf'", &doc));
 }
 
 TEST(json_depth_is_limited)
@@ -136,7 +143,7 @@ TEST(json_cut_off_anywhere_is_refused)
 	struct json_document doc;
 
 	for (size_t size = 1; size + 1 < strlen(text); size += 1 + random_below(16)) {
-		REFUSED(parse(text, size, &doc), EINVAL, "cut off");
+		REFUSED(document_of(text, size, &doc), EINVAL, "cut off");
 		check_position(text);
 	}
 }

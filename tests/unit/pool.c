@@ -11,7 +11,7 @@
 #include "pool/client.h"
 #include "unit.h"
 
-static int parse(const char *line, struct request *request)
+static int document_of(const char *line, struct request *request)
 {
 	struct request_bounds bounds = request_bounds_of(profile_builtin("strict"));
 	return request_parse(arena, &bounds, line, strlen(line), request, err);
@@ -19,7 +19,7 @@ static int parse(const char *line, struct request *request)
 
 static int parse_with(const char *members, struct request *request)
 {
-	return parse(requote(FORMAT("{'code_script': 'x', %s}", members)), request);
+	return document_of(requote(FORMAT("{'code_script': 'x', %s}", members)), request);
 }
 
 TEST(request_has_defaults_and_units)
@@ -62,9 +62,9 @@ TEST(request_names_the_field_at_fault_and_keeps_the_id)
 	}
 	REFUSED(parse_with("'id': 1.5", &r), EINVAL, "id: expected");
 	REFUSED(parse_with(FORMAT("'collect': [%s'a']", repeat("'a',", 64)), &r), EINVAL, "64");
-	REFUSED(parse("{}", &r), EINVAL, "code_script");
-	REFUSED(parse("[1]", &r), EINVAL, "one JSON object on each line");
-	REFUSED(parse("{", &r), EINVAL, "one JSON object on each line");
+	REFUSED(document_of("{}", &r), EINVAL, "code_script");
+	REFUSED(document_of("[1]", &r), EINVAL, "one JSON object on each line");
+	REFUSED(document_of("{", &r), EINVAL, "one JSON object on each line");
 }
 
 TEST(request_paths_that_pass_stay_within_the_home)

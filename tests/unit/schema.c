@@ -41,7 +41,7 @@ TEST(schema_every_field_round_trips)
 	check_covered(&oci_config_type, before.text);
 	for (enum json_style style = JSON_COMPACT; style <= JSON_PRETTY; style++) {
 		const char *text = oci_to_text(arena, &oci_config_type, &config, style);
-		MUST(parse(text, strlen(text), &after));
+		MUST(document_of(text, strlen(text), &after));
 		check_same(before.root, after.root, "the config");
 	}
 
@@ -170,7 +170,7 @@ TEST(schema_wrong_case_warns_or_if_strict_fails)
 	struct json_error fault;
 	struct oci_decoder decoder = { .arena = arena, .doc = &doc, .warn = note_warning };
 
-	MUST(parse(text, strlen(text), &doc));
+	MUST(document_of(text, strlen(text), &doc));
 	MUST(oci_decode(&decoder, doc.root, &oci_resources_type, &resources, &fault));
 	assert_int_equal(resources.pids.limit.value, 7);
 	CONTAINS(text, err->text, "taking key 'Pids' for 'pids'");

@@ -48,6 +48,7 @@ char *requote(const char *text);
 char *repeat(const char *text, size_t count);
 
 /* Each test draws the same sequence, which depends on SBX_SEED alone. */
+void random_seed(uint64_t seed);
 uint64_t random_bits(void);
 size_t random_below(size_t limit);
 #define PICK(array) ((array)[random_below(COUNT_OF(array))])
@@ -57,3 +58,4 @@ size_t random_below(size_t limit);
 const char *scratch_path(const char *name);
 int scratch_fd(void);
 void scratch_write(const char *name, const void *data, size_t size);
+int scratch_remove(void);

@@ -1,0 +1,31 @@
+# Builds the targets into $(OUT).  Only the code under test is compiled again, with coverage and
+# sanitizers; all else that it calls comes from the library in $(SBX_BUILD).
+TESTED = $(wildcard libocispec/*.c src/egress/*.c src/plan/*.c src/policy/*.c) \
+	src/base/number.c src/base/path.c src/base/text.c src/cgroup/layout.c src/cgroup/stats.c \
+	src/cli/options.c src/kernel/process.c src/monitor/traffic.c src/pool/client.c \
+	src/pool/request.c src/seccomp/bundle.c src/seccomp/cache.c src/seccomp/watch.c \
+	src/state/record.c src/state/reports.c
+READER = $(wildcard src/gateway/parse*.c)
+HELPERS = tests/fuzz/fuzz.c tests/fuzz/mutate.c tests/unit/bpf.c tests/unit/ceiling.c \
+	tests/unit/fixture.c tests/unit/scenario.c tests/unit/support.c
+
+FLAGS := $(subst ",\",$(shell cat compile_flags.txt))
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
+LIBS = $(SBX_BUILD)/libsbx.a -lseccomp -lyajl -lcap -lselinux -lmd -lresolv
+objects = $(patsubst %.c,$(OUT)/%.o,$(1))
+
+$(call objects,$(TESTED) $(READER)): CHECKS = -fsanitize=fuzzer-no-link $(SANITIZERS) \
+	-D__SANITIZE_ADDRESS__
+$(OUT)/reader: $(call objects,$(READER))
+$(OUT)/reader: LIBS += -lssl -lcrypto -lhttp_parser
+$(OUT)/words: LIBS += -Wl,--wrap=file_peek,--wrap=file_read
+
+$(OUT)/%.o: %.c
+	mkdir -p $(@D)
+	clang $(FLAGS) -gline-tables-only -MMD -MP $(CHECKS) -c -o $@ $<
+
+$(addprefix $(OUT)/,$(TARGETS)): $(OUT)/%: $(OUT)/tests/fuzz/%.o \
+		$(call objects,$(HELPERS) $(TESTED)) $(SBX_BUILD)/libsbx.a
+	clang -fsanitize=fuzzer $(SANITIZERS) -o $@ $(filter %.o,$^) $(LIBS)
+
+-include $(wildcard $(OUT)/*/*.d $(OUT)/*/*/*.d)
