@@ -18,9 +18,8 @@ struct arena_block {
 	alignas(max_align_t) char data[];
 };
 
-static char *add_block(struct arena *arena, size_t size)
+static char *add_block(struct arena *arena, struct arena_block *block)
 {
-	struct arena_block *block = calloc(1, sizeof *block + size);
 	if (!block)
 		abort();
 	block->next = arena->blocks;
@@ -34,17 +33,18 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 	if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
 		abort();
 	if (bytes > BLOCK_SIZE / 4)
-		return add_block(arena, bytes);
+		return add_block(arena, calloc(1, sizeof(struct arena_block) + bytes));
 
 	bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
 	if (!arena->next || bytes > arena->left) {
-		arena->next = add_block(arena, BLOCK_SIZE);
+		/* Cleared piece by piece, since each page that is touched costs a fault. */
+		arena->next = add_block(arena, malloc(sizeof(struct arena_block) + BLOCK_SIZE));
 		arena->left = BLOCK_SIZE;
 	}
 	char *start = arena->next;
 	arena->next += bytes;
 	arena->left -= bytes;
-	return start;
+	return memset(start, 0, bytes);
 }
 
 void *arena_copy(struct arena *arena, const void *data, size_t size)
