@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <mntent.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -13,7 +13,10 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "kernel/creds.h"
+#include "kernel/inroot.h"
 #include "kernel/mount.h"
+
+enum { MAX_MOUNTS_BYTES = 256 << 20 };
 
 void host_probe(struct host_facts *facts, bool rootless)
 {
@@ -71,23 +74,43 @@ static bool shares_dev(const struct stat *st)
 	       root.st_dev != dev.st_dev;
 }
 
-int host_inspect(struct arena *arena, const char *path, struct host_path *out, struct error *err)
+/* Opens `path`, and finds the one without links that leads to the same place. */
+static int resolve(struct arena *arena, const char *path, const char **real, struct stat *st,
+		   struct error *err)
 {
-	char link[32], real[PATH_MAX + 1] = "";
-	struct stat st;
+	char link[32], found[PATH_MAX + 1] = "";
 
-	AUTO_FD int fd = open(path, O_PATH | O_CLOEXEC);
-	if (fd < 0 || fstat(fd, &st) < 0)
+	AUTO_FD int fd = open_resolved(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+	bool direct = fd >= 0 && path[0] == '/' && !path_has_dotdot(path);
+	if (fd < 0)
+		fd = open(path, O_PATH | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, st) < 0)
 		return error_sys(err, "open %s", path);
+	if (direct) {
+		*real = path_clean(arena, path);
+		return fd_take(&fd);
+	}
+
 	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-	if (readlink(link, real, PATH_MAX) < 0)
+	if (readlink(link, found, PATH_MAX) < 0)
 		return error_sys(err, "resolve %s", path);
-	if (real[0] != '/' || !is_at(real, &st))
+	if (found[0] != '/' || !is_at(found, st))
 		return error_set(err, EXDEV, "%s leads to something with no path on this host",
 				 path);
+	*real = arena_strndup(arena, found, strlen(found));
+	return fd_take(&fd);
+}
 
+int host_inspect(struct arena *arena, const char *path, struct host_path *out, struct error *err)
+{
+	const char *real = NULL;
+	struct stat st = { 0 };
+
+	AUTO_FD int fd = resolve(arena, path, &real, &st, err);
+	if (fd < 0)
+		return fd;
 	*out = (struct host_path){
-		.real = arena_strndup(arena, real, strlen(real)),
+		.real = real,
 		.mode = st.st_mode,
 		.device = st.st_rdev,
 		.magic = mount_magic(fd),
@@ -97,17 +120,30 @@ int host_inspect(struct arena *arena, const char *path, struct host_path *out, s
 	return 0;
 }
 
+/* The kernel writes a blank, a tab, a newline or a backslash as \ooo. */
+static char *unescape(char *text)
+{
+	char *to = text;
+
+	for (const char *at = text; *at; to++) {
+		bool escaped = *at == '\\' && strspn(at + 1, "01234567") >= 3;
+
+		*to = (char)(escaped ? (at[1] & 7) << 6 | (at[2] & 7) << 3 | (at[3] & 7) : *at);
+		at += escaped ? 4 : 1;
+	}
+	*to = '\0';
+	return text;
+}
+
+/* Not getmntent(), which cuts long lines short and is slow on a host with thousands. */
 static int list_mount_points(struct arena *arena, host_mount_points *points, struct error *err)
 {
-	char line[8 * PATH_MAX]; /* for two paths, with every byte escaped */
-	struct mntent entry;
+	struct file_text text = { 0 };
 
-	FILE *file = setmntent("/proc/self/mounts", "re");
-	if (!file)
-		return error_sys(err, "open /proc/self/mounts");
-	while (getmntent_r(file, &entry, line, sizeof line))
-		*LIST_PUSH(arena, points) = arena_printf(arena, "%s", entry.mnt_dir);
-	endmntent(file);
+	TRY(file_read(arena, AT_FDCWD, "/proc/self/mounts", MAX_MOUNTS_BYTES, &text, err));
+	for (char *line; (line = strsep(&text.data, "\n"));)
+		if (strsep(&line, " ") && line)
+			*LIST_PUSH(arena, points) = unescape(strsep(&line, " "));
 	return 0;
 }
 
