@@ -52,3 +52,10 @@ void fuzz_one(const char *data, size_t size)
 		}
 	}
 }
+
+/* libseccomp loses some of the rules that it merges. */
+const char *__lsan_default_suppressions(void); /* NOLINT(*-reserved-identifier,cert-dcl*) */
+const char *__lsan_default_suppressions(void)  /* NOLINT(*-reserved-identifier,cert-dcl*) */
+{
+	return "leak:libseccomp";
+}

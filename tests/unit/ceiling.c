@@ -331,6 +331,10 @@ const char *ceiling_of_profile(const struct profile *base, const struct profile 
 		    profile_limit(profile, kind, 0) - 1 > usual - 1) /* none wraps to the top */
 			return limit_name(kind);
 	}
+	if (profile->isolation != base->isolation && base->isolation != ISOLATION_PROCESS &&
+	    !(base->isolation == ISOLATION_GVISOR && profile->isolation == ISOLATION_MICROVM))
+		return "isolation";
+	rest.isolation = base->isolation;
 	rest.max_limits = base->max_limits;
 	return text_equal(encode(&profile_type, &rest), encode(&profile_type, base)) ?
 		       NULL :

@@ -77,7 +77,7 @@ TEST(policy_faults_name_their_place)
 		{ PROFILE("'network':{'block':[]}"), "network.block: unknown key" },
 		{ PROFILE("'network':{'allow':['a b']}"), "network: rule 'a b': expected" },
 		{ PROFILE("'allow':['mount']"), "unknown value 'mount' && ptrace" },
-		{ PROFILE("'isolation':'vm'"), "unknown value 'vm'" },
+		{ PROFILE("'isolation':'vm'"), "isolation: expected 'process', 'gvisor'" },
 	};
 	struct policy policy;
 
@@ -112,13 +112,20 @@ TEST(policy_profiles_inherit_in_any_order)
 	REFUSED(choose(&policy, "d", "", &profile), EINVAL, "there is no profile \"d\"");
 }
 
-TEST(policy_that_cannot_be_enforced_is_not_selected)
+TEST(policy_annotations_raise_the_isolation_level_and_never_lower_it)
 {
 	struct policy policy;
 	struct profile profile;
 
-	MUST(policy_of(PROFILE("'isolation':'microvm'"), &policy));
-	REFUSED(choose(&policy, "a", "", &profile), ENOTSUP, "microvm");
+	MUST(policy_of(PROFILE("'isolation':'gvisor'"), &policy));
+	MUST(choose(&policy, "a", "'sbx.isolation':'process'", &profile));
+	assert_int_equal(profile.isolation, ISOLATION_GVISOR);
+	MUST(choose(&policy, "a", "'sbx.isolation':'microvm'", &profile));
+	assert_int_equal(profile.isolation, ISOLATION_MICROVM);
+	MUST(choose(&policy, "strict", "'sbx.isolation':'wasm'", &profile));
+	assert_int_equal(profile.isolation, ISOLATION_WASM);
+	REFUSED(choose(&policy, "a", "'sbx.isolation':'wasm'", &profile), EPERM, "place of gvisor");
+	REFUSED(choose(&policy, "a", "'sbx.isolation':'vm'", &profile), EINVAL, "is no level");
 }
 
 TEST(policy_annotations_only_tighten)
