@@ -50,14 +50,6 @@ static int open_pipe(int *read_fd, int *write_fd, struct error *err)
 	return 0;
 }
 
-static bool streams_are_one(void)
-{
-	struct stat output, errors;
-
-	return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
-	       output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
-}
-
 static int interpose_streams(const struct attachment *attachment, struct oversight *oversight,
 			     struct launch *launch, struct error *err)
 {
@@ -68,7 +60,7 @@ static int interpose_streams(const struct attachment *attachment, struct oversig
 	TRY(open_pipe(&oversight->pipe_fds[0], &launch->stream_fds[0], err));
 
 	/* After 2>&1 they share one pipe, and so keep their order. */
-	if (attachment->capture_fds || !streams_are_one())
+	if (attachment->capture_fds || !stream_outputs_are_one())
 		return open_pipe(&oversight->pipe_fds[1], &launch->stream_fds[1], err);
 	launch->stream_fds[1] = fcntl(launch->stream_fds[0], F_DUPFD_CLOEXEC, 0);
 	return launch->stream_fds[1] < 0 ? error_sys(err, "prepare a pipe") : 0;

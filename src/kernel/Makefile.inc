@@ -15,6 +15,7 @@ libsbx_a_SOURCES += \
 	src/kernel/procfs.c src/kernel/procfs.h \
 	src/kernel/pty.c src/kernel/pty.h \
 	src/kernel/selfmove.c src/kernel/selfmove.h \
+	src/kernel/reaper.c src/kernel/reaper.h \
 	src/kernel/selfseal.c src/kernel/selfseal.h \
 	src/kernel/selinux.c src/kernel/selinux.h \
 	src/kernel/sidechannel.c src/kernel/sidechannel.h \

@@ -5,6 +5,7 @@ libsbx_a_SOURCES += \
 	src/launch/dev.c \
 	src/launch/enter.c \
 	src/launch/hooks.c \
+	src/launch/jail.c \
 	src/launch/launch.h \
 	src/launch/mask.c \
 	src/launch/mirrors.c \

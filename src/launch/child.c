@@ -33,6 +33,8 @@ static const struct step {
 	{ mirrors_write, INIT },
 	{ network_decoy, INIT },
 	{ rootfs_hooks, INIT },
+	/* From here on, the root and the process may be a runner's. */
+	{ jail_build, BOTH },
 	{ dev_console, BOTH },
 	{ mask_paths, INIT },
 	{ rootfs_seal, INIT },
@@ -44,6 +46,7 @@ static const struct step {
 	/* A descriptor of the host's could serve as a path, so none is left for the search. */
 	{ confine_descriptors, BOTH },
 	{ program_find, BOTH },
+	{ jail_brief, BOTH },
 
 	/* An engine wires the network between `create` and `start`, so we leave it only then. */
 	{ confine_gate, BOTH },

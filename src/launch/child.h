@@ -40,6 +40,9 @@ child_step rootfs_open, rootfs_mount, rootfs_hooks, rootfs_seal, rootfs_switch, 
 /* mounts.c, dev.c, mask.c, mirrors.c */
 child_step mounts_apply, dev_populate, dev_console, mask_paths, mirrors_write;
 
+/* jail.c.  At the process level these do nothing. */
+child_step jail_build, jail_brief;
+
 /* confine.c */
 child_step confine_tuning, confine_identity, confine_descriptors, confine_gate, confine_hooks;
 child_step confine_filters;

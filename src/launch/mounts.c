@@ -124,8 +124,12 @@ int launch_copy_source(const struct plan *plan, const struct plan_mount *mount, 
 
 const struct plan_mount *mounts_by_number(const struct plan_rootfs *rootfs, int number)
 {
+	size_t index = (size_t)(number - rootfs->first_number);
+
+	if (number >= 0 && index >= rootfs->mounts.count)
+		return rootfs->outer ? mounts_by_number(rootfs->outer, number) : NULL;
 	if (number >= 0)
-		return (size_t)number < rootfs->mounts.count ? &rootfs->mounts.items[number] : NULL;
+		return &rootfs->mounts.items[index];
 	if (number == MOUNT_ROOT)
 		return &rootfs->tree;
 
@@ -149,10 +153,11 @@ int mounts_get_source(const struct child *c, int number, struct error *err)
 
 static int mount_bind(struct child *c, const struct plan_mount *mount, struct error *err)
 {
+	const struct plan_rootfs *rootfs = &c->plan->rootfs;
 	struct stat st;
 
-	AUTO_FD int tree_fd =
-		mounts_get_source(c, (int)(mount - c->plan->rootfs.mounts.items), err);
+	AUTO_FD int tree_fd = mounts_get_source(
+		c, rootfs->first_number + (int)(mount - rootfs->mounts.items), err);
 	if (tree_fd < 0)
 		return tree_fd;
 	if (fstat(tree_fd, &st) < 0)

@@ -1,6 +1,7 @@
 #include "monitor/stream.h"
 
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 
 #include "base/cleanup.h"
@@ -85,4 +86,12 @@ void stream_drain(struct stream *stream, int reads)
 			return;
 		read_once(stream);
 	} while (stream->end);
+}
+
+bool stream_outputs_are_one(void)
+{
+	struct stat output, errors;
+
+	return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+	       output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
 }

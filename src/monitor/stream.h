@@ -35,3 +35,6 @@ bool stream_will_overflow(const struct stream *stream);
 
 /* Passes on what is left in from_fd, which must not block, but at most `reads` buffers of it. */
 void stream_drain(struct stream *stream, int reads);
+
+/* Whether our stdout and stderr are one file, as after 2>&1. */
+bool stream_outputs_are_one(void);

@@ -1,0 +1,37 @@
+#include "kernel/reaper.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+pid_t reaper_start(bool terminal, struct error *err)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	pid_t command = fork();
+	if (command)
+		return command < 0 ? error_sys(err, "start the command") : command;
+
+	if (setpgid(0, 0) < 0 || (terminal && tcsetpgrp(0, getpid()) < 0))
+		return error_sys(err, "start a process group");
+	sigprocmask(SIG_UNBLOCK, &all, NULL);
+	return 0;
+}
+
+int reaper_wait(pid_t command)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	for (;;) {
+		int status, signal = sigwaitinfo(&all, NULL);
+
+		if (signal > 0 && signal != SIGCHLD && kill(-command, signal) < 0)
+			kill(command, signal);
+		for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+			if (pid == command)
+				return status;
+	}
+}

@@ -1,0 +1,16 @@
+/*
+ * A pid 1 for commands that were not written to be one.  Pid 1 ignores signals that it does not
+ * handle and inherits every orphan, so the command runs as its child, as it would in a shell.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Like fork().  The child leads a process group, which gets the terminal if there is one. */
+pid_t reaper_start(bool terminal, struct error *err);
+
+/* Passes signals on and reaps orphans.  Returns the command's status as wait() gives it. */
+int reaper_wait(pid_t command);

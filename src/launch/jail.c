@@ -1,0 +1,97 @@
+/* Above the process level: the root that was built goes below another, where the runner starts. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/inroot.h"
+#include "launch/child.h"
+
+static int change_root(int fd, struct error *err)
+{
+	return fchdir(fd) < 0 || chroot(".") < 0 ? error_sys(err, "chroot") : 0;
+}
+
+/* So that a missing program fails as it does at the process level. */
+static int find_in_guest(struct child *c, int guest_fd, struct error *err)
+{
+	AUTO_FD int root_fd = open("/", O_PATH | O_CLOEXEC);
+	AUTO_FD int cwd_fd = open(".", O_PATH | O_CLOEXEC);
+	AUTO_FD int there_fd = inroot_open(guest_fd, c->plan->process.cwd, O_PATH, err);
+
+	TRY(change_root(guest_fd, err));
+	if (there_fd < 0 || fchdir(there_fd) < 0)
+		return error_set(err, ENOENT, "chdir to cwd (\"%s\"): it is not a directory there",
+				 c->plan->process.cwd);
+	TRY(program_find(c, err));
+	TRY(change_root(root_fd, err));
+	return fchdir(cwd_fd) < 0 ? error_sys(err, "return from the container's root") : 0;
+}
+
+/* The runner's arguments are those of isolation/job.h; the descriptor comes later. */
+static int turn_to_jail(struct child *c, int guest_fd, struct error *err)
+{
+	struct plan *jail = arena_copy(c->arena, c->plan->jail, sizeof *jail);
+	const char *home = "HOME=/";
+
+	c->program = c->plan->process.args.items[0];
+	if (c->plan->finds_program)
+		TRY(find_in_guest(c, guest_fd, err));
+	LIST_EACH(entry, c->env)
+		if (text_starts(*entry, "HOME="))
+			home = *entry;
+
+	*LIST_PUSH(c->arena, &jail->process.args) = "";
+	*LIST_PUSH(c->arena, &jail->process.args) = c->program;
+	*LIST_PUSH(c->arena, &jail->process.args) = home;
+	c->plan = jail;
+	return 0;
+}
+
+static int join_jail(struct child *c, struct error *err)
+{
+	AUTO_FD int guest_fd = inroot_open(c->root_fd, JAIL_GUEST, O_PATH, err);
+	return guest_fd < 0 ? guest_fd : turn_to_jail(c, guest_fd, err);
+}
+
+int jail_build(struct child *c, struct error *err)
+{
+	if (!c->plan->jail)
+		return 0;
+	if (c->plan->exec)
+		return join_jail(c, err);
+
+	LIST_EACH(path, c->plan->rootfs.mount_points) {
+		AUTO_FD int fd = inroot_make(c->root_fd, *path, S_IFDIR | 0755, err);
+		TRY(fd);
+	}
+	TRY(rootfs_seal(c, err));
+	c->unsealed.count = 0;
+	AUTO_FD int built_fd = fd_take(&c->root_fd);
+	AUTO_FD int guest_fd = mount_clone(built_fd, true, err);
+	TRY(guest_fd);
+	TRY(turn_to_jail(c, built_fd, err));
+
+	TRY(c->root_fd = scratch_disk(c, err));
+	TRY(mount_attach(c->root_fd, built_fd, err));
+	TRY(scratch_fill(c, err));
+	TRY(mounts_apply(c, err));
+	TRY(dev_populate(c, err));
+	AUTO_FD int place_fd = inroot_make(c->root_fd, JAIL_GUEST, S_IFDIR | 0755, err);
+	return place_fd < 0 ? place_fd : mount_attach(guest_fd, place_fd, err);
+}
+
+int jail_brief(struct child *c, struct error *err)
+{
+	const char *job = c->launch->plan->job;
+	if (!job)
+		return 0;
+
+	int fd = memfd_create("job", 0);
+	if (fd < 0 || file_write_all(fd, job, strlen(job)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+		return error_sys(err, "write the runner's job");
+	c->plan->process.args.items[2] = arena_printf(c->arena, "%d", fd);
+	return 0;
+}
