@@ -6,7 +6,7 @@
 
 CLUSTER=/run/cluster MANIFESTS=/opt/sbx/contrib/kubernetes
 API=https://127.0.0.1:6443 NODE=192.0.2.1
-PATIENCE=900 POLL=4
+POLL=1
 export KUBECONFIG=$CLUSTER/kubeconfig HOME=/root
 
 setup() {
@@ -17,10 +17,15 @@ teardown() {
 	[[ ${BATS_TEST_COMPLETED:-} ]] || describe_cluster
 }
 
+warnings() {
+	api '/api/v1/events?fieldSelector=type=Warning'
+}
+
 describe_cluster() {
-	api /api/v1/events | jq -r '.items[] | select(.type != "Normal")
-		| "\(.involvedObject.name): \(.message)"' | tail --lines 20
-	tail --lines 5 "$CLUSTER"/*.log | cut -c -300
+	{
+		tail --lines 5 "$CLUSTER"/*.log /var/log/pods/*/*/*.log
+		warnings | jq -r '.items[-20:][] | "\(.involvedObject.name): \(.reason): \(.message)"'
+	} | cut -c -500
 }
 
 # api PATH [CURL-OPTION...]
@@ -38,9 +43,23 @@ has() {
 	[[ $("${@:2}") =~ $1 ]]
 }
 
-# await_phase POD PHASE: fails as soon as it has ended otherwise.
+# is_stuck NAME: the kubelet, which would try for ever, has failed thrice to start a Pod whose name
+# begins so.  Once or twice may be a restart of containerd.
+is_stuck() {
+	warnings | jq --exit-status --arg name "$1" '[.items[]
+		| select(.involvedObject.name | startswith($name))
+		| select(.reason | IN("FailedCreatePodSandBox", "Failed", "BackOff")).count] | add >= 3' >/dev/null
+}
+
+# await NAME PATTERN PATH: until that object matches, or the Pods called NAME are stuck.
+await() {
+	settled() { has "$2" api "$3" || is_stuck "$1"; }
+	eventually settled "$@" && exits 0 api "$3" || return
+	[[ $output =~ $2 ]] || fail "$1 cannot be started"
+}
+
+# await_phase POD PHASE: fails as soon as it has ended otherwise.  The Pod is left in $output.
 await_phase() {
-	eventually has "\"phase\": ?\"($2|Succeeded|Failed)\"" pod "$1"
-	exits 0 pod "$1"
+	await "$1" "\"phase\": ?\"($2|Succeeded|Failed)\"" "/api/v1/namespaces/default/pods/$1"
 	holds ".status.phase == \"$2\""
 }

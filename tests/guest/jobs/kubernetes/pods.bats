@@ -75,9 +75,7 @@ report_of() {
 }
 
 @test "the Indexed Job completes" {
-	local job=/apis/batch/v1/namespaces/default/jobs/evaluation
-	eventually has '"type": ?"(Complete|Failed)"' api "$job"
-	exits 0 api "$job"
+	await evaluation '"type": ?"(Complete|Failed)"' /apis/batch/v1/namespaces/default/jobs/evaluation
 	holds '.status.completedIndexes == "0,1"'
 	exits 0 kubectl logs --selector job-name=evaluation
 	equal "$(sort <<<"$output")" $'is_palindrome: passed\nmean: passed'
