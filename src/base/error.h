@@ -7,6 +7,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 struct error {
 	int code;        /* positive errno, for callers that branch */
@@ -25,6 +26,12 @@ PRINTF(2) int error_wrap(struct error *err, const char *fmt, ...);
 
 /* Appends more about the cause, or the fix. */
 PRINTF(2) int error_add(struct error *err, const char *fmt, ...);
+
+/* Whether a call failed for our own lack of room, and so says nothing of what it asked about. */
+static inline bool error_is_shortage(int code)
+{
+	return code == ENOMEM || code == EMFILE || code == ENFILE;
+}
 
 /* Passes a failure up unchanged. */
 #define TRY(call)                       \

@@ -12,7 +12,7 @@
 #include "state/idrange.h"
 #include "state/store.h"
 
-enum { FORCE_PATIENCE_MS = 2000, EXIT_PATIENCE_MS = 2000 };
+enum { FORCE_ROUNDS = 100, FORCE_ROUND_MS = 100, EXIT_PATIENCE_MS = 2000 };
 
 static const struct cgroup *cgroup_of(const struct container *c)
 {
@@ -46,10 +46,21 @@ static int release_claims(const struct container *c, struct error *err)
 	return folder ? claims_release_all(c->rt->shared_dir, folder, err) : -err->code;
 }
 
+/* A container with no mount namespace has made its mounts in ours. */
+static int uncover_root(const struct record *record, struct error *err)
+{
+	const char *path = record->config.root.path;
+
+	if (!record->covered_mount)
+		return 0;
+	uint64_t top = mount_id(AT_FDCWD, path);
+	if (!top)
+		return errno == ENOENT || errno == ENOTDIR ? 0 : error_sys(err, "open %s", path);
+	return top == record->covered_mount ? 0 : mount_detach(path, err);
+}
+
 int container_destroy(struct container *c, struct error *err)
 {
-	const struct record *record = &c->record;
-
 	/* If a forced delete came first, the cgroup may be another's by now. */
 	int locked = store_lock(c->dir_fd, CONTAINER_LOCK_PATIENCE_MS, err);
 	if (locked < 0)
@@ -63,11 +74,7 @@ int container_destroy(struct container *c, struct error *err)
 		oversight_await_report(c); /* which is read from the cgroup */
 	TRY(cgroup_destroy(cgroup_of(c), err));
 	TRY(release_claims(c, err));
-	if (record->covered_mount) {
-		uint64_t top = mount_id(AT_FDCWD, record->config.root.path);
-		if (top && top != record->covered_mount)
-			TRY(mount_detach(record->config.root.path, err));
-	}
+	TRY(uncover_root(&c->record, err));
 	TRY(store_remove(c->root_fd, c->id, c->dir_fd, err));
 	run_poststop(c);
 	return 0;
@@ -84,17 +91,29 @@ static int load(struct container *c, bool force, struct error *err)
 	return force && result == -EINVAL ? 0 : result;
 }
 
-/* The lock's holder may be stuck in a hook, or waiting for a frozen process. */
+/*
+ * The lock's holder may be waiting for a hook or a frozen process, and gives up when the container
+ * dies.  We never go on without the lock, since what the holder made afterwards would be lost.
+ */
 static int lock_by_force(struct container *c, struct error *err)
 {
 	int result = store_lock(c->dir_fd, 0, err);
+
+	for (int round = 0; result == -ETIMEDOUT && round < FORCE_ROUNDS; round++) {
+		TRY(load(c, true, err));
+		if (c->pidfd >= 0) {
+			oversight_mark_kill(c);
+			process_signal(c->pidfd, SIGKILL, err);
+		}
+		TRY(cgroup_kill(cgroup_of(c), err));
+		result = store_lock(c->dir_fd, FORCE_ROUND_MS, err);
+	}
 	if (result != -ETIMEDOUT)
 		return result;
-
-	TRY(load(c, true, err));
-	TRY(cgroup_kill(cgroup_of(c), err));
-	result = store_lock(c->dir_fd, FORCE_PATIENCE_MS, err);
-	return result == -ETIMEDOUT ? 0 : result;
+	return error_set(err, ETIMEDOUT,
+			 "the processes of \"%s\" were killed, but another command still holds its "
+			 "state; end that command and delete it again",
+			 c->id);
 }
 
 int container_delete(const struct runtime *rt, const char *id, bool force, struct error *err)
