@@ -1,16 +1,119 @@
-/* The microvm level. */
+/*
+ * The microvm level.  The runner starts as root of the jail, for virtiofsd's sake, and gives up its
+ * capabilities and takes our filter before it starts QEMU: see src/microvm.
+ */
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
 #include "isolation/level.h"
+#include "microvm/layout.h"
+
+static const char *prepared(struct arena *arena, const char *name)
+{
+	const char *dir = getenv("SBX_MICROVM_DIR");
+	return arena_printf(arena, "%s/%s", dir && *dir ? dir : "/var/lib/sbx-runtime/microvm",
+			    name);
+}
+
+static bool has_kvm(struct arena *arena)
+{
+	return access(prepared(arena, MICROVM_KVM), F_OK) == 0;
+}
 
 static int probe(struct arena *arena, const char **found, struct error *err)
 {
-	(void)arena;
-	*found = NULL;
-	return error_set(err, ENOTSUP, "this version lacks it; use gvisor");
+	const char *kernel = prepared(arena, MICROVM_KERNEL);
+
+#ifndef __x86_64__
+	return error_set(err, ENOTSUP, "it runs on x86_64 only; use the level gvisor");
+#endif
+	if (access(MICROVM_QEMU, X_OK) < 0)
+		return error_set(err, ENOENT,
+				 "QEMU is missing; install the package qemu-system-x86");
+	if (access(MICROVM_VIRTIOFSD, X_OK) < 0)
+		return error_set(err, ENOENT,
+				 MICROVM_VIRTIOFSD " is missing; install the package virtiofsd");
+	if (access(kernel, R_OK) < 0)
+		return error_set(err, ENOENT,
+				 "%s is missing; run " PKGLIBEXECDIR "/prepare-microvm", kernel);
+
+	*found = arena_printf(
+		arena, "QEMU %s, %s",
+		has_kvm(arena) ?
+			"with KVM" :
+			"emulating the CPU, which is slow, as prepare-microvm found no KVM "
+			"that works",
+		microvm_saved_memory(arena, prepared(arena, "")) ?
+			"from a saved VM" :
+			"booting each time until prepare-microvm is run again");
+	return 0;
+}
+
+static int check(const struct jail *jail, struct error *err)
+{
+	if (jail->host->rootless)
+		return error_set(err, EPERM, "virtiofsd changes users, so it needs root");
+	if (egress_is_open(&jail->profile.egress))
+		return error_set(
+			err, ENOTSUP,
+			"the VM has no network device, so it cannot reach what is allowed; "
+			"allow nothing, or use another level");
+	if (!jail->profile.sealed_network)
+		return error_set(
+			err, ENOTSUP,
+			"the VM has no network device, so it cannot use the engine's network; "
+			"use a profile that seals it, or another level");
+	return 0;
 }
 
 static int furnish(struct jail *jail, struct error *err)
 {
-	return probe(jail->arena, &(const char *){ NULL }, err);
+	struct arena *arena = jail->arena;
+	const char *node = prepared(arena, MICROVM_KVM "/kvm");
+	struct stat st;
+
+	TRY(probe(arena, &(const char *){ NULL }, err));
+	TRY(check(jail, err));
+	TRY(jail_show(jail, prepared(arena, ""), MICROVM_DIR, err));
+	if (!has_kvm(arena))
+		return 0;
+
+	if (stat(node, &st) < 0)
+		return error_sys(err, "stat %s", node);
+	*LIST_PUSH(arena, &jail->config.os.resources.devices) = (struct oci_device_rule){
+		true, OCI_DEVICE_CHAR, { true, major(st.st_rdev) }, { true, minor(st.st_rdev) },
+		"rw",
+	};
+	return jail_show(jail, node, "/dev/kvm", err);
 }
 
-const struct level level_microvm = { "sbx-microvm", .probe = probe, .furnish = furnish };
+/* The workload's filters, rlimits and scheduling are applied inside. */
+static void empower(struct jail *jail)
+{
+	struct oci_process *runner = jail->config.process;
+
+	jail_grant(jail, "CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_SETGID CAP_SETUID CAP_SETPCAP "
+			 "CAP_SYS_CHROOT CAP_KILL");
+	jail->profile.hardened = false;
+	jail->config.os.seccomp = NULL;
+	jail->config.os.personality = NULL;
+	runner->rlimits.count = 0;
+}
+
+static void widen(struct oci_resources *resources)
+{
+	struct oci_opt_i64 *sizes[] = { &resources->memory.limit, &resources->memory.swap };
+
+	ARRAY_EACH(size, sizes)
+		if ((*size)->value > 0 && (*size)->value < INT64_MAX - MICROVM_MEMORY_OVERHEAD)
+			(*size)->value += MICROVM_MEMORY_OVERHEAD;
+	if (resources->pids.limit.value > 0)
+		resources->pids.limit.value = MICROVM_PIDS;
+}
+
+const struct level level_microvm = {
+	"sbx-microvm",      .ends_execs = true, .fixed_size = true, .probe = probe,
+	.furnish = furnish, .empower = empower, .widen = widen,
+};

@@ -1,0 +1,154 @@
+#include "microvm/flow.h"
+
+#include <limits.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/cleanup.h"
+
+/* The most that a pipe holds.  Beyond it, some other process is still writing. */
+enum { MAX_LEFT_BEHIND = 1 << 20 };
+
+struct flow flow_open(struct link *link, unsigned session, unsigned stream, enum flow_kind kind,
+		      int fd)
+{
+	struct frame address = { .session = (uint16_t)session, .stream = (uint8_t)stream };
+
+	return (struct flow){ link, address, kind, fd, FLOW_WINDOW };
+}
+
+void flow_close(struct flow *flow)
+{
+	fd_drop(&flow->fd);
+	free(flow->buffer);
+	flow->buffer = NULL;
+	flow->start = flow->held = 0;
+}
+
+static void say(struct flow *flow, enum frame_type type, size_t value, const void *data,
+		size_t size)
+{
+	struct frame frame = flow->address;
+
+	frame.type = type;
+	frame.value = (uint32_t)value;
+	frame.size = (uint32_t)size;
+	link_send(flow->link, frame, data);
+}
+
+static void hold(struct flow *flow, const void *data, size_t size)
+{
+	if (!flow->buffer && !(flow->buffer = malloc(FLOW_WINDOW)))
+		abort();
+	if (flow->start + flow->held + size > FLOW_WINDOW) {
+		memmove(flow->buffer, flow->buffer + flow->start, flow->held);
+		flow->start = 0;
+	}
+	memcpy(flow->buffer + flow->start + flow->held, data, size);
+	flow->held += size;
+}
+
+void flow_end(struct flow *flow)
+{
+	flow->ended = true;
+	if (!flow->held)
+		flow_close(flow);
+}
+
+int flow_accept(struct flow *flow, const struct frame *frame, const void *payload,
+		struct error *err)
+{
+	bool source = flow->kind == FLOW_SOURCE, receives = !source && !flow->ended;
+
+	if (frame->type == FRAME_DATA && receives && frame->size <= flow->credit) {
+		flow->credit -= frame->size;
+		if (flow->fd >= 0)
+			hold(flow, payload, frame->size);
+	} else if (frame->type == FRAME_END && receives) {
+		flow_end(flow);
+	} else if (frame->type == FRAME_CREDIT && source &&
+		   frame->value <= FLOW_WINDOW - flow->credit) {
+		flow->credit += frame->value;
+	} else if (frame->type == FRAME_REFUSE && source) {
+		flow_close(flow);
+	} else {
+		return error_set(err, EPROTO, "a frame of type %u is out of turn on stream %u",
+				 frame->type, frame->stream);
+	}
+	return 0;
+}
+
+struct pollfd flow_poll(const struct flow *flow)
+{
+	bool source = flow->kind == FLOW_SOURCE;
+	bool ready = (source ? flow->credit : flow->held) && link_has_room(flow->link);
+
+	return (struct pollfd){ ready ? flow->fd : -1, source ? POLLIN : POLLOUT };
+}
+
+static void finish(struct flow *flow, enum frame_type last_word)
+{
+	if (!flow->ended)
+		say(flow, last_word, 0, NULL, 0);
+	flow_close(flow);
+}
+
+/* Returns the number of bytes sent. */
+static size_t pump_source(struct flow *flow)
+{
+	char data[LINK_MAX_PAYLOAD];
+	ssize_t got = read(flow->fd, data, MIN(sizeof data, flow->credit));
+
+	if (got > 0) {
+		flow->credit -= (size_t)got;
+		say(flow, FRAME_DATA, 0, data, (size_t)got);
+		return (size_t)got;
+	}
+	if (got == 0 || errno != EAGAIN) /* a terminal ends with EIO */
+		finish(flow, FRAME_END);
+	return 0;
+}
+
+static void pump_sink(struct flow *flow)
+{
+	/* A pipe that polls as writable takes that much at once. */
+	size_t size = flow->kind == FLOW_SHARED_SINK ? MIN(flow->held, PIPE_BUF) : flow->held;
+	ssize_t done = write(flow->fd, flow->buffer + flow->start, size);
+
+	if (done < 0) {
+		if (errno != EAGAIN)
+			finish(flow, FRAME_REFUSE);
+		return;
+	}
+	flow->start += (size_t)done;
+	flow->held -= (size_t)done;
+	flow->owed += (size_t)done;
+	if (flow->ended) {
+		flow_end(flow);
+	} else if (flow->owed >= FLOW_WINDOW / 2) {
+		say(flow, FRAME_CREDIT, flow->owed, NULL, 0);
+		flow->credit += flow->owed;
+		flow->owed = 0;
+	}
+}
+
+void flow_pump(struct flow *flow)
+{
+	if (flow_poll(flow).fd < 0)
+		return;
+	if (flow->kind == FLOW_SOURCE)
+		pump_source(flow);
+	else
+		pump_sink(flow);
+}
+
+void flow_drain(struct flow *flow)
+{
+	while (flow_poll(flow).fd >= 0) {
+		size_t sent = pump_source(flow);
+
+		flow->drained += sent;
+		if (!sent || flow->drained > MAX_LEFT_BEHIND)
+			flow_close(flow);
+	}
+}

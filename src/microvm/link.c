@@ -1,0 +1,117 @@
+#include "microvm/link.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum { ROOM = 4 * LINK_MAX_PAYLOAD, EXIT_FIXED = offsetof(struct frame_exit, text) };
+
+static const struct {
+	uint32_t least, most;
+} sizes[FRAME_TYPES] = {
+	[FRAME_HELLO] = { 0, 64 },
+	[FRAME_WAKE] = { sizeof(struct frame_wake), sizeof(struct frame_wake) },
+	[FRAME_SPEC] = { 1, LINK_MAX_PAYLOAD },
+	[FRAME_START] = { sizeof(struct winsize), sizeof(struct winsize) },
+	[FRAME_RESIZE] = { sizeof(struct winsize), sizeof(struct winsize) },
+	[FRAME_DATA] = { 1, LINK_MAX_PAYLOAD },
+	[FRAME_EXIT] = { EXIT_FIXED, EXIT_FIXED + LINK_MAX_TEXT },
+};
+
+void link_send(struct link *link, struct frame frame, const void *payload)
+{
+	size_t size = sizeof frame + frame.size;
+
+	if (link->sent) {
+		link->queued -= link->sent;
+		memmove(link->out, link->out + link->sent, link->queued);
+		link->sent = 0;
+	}
+	if (link->queued + size > link->capacity) {
+		link->capacity = 2 * (link->queued + size);
+		link->out = realloc(link->out, link->capacity);
+		if (!link->out)
+			abort();
+	}
+	memcpy(link->out + link->queued, &frame, sizeof frame);
+	if (frame.size)
+		memcpy(link->out + link->queued + sizeof frame, payload, frame.size);
+	link->queued += size;
+}
+
+bool link_has_room(const struct link *link)
+{
+	return link->queued - link->sent < ROOM;
+}
+
+short link_events(const struct link *link)
+{
+	return link->sent < link->queued ? POLLIN | POLLOUT : POLLIN;
+}
+
+int link_flush(struct link *link, struct error *err)
+{
+	while (link->sent < link->queued) {
+		ssize_t done = write(link->fd, link->out + link->sent, link->queued - link->sent);
+		if (done < 0)
+			return errno == EAGAIN ? 0 : error_sys(err, "write to the VM's port");
+		link->sent += (size_t)done;
+	}
+	return 0;
+}
+
+int link_receive(struct link *link, struct error *err)
+{
+	char bytes[2 * LINK_MAX_PAYLOAD];
+	ssize_t got = read(link->fd, bytes, sizeof bytes);
+
+	if (got == 0 || (got < 0 && errno == ECONNRESET))
+		return error_set(err, EPIPE, "the VM has stopped");
+	if (got < 0)
+		return errno == EAGAIN ? 0 : error_sys(err, "read from the VM's port");
+	return link_feed(link, bytes, (size_t)got, err);
+}
+
+static int check_header(const struct frame *frame, struct error *err)
+{
+	if (frame->type < FRAME_HELLO || frame->type >= FRAME_TYPES)
+		return error_set(err, EPROTO, "a frame has the unknown type %u", frame->type);
+	if (frame->size < sizes[frame->type].least || frame->size > sizes[frame->type].most)
+		return error_set(err, EPROTO, "a frame of type %u cannot hold %u bytes",
+				 frame->type, frame->size);
+	if (frame->session >= LINK_SESSIONS || frame->stream >= LINK_STREAMS)
+		return error_set(err, EPROTO, "there is no session %u with a stream %u",
+				 frame->session, frame->stream);
+	return 0;
+}
+
+int link_feed(struct link *link, const void *bytes, size_t size, struct error *err)
+{
+	const struct frame *frame = &link->in.frame;
+
+	for (size_t used = 0; used < size;) {
+		size_t goal = sizeof *frame + (link->received < sizeof *frame ? 0 : frame->size);
+		size_t part = MIN(goal - link->received, size - used);
+
+		memcpy((char *)&link->in + link->received, (const char *)bytes + used, part);
+		link->received += part;
+		used += part;
+		if (link->received == sizeof *frame)
+			TRY(check_header(frame, err));
+		if (link->received == sizeof *frame + frame->size) {
+			link->received = 0;
+			TRY(link->handle(link->context, frame, link->in.payload, err));
+		}
+	}
+	return 0;
+}
+
+void link_free(struct link *link)
+{
+	free(link->out);
+	link->out = NULL;
+	link->sent = link->queued = link->capacity = 0;
+}
