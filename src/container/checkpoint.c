@@ -37,6 +37,8 @@ int checkpoint_check(const struct oci_config *config, const struct profile *prof
 		obstacle = "a network allow-list";
 	if (config->process && config->process->terminal)
 		obstacle = "a terminal";
+	if (profile->isolation)
+		obstacle = "an isolation level above process";
 	if (obstacle)
 		return error_set(err, ENOTSUP,
 				 "a container with %s cannot be checkpointed or restored",
