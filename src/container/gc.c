@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "container/container.h"
+#include "snapshot/snapshot.h"
 #include "state/claims.h"
 #include "state/idrange.h"
 #include "state/store.h"
@@ -150,12 +151,26 @@ static int clear_drafts(const struct gc *gc, struct error *err)
 	return 0;
 }
 
+static int clear_snapshots(const struct gc *gc, struct error *err)
+{
+	const char *dir = snapshot_dir(gc->rt->arena, gc->rt->rootless);
+	oci_strings swept = { 0 };
+
+	if (access(dir, F_OK) < 0 && errno == ENOENT)
+		return 0;
+	int result = snapshot_sweep(gc->rt->arena, dir, gc->dry, &swept, err);
+	LIST_EACH(path, swept)
+		gc->tell(gc, "snapshot", *path, "it has no name and no user");
+	return result;
+}
+
 int gc_run(const struct gc *gc, struct error *err)
 {
 	static int (*const parts[])(const struct gc *gc, struct error *err) = {
 		clear_containers,
 		clear_claims,
 		clear_drafts,
+		clear_snapshots,
 	};
 	struct error latest;
 	int result = 0;
