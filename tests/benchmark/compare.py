@@ -205,7 +205,7 @@ def docker(bench):
     subprocess.check_call(["docker", "import", image, "bench"], stdout=subprocess.PIPE)
     pair = [
         Contender(name, bench.folder, *DOCKER_RUN, "--runtime", runtime)
-        for name, runtime in (("sbx-runtime", "sbx-runtime"), (bench.runc.name, "runc"))
+        for name, runtime in (("sbx-runtime", "sbx"), (bench.runc.name, "runc"))
     ]
     costs = measure(pair, lambda it: it.call("bench", "true"), bench.share(5))
     print_comparison(pair, cost_rows("`docker run`", costs))
