@@ -26,8 +26,11 @@ int reaper_wait(pid_t command)
 
 	sigfillset(&all);
 	for (;;) {
-		int status, signal = sigwaitinfo(&all, NULL);
+		siginfo_t info;
+		int status, signal = sigwaitinfo(&all, &info);
 
+		if (signal == SIGURG && info.si_code == SI_USER && info.si_pid == command)
+			return 0;
 		if (signal > 0 && signal != SIGCHLD && kill(-command, signal) < 0)
 			kill(command, signal);
 		for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)

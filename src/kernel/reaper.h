@@ -12,5 +12,10 @@
 /* Like fork().  The child leads a process group, which gets the terminal if there is one. */
 pid_t reaper_start(bool terminal, struct error *err);
 
-/* Passes signals on and reaps orphans.  Returns the command's status as wait() gives it. */
+/*
+ * Passes signals on and reaps orphans.  Returns the command's status as wait() gives it.
+ *
+ * SIGURG from the command itself counts as its exit with 0, which a pool's answer then need not
+ * wait for.  The caller's own exit kills it, so it gains nothing that _exit(0) would not give it.
+ */
 int reaper_wait(pid_t command);
