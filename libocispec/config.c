@@ -72,6 +72,35 @@ struct oci_mount oci_mount_make(struct arena *arena, const char *type, const cha
 	return mount;
 }
 
+/* As for tmpfs, a digit after a comma goes on with a list of memory nodes. */
+static bool ends_word(const char *word, const char *at)
+{
+	return *at == ',' && !(strncmp(word, "mpol=", 5) == 0 && at[1] >= '0' && at[1] <= '9');
+}
+
+oci_strings oci_mount_words(struct arena *arena, const oci_strings *options)
+{
+	oci_strings words = { 0 };
+
+	LIST_EACH(option, *options) {
+		char *word = arena_alloc(arena, 1, strlen(*option) + 1), *end = word;
+		bool quoted = false;
+
+		for (const char *at = *option; *at; at++) {
+			if (*at == '"') {
+				quoted = !quoted;
+			} else if (quoted || !ends_word(word, at)) {
+				*end++ = *at;
+			} else {
+				*LIST_PUSH(arena, &words) = word;
+				word = ++end;
+			}
+		}
+		*LIST_PUSH(arena, &words) = word;
+	}
+	return words;
+}
+
 bool oci_mount_has_option(const struct oci_mount *mount, const char *option)
 {
 	LIST_EACH(word, mount->options)

@@ -123,6 +123,10 @@ struct oci_namespace *oci_find_namespace(const struct oci_config *config, uint32
 /* `options` are separated by commas. */
 struct oci_mount oci_mount_make(struct arena *arena, const char *type, const char *source,
 				const char *destination, const char *options);
+
+/* One entry of `options` may hold several words, and SELinux quotes its commas. */
+oci_strings oci_mount_words(struct arena *arena, const oci_strings *options);
+
 bool oci_mount_has_option(const struct oci_mount *mount, const char *option);
 bool oci_mount_is_bind(const struct oci_mount *mount);
 

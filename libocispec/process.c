@@ -73,6 +73,9 @@ static const char *check_process(const void *object)
 
 	if (process->args.count == 0 || !process->args.items[0][0])
 		return "\"args\" names no program";
+	if (process->terminal &&
+	    (process->console_size.height | process->console_size.width) > UINT16_MAX)
+		return "\"consoleSize\" is at most 65535 each way";
 	LIST_EACH(limit, process->rlimits) {
 		if (seen & 1U << limit->type)
 			return "\"rlimits\" has two entries of one type";
@@ -83,8 +86,8 @@ static const char *check_process(const void *object)
 
 /* clang-format off */
 static const struct oci_type box_type = OCI_TYPE(oci_box, NULL,
-	OCI_VALUE(oci_box, height, "height", .always = true, .max = UINT16_MAX),
-	OCI_VALUE(oci_box, width, "width", .always = true, .max = UINT16_MAX));
+	OCI_VALUE(oci_box, height, "height", .always = true),
+	OCI_VALUE(oci_box, width, "width", .always = true));
 
 static const struct oci_type user_type = OCI_TYPE(oci_user, NULL,
 	OCI_VALUE(oci_user, uid, "uid", .always = true, .max = OCI_MAX_ID),

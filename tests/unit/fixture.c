@@ -1,6 +1,7 @@
 #include "fixture.h"
 
 #include <linux/magic.h>
+#include <linux/sched.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -149,7 +150,8 @@ int harden(const struct profile *profile, struct oci_config *config, struct hard
 			facts.sources[mount - config->mounts.items] = inspect(mount->source);
 	LIST_EACH(ns, config->os.namespaces) {
 		facts.host_namespaces |= text_equal(ns->path, "/ns/host") ? ns->type : 0;
-		facts.sealed_sibling |= text_equal(ns->path, "/ns/sealed");
+		facts.sealed_sibling |=
+			ns->type == CLONE_NEWNET && text_equal(ns->path, "/ns/sealed");
 	}
 	*h = (struct hardener){ .arena = arena, .profile = profile, .host = &imagined_host };
 	return harden_config(h, &facts, config, err);
