@@ -92,6 +92,11 @@ void buffers_review(struct stream *s)
 	}
 }
 
+void buffers_take_rest(const struct stream *s)
+{
+	socket_set(s->outside_fd, SOL_SOCKET, SO_SNDBUF, MOST_UNSENT);
+}
+
 void buffers_release(const struct stream *s)
 {
 	taken[s->grade] -= s->grade != GRADE_SMALL;

@@ -54,4 +54,6 @@ void buffers_hold_head(const struct stream *s);
 size_t buffers_portion(const struct stream *s);
 /* Of an open stream, after it has moved bytes. */
 void buffers_review(struct stream *s);
+/* Once the workload has ended: what it left queued may move outside, where it outlasts us. */
+void buffers_take_rest(const struct stream *s);
 void buffers_release(const struct stream *s);

@@ -196,8 +196,12 @@ size_t streams_end(bool all)
 {
 	for (struct stream *s = TAILQ_FIRST(&streams), *next; s; s = next) {
 		next = TAILQ_NEXT(s, link);
-		if (all || s->up.ended)
+		if (all || s->up.ended) {
 			end(s);
+		} else if (s->phase == STREAM_OPEN) {
+			buffers_take_rest(s);
+			stream_on_event(s->inside_fd, EV_READ, s);
+		}
 	}
 	return stream_count;
 }

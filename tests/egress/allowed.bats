@@ -84,8 +84,10 @@ load helpers
 	equal "$(grep -c '^16384 16384$' <<<"$sizes") of $(wc -l <<<"$sizes")" "96 of 200"
 }
 
-@test "what a program writes just before it exits still arrives" {
+@test "what a program writes just before it exits still arrives, however late it is read" {
+	touch "$WORLD/hold"
 	says "" --allow "$LISTED:9" "head -c 300000 /dev/zero >/dev/tcp/$LISTED/9"
+	rm "$WORLD/hold"
 	eventually grep -qx "swallowed 300000" "$WORLD/seen"
 }
 

@@ -9,6 +9,7 @@ import socket
 import ssl
 import struct
 import threading
+import time
 import urllib.parse
 from pathlib import Path
 
@@ -128,6 +129,8 @@ def greet_and_echo(client, _):
 
 
 def swallow(client, _):
+    while Path("hold").exists():
+        time.sleep(0.02)
     saw("swallowed", sum(len(data) for data in iter(lambda: client.recv(65536), b"")))
 
 
