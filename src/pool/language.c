@@ -10,7 +10,7 @@
 		".popsection");                                                    \
 	extern const char name[] __attribute__((visibility("hidden")))
 
-EMBED(start_python, "pool/start.py");
+EMBED(start_python, "precompiled-start.py");
 EMBED(start_node, "pool/start.js");
 EMBED(start_bash, "pool/start.sh");
 

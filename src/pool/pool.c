@@ -243,6 +243,11 @@ int pool_open(struct pool *pool, struct error *err)
 	TAILQ_INIT(&pool->queue);
 	pool->cpus = pool_count_cpus();
 	TRY(runtime_profile(recipe->rt, &(oci_pairs){ 0 }, &profile, err));
+	if (profile.isolation != ISOLATION_PROCESS)
+		return error_set(
+			err, ENOTSUP,
+			"the profile \"%s\" asks for the isolation level %s, which a warm pool cannot keep; run each program with `sandbox --json`",
+			profile.name, oci_name_of(profile_isolation_names, profile.isolation));
 	recipe->bounds = request_bounds_of(&profile);
 	recipe->sandbox.limits[LIMIT_TIMEOUT] =
 		limit_text(recipe->rt->arena, LIMIT_TIMEOUT,
@@ -255,8 +260,13 @@ int pool_open(struct pool *pool, struct error *err)
 	pool->in_use[LANGUAGE_PYTHON] = result == 0;
 	if (result < 0)
 		vacate(pool->seats.items);
-	if (result < 0 && strstr(err->text, "--memory none"))
-		error_add(err, "but a pool always limits memory, so it needs the cgroup");
+
+	/* That advice is for `sandbox`. */
+	char *advice = result < 0 ? strstr(err->text, "; to run without limits") : NULL;
+	if (advice) {
+		*advice = '\0';
+		error_add(err, "or run as root, since a pool always limits memory");
+	}
 	/* An image may well have another language only. */
 	return result == -ENOEXEC ? 0 : result;
 }

@@ -5,18 +5,22 @@ It imports only what is built in or loaded already, and suits whatever Python 3 
 
 import _imp
 import _io
+import _signal  # type: ignore[import-not-found]
 import _thread
 import _warnings
 import atexit
 import gc
 import os
 import sys
+from os import _exit, getpid, kill  # a script may replace those in the module
+from time import sleep
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
 
 GATE = 3
+COMMAND = getpid()
 
 
 def make_main(path: str) -> "dict[str, object]":
@@ -68,7 +72,7 @@ def park() -> None:
     gc.freeze()  # the collector then lists, and walks, only what the script makes
     os.write(GATE, b".")
     if not os.read(GATE, 1):
-        os._exit(1)
+        _exit(1)
     os.close(GATE)
     sys.path_importer_cache.pop(sys.path[0], None)  # the request's files have come since
 
@@ -93,7 +97,10 @@ def finalizer_is_due() -> bool:
 
 
 def leave_early(status: int) -> None:
-    """Freeing every module takes longer than most scripts do.  Skips it unless that could show."""
+    """Freeing every module takes longer than most scripts do.  Skips it unless that could show.
+
+    So does the kernel's freeing of our memory, and pid 1 need not wait for that: see reaper.h.
+    """
     if _thread._count():
         return
     atexit._run_exitfuncs()
@@ -102,9 +109,12 @@ def leave_early(status: int) -> None:
             return
         sys.stdout.flush()
         sys.stderr.flush()
+        if status == 0 and getpid() == COMMAND:
+            kill(1, _signal.SIGURG)
+            sleep(0.01)  # leaves it the CPU
     except Exception:  # noqa: BLE001 (the usual way out deals with it)
         return
-    os._exit(status)
+    _exit(status)
 
 
 script, preloads = os.path.abspath(sys.argv[1]), sys.argv[2:]

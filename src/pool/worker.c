@@ -242,11 +242,13 @@ static int run(struct worker *w, enum language language, struct error *err)
 
 void worker_run(const struct recipe *recipe, enum language language, int server_fd)
 {
+	/* Preloads may take more than the usual limit, for requests that raise it. */
 	struct worker w = { .attendant = { attend },
 			    .recipe = recipe,
 			    .arena = recipe->rt->arena,
 			    .server_fd = server_fd,
-			    .memory = recipe->bounds.max_memory };
+			    .memory = recipe->preloads.count ? recipe->bounds.max_memory :
+							       recipe->bounds.memory };
 	struct worker_message message = { WORKER_FAILED };
 
 	if (run(&w, language, &message.error) < 0)

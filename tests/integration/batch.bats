@@ -46,6 +46,8 @@ print(sys.stdin.read(), sorted(os.environ), os.listdir("/proc/self/fd"), os.umas
 		'raise SystemExit("why")' \
 		'raise KeyboardInterrupt' \
 		'import os; os.abort()' \
+		'import os; os.kill = os._exit = os.getpid = None' \
+		$'import os\nif os.fork(): os.wait(); print("parent"); exit(3)' \
 		'import atexit; atexit.register(print, "last"); print("first"); exit(3)' \
 		'import threading, time; threading.Thread(target=lambda: (time.sleep(.1), print(1))).start()' \
 		'kept = open(1, "w", closefd=False); kept.write("never closed")' \
@@ -54,6 +56,22 @@ print(sys.stdin.read(), sorted(os.environ), os.listdir("/proc/self/fd"), os.umas
 		$'import multiprocessing as m\ndef f(x): return -x\nif __name__ == "__main__":
     with m.get_context("spawn").Pool(1) as p: print(p.map(f, [1]))' \
 		'import sys; sys.stdout.buffer.write(b"\xff\0"); sys.stdout.close()'
+}
+
+@test "a Python that cannot read our bytecode starts from the source" {
+	mkdir -m 755 lib
+	echo 'import _frozen_importlib_external as m, marshal; m.MAGIC_NUMBER = marshal.loads = None' \
+		>lib/sitecustomize.py
+	ask python 'import marshal; print(marshal.loads); 1 / 0'
+	answers --ro-bind "$T/lib:/lib2" -e PYTHONPATH=/lib2
+	holds '.[0] | .stdout == "None\n" and (.stderr | test("^[^\n]*\n  File .*__main__.*line 1"))'
+}
+
+@test "a command that says it has ended is ended, and no other process can say so" {
+	ask bash 'kill -URG 1; sleep 1000; exit 3'
+	ask bash 'sh -c "kill -URG 1"; sleep 0.2; exit 3'
+	answers
+	holds 'map([.verdict, .exit_code]) == [["exited", 0], ["exited", 3]]'
 }
 
 @test "warm Node behaves as cold Node does" {
@@ -246,6 +264,17 @@ for name in "a.png", "d/b.png", "d/e/f/c.png", ".hidden/x.png", ".y.png", "z.txt
 	XDG_RUNTIME_DIR=$T refuses 'a pool always limits memory' \
 		setpriv --reuid 54321 --regid 54321 --clear-groups "${RT[@]}" batch <requests
 	equal "$output" ''
+	lacks "$stderr" none
+}
+
+@test "a profile with a stronger wall is refused, since no pool can keep it" {
+	ask bash 'echo ran'
+	for level in gvisor microvm wasm; do
+		profile "{\"isolation\": \"$level\"}"
+		refuses "$level, which a warm pool cannot keep" rt batch requests
+		equal "$output" ''
+		refuses "$level, which a warm pool cannot keep" rt serve --socket socket
+	done
 }
 
 @test "bad options are refused" {
