@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "container/gateway.h"
 #include "kernel/apparmor.h"
 #include "kernel/namespace.h"
 #include "kernel/netlink.h"
@@ -197,6 +198,12 @@ static int check_systemd(struct doctor *d, struct error *err)
 	return result;
 }
 
+static int check_allow_lists(struct doctor *d, struct error *err)
+{
+	d->detail = "the gateway starts, and its nftables rules load";
+	return gateway_try(d->rt->arena, &d->profile.egress, err);
+}
+
 static int check_apparmor(struct doctor *d, struct error *err)
 {
 	d->detail = "the bundle's profile if it is enforced, else " APPARMOR_OWN_PROFILE;
@@ -229,6 +236,7 @@ enum need {
 	AS_ROOT,
 	WITHOUT_ROOT,
 	WITH_LIMIT,
+	WITH_RULES,
 	WITH_SYSTEMD,
 	WITH_APPARMOR,
 	WITH_SELINUX
@@ -250,6 +258,7 @@ static const struct examination {
 	{ "cpu-limit", check_cpus, WITH_LIMIT, LIMIT_CPUS },
 	{ "pids-limit", check_pids, WITH_LIMIT, LIMIT_PIDS },
 	{ "device-filter", check_devices, AS_ROOT },
+	{ "allow-lists", check_allow_lists, WITH_RULES },
 	{ "systemd-driver", check_systemd, WITH_SYSTEMD },
 	{ "apparmor", check_apparmor, WITH_APPARMOR },
 	{ "selinux", check_selinux, WITH_SELINUX },
@@ -264,6 +273,8 @@ static bool is_required(const struct doctor *d, const struct examination *examin
 		return d->rt->rootless;
 	case WITH_LIMIT:
 		return profile_limit(&d->profile, examination->limit, 0);
+	case WITH_RULES:
+		return egress_is_open(&d->profile.egress);
 	case WITH_SYSTEMD:
 		return d->rt->systemd_cgroup;
 	case WITH_APPARMOR:

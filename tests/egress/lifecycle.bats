@@ -150,3 +150,15 @@ stand_in() {
 	stand_in "exec sleep 1000"
 	create_fails "sbx-egress was not ready after 20 s"
 }
+
+@test "doctor tries a gateway, and requires one only for a profile with rules" {
+	local check='.checks[] | select(.name == "allow-lists")'
+	capture rt doctor --json
+	holds "$check | .enforced and (.required | not)"
+	capture setpriv --reuid 1000 --regid 1000 --clear-groups "${RT[@]}" doctor --json
+	holds "$check | .enforced"
+	profile "$RULES"
+	stand_in "exit 1"
+	exits 1 rt doctor --json
+	holds "$check | .required and (.enforced | not) and (.fix | test(\"by hand\"))"
+}
