@@ -50,7 +50,9 @@ static oci_pairs summarise(struct arena *arena, const struct preparation *prep)
 {
 	const struct plan *plan = &prep->plan;
 	const struct plan_process *process = &plan->process;
+	const struct lsm_labels *labels = &(plan->jail ?: plan)->process.labels;
 	const struct oci_pair lines[] = {
+		{ "isolation", oci_name_of(profile_isolation_names, prep->profile.isolation) },
 		{ "user", arena_printf(arena, "%u:%u", process->creds.uid, process->creds.gid) },
 		{ "capabilities",
 		  creds_cap_names(arena, process->creds.bounding | process->creds.permitted) },
@@ -60,8 +62,8 @@ static oci_pairs summarise(struct arena *arena, const struct preparation *prep)
 		{ "network", plan->sealed_network ? egress_text(arena, &prep->profile.egress) :
 						    "as the engine wires it" },
 		{ "seccomp", seccomp_text(prep) },
-		{ "apparmor", label_text(process->labels.apparmor, lsm_apparmor_enabled()) },
-		{ "selinux", label_text(process->labels.selinux, lsm_selinux_enabled()) },
+		{ "apparmor", label_text(labels->apparmor, lsm_apparmor_enabled()) },
+		{ "selinux", label_text(labels->selinux, lsm_selinux_enabled()) },
 		{ "root", plan->rootfs.readonly ? "read-only" : "writable" },
 		{ "cgroup", settings_text(arena, &plan->settings) },
 		{ "timeout", limit_text(arena, LIMIT_TIMEOUT,

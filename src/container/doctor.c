@@ -17,6 +17,7 @@
 #include "kernel/process.h"
 #include "kernel/selinux.h"
 #include "plan/build.h"
+#include "isolation/isolation.h"
 
 enum { OLDEST_MAJOR = 5, OLDEST_MINOR = 14 };
 
@@ -230,6 +231,22 @@ static int check_selinux(struct doctor *d, struct error *err)
 	return selinux_check_enforced(process, err);
 }
 
+static int check_gvisor(struct doctor *d, struct error *err)
+{
+	TRY(isolation_probe(d->rt->arena, ISOLATION_GVISOR, &d->detail, err));
+	return d->rt->rootless ? error_set(err, EPERM, "runsc changes users; run as root") : 0;
+}
+
+static int check_microvm(struct doctor *d, struct error *err)
+{
+	return isolation_probe(d->rt->arena, ISOLATION_MICROVM, &d->detail, err);
+}
+
+static int check_wasm(struct doctor *d, struct error *err)
+{
+	return isolation_probe(d->rt->arena, ISOLATION_WASM, &d->detail, err);
+}
+
 enum need {
 	ALWAYS,
 	OPTIONAL,
@@ -239,7 +256,8 @@ enum need {
 	WITH_RULES,
 	WITH_SYSTEMD,
 	WITH_APPARMOR,
-	WITH_SELINUX
+	WITH_SELINUX,
+	AT_LEVEL,
 };
 
 static const struct examination {
@@ -247,6 +265,7 @@ static const struct examination {
 	check *run;
 	enum need need;
 	enum limit limit;
+	enum isolation level;
 } examinations[] = {
 	{ "kernel", check_kernel, ALWAYS },
 	{ "policy", check_policy, ALWAYS },
@@ -262,6 +281,9 @@ static const struct examination {
 	{ "systemd-driver", check_systemd, WITH_SYSTEMD },
 	{ "apparmor", check_apparmor, WITH_APPARMOR },
 	{ "selinux", check_selinux, WITH_SELINUX },
+	{ "gvisor", check_gvisor, AT_LEVEL, .level = ISOLATION_GVISOR },
+	{ "microvm", check_microvm, AT_LEVEL, .level = ISOLATION_MICROVM },
+	{ "wasm", check_wasm, AT_LEVEL, .level = ISOLATION_WASM },
 };
 
 static bool is_required(const struct doctor *d, const struct examination *examination)
@@ -281,6 +303,8 @@ static bool is_required(const struct doctor *d, const struct examination *examin
 		return lsm_apparmor_enabled();
 	case WITH_SELINUX:
 		return selinux_is_enforcing();
+	case AT_LEVEL:
+		return d->profile.isolation == examination->level;
 	default:
 		return examination->need == ALWAYS;
 	}

@@ -8,3 +8,4 @@ libsbx_a_SOURCES += \
 	src/isolation/view.c src/isolation/view.h \
 	src/isolation/wasm.c src/isolation/wasm.h
 
+include src/runner/Makefile.inc

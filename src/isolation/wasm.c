@@ -7,9 +7,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "isolation/isolation.h"
+#include "isolation/job.h"
 #include "isolation/level.h"
 #include "isolation/wasm.h"
 #include "kernel/inroot.h"
+#include "kernel/libexec.h"
 
 enum { ENGINE_THREADS = 32 };
 
@@ -28,6 +30,11 @@ static int furnish(struct jail *jail, struct error *err)
 	const char *program = NULL;
 
 	TRY(probe(jail->arena, &program, err));
+	if (egress_is_open(&jail->profile.egress))
+		return error_set(
+			err, ENOTSUP,
+			"a module has no sockets; leave the allow-list out, or use the level gvisor");
+	TRY(jail_show(jail, libexec_path(jail->arena, "sbx-reopen.so"), WASM_PRELOAD, err));
 	return jail_show_engine(jail, program, "wasmer", err);
 }
 

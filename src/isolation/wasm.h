@@ -1,9 +1,10 @@
 /* What the runtime and the runner both know of WebAssembly modules. */
 #pragma once
 
-#include "base/error.h"
+#include "isolation/job.h"
 
 #define WASM_MAGIC "\0asm"
+#define WASM_PRELOAD JAIL_ENGINE "/sbx-reopen.so"
 
 /* Opens a file in a root for reading.  A device is never opened, since that can have effects. */
 int wasm_open_regular(int root_fd, const char *path, struct error *err);

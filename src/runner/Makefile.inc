@@ -18,3 +18,8 @@ sbx_enter_SOURCES = \
 sbx_enter_CFLAGS = $(AM_CFLAGS) -fno-sanitize=all
 sbx_enter_LDFLAGS = $(AM_LDFLAGS) -static-pie
 sbx_enter_LDADD = -lm
+
+pkglibexec_PROGRAMS += sbx-reopen.so
+sbx_reopen_so_SOURCES = src/runner/reopen.c
+sbx_reopen_so_CFLAGS = $(AM_CFLAGS) -fno-sanitize=all -fPIC
+sbx_reopen_so_LDFLAGS = $(AM_LDFLAGS) -shared

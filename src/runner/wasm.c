@@ -167,7 +167,8 @@ int main(int argc, char **argv)
 		job_fail(fd == -ENOENT ? JOB_NOT_FOUND : JOB_NOT_EXECUTABLE, &err);
 	}
 	if (prepare(&command, &job, name, &err) == 0) {
-		execv(command.argv.items[0], (char *const *)command.argv.items);
+		execve(command.argv.items[0], (char *const *)command.argv.items,
+		       (char *const[]){ "HOME=/run", "LD_PRELOAD=" WASM_PRELOAD, NULL });
 		error_sys(&err, "run wasmer");
 	}
 	job_fail(JOB_NO_ENGINE, &err);

@@ -1,0 +1,17 @@
+# Checks for the levels that bring a kernel of their own.
+# shellcheck disable=SC2016,SC2154
+
+# Every fortieth problem, whole and emptied, in one sandbox.
+runs_humaneval() {
+	[[ -f ${SBX_HUMANEVAL:-} ]] || skip "SBX_HUMANEVAL names no file"
+	gzip --decompress <"$SBX_HUMANEVAL" | sed -n '1~40p' | gzip >"$T/app/sample.gz"
+	cp "$HERE/humaneval.py" "$T/app"
+	prints "passed=5 failed=0 other=0 passed=0 failed=5 other=0" at_level -- sh -c '
+		for form in whole emptied; do
+			python3 -IS /app/humaneval.py /app/sample.gz $form /usr/bin/python3 -IS -
+		done'
+}
+
+on_terminal() {
+	timeout "$PATIENCE" python3 -IS "$HERE/on_terminal.py" "${RT[@]}" --profile "$PROFILE" "$@"
+}

@@ -1,0 +1,74 @@
+#!/usr/bin/env bats
+# What is particular to the wasm level.
+# shellcheck disable=SC2154
+
+LEVEL=wasm
+load helpers
+
+@test "a module reads a bound file, and neither the image's, the host's nor the runner's" {
+	echo bound >"$T/file"
+	echo image >"$ROOTFS/etc/file"
+	config 'bind(own("file"); "/file"; "ro") | bind(own("file"); "/etc/bound"; "ro")'
+	told read:/file read:/etc/bound read:/etc/file read:/bin/sh read:/usr/bin/env \
+		read:/etc/ld.so.cache read:/etc/../../image/etc/file read:/proc/self/maps
+	prints "bound bound read-failed read-failed read-failed read-failed read-failed read-failed" \
+		rt run --bundle "$B" once
+}
+
+@test "a bundle is recognised by its entry point's name or first bytes, or by its annotation" {
+	PROFILE=strict
+	config 'args("workload.wasm say:found")'
+	prints found rt run --bundle "$B" once
+
+	install -m 644 "$T/app/workload.wasm" "$ROOTFS/plain"
+	config 'args("/plain say:found")'
+	prints found rt run --bundle "$B" once
+
+	config 'args("plain say:found") | .annotations = {"module.wasm.image/variant": "compat"}'
+	prints found rt run --bundle "$B" once
+
+	config 'args("uname") | .annotations = {"module.wasm.image/variant": "compat-smart"}'
+	prints Linux rt run --bundle "$B" once
+}
+
+@test "sandbox takes a module from the caller's own files, or from --rootfs" {
+	PROFILE=strict
+	prints "found read-failed" rt sandbox -- app/workload.wasm say:found "read:$POLICY"
+	prints "found read-failed" rt sandbox --rootfs "$ROOTFS" -- workload.wasm say:found read:/script
+}
+
+@test "nothing but a module runs: no program, and no code that wasmer has compiled" {
+	HOME=$T wasmer compile "$T/app/workload.wasm" -o "$T/app/native.wasm" >/dev/null 2>&1
+	HOME=$T prints ran wasmer run --quiet "$T/app/native.wasm" say:ran
+	exits 126 at_level -- /app/native.wasm say:ran
+	contains "$stderr" 'not a WebAssembly module'
+
+	told say:ready wait
+	start
+	exits 126 rt exec c /bin/sh -c 'echo ran'
+}
+
+@test "the module's variables and arguments are not the engine's" {
+	prints "/nowhere.so --version" \
+		workload --env LD_PRELOAD=/nowhere.so --env WASMER_DIR=/proc --env EMPTY= -- env:LD_PRELOAD \
+		say:--version
+	equal "$stderr" ""
+}
+
+@test "an exec's timeout holds, and the copies of ended execs are removed" {
+	told say:ready wait
+	start
+	exits 137 rt exec --timeout 0.5 c /bin/workload.wasm wait
+	prints again rt exec c /bin/workload.wasm say:again
+	equal "$(find "/proc/$(state_of pid)/root/run" -name workload.wasm | wc -l)" 2
+}
+
+@test "a module never takes the place of another level, and needs its engine" {
+	refuses 'a module has no sockets' workload --allow 192.0.2.1:80 -- say:ran
+	told say:ran
+	profile '{"isolation": "gvisor"}'
+	create_fails 'WebAssembly module: the isolation level wasm cannot take the place of gvisor'
+	PROFILE=strict
+	host_mount -t tmpfs none /usr/local
+	PATH=/usr/bin:/bin create_fails 'wasmer is missing; install'
+}
