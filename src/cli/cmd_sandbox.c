@@ -21,7 +21,8 @@ struct options {
 static const struct flag flags[] = {
 	FLAG(options, json, "json", 0, NULL, "print the output and the verdict as JSON"),
 	FLAG(options, sandbox.rootfs, "rootfs", 0, "DIR", "an image, in place of the host's programs"),
-	FLAG(options, sandbox.isolation, "isolation", 0, "LEVEL", "process, gvisor, microvm or wasm"),
+	FLAG(options, sandbox.isolation, "isolation", 0, "process|gvisor|microvm|wasm",
+	     "the wall around it"),
 	FLAG(options, sandbox.binds, "bind", 0, "SRC:DST", "share a file or folder, writable"),
 	FLAG(options, sandbox.ro_binds, "ro-bind", 0, "SRC:DST", "share a file or folder, read-only"),
 	FLAG(options, sandbox.env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),

@@ -97,6 +97,17 @@ static int add_module(const struct runtime *rt, struct oci_config *config, struc
 			"bind,ro,nosuid", config, err);
 }
 
+/* gVisor makes a file as root and then gives it away, so root needs some owner on disk too. */
+static void map_root(struct arena *arena, oci_id_mappings *mappings)
+{
+	enum { NOBODY = 65534 };
+
+	if (mappings->count)
+		*LIST_PUSH(arena, mappings) = (struct oci_id_mapping){
+			NOBODY - (mappings->items[0].container_id == NOBODY), 0, 1
+		};
+}
+
 static int by_depth(const void *left, const void *right)
 {
 	return strcmp(((const struct oci_mount *)left)->destination,
@@ -112,6 +123,11 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct
 	LIST_EACH(text, sandbox->binds)
 		if (add_bind(rt, *text, "rbind,rnosuid", config, err) < 0)
 			return error_wrap(err, "--bind %.200s", *text);
+	for (size_t i = first;
+	     prep->profile.isolation == ISOLATION_GVISOR && i < config->mounts.count; i++) {
+		map_root(rt->arena, &config->mounts.items[i].uid_mappings);
+		map_root(rt->arena, &config->mounts.items[i].gid_mappings);
+	}
 	LIST_EACH(text, sandbox->ro_binds)
 		if (add_bind(rt, *text, "rbind,rro,rnosuid", config, err) < 0)
 			return error_wrap(err, "--ro-bind %.200s", *text);

@@ -48,6 +48,7 @@ load helpers
 		read:/ro/file read:/in/single write:/rw/new write:/tmp/new write:/ro/file write:/ro/new \
 		"read:$T/secret" read:/ro/absolute read:/ro/relative read:/ro/../secret
 	equal "$(cat "$T/rw/new" "$T/ro/file")" $'written\nfirst'
+	equal "$(stat -c %u:%g "$T/rw/new")" 0:0
 	[[ ! -e $T/ro/new ]]
 }
 
