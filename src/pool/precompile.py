@@ -10,6 +10,8 @@ from pathlib import Path
 
 source = Path(sys.argv[1]).read_bytes()
 bytecode = marshal.dumps(compile(source, "<string>", "exec"))
+# The last line is short, since a stack that is printed shows it.
 print(f"""import _frozen_importlib_external as loader, marshal
-exec(marshal.loads({bytecode!r}) if loader.MAGIC_NUMBER == {importlib.util.MAGIC_NUMBER!r}
-     else {source!r})""")
+is_ours = loader.MAGIC_NUMBER == {importlib.util.MAGIC_NUMBER!r}
+program = marshal.loads({bytecode!r}) if is_ours else {source!r}
+exec(program)""")
