@@ -1,6 +1,8 @@
 import asyncio
 import os
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -52,6 +54,21 @@ def test_the_models_speak_the_lines_of_batch():
     )
     result = SandboxExecutionResult.model_validate_json(line)
     assert (result.ok, result.id, result.files) == (True, 3, {"out": b"\xfb\xff\0"})
+
+
+def test_a_result_has_what_the_allow_list_passed_and_refused():
+    shutil.copy(Path(os.environ["SBX_BUILD"], "sbx-egress"), Path(os.environ["SBX_RUNTIME"]).parent)
+    subprocess.run(["ip", "address", "replace", "203.0.113.1", "dev", "lo"], check=True)
+    with (
+        socket.create_server(("203.0.113.1", 7)),
+        SandboxClient(options=["--allow=203.0.113.1:7"]) as client,
+    ):
+        code = "for port in 7 8; do echo hi >/dev/tcp/203.0.113.1/$port; done"
+        result = client.execute(request(code, language="bash"))
+    assert [(c.host, c.port, c.sent_bytes) for c in result.connections] == [("203.0.113.1", 7, 3)]
+    assert [(d.host, d.port, d.reason) for d in result.denied] == [
+        ("203.0.113.1", 8, "port_not_listed")
+    ]
 
 
 def test_a_private_server_runs_code_and_leaves_nothing(host):

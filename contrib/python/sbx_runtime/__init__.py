@@ -1,11 +1,19 @@
 """Run untrusted code in sbx-runtime's warm sandboxes."""
 
 from .client import AsyncSandboxClient, SandboxClient
-from .models import Denial, Language, SandboxExecutionRequest, SandboxExecutionResult, Usage
+from .models import (
+    Connection,
+    Denial,
+    Language,
+    SandboxExecutionRequest,
+    SandboxExecutionResult,
+    Usage,
+)
 from .server import SandboxError
 
 __all__ = [
     "AsyncSandboxClient",
+    "Connection",
     "Denial",
     "Language",
     "SandboxClient",

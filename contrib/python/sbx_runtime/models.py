@@ -67,6 +67,21 @@ class Denial(BaseModel):
     kind: Literal["syscall", "network"]
     name: str
     count: int
+    host: str | None = None
+    port: int | None = None
+    protocol: str | None = None
+    reason: str | None = Field(default=None, description="Why a destination was refused")
+
+
+class Connection(BaseModel):
+    """The traffic with one allowed destination."""
+
+    host: str
+    port: int
+    protocol: str | None = None
+    count: int
+    sent_bytes: int
+    received_bytes: int
 
 
 class SandboxExecutionResult(BaseModel):
@@ -82,6 +97,7 @@ class SandboxExecutionResult(BaseModel):
     usage: Usage = Usage()
     limits_hit: list[str] = Field(default=[], description="Limits that refused without killing")
     denied: list[Denial] = []
+    connections: list[Connection] = []
     files: dict[str, FileContent] = {}
     files_incomplete: bool = Field(default=False, description="Some matches were left out")
     id: str | int | None = None
