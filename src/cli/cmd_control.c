@@ -14,6 +14,8 @@ static int parse_signal(const char *text, int *signal, struct error *err)
 	const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
 	uint64_t number = 0;
 
+	name = strcasecmp(name, "IO") == 0 ? "POLL" : name; /* libc knows one name for each */
+	name = strcasecmp(name, "RTMIN") == 0 ? "RTMIN+0" : name;
 	for (*signal = 1; *signal < NSIG; (*signal)++)
 		if (sigabbrev_np(*signal) && strcasecmp(name, sigabbrev_np(*signal)) == 0)
 			return 0;

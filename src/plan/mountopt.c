@@ -8,6 +8,7 @@
 static const struct flag {
 	const char *word;
 	uint64_t field, value;
+	uint64_t spared; /* the ways of keeping atime that it leaves, if one was asked for */
 } flags[] = {
 	{ "ro", MOUNT_ATTR_RDONLY, MOUNT_ATTR_RDONLY },
 	{ "rw", MOUNT_ATTR_RDONLY, 0 },
@@ -24,10 +25,10 @@ static const struct flag {
 	{ "noatime", ATIME, MOUNT_ATTR_NOATIME },
 	{ "strictatime", ATIME, MOUNT_ATTR_STRICTATIME },
 	{ "relatime", ATIME, MOUNT_ATTR_RELATIME },
-	/* As with mount(8), these three leave the kernel's default. */
-	{ "atime", ATIME, MOUNT_ATTR_RELATIME },
-	{ "norelatime", ATIME, MOUNT_ATTR_RELATIME },
-	{ "nostrictatime", ATIME, MOUNT_ATTR_RELATIME },
+	/* As with mount(8), each undoes its opposite only, and that leaves the kernel's default. */
+	{ "atime", ATIME, MOUNT_ATTR_RELATIME, MOUNT_ATTR_STRICTATIME },
+	{ "norelatime", ATIME, MOUNT_ATTR_RELATIME, ATIME },
+	{ "nostrictatime", ATIME, MOUNT_ATTR_RELATIME, MOUNT_ATTR_NOATIME },
 };
 
 /* They belong to a filesystem, not to a mount of it, so a bind leaves them as they are. */
@@ -40,6 +41,8 @@ static const char own_words[] = "bind rbind remount idmap ridmap tmpcopyup";
 
 static void set_flag(struct mount_attrs *attrs, const struct flag *flag)
 {
+	if (attrs->set & flag->spared)
+		return;
 	attrs->set = (attrs->set & ~flag->field) | flag->value;
 	attrs->clear &= ~flag->field;
 	if (!flag->value || flag->field == ATIME)
@@ -82,29 +85,12 @@ static void take_word(struct arena *arena, const char *word, struct plan_mount *
 		*LIST_PUSH(arena, &mount->data) = word;
 }
 
-/* One entry may hold several of the filesystem's options, and SELinux quotes its commas. */
-static void take_data(struct arena *arena, const char *text, struct plan_mount *mount)
-{
-	char *word = arena_alloc(arena, 1, strlen(text) + 1), *end = word;
-
-	for (bool quoted = false;; text++) {
-		if (*text == '"') {
-			quoted = !quoted;
-		} else if (*text && (*text != ',' || quoted)) {
-			*end++ = *text;
-		} else {
-			take_word(arena, word, mount);
-			if (!*text)
-				return;
-			word = ++end;
-		}
-	}
-}
-
 void plan_mount_options(struct arena *arena, const oci_strings *options, struct plan_mount *mount)
 {
-	LIST_EACH(option, *options)
-		take_data(arena, *option, mount);
+	oci_strings words = oci_mount_words(arena, options);
+
+	LIST_EACH(word, words)
+		take_word(arena, *word, mount);
 }
 
 void plan_mount_option_names(struct arena *arena, oci_strings *names)

@@ -17,12 +17,33 @@ static bool has_data(const struct plan_mount *mount, const char *prefix)
 	return false;
 }
 
+/* fsconfig(2) takes a value of 255 bytes, so a longer list of layers goes one by one. */
+static void split_layers(struct arena *arena, struct plan_mount *mount)
+{
+	static const char prefix[] = "lowerdir=";
+	plan_strings data = { 0 };
+
+	LIST_EACH(option, mount->data) {
+		if (!text_starts(*option, prefix) || strlen(*option) - strlen(prefix) <= 255 ||
+		    strchr(*option, '\\') || strstr(*option, "::")) {
+			*LIST_PUSH(arena, &data) = *option;
+			continue;
+		}
+		char *rest = arena_printf(arena, "%s", *option + strlen(prefix));
+		for (const char *layer; (layer = strsep(&rest, ":"));)
+			*LIST_PUSH(arena, &data) = arena_printf(arena, "lowerdir+=%s", layer);
+	}
+	mount->data = data;
+}
+
 static void shape_filesystem(const struct planner *p, struct plan_mount *mount)
 {
 	const char *label = p->config->os.mount_label;
 	bool tmpfs = text_equal(mount->type, "tmpfs");
 	bool read_only = mount->attrs.set & MOUNT_ATTR_RDONLY;
 
+	if (text_equal(mount->type, "overlay"))
+		split_layers(p->arena, mount);
 	mount->inherit_mode = tmpfs && !has_data(mount, "mode=");
 	mount->has_quota = tmpfs && !read_only &&
 			   (profile_limit(p->profile, LIMIT_DISK, 0) ||
@@ -46,11 +67,16 @@ static int shape_bind(const struct planner *p, struct plan_mount *mount, struct 
 				 mount->data.items[0]);
 
 	/* `ro` alone would leave what is mounted below, such as /sys/fs/cgroup, writable. */
-	if (mount->attrs.set & MOUNT_ATTR_RDONLY &&
-	    (p->profile->hardened || path_within(path_clean(p->arena, mount->source), "/sys"))) {
+	bool read_only = mount->attrs.set & MOUNT_ATTR_RDONLY;
+	bool in_sys = path_within(path_clean(p->arena, mount->source), "/sys");
+	if (read_only && (p->profile->hardened || in_sys)) {
 		mount->tree_attrs.set |= MOUNT_ATTR_RDONLY;
 		mount->tree_attrs.clear &= ~(uint64_t)MOUNT_ATTR_RDONLY;
 	}
+
+	/* What the host mounts there later would arrive with its own flags, and so writable. */
+	if (read_only && p->profile->hardened && (in_sys || !mount->propagation))
+		mount->propagation = MS_PRIVATE | MS_REC;
 
 	/* What the host forbids on a mount stays forbidden. */
 	if (p->profile->hardened) {

@@ -76,6 +76,16 @@ static int check_memory(const struct oci_memory *memory, struct error *err)
 	return 0;
 }
 
+static int check_cpu(const struct oci_cpu *cpu, struct error *err)
+{
+	if ((cpu->quota.value > 0 && cpu->quota.value < 1000) ||
+	    (cpu->period.value && cpu->period.value < 1000))
+		return error_set(err, EINVAL,
+				 "linux.resources.cpu: quota and period are microseconds, and at "
+				 "least 1000");
+	return 0;
+}
+
 static int v2_memory(const struct translation *t, struct error *err)
 {
 	const struct oci_memory *memory = &t->resources->memory;
@@ -165,7 +175,9 @@ static int v2_io(const struct translation *t, struct error *err)
 		LIST_EACH(device, *kind->list)
 			resources_set(t, "blockIO", "io.max", "%u:%u %s=%s", device->major,
 				      device->minor, kind->key,
-				      or_max(t, (int64_t)device->rate ?: -1));
+				      device->rate ?
+					      arena_printf(t->arena, "%" PRIu64, device->rate) :
+					      "max");
 	return 0;
 }
 
@@ -249,6 +261,7 @@ int plan_resources(struct arena *arena, const struct oci_resources *resources,
 	struct translation t = { arena, resources, settings, updating, false };
 
 	TRY(check_memory(&resources->memory, err));
+	TRY(check_cpu(&resources->cpu, err));
 	ARRAY_EACH(controller, controllers) {
 		t.v1 = cgroup_layout_on_v1(layout, controller->v1_name);
 		TRY(t.v1 ? controller->v1(&t, err) : controller->v2(&t, err));

@@ -44,6 +44,24 @@ int resources_v1_memory(const struct translation *t, struct error *err)
 	return 0;
 }
 
+/*
+ * A share is two writes.  An update goes by way of the longest period, so that it never gives more
+ * than the old or the new share, wherever it stops.
+ */
+static void set_bandwidth(const struct translation *t, const struct oci_cpu *cpu)
+{
+	int64_t period = (int64_t)cpu->period.value;
+
+	if (t->updating && cpu->quota.value > 0) {
+		set_number(t, "cpu.period", "cpu.cfs_period_us", 1000000)->need = CGROUP_TENTATIVE;
+		set_number(t, "cpu.quota", "cpu.cfs_quota_us", cpu->quota.value);
+		set_number(t, "cpu.period", "cpu.cfs_period_us", period ?: 100000);
+		return;
+	}
+	set_if_given(t, "cpu.period", "cpu.cfs_period_us", period);
+	set_if_given(t, "cpu.quota", "cpu.cfs_quota_us", cpu->quota.value);
+}
+
 int resources_v1_cpu(const struct translation *t, struct error *err)
 {
 	const struct oci_cpu *cpu = &t->resources->cpu;
@@ -55,8 +73,7 @@ int resources_v1_cpu(const struct translation *t, struct error *err)
 		set_if_given(t, "cpu.shares", "cpu.shares", (int64_t)cpu->shares.value);
 	if (cpu->burst.set && t->updating)
 		set_number(t, "cpu.burst", "cpu.cfs_burst_us", 0);
-	set_if_given(t, "cpu.period", "cpu.cfs_period_us", (int64_t)cpu->period.value);
-	set_if_given(t, "cpu.quota", "cpu.cfs_quota_us", cpu->quota.value);
+	set_bandwidth(t, cpu);
 	set_if_given(t, "cpu.burst", "cpu.cfs_burst_us", (int64_t)cpu->burst.value);
 	set_if_given(t, "cpu.realtimePeriod", "cpu.rt_period_us",
 		     (int64_t)cpu->realtime_period.value);

@@ -5,18 +5,17 @@
 #include "base/text.h"
 #include "policy/harden.h"
 
-/* The value of the last `prefix` among the options, or 0.  An entry may hold several. */
+/* The value of the last `prefix` among the options, or 0. */
 static uint64_t option_value(struct arena *arena, const struct oci_mount *mount, const char *prefix)
 {
-	char *rest = arena_printf(
-		arena, "%s", text_join(arena, mount->options.items, mount->options.count, ","));
+	oci_strings words = oci_mount_words(arena, &mount->options);
 	uint64_t value = 0;
 
-	for (const char *word; (word = strsep(&rest, ","));) {
-		if (text_starts(word, "nr_blocks=") && text_equal(prefix, "size="))
+	LIST_EACH(word, words) {
+		if (text_starts(*word, "nr_blocks=") && text_equal(prefix, "size="))
 			value = 0;
-		if (text_starts(word, prefix) &&
-		    number_parse_size(word + strlen(prefix), &value, &(struct error){ 0 }) < 0)
+		if (text_starts(*word, prefix) &&
+		    number_parse_size(*word + strlen(prefix), &value, &(struct error){ 0 }) < 0)
 			value = 0; /* such as a percentage */
 	}
 	return value;
