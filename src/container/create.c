@@ -84,8 +84,11 @@ static int record_intent(struct container *c, const struct preparation *prep,
 		.no_new_keyring = prep->options.no_new_keyring,
 		.chrooted = !plan->rootfs.pivot,
 	};
-	if (!((plan->created | plan->joined) & CLONE_NEWNS))
+	if (!((plan->created | plan->joined) & CLONE_NEWNS)) {
 		c->record.covered_mount = mount_id(AT_FDCWD, plan->rootfs.path);
+		if (!c->record.covered_mount)
+			return error_sys(err, "root.path: open %s", plan->rootfs.path);
+	}
 	TRY(place_cgroup(c, prep, err));
 	return record_save(c->rt->arena, c->dir_fd, &c->record, err);
 }
@@ -250,6 +253,17 @@ static int await_end(struct making *m, struct outcome *outcome, struct error *er
 		       oversight_conclude(&m->oversight, status, &outcome->result, err);
 }
 
+/* The monitor's exit status is the errno with which it lost output. */
+static int await_output(const struct oversight *oversight, struct error *err)
+{
+	int status = process_reap(oversight->pidfd, err);
+
+	if (status <= 0 || status > 128)
+		return status < 0 ? status : 0;
+	errno = status;
+	return error_sys(err, "pass the container's output on");
+}
+
 int container_run(const struct runtime *rt, const char *id, struct preparation *prep,
 		  const struct attachment *attachment, struct outcome *outcome, struct error *err)
 {
@@ -282,5 +296,5 @@ int container_run(const struct runtime *rt, const char *id, struct preparation *
 	/* The monitor ends when the last of the output has been taken. */
 	relay_release_signals();
 	gateway_reap(&m.oversight);
-	return m.oversight.pidfd < 0 || process_reap(m.oversight.pidfd, err) >= 0 ? 0 : -err->code;
+	return m.oversight.pidfd < 0 ? 0 : await_output(&m.oversight, err);
 }

@@ -118,6 +118,8 @@ static int reach_monitor(const struct container *c, const struct exec_request *r
 			 struct launch *launch, struct error *err)
 {
 	launch->monitor_fd = c->record.monitored ? oversight_connect(c, err) : -1;
+	if (c->record.monitored && launch->monitor_fd != -ECONNREFUSED)
+		TRY(launch->monitor_fd);
 	if (launch->monitor_fd < 0 && (request->timeout_ms || request->memory))
 		return error_set(
 			err, ECHILD,

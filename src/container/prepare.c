@@ -92,13 +92,18 @@ static int survey_namespaces(const struct runtime *rt, struct preparation *prep,
 		TRY(tolerate(rt, prep, namespace_add(&prep->namespaces, ns->type, ns->path, err),
 			     err));
 
-		uint64_t inode = namespace_inode(&prep->namespaces, ns->type);
-		if (!inode)
+		if (!(prep->namespaces.types & ns->type))
 			continue;
-		if (inode == namespace_inode_of(0, ns->type))
+
+		/* Without root, those of pid 1 are closed to us, and could not be joined either. */
+		uint64_t inode = namespace_inode(&prep->namespaces, ns->type);
+		uint64_t ours = inode ? namespace_inode_of(0, ns->type) : 0;
+		uint64_t hosts = ours ? namespace_inode_of(1, ns->type) : 0;
+		if (!hosts && !(ours && (errno == EACCES || errno == EPERM || errno == ENOENT)))
+			return error_sys(err, "compare %s with the host's namespaces", ns->path);
+		if (inode == ours)
 			prep->options.own_namespaces |= ns->type;
-		if (prep->options.own_namespaces & ns->type ||
-		    inode == namespace_inode_of(1, ns->type))
+		if (inode == ours || inode == hosts)
 			facts->host_namespaces |= ns->type;
 		else if (ns->type == CLONE_NEWNET && prep->profile.sealed_network)
 			facts->sealed_sibling = pod_find_network(rt, ns->path, prep);

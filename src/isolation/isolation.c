@@ -135,8 +135,9 @@ static int furnish(struct jail *jail, const struct level *level, const char *ima
 		*LIST_PUSH(jail->arena, &config->mounts) =
 			oci_mount_make(jail->arena, (*row)[0], (*row)[0], (*row)[1], (*row)[2]);
 	for (const char *const *dir = view_system_dirs; *dir; dir++)
-		view_show(jail->arena, *dir, *dir, config, &jail->files);
-	view_show(jail->arena, "/etc/ld.so.cache", "/etc/ld.so.cache", config, &jail->files);
+		TRY(view_show(jail->arena, *dir, *dir, config, &jail->files, err));
+	TRY(view_show(jail->arena, "/etc/ld.so.cache", "/etc/ld.so.cache", config, &jail->files,
+		      err));
 
 	TRY(level->furnish(jail, err));
 	if (level->widen)

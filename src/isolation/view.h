@@ -7,6 +7,6 @@
 /* The folders that hold installed programs and their libraries.  It ends with NULL. */
 extern const char *const view_system_dirs[];
 
-/* A link stays a link, to be followed inside.  What is missing is left out. */
-void view_show(struct arena *arena, const char *source, const char *path, struct oci_config *config,
-	       plan_files *files);
+/* A link stays a link, to be followed inside.  What is missing or closed to us is left out. */
+int view_show(struct arena *arena, const char *source, const char *path, struct oci_config *config,
+	      plan_files *files, struct error *err);

@@ -76,7 +76,7 @@ static void set_tenant_controls(const struct runtime *rt, struct profile *profil
 {
 	if (!rt->rootless)
 		profile->tenant_controls |= TENANT_USERS;
-	if (namespace_inode_of(0, CLONE_NEWTIME))
+	if (namespace_inode_of(0, CLONE_NEWTIME) || errno != ENOENT)
 		profile->tenant_controls |= TENANT_CLOCKS;
 	if (sidechannel_has_core_scheduling())
 		profile->tenant_controls |= TENANT_CORES;

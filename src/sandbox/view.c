@@ -62,7 +62,7 @@ int sandbox_view_host(struct arena *arena, oci_strings paths, struct preparation
 	ARRAY_EACH(file, own_files)
 		*LIST_PUSH(arena, &prep->options.files) = *file;
 	LIST_EACH(path, paths)
-		view_show(arena, *path, *path, &prep->config, &prep->options.files);
+		TRY(view_show(arena, *path, *path, &prep->config, &prep->options.files, err));
 	return 0;
 }
 
@@ -90,8 +90,8 @@ int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparat
 		return error_sys(err, "--rootfs: open %s", rootfs);
 	for (const struct dirent *entry; (entry = file_next_entry(dir));)
 		if (!text_has_word(replaced_in_image, entry->d_name))
-			view_show(arena, arena_printf(arena, "%s/%s", root.real, entry->d_name),
-				  arena_printf(arena, "/%s", entry->d_name), &prep->config,
-				  &prep->options.files);
+			TRY(view_show(arena, arena_printf(arena, "%s/%s", root.real, entry->d_name),
+				      arena_printf(arena, "/%s", entry->d_name), &prep->config,
+				      &prep->options.files, err));
 	return 0;
 }
