@@ -13,10 +13,27 @@
  */
 enum { ENGINE_TASKS = 256, TASKS_FOR_EACH = 8, ENGINE_MEMORY = 32 << 20 };
 
+static const char engine_capabilities[] =
+	"CAP_CHOWN CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH CAP_FOWNER CAP_FSETID CAP_KILL CAP_SETGID "
+	"CAP_SETUID CAP_SETPCAP CAP_SETFCAP CAP_SYS_ADMIN CAP_SYS_CHROOT CAP_SYS_PTRACE";
+
 static int probe(struct arena *arena, const char **found, struct error *err)
 {
 	*found = level_find_program(arena, "runsc");
 	return *found ? 0 : error_set(err, ENOENT, "gVisor is missing; install the package runsc");
+}
+
+/* gVisor's kernel keeps the workload's capabilities for itself, on the host. */
+static int check_capabilities(const struct oci_capabilities *caps, struct error *err)
+{
+	if (caps)
+		LIST_EACH(name, caps->bounding)
+			if (!text_has_word(engine_capabilities, *name))
+				return error_set(
+					err, EPERM,
+					"runsc would hold %.64s on the host; drop it, or use a hardened profile",
+					*name);
+	return 0;
 }
 
 static int furnish(struct jail *jail, struct error *err)
@@ -25,6 +42,7 @@ static int furnish(struct jail *jail, struct error *err)
 	const char *program = NULL;
 
 	TRY(probe(jail->arena, &program, err));
+	TRY(check_capabilities(jail->workload->process->capabilities, err));
 	if (jail->host->rootless)
 		return error_set(err, EPERM, "runsc changes users, so it needs root");
 	if (jail->workload->process->selinux_label)
@@ -48,9 +66,7 @@ static int furnish(struct jail *jail, struct error *err)
 /* The workload's filters and rlimits are applied inside, and it makes no call to the host. */
 static void empower(struct jail *jail)
 {
-	jail_grant(jail, "CAP_CHOWN CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH CAP_FOWNER CAP_FSETID "
-			 "CAP_KILL CAP_SETGID CAP_SETUID CAP_SETPCAP CAP_SETFCAP CAP_SYS_ADMIN "
-			 "CAP_SYS_CHROOT CAP_SYS_PTRACE");
+	jail_grant(jail, engine_capabilities);
 	jail->profile.hardened = false;
 	jail->config.os.seccomp = NULL;
 	jail->config.process->apparmor_profile = NULL;

@@ -23,7 +23,8 @@ load kernel
 
 	# The control: it is our filter that refuses, and not gVisor.
 	profile '{"extends": "oci", "isolation": "gvisor"}'
-	config 'user(0)'
+	create_fails 'runsc would hold CAP_LINUX_IMMUTABLE on the host'
+	config 'user(0) | capabilities("")'
 	prints "4.4.0" inside 'unshare -U uname -r'
 }
 
@@ -87,7 +88,7 @@ print(made)'
 	rmdir "$ROOTFS/tmp"
 	ln -s /run "$ROOTFS/tmp"
 	mkdir "$ROOTFS/run"
-	prints "" inside 'ls /tmp/ /run'
+	prints "/tmp/" inside 'find /tmp/'
 }
 
 @test "what the level cannot honour is refused by name" {
