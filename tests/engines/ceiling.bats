@@ -35,10 +35,8 @@ runtime_log() {
 }
 
 @test "$ENGINE: --privileged opens everything under runc" {
-	RUNTIME=runc run once --privileged -- "${probe[@]}"
-	if ((status)) && ! setpriv --dump --dump | grep -q '^Capability bounding set:.*sys_resource'; then
-		skip "runc cannot grant CAP_SYS_RESOURCE, which root lacks here"
-	fi
+	local -A runc=([docker]=runc-bounded [podman]=runc)
+	RUNTIME=${runc[$ENGINE]} run -0 once --privileged -- "${probe[@]}"
 	has "$output" sys_admin no_seccomp devices writable_sys writable_sysctls writable_cgroups unmasked
 }
 
@@ -134,8 +132,8 @@ runtime_log() {
 	refused / "/ is the host's root"
 }
 
+# bats test_tags=annotations
 @test "$ENGINE: an annotation picks a listed profile, or tightens a limit" {
-	engine run --help | grep -q -e --annotation || skip "this engine has no annotations"
 	capabilities() { once --annotation "$1" -- grep CapEff /proc/self/status; }
 	prints $'CapEff:\t00000000000000cb' capabilities sbx.profile=build
 	run ! capabilities sbx.profile=oci

@@ -69,9 +69,10 @@ prints() {
 }
 
 # as_with_runc SCENARIO LINE...: the function prints just those lines, under either runtime.
+# SBX_RUNTIMES=sbx leaves out the control, on a machine where containers are slow to start.
 as_with_runc() {
 	local RUNTIME
-	for RUNTIME in runc sbx; do
+	for RUNTIME in ${SBX_RUNTIMES:-runc sbx}; do
 		echo "with $RUNTIME:"
 		same "$("$1")" "${@:2}"
 	done

@@ -77,8 +77,8 @@ sealed() {
 }
 
 # Docker 28 does this to every container.  Podman's `init` stops at the same point.
+# bats test_tags=podman
 @test "$ENGINE: wiring between create and start leads nowhere" {
-	[[ $ENGINE == podman ]] || skip "only Podman can be stopped between the two"
 	scenario() {
 		local id pid
 		id=$(engine create --network none -v "$BATS_TEST_TMPDIR/resolv.conf:/etc/resolv.conf" \
@@ -116,8 +116,8 @@ sealed() {
 	has "$output" "Permission denied"
 }
 
+# bats test_tags=podman
 @test "$ENGINE: a pod's containers share their loopback, and nothing else" {
-	[[ $ENGINE == podman ]] || skip "only Podman has pods"
 	pod=$(engine --runtime sbx pod create)
 	engine exec "$(idle --pod "$pod")" sh -c "$SERVE"
 	same "$(once --pod "$pod" -- sh -c 'wget -q -O - localhost; ls /sys/class/net')" inside lo
