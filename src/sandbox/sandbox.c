@@ -212,7 +212,8 @@ static int run_from(const struct runtime *rt, const struct sandbox *sandbox, con
 		return error_sys(err, "name the sandbox");
 
 	run->id = arena_printf(rt->arena, "sandbox-%016" PRIx64, name);
-	run->digest = sandbox_digest(rt->arena, &prep);
+	if (!sandbox->attendant) /* a pool's results have none, and it is 1% of a request */
+		run->digest = sandbox_digest(rt->arena, &prep);
 	run->profile = prep.profile;
 	struct attachment attachment = { .capture_fds = sandbox->capture_fds,
 					 .digest = run->digest,
