@@ -106,6 +106,15 @@ static const struct command *find_command(const char *name)
 	return NULL;
 }
 
+/* Whether an error is about an unknown option of that name, with or without a value. */
+static bool names_option(struct arena *arena, const char *text, const char *name)
+{
+	const char *wording = arena_printf(arena, "unknown option --%s", name);
+	const char *found = strstr(text, wording);
+
+	return found && strchr("=", found[strlen(wording)]);
+}
+
 static int run_command(const struct command *command, char **argv, char **words,
 		       struct invocation *call, struct error *err)
 {
@@ -116,6 +125,9 @@ static int run_command(const struct command *command, char **argv, char **words,
 		return print_help(command);
 	if (parsed < 0) {
 		error_wrap(err, "%s", command->name);
+		for (const struct flag *flag = global_flags; flag->name; flag++)
+			if (names_option(call->rt->arena, err->text, flag->name))
+				return error_add(err, "--%s goes before the command", flag->name);
 		return error_add(err, "see " NAME " %s --help", command->name);
 	}
 

@@ -22,6 +22,7 @@ load helpers
 @test "a wrong command line is named, and points to the help" {
 	refuses 'unknown command "crate"*--help' rt crate c
 	refuses "unknown option --nosuch*create --help" rt create --nosuch c
+	refuses "--profile goes before the command" rt sandbox --profile=build -- true
 	refuses "expected ID" rt create
 	refuses 'unexpected argument "b"' rt state a b
 	refuses "--bundle needs a value" rt run c --bundle
