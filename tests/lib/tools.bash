@@ -7,7 +7,7 @@ conda_tools() {
 	if [[ $(cat "$prefix/wanted" 2>&1) != "$*" ]]; then
 		command -v micromamba >/dev/null || return 1
 		rm -rf "$prefix"
-		micromamba create --quiet --yes --prefix "$prefix" --override-channels \
+		flock "$SBX_CACHE/conda.lock" micromamba create --quiet --yes --prefix "$prefix" --override-channels \
 			--channel conda-forge "$@" >&2 </dev/null || return
 		echo "$*" >"$prefix/wanted"
 	fi
