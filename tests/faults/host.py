@@ -1,0 +1,223 @@
+"""Running the runtime, on the private host that tests/integration/isolate makes."""
+
+import fcntl
+import json
+import os
+import select
+import shutil
+import signal
+import termios
+import time
+
+HOME = os.environ["SBX_TESTS"]
+BIN = f"{HOME}/bin"
+RUNTIME = f"{BIN}/sbx-runtime"
+ROOTFS = f"{HOME}/rootfs"
+STATE = f"{HOME}/state"
+SNAPSHOTS = f"{HOME}/snapshots"
+SHARED = "/run/sbx-runtime.shared"
+PATIENCE = int(os.environ.get("SBX_PATIENCE", "60"))  # seconds, for what takes a moment
+
+POLICY = {
+    "profiles": {
+        "tenant": {"tenant_controls": ["user-namespace", "time-namespace"]},
+        "brief": {"limits": {"timeout": 0.01}},
+    }
+}
+
+
+class Hang(AssertionError):
+    pass
+
+
+def read(path):
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: os.read(fd, 65536), b"")).decode()
+    finally:
+        os.close(fd)
+
+
+def write(path, text):
+    with open(path, "w") as file:
+        file.write(text)
+
+
+def comes_true(condition, patience=None):
+    """Its first true value, or None."""
+    deadline, pause = time.monotonic() + (patience or PATIENCE), 0.0005
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            return None
+        time.sleep(pause)
+        pause = min(pause * 2, 0.05)
+    return value
+
+
+def wait_until(what, condition):
+    if not (value := comes_true(condition)):
+        raise Hang(f"waited in vain until {what}")
+    return value
+
+
+def processes():
+    """The name of each live process of this host but for its init and ourselves, by pid."""
+    found = {}
+    for name in os.listdir("/proc"):
+        if name.isdigit() and int(name) not in (1, os.getpid()):
+            try:
+                head, _, tail = read(f"/proc/{name}/stat").rpartition(") ")
+            except (FileNotFoundError, ProcessLookupError):
+                continue
+            if tail[0] not in "ZX":
+                found[int(name)] = head.partition("(")[2]
+    return found
+
+
+def named(name):
+    return [pid for pid, its_name in processes().items() if its_name == name]
+
+
+def kill(*pids):
+    for pid in pids:
+        try:
+            os.kill(pid, signal.SIGKILL)
+        except ProcessLookupError:
+            pass
+
+
+class Command:
+    """The runtime, started with three pipes.  A line waits in the first, for `cat`."""
+
+    def __init__(self, *words, program=RUNTIME, env=None, stdout=None):
+        self.words, self.status, self.output, self.errors = words, None, "", ""
+        (inlet, self.stdin), (self.stdout, outlet), (self.stderr, errors) = (
+            os.pipe() for _ in range(3)
+        )
+        os.write(self.stdin, b"ping\n")
+        self.pid = os.posix_spawn(
+            program,
+            [program, "--root", STATE, "--policy", f"{HOME}/policy.json", *words],
+            {"SBX_SNAPSHOT_DIR": SNAPSHOTS, **(env or {})},
+            file_actions=[
+                (os.POSIX_SPAWN_DUP2, *to)
+                for to in ((inlet, 0), (stdout or outlet, 1), (errors, 2))
+            ],
+        )
+        self.pidfd = os.pidfd_open(self.pid)
+        for fd in (inlet, outlet, errors):
+            os.close(fd)
+
+    def __del__(self):
+        self.close_input()
+        for fd in (self.stdout, self.stderr, self.pidfd):
+            os.close(fd)
+
+    def __str__(self):
+        return f"`{' '.join(self.words)}` gave status {self.status} and {self.errors!r}"
+
+    def close_input(self):
+        if self.stdin is not None:
+            os.close(self.stdin)
+        self.stdin = None
+
+    def signal(self, number):
+        if self.status is None:
+            signal.pidfd_send_signal(self.pidfd, number)
+
+    def ends_within(self, seconds):
+        return bool(select.select([self.pidfd], [], [], seconds)[0])
+
+    def wait(self, patience=PATIENCE):
+        if self.status is None:
+            if not self.ends_within(patience):
+                raise Hang(f"`{' '.join(self.words)}` hangs")
+            self.status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+            self.errors = self._take(self.stderr)
+        return self
+
+    def succeeds(self):
+        assert self.wait().status == 0, str(self)
+        return self
+
+    def refuses(self, *causes):
+        """It fails with one of these in its message."""
+        self.wait()
+        assert self.status > 0 and any(c in self.errors for c in causes), f"{self}, not {causes}"
+
+    def printed(self):
+        self.output += self._take(self.stdout)
+        return self.output
+
+    def is_read(self):
+        """Waits until its `cat` has taken the line, or nothing is left that could become one."""
+        deadline = time.monotonic() + PATIENCE
+        while not select.select([self.stdout], [], [], 0.05)[0] and self._unread():
+            if time.monotonic() > deadline:
+                raise Hang(f"the program of `{' '.join(self.words)}` neither runs nor ends")
+        return not self._unread()
+
+    def _unread(self):
+        return fcntl.ioctl(self.stdin, termios.FIONREAD, bytes(4)) != bytes(4)
+
+    @staticmethod
+    def _take(fd):
+        ready = select.select([fd], [], [], 0)[0]
+        return os.read(fd, 65536).decode(errors="replace") if ready else ""
+
+
+def do(*words):
+    return Command(*words).succeeds()
+
+
+def state(name="c"):
+    """What `state` prints, or the status "absent"."""
+    command = Command("state", name).wait()
+    if command.status and "does not exist" in command.errors:
+        return {"status": "absent"}
+    return json.loads(command.succeeds().printed())
+
+
+def bundle(name, args, edit=None):
+    """Makes a bundle with a bit of everything that protects, and returns the option for it."""
+    with open("tests/integration/config.json") as file:
+        config = json.load(file)
+    config["root"] = {"path": ROOTFS, "readonly": True}
+    config["process"] |= {"args": args, "user": {"uid": 5, "gid": 6}}
+    config["linux"]["seccomp"] = {
+        "defaultAction": "SCMP_ACT_ALLOW",
+        "syscalls": [{"names": ["sync"], "action": "SCMP_ACT_ERRNO"}],
+    }
+    if edit:
+        edit(config)
+    os.makedirs(f"{HOME}/{name}", exist_ok=True)
+    write(f"{HOME}/{name}/config.json", json.dumps(config))
+    return f"--bundle={HOME}/{name}"
+
+
+def as_engines_do(config):
+    config["linux"]["cgroupsPath"] = "engine/c"
+
+
+def in_our_mount_namespace(config):
+    config["linux"]["namespaces"].remove({"type": "mount"})
+
+
+def joining_our_processes(config):
+    config["linux"]["namespaces"][1] = {"type": "pid", "path": "/proc/1/ns/pid"}
+
+
+def binding(source):
+    mount = {"destination": "/tmp", "type": "bind", "source": source, "options": ["rbind", "ro"]}
+    return lambda config: config["mounts"].append(mount)
+
+
+def _furnish():
+    for program in ("tests/faults/injected", "sbx-egress"):
+        shutil.copy(f"{os.environ['SBX_BUILD']}/{program}", BIN)
+    write(f"{HOME}/policy.json", json.dumps(POLICY))
+    for folder in (STATE, SHARED):
+        os.mkdir(folder, 0o700)
+
+
+_furnish()

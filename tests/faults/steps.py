@@ -1,0 +1,89 @@
+"""Kills the process at each step of a command, and makes each step fail."""
+
+import os
+import re
+import signal
+
+import injector
+import leaks
+import scenarios
+import tap
+from host import Command
+from injector import COUNT, FAIL, KILL, order
+
+# A process that cannot use its socket cannot say why, so the other side tells that it has gone.
+PARTNER_GONE = "monitor|broken pipe|ended during set-up|that is stopped|connect to gate"
+EVERYTHING = bool(os.environ.get("SBX_ALL_STEPS"))
+places_tried = set()
+
+
+def attempt(scenario, action, step=None, code=0):
+    scenario.prepare()
+    command = Command(*scenario.words, **injector.arm(action, step, code))
+    scenario.follow(command)
+    assert command.status >= 0 or command.status == -signal.SIGKILL, f"a crash: {command}"
+    if not order.hit:
+        assert command.status == scenario.status and scenario.ran, str(command)
+    elif action == FAIL:
+        judge(scenario, command, step, os.strerror(code).lower())
+    scenario.clear()
+
+
+def judge(scenario, command, step, cause):
+    """After a failed call: either the command did its work, or it says why not."""
+    last = scenario.sequel or command
+    if last.status == scenario.status and scenario.ran:
+        return
+    # The monitor has nobody to tell, and ends a container that it cannot watch.
+    if step.process == scenarios.MONITOR and last.status in (0, 128 + signal.SIGKILL):
+        return
+    assert last.status > 0 and last.errors.startswith("sbx-runtime: "), f"no error: {last}"
+    if step.changes:
+        assert re.search(f"{cause}|{PARTNER_GONE}", last.errors), f"no cause is named: {last}"
+    if scenario.undoes and command.status:
+        leaks.check()
+
+
+def inject(series, scenario, choose):
+    # The first fills the cache of filters.
+    for _ in range(2):
+        attempt(scenario, COUNT)
+    steps = [step for step in injector.steps_taken() if choose(step) or EVERYTHING]
+    places_tried.update(step.place for step in steps)
+    faults = [(FAIL, step) for step in steps] + [(KILL, step) for step in steps if step.changes]
+
+    for action, step in series.until_hopeless(faults):
+        with series.trial(injector.describe):
+            attempt(scenario, action, step, series.random.choice(injector.ERRORS))
+        series.faults += order.hit
+    # How many steps the monitor takes depends on timing.
+    assert series.failures or series.faults >= len(faults) // 2, "too few steps were reached"
+    attempt(scenario, COUNT)
+
+
+def each_step(scenario, which="every step", choose=lambda step: True):
+    name = f"{'every step' if EVERYTHING else which} of {scenario.name}"
+    tap.series(name, lambda series: inject(series, scenario, choose))
+
+
+def each_new_step(scenario):
+    """Most of its steps are calls from places that an earlier command has been through."""
+    each_step(scenario, "the further steps", lambda step: step.place not in places_tried)
+
+
+each_step(scenarios.CREATE)
+each_step(scenarios.START)
+each_step(scenarios.EXEC)
+each_step(scenarios.DELETE)
+each_step(scenarios.TENANT_DELETE)
+each_new_step(scenarios.TENANT_CREATE)
+each_new_step(scenarios.TENANT_EXEC)
+each_new_step(scenarios.MOUNTING_CREATE)
+each_new_step(scenarios.MOUNTING_DELETE)
+each_new_step(scenarios.RUN)
+each_new_step(scenarios.JOINING_RUN)
+each_new_step(scenarios.SANDBOX)
+each_step(scenarios.DEADLINE, "the monitor's steps", lambda step: step.process == scenarios.MONITOR)
+for refusal in scenarios.REFUSALS:
+    each_step(refusal, "every look", lambda step: not step.changes)
+tap.finish()

@@ -1,0 +1,81 @@
+"""Series of trials, each series a line of TAP, and the counts that `run` adds up."""
+
+import collections
+import contextlib
+import os
+import random
+import sys
+import traceback
+
+import leaks
+from host import Hang
+
+SEED = os.environ.get("SBX_SEED", "1")
+MAX_FAILURES = int(os.environ.get("SBX_MAX_FAILURES", "5"))  # in a series; each may be a long wait
+ROUNDS = int(os.environ.get("SBX_ROUNDS", "1"))  # of each race
+counts = collections.Counter()
+
+
+class Series:
+    def __init__(self, name):
+        self.name, self.failures, self.faults, self.races = name, [], 0, 0
+        self.random = random.Random(f"{SEED} {name}")
+
+    @contextlib.contextmanager
+    def trial(self, describe=str):
+        """Notes a failure, tidies up, and goes on."""
+        try:
+            yield
+        except AssertionError as failure:
+            counts["leaks"] += isinstance(failure, leaks.Leak)
+            counts["hangs"] += isinstance(failure, Hang)
+            frames = traceback.extract_tb(failure.__traceback__)[1:]
+            place = " > ".join(f"{os.path.basename(f.filename)}:{f.lineno}" for f in frames)
+            self.failures.append(f"{describe()}\n  {failure} ({place})")
+            leaks.tidy()
+
+    def until_hopeless(self, items):
+        return (item for item in items if len(self.failures) < MAX_FAILURES)
+
+
+@contextlib.contextmanager
+def fails(text, kind=AssertionError):
+    """For controls: what is inside must fail so."""
+    try:
+        yield
+    except kind as failure:
+        assert text in str(failure), f"no {text} in: {failure}"
+    else:
+        raise AssertionError(f"nothing failed with {text}")
+
+
+def series(name, body, skip=None):
+    """Runs body(Series), unless $SBX_FILTER is set and is no part of the name."""
+    if os.environ.get("SBX_FILTER", "") not in name:
+        return
+    if skip:
+        print(f"ok - faults: {name} # skip {skip}")
+        return
+    one = Series(name)
+    with one.trial():
+        body(one)
+        leaks.check()
+        leaks.check_programs()
+    counts["faults"] += one.faults
+    counts["races"] += one.races
+    counts["failed"] += bool(one.failures)
+    figure = "".join(f" ({k}: {n})" for k, n in (("faults", one.faults), ("races", one.races)) if n)
+    print(f"{'not ok' if one.failures else 'ok'} - faults: {name}{figure}")
+    for line in "\n".join(one.failures).splitlines():
+        print(f"# {line}")
+    sys.stdout.flush()
+
+
+def test(name, skip=None):
+    """A decorator that runs its function at once, as a series."""
+    return lambda body: series(name, body, skip)
+
+
+def finish():
+    print("counts", *(counts[kind] for kind in ("faults", "races", "leaks", "hangs")))
+    sys.exit(counts["failed"] > 0)
