@@ -7,7 +7,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "isolation/level.h"
+#include "kernel/apparmor.h"
 #include "microvm/layout.h"
 
 static const char *prepared(struct arena *arena, const char *name)
@@ -89,7 +91,10 @@ static int furnish(struct jail *jail, struct error *err)
 	return jail_show(jail, node, "/dev/kvm", err);
 }
 
-/* The workload's filters, rlimits and scheduling are applied inside. */
+/*
+ * The capabilities are for virtiofsd, and the last for our pid 1, to signal a runner that has
+ * become nobody.  The workload's filters and rlimits are applied inside.
+ */
 static void empower(struct jail *jail)
 {
 	struct oci_process *runner = jail->config.process;
@@ -100,6 +105,8 @@ static void empower(struct jail *jail)
 	jail->config.os.seccomp = NULL;
 	jail->config.os.personality = NULL;
 	runner->rlimits.count = 0;
+	if (text_equal(runner->apparmor_profile, APPARMOR_OWN_PROFILE)) /* it forbids a chroot */
+		runner->apparmor_profile = NULL;
 }
 
 static void widen(struct oci_resources *resources)

@@ -22,6 +22,7 @@ struct workload {
 	struct host_facts host;
 	struct cgroup cgroup;
 	pid_t pid;      /* of its first process */
+	unsigned execs; /* started so far */
 	int notices_fd; /* from that, if it is a reaper; else -1 */
 };
 
@@ -31,12 +32,17 @@ struct workload_process {
 
 	/* Results. */
 	pid_t pid;
+	unsigned exec;  /* its serial number; 0 for the first process */
 	int console_fd; /* or -1 */
 	bool cannot_run;
 };
 
 /* The process inherits our standard streams, unless it has a terminal. */
 int workload_start(struct workload *workload, struct workload_process *process, struct error *err);
+
+/* Kills all that an exec has started, or else tidies up after it, if it has left nothing running.
+ */
+void workload_end_exec(unsigned exec, bool kill);
 
 /* How the command ended, given the wait() status of the first process, which may be its reaper. */
 int workload_status(const struct workload *workload, int status);

@@ -18,6 +18,7 @@ enum { AT_LINK, AT_CHILDREN, AT_FLOWS };
 struct task {
 	bool used;
 	pid_t pid; /* 0 once it has ended */
+	unsigned exec;
 	struct flow flows[LINK_STREAMS];
 	struct frame_exit exit;
 };
@@ -91,6 +92,7 @@ static void start(struct guest *guest, const struct frame *frame, const void *si
 	if (process.console_fd >= 0)
 		use_terminal(task, process.console_fd);
 	task->pid = process.pid;
+	task->exec = process.exec;
 	guest->spec.size = 0;
 }
 
@@ -115,9 +117,11 @@ static int obey(void *context, const struct frame *frame, const void *payload, s
 		start(guest, frame, payload);
 		return 0;
 	case FRAME_SIGNAL:
-		/* A kill stands for that of the exec's cgroup, and so takes the children too. */
-		if (task->pid)
-			kill(frame->value == SIGKILL ? -task->pid : task->pid, (int)frame->value);
+		/* Only the death of its stand-in brings a kill, which takes the children too. */
+		if (task->used && task->exec && frame->value == SIGKILL)
+			workload_end_exec(task->exec, true);
+		else if (task->pid)
+			kill(task->pid, (int)frame->value);
 		return 0;
 	case FRAME_RESIZE:
 		if (task->used)
@@ -166,6 +170,8 @@ static void conclude(struct guest *guest, struct task *task)
 		return;
 	link_send(&guest->link, frame, &task->exit);
 	task->used = false;
+	if (task->exec)
+		workload_end_exec(task->exec, false);
 }
 
 static int serve_once(struct guest *guest, struct error *err)

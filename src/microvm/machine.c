@@ -198,7 +198,7 @@ static const char *const *command_line(const struct machine *m, uint64_t memory,
 		{ "-chardev", m->files_fd < 0 ?
 				      NULL :
 				      arena_printf(arena, "socket,id=files,fd=%d", m->files_fd) },
-		{ "-kernel", path_of(m, MICROVM_KERNEL) },
+		{ "-kernel", saved ? NULL : path_of(m, MICROVM_KERNEL) },
 		{ "-initrd", saved ? NULL : path_of(m, MICROVM_INITRAMFS) },
 		{ "-append", saved ? NULL : kernel_line(m) },
 		{ "-incoming", saved ? "defer" : NULL },

@@ -109,6 +109,7 @@ static int save(const char *dir, const char *size, struct error *err)
 {
 	uint64_t memory_limit;
 
+	signal(SIGPIPE, SIG_IGN);
 	TRY(number_parse_size(size, &memory_limit, err));
 	return runner_save(dir, memory_limit, err);
 }

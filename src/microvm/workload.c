@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/path.h"
@@ -13,6 +14,7 @@
 #include "microvm/guest.h"
 #include "monitor/notice.h"
 
+#define WORKLOAD_CGROUP "/workload"
 #define AUTO_NAMESPACES __attribute__((cleanup(namespace_set_close)))
 
 /* The guest's own network has nothing but a loopback. */
@@ -73,16 +75,28 @@ static void enter_mount(int root_fd, const char *path)
 	fd_drop(&fd);
 }
 
-/* Filesystems are made anew, and binds are used as they lie in the root, where that will do. */
+static struct oci_mount without_label(struct arena *arena, const struct oci_mount *asked)
+{
+	struct oci_mount mount = { asked->destination, asked->type, asked->source };
+
+	LIST_EACH(option, asked->options)
+		if (!text_starts(*option, "context="))
+			*LIST_PUSH(arena, &mount.options) = *option;
+	return mount;
+}
+
+/* The kernel's own filesystems are made anew.  Others are used as they lie in the root, where that
+ * will do. */
 static int localise_mounts(struct arena *arena, struct oci_config *config, struct error *err)
 {
+	static const char own_types[] = "proc sysfs devpts mqueue cgroup cgroup2 tmpfs";
 	__auto_type asked = config->mounts;
 
 	AUTO_FD int root_fd = open(GUEST_ROOT, O_PATH | O_CLOEXEC);
 	config->mounts = (__typeof__(asked)){ 0 };
 	LIST_EACH(mount, asked) {
 		bool covered = is_covered(arena, config, mount->destination);
-		bool bind = oci_mount_is_bind(mount);
+		bool bind = oci_mount_is_bind(mount) || !text_has_word(own_types, mount->type);
 
 		if (bind && !covered && !restricts_programs(config, mount))
 			continue;
@@ -90,9 +104,10 @@ static int localise_mounts(struct arena *arena, struct oci_config *config, struc
 			enter_mount(root_fd, mount->destination);
 
 		struct oci_mount *local = LIST_PUSH(arena, &config->mounts);
-		*local = *mount;
 		if (bind)
 			TRY(bind_again(arena, root_fd, mount, local, err));
+		else
+			*local = without_label(arena, mount);
 	}
 	return 0;
 }
@@ -174,7 +189,7 @@ static int plan_first(struct workload *w, const struct planner *p, struct job *j
 	p->plan->filter_devices =
 		!job->profile.hardened || job->profile.capabilities & CAP_BIT(CAP_MKNOD);
 	TRY(cgroup_place(&w->arena, p->cgroups,
-			 &(struct cgroup_request){ "/workload", p->plan->settings }, &w->cgroup,
+			 &(struct cgroup_request){ WORKLOAD_CGROUP, p->plan->settings }, &w->cgroup,
 			 err));
 	return cgroup_create(&w->cgroup, &p->plan->settings, err);
 }
@@ -185,6 +200,32 @@ static int plan_next(const struct workload *w, const struct planner *p,
 	if (namespace_add_process(joined, w->pid, err) < 0 || !(joined->types & CLONE_NEWPID))
 		return error_set(err, ESRCH, "cannot exec in a stopped container");
 	return plan_exec(p, p->config->process, joined->types, err);
+}
+
+static const char *cgroup_of(struct arena *arena, unsigned exec)
+{
+	return arena_printf(arena, CGROUP_ROOT WORKLOAD_CGROUP "/exec-%u", exec);
+}
+
+static int enclose_exec(struct workload *w, struct launch *launch, struct workload_process *process,
+			struct error *err)
+{
+	process->exec = ++w->execs;
+
+	const char *path = cgroup_of(launch->arena, process->exec);
+	launch->sub_cgroup = strrchr(path, '/') + 1;
+	return mkdir(path, 0755) < 0 ? error_sys(err, "make the cgroup %s", path) : 0;
+}
+
+void workload_end_exec(unsigned exec, bool kill)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *path = cgroup_of(&arena, exec);
+
+	if (kill)
+		file_poke(AT_FDCWD, path_from(&arena, path, "cgroup.kill"), "1");
+	else
+		rmdir(path);
 }
 
 int workload_start(struct workload *w, struct workload_process *process, struct error *err)
@@ -207,6 +248,8 @@ int workload_start(struct workload *w, struct workload_process *process, struct 
 	take_filters(&job, &plan);
 	if (plan.reaper)
 		TRY(channel_open(&w->notices_fd, &launch.monitor_fd, err));
+	if (w->pid)
+		TRY(enclose_exec(w, &launch, process, err));
 	TRY(launch_process(&launch, process, err));
 	w->pid = w->pid ?: process->pid;
 	return 0;

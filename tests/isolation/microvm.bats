@@ -1,0 +1,188 @@
+#!/usr/bin/env bats
+# What is particular to the microvm level.  A start takes a second, so each checks several things.
+# shellcheck disable=SC2016,SC2034,SC2154
+
+LEVEL=microvm
+load helpers
+load kernel
+
+QEMU=/usr/bin/qemu-system-x86_64
+
+# jailed NAME: the pid of the container's process with that name.
+jailed() {
+	pgrep --ns "$(state_of pid)" --nslist pid --newest "$1"
+}
+
+# host_status PID FIELD...
+host_status() {
+	local IFS='|'
+	grep -E "^(${*:2}):" "/proc/$1/status" | cut -f2
+}
+
+# copy_prepared FILE...: uses a prepared folder with only those.
+copy_prepared() {
+	mkdir "$T/vm"
+	(cd "$SBX_MICROVM_DIR" && cp "$@" "$T/vm")
+	export SBX_MICROVM_DIR=$T/vm
+}
+
+@test "Python runs a sample of HumanEval" {
+	runs_humaneval
+}
+
+@test "init and exec see another kernel, the same processes, and the profile" {
+	local look='uname -r; hostname; id -u; umask; ulimit -n; cat /sys/class/net/*/flags
+		grep -E "CapBnd|NoNewPrivs" /proc/self/status | cut -f2; head -c1 /proc/kallsyms | wc -c
+		unshare -U true 2>&1; mkdir /tmp/new 2>&1; /inert/true 2>&1 | grep -o "Permission.*"'
+	local seen='inner 7 0027 4096 0x9 0000000000000000 1 0'
+	seen+=' unshare: unshare(0x10000000): Operation not permitted'
+	seen+=" mkdir: can't create directory '/tmp/new': Link has been severed Permission denied"
+	mkdir "$T/inert"
+	cp "$ROOTFS/bin/busybox" "$T/inert/true"
+	config 'user(7) | .process.user.umask = 23 | every_capability | .hostname = "inner"
+		| .mounts += [{destination: "/inert", source: own("inert"), options: ["bind", "noexec"]}]
+		| .linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW", syscalls: [
+			{names: ["mkdir", "mkdirat"], action: "SCMP_ACT_ERRNO", errnoRet: 67}]}'
+	script "$look; echo ready; exec sleep 1000"
+	start
+	eventually has_said ready
+	kernel=$(head -1 "$T/c.out")
+	differ "$kernel" "$(uname -r)"
+	prints "$kernel $seen ready" cat "$T/c.out"
+	prints "$kernel $seen sleep" rt exec c sh -c "$look; cat /proc/1/comm"
+
+	# The control: it is the profile that refuses, and not the guest's kernel.
+	profile '{"extends": "oci", "isolation": "microvm", "network": "none"}'
+	config 'user(0) | del(.linux.seccomp) | .mounts[-1].options = ["bind"]'
+	prints "1" inside 'unshare -U true && mkdir /tmp/new && /inert/true && head -c1 /proc/kallsyms | wc -c'
+}
+
+@test "the engines hold the least privilege, and an exec ends with its stand-in" {
+	script 'echo ready; exec sleep 1000'
+	start
+	eventually has_said ready
+	for name in qemu-system sbx-microvm; do
+		prints "65534 0000000000000000 0000000000000000 1 2" \
+			host_status "$(jailed "$name")" Uid CapPrm CapBnd NoNewPrivs Seccomp
+	done
+	prints 2 host_status "$(jailed qemu-system)" Seccomp_filters
+	# CHOWN, DAC_OVERRIDE, FOWNER, SETGID and SETUID, and a root that is the guest's.
+	prints "00000000000000cb 2" host_status "$(jailed virtiofsd)" CapPrm Seccomp
+	[[ -e /proc/$(jailed virtiofsd)/root/script ]]
+
+	background "${RT[@]}" exec --pid-file "$T/exec.pid" c sh -c 'setsid sleep 77 & echo ready; wait' >"$T/exec.out"
+	eventually has_said ready exec
+	kill -KILL "$(<"$T/exec.pid")"
+	wait "$!" || equal "$?" 137
+	eventually prints "sleep 1000" rt exec c sh -c 'ps -o stat,args | grep -v ^Z | grep -o "sleep [0-9]\+$"'
+}
+
+@test "each start from the saved VM has its own randomness, and the time" {
+	exits 0 rt doctor
+	contains "$output" 'emulating the CPU*from a saved VM'
+	for run in 0 1; do
+		before=$(date +%s)
+		exits 0 inside 'head -c16 /dev/urandom | md5sum; cat /proc/sys/kernel/random/boot_id; date +%s'
+		mapfile -t "said$run" <<<"$output"
+		((before - 1 <= ${output##*$'\n'} && ${output##*$'\n'} <= $(date +%s) + 1)) || unexpected "the time"
+	done
+	differ "${said0[0]}" "${said1[0]}"
+	differ "${said0[1]}" "${said1[1]}"
+}
+
+@test "a limit beyond the saved VM boots a larger one" {
+	exits 0 at_level --memory 3g -- awk '/MemTotal/ { print $2 }' /proc/meminfo
+	((output > 3 << 20)) || unexpected "over 3 GiB"
+	equal "$stderr" ''
+}
+
+@test "the limits of processes and disk hold, and the result names them" {
+	exits 0 at_level --json --pids 6 --disk 1m -- sh -c \
+		'head -c 2M /dev/zero >/tmp/big; for i in 1 2 3 4 5 6; do sleep 1000 & echo $i; done'
+	holds '.stdout == "1\n2\n3\n4\n" and (.limits_hit | sort) == ["disk", "pids"]'
+}
+
+@test "a terminal carries typing, its size and ^C, for init and for exec" {
+	local talk='trap "exit 3" INT; echo "<type>"; read -r line; echo "got $line"; stty size
+		echo "<interrupt>"; while :; do sleep 0.1; done'
+	config '.process.terminal = true'
+	script "$talk"
+	exits 3 on_terminal run --bundle "$B" once
+	contains "$output" $'got typed\n24 80'
+
+	config '.process.terminal = false'
+	script 'exec sleep 1000'
+	start
+	exits 3 on_terminal exec --tty c sh -c "$talk"
+	contains "$output" $'got typed\n24 80'
+}
+
+@test "a stream that is stuck holds up no other, and one that is closed gives SIGPIPE" {
+	script 'trap "echo caught; exit 5" USR1; echo ready; while :; do sleep 0.1; done'
+	start
+	mkfifo "$T/stuck"
+	exec {stuck}<>"$T/stuck"
+	background "${RT[@]}" exec c yes >"$T/stuck"
+	read -ru "$stuck"
+	prints "1 2 3" sh -c '"$@" 2>&1' - "${RT[@]}" exec c sh -c 'echo 1; echo 2 >&2; echo 3'
+	rt exec c yes | head -1
+	equal "${PIPESTATUS[0]}" 141
+
+	echo 'not a program' >"$ROOTFS/bin/text"
+	chmod +x "$ROOTFS/bin/text"
+	exits 126 rt exec c /bin/text
+	contains "$stderr" 'exec format error'
+
+	eventually has_said ready
+	rt kill c USR1
+	eventually has_status stopped
+	has_said caught
+}
+
+@test "a guest that lies ends the VM, and reaches no stream" {
+	local lie
+	copy_prepared initramfs
+	: >"$T/vm/kernel"
+	install "$BATS_TEST_DIRNAME/payload/qemu.py" "$T/qemu"
+	mount --bind "$T/qemu" "$QEMU"
+	host_mounts+=("$QEMU")
+
+	exits 7 at_level -- true none
+	equal "$output|$stderr" 'honest|'
+	echo kept >"$T/in"
+	for lie in huge stranger stdin; do
+		exits 125 at_level -- true "$lie" <>"$T/in"
+		contains "$stderr" 'the guest broke the protocol'
+		lacks "$output$stderr$(<"$T/in")" planted
+	done
+	exits 127 at_level -- true escape
+	equal "$stderr" 'sbx-runtime: \x1b[2J\x0aforged'
+	exits 125 at_level -- true vanish
+	contains "$stderr" 'the VM has stopped; its last words: chatter  '
+}
+
+@test "a VM that cannot start says why, and what is missing says how to get it" {
+	copy_prepared initramfs
+	create_fails 'kernel is missing; run */prepare-microvm'
+	echo 'not a kernel' >"$T/vm/kernel"
+	exits 125 at_level -- true
+	contains "$stderr" 'start the microVM: QEMU has stopped; its last words: qemu*kernel'
+}
+
+@test "prepare-microvm replaces no folder but its own, and keeps that when it fails" {
+	local prepare=("$BATS_TEST_DIRNAME/../../contrib/prepare-microvm" --programs "$SBX_TESTS/bin")
+	SBX_MICROVM_DIR=$B refuses 'holds other files' "${prepare[@]}"
+	copy_prepared initramfs
+	refuses 'not a Debian format archive' "${prepare[@]}" --kernel "$POLICY"
+	equal "$(echo "$T"/vm*/*)" "$T/vm/initramfs"
+}
+
+@test "what the level cannot honour is refused by name" {
+	refuses 'no network device' at_level --allow example.test -- true
+	profile '{"isolation": "microvm", "network": "engine"}'
+	create_fails "cannot use the engine's network"
+	profile '{"isolation": "microvm"}'
+	create
+	refuses "cannot honour a new memory limit" rt update --memory 100m c
+	refuses "cannot honour an exec's memory limit" rt exec --memory 100m c true
+}
