@@ -60,6 +60,9 @@ bool selfmove(int view_fd)
 	uint64_t stat[PROCESS_STAT_FIELDS];
 	char path[32];
 
+#ifdef PROT_BTI
+	return false; /* only execve() gives arm64's code its guard on branch targets */
+#endif
 	/* The kernel changes the link only once nothing is mapped through the old one. */
 	snprintf(path, sizeof path, "/proc/self/fd/%d", view_fd);
 	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);

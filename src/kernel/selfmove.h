@@ -1,6 +1,6 @@
 /*
  * Moves the running program onto another view of its own file, as if it had been run from there.
- * That takes a tenth of the time of running it again.
+ * That takes a fraction of the time of running it again.
  */
 #pragma once
 
@@ -8,6 +8,6 @@
 
 /*
  * `view_fd` may be O_PATH.  Afterwards /proc/self/exe and every mapping of the binary are of the
- * view.  It needs CAP_SYS_ADMIN and CONFIG_CHECKPOINT_RESTORE; if it fails, the caller must exec.
+ * view.  It needs CAP_SYS_ADMIN and CONFIG_CHECKPOINT_RESTORE.  If it fails, the caller must exec.
  */
 bool selfmove(int view_fd);

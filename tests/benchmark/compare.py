@@ -20,7 +20,7 @@ AT_ONCE, BATCH = 16, 64
 FEW, MANY = 1_000, 10_000
 NEIGHBOURS, HOST_MOUNTS = 1_000, 2_000
 MAX_GROWTH = 1.5  # of the cost of one item, from FEW to MANY; it would be 10 if quadratic
-MAX_DRIFT = 1.2  # of the cost of a run, among other containers
+MAX_DRIFT = 1.1  # of the cost of a run among other containers: no growth, but for noise
 NO_LIMITS = dict.fromkeys(("memory", "cpus", "pids"), "none")
 POLICY = {
     "default_profile": "bench",
