@@ -1,11 +1,17 @@
 #include "cgroup/devices.h"
 
+#include <fcntl.h>
 #include <linux/bpf.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
+#include "base/text.h"
+
+#define PROGRAM_NAME "sbx_devices"
+
 enum { RESULT, CONTEXT, TYPE, PENDING, MAJOR, MINOR }; /* registers */
-enum { MINOR_BITS = 20 };
+enum { MINOR_BITS = 20, MAX_ATTACHED = 64 };
 
 struct program {
 	struct arena arena;
@@ -115,7 +121,7 @@ static int load(const struct program *p)
 		.insn_cnt = (uint32_t)p->code.count,
 		.insns = (uintptr_t)p->code.items,
 		.license = (uintptr_t) "",
-		.prog_name = "sbx_devices",
+		.prog_name = PROGRAM_NAME,
 	};
 
 	/* Only the fields above: an initialiser need not zero the rest of a union. */
@@ -152,4 +158,53 @@ int devices_attach(int cgroup_fd, int program_fd, struct error *err)
 	if (syscall(SYS_bpf, BPF_PROG_ATTACH, &attr, offsetof(union bpf_attr, replace_bpf_fd)) < 0)
 		return explain(err);
 	return 0;
+}
+
+/* Returns 0, or -1 with errno set. */
+static int detach_if_ours(int cgroup_fd, uint32_t id)
+{
+	struct bpf_prog_info info = { 0 };
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof attr);
+	attr.prog_id = id;
+	AUTO_FD int fd = (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &attr, sizeof attr);
+	if (fd < 0)
+		return -1;
+
+	attr.info.bpf_fd = (uint32_t)fd;
+	attr.info.info_len = sizeof info;
+	attr.info.info = (uintptr_t)&info;
+	if (syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &attr, sizeof attr) < 0)
+		return -1;
+	if (!text_equal(info.name, PROGRAM_NAME))
+		return 0;
+
+	memset(&attr, 0, sizeof attr);
+	attr.target_fd = (uint32_t)cgroup_fd;
+	attr.attach_bpf_fd = (uint32_t)fd;
+	attr.attach_type = BPF_CGROUP_DEVICE;
+	return (int)syscall(SYS_bpf, BPF_PROG_DETACH, &attr, sizeof attr);
+}
+
+int devices_detach(const char *path, struct error *err)
+{
+	uint32_t ids[MAX_ATTACHED];
+	union bpf_attr attr;
+
+	AUTO_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	memset(&attr, 0, sizeof attr);
+	attr.query.target_fd = (uint32_t)fd;
+	attr.query.attach_type = BPF_CGROUP_DEVICE;
+	attr.query.prog_ids = (uintptr_t)ids;
+	attr.query.prog_cnt = MAX_ATTACHED;
+
+	int result = fd < 0 ? -1 : (int)syscall(SYS_bpf, BPF_PROG_QUERY, &attr, sizeof attr);
+	for (uint32_t i = 0; result == 0 && i < attr.query.prog_cnt; i++)
+		result = detach_if_ours(fd, ids[i]);
+
+	/* Who may not look could not attach one either. */
+	if (result == 0 || errno == ENOENT || errno == EPERM || errno == ENOSYS || errno == EINVAL)
+		return 0;
+	return error_sys(err, "remove the device filter from %s", path);
 }

@@ -23,3 +23,6 @@ typedef LIST(struct device_rule) device_rules;
 int devices_load(const device_rules *rules, struct error *err);
 
 int devices_attach(int cgroup_fd, int program_fd, struct error *err);
+
+/* For an empty cgroup that is not ours to remove, which would keep the filter. */
+int devices_detach(const char *path, struct error *err);

@@ -26,9 +26,18 @@ static bool survey(struct cgroup_dir *dir)
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof path, "%s", dir->path);
-	for (dir->made = 0; access(path, F_OK) < 0 && strrchr(path, '/'); dir->made++)
+	for (dir->made = 0; access(path, F_OK) < 0; dir->made++) {
+		if (errno != ENOENT || !strrchr(path, '/'))
+			return false;
 		*strrchr(path, '/') = '\0';
+	}
 	return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0;
+}
+
+/* After survey(): whether it is not ours to make, as against a failure to find out. */
+static bool is_forbidden(void)
+{
+	return errno == EACCES || errno == EPERM || errno == EROFS;
 }
 
 static int refuse(const struct cgroup_dir *dir, bool rootless, struct error *err)
@@ -87,7 +96,7 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 		bool needed = is_needed(dir, &request->settings);
 		bool wanted = request->observed && !text_has_word(dir->controllers, "cpuset");
 		dir->joined = (needed || wanted) && survey(dir);
-		if (needed && !dir->joined)
+		if (!dir->joined && (needed || (wanted && !is_forbidden())))
 			return refuse(dir, request->rootless, err);
 	}
 	return 0;

@@ -6,15 +6,18 @@
 #include <linux/openat2.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cgroup/devices.h"
 #include "cgroup/scope.h"
 #include "kernel/inroot.h"
+#include "kernel/process.h"
 
-enum { PATIENCE_MS = 10000, MAX_LIST_BYTES = 64 << 20 };
+enum { PATIENCE_MS = 10000, PIDFDS_AT_ONCE = 256, MAX_LIST_BYTES = 64 << 20 };
 
 ssize_t cgroup_peek(const char *dir, const char *file, char *buffer, size_t size)
 {
@@ -145,6 +148,33 @@ int cgroup_kill(const struct cgroup *cgroup, struct error *err)
 	return 0;
 }
 
+/* A frozen process can still be killed, so a pid is trusted only if it is listed once it is held.
+ */
+static int signal_some(const struct cgroup *cgroup, const pid_t *pids, size_t count, int signal,
+		       struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	cgroup_pids listed = { 0 };
+	int pidfds[PIDFDS_AT_ONCE], result = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		pidfds[i] = result < 0 ? -1 : process_open(pids[i], err);
+		if (result == 0 && pidfds[i] < 0 && pidfds[i] != -ESRCH)
+			result = pidfds[i];
+	}
+	result = result ?: cgroup_list(&arena, cgroup, &listed, err);
+	for (size_t i = 0; i < count; i++) {
+		LIST_EACH(pid, listed) {
+			if (*pid == pids[i]) {
+				process_signal(pidfds[i], signal, &(struct error){ 0 });
+				break;
+			}
+		}
+		fd_drop(&pidfds[i]);
+	}
+	return result;
+}
+
 int cgroup_signal(const struct cgroup *cgroup, int signal, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
@@ -153,12 +183,13 @@ int cgroup_signal(const struct cgroup *cgroup, int signal, struct error *err)
 	if (signal == SIGKILL)
 		return cgroup_kill(cgroup, err);
 
-	/* Frozen, so that none forks unseen, or exits and lets its pid be reused. */
+	/* Frozen, so that none forks unseen. */
 	bool was_frozen = cgroup_is_frozen(cgroup);
 	TRY(cgroup_freeze(cgroup, true, err));
 	int result = cgroup_list(&arena, cgroup, &pids, err);
-	LIST_EACH(pid, pids)
-		kill(*pid, signal);
+	for (size_t i = 0; result == 0 && i < pids.count; i += PIDFDS_AT_ONCE)
+		result = signal_some(cgroup, pids.items + i, MIN(pids.count - i, PIDFDS_AT_ONCE),
+				     signal, err);
 	if (!was_frozen)
 		TRY(cgroup_freeze(cgroup, false, err));
 	return result;
@@ -205,11 +236,15 @@ static int release(const struct cgroup *cgroup, const struct cgroup_dir *dir, st
 					 dir->path);
 	}
 
+	if (!dir->made && !dir->controllers)
+		return devices_detach(dir->path, err);
+
 	/* A parent that another container has moved into stays. */
 	snprintf(parent, sizeof parent, "%s", dir->path);
 	for (uint32_t i = 1; i < dir->made && strrchr(parent, '/'); i++) {
 		*strrchr(parent, '/') = '\0';
-		rmdir(parent);
+		if (rmdir(parent) < 0 && errno != EBUSY && errno != ENOENT)
+			return error_sys(err, "remove the cgroup %s", parent);
 	}
 	return 0;
 }

@@ -119,13 +119,15 @@ static void detach(const struct monitor *m, struct container *c)
 		       m->listen_fd,
 		       m->parent_fd,
 		       m->gateway_fd,
+		       m->guarded_fd,
 		       c->root_fd,
 		       c->dir_fd,
 		       m->streams[0].from_fd,
 		       m->streams[0].to_fd,
 		       m->streams[1].from_fd,
 		       m->streams[1].to_fd };
-	fds_close_from(0, keep, COUNT_OF(keep), &(struct error){ 0 });
+	if (c->dir_fd < 0 || fds_close_from(0, keep, COUNT_OF(keep), &(struct error){ 0 }) < 0)
+		_exit(1);
 	setsid();
 	if (m->parent_fd < 0 && chdir("/") < 0) /* the caller's may be on a mount that is to go */
 		_exit(1);
@@ -168,19 +170,21 @@ static _Noreturn void be_monitor(struct monitor *m, struct container *c,
 		container_destroy(c, &ignored);
 	ARRAY_EACH(stream, m->streams)
 		stream_drain(stream, STREAM_DRAIN_READS);
-	_exit(0);
+	_exit(m->streams[0].failure ?: m->streams[1].failure);
 }
 
 int oversight_start(struct container *c, const struct attachment *attachment,
 		    struct oversight *oversight, struct launch *launch, struct error *err)
 {
 	const struct profile *profile = &c->record.profile;
-	AUTO_FD int parent_fd = -1, gateway_fd = -1;
+	AUTO_FD int parent_fd = -1, gateway_fd = -1, guarded_fd = -1, far_guarded_fd = -1;
 
 	if (launch->plan->gateway)
 		TRY(channel_open(&oversight->events_fd, &gateway_fd, err));
 	if (!attachment->detach)
 		TRY(channel_open(&oversight->control_fd, &parent_fd, err));
+	else if (has_deadline(profile))
+		TRY(channel_open(&guarded_fd, &far_guarded_fd, err));
 	struct monitor m = {
 		.arena = c->rt->arena,
 		.cgroup = &c->record.cgroup,
@@ -193,6 +197,7 @@ int oversight_start(struct container *c, const struct attachment *attachment,
 		.listen_fd = oversight->listen_fd,
 		.parent_fd = parent_fd,
 		.gateway_fd = gateway_fd,
+		.guarded_fd = far_guarded_fd,
 	};
 	for (int i = 0; i < 2; i++) {
 		m.streams[i] = (struct stream){ -1, -1 };
@@ -213,7 +218,12 @@ int oversight_start(struct container *c, const struct attachment *attachment,
 	fd_drop(&oversight->listen_fd);
 	fd_drop(&oversight->pipe_fds[0]);
 	fd_drop(&oversight->pipe_fds[1]);
-	return pid < 0 ? error_wrap(err, "start the monitor") : 0;
+	fd_drop(&far_guarded_fd);
+	if (pid < 0)
+		return error_wrap(err, "start the monitor");
+	if (guarded_fd >= 0 && TEMP_FAILURE_RETRY(recv(guarded_fd, &(char){ 0 }, 1, 0)) != 1)
+		return error_set(err, ECHILD, "the monitor ended before it took the deadline on");
+	return 0;
 }
 
 int oversight_conclude(const struct oversight *oversight, int status, struct result *result,

@@ -48,12 +48,21 @@ static int set_ids(const struct creds *creds, struct error *err)
 	return error_sys(err, "become user %u:%u", creds->uid, creds->gid);
 }
 
+/* Until the kernel knows no more: cap_max_bits() takes any failure of its probe for the end. */
+static int drop_bounding(uint64_t kept, struct error *err)
+{
+	for (cap_value_t cap = 0; cap < 64; cap++)
+		if (!(kept & CAP_BIT(cap)) && prctl(PR_CAPBSET_DROP, cap, 0, 0, 0) < 0)
+			return errno == EINVAL && cap >= cap_max_bits() ?
+				       0 :
+				       error_sys(err, "drop capability %d", cap);
+	return 0;
+}
+
 int creds_assume(const struct creds *creds, uint64_t reserve, struct error *err)
 {
 	/* Each step uses a privilege that a later one takes away. */
-	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++)
-		if (!(creds->bounding & CAP_BIT(cap)) && prctl(PR_CAPBSET_DROP, cap, 0, 0, 0) < 0)
-			return error_sys(err, "drop capability %d", cap);
+	TRY(drop_bounding(creds->bounding, err));
 	if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0)
 		return error_sys(err, "keep capabilities");
 	TRY(set_ids(creds, err));

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <time.h>
 
 #include "base/cleanup.h"
@@ -14,7 +15,6 @@
 #include "base/path.h"
 #include "kernel/creds.h"
 #include "kernel/inroot.h"
-#include "kernel/mount.h"
 
 enum { MAX_MOUNTS_BYTES = 256 << 20 };
 
@@ -60,18 +60,21 @@ int host_list_disks(struct arena *arena, struct host_facts *facts, struct error 
 	return 0;
 }
 
-static bool is_at(const char *path, const struct stat *st)
+static bool is_same(const struct stat *a, const struct stat *b)
 {
-	struct stat other;
-	return stat(path, &other) == 0 && other.st_dev == st->st_dev && other.st_ino == st->st_ino;
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* devtmpfs passes for tmpfs, so it is known by its device. */
-static bool shares_dev(const struct stat *st)
+static int place_directory(const struct stat *st, struct host_path *out, struct error *err)
 {
-	struct stat dev, root;
-	return stat("/dev", &dev) == 0 && dev.st_dev == st->st_dev && stat("/", &root) == 0 &&
-	       root.st_dev != dev.st_dev;
+	struct stat root, dev = { 0 };
+
+	if (stat("/", &root) < 0 || (stat("/dev", &dev) < 0 && errno != ENOENT))
+		return error_sys(err, "compare %s with / and /dev", out->real);
+	out->is_root = is_same(st, &root);
+	/* devtmpfs passes for tmpfs, so it is known by its device. */
+	out->is_dev = dev.st_dev == st->st_dev && root.st_dev != dev.st_dev;
+	return 0;
 }
 
 /* Opens `path`, and finds the one without links that leads to the same place. */
@@ -79,6 +82,7 @@ static int resolve(struct arena *arena, const char *path, const char **real, str
 		   struct error *err)
 {
 	char link[32], found[PATH_MAX + 1] = "";
+	struct stat named;
 
 	AUTO_FD int fd = open_resolved(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
 	bool direct = fd >= 0 && path[0] == '/' && !path_has_dotdot(path);
@@ -94,7 +98,7 @@ static int resolve(struct arena *arena, const char *path, const char **real, str
 	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
 	if (readlink(link, found, PATH_MAX) < 0)
 		return error_sys(err, "resolve %s", path);
-	if (found[0] != '/' || !is_at(found, st))
+	if (found[0] != '/' || stat(found, &named) < 0 || !is_same(st, &named))
 		return error_set(err, EXDEV, "%s leads to something with no path on this host",
 				 path);
 	*real = arena_strndup(arena, found, strlen(found));
@@ -105,19 +109,20 @@ int host_inspect(struct arena *arena, const char *path, struct host_path *out, s
 {
 	const char *real = NULL;
 	struct stat st = { 0 };
+	struct statfs fs;
 
 	AUTO_FD int fd = resolve(arena, path, &real, &st, err);
 	if (fd < 0)
 		return fd;
+	if (fstatfs(fd, &fs) < 0)
+		return error_sys(err, "open %s", path);
 	*out = (struct host_path){
 		.real = real,
 		.mode = st.st_mode,
 		.device = st.st_rdev,
-		.magic = mount_magic(fd),
-		.is_root = S_ISDIR(st.st_mode) && is_at("/", &st),
-		.is_dev = S_ISDIR(st.st_mode) && shares_dev(&st),
+		.magic = (long)fs.f_type,
 	};
-	return 0;
+	return S_ISDIR(st.st_mode) ? place_directory(&st, out, err) : 0;
 }
 
 /* The kernel writes a blank, a tab, a newline or a backslash as \ooo. */
@@ -159,9 +164,13 @@ int host_inspect_below(struct arena *arena, host_mount_points *points, struct ho
 	LIST_EACH(point, *points) {
 		struct host_path found;
 
-		if (path_within(*point, dir->real) && strcmp(*point, dir->real) != 0 &&
-		    host_inspect(arena, *point, &found, &(struct error){ 0 }) == 0)
+		if (!path_within(*point, dir->real) || strcmp(*point, dir->real) == 0)
+			continue;
+		int result = host_inspect(arena, *point, &found, err);
+		if (result == 0)
 			*LIST_PUSH(arena, &dir->below) = found;
+		else if (error_is_shortage(-result))
+			return result;
 	}
 	return 0;
 }

@@ -64,7 +64,9 @@ int namespace_add_process(struct namespace_set *set, pid_t pid, struct error *er
 		uint64_t ours = namespace_inode_of(0, type);
 		char path[48];
 
-		/* With no inode of our own, the kernel lacks that type. */
+		/* With no file of our own, the kernel lacks that type. */
+		if (!ours && errno != ENOENT)
+			return error_sys(err, "identify our %s namespace", kinds[i].file);
 		if (ours && namespace_inode_of(pid, type) != ours)
 			TRY(namespace_add(set, type, path_of(path, pid, type), err));
 	}

@@ -31,6 +31,10 @@ int channel_receive(int fd, struct message *message, int *passed_fd, struct erro
 	*message = (struct message){ .type = MESSAGE_END };
 
 	ssize_t got = unixsock_receive(fd, message, sizeof *message, passed_fd, err);
+	if (got == -ECONNRESET) {
+		message->value = 1;
+		return 0;
+	}
 	if (got < 0)
 		return (int)got;
 	if (got != 0 && got != sizeof *message)

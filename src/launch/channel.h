@@ -9,7 +9,7 @@
 #include "base/error.h"
 
 enum message_type {
-	MESSAGE_END, /* the peer has run its program, or is dead */
+	MESSAGE_END, /* the peer has run its program, or is dead: surely so if `value` is 1 */
 
 	/* To the runtime.  Those that say so wait for MESSAGE_PROCEED. */
 	MESSAGE_FAILED,

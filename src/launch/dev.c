@@ -20,7 +20,8 @@ static int bind_node(int fd, int dir_fd, const char *name, struct error *err)
 {
 	struct stat st;
 
-	mknodat(dir_fd, name, S_IFREG | 0644, 0);
+	if (mknodat(dir_fd, name, S_IFREG | 0644, 0) < 0 && errno != EEXIST)
+		return error_sys(err, "make its mount point");
 	AUTO_FD int target_fd = openat(dir_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (target_fd < 0 || fstat(target_fd, &st) < 0)
 		return error_sys(err, "make its mount point");
@@ -53,6 +54,8 @@ static int add_device(const struct child *c, const struct plan_device *device, s
 
 	/* A user namespace can make no node, and something else in the way is covered. */
 	AUTO_FD int host_fd = open(device->path, O_PATH | O_CLOEXEC);
+	if (host_fd < 0 && errno != ENOENT)
+		return error_sys(err, "open the host's");
 	if (!is_device(host_fd, device))
 		return error_set(
 			err, ENODEV,

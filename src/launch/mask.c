@@ -23,8 +23,9 @@ static int protect(const struct child *c, const char *path, struct error *err)
 	AUTO_FD int fd = inroot_open(c->root_fd, path, O_PATH, err);
 	if (fd < 0)
 		return is_missing(fd) ? 0 : fd;
-	if (fstatfs(fd, &fs) == 0 && fs.f_type == PROC_SUPER_MAGIC &&
-	    fs.f_flags & MOUNTED_READ_ONLY)
+	if (fstatfs(fd, &fs) < 0)
+		return error_sys(err, "stat it");
+	if (fs.f_type == PROC_SUPER_MAGIC && fs.f_flags & MOUNTED_READ_ONLY)
 		return 0;
 
 	AUTO_FD int tree_fd = mount_clone(fd, true, err);
@@ -40,7 +41,9 @@ static int null_device(struct error *err)
 	struct stat st;
 
 	AUTO_FD int fd = open("/dev/null", O_PATH | O_CLOEXEC);
-	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISCHR(st.st_mode) || st.st_rdev != makedev(1, 3))
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return error_sys(err, "open the host's /dev/null");
+	if (!S_ISCHR(st.st_mode) || st.st_rdev != makedev(1, 3))
 		return error_set(err, ENODEV, "the host's /dev/null is not the null device");
 	AUTO_FD int tree_fd = mount_clone(fd, false, err);
 	if (tree_fd >= 0)

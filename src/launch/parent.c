@@ -122,8 +122,11 @@ static int copy_for_child(const struct launch *launch, const struct plan_mount *
 	/* A copy made here is a peer of the host's mount, so mounts on it would show there. */
 	if (!(mount->propagation & MS_SHARED && launch->plan->rootfs.propagation & MS_SHARED))
 		TRY(mount_set_propagation(tree_fd, MS_SLAVE | MS_REC, err));
-	if (mount->idmap && map_ids(launch, mount, tree_fd, err) < 0 && !mount->idmap_optional)
-		return -err->code;
+
+	/* The kernel's refusals: the filesystem has no idmapped mounts, or this is one already. */
+	int mapped = mount->idmap ? map_ids(launch, mount, tree_fd, err) : 0;
+	if (!mount->idmap_optional || (mapped != -EINVAL && mapped != -EPERM && mapped != -ENOTSUP))
+		TRY(mapped);
 	return channel_say(launch->channel_fd, MESSAGE_PROCEED, tree_fd, err);
 }
 
@@ -272,6 +275,8 @@ int launch_release(struct launch *launch, struct error *err)
 
 		TRY(channel_say(launch->channel_fd, MESSAGE_PROCEED, -1, err));
 		TRY(receive(launch, launch->channel_fd, &message, &passed_fd, err));
+		if (message.type == MESSAGE_END && message.value)
+			return error_set(err, ESRCH, "the container's process ended during set-up");
 		if (message.type == MESSAGE_END)
 			return 0;
 		if (message.type != MESSAGE_LISTENER || !agent_waits)

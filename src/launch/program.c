@@ -64,6 +64,9 @@ static int search_path(struct child *c, const char *name, struct error *err)
 		c->program = arena_printf(c->arena, "%s/%s", *dir ? dir : ".", name);
 		if (check_executable(c->program) == 0)
 			return 0;
+		if (errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ELOOP &&
+		    errno != ENAMETOOLONG)
+			return error_sys(err, "exec: \"%.200s\"", c->program);
 	}
 	return error_set(err, ENOENT, "exec: \"%.200s\": executable file not found in $PATH", name);
 }

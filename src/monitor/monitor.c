@@ -63,8 +63,6 @@ void watch_start_clock(struct watch *w, int64_t started_us)
 	w->deadline_ms = m->timeout_ms ? howmany(w->started_us, 1000) + (int64_t)m->timeout_ms : 0;
 	w->cpu_check_ms = m->cpu_time_ms ? clock_now_ms() : 0;
 	w->disk_check_ms = w->disks.count ? clock_now_ms() + DISK_CHECK_MS : 0;
-	if (m->timeout_ms || m->cpu_time_ms)
-		watch_guard(w);
 }
 
 /* The kernel has no timer on a cgroup's CPU time, so look when all CPUs could have used it up. */
@@ -114,8 +112,11 @@ static void hear(struct watch *w, struct source *source)
 	struct notice notice = { 0 };
 	AUTO_FD int passed_fd = -1;
 
-	if (unixsock_receive(source->fd, &notice, sizeof notice, &passed_fd,
-			     &(struct error){ 0 }) <= 0) {
+	ssize_t got = unixsock_receive(source->fd, &notice, sizeof notice, &passed_fd,
+				       &(struct error){ 0 });
+	if (got < 0 && source->is_init)
+		kill_container(w->m); /* what we missed may be the start of its deadline */
+	if (got <= 0) {
 		fd_drop(&source->fd);
 		if (source->exec.type)
 			exec_launched(w, source);
@@ -232,6 +233,11 @@ void monitor_watch(struct monitor *m, struct result *result)
 
 	*LIST_PUSH(m->arena, &w.sources) =
 		(struct source){ SOURCE_PEER, m->init_fd, .is_init = true };
+	if (m->timeout_ms || m->cpu_time_ms)
+		watch_guard(&w);
+	if (m->guarded_fd >= 0)
+		send(m->guarded_fd, "", 1, MSG_NOSIGNAL);
+	fd_drop(&m->guarded_fd);
 	while (turn(&w))
 		;
 

@@ -20,6 +20,7 @@ static void write_once(struct stream *stream)
 
 	if (written < 0 && errno != EAGAIN && errno != EINTR) {
 		stream->broken = true;
+		stream->failure = errno == EPIPE ? 0 : errno;
 		stream->start = stream->end;
 	} else if (written > 0) {
 		stream->start += (size_t)written;
@@ -30,6 +31,8 @@ static void read_once(struct stream *stream)
 {
 	ssize_t got = read(stream->from_fd, stream->data, STREAM_BUFFER);
 
+	if (got < 0 && errno != EAGAIN && errno != EINTR)
+		stream->failure = errno;
 	stream->start = 0;
 	stream->end = got > 0 ? (size_t)got : 0;
 	if (stream->limit && stream->end > stream->limit - stream->total) {

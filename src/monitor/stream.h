@@ -17,6 +17,7 @@ struct stream {
 	uint64_t total;
 	bool overflowed; /* more than the limit came, and was dropped */
 	bool broken;     /* to_fd takes no more */
+	int failure;     /* the errno with which data was lost, unless its reader had gone */
 };
 
 struct pollfd stream_wish(const struct stream *stream);
