@@ -11,8 +11,8 @@ setup_file() {
 	eventually test -e "$WORLD/pid"
 	"$EGRESS/payload/publish" "$WORLD/www"
 	echo 203.0.113.10 {www,pip,npm,apt,unlisted}.example.test >>/etc/hosts
-	docker import "$SBX_IMAGES/host-tools.tar" egress-tools:test
-	docker import "$SBX_IMAGES/debian.tar" egress-debian:test
+	import_image host-tools
+	import_image debian
 	docker network create sbx-test-egress
 }
 
@@ -32,14 +32,14 @@ setup() {
 }
 
 @test "docker: curl, git, pip, npm and Chromium reach listed hosts" {
-	IMAGE=egress-tools:test run -0 once --volume /usr:/usr:ro --network sbx-test-egress \
+	IMAGE=host-tools:test run -0 once --volume /usr:/usr:ro --network sbx-test-egress \
 		--volume "$EGRESS/payload/use:/use:ro" --volume "$WORLD/cert.pem:/cert.pem:ro" \
 		-- /use "${CLIENTS[@]}"
 	same "$output" "${PRINTED[@]}"
 }
 
 @test "docker: apt installs from the profile's mirror, in exec too" {
-	id=$(IMAGE=egress-debian:test idle)
+	id=$(IMAGE=debian:test idle)
 	run -0 engine exec "$id" sh -ec 'apt-get update; apt-get install --yes answer'
 	has "$output" "http://apt.example.test/debian" "Setting up answer"
 }

@@ -31,6 +31,12 @@ idle() {
 	engine run --detach --stop-timeout 0 "$@" "$IMAGE" sleep 1000
 }
 
+# import_image NAME: gives Docker NAME:test, unless another suite has.
+import_image() (
+	flock 9
+	docker image inspect "$1:test" &>/dev/null || docker import "$SBX_IMAGES/$1.tar" "$1:test"
+) 9>"${TMPDIR:-/tmp}/import-$1.lock"
+
 inspect() {
 	engine inspect --format "$2" "$1"
 }

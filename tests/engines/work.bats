@@ -5,8 +5,8 @@
 load helpers
 
 setup_file() {
-	docker import "$SBX_IMAGES/host-tools.tar" host-tools:test
-	docker import "$SBX_IMAGES/debian.tar" debian:test
+	import_image host-tools
+	import_image debian
 }
 
 # tools [OPTION...] <SCRIPT: in a container with this machine's programs.
