@@ -15,21 +15,20 @@ sbx_runtime_LDADD = libsbx.a libocispec.a $(RUNTIME_LIBS) -lm -lresolv
 
 # Called by one of these names, the runtime uses that profile.
 PROFILE_LINKS = sbx-runtime-strict sbx-runtime-build
-
-SETUP_COMMANDS = $(notdir $(dist_setup_SCRIPTS))
+# These get a link in bindir, with "sbx-" before their name.
+SETUP_COMMANDS = $(setupdir)/setup-engines $(pkglibexecdir)/prepare-microvm
+BIN_LINKS = $(PROFILE_LINKS) $(addprefix sbx-,$(notdir $(SETUP_COMMANDS)))
 
 install-exec-hook:
 	for name in $(PROFILE_LINKS); do $(LN_S) -f sbx-runtime "$(DESTDIR)$(bindir)/$$name"; done
-	for name in $(SETUP_COMMANDS); do \
-		ln -sfr "$(DESTDIR)$(setupdir)/$$name" "$(DESTDIR)$(bindir)/sbx-$$name"; done
+	for file in $(SETUP_COMMANDS); do \
+		ln -sfr "$(DESTDIR)$$file" "$(DESTDIR)$(bindir)/sbx-$${file##*/}" || exit; done
 
 uninstall-hook:
-	for name in $(PROFILE_LINKS) $(SETUP_COMMANDS:%=sbx-%); do \
-		rm -f "$(DESTDIR)$(bindir)/$$name"; done
+	for name in $(BIN_LINKS); do rm -f "$(DESTDIR)$(bindir)/$$name"; done
 
 installcheck-local:
-	for name in $(PROFILE_LINKS) $(SETUP_COMMANDS:%=sbx-%); do \
-		"$(DESTDIR)$(bindir)/$$name" --help >/dev/null || exit; done
+	for name in $(BIN_LINKS); do "$(DESTDIR)$(bindir)/$$name" --help >/dev/null || exit; done
 
 dist-hook:
 	$(srcdir)/contrib/copy-source $(distdir)

@@ -3,13 +3,13 @@ dist_pkgdata_DATA = contrib/apparmor/sbx-default contrib/selinux/sbx-runtime.cil
 systemdunitdir = $(prefix)/lib/systemd/system
 dist_systemdunit_DATA = contrib/systemd/sbx-runtime-serve.service
 
-# The set-up commands stay beside their modules, and bindir has links to them, named sbx-*.
+# Python looks for the modules beside the script.
 setupdir = $(datadir)/sbx-runtime-setup
 dist_setup_SCRIPTS = contrib/setup-engines
 enginesetupdir = $(setupdir)/engine_setup
 enginesetup_DATA = $(wildcard $(srcdir)/contrib/engine_setup/*.py)
 
-doc_DATA = README.md
+doc_DATA = README.md SECURITY.md
 pagesdir = $(docdir)/docs
 pages_DATA = $(wildcard $(srcdir)/docs/*.*)
 

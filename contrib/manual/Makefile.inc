@@ -4,7 +4,8 @@ bashdir = $(datadir)/bash-completion/completions
 zshdir = $(datadir)/zsh/site-functions
 fishdir = $(datadir)/fish/vendor_completions.d
 
-man_MANS = manual/sbx-runtime.1 manual/sbx-runtime-policy.5 manual/sbx-setup-engines.1
+man_MANS = manual/sbx-runtime.1 manual/sbx-runtime-policy.5 manual/sbx-setup-engines.1 \
+	manual/sbx-prepare-microvm.1
 bash_DATA = manual/sbx-runtime.bash
 zsh_DATA = manual/_sbx-runtime
 fish_DATA = manual/sbx-runtime.fish
@@ -31,6 +32,8 @@ manual/sbx-runtime.fish: $(FROM_HELP)
 
 manual/sbx-setup-engines.1: contrib/setup-engines contrib/engine_setup/cli.py
 	$(AM_V_GEN)$(call script_page,'register sbx-runtime with container engines')
+manual/sbx-prepare-microvm.1: contrib/prepare-microvm
+	$(AM_V_GEN)unset SBX_MICROVM_DIR; $(call script_page,'prepare the isolation level microvm')
 
 manual/sbx-runtime-policy.5: docs/profiles.md contrib/manual/policy.sed
 	$(AM_V_GEN)$(MKDIR_P) manual && $(SED) -E -f $(word 2,$^) $< | \

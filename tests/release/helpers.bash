@@ -11,14 +11,14 @@ same() {
 
 # programs_in DIR: the ELF files below it.
 programs_in() {
-	find "$1" -type f -perm -u+x -exec grep -lP '^\x7fELF' {} + | sort
+	find "$1" -type f \( -perm -u+x -o -name '*.so' \) -exec grep -lP '^\x7fELF' {} + | sort
 }
 
 # weaknesses_of PROGRAM: names each kind of hardening that its headers lack.
 weaknesses_of() {
 	local elf
 	elf=$(readelf --wide --file-header --program-headers --dynamic "$1") || return
-	grep -q 'FLAGS_1.* PIE' <<<"$elf" || echo pie
+	grep -q 'Type: *DYN' <<<"$elf" || echo pie
 	grep -q GNU_RELRO <<<"$elf" || echo relro
 	grep -q 'FLAGS.*BIND_NOW' <<<"$elf" || echo bind-now
 	grep -q 'GNU_STACK.* RW ' <<<"$elf" || echo stack

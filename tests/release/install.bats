@@ -23,10 +23,12 @@ works_after() {
 		sbx-runtime sandbox --allow 192.0.2.1:80 -- echo gated
 		sbx-setup-engines --engine docker --etc "$PWD/settings" >/dev/null
 		jq -r ".runtimes[].path" settings/docker/daemon.json
-		man --where sbx-runtime sbx-setup-engines sbx-runtime-policy | sed "s/.gz$//; s,.*/,,"'
+		sbx-prepare-microvm --help >/dev/null
+		man --where sbx-{runtime,setup-engines,prepare-microvm,runtime-policy} |
+			sed "s/.gz$//; s,.*/,,"'
 	same "$output" "$2/bin/sbx-runtime" 42 $'CapEff:\t0000000000000000' strict build pooled gated \
 		"$2/bin/sbx-runtime" "$2/bin/sbx-runtime-build" \
-		sbx-runtime.1 sbx-setup-engines.1 sbx-runtime-policy.5
+		sbx-runtime.1 sbx-setup-engines.1 sbx-prepare-microvm.1 sbx-runtime-policy.5
 }
 
 @test "the installed package runs sandboxes away from the source" {
