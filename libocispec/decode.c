@@ -196,9 +196,22 @@ static int refuse_key(const struct oci_decoder *d, const struct oci_type *type,
 /* Go writes null for an empty list and "" for a string that it has no value for. */
 static bool is_absent(const struct oci_field *field, const struct json_node *member)
 {
+	if (field->always && field->kind == OCI_U32)
+		return false; /* as 0, a uid of null would be root's */
+
 	bool textual = field->kind == OCI_STRING || field->kind == OCI_ENUM;
 	return member->type == JSON_NULL || (textual && field->shape == OCI_INLINE &&
 					     member->type == JSON_STRING && !member->text[0]);
+}
+
+/* What else is wrong with a file of another version is beside the point, wherever it stands. */
+static int decode_version(const struct oci_decoder *d, const struct json_node *node,
+			  const struct oci_field *field, void *out, struct json_error *err)
+{
+	for (const struct json_node *member = node->child; member; member = member->next)
+		if (strcmp(member->key, field->key) == 0 && !is_absent(field, member))
+			return decode_field(d, member, field, (char *)out + field->offset, err);
+	return 0;
 }
 
 int oci_decode(const struct oci_decoder *d, const struct json_node *node,
@@ -207,6 +220,8 @@ int oci_decode(const struct oci_decoder *d, const struct json_node *node,
 	uint64_t seen = 0, given = 0;
 
 	if (expect(d, node, JSON_OBJECT, err) < 0)
+		return -EINVAL;
+	if (type->fields[0].check && decode_version(d, node, type->fields, out, err) < 0)
 		return -EINVAL;
 
 	for (const struct json_node *member = node->child; member; member = member->next) {

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 #include <yajl/yajl_parse.h>
 
+#define TRAILING "unexpected text after the end of the value"
 #define NOT_UTF8 "a string is not valid UTF-8; save the file as UTF-8"
 
 struct reader {
@@ -236,10 +237,27 @@ static int on_boolean(void *context, int value)
 	return add(context, JSON_BOOL, text, strlen(text));
 }
 
+/* Programs that have only doubles write 1000.0 or 1e3.  Past 15 digits they are inexact. */
+static const char *plain_number(struct arena *arena, const char *text)
+{
+	errno = 0;
+	double value = strtod(text, NULL);
+	const char *plain = arena_printf(arena, "%.15g", value);
+
+	return errno || strchr(plain, 'e') || strtod(plain, NULL) != value ? text : plain;
+}
+
 /* Numbers stay text: yajl's own conversion cannot hold 2^64-1, which is an unlimited rlimit. */
 static int on_number(void *context, const char *text, size_t length)
 {
-	return add(context, JSON_NUMBER, text, length);
+	struct reader *r = context;
+
+	if (!add(r, JSON_NUMBER, text, length))
+		return 0;
+	struct json_node *node = r->last[r->depth];
+	if (strpbrk(node->text, ".eE"))
+		node->text = plain_number(r->arena, node->text);
+	return 1;
 }
 
 static int on_string(void *context, const unsigned char *text, size_t length)
@@ -283,6 +301,11 @@ static void report_syntax(struct reader *r)
 		stop(r, "JSON allows no comments");
 	} else if (memchr(doc->text, '\0', doc->size)) {
 		stop(r, "the file has NUL bytes, as UTF-16 does; save it as UTF-8");
+	} else if (token < doc->size && doc->text[token] == '`') {
+		stop(r, "a Markdown fence is not JSON; remove its lines");
+	} else if (doc->root && !r->open) {
+		stop(r, doc->text[at - 1] == '\r' ? TRAILING "; a line cannot end with CR alone" :
+						    TRAILING);
 	} else if (token < doc->size && !strchr("{}[]\"-0123456789tfn", doc->text[token])) {
 		char *word = arena_strndup(r->arena, doc->text + token, MIN(doc->size - token, 24));
 		word[strcspn(word, " ,]}\r\n")] = '\0';
@@ -308,7 +331,7 @@ static bool read_all(struct reader *r)
 
 	/* yajl takes the start of an unfinished token after the value for the end of the input. */
 	if (doc->root && !r->open && skip(doc, r->consumed, " \t\r\n") < doc->size)
-		return stop(r, "unexpected text after the end of the value");
+		return stop(r, TRAILING);
 	if (skip(doc, 0, " \t\r\n") == doc->size)
 		return stop(r, "the file is empty");
 	if (r->open || yajl_complete_parse(r->parser) != yajl_status_ok)

@@ -16,7 +16,7 @@ enum json_type { JSON_NULL, JSON_BOOL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSO
 
 struct json_node {
 	const char *key;  /* set in a member of an object */
-	const char *text; /* a decoded string, a number as written, "true" or "false" */
+	const char *text; /* a decoded string, a number (1e3 as 1000), "true" or "false" */
 	struct json_node *parent, *child, *next;
 	uint32_t offset; /* of the value's first byte */
 	uint32_t count;  /* of children */

@@ -127,7 +127,8 @@ struct oci_decoder {
 
 /*
  * Fills `out`, which starts zeroed, from an object.  A null member counts as absent, and an empty
- * string as NULL outside lists and maps.  A wrong type is always an error.  Returns 0 or -EINVAL.
+ * string as NULL outside lists and maps.  A wrong type is always an error.  If the type's first
+ * field has a check, as a version does, that comes first.  Returns 0 or -EINVAL.
  */
 int oci_decode(const struct oci_decoder *decoder, const struct json_node *node,
 	       const struct oci_type *type, void *out, struct json_error *err);

@@ -8,6 +8,6 @@ unit_tests_SOURCES = \
 	tests/unit/policy.c tests/unit/resources.c \
 	tests/unit/schema.c tests/unit/state.c tests/unit/unit.c tests/unit/unit.h \
 	tests/unit/egress.c tests/unit/ceiling.c tests/unit/ceiling.h tests/unit/scenario.c \
-	tests/unit/scenario.h tests/unit/support.c
+	tests/unit/scenario.h tests/unit/support.c tests/unit/editors.c tests/unit/formats.c
 unit_tests_LDADD = libsbx.a libocispec.a $(DEPS_LIBS) $(CMOCKA_LIBS) -lm -lresolv
 endif

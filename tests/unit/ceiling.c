@@ -143,6 +143,8 @@ static bool is_unsafe_bind(const struct plan_mount *mount)
 	       text_equal(mount->source, "/dev/ram3") ||
 	       (shows_sys && !(mount->attrs.set & mount->tree_attrs.set & MOUNT_ATTR_RDONLY)) ||
 	       (mount->attrs.clear | mount->tree_attrs.clear) & guards ||
+	       (path_within(mount->source, "/sys") &&
+		mount->propagation != (MS_PRIVATE | MS_REC)) ||
 	       (mount->from_host && !mount->idmap);
 }
 
@@ -299,6 +301,11 @@ static const char *rates_above(const struct profile *profile, const cgroup_setti
 	return NULL;
 }
 
+const char *ceiling_of_cpus(const struct profile *profile, const cgroup_settings *written)
+{
+	return exceeds(profile, LIMIT_CPUS, cpus_of(written)) ? "cpus" : NULL;
+}
+
 const char *ceiling_of_cgroup(const struct profile *profile, const cgroup_settings *written)
 {
 	long double memory =
@@ -307,8 +314,6 @@ const char *ceiling_of_cgroup(const struct profile *profile, const cgroup_settin
 
 	if (exceeds(profile, LIMIT_MEMORY, memory))
 		return "memory";
-	if (exceeds(profile, LIMIT_CPUS, cpus_of(written)))
-		return "cpus";
 	if (exceeds(profile, LIMIT_PIDS, last(written, "pids.max", "")))
 		return "pids";
 	LIST_EACH(setting, *written)
@@ -317,7 +322,7 @@ const char *ceiling_of_cgroup(const struct profile *profile, const cgroup_settin
 				  "cpuset.cpus.partition io.latency io.prio.class",
 				  setting->file))
 			return setting->file;
-	return rates_above(profile, written);
+	return ceiling_of_cpus(profile, written) ?: rates_above(profile, written);
 }
 
 const char *ceiling_of_profile(const struct profile *base, const struct profile *profile)

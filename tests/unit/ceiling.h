@@ -12,6 +12,7 @@ const char *ceiling_of_container(const struct profile *profile, const struct oci
 
 /* `written` is all that a cgroup has been given, in order. */
 const char *ceiling_of_cgroup(const struct profile *profile, const cgroup_settings *written);
+const char *ceiling_of_cpus(const struct profile *profile, const cgroup_settings *written);
 
 /* What annotations and variables made of the profile `base`. */
 const char *ceiling_of_profile(const struct profile *base, const struct profile *profile);

@@ -7,6 +7,7 @@
 #include "unit.h"
 
 #define EVERY_FIELD "tests/unit/every-field.json"
+#define SAMPLES "tests/unit/samples/"
 
 #define PROCESS(members) "'process':{'args':['sh'],'cwd':'/'," members "}"
 #define LINUX(members) "'linux':{" members "}"

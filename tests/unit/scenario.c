@@ -14,6 +14,7 @@ struct scenario {
 	const char *text; /* for messages */
 	struct profile profile;
 	cgroup_settings written;
+	bool running;
 };
 
 /* clang-format off */
@@ -78,6 +79,8 @@ static bool write_settings(struct scenario *s, const cgroup_settings *settings)
 		if (text_equal(setting->value, "999") || (is_time && time > 0 && time < 1000))
 			return false;
 		*LIST_PUSH(arena, &s->written) = *setting;
+		if (s->running && text_starts(setting->file, "cpu."))
+			BELOW(s, "a step of update", ceiling_of_cpus(&s->profile, &s->written));
 	}
 	return true;
 }
@@ -170,6 +173,7 @@ enum scenario_end scenario_play(const char *text, size_t size)
 	s.profile = *(struct profile *)check_round_trip(&profile_type, &s.profile);
 	if (create(&s) < 0)
 		return SCENARIO_REFUSED;
+	s.running = true;
 	if (s.exec)
 		exec(&s, s.exec);
 	LIST_EACH(resources, s.updates)

@@ -7,7 +7,7 @@
 #include "fixture.h"
 
 /* How far it came.  A refusal is no fault. */
-enum scenario_end { SCENARIO_UNREAD, SCENARIO_REFUSED, SCENARIO_PLANNED, SCENARIO_ENDS };
+enum scenario_end { SCENARIO_UNREAD, SCENARIO_REFUSED, SCENARIO_PLANNED };
 
 enum scenario_end scenario_play(const char *text, size_t size);
 

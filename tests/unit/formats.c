@@ -1,0 +1,184 @@
+/*
+ * What is stored must stay readable.  The samples are version 1 of each format, and are never
+ * edited: a change that fails here needs a new version, and a migration.
+ */
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "fixture.h"
+#include "seccomp/cache.h"
+#include "snapshot/criu.h"
+#include "snapshot/snapshot.h"
+#include "state/record.h"
+#include "state/reports.h"
+
+static struct file_text text_of(int dir_fd, const char *path)
+{
+	struct file_text text = { 0 };
+
+	MUST(file_read(arena, dir_fd, path, 1 << 20, &text, err));
+	return text;
+}
+
+static const char *sample(const char *name)
+{
+	return text_of(AT_FDCWD, FORMAT(SAMPLES "%s", name)).data;
+}
+
+static void put(const char *name, const char *text)
+{
+	scratch_write(name, text, strlen(text));
+}
+
+/* Whatever else a later release has changed, and wherever it puts its version. */
+static const char later[] = "{\"new\": 1, \"created\": [], \"profiles\": [], \"profile\": [], "
+			    "\"pid\": [], \"version\": 2}";
+
+/* Every value of `old` is in `new`, at the same place. */
+static void check_kept(const struct json_node *old, const struct json_node *new, const char *key)
+{
+	CHECK(new && old->type == new->type &&text_equal(old->text, new->text), "%s is lost", key);
+
+	const struct json_node *match = new->child;
+	for (const struct json_node *item = old->child; item; item = item->next) {
+		if (item->key)
+			for (match = new->child; match && !text_equal(match->key, item->key);)
+				match = match->next;
+		check_kept(item, match, item->key ?: key);
+		match = match->next;
+	}
+}
+
+static void check_saved_as_read(const char *name)
+{
+	struct json_document old, new;
+	struct file_text saved = text_of(scratch_fd(), name);
+
+	MUST(document_of(sample(name), strlen(sample(name)), &old));
+	MUST(document_of(saved.data, saved.size, &new));
+	check_kept(old.root, new.root, name);
+}
+
+static void check_saved_profile(const struct profile *profile)
+{
+	assert_true(profile->hardened && profile->sealed_network && profile->root == ROOT_OVERLAY);
+	assert_true(profile->allow == FILTER_PTRACE && profile->tenant_controls == TENANT_USERS);
+	assert_int_equal(profile->capabilities, profile_builtin("build")->capabilities);
+	assert_int_equal(profile->isolation, ISOLATION_GVISOR);
+	assert_int_equal(profile->limits.of[LIMIT_MEMORY], 1 << 20);
+	assert_int_equal(profile->limits.of[LIMIT_EXEC_MEMORY], 13);
+	assert_int_equal(profile->max_limits.of[LIMIT_PIDS], 14);
+}
+
+TEST(formats_of_a_container)
+{
+	struct record record;
+	struct record_init init;
+
+	put("state.json", sample("state.json"));
+	put("init.json", sample("init.json"));
+	MUST(record_load(arena, scratch_fd(), &record, err));
+	MUST(record_load_init(arena, scratch_fd(), &init, err));
+	check_saved_profile(&record.profile);
+	assert_true(record.owner == 1000 && record.cgroup.dirs.count == 2);
+	assert_true(init.pid == 7 && init.start_time == 8 && init.cgroup.dirs.items[0].made == 2);
+
+	MUST(record_save(arena, scratch_fd(), &record, err));
+	MUST(record_save_init(arena, scratch_fd(), &init, err));
+	check_saved_as_read("state.json");
+	check_saved_as_read("init.json");
+
+	put("state.json", later);
+	put("init.json", later);
+	REFUSED(record_load(arena, scratch_fd(), &record, err), ENOTSUP, "version 2");
+	REFUSED(record_load_init(arena, scratch_fd(), &init, err), ENOTSUP, "version 2");
+}
+
+TEST(formats_of_a_checkpoint)
+{
+	struct criu_manifest manifest = { 0 };
+
+	MUST(criu_load_manifest(arena, SAMPLES, &manifest, err));
+	check_saved_profile(&manifest.profile);
+	MUST(criu_save_manifest(arena, scratch_path(""), &manifest, err));
+	check_saved_as_read("sbx.json");
+
+	put("sbx.json", later);
+	REFUSED(criu_load_manifest(arena, scratch_path(""), &(struct criu_manifest){ 0 }, err),
+		EINVAL, "from a later sbx-runtime");
+}
+
+TEST(formats_of_a_snapshot)
+{
+	snapshots list = { 0 };
+	const char *folder;
+
+	MUST(mkdirat(scratch_fd(), ".files-a", 0700));
+	MUST(symlinkat(".files-a", scratch_fd(), "base"));
+	put(".files-a/snapshot.json", sample("snapshot.json"));
+	MUST(snapshot_list(arena, scratch_path(""), &list, err));
+	assert_true(list.count == 1 && list.items[0].bytes == 4096);
+	assert_string_equal(list.items[0].created, "2001-02-03T04:05:06Z");
+	AUTO_FD int fd = snapshot_hold(arena, scratch_path(""), "base", &folder, err);
+	MUST(fd);
+
+	put(".files-a/snapshot.json", later);
+	REFUSED(snapshot_hold(arena, scratch_path(""), "base", &folder, err), EINVAL,
+		"from a later sbx-runtime");
+}
+
+TEST(formats_of_the_policy)
+{
+	struct policy policy;
+
+	MUST(policy_of(sample("policy.json"), &policy));
+	assert_true(text_equal(policy.default_profile, "tenants") && policy.selectable.count == 2);
+	CONTAINS(
+		"ci", encode(&profile_type, &policy.profiles.items[0]),
+		"'memory_bytes':2147483648,'cpu_thousandths':1500,'pids':1024,'timeout_ms':600000} "
+		"&& 'cpu_time_ms':60000 && 'allow':['ptrace','32-bit'] && 'proxy' && 'apt'");
+	CONTAINS("tenants", encode(&profile_type, &policy.profiles.items[1]),
+		 "'root':'overlay' && 'speculation' && 'exec_timeout_ms':30000 && 'disk_iops':100");
+	REFUSED(policy_of(later, &policy), EINVAL, "reads version 1 only");
+}
+
+TEST(formats_of_the_reports)
+{
+	static char ring[3 * 16384];
+	const char *text = NULL;
+
+	memcpy(ring, "sbx-reports 1 2\n", 17);
+	memcpy(ring + 16384, "a\nolder", 8);
+	memcpy(ring + 32768, "a\nnewer", 8);
+	scratch_write("reports", ring, sizeof ring);
+	MUST(reports_find(arena, scratch_path(""), "a", &text, err));
+	assert_string_equal(text, "newer");
+
+	put("reports", "sbx-reports 2 other\n");
+	REFUSED(reports_find(arena, scratch_path(""), "a", &text, err), ENOTSUP, "later");
+	REFUSED(reports_add(scratch_path(""), "a", "{}", err), ENOTSUP, "later");
+	assert_string_equal(text_of(scratch_fd(), "reports").data, "sbx-reports 2 other\n");
+}
+
+/* An entry is only for the release that wrote it, so there is no sample to keep. */
+TEST(formats_of_the_filter_cache)
+{
+	struct oci_seccomp seccomp = { .default_action = SECCOMP_RET_ALLOW };
+	struct filter filter;
+
+	MUST(filter_compile_cached(arena, scratch_path(""), &seccomp, true, &filter, err));
+	AUTO_DIR DIR *dir = file_open_dir(scratch_fd(), ".");
+	const char *name = FORMAT("%s", file_next_entry(dir)->d_name);
+	struct file_text ours = text_of(scratch_fd(), name), other = text_of(scratch_fd(), name);
+
+	const char mark[] = " " PACKAGE_VERSION " ";
+	char *version = memmem(other.data, other.size, mark, strlen(mark));
+	assert_non_null(version);
+	version[-1]++;
+	scratch_write(name, other.data, other.size);
+	MUST(filter_compile_cached(arena, scratch_path(""), &seccomp, true, &filter, err));
+	assert_memory_equal(text_of(scratch_fd(), name).data, ours.data, ours.size);
+}
