@@ -64,9 +64,12 @@ int mounts_get_source(const struct child *c, int number, struct error *err);
 /* The tmpfs of a scratch root or an overlay. */
 int scratch_disk(const struct child *c, struct error *err);
 
-/* Runs hooks here, inside the container.  `confine` may be NULL. */
+/* Runs hooks here, inside the container. */
 int hooks_run_inside(const struct child *c, const struct plan_hooks *hooks, enum oci_status status,
 		     int (*confine)(const void *context, struct error *err), struct error *err);
+
+/* A mount on top of the root would go unseen. */
+bool rootfs_is_root(const struct child *c, int fd);
 
 /* Once the root is switched: a file's text, or NULL unless it is regular and 1 B to 16 MiB. */
 char *rootfs_read(const struct child *c, const char *path);

@@ -18,10 +18,6 @@ static int set_dumpable(bool dumpable, struct error *err)
 
 int enter_cgroups(struct child *c, struct error *err)
 {
-	const cpu_set_t *cpus = c->plan->process.initial_cpus;
-
-	if (cpus)
-		TRY(tuning_set_affinity(cpus, err));
 	return cgroup_join_v1(c->launch->cgroup, err);
 }
 

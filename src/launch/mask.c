@@ -27,6 +27,8 @@ static int protect(const struct child *c, const char *path, struct error *err)
 		return error_sys(err, "stat it");
 	if (fs.f_type == PROC_SUPER_MAGIC && fs.f_flags & MOUNTED_READ_ONLY)
 		return 0;
+	if (rootfs_is_root(c, fd))
+		return mount_set_attrs(fd, MOUNT_READ_ONLY, true, err);
 
 	AUTO_FD int tree_fd = mount_clone(fd, true, err);
 	if (tree_fd < 0)
@@ -72,6 +74,8 @@ static int mask(const struct child *c, const char *path, int *file_fd, int *dire
 		return is_missing(fd) ? 0 : fd;
 	if (fstat(fd, &st) < 0)
 		return error_sys(err, "stat it");
+	if (S_ISDIR(st.st_mode) && rootfs_is_root(c, fd))
+		return error_set(err, EINVAL, "the root cannot be masked");
 
 	int *cover_fd = S_ISDIR(st.st_mode) ? directory_fd : file_fd;
 	AUTO_FD int previous_fd = fd_take(cover_fd);

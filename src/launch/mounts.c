@@ -17,14 +17,6 @@ static const char coverable_in_proc[] =
 	"/proc/stat /proc/swaps /proc/sys/crypto/fips_enabled /proc/sys/kernel/ns_last_pid "
 	"/proc/uptime";
 
-static bool is_root(const struct child *c, int fd)
-{
-	struct stat st, root;
-
-	return fstat(fd, &st) == 0 && fstat(c->root_fd, &root) == 0 && st.st_ino == root.st_ino &&
-	       mount_id(fd, "") == mount_id(c->root_fd, "");
-}
-
 static int attach(const struct child *c, const struct plan_mount *mount, int tree_fd, int target_fd,
 		  struct error *err)
 {
@@ -34,7 +26,7 @@ static int attach(const struct child *c, const struct plan_mount *mount, int tre
 		      mount_magic(target_fd) == PROC_SUPER_MAGIC &&
 			      !text_has_word(coverable_in_proc, mount->destination))
 		return error_set(err, EPERM, "only a proc filesystem may be mounted in /proc");
-	if (is_root(c, target_fd))
+	if (rootfs_is_root(c, target_fd))
 		return error_set(err, EINVAL, "it would cover the root; use root.path for that");
 
 	TRY(mount_attach(tree_fd, target_fd, err));

@@ -231,6 +231,9 @@ int launch_begin(struct launch *launch, struct error *err)
 		TRY(launch->proc_fd = procfs_open(err));
 	if (launch->cgroup->dirs.count)
 		TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, launch->sub_cgroup, err));
+	/* These need not be the container's CPUs, and the process is born in its cgroup. */
+	if (launch->plan->process.initial_cpus)
+		TRY(tuning_set_affinity(launch->plan->process.initial_cpus, err));
 	return start_process(launch, err);
 }
 

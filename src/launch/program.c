@@ -92,7 +92,9 @@ int program_find(struct child *c, struct error *err)
 	const struct plan_process *process = &c->plan->process;
 	const char *name = process->args.items[0];
 
-	c->env = (plan_strings){ process->env.items, process->env.count };
+	LIST_EACH(entry, process->env)
+		if (!text_equal(*entry, "HOME=")) /* as with runc, that counts as unset */
+			*LIST_PUSH(c->arena, &c->env) = *entry;
 	if (!variable(&c->env, "HOME="))
 		*LIST_PUSH(c->arena, &c->env) =
 			arena_printf(c->arena, "HOME=%s", home_of(c, process->creds.uid));

@@ -64,6 +64,14 @@ int rootfs_mount(struct child *c, struct error *err)
 	return mount_attach(c->root_fd, AT_FDCWD, err);
 }
 
+/* Ours is 0 during set-up, which would leave a hook's files open to all. */
+static int mask_modes(const void *context, struct error *err)
+{
+	(void)context, (void)err;
+	umask(022);
+	return 0;
+}
+
 int rootfs_hooks(struct child *c, struct error *err)
 {
 	const struct plan *plan = c->plan;
@@ -75,7 +83,7 @@ int rootfs_hooks(struct child *c, struct error *err)
 	}
 	if (fchdir(c->root_fd) < 0)
 		return error_sys(err, "root.path: enter %s", plan->rootfs.path);
-	return hooks_run_inside(c, &plan->create_container, OCI_CREATING, NULL, err);
+	return hooks_run_inside(c, &plan->create_container, OCI_CREATING, mask_modes, err);
 }
 
 int rootfs_seal(struct child *c, struct error *err)
@@ -126,6 +134,14 @@ int rootfs_join(struct child *c, struct error *err)
 		TRY(change_root(c->launch->chroot_fd, err));
 	c->root_fd = open("/", O_PATH | O_CLOEXEC);
 	return c->root_fd < 0 ? error_sys(err, "open the container's root") : 0;
+}
+
+bool rootfs_is_root(const struct child *c, int fd)
+{
+	struct stat st, root;
+
+	return fstat(fd, &st) == 0 && fstat(c->root_fd, &root) == 0 && st.st_ino == root.st_ino &&
+	       mount_id(fd, "") == mount_id(c->root_fd, "");
 }
 
 char *rootfs_read(const struct child *c, const char *path)

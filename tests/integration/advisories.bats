@@ -35,10 +35,13 @@ relink() {
 
 @test "CVE-2019-5736: the waiting init runs from a copy that cannot be written" {
 	create
-	exits 0 python3 -IS -c 'import fcntl, os, sys
-fd = os.open(sys.argv[1], os.O_RDONLY)
-assert os.fstatvfs(fd).f_flag & os.ST_RDONLY or fcntl.fcntl(fd, fcntl.F_GET_SEALS) & fcntl.F_SEAL_WRITE
-' "/proc/$(state_of pid)/exe"
+	exits 0 python3 -IS -c 'import fcntl, glob, os, sys
+exe = sys.argv[1] + "/exe"
+mapped = [it for it in glob.glob(sys.argv[1] + "/map_files/*") if os.path.samefile(it, exe)]
+assert mapped
+for fd in (os.open(it, os.O_RDONLY) for it in (exe, *mapped)):
+    assert os.fstatvfs(fd).f_flag & os.ST_RDONLY or fcntl.fcntl(fd, fcntl.F_GET_SEALS) & fcntl.F_SEAL_WRITE
+' "/proc/$(state_of pid)"
 	exits 0 python3 -IS -c 'import os, sys; assert not os.statvfs(sys.argv[1]).f_flag & os.ST_RDONLY' "$RUNTIME"
 }
 

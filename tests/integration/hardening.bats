@@ -156,6 +156,10 @@ bind_fails() {
 	PROFILE=oci prints "/x/sys rw" inside "$look"
 	prints "/x/sys ro" inside "$look"
 
+	host_mount -t proc proc $'odd/a b\tc\\040\nd'
+	config 'unmount("/x") | bind(own("odd"); "/x")'
+	create_fails "$T/odd/a b*d is the host's /proc"
+
 	host_mount -t proc proc "$ROOTFS/stray"
 	create_fails "root.path*stray is the host's /proc"
 }
