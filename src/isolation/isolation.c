@@ -214,6 +214,9 @@ int isolation_plan(const struct planner *p, const char *empty_dir, struct error 
 	struct jail jail = open_jail(p, level, p->config->process);
 	if (furnish(&jail, level, level->hides_image ? image : NULL, err) < 0)
 		return error_wrap(err, "the isolation level %s", name_of(p->profile));
+	if (level->own_loopback && !(plan->created & CLONE_NEWNET))
+		return isolation_require_process(p->profile,
+						 "a network shared with another container", err);
 	struct planner outer = jail_planner(p, &jail);
 	TRY(plan_container(&outer, err));
 

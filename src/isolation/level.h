@@ -28,8 +28,9 @@ struct level {
 	const char *runner; /* a program in libexec; see job.h */
 	bool hides_image;   /* JAIL_GUEST holds only the mounts, and the image is JAIL_IMAGE */
 	bool ends_execs;    /* an exec's process dies with its runner, so it can have a timeout */
-	bool holds_execs; /* it also lives in its runner's cgroup, so it can have a memory limit */
-	bool fixed_size;  /* `update` cannot change its memory or processes */
+	bool holds_execs;  /* it also lives in its runner's cgroup, so it can have a memory limit */
+	bool fixed_size;   /* `update` cannot change its memory or processes */
+	bool own_loopback; /* it has no way into the jail's network, and so cannot share one */
 
 	/* Whether the host has what it needs.  `found` says what, and an error says how to get it.
 	 */

@@ -121,6 +121,6 @@ static void widen(struct oci_resources *resources)
 }
 
 const struct level level_microvm = {
-	"sbx-microvm",      .ends_execs = true, .fixed_size = true, .probe = probe,
-	.furnish = furnish, .empower = empower, .widen = widen,
+	"sbx-microvm",  .ends_execs = true, .fixed_size = true, .own_loopback = true,
+	.probe = probe, .furnish = furnish, .empower = empower, .widen = widen,
 };

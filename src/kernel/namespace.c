@@ -47,7 +47,11 @@ int namespace_add(struct namespace_set *set, uint32_t type, const char *path, st
 	AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0)
 		return error_sys(err, "open the namespace %s", path);
-	if (mount_magic(fd) != NSFS_MAGIC || (uint32_t)ioctl(fd, NS_GET_NSTYPE) != type)
+
+	int actual = mount_magic(fd) == NSFS_MAGIC ? ioctl(fd, NS_GET_NSTYPE) : 0;
+	if (actual < 0)
+		return error_sys(err, "identify the namespace %s", path);
+	if ((uint32_t)actual != type)
 		return error_set(err, EINVAL, "%s is not a %s namespace", path, kinds[i].file);
 
 	if (set->types & type)

@@ -6,7 +6,7 @@ load helpers
 setup_file() {
 	ln -sf "$(realpath "$SBX_LEVELS/wasmer")" /usr/local/bin/wasmer
 	import_image module
-	sbx-prepare-microvm --emulate --kernel "$SBX_KERNEL"
+	sbx-prepare-microvm --emulate --kernel "$SBX_LEVELS/kernel.deb"
 }
 
 setup() {

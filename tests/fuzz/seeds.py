@@ -3,6 +3,7 @@
 import contextlib
 import json
 import ssl
+import struct
 import sys
 from pathlib import Path
 
@@ -104,9 +105,22 @@ def filters():
         yield {"defaultAction": f"SCMP_ACT_{default}", "syscalls": rules}
 
 
+def frame(kind, session=0, stream=0, value=0, payload=b""):
+    return struct.pack("<BBHII", kind, stream, session, value, len(payload)) + payload
+
+
+def guests():
+    greeting, data, end, credit, refuse, exit_ = 1, 7, 8, 9, 10, 11
+    talk = frame(data, 0, 1, payload=b"out") + frame(data, 1, 2, payload=b"error")
+    talk += frame(credit, value=9) + frame(refuse, 1) + frame(end, 0, 1) + frame(end, 0, 2)
+    yield b"\x20" + frame(greeting, payload=b"0/1") + talk
+    yield b"\x05" + talk + frame(exit_, payload=b"\7\0\0why")
+
+
 SEEDS = {
     "bundle": scenarios(),
     "filter": filters(),
+    "guest": guests(),
     "policy": [{"policy": POLICY, "annotations": ANNOTATIONS, "env": ["SBX_TIMEOUT=5m"]}],
     "reader": [
         b"\0\0" + b"\0\7\1\0\0\1\0\0\0\0\0\0" + b"\1a\4test\0\0\1\0\1",

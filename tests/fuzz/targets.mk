@@ -6,6 +6,7 @@ TESTED = $(wildcard libocispec/*.c src/egress/*.c src/plan/*.c src/policy/*.c) \
 	src/pool/request.c src/seccomp/bundle.c src/seccomp/cache.c src/seccomp/watch.c \
 	src/state/record.c src/state/reports.c
 READER = $(wildcard src/gateway/parse*.c)
+GUEST = src/microvm/flow.c src/microvm/link.c src/microvm/sessions.c
 HELPERS = tests/fuzz/fuzz.c tests/fuzz/mutate.c tests/unit/bpf.c tests/unit/ceiling.c \
 	tests/unit/fixture.c tests/unit/scenario.c tests/unit/support.c
 
@@ -14,8 +15,9 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 LIBS = $(SBX_BUILD)/libsbx.a -lseccomp -lyajl -lcap -lselinux -lmd -lresolv
 objects = $(patsubst %.c,$(OUT)/%.o,$(1))
 
-$(call objects,$(TESTED) $(READER)): CHECKS = -fsanitize=fuzzer-no-link $(SANITIZERS) \
+$(call objects,$(TESTED) $(READER) $(GUEST)): CHECKS = -fsanitize=fuzzer-no-link $(SANITIZERS) \
 	-D__SANITIZE_ADDRESS__
+$(OUT)/guest: $(call objects,$(GUEST))
 $(OUT)/reader: $(call objects,$(READER))
 $(OUT)/reader: LIBS += -lssl -lcrypto -lhttp_parser
 $(OUT)/words: LIBS += -Wl,--wrap=file_peek,--wrap=file_read

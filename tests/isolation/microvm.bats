@@ -185,4 +185,8 @@ copy_prepared() {
 	create
 	refuses "cannot honour a new memory limit" rt update --memory 100m c
 	refuses "cannot honour an exec's memory limit" rt exec --memory 100m c true
+
+	PROFILE=strict start first
+	config ".linux.namespaces |= map(select(.type == \"network\").path = \"/proc/$(state_of pid first)/ns/net\")"
+	refuses "a network shared with another container" rt create --bundle "$B" second
 }
