@@ -86,6 +86,9 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 		return error_set(err, EBUSY,
 				 "the cgroup %s is in use; give each container its own cgroupsPath",
 				 dir->path);
+	if (!dir->made && cgroup_has_event(dir->path, "frozen 1"))
+		return error_set(err, EBUSY, "the cgroup %s is frozen; thaw it, or choose another",
+				 dir->path);
 
 	LIST_EACH(v1, layout->v1) {
 		dir = add_dir(arena, cgroup, path_from(arena, CGROUP_ROOT, v1->controllers),

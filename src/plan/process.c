@@ -192,7 +192,7 @@ static void plan_watched_filters(const struct planner *p, const struct filter *t
 	const struct filter *ours = &filter_watched[p->profile->allow];
 	struct plan_process *out = &p->plan->process;
 
-	if (seccomp && !theirs->flags && !filter_kills(seccomp) &&
+	if (seccomp && theirs->length && !theirs->flags && !filter_kills(seccomp) &&
 	    filter_always_allows(seccomp, "sendmsg"))
 		out->filters[0] = filter_join(p->arena, ours, theirs);
 	if (!out->filters[0].length) {

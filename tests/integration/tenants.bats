@@ -108,12 +108,16 @@ seeker() {
 	contains "$output" "boottime*-[1-9]"
 }
 
-@test "a profile turns speculation off, for exec too" {
+@test "a profile turns speculation off, for exec too, or fails where the kernel cannot" {
 	local look='grep -E "^Speculation_?(Store|Indirect)" /proc/self/status'
 	profile '{"tenant_controls": ["speculation", "core-scheduling"]}'
-	start
-	exits 0 rt exec c sh -c "$look"
-	lacks "$output" "@(thread vulnerable|conditional enabled)"
+	if grep -qE '^Speculation.*:\s(vulnerable|always enabled)$' /proc/self/status; then
+		create_fails "turn speculation off*boot with"
+	else
+		start
+		exits 0 rt exec c sh -c "$look"
+		lacks "$output" "@(thread vulnerable|conditional enabled)"
+	fi
 	PROFILE=strict prints "$(sh -c "$look" | xargs)" inside "$look"
 }
 

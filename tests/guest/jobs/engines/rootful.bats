@@ -5,8 +5,9 @@
 
 load ../../lib/guest
 
-readonly PICKED='two streams|update changes|top and stats|memory hog|rm leaves|--privileged gains'\
-'|default network'
+BATS_TEST_TIMEOUT= # each call of an engine has its own
+readonly PICKED=('two streams' 'run -t' 'pause stops' 'update changes' 'top and stats' 'memory hog'
+	'rm leaves' '--privileged gains' 'default network' "pod's containers")
 
 setup_file() {
 	systemctl start docker
@@ -16,21 +17,16 @@ teardown_file() {
 	systemctl stop docker.socket docker containerd
 }
 
-pass_checks() {
-	local tap status=0
-	tap=$(SBX_JOBS=1 SBX_FILTER=${SBX_FILTER:-$PICKED} \
-		/opt/sbx/tests/engines/check {lifecycle,ceiling,network}".$1" 3>&-) || status=$?
-	sed -E '/^1\.\./d; s/^(not )?ok [0-9]+/# \1ok:/' <<<"$tap" >&3
-	((status == 0)) && grep -q '^ok' <<<"$tap"
-}
-
-@test "Docker 26, with systemd and AppArmor, passes the checks" {
+@test "Docker 26 and Podman 5, with systemd and AppArmor, pass the engines' checks" {
+	local tap status=0 name
 	prints 'systemd 2' docker info --format '{{.CgroupDriver}} {{.CgroupVersion}}'
-	pass_checks docker
-}
-
-@test "Podman 5, with systemd and AppArmor, passes the checks" {
-	pass_checks podman
+	tap=$(IFS='|' && SBX_JOBS=1 SBX_RUNTIMES=sbx SBX_FILTER=${SBX_FILTER:-${PICKED[*]}} \
+		/opt/sbx/tests/engines/check {lifecycle,ceiling,network}.{docker,podman} 3>&-) || status=$?
+	sed -E '/^1\.\./d; s/^(not )?ok [0-9]+/# \1ok:/' <<<"$tap" >&3
+	((status == 0))
+	for name in "${PICKED[@]}"; do
+		[[ ${SBX_FILTER:-} ]] || contains "$tap" "$name"
+	done
 }
 
 @test "Podman checkpoints a counting container, and restores it hardened" {
