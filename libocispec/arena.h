@@ -50,7 +50,7 @@ __attribute__((returns_nonnull)) void *arena_grow(struct arena *arena, const voi
 /* Appends a zeroed element and yields its address. */
 #define LIST_PUSH(arena, list)                                                              \
 	((list)->items = arena_grow(arena, (list)->items, (list)->count, &(list)->capacity, \
-				    sizeof *(list)->items),                                 \
+				    sizeof(__typeof__(*(list)->items))),                    \
 	 &(list)->items[(list)->count++])
 
 #define LIST_EACH(item, list) \

@@ -255,7 +255,7 @@ static int on_number(void *context, const char *text, size_t length)
 	if (!add(r, JSON_NUMBER, text, length))
 		return 0;
 	struct json_node *node = r->last[r->depth];
-	if (strpbrk(node->text, ".eE"))
+	if (node->text && strpbrk(node->text, ".eE"))
 		node->text = plain_number(r->arena, node->text);
 	return 1;
 }

@@ -74,7 +74,7 @@ int runner_serve_files(struct arena *arena, int output_fd, pid_t *pid, struct er
 		MICROVM_VIRTIOFSD,
 		arena_printf(arena, "--fd=%d", listener_fd),
 		"--rlimit-nofile=0",
-		"-osource=" JAIL_GUEST,
+		arena_printf(arena, "-osource=%s", JAIL_GUEST),
 		"-osandbox=chroot,modcaps=-mknod:-setfcap:-fsetid,log_level=warn",
 		"-oannounce_submounts", /* else files on two mounts could share an inode number */
 		NULL,

@@ -51,7 +51,7 @@ static bool read_output(struct hub *hub)
 	size_t length = strlen(hub->output), kept = MIN(length, LAST_WORDS - (size_t)got);
 	memmove(hub->output, hub->output + length - kept, kept);
 	for (ssize_t i = 0; i < got; i++)
-		hub->output[kept++] = (unsigned char)fresh[i] < ' ' ? ' ' : fresh[i];
+		hub->output[kept++] = (char)((unsigned char)fresh[i] < ' ' ? ' ' : fresh[i]);
 	hub->output[kept] = '\0';
 	return true;
 }

@@ -132,7 +132,7 @@ int machine_save(struct machine *m, struct error *err)
 /* The guest's kernel takes a fixed part, and a sixty-fourth for its page tables and records. */
 static uint64_t memory_for(uint64_t limit)
 {
-	return (limit + limit / 32) / MIB * MIB + 96 * MIB;
+	return ((limit + limit / 32) / MIB + 96) * MIB;
 }
 
 /* An emulated guest reads the host's counter, but has no steady clock to measure its rate by. */

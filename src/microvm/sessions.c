@@ -133,9 +133,10 @@ void sessions_abandon(struct sessions *all, unsigned number)
 	struct session *session = &all->at[number];
 
 	sessions_signal(all, number, SIGKILL);
-	for (uint8_t i = 0; i < LINK_STREAMS; i++) {
+	for (int i = 0; i < LINK_STREAMS; i++) {
 		if (i && session->state == SESSION_RUNNING)
-			link_send(&all->link, (struct frame){ FRAME_REFUSE, i, (uint16_t)number },
+			link_send(&all->link,
+				  (struct frame){ FRAME_REFUSE, (uint8_t)i, (uint16_t)number },
 				  NULL);
 		flow_close(&session->flows[i]);
 	}

@@ -239,6 +239,8 @@ int workload_start(struct workload *w, struct workload_process *process, struct 
 					     .namespaces = &joined };
 
 	TRY(read_job(&arena, process->spec, &job, err));
+	if (!job.config.process)
+		return error_set(err, EINVAL, "the job has no process");
 	localise_process(job.config.process, process->size);
 
 	struct profile profile = { .hardened = job.profile.hardened };

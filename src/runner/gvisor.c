@@ -46,8 +46,9 @@ static oci_strings runsc(const struct session *s, const char *words)
 				  s->job.sealed_network ? "none" : "host", words);
 	oci_strings argv = { 0 };
 
-	for (const char *word; (word = strsep(&rest, " "));)
-		*LIST_PUSH(s->arena, &argv) = word;
+	do
+		*LIST_PUSH(s->arena, &argv) = strsep(&rest, " ");
+	while (rest);
 	return argv;
 }
 

@@ -29,7 +29,7 @@ static void tend(struct sessions *all, unsigned number, bool pump)
 		if (pump)
 			flow_pump(flow);
 	}
-	CHECK(all->link.queued < 6 * LINK_MAX_PAYLOAD, "%zu bytes are queued", all->link.queued);
+	CHECK(all->link.queued < 6UL * LINK_MAX_PAYLOAD, "%zu bytes are queued", all->link.queued);
 
 	const struct frame_exit *exit = sessions_collect(all, number);
 	CHECK(!exit || (exit->signal <= 64 && !exit->text[LINK_MAX_TEXT]), "an impossible end");

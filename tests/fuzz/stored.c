@@ -109,7 +109,7 @@ static void read_cache(const char *data, size_t size)
 	const char *name = FORMAT("cache/%s", file_next_entry(dir)->d_name);
 	MUST(file_read(arena, scratch_fd(), name, 1 << 20, &entry, err));
 	for (size_t i = 0; i < size && i < entry.size; i++)
-		entry.data[i] ^= data[i];
+		entry.data[i] = (char)(entry.data[i] ^ data[i]);
 	scratch_write(name, entry.data, size < entry.size && size % 2 ? size : entry.size);
 
 	MUST(filter_compile_cached(arena, scratch_path("cache"), &seccomp, true, &second, err));

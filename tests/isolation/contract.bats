@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What holds at every isolation level.  Each test ends with the check that nothing is left.
+# shellcheck disable=SC2154
 
 load helpers
 
@@ -12,7 +13,8 @@ load helpers
 
 @test "bytes pass unchanged, and more of them than a pipe holds" {
 	head -c 600000 /dev/urandom >"$T/in"
-	workload -- cat <"$T/in" | cmp - "$T/in"
+	workload -- cat <"$T/in" | cat >"$T/out"
+	cmp "$T/in" "$T/out"
 }
 
 @test "the timeout ends it, and keeps what it wrote" {

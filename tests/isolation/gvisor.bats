@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What is particular to the gvisor level.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 
 LEVEL=gvisor
 load helpers
@@ -20,6 +20,7 @@ load kernel
 	prints "$seen ready" cat "$T/c.out"
 	prints "$seen sleep" rt exec c sh -c "$look; cat /proc/1/comm"
 	differ "$(uname -r)" 4.4.0
+	rt delete --force c
 
 	# The control: it is our filter that refuses, and not gVisor.
 	profile '{"extends": "oci", "isolation": "gvisor"}'

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What is particular to the wasm level.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2034,SC2154
 
 LEVEL=wasm
 load helpers

@@ -40,7 +40,7 @@ static void check_forms(const char *text, const char *(*meaning)(const char *tex
 
 	CHECK(clean, "%s", err->text);
 	ARRAY_EACH(form, forms) {
-		CHECK(!text_equal(*form, text), "form %td changes nothing in %s", form - forms,
+		CHECK(strcmp(*form, text) != 0, "form %td changes nothing in %s", form - forms,
 		      text);
 		CHECK(text_equal(meaning(*form), clean), "form %td: %s: %s", form - forms,
 		      err->text, *form);

@@ -37,16 +37,17 @@ static void put(const char *name, const char *text)
 static const char later[] = "{\"new\": 1, \"created\": [], \"profiles\": [], \"profile\": [], "
 			    "\"pid\": [], \"version\": 2}";
 
-/* Every value of `old` is in `new`, at the same place. */
-static void check_kept(const struct json_node *old, const struct json_node *new, const char *key)
+/* Every value of `old` is in `now`, at the same place. */
+static void check_kept(const struct json_node *old, const struct json_node *now, const char *key)
 {
-	CHECK(new && old->type == new->type &&text_equal(old->text, new->text), "%s is lost", key);
+	CHECK(old->type == now->type && text_equal(old->text, now->text), "%s is changed", key);
 
-	const struct json_node *match = new->child;
+	const struct json_node *match = now->child;
 	for (const struct json_node *item = old->child; item; item = item->next) {
 		if (item->key)
-			for (match = new->child; match && !text_equal(match->key, item->key);)
+			for (match = now->child; match && !text_equal(match->key, item->key);)
 				match = match->next;
+		CHECK(match, "%s is lost", item->key ?: key);
 		check_kept(item, match, item->key ?: key);
 		match = match->next;
 	}

@@ -82,8 +82,10 @@ static const char *some_of(const char *pool)
 {
 	oci_strings values = { 0 };
 
-	for (char *value, *rest = requote(pool); (value = strsep(&rest, "|"));)
-		*LIST_PUSH(arena, &values) = value;
+	char *rest = requote(pool);
+	do
+		*LIST_PUSH(arena, &values) = strsep(&rest, "|");
+	while (rest);
 	return values.items[random_below(values.count)];
 }
 
@@ -311,7 +313,8 @@ TEST(harden_random_finds_stay_mended)
 				"'config':%s,'updates':[%s]}",
 				(*row)[0], hybrid ? "true" : "false", config_text((*row)[1]),
 				(*row)[2]));
-			CHECK(scenario_play(text, strlen(text)) == SCENARIO_PLANNED, "%s", err->text);
+			CHECK(scenario_play(text, strlen(text)) == SCENARIO_PLANNED, "%s",
+			      err->text);
 		}
 	}
 }

@@ -181,7 +181,7 @@ TEST(microvm_queues_little_for_a_guest_that_is_deaf)
 		      "a stream has closed");
 		flow_pump(&flows[random_below(2)]);
 	}
-	CHECK(rig->host.link.queued < 6 * LINK_MAX_PAYLOAD, "%zu bytes", rig->host.link.queued);
+	CHECK(rig->host.link.queued < 6UL * LINK_MAX_PAYLOAD, "%zu bytes", rig->host.link.queued);
 	rig_close(rig);
 }
 

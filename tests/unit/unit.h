@@ -26,7 +26,7 @@ void unit_register(const char *name, CMUnitTestFunction test);
 	static void name(__attribute__((unused)) void **state)
 
 __attribute__((noreturn))
-PRINTF(3) void unit_fail(const char *file, int line, const char *fmt, ...);
+PRINTF(3) _Noreturn void unit_fail(const char *file, int line, const char *fmt, ...);
 __attribute__((noreturn)) void unit_skip(const char *reason);
 
 /* Unlike cmocka's assertions, these can say which row of a table failed. */

@@ -51,10 +51,13 @@ is_stuck() {
 		| select(.reason | IN("FailedCreatePodSandBox", "Failed", "BackOff")).count] | add >= 3' >/dev/null
 }
 
+is_settled() {
+	has "$2" api "$3" || is_stuck "$1"
+}
+
 # await NAME PATTERN PATH: until that object matches, or the Pods called NAME are stuck.
 await() {
-	settled() { has "$2" api "$3" || is_stuck "$1"; }
-	eventually settled "$@" && exits 0 api "$3" || return
+	eventually is_settled "$@" && exits 0 api "$3" || return
 	[[ $output =~ $2 ]] || fail "$1 cannot be started"
 }
 

@@ -5,7 +5,7 @@
 
 load ../../lib/guest
 
-BATS_TEST_TIMEOUT= # each call of an engine has its own
+export BATS_TEST_TIMEOUT= # each call of an engine has its own
 readonly PICKED=('two streams' 'run -t' 'pause stops' 'update changes' 'top and stats' 'memory hog'
 	'rm leaves' '--privileged gains' 'default network' "pod's containers")
 
