@@ -46,7 +46,7 @@ static void read_kernel(const char *text)
 	process_start_time(1, &ticks, err);
 
 	/* A process chooses its own name. */
-	kernel_text = FORMAT("1 (%.15s) S%s 77 0\n", text, repeat(" 0", 18));
+	kernel_text = FORMAT("1 (%.15s) S%s 77%s\n", text, repeat(" 0", 18), repeat(" 0", 30));
 	CHECK(process_start_time(1, &ticks, err) == 0 && ticks == 77, "misread %s", kernel_text);
 }
 
