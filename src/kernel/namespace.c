@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "kernel/mount.h"
 
 #define FIRST_USER_NAMESPACE 0xEFFFFFFDU /* its inode, which the kernel fixes */
@@ -40,6 +41,14 @@ static const char *path_of(char path[static 48], pid_t pid, uint32_t type)
 	return path;
 }
 
+static void put(struct namespace_set *set, size_t index, int fd)
+{
+	if (set->types & kinds[index].type)
+		close(set->fds[index]);
+	set->types |= kinds[index].type;
+	set->fds[index] = fd;
+}
+
 int namespace_add(struct namespace_set *set, uint32_t type, const char *path, struct error *err)
 {
 	size_t i = index_of(type);
@@ -53,26 +62,37 @@ int namespace_add(struct namespace_set *set, uint32_t type, const char *path, st
 		return error_sys(err, "identify the namespace %s", path);
 	if ((uint32_t)actual != type)
 		return error_set(err, EINVAL, "%s is not a %s namespace", path, kinds[i].file);
-
-	if (set->types & type)
-		close(set->fds[i]);
-	set->types |= type;
-	set->fds[i] = fd_take(&fd);
+	put(set, i, fd_take(&fd));
 	return 0;
 }
 
+/* Reading the links is cheaper than following them, which makes an inode for each. */
 int namespace_add_process(struct namespace_set *set, pid_t pid, struct error *err)
 {
-	for (size_t i = 0; i < NAMESPACE_TYPES; i++) {
-		uint32_t type = kinds[i].type;
-		uint64_t ours = namespace_inode_of(0, type);
-		char path[48];
+	char path[48];
 
-		/* With no file of our own, the kernel lacks that type. */
-		if (!ours && errno != ENOENT)
+	snprintf(path, sizeof path, "/proc/%d/ns", pid);
+	AUTO_FD int our_fd = open("/proc/self/ns", O_PATH | O_CLOEXEC);
+	AUTO_FD int its_fd = our_fd < 0 ? -1 : open(path, O_PATH | O_CLOEXEC);
+	if (its_fd < 0)
+		return error_sys(err, "open the namespaces of process %d", pid);
+
+	for (size_t i = 0; i < NAMESPACE_TYPES; i++) {
+		char ours[48] = "", its[48] = "";
+
+		if (readlinkat(our_fd, kinds[i].file, ours, sizeof ours - 1) < 0) {
+			if (errno == ENOENT)
+				continue; /* the kernel lacks that type */
 			return error_sys(err, "identify our %s namespace", kinds[i].file);
-		if (ours && namespace_inode_of(pid, type) != ours)
-			TRY(namespace_add(set, type, path_of(path, pid, type), err));
+		}
+		if (readlinkat(its_fd, kinds[i].file, its, sizeof its - 1) > 0 &&
+		    text_equal(ours, its))
+			continue;
+
+		int fd = openat(its_fd, kinds[i].file, O_RDONLY | O_CLOEXEC);
+		if (fd < 0)
+			return error_sys(err, "open the namespace %s/%s", path, kinds[i].file);
+		put(set, i, fd);
 	}
 	return 0;
 }

@@ -19,6 +19,7 @@ from report import amount, print_table, verdict
 LEVELS = ("process", "gvisor", "microvm", "wasm")
 MOST_ADDED = 0.10
 WORKLOADS = Path(os.environ["SBX_LEVELS"])
+MICROVM = Path(os.environ["SBX_MICROVM_DIR"])
 
 
 def make_bundle(folder, workload):
@@ -27,10 +28,24 @@ def make_bundle(folder, workload):
     return folder
 
 
+def bare_qemu(folder, image):
+    """It boots the same kernel, with the workload as init, and ends when that does."""
+    initramfs = folder / "initramfs"
+    pack = ["cpio", "--create", "--format=newc", "--quiet", f"--file={initramfs}"]
+    subprocess.run(pack, input=b"workload", cwd=image / "rootfs/bin", check=True)
+    machine = """qemu-system-x86_64 -machine microvm,rtc=on -accel tcg,thread=single -cpu Nehalem
+        -m 1152M -nodefaults -no-reboot -display none""".split()
+    line = """rdinit=/workload quiet panic=-1 reboot=t cryptomgr.notests mitigations=off
+        no_timer_check tsc=reliable tsc_early_khz=2500000""".split()
+    return [*machine, "-kernel", MICROVM / "kernel", "-initrd", initramfs, "-append", " ".join(line)]
+
+
 def bare_engine(level, folder, image):
     if level == "gvisor":
         options = ["--root", folder / "runsc", "--ignore-cgroups", "--network=none"]
         return ["runsc", *options, "run", "--bundle", image, "bare"]
+    if level == "microvm":
+        return bare_qemu(folder, image)
     if level == "wasm":
         options = ["--quiet", "--disable-cache", "--wasmer-dir", folder / "wasmer"]
         return [WORKLOADS / "wasmer", "run", *options, image / "rootfs/bin/workload.wasm"]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 PAUSE_S = 0.01  # what the kernel tidies up later is not the next contender's cost
+ENVIRONMENT = {name: os.environ[name] for name in ("PATH", "SBX_MICROVM_DIR") if name in os.environ}
 
 
 class Cost(NamedTuple):
@@ -31,7 +32,7 @@ class Contender:
     def start(self, *words, wrapper=()):
         argv = [*wrapper, *self.command, *words]
         streams = [(os.POSIX_SPAWN_OPEN, fd, self.output, os.O_RDWR, 0) for fd in range(3)]
-        return os.posix_spawnp(argv[0], argv, {"PATH": os.environ["PATH"]}, file_actions=streams)
+        return os.posix_spawnp(argv[0], argv, ENVIRONMENT, file_actions=streams)
 
     def finish(self, pid=-1):
         if os.waitpid(pid, 0)[1]:
