@@ -37,7 +37,8 @@ def bare_qemu(folder, image):
         -m 1152M -nodefaults -no-reboot -display none""".split()
     line = """rdinit=/workload quiet panic=-1 reboot=t cryptomgr.notests mitigations=off
         no_timer_check tsc=reliable tsc_early_khz=2500000""".split()
-    return [*machine, "-kernel", MICROVM / "kernel", "-initrd", initramfs, "-append", " ".join(line)]
+    files = ["-kernel", MICROVM / "kernel", "-initrd", initramfs]
+    return [*machine, *files, "-append", " ".join(line)]
 
 
 def bare_engine(level, folder, image):
