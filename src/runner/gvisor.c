@@ -24,7 +24,7 @@
 #define CONSOLE_SOCKET "console"
 #define ID "workload"
 
-enum { START_PATIENCE_MS = 120000, LOOK_EVERY_MS = 5, KILL_PATIENCE_S = 30 };
+enum { START_PATIENCE_MS = 120000, LOOK_EVERY_MS = 5, KILL_PATIENCE_S = 30, HIGH_FD = 1000 };
 
 struct session {
 	struct arena *arena;
@@ -82,6 +82,17 @@ static void pass_signal(const void *context, int signal)
 		  &(struct error){ 0 });
 }
 
+/*
+ * Each time a process with threads outgrows its table of descriptors, Linux stalls it for a grace
+ * period of RCU.  runsc's processes inherit this one, and with it a table that is large enough.
+ */
+static void widen_descriptor_table(void)
+{
+	AUTO_FD int fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	fcntl(fd, F_DUPFD, HIGH_FD);
+}
+
 /* In a session of its own, so that only we get the signals that are sent to our group. */
 static int start(struct session *s, const char *words, struct gvisor_streams *streams,
 		 bool terminal, struct error *err)
@@ -92,6 +103,7 @@ static int start(struct session *s, const char *words, struct gvisor_streams *st
 	if (pid == 0) {
 		setsid();
 		process_reset_signals();
+		widen_descriptor_table();
 		for (int fd = 0; fd < 3; fd++)
 			dup2(streams->far_fds[fd], fd);
 		if (!terminal || pty_adopt(STDIN_FILENO, err) == 0) {

@@ -103,7 +103,8 @@ static void add_mounts(struct arena *arena, struct oci_config *config)
 	if (!show_again(arena, config, "/tmp"))
 		add_mount(arena, config, "tmpfs", "tmpfs", "/tmp", "ro");
 	for (const struct dirent *entry; dev && (entry = file_next_entry(dev));)
-		show_again(arena, config, path_from(arena, "/dev", entry->d_name));
+		if (!text_has_word("pts mqueue", entry->d_name)) /* mere mount points */
+			show_again(arena, config, path_from(arena, "/dev", entry->d_name));
 	add_mount(arena, config, "bind", JAIL_ENGINE "/sbx-enter", ENTER_PROGRAM, "bind,ro");
 	add_mount(arena, config, "bind", BRIEF, ENTER_BRIEF, "bind,ro");
 	add_mount(arena, config, "bind", GVISOR_NEWS, ENTER_NEWS, "bind,noexec");
