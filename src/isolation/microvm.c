@@ -38,18 +38,17 @@ static int probe(struct arena *arena, const char **found, struct error *err)
 		return error_set(err, ENOENT,
 				 MICROVM_VIRTIOFSD " is missing; install the package virtiofsd");
 	if (access(kernel, R_OK) < 0)
-		return error_set(err, ENOENT,
-				 "%s is missing; run " PKGLIBEXECDIR "/prepare-microvm", kernel);
+		return error_set(err, ENOENT, "%s is missing; run sbx-prepare-microvm", kernel);
 
 	*found = arena_printf(
 		arena, "QEMU %s, %s",
 		has_kvm(arena) ?
 			"with KVM" :
-			"emulating the CPU, which is slow, as prepare-microvm found no KVM "
+			"emulating the CPU, which is slow, as sbx-prepare-microvm found no KVM "
 			"that works",
 		microvm_saved_memory(arena, prepared(arena, "")) ?
 			"from a saved VM" :
-			"booting each time until prepare-microvm is run again");
+			"booting each time until sbx-prepare-microvm is run again");
 	return 0;
 }
 

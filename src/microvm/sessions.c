@@ -17,7 +17,7 @@ static int greet(struct sessions *all, const struct frame *frame, const void *pa
 				 frame->type);
 	if (frame->size != strlen(LINK_VERSION) || memcmp(payload, LINK_VERSION, frame->size) != 0)
 		return error_set(err, ESTALE,
-				 "its init is from another version; run prepare-microvm again");
+				 "its init is from another version; run sbx-prepare-microvm again");
 	all->greeted = true;
 	return 0;
 }

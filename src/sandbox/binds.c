@@ -67,6 +67,8 @@ static int add_bind(const struct runtime *rt, const char *text, const char *opti
 	struct oci_mount *mount = LIST_PUSH(arena, &config->mounts);
 	*mount = oci_mount_make(arena, "bind", source,
 				path_clean(arena, colon ? colon + 1 : source), options);
+	if (colon && text_equal(mount->destination, "/"))
+		return error_set(err, EINVAL, "it would cover the root; use --rootfs for that");
 
 	/* Without root, the user namespace already makes the sandbox's user the caller. */
 	if (!rt->rootless) {

@@ -76,6 +76,7 @@ in_image() {
 		contains "$stderr" "sbx-runtime: ?"
 	done
 	exits 125 rt sandbox
+	refuses "it would cover the root; use --rootfs" rt sandbox --ro-bind /usr:/ true
 }
 
 @test "126 and 127 are a command that could not be run" {

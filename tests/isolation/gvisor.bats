@@ -49,19 +49,7 @@ print(made)'
 }
 
 @test "a terminal carries typing, its size and ^C, for init and for exec" {
-	local talk='trap "stty size" WINCH; trap "exit 3" INT
-		echo "<type>"; read -r line; echo "got $line"; stty size
-		echo "<interrupt>"; while :; do sleep 0.1; done'
-	config '.process.terminal = true'
-	script "$talk"
-	exits 3 on_terminal run --bundle "$B" once
-	contains "$output" $'got typed\n24 80'
-
-	config '.process.terminal = false'
-	script 'exec sleep 1000'
-	start
-	exits 3 on_terminal exec --tty c sh -c "$talk"
-	contains "$output" $'got typed\n24 80'
+	check_terminals
 }
 
 @test "kill reaches init's handler, even just after the start, and a signal reaches an exec" {

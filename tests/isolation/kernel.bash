@@ -15,3 +15,18 @@ runs_humaneval() {
 on_terminal() {
 	timeout "$PATIENCE" python3 -IS "$HERE/on_terminal.py" "${RT[@]}" --profile "$PROFILE" "$@"
 }
+
+check_terminals() {
+	local talk='trap "exit 3" INT; echo "<type>"; read -r line; echo "got $line"; stty size
+		echo "<interrupt>"; while :; do sleep 0.1; done'
+	config '.process.terminal = true'
+	script "$talk"
+	exits 3 on_terminal run --bundle "$B" once
+	contains "$output" $'got typed\n24 80'
+
+	config '.process.terminal = false'
+	script 'exec sleep 1000'
+	start
+	exits 3 on_terminal exec --tty c sh -c "$talk"
+	contains "$output" $'got typed\n24 80'
+}

@@ -103,18 +103,7 @@ copy_prepared() {
 }
 
 @test "a terminal carries typing, its size and ^C, for init and for exec" {
-	local talk='trap "exit 3" INT; echo "<type>"; read -r line; echo "got $line"; stty size
-		echo "<interrupt>"; while :; do sleep 0.1; done'
-	config '.process.terminal = true'
-	script "$talk"
-	exits 3 on_terminal run --bundle "$B" once
-	contains "$output" $'got typed\n24 80'
-
-	config '.process.terminal = false'
-	script 'exec sleep 1000'
-	start
-	exits 3 on_terminal exec --tty c sh -c "$talk"
-	contains "$output" $'got typed\n24 80'
+	check_terminals
 }
 
 @test "a stream that is stuck holds up no other, and one that is closed gives SIGPIPE" {
@@ -163,7 +152,7 @@ copy_prepared() {
 
 @test "a VM that cannot start says why, and what is missing says how to get it" {
 	copy_prepared initramfs
-	create_fails 'kernel is missing; run */prepare-microvm'
+	create_fails 'kernel is missing; run sbx-prepare-microvm'
 	echo 'not a kernel' >"$T/vm/kernel"
 	exits 125 at_level -- true
 	contains "$stderr" 'start the microVM: QEMU has stopped; its last words: qemu*kernel'

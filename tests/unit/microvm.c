@@ -102,7 +102,7 @@ TEST(microvm_wants_a_greeting_from_its_own_version)
 	sessions_open(&rig->host, -1);
 	REFUSED(tell(rig, (struct frame){ FRAME_END }, zeros), EPROTO, "before the greeting");
 	REFUSED(tell(rig, (struct frame){ FRAME_HELLO, .size = 3 }, "0/0"), ESTALE,
-		"run prepare-microvm again");
+		"run sbx-prepare-microvm again");
 	sessions_close(&rig->host);
 }
 
