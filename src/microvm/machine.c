@@ -162,11 +162,14 @@ static const char *kernel_line(const struct machine *m)
 	static const char common[] = "console=ttyS0 quiet loglevel=3 panic=-1 reboot=t "
 				     "cryptomgr.notests pcie_ports=compat";
 
-	/* An emulated CPU does not speculate, and may stall for any length of time. */
+	/*
+	 * An emulated CPU does not speculate, and may stall for any length of time.  Before QEMU 8,
+	 * its cmpxchg16b can leave garbage in the flags, and an interrupt then is a panic.
+	 */
 	return m->kvm ? common :
 			arena_printf(m->arena,
 				     "%s mitigations=off no_timer_check tsc=reliable "
-				     "tsc_early_khz=%" PRIu64,
+				     "clearcpuid=cx16 tsc_early_khz=%" PRIu64,
 				     common, counter_khz());
 }
 

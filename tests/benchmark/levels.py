@@ -36,7 +36,7 @@ def bare_qemu(folder, image):
     machine = """qemu-system-x86_64 -machine microvm,rtc=on -accel tcg,thread=single -cpu Nehalem
         -m 1152M -nodefaults -no-reboot -display none""".split()
     line = """rdinit=/workload quiet panic=-1 reboot=t cryptomgr.notests mitigations=off
-        no_timer_check tsc=reliable tsc_early_khz=2500000""".split()
+        no_timer_check tsc=reliable clearcpuid=cx16 tsc_early_khz=2500000""".split()
     files = ["-kernel", MICROVM / "kernel", "-initrd", initramfs]
     return [*machine, *files, "-append", " ".join(line)]
 

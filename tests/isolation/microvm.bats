@@ -90,6 +90,12 @@ copy_prepared() {
 	differ "${said0[1]}" "${said1[1]}"
 }
 
+@test "an emulated kernel does without cmpxchg16b, which old QEMUs get wrong" {
+	exits 0 at_level -- grep ^flags /proc/cpuinfo
+	contains "$output" " cx8 "
+	[[ $output != *cx16* ]]
+}
+
 @test "a limit beyond the saved VM boots a larger one" {
 	exits 0 at_level --memory 3g -- awk '/MemTotal/ { print $2 }' /proc/meminfo
 	((output > 3 << 20)) || unexpected "over 3 GiB"
