@@ -1,5 +1,6 @@
 #include "state/record.h"
 
+#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -12,8 +13,11 @@ enum { FORMAT = 1, MAX_BYTES = 4 * JSON_MAX_BYTES };
 /* These paths are removed and killed through, so a damaged file must not name any other. */
 static const char *check_cgroup_path(const void *value)
 {
+	AUTO_ARENA struct arena arena = { 0 };
 	const char *path = *(const char *const *)value;
-	return text_starts(path, CGROUP_ROOT "/") && !path_has_dotdot(path) ? NULL : "not a cgroup";
+	bool below = *path == '/' && text_starts(path_clean(&arena, path), CGROUP_ROOT "/");
+
+	return below && !path_has_dotdot(path) ? NULL : "not a cgroup";
 }
 
 /* clang-format off */

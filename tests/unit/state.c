@@ -107,6 +107,8 @@ TEST(record_damage_is_named_and_leaves_zeros)
 		{ "'hardened':", "'gardened':", EINVAL, "\"hardened\" is missing" },
 		{ "/a/b'", "/../b'", EINVAL, "not a cgroup" },
 		{ CGROUP_ROOT "/a/b", "/home", EINVAL, "not a cgroup" },
+		{ "/a/b'", "/'", EINVAL, "not a cgroup" },
+		{ "/a/b'", "//.'", EINVAL, "not a cgroup" },
 		{ "{", "[", EINVAL, "delete --force" },
 	};
 	struct file_text text = { 0 };
