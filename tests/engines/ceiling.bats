@@ -41,7 +41,8 @@ runtime_log() {
 }
 
 @test "$ENGINE: --cap-add gains nothing" {
-	holds "sys_admin user_namespaces" --cap-add SYS_ADMIN --cap-add NET_ADMIN --cap-add SYS_PTRACE
+	holds "sys_admin user_namespaces" --cap-add SYS_ADMIN --cap-add NET_ADMIN --cap-add SYS_PTRACE \
+		--security-opt apparmor=unconfined
 }
 
 @test "$ENGINE: --device gains nothing" {
@@ -67,7 +68,8 @@ runtime_log() {
 }
 
 @test "$ENGINE: seccomp=unconfined gains nothing" {
-	holds "no_seccomp user_namespaces" --security-opt seccomp=unconfined
+	holds "no_seccomp user_namespaces" --security-opt seccomp=unconfined \
+		--security-opt apparmor=unconfined
 }
 
 @test "$ENGINE: unmasking /proc gains nothing" {

@@ -95,7 +95,7 @@ on_terminal() {
 # traces_of ID: whatever is left of a container outside the engine's own storage.
 traces_of() {
 	find /run /sys/fs/cgroup/ -ignore_readdir_race -name "*$1*" \
-		-not -path '/run/libpod/*' -not -path '/run/sbx-runtime.*' -print -prune 2>/dev/null
+		-not -path '/run/*libpod/*' -not -path '/run/sbx-runtime.*' -print -prune 2>/dev/null
 	grep -e "$1" /proc/self/mounts
 	pgrep --list-full --full "$1"
 	return 0

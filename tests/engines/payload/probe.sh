@@ -26,7 +26,8 @@ writable_sysctls() { mounted_writable /proc && ! grep -q ' /proc/sys proc ro' /p
 writable_cgroups() { grep -E '^[^ ]+ [^ ]+ cgroup2? rw' /proc/mounts; }
 unmasked() { [ -n "$(head -c 1 /proc/timer_list)" ]; }
 no_memory_limit() { unlimited "$(limit memory.max memory/memory.limit_in_bytes)"; }
-no_pids_limit() { unlimited "$(limit pids.max pids/pids.max)"; }
+# Past Podman's default, since systemd gives a scope some limit even when none is asked for.
+no_pids_limit() { ! [ "$(limit pids.max pids/pids.max)" -le 2048 ]; }
 
 pid_namespace=$1 ipc_namespace=$2 net_namespace=$3 open=
 for check in capabilities sys_admin new_privileges no_seccomp user_namespaces devices host_pids \

@@ -1,11 +1,10 @@
 #!/usr/bin/env bats
 # Those checks of the engines tier in which cgroup v2, systemd or a newer engine make a difference.
-# SBX_FILTER picks others: "." is all of them, and takes several times as long.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 load ../../lib/guest
+load checks
 
-export BATS_TEST_TIMEOUT= # each call of an engine has its own
 readonly PICKED=('two streams' 'run -t' 'pause stops' 'update changes' 'top and stats' 'memory hog'
 	'rm leaves' '--privileged gains' 'default network' "pod's containers")
 
@@ -18,15 +17,8 @@ teardown_file() {
 }
 
 @test "Docker 26 and Podman 5, with systemd and AppArmor, pass the engines' checks" {
-	local tap status=0 name
 	prints 'systemd 2' docker info --format '{{.CgroupDriver}} {{.CgroupVersion}}'
-	tap=$(IFS='|' && SBX_JOBS=1 SBX_RUNTIMES=sbx SBX_FILTER=${SBX_FILTER:-${PICKED[*]}} \
-		/opt/sbx/tests/engines/check {lifecycle,ceiling,network}.{docker,podman} 3>&-) || status=$?
-	sed -E '/^1\.\./d; s/^(not )?ok [0-9]+/# \1ok:/' <<<"$tap" >&3
-	((status == 0))
-	for name in "${PICKED[@]}"; do
-		[[ ${SBX_FILTER:-} ]] || contains "$tap" "$name"
-	done
+	passes_checks /opt/sbx/tests/engines/check {lifecycle,ceiling,network}.{docker,podman}
 }
 
 @test "Podman checkpoints a counting container, and restores it hardened" {

@@ -1,11 +1,23 @@
 #!/usr/bin/env bats
 # Engines without root, whose limits come from the user's own systemd.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 load ../../lib/guest
+load checks
+
+readonly PICKED=('two streams' 'rm leaves')
 
 setup_file() {
+	export DOCKER_HOST=unix:///run/user/1000/docker.sock
 	log_in
+	as_user systemd-run --quiet --user --unit docker -p Delegate=yes -p Type=notify -p NotifyAccess=all \
+		-p TimeoutStartSec="$PATIENCE" --setenv PATH="$PATH" \
+		/usr/share/docker.io/contrib/dockerd-rootless.sh --config-file /etc/docker/daemon.json \
+		--iptables=false --bridge none
+}
+
+teardown_file() {
+	as_user systemctl --user stop docker
 }
 
 # hardens ENGINE: a container that asks for everything gets nothing, and its limits are real.
@@ -31,13 +43,9 @@ hardens() {
 }
 
 @test "rootless Docker 26 hardens and limits a container" {
-	export DOCKER_HOST=unix:///run/user/1000/docker.sock
-	modprobe tun
-	chmod 666 /dev/net/tun # as udev would
-	as_user systemd-run --quiet --user --unit docker -p Delegate=yes -p Type=notify -p NotifyAccess=all \
-		-p TimeoutStartSec="$PATIENCE" --setenv PATH="$PATH" \
-		/usr/share/docker.io/contrib/dockerd-rootless.sh --config-file /etc/docker/daemon.json \
-		--iptables=false --bridge none
 	hardens docker
-	as_user systemctl --user stop docker
+}
+
+@test "both pass the checks of everyday commands" {
+	passes_checks as_user env TMPDIR=/home/tester /opt/sbx/tests/engines/check lifecycle.{docker,podman}
 }
