@@ -9,6 +9,8 @@ readonly PICKED=('two streams' 'rm leaves')
 
 setup_file() {
 	export DOCKER_HOST=unix:///run/user/1000/docker.sock
+	# pasta would copy the routes of the bridges that root's engines have left, and fail on them.
+	ip -brief link show type bridge | cut -d ' ' -f 1 | xargs -r -n 1 ip link delete
 	log_in
 	as_user systemd-run --quiet --user --unit docker -p Delegate=yes -p Type=notify -p NotifyAccess=all \
 		-p TimeoutStartSec="$PATIENCE" --setenv PATH="$PATH" \
