@@ -15,13 +15,11 @@ const struct oci_type job_type = OCI_TYPE(job, NULL,
 	OCI_VALUE(job, reaper, "reaper"));
 /* clang-format on */
 
-static int decode(struct arena *arena, int fd, struct job *job, struct error *err)
+int job_parse(struct arena *arena, struct file_text text, struct job *job, struct error *err)
 {
-	struct file_text text;
+	struct json_document doc = { "the job", text.data, text.size, .raw_strings = true };
 	struct json_error fault;
 
-	TRY(file_read_fd(arena, fd, "the job", JSON_MAX_BYTES, &text, err));
-	struct json_document doc = { "the job", text.data, text.size, .raw_strings = true };
 	if (json_parse(arena, &doc, &fault) < 0 ||
 	    oci_decode(&(struct oci_decoder){ arena, &doc }, doc.root, &job_type, job, &fault) < 0)
 		return error_set(err, EINVAL, "%s", fault.text);
@@ -30,13 +28,15 @@ static int decode(struct arena *arena, int fd, struct job *job, struct error *er
 
 int job_load(struct arena *arena, int argc, char **argv, struct job *job, struct error *err)
 {
+	struct file_text text;
 	uint64_t number = 0;
 
 	if (argc != 5 || number_parse(argv[2], INT32_MAX, &number, err) < 0)
 		return error_set(err, EINVAL, "only sbx-runtime starts this program");
 	AUTO_FD int fd = (int)number;
 	*job = (struct job){ .exec = text_equal(argv[1], "exec"), .program = argv[3] };
-	TRY(decode(arena, fd, job, err));
+	TRY(file_read_fd(arena, fd, "the job", JSON_MAX_BYTES, &text, err));
+	TRY(job_parse(arena, text, job, err));
 
 	LIST_EACH(entry, job->config.process->env)
 		if (text_starts(*entry, "HOME="))

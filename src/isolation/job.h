@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/file.h"
 #include "libocispec/config.h"
 #include "policy/profile.h"
 #include "seccomp/filter.h"
@@ -31,6 +32,9 @@ struct job {
 };
 
 extern const struct oci_type job_type;
+
+/* Fills all but what comes from the command line.  A job with no process is an error. */
+int job_parse(struct arena *arena, struct file_text text, struct job *job, struct error *err);
 
 /* Closes FD.  The process gets HOME if it has none. */
 int job_load(struct arena *arena, int argc, char **argv, struct job *job, struct error *err);

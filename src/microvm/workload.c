@@ -145,17 +145,6 @@ static int launch_process(struct launch *launch, struct workload_process *proces
 	return 0;
 }
 
-static int read_job(struct arena *arena, struct file_text text, struct job *job, struct error *err)
-{
-	struct json_document doc = { "the job", text.data, text.size, .raw_strings = true };
-	struct json_error fault;
-
-	if (json_parse(arena, &doc, &fault) < 0 ||
-	    oci_decode(&(struct oci_decoder){ arena, &doc }, doc.root, &job_type, job, &fault) < 0)
-		return error_set(err, EINVAL, "%s", fault.text);
-	return 0;
-}
-
 /* They were compiled on the host, where that is quicker. */
 static void take_filters(const struct job *job, struct plan *plan)
 {
@@ -238,9 +227,7 @@ int workload_start(struct workload *w, struct workload_process *process, struct 
 	AUTO_LAUNCH struct launch launch = { &arena, &plan, &w->cgroup, LAUNCH_INIT,
 					     .namespaces = &joined };
 
-	TRY(read_job(&arena, process->spec, &job, err));
-	if (!job.config.process)
-		return error_set(err, EINVAL, "the job has no process");
+	TRY(job_parse(&arena, process->spec, &job, err));
 	localise_process(job.config.process, process->size);
 
 	struct profile profile = { .hardened = job.profile.hardened };
