@@ -99,22 +99,20 @@ started_output() {
 @test "the container reaches itself at the address that the engine gave its name" {
 	printf '127.0.0.1 localhost\n192.0.2.1 other\n192.0.2.2\tbox.example box # ours\n' >"$ROOTFS/etc/hosts"
 	config '.hostname = "box"'
-	script "probe serve 9000 | { read -r _; probe connect 192.0.2.2 9000; $TRY; killall probe; } 2>/dev/null"
+	script "probe serve 9000 sh -c 'probe connect 192.0.2.2 9000; $TRY'"
 	create
 	wire "$(state_of pid)"
-	exits 0 started_output
-	contains "$output" $'ok\nENETUNREACH'
+	prints "listening ok ENETUNREACH" started_output
 }
 
 @test "network sysctls apply in the sealed namespace" {
-	script 'probe serve 80 | { head -n 1; killall -q probe; }'
+	script 'probe serve 80 true'
 	create
 	prints EACCES started_output
 	rt delete c
 	config '.linux.sysctl["net.ipv4.ip_unprivileged_port_start"] = "0"'
 	create
-	exits 0 started_output
-	contains "$output" listening
+	prints listening started_output
 }
 
 @test "a user namespace is sealed in the same way" {

@@ -17,7 +17,7 @@ static const struct {
 	{ "fork", job_fork, 1, "COUNT: start up to that many processes" },
 	{ "spin", job_spin, 1, "MS: use that much CPU time" },
 	{ "connect", job_connect, 2, "ADDRESS PORT: open a TCP connection" },
-	{ "serve", job_serve, 1, "PORT: accept TCP connections" },
+	{ "serve", job_serve, 1, "PORT [COMMAND...]: listen for TCP, or while that runs" },
 	{ "set-id", job_set_id, 0, ": every way to make a set-id file here" },
 	{ "swap", job_swap, 2, "PATH PATH: exchange the two until killed" },
 };

@@ -25,6 +25,11 @@ int job_serve(char **args)
 		return 1;
 	}
 	puts("listening");
+	if (args[1]) {
+		/* The command inherits the socket, and the kernel completes connections to it. */
+		puts(outcome_of(execvp(args[1], args + 1)));
+		return 1;
+	}
 	for (;;)
 		close(accept(fd, NULL, NULL));
 }
