@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #define PROGRAM_NAME "sbx_devices"
+#define HINT_FILE    "device-filter"
 
 enum { RESULT, CONTEXT, TYPE, PENDING, MAJOR, MINOR }; /* registers */
 enum { MINOR_BITS = 20, MAX_ATTACHED = 64 };
@@ -134,12 +136,65 @@ static int explain(struct error *err)
 	return error_add(err, "it needs root, and a kernel with CONFIG_CGROUP_BPF");
 }
 
-int devices_load(const device_rules *rules, struct error *err)
+/* This and describe() return -1 with errno set. */
+static int open_by_id(uint32_t id)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof attr);
+	attr.prog_id = id;
+	return (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &attr, sizeof attr);
+}
+
+static int describe(int fd, struct bpf_prog_info *info)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof attr);
+	attr.info.bpf_fd = (uint32_t)fd;
+	attr.info.info_len = sizeof *info;
+	attr.info.info = (uintptr_t)info;
+	return (int)syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &attr, sizeof attr);
+}
+
+/* Goes by the kernel's own copy of the code, so a wrong hint costs time and nothing else. */
+static bool is_same(int fd, struct program *p)
+{
+	uint32_t size = (uint32_t)(p->code.count * sizeof *p->code.items);
+	void *code = arena_alloc(&p->arena, 1, size);
+	struct bpf_prog_info info = { .xlated_prog_len = size,
+				      .xlated_prog_insns = (uintptr_t)code };
+
+	return describe(fd, &info) == 0 && info.type == BPF_PROG_TYPE_CGROUP_DEVICE &&
+	       text_equal(info.name, PROGRAM_NAME) && info.xlated_prog_len == size &&
+	       memcmp(code, p->code.items, size) == 0;
+}
+
+/* The hint is the id of the last one loaded.  Nothing is pinned: it goes with its last cgroup. */
+static int share_or_load(struct program *p, const char *hint_dir)
+{
+	AUTO_FD int dir_fd = file_open_private_dir(hint_dir, &(struct error){ 0 });
+	AUTO_FD int hint_fd =
+		openat(dir_fd, HINT_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	struct bpf_prog_info info = { 0 };
+	uint32_t id;
+
+	AUTO_FD int found_fd = read(hint_fd, &id, sizeof id) == sizeof id ? open_by_id(id) : -1;
+	if (found_fd >= 0 && is_same(found_fd, p))
+		return fd_take(&found_fd);
+
+	int fd = load(p);
+	if (fd >= 0 && describe(fd, &info) == 0 && lseek(hint_fd, 0, SEEK_SET) == 0)
+		file_write_all(hint_fd, &info.id, sizeof info.id);
+	return fd;
+}
+
+int devices_load(const device_rules *rules, const char *hint_dir, struct error *err)
 {
 	struct program p = { 0 };
 
 	compile(&p, rules);
-	int fd = load(&p);
+	int fd = hint_dir ? share_or_load(&p, hint_dir) : load(&p);
 	if (fd < 0)
 		fd = explain(err);
 	arena_free(&p.arena);
@@ -166,16 +221,8 @@ static int detach_if_ours(int cgroup_fd, uint32_t id)
 	struct bpf_prog_info info = { 0 };
 	union bpf_attr attr;
 
-	memset(&attr, 0, sizeof attr);
-	attr.prog_id = id;
-	AUTO_FD int fd = (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &attr, sizeof attr);
-	if (fd < 0)
-		return -1;
-
-	attr.info.bpf_fd = (uint32_t)fd;
-	attr.info.info_len = sizeof info;
-	attr.info.info = (uintptr_t)&info;
-	if (syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &attr, sizeof attr) < 0)
+	AUTO_FD int fd = open_by_id(id);
+	if (fd < 0 || describe(fd, &info) < 0)
 		return -1;
 	if (!text_equal(info.name, PROGRAM_NAME))
 		return 0;

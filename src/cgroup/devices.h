@@ -19,8 +19,11 @@ struct device_rule {
 
 typedef LIST(struct device_rule) device_rules;
 
-/* For each kind of access the last matching rule decides, and with none it is denied. */
-int devices_load(const device_rules *rules, struct error *err);
+/*
+ * For each kind of access the last matching rule decides, and with none it is denied.  The kernel
+ * is slow to verify a program, so callers that give the same `hint_dir` share one where they can.
+ */
+int devices_load(const device_rules *rules, const char *hint_dir, struct error *err);
 
 int devices_attach(int cgroup_fd, int program_fd, struct error *err);
 

@@ -124,6 +124,7 @@ void container_describe(const struct container *c, struct launch *launch)
 
 	launch->arena = c->rt->arena;
 	launch->cgroup = &c->record.cgroup;
+	launch->shared_dir = c->rt->shared_dir;
 	launch->state = state_with(c, OCI_CREATING);
 	launch->agent_path = seccomp ? seccomp->listener_path : NULL;
 	launch->agent_metadata = seccomp ? seccomp->listener_metadata : NULL;

@@ -127,7 +127,7 @@ static int attach_empty_filter(const struct cgroup *cgroup, struct error *err)
 	TRY(cgroup_require(cgroup, err));
 	AUTO_FD int cgroup_fd = cgroup_open(cgroup, NULL, err);
 	AUTO_FD int program_fd =
-		cgroup_fd < 0 ? cgroup_fd : devices_load(&(device_rules){ 0 }, err);
+		cgroup_fd < 0 ? cgroup_fd : devices_load(&(device_rules){ 0 }, NULL, err);
 	return program_fd < 0 ? program_fd : devices_attach(cgroup_fd, program_fd, err);
 }
 

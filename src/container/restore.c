@@ -204,7 +204,7 @@ static int limit_first(struct launch *launch, struct error *err)
 {
 	TRY(cgroup_require(launch->cgroup, err));
 	TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, NULL, err));
-	TRY(launch->devices_fd = devices_load(&launch->plan->device_rules, err));
+	TRY(launch->devices_fd = devices_load(&launch->plan->device_rules, NULL, err));
 	TRY(devices_attach(launch->cgroup_fd, launch->devices_fd, err));
 	return cgroup_finish(launch->cgroup, &launch->plan->settings, err);
 }

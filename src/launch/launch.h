@@ -9,6 +9,7 @@ struct launch {
 	struct arena *arena;
 	const struct plan *plan;
 	const struct cgroup *cgroup;
+	const char *shared_dir;                  /* the runtime's, for all its containers */
 	const char *sub_cgroup;                  /* NULL: the container's own */
 	const struct namespace_set *namespaces;  /* those of plan->joined */
 	int chroot_fd;                           /* for exec, the container's root; else -1 */

@@ -143,6 +143,16 @@ static int supply_mount(struct launch *launch, const struct message *message, st
 	return mount == &rootfs->tree ? error_add(err, "or make the root read-only") : -err->code;
 }
 
+/* A cgroup that was there before us may have the shared filter, and would not take it twice. */
+static int load_devices(struct launch *launch, struct error *err)
+{
+	const struct cgroup *cgroup = launch->cgroup;
+	bool fresh = cgroup->dirs.count && cgroup->dirs.items[0].made;
+
+	return launch->devices_fd = devices_load(&launch->plan->device_rules,
+						 fresh ? launch->shared_dir : NULL, err);
+}
+
 /* Not before the mounts, some of which may be of block devices that the filter denies. */
 static int attach_devices(struct launch *launch, struct error *err)
 {
@@ -243,7 +253,7 @@ int launch_prepare(struct launch *launch, struct error *err)
 
 	/* The process is busy with its namespaces and mounts meanwhile. */
 	if (plan->filter_devices)
-		TRY(launch->devices_fd = devices_load(&plan->device_rules, err));
+		TRY(load_devices(launch, err));
 	TRY(cgroup_finish(launch->cgroup, &plan->settings, err));
 	return serve(launch, err);
 }

@@ -44,6 +44,24 @@ TRY='for how in "<" ">"; do sh -c ": $how/dev/extra" 2>&1 | grep -q "not permitt
 	prints "denied denied" rt exec c sh -c "$TRY"
 }
 
+@test "containers share a loaded filter only if their rules are the same" {
+	local hint=/run/sbx-runtime.shared/device-filter first
+	config ".linux.devices = [$FUSE]"
+	config '.linux.resources.devices = [{allow: true, type: "c", major: 10, minor: 229, access: "rwm"}]'
+	start
+	first=$(od -An -td4 "$hint")
+	prints "open open" inside "$TRY"
+	equal "$(od -An -td4 "$hint")" "$first"
+
+	config '.linux.resources.devices[0].minor = 228'
+	prints "denied denied" inside "$TRY"
+	differ "$(od -An -td4 "$hint")" "$first"
+	for damage in '' '\1' '\1\0\0\0' '\377\377\377\377'; do
+		printf %b "$damage" >"$hint"
+		prints "denied denied" inside "$TRY"
+	done
+}
+
 @test "a node in the image or in a bound folder is useless when hardened" {
 	mkdir folder
 	mknod folder/node c 10 229
