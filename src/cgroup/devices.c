@@ -10,7 +10,7 @@
 #include "base/text.h"
 
 #define PROGRAM_NAME "sbx_devices"
-#define HINT_FILE    "device-filter"
+#define HINT_FILE "device-filter"
 
 enum { RESULT, CONTEXT, TYPE, PENDING, MAJOR, MINOR }; /* registers */
 enum { MINOR_BITS = 20, MAX_ATTACHED = 64 };

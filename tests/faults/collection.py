@@ -167,17 +167,10 @@ def _(series):
 def _(series):
     saving = ("sandbox", "--rootfs", ROOTFS, "--save", "kept", "--", "touch", "file")
     do(*saving)
-    steps = injector.own_steps(*saving)
     finished = everything()
 
-    # Backwards, to the step at which the new files are written but have no name.
-    for step in reversed([step for step in steps if step.changes]):
-        command = injector.stop_at(step, *saving)
-        if injector.order.call == b"syncfs":
-            break
-        command.signal(signal.SIGCONT)
-        command.succeeds()
-        finished = everything()
+    # The new files are written, but have no name.
+    command = injector.stop_before("syncfs", *saving)
     collects_nothing()
     command.signal(signal.SIGKILL)
     command.wait()

@@ -163,10 +163,8 @@ def _(series):
 @tap.test("delete --force ends the container of a command that is stuck, and says what remains")
 def _(series):
     do("run", "--detach", IDLE, "c")
-    last = injector.own_steps("pause", "c")[-1]
-    do("resume", "c")
-    stuck = injector.stop_at(last, "pause", "c")
-    assert injector.order.hit
+    do("pause", "c")
+    stuck = injector.stop_before("write", "resume", "c")
     Command("delete", "--force", "c").refuses("another command still holds")
     wait_until("it has stopped", lambda: state()["status"] == "stopped")
     stuck.signal(signal.SIGKILL)

@@ -19,7 +19,7 @@ enum { PROCESSES = 512, CHILDREN = 8, FRAMES = 8, PLACE_FRAMES = 4, MAX_STEPS = 
 struct order {
 	uint32_t action, process, step, code;
 	uint32_t hit, listed;
-	char call[24];
+	char call[24];           /* if given, the first of this name is hit, whatever its step */
 	uint64_t frames[FRAMES]; /* of the step that was hit, for addr2line */
 	uint32_t taken[PROCESSES];
 	struct listed_step {
@@ -96,6 +96,13 @@ static bool opens_to_look(const char *name, const long words[static 3])
 	return (at || strcmp(name, "open") == 0) && !(words[1 + at] & (O_ACCMODE | O_CREAT));
 }
 
+static bool is_target(const char *name, uint32_t step)
+{
+	if (process != order->process || order->hit)
+		return false;
+	return order->call[0] ? strcmp(name, order->call) == 0 : step == order->step;
+}
+
 bool inject_before(const char *name, const long words[static 3], bool changes)
 {
 	if (!order || busy || is_call(name, words[0], SYS_rt_sigaction) ||
@@ -103,7 +110,7 @@ bool inject_before(const char *name, const long words[static 3], bool changes)
 		return false;
 
 	uint32_t step = __atomic_fetch_add(&order->taken[process], 1, __ATOMIC_SEQ_CST);
-	if (order->action != COUNT && (process != order->process || step != order->step))
+	if (order->action != COUNT && !is_target(name, step))
 		return false;
 
 	struct trace trace = { -2 }; /* without us and the wrapper */

@@ -92,7 +92,19 @@ def own_steps(*words):
 
 def stop_at(step, *words):
     """The command, once it has stopped before that step or ended without coming to it."""
-    command = Command(*words, **arm(STOP, step))
+    return _stopped(Command(*words, **arm(STOP, step)))
+
+
+def stop_before(call, *words):
+    """The command, stopped at its first such call.  Waiting loops shift the numbers of steps."""
+    options = arm(STOP)
+    order.call = call.encode()
+    command = _stopped(Command(*words, **options))
+    assert order.hit, f"no {call}: {command}"
+    return command
+
+
+def _stopped(command):
     flags = os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT
     wait_until("it stops", lambda: os.waitid(os.P_PID, command.pid, flags))
     return command
