@@ -60,3 +60,10 @@ __attribute__((returns_nonnull)) void *arena_grow(struct arena *arena, const voi
 
 #define ARRAY_EACH(item, array) \
 	for (__typeof__(&(array)[0]) item = (array); item < (array) + COUNT_OF(array); item++)
+
+struct pair {
+	const char *key, *value;
+};
+
+typedef LIST(const char *) string_list;
+typedef LIST(struct pair) pair_list;

@@ -7,13 +7,13 @@
 
 #include <sys/personality.h>
 
-const struct oci_name oci_namespace_names[] = {
+const struct named_value oci_namespace_names[] = {
 	{ "cgroup", CLONE_NEWCGROUP }, { "ipc", CLONE_NEWIPC }, { "mount", CLONE_NEWNS },
 	{ "network", CLONE_NEWNET },   { "pid", CLONE_NEWPID }, { "time", CLONE_NEWTIME },
 	{ "user", CLONE_NEWUSER },     { "uts", CLONE_NEWUTS }, { 0 },
 };
 
-const struct oci_name oci_propagation_names[] = {
+const struct named_value oci_propagation_names[] = {
 	{ "private", MS_PRIVATE },
 	{ "rprivate", MS_PRIVATE | MS_REC },
 	{ "shared", MS_SHARED },
@@ -26,21 +26,21 @@ const struct oci_name oci_propagation_names[] = {
 };
 
 /* Numbers stand in for the constants that the oldest supported headers lack. */
-const struct oci_name oci_memory_policy_modes[] = {
+const struct named_value oci_memory_policy_modes[] = {
 	{ "MPOL_DEFAULT", MPOL_DEFAULT },  { "MPOL_PREFERRED", MPOL_PREFERRED },
 	{ "MPOL_BIND", MPOL_BIND },        { "MPOL_INTERLEAVE", MPOL_INTERLEAVE },
 	{ "MPOL_LOCAL", MPOL_LOCAL },      { "MPOL_PREFERRED_MANY", 5 },
 	{ "MPOL_WEIGHTED_INTERLEAVE", 6 }, { 0 },
 };
 
-const struct oci_name oci_memory_policy_flags[] = {
+const struct named_value oci_memory_policy_flags[] = {
 	{ "MPOL_F_NUMA_BALANCING", MPOL_F_NUMA_BALANCING },
 	{ "MPOL_F_RELATIVE_NODES", MPOL_F_RELATIVE_NODES },
 	{ "MPOL_F_STATIC_NODES", MPOL_F_STATIC_NODES },
 	{ 0 },
 };
 
-static const struct oci_name device_types[] = {
+static const struct named_value device_types[] = {
 	{ "c", OCI_DEVICE_CHAR },
 	{ "u", OCI_DEVICE_CHAR },
 	{ "b", OCI_DEVICE_BLOCK },
@@ -48,7 +48,7 @@ static const struct oci_name device_types[] = {
 	{ 0 },
 };
 
-static const struct oci_name domains[] = {
+static const struct named_value domains[] = {
 	{ "LINUX", PER_LINUX },
 	{ "LINUX32", PER_LINUX32 },
 	{ 0 },
@@ -78,9 +78,9 @@ static bool ends_word(const char *word, const char *at)
 	return *at == ',' && !(strncmp(word, "mpol=", 5) == 0 && at[1] >= '0' && at[1] <= '9');
 }
 
-oci_strings oci_mount_words(struct arena *arena, const oci_strings *options)
+string_list oci_mount_words(struct arena *arena, const string_list *options)
 {
-	oci_strings words = { 0 };
+	string_list words = { 0 };
 
 	LIST_EACH(option, *options) {
 		char *word = arena_alloc(arena, 1, strlen(*option) + 1), *end = word;
@@ -117,7 +117,7 @@ bool oci_mount_is_bind(const struct oci_mount *mount)
 
 const char *oci_hook_stage_name(enum oci_hook_stage stage)
 {
-	return oci_hooks_type.fields[stage].key;
+	return oci_hooks_schema.fields[stage].key;
 }
 
 static const char *check_version(const void *value)
@@ -155,7 +155,7 @@ static const char *check_personality(const void *object)
 
 static const char *check_annotation(const void *value)
 {
-	return ((const struct oci_pair *)value)->key[0] ? NULL : "a key may not be empty";
+	return ((const struct pair *)value)->key[0] ? NULL : "a key may not be empty";
 }
 
 static const char *check_linux(const void *object)
@@ -172,104 +172,104 @@ static const char *check_linux(const void *object)
 }
 
 /* clang-format off */
-static const struct oci_type root_type = OCI_TYPE(oci_root, NULL,
-	OCI_VALUE(oci_root, path, "path", .required = true),
-	OCI_VALUE(oci_root, readonly, "readonly"));
+static const struct schema root_schema = SCHEMA(oci_root, NULL,
+	FIELD_VALUE(oci_root, path, "path", .required = true),
+	FIELD_VALUE(oci_root, readonly, "readonly"));
 
-static const struct oci_type id_mapping_type = OCI_TYPE(oci_id_mapping, NULL,
-	OCI_VALUE(oci_id_mapping, container_id, "containerID", .required = true),
-	OCI_VALUE(oci_id_mapping, host_id, "hostID", .required = true),
-	OCI_VALUE(oci_id_mapping, size, "size", .required = true, .min = 1, .max = UINT32_MAX));
+static const struct schema id_mapping_schema = SCHEMA(oci_id_mapping, NULL,
+	FIELD_VALUE(oci_id_mapping, container_id, "containerID", .required = true),
+	FIELD_VALUE(oci_id_mapping, host_id, "hostID", .required = true),
+	FIELD_VALUE(oci_id_mapping, size, "size", .required = true, .min = 1, .max = UINT32_MAX));
 
-static const struct oci_type mount_type = OCI_TYPE(oci_mount, check_mount,
-	OCI_VALUE(oci_mount, destination, "destination", .required = true),
-	OCI_VALUE(oci_mount, type, "type"),
-	OCI_VALUE(oci_mount, source, "source"),
-	OCI_VALUES(oci_mount, options, "options"),
-	OCI_NESTED(oci_mount, uid_mappings, "uidMappings", OCI_LIST, id_mapping_type),
-	OCI_NESTED(oci_mount, gid_mappings, "gidMappings", OCI_LIST, id_mapping_type));
+static const struct schema mount_schema = SCHEMA(oci_mount, check_mount,
+	FIELD_VALUE(oci_mount, destination, "destination", .required = true),
+	FIELD_VALUE(oci_mount, type, "type"),
+	FIELD_VALUE(oci_mount, source, "source"),
+	FIELD_VALUES(oci_mount, options, "options"),
+	FIELD_NESTED(oci_mount, uid_mappings, "uidMappings", FIELD_LIST, id_mapping_schema),
+	FIELD_NESTED(oci_mount, gid_mappings, "gidMappings", FIELD_LIST, id_mapping_schema));
 
-static const struct oci_type hook_type = OCI_TYPE(oci_hook, NULL,
-	OCI_VALUE(oci_hook, path, "path", .required = true, .check = oci_check_absolute),
-	OCI_VALUES(oci_hook, args, "args"),
-	OCI_VALUES(oci_hook, env, "env", .check = oci_check_variable),
-	OCI_VALUE(oci_hook, timeout, "timeout", .min = 1, .max = INT32_MAX));
+static const struct schema hook_schema = SCHEMA(oci_hook, NULL,
+	FIELD_VALUE(oci_hook, path, "path", .required = true, .check = schema_check_absolute),
+	FIELD_VALUES(oci_hook, args, "args"),
+	FIELD_VALUES(oci_hook, env, "env", .check = oci_check_variable),
+	FIELD_VALUE(oci_hook, timeout, "timeout", .min = 1, .max = INT32_MAX));
 
 /* In the order of enum oci_hook_stage. */
-const struct oci_type oci_hooks_type = OCI_TYPE(oci_hooks, NULL,
-	OCI_NESTED(oci_hooks, at[OCI_PRESTART], "prestart", OCI_LIST, hook_type),
-	OCI_NESTED(oci_hooks, at[OCI_CREATE_RUNTIME], "createRuntime", OCI_LIST, hook_type),
-	OCI_NESTED(oci_hooks, at[OCI_CREATE_CONTAINER], "createContainer", OCI_LIST, hook_type),
-	OCI_NESTED(oci_hooks, at[OCI_START_CONTAINER], "startContainer", OCI_LIST, hook_type),
-	OCI_NESTED(oci_hooks, at[OCI_POSTSTART], "poststart", OCI_LIST, hook_type),
-	OCI_NESTED(oci_hooks, at[OCI_POSTSTOP], "poststop", OCI_LIST, hook_type));
+const struct schema oci_hooks_schema = SCHEMA(oci_hooks, NULL,
+	FIELD_NESTED(oci_hooks, at[OCI_PRESTART], "prestart", FIELD_LIST, hook_schema),
+	FIELD_NESTED(oci_hooks, at[OCI_CREATE_RUNTIME], "createRuntime", FIELD_LIST, hook_schema),
+	FIELD_NESTED(oci_hooks, at[OCI_CREATE_CONTAINER], "createContainer", FIELD_LIST, hook_schema),
+	FIELD_NESTED(oci_hooks, at[OCI_START_CONTAINER], "startContainer", FIELD_LIST, hook_schema),
+	FIELD_NESTED(oci_hooks, at[OCI_POSTSTART], "poststart", FIELD_LIST, hook_schema),
+	FIELD_NESTED(oci_hooks, at[OCI_POSTSTOP], "poststop", FIELD_LIST, hook_schema));
 
-static const struct oci_type namespace_type = OCI_TYPE(oci_namespace, NULL,
-	OCI_NAMED(oci_namespace, type, "type", OCI_ENUM, oci_namespace_names, .required = true),
-	OCI_VALUE(oci_namespace, path, "path", .check = oci_check_absolute));
+static const struct schema namespace_schema = SCHEMA(oci_namespace, NULL,
+	FIELD_NAMED(oci_namespace, type, "type", FIELD_ENUM, oci_namespace_names, .required = true),
+	FIELD_VALUE(oci_namespace, path, "path", .check = schema_check_absolute));
 
-static const struct oci_type device_type = OCI_TYPE(oci_device, NULL,
-	OCI_VALUE(oci_device, path, "path", .required = true, .check = oci_check_absolute),
-	OCI_NAMED(oci_device, type, "type", OCI_ENUM, device_types, .required = true),
-	OCI_VALUE(oci_device, major, "major", .always = true, .max = (1 << 12) - 1),
-	OCI_VALUE(oci_device, minor, "minor", .always = true, .max = (1 << 20) - 1),
-	OCI_VALUE(oci_device, file_mode, "fileMode"),
-	OCI_VALUE(oci_device, uid, "uid", .max = OCI_MAX_ID),
-	OCI_VALUE(oci_device, gid, "gid", .max = OCI_MAX_ID));
+static const struct schema device_schema = SCHEMA(oci_device, NULL,
+	FIELD_VALUE(oci_device, path, "path", .required = true, .check = schema_check_absolute),
+	FIELD_NAMED(oci_device, type, "type", FIELD_ENUM, device_types, .required = true),
+	FIELD_VALUE(oci_device, major, "major", .always = true, .max = (1 << 12) - 1),
+	FIELD_VALUE(oci_device, minor, "minor", .always = true, .max = (1 << 20) - 1),
+	FIELD_VALUE(oci_device, file_mode, "fileMode"),
+	FIELD_VALUE(oci_device, uid, "uid", .max = OCI_MAX_ID),
+	FIELD_VALUE(oci_device, gid, "gid", .max = OCI_MAX_ID));
 
-static const struct oci_type net_device_type = OCI_TYPE(oci_net_device, NULL,
-	OCI_VALUE(oci_net_device, name, "name"));
+static const struct schema net_device_schema = SCHEMA(oci_net_device, NULL,
+	FIELD_VALUE(oci_net_device, name, "name"));
 
-static const struct oci_type intel_rdt_type = OCI_TYPE(oci_intel_rdt, NULL,
-	OCI_VALUE(oci_intel_rdt, clos_id, "closID"),
-	OCI_VALUES(oci_intel_rdt, schemata, "schemata"),
-	OCI_VALUE(oci_intel_rdt, l3_cache_schema, "l3CacheSchema"),
-	OCI_VALUE(oci_intel_rdt, mem_bw_schema, "memBwSchema"),
-	OCI_VALUE(oci_intel_rdt, enable_monitoring, "enableMonitoring"));
+static const struct schema intel_rdt_schema = SCHEMA(oci_intel_rdt, NULL,
+	FIELD_VALUE(oci_intel_rdt, clos_id, "closID"),
+	FIELD_VALUES(oci_intel_rdt, schemata, "schemata"),
+	FIELD_VALUE(oci_intel_rdt, l3_cache_schema, "l3CacheSchema"),
+	FIELD_VALUE(oci_intel_rdt, mem_bw_schema, "memBwSchema"),
+	FIELD_VALUE(oci_intel_rdt, enable_monitoring, "enableMonitoring"));
 
-static const struct oci_type memory_policy_type = OCI_TYPE(oci_memory_policy, NULL,
-	OCI_NAMED(oci_memory_policy, mode, "mode", OCI_ENUM, oci_memory_policy_modes,
+static const struct schema memory_policy_schema = SCHEMA(oci_memory_policy, NULL,
+	FIELD_NAMED(oci_memory_policy, mode, "mode", FIELD_ENUM, oci_memory_policy_modes,
 		  .required = true),
-	OCI_VALUE(oci_memory_policy, nodes, "nodes"),
-	OCI_NAMED(oci_memory_policy, flags, "flags", OCI_FLAGS, oci_memory_policy_flags));
+	FIELD_VALUE(oci_memory_policy, nodes, "nodes"),
+	FIELD_NAMED(oci_memory_policy, flags, "flags", FIELD_FLAGS, oci_memory_policy_flags));
 
-static const struct oci_type personality_type = OCI_TYPE(oci_personality, check_personality,
-	OCI_NAMED(oci_personality, domain, "domain", OCI_ENUM, domains, .required = true),
-	OCI_VALUES(oci_personality, flags, "flags"));
+static const struct schema personality_schema = SCHEMA(oci_personality, check_personality,
+	FIELD_NAMED(oci_personality, domain, "domain", FIELD_ENUM, domains, .required = true),
+	FIELD_VALUES(oci_personality, flags, "flags"));
 
-static const struct oci_type time_offset_type = OCI_TYPE(oci_time_offset, check_clock,
-	OCI_VALUE(oci_time_offset, secs, "secs"),
-	OCI_VALUE(oci_time_offset, nanosecs, "nanosecs", .max = 999999999));
+static const struct schema time_offset_schema = SCHEMA(oci_time_offset, check_clock,
+	FIELD_VALUE(oci_time_offset, secs, "secs"),
+	FIELD_VALUE(oci_time_offset, nanosecs, "nanosecs", .max = 999999999));
 
-static const struct oci_type linux_type = OCI_TYPE(oci_linux, check_linux,
-	OCI_NESTED(oci_linux, namespaces, "namespaces", OCI_LIST, namespace_type),
-	OCI_NESTED(oci_linux, uid_mappings, "uidMappings", OCI_LIST, id_mapping_type),
-	OCI_NESTED(oci_linux, gid_mappings, "gidMappings", OCI_LIST, id_mapping_type),
-	OCI_NESTED(oci_linux, time_offsets, "timeOffsets", OCI_MAP, time_offset_type),
-	OCI_NESTED(oci_linux, devices, "devices", OCI_LIST, device_type),
-	OCI_NESTED(oci_linux, net_devices, "netDevices", OCI_MAP, net_device_type),
-	OCI_VALUE(oci_linux, cgroups_path, "cgroupsPath"),
-	OCI_NESTED(oci_linux, resources, "resources", OCI_INLINE, oci_resources_type),
-	OCI_PAIRS(oci_linux, sysctl, "sysctl"),
-	OCI_NESTED(oci_linux, seccomp, "seccomp", OCI_POINTER, oci_seccomp_type),
-	OCI_NAMED(oci_linux, rootfs_propagation, "rootfsPropagation", OCI_ENUM,
+static const struct schema linux_schema = SCHEMA(oci_linux, check_linux,
+	FIELD_NESTED(oci_linux, namespaces, "namespaces", FIELD_LIST, namespace_schema),
+	FIELD_NESTED(oci_linux, uid_mappings, "uidMappings", FIELD_LIST, id_mapping_schema),
+	FIELD_NESTED(oci_linux, gid_mappings, "gidMappings", FIELD_LIST, id_mapping_schema),
+	FIELD_NESTED(oci_linux, time_offsets, "timeOffsets", FIELD_MAP, time_offset_schema),
+	FIELD_NESTED(oci_linux, devices, "devices", FIELD_LIST, device_schema),
+	FIELD_NESTED(oci_linux, net_devices, "netDevices", FIELD_MAP, net_device_schema),
+	FIELD_VALUE(oci_linux, cgroups_path, "cgroupsPath"),
+	FIELD_NESTED(oci_linux, resources, "resources", FIELD_INLINE, oci_resources_schema),
+	FIELD_PAIRS(oci_linux, sysctl, "sysctl"),
+	FIELD_NESTED(oci_linux, seccomp, "seccomp", FIELD_POINTER, oci_seccomp_schema),
+	FIELD_NAMED(oci_linux, rootfs_propagation, "rootfsPropagation", FIELD_ENUM,
 		  oci_propagation_names),
-	OCI_VALUES(oci_linux, masked_paths, "maskedPaths", .check = oci_check_absolute),
-	OCI_VALUES(oci_linux, readonly_paths, "readonlyPaths", .check = oci_check_absolute),
-	OCI_VALUE(oci_linux, mount_label, "mountLabel"),
-	OCI_NESTED(oci_linux, intel_rdt, "intelRdt", OCI_POINTER, intel_rdt_type),
-	OCI_NESTED(oci_linux, memory_policy, "memoryPolicy", OCI_POINTER, memory_policy_type),
-	OCI_NESTED(oci_linux, personality, "personality", OCI_POINTER, personality_type));
+	FIELD_VALUES(oci_linux, masked_paths, "maskedPaths", .check = schema_check_absolute),
+	FIELD_VALUES(oci_linux, readonly_paths, "readonlyPaths", .check = schema_check_absolute),
+	FIELD_VALUE(oci_linux, mount_label, "mountLabel"),
+	FIELD_NESTED(oci_linux, intel_rdt, "intelRdt", FIELD_POINTER, intel_rdt_schema),
+	FIELD_NESTED(oci_linux, memory_policy, "memoryPolicy", FIELD_POINTER, memory_policy_schema),
+	FIELD_NESTED(oci_linux, personality, "personality", FIELD_POINTER, personality_schema));
 
-const struct oci_type oci_config_type = OCI_TYPE(oci_config, NULL,
-	OCI_VALUE(oci_config, version, "ociVersion", .required = true, .check = check_version),
-	OCI_NESTED(oci_config, process, "process", OCI_POINTER, oci_process_type),
-	OCI_NESTED(oci_config, root, "root", OCI_INLINE, root_type, .required = true),
-	OCI_VALUE(oci_config, hostname, "hostname"),
-	OCI_VALUE(oci_config, domainname, "domainname"),
-	OCI_NESTED(oci_config, mounts, "mounts", OCI_LIST, mount_type),
-	OCI_NESTED(oci_config, hooks, "hooks", OCI_INLINE, oci_hooks_type),
-	OCI_PAIRS(oci_config, annotations, "annotations", .check = check_annotation),
-	OCI_NESTED(oci_config, os, "linux", OCI_INLINE, linux_type),
-	OCI_VALUE(oci_config, vm, "vm"));
+const struct schema oci_config_schema = SCHEMA(oci_config, NULL,
+	FIELD_VALUE(oci_config, version, "ociVersion", .required = true, .check = check_version),
+	FIELD_NESTED(oci_config, process, "process", FIELD_POINTER, oci_process_schema),
+	FIELD_NESTED(oci_config, root, "root", FIELD_INLINE, root_schema, .required = true),
+	FIELD_VALUE(oci_config, hostname, "hostname"),
+	FIELD_VALUE(oci_config, domainname, "domainname"),
+	FIELD_NESTED(oci_config, mounts, "mounts", FIELD_LIST, mount_schema),
+	FIELD_NESTED(oci_config, hooks, "hooks", FIELD_INLINE, oci_hooks_schema),
+	FIELD_PAIRS(oci_config, annotations, "annotations", .check = check_annotation),
+	FIELD_NESTED(oci_config, os, "linux", FIELD_INLINE, linux_schema),
+	FIELD_VALUE(oci_config, vm, "vm"));
 /* clang-format on */

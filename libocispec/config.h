@@ -20,13 +20,13 @@ typedef LIST(struct oci_id_mapping) oci_id_mappings;
 
 struct oci_mount {
 	const char *destination, *type, *source;
-	oci_strings options;
+	string_list options;
 	oci_id_mappings uid_mappings, gid_mappings;
 };
 
 struct oci_hook {
 	const char *path;
-	oci_strings args, env;
+	string_list args, env;
 	int32_t timeout; /* seconds; 0 when absent */
 };
 
@@ -53,7 +53,7 @@ struct oci_device {
 	const char *path;
 	uint32_t type; /* enum oci_device_type */
 	uint32_t major, minor, uid, gid;
-	struct oci_opt_u32 file_mode;
+	struct opt_u32 file_mode;
 };
 
 struct oci_net_device {
@@ -63,7 +63,7 @@ struct oci_net_device {
 
 struct oci_intel_rdt {
 	const char *clos_id, *l3_cache_schema, *mem_bw_schema;
-	oci_strings schemata;
+	string_list schemata;
 	bool enable_monitoring;
 };
 
@@ -74,7 +74,7 @@ struct oci_memory_policy {
 
 struct oci_personality {
 	uint32_t domain; /* PER_* */
-	oci_strings flags;
+	string_list flags;
 };
 
 struct oci_time_offset {
@@ -91,10 +91,10 @@ struct oci_linux {
 	LIST(struct oci_net_device) net_devices;
 	const char *cgroups_path;
 	struct oci_resources resources;
-	oci_pairs sysctl;
+	pair_list sysctl;
 	struct oci_seccomp *seccomp;
 	uint32_t rootfs_propagation; /* MS_*; 0 when absent */
-	oci_strings masked_paths, readonly_paths;
+	string_list masked_paths, readonly_paths;
 	const char *mount_label;
 	struct oci_intel_rdt *intel_rdt;
 	struct oci_memory_policy *memory_policy;
@@ -108,14 +108,14 @@ struct oci_config {
 	const char *hostname, *domainname;
 	LIST(struct oci_mount) mounts;
 	struct oci_hooks hooks;
-	oci_pairs annotations;
+	pair_list annotations;
 	struct oci_linux os; /* "linux", a word that compilers define as a macro */
 	const struct json_node *vm;
 };
 
-extern const struct oci_type oci_config_type, oci_hooks_type;
-extern const struct oci_name oci_namespace_names[], oci_propagation_names[];
-extern const struct oci_name oci_memory_policy_modes[], oci_memory_policy_flags[];
+extern const struct schema oci_config_schema, oci_hooks_schema;
+extern const struct named_value oci_namespace_names[], oci_propagation_names[];
+extern const struct named_value oci_memory_policy_modes[], oci_memory_policy_flags[];
 
 /* The entry for a CLONE_NEW* flag, or NULL. */
 struct oci_namespace *oci_find_namespace(const struct oci_config *config, uint32_t type);
@@ -125,7 +125,7 @@ struct oci_mount oci_mount_make(struct arena *arena, const char *type, const cha
 				const char *destination, const char *options);
 
 /* One entry of `options` may hold several words, and SELinux quotes its commas. */
-oci_strings oci_mount_words(struct arena *arena, const oci_strings *options);
+string_list oci_mount_words(struct arena *arena, const string_list *options);
 
 bool oci_mount_has_option(const struct oci_mount *mount, const char *option);
 bool oci_mount_is_bind(const struct oci_mount *mount);

@@ -7,7 +7,7 @@
 
 #include "libocispec/schema.h"
 
-static int expect(const struct oci_decoder *d, const struct json_node *node, enum json_type type,
+static int expect(const struct schema_decoder *d, const struct json_node *node, enum json_type type,
 		  struct json_error *err)
 {
 	if (node->type == type)
@@ -17,17 +17,17 @@ static int expect(const struct oci_decoder *d, const struct json_node *node, enu
 }
 
 /* Yields the number's 64 bits if it is whole and within both the C type's and the field's range. */
-static int read_integer(const struct oci_decoder *d, const struct json_node *node,
-			const struct oci_field *field, uint64_t *bits, struct json_error *err)
+static int read_integer(const struct schema_decoder *d, const struct json_node *node,
+			const struct field *field, uint64_t *bits, struct json_error *err)
 {
 	static const struct {
 		int64_t min;
 		uint64_t max;
 	} ranges[] = {
-		[OCI_I32] = { INT32_MIN, INT32_MAX },     [OCI_I64] = { INT64_MIN, INT64_MAX },
-		[OCI_OPT_I64] = { INT64_MIN, INT64_MAX }, [OCI_U32] = { 0, UINT32_MAX },
-		[OCI_OPT_U32] = { 0, UINT32_MAX },        [OCI_U64] = { 0, UINT64_MAX },
-		[OCI_OPT_U64] = { 0, UINT64_MAX },
+		[FIELD_I32] = { INT32_MIN, INT32_MAX },     [FIELD_I64] = { INT64_MIN, INT64_MAX },
+		[FIELD_OPT_I64] = { INT64_MIN, INT64_MAX }, [FIELD_U32] = { 0, UINT32_MAX },
+		[FIELD_OPT_U32] = { 0, UINT32_MAX },        [FIELD_U64] = { 0, UINT64_MAX },
+		[FIELD_OPT_U64] = { 0, UINT64_MAX },
 	};
 	bool narrowed = field->min || field->max;
 	int64_t min = narrowed ? field->min : ranges[field->kind].min;
@@ -54,34 +54,34 @@ static int read_integer(const struct oci_decoder *d, const struct json_node *nod
 			 min, max, node->text);
 }
 
-static int decode_integer(const struct oci_decoder *d, const struct json_node *node,
-			  const struct oci_field *field, void *out, struct json_error *err)
+static int decode_integer(const struct schema_decoder *d, const struct json_node *node,
+			  const struct field *field, void *out, struct json_error *err)
 {
 	uint64_t bits = 0;
 	if (read_integer(d, node, field, &bits, err) < 0)
 		return -EINVAL;
 
-	if (field->kind == OCI_I32 || field->kind == OCI_U32)
+	if (field->kind == FIELD_I32 || field->kind == FIELD_U32)
 		*(uint32_t *)out = (uint32_t)bits;
-	else if (field->kind == OCI_OPT_U32)
-		*(struct oci_opt_u32 *)out = (struct oci_opt_u32){ true, (uint32_t)bits };
-	else if (field->kind == OCI_OPT_I64)
-		*(struct oci_opt_i64 *)out = (struct oci_opt_i64){ true, (int64_t)bits };
-	else if (field->kind == OCI_OPT_U64)
-		*(struct oci_opt_u64 *)out = (struct oci_opt_u64){ true, bits };
+	else if (field->kind == FIELD_OPT_U32)
+		*(struct opt_u32 *)out = (struct opt_u32){ true, (uint32_t)bits };
+	else if (field->kind == FIELD_OPT_I64)
+		*(struct opt_i64 *)out = (struct opt_i64){ true, (int64_t)bits };
+	else if (field->kind == FIELD_OPT_U64)
+		*(struct opt_u64 *)out = (struct opt_u64){ true, bits };
 	else
 		*(uint64_t *)out = bits;
 	return 0;
 }
 
 /* ORs the named value into *out. */
-static int decode_name(const struct oci_decoder *d, const struct json_node *node,
-		       const struct oci_name *names, uint32_t *out, struct json_error *err)
+static int decode_name(const struct schema_decoder *d, const struct json_node *node,
+		       const struct named_value *names, uint32_t *out, struct json_error *err)
 {
 	if (expect(d, node, JSON_STRING, err) < 0)
 		return -EINVAL;
 
-	const struct oci_name *found = oci_name_find(names, node->text);
+	const struct named_value *found = named_value_find(names, node->text);
 	if (found) {
 		*out |= found->value;
 		return 0;
@@ -93,48 +93,48 @@ static int decode_name(const struct oci_decoder *d, const struct json_node *node
 			 node->text, choices);
 }
 
-static int decode_kind(const struct oci_decoder *d, const struct json_node *node,
-		       const struct oci_field *field, void *out, struct json_error *err)
+static int decode_kind(const struct schema_decoder *d, const struct json_node *node,
+		       const struct field *field, void *out, struct json_error *err)
 {
 	bool truth = node->type == JSON_BOOL && node->text[0] == 't';
 
 	switch (field->kind) {
-	case OCI_STRING:
+	case FIELD_STRING:
 		*(const char **)out = node->text;
 		return expect(d, node, JSON_STRING, err);
-	case OCI_BOOL:
+	case FIELD_BOOL:
 		*(bool *)out = truth;
 		return expect(d, node, JSON_BOOL, err);
-	case OCI_OPT_BOOL:
-		*(struct oci_opt_bool *)out = (struct oci_opt_bool){ true, truth };
+	case FIELD_OPT_BOOL:
+		*(struct opt_bool *)out = (struct opt_bool){ true, truth };
 		return expect(d, node, JSON_BOOL, err);
-	case OCI_NODE:
+	case FIELD_NODE:
 		*(const struct json_node **)out = node;
 		return 0;
-	case OCI_ENUM:
+	case FIELD_ENUM:
 		return decode_name(d, node, field->names, out, err);
-	case OCI_FLAGS:
+	case FIELD_FLAGS:
 		if (expect(d, node, JSON_ARRAY, err) < 0)
 			return -EINVAL;
 		for (const struct json_node *item = node->child; item; item = item->next)
 			if (decode_name(d, item, field->names, out, err) < 0)
 				return -EINVAL;
 		return 0;
-	case OCI_OBJECT:
-		return oci_decode(d, node, field->type, out, err);
+	case FIELD_OBJECT:
+		return schema_decode(d, node, field->type, out, err);
 	default:
 		return decode_integer(d, node, field, out, err);
 	}
 }
 
-static int decode_element(const struct oci_decoder *d, const struct json_node *node,
-			  const struct oci_field *field, void *out, struct json_error *err)
+static int decode_element(const struct schema_decoder *d, const struct json_node *node,
+			  const struct field *field, void *out, struct json_error *err)
 {
 	void *value = out;
-	if (field->shape == OCI_MAP) {
+	if (field->shape == FIELD_MAP) {
 		*(const char **)out = node->key;
-		if (field->kind == OCI_STRING)
-			value = &((struct oci_pair *)out)->value;
+		if (field->kind == FIELD_STRING)
+			value = &((struct pair *)out)->value;
 	}
 	if (decode_kind(d, node, field, value, err) < 0)
 		return -EINVAL;
@@ -143,20 +143,20 @@ static int decode_element(const struct oci_decoder *d, const struct json_node *n
 	return fault ? json_fail(d->doc, node, err, "%s", fault) : 0;
 }
 
-static int decode_field(const struct oci_decoder *d, const struct json_node *node,
-			const struct oci_field *field, void *out, struct json_error *err)
+static int decode_field(const struct schema_decoder *d, const struct json_node *node,
+			const struct field *field, void *out, struct json_error *err)
 {
-	size_t size = oci_field_size(field);
+	size_t size = field_size(field);
 
-	if (field->shape == OCI_INLINE)
+	if (field->shape == FIELD_INLINE)
 		return decode_element(d, node, field, out, err);
-	if (field->shape == OCI_POINTER) {
+	if (field->shape == FIELD_POINTER) {
 		void *object = arena_alloc(d->arena, 1, size);
 		memcpy(out, &object, sizeof object);
 		return decode_element(d, node, field, object, err);
 	}
 
-	if (expect(d, node, field->shape == OCI_LIST ? JSON_ARRAY : JSON_OBJECT, err) < 0)
+	if (expect(d, node, field->shape == FIELD_LIST ? JSON_ARRAY : JSON_OBJECT, err) < 0)
 		return -EINVAL;
 	LIST(char) list = { .items = arena_alloc(d->arena, node->count + 1, size) };
 	for (const struct json_node *item = node->child; item; item = item->next)
@@ -166,14 +166,14 @@ static int decode_field(const struct oci_decoder *d, const struct json_node *nod
 	return 0;
 }
 
-static const struct oci_field *find_field(const struct oci_decoder *d, const struct oci_type *type,
-					  const struct json_node *member)
+static const struct field *find_field(const struct schema_decoder *d, const struct schema *type,
+				      const struct json_node *member)
 {
-	for (const struct oci_field *field = type->fields; field->key; field++)
+	for (const struct field *field = type->fields; field->key; field++)
 		if (strcmp(field->key, member->key) == 0)
 			return field;
 
-	for (const struct oci_field *field = type->fields; field->key && !d->strict; field++) {
+	for (const struct field *field = type->fields; field->key && !d->strict; field++) {
 		if (strcasecmp(field->key, member->key) != 0)
 			continue;
 		if (d->warn)
@@ -184,29 +184,29 @@ static const struct oci_field *find_field(const struct oci_decoder *d, const str
 	return NULL;
 }
 
-static int refuse_key(const struct oci_decoder *d, const struct oci_type *type,
+static int refuse_key(const struct schema_decoder *d, const struct schema *type,
 		      const struct json_node *member, struct json_error *err)
 {
 	const char *keys = type->fields[0].key;
-	for (const struct oci_field *field = type->fields + 1; field->key; field++)
+	for (const struct field *field = type->fields + 1; field->key; field++)
 		keys = arena_printf(d->arena, "%s, %s", keys, field->key);
 	return json_fail(d->doc, member, err, "unknown key; expected one of %s", keys);
 }
 
 /* Go writes null for an empty list and "" for a string that it has no value for. */
-static bool is_absent(const struct oci_field *field, const struct json_node *member)
+static bool is_absent(const struct field *field, const struct json_node *member)
 {
-	if (field->always && field->kind == OCI_U32)
+	if (field->always && field->kind == FIELD_U32)
 		return false; /* as 0, a uid of null would be root's */
 
-	bool textual = field->kind == OCI_STRING || field->kind == OCI_ENUM;
-	return member->type == JSON_NULL || (textual && field->shape == OCI_INLINE &&
+	bool textual = field->kind == FIELD_STRING || field->kind == FIELD_ENUM;
+	return member->type == JSON_NULL || (textual && field->shape == FIELD_INLINE &&
 					     member->type == JSON_STRING && !member->text[0]);
 }
 
 /* What else is wrong with a file of another version is beside the point, wherever it stands. */
-static int decode_version(const struct oci_decoder *d, const struct json_node *node,
-			  const struct oci_field *field, void *out, struct json_error *err)
+static int decode_version(const struct schema_decoder *d, const struct json_node *node,
+			  const struct field *field, void *out, struct json_error *err)
 {
 	for (const struct json_node *member = node->child; member; member = member->next)
 		if (strcmp(member->key, field->key) == 0 && !is_absent(field, member))
@@ -214,8 +214,8 @@ static int decode_version(const struct oci_decoder *d, const struct json_node *n
 	return 0;
 }
 
-int oci_decode(const struct oci_decoder *d, const struct json_node *node,
-	       const struct oci_type *type, void *out, struct json_error *err)
+int schema_decode(const struct schema_decoder *d, const struct json_node *node,
+		  const struct schema *type, void *out, struct json_error *err)
 {
 	uint64_t seen = 0, given = 0;
 
@@ -225,7 +225,7 @@ int oci_decode(const struct oci_decoder *d, const struct json_node *node,
 		return -EINVAL;
 
 	for (const struct json_node *member = node->child; member; member = member->next) {
-		const struct oci_field *field = find_field(d, type, member);
+		const struct field *field = find_field(d, type, member);
 		if (!field && d->strict)
 			return refuse_key(d, type, member, err);
 		if (!field)
@@ -243,7 +243,7 @@ int oci_decode(const struct oci_decoder *d, const struct json_node *node,
 			return -EINVAL;
 	}
 
-	for (const struct oci_field *field = type->fields; field->key; field++, given >>= 1)
+	for (const struct field *field = type->fields; field->key; field++, given >>= 1)
 		if (field->required && !(given & 1))
 			return json_fail(d->doc, node, err, "\"%s\" is missing or empty",
 					 field->key);

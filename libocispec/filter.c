@@ -5,7 +5,7 @@
 
 enum { MAX_ERRNO = 4094 }; /* the most that libseccomp takes */
 
-const struct oci_name oci_seccomp_actions[] = {
+const struct named_value oci_seccomp_actions[] = {
 	{ "SCMP_ACT_ALLOW", SECCOMP_RET_ALLOW },
 	{ "SCMP_ACT_ERRNO", SECCOMP_RET_ERRNO },
 	{ "SCMP_ACT_KILL", SECCOMP_RET_KILL_THREAD },
@@ -18,14 +18,14 @@ const struct oci_name oci_seccomp_actions[] = {
 	{ 0 },
 };
 
-const struct oci_name oci_seccomp_operators[] = {
+const struct named_value oci_seccomp_operators[] = {
 	{ "SCMP_CMP_EQ", OCI_CMP_EQ }, { "SCMP_CMP_GE", OCI_CMP_GE },
 	{ "SCMP_CMP_GT", OCI_CMP_GT }, { "SCMP_CMP_LE", OCI_CMP_LE },
 	{ "SCMP_CMP_LT", OCI_CMP_LT }, { "SCMP_CMP_MASKED_EQ", OCI_CMP_MASKED_EQ },
 	{ "SCMP_CMP_NE", OCI_CMP_NE }, { 0 },
 };
 
-const struct oci_name oci_seccomp_flags[] = {
+const struct named_value oci_seccomp_flags[] = {
 	{ "SECCOMP_FILTER_FLAG_TSYNC", SECCOMP_FILTER_FLAG_TSYNC },
 	{ "SECCOMP_FILTER_FLAG_LOG", SECCOMP_FILTER_FLAG_LOG },
 	{ "SECCOMP_FILTER_FLAG_SPEC_ALLOW", SECCOMP_FILTER_FLAG_SPEC_ALLOW },
@@ -52,7 +52,7 @@ static const char *check_architecture(const void *value)
 	return "unknown architecture; expected a name such as SCMP_ARCH_X86_64";
 }
 
-static const char *check_errno(uint32_t action, struct oci_opt_u32 errno_ret)
+static const char *check_errno(uint32_t action, struct opt_u32 errno_ret)
 {
 	if (!errno_ret.value || action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_TRACE)
 		return NULL;
@@ -75,25 +75,25 @@ static const char *check_seccomp(const void *object)
 }
 
 /* clang-format off */
-static const struct oci_type arg_type = OCI_TYPE(oci_syscall_arg, NULL,
-	OCI_VALUE(oci_syscall_arg, index, "index", .required = true, .max = 5),
-	OCI_VALUE(oci_syscall_arg, value, "value", .required = true),
-	OCI_VALUE(oci_syscall_arg, value_two, "valueTwo"),
-	OCI_NAMED(oci_syscall_arg, op, "op", OCI_ENUM, oci_seccomp_operators, .required = true));
+static const struct schema arg_schema = SCHEMA(oci_syscall_arg, NULL,
+	FIELD_VALUE(oci_syscall_arg, index, "index", .required = true, .max = 5),
+	FIELD_VALUE(oci_syscall_arg, value, "value", .required = true),
+	FIELD_VALUE(oci_syscall_arg, value_two, "valueTwo"),
+	FIELD_NAMED(oci_syscall_arg, op, "op", FIELD_ENUM, oci_seccomp_operators, .required = true));
 
-static const struct oci_type syscall_type = OCI_TYPE(oci_syscall, check_syscall,
-	OCI_VALUES(oci_syscall, names, "names"),
-	OCI_NAMED(oci_syscall, action, "action", OCI_ENUM, oci_seccomp_actions, .required = true),
-	OCI_VALUE(oci_syscall, errno_ret, "errnoRet", .max = MAX_ERRNO),
-	OCI_NESTED(oci_syscall, args, "args", OCI_LIST, arg_type));
+static const struct schema syscall_schema = SCHEMA(oci_syscall, check_syscall,
+	FIELD_VALUES(oci_syscall, names, "names"),
+	FIELD_NAMED(oci_syscall, action, "action", FIELD_ENUM, oci_seccomp_actions, .required = true),
+	FIELD_VALUE(oci_syscall, errno_ret, "errnoRet", .max = MAX_ERRNO),
+	FIELD_NESTED(oci_syscall, args, "args", FIELD_LIST, arg_schema));
 
-const struct oci_type oci_seccomp_type = OCI_TYPE(oci_seccomp, check_seccomp,
-	OCI_NAMED(oci_seccomp, default_action, "defaultAction", OCI_ENUM, oci_seccomp_actions,
+const struct schema oci_seccomp_schema = SCHEMA(oci_seccomp, check_seccomp,
+	FIELD_NAMED(oci_seccomp, default_action, "defaultAction", FIELD_ENUM, oci_seccomp_actions,
 		  .required = true),
-	OCI_VALUE(oci_seccomp, default_errno_ret, "defaultErrnoRet", .max = MAX_ERRNO),
-	OCI_VALUES(oci_seccomp, architectures, "architectures", .check = check_architecture),
-	OCI_NAMED(oci_seccomp, flags, "flags", OCI_FLAGS, oci_seccomp_flags),
-	OCI_VALUE(oci_seccomp, listener_path, "listenerPath"),
-	OCI_VALUE(oci_seccomp, listener_metadata, "listenerMetadata"),
-	OCI_NESTED(oci_seccomp, syscalls, "syscalls", OCI_LIST, syscall_type));
+	FIELD_VALUE(oci_seccomp, default_errno_ret, "defaultErrnoRet", .max = MAX_ERRNO),
+	FIELD_VALUES(oci_seccomp, architectures, "architectures", .check = check_architecture),
+	FIELD_NAMED(oci_seccomp, flags, "flags", FIELD_FLAGS, oci_seccomp_flags),
+	FIELD_VALUE(oci_seccomp, listener_path, "listenerPath"),
+	FIELD_VALUE(oci_seccomp, listener_metadata, "listenerMetadata"),
+	FIELD_NESTED(oci_seccomp, syscalls, "syscalls", FIELD_LIST, syscall_schema));
 /* clang-format on */

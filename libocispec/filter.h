@@ -20,21 +20,21 @@ struct oci_syscall_arg {
 };
 
 struct oci_syscall {
-	oci_strings names;
+	string_list names;
 	uint32_t action; /* SECCOMP_RET_* */
-	struct oci_opt_u32 errno_ret;
+	struct opt_u32 errno_ret;
 	LIST(struct oci_syscall_arg) args;
 };
 
 struct oci_seccomp {
 	uint32_t default_action; /* SECCOMP_RET_* */
-	struct oci_opt_u32 default_errno_ret;
-	oci_strings architectures;
+	struct opt_u32 default_errno_ret;
+	string_list architectures;
 	uint32_t flags; /* SECCOMP_FILTER_FLAG_* */
 	const char *listener_path, *listener_metadata;
 	LIST(struct oci_syscall) syscalls;
 };
 
-extern const struct oci_type oci_seccomp_type;
-extern const struct oci_name oci_seccomp_actions[], oci_seccomp_operators[], oci_seccomp_flags[];
+extern const struct schema oci_seccomp_schema;
+extern const struct named_value oci_seccomp_actions[], oci_seccomp_operators[], oci_seccomp_flags[];
 extern const char *const oci_seccomp_architectures[]; /* ends with NULL */

@@ -12,12 +12,12 @@ struct oci_box {
 
 struct oci_user {
 	uint32_t uid, gid;
-	struct oci_opt_u32 umask;
+	struct opt_u32 umask;
 	LIST(uint32_t) additional_gids;
 };
 
 struct oci_capabilities {
-	oci_strings bounding, effective, inheritable, permitted, ambient;
+	string_list bounding, effective, inheritable, permitted, ambient;
 };
 
 struct oci_rlimit {
@@ -47,20 +47,20 @@ struct oci_process {
 	bool terminal;
 	struct oci_box console_size;
 	struct oci_user user;
-	oci_strings args, env;
+	string_list args, env;
 	const char *cwd;
 	struct oci_capabilities *capabilities;
 	LIST(struct oci_rlimit) rlimits;
 	bool no_new_privileges;
 	const char *apparmor_profile, *selinux_label;
-	struct oci_opt_i64 oom_score_adj;
+	struct opt_i64 oom_score_adj;
 	struct oci_scheduler *scheduler;
 	struct oci_io_priority *io_priority;
 	struct oci_cpu_affinity exec_cpu_affinity;
 };
 
-extern const struct oci_type oci_process_type;
-extern const struct oci_name oci_rlimit_names[], oci_scheduler_names[];
+extern const struct schema oci_process_schema;
+extern const struct named_value oci_rlimit_names[], oci_scheduler_names[];
 
 /* A field check for "NAME=value". */
 const char *oci_check_variable(const void *value);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const struct oci_name rule_types[] = {
+static const struct named_value rule_types[] = {
 	{ "a", OCI_DEVICE_ALL },
 	{ "c", OCI_DEVICE_CHAR },
 	{ "b", OCI_DEVICE_BLOCK },
@@ -26,7 +26,7 @@ static const char *check_page_size(const void *value)
 
 static const char *check_unified(const void *value)
 {
-	const char *key = ((const struct oci_pair *)value)->key;
+	const char *key = ((const struct pair *)value)->key;
 	bool valid = key[0] != '.' && strchr(key, '.') && !strchr(key, '/') && !strstr(key, "..");
 	return valid ? NULL : "the key must name a file of the cgroup, such as memory.high";
 }
@@ -35,85 +35,85 @@ static const char *check_unified(const void *value)
 #define LIMIT .min = -1, .max = INT64_MAX
 
 /* clang-format off */
-static const struct oci_type rule_type = OCI_TYPE(oci_device_rule, NULL,
-	OCI_VALUE(oci_device_rule, allow, "allow", .required = true),
-	OCI_NAMED(oci_device_rule, type, "type", OCI_ENUM, rule_types),
-	OCI_VALUE(oci_device_rule, major, "major", .min = -1, .max = INT32_MAX),
-	OCI_VALUE(oci_device_rule, minor, "minor", .min = -1, .max = INT32_MAX),
-	OCI_VALUE(oci_device_rule, access, "access", .check = check_access));
+static const struct schema rule_schema = SCHEMA(oci_device_rule, NULL,
+	FIELD_VALUE(oci_device_rule, allow, "allow", .required = true),
+	FIELD_NAMED(oci_device_rule, type, "type", FIELD_ENUM, rule_types),
+	FIELD_VALUE(oci_device_rule, major, "major", .min = -1, .max = INT32_MAX),
+	FIELD_VALUE(oci_device_rule, minor, "minor", .min = -1, .max = INT32_MAX),
+	FIELD_VALUE(oci_device_rule, access, "access", .check = check_access));
 
-static const struct oci_type memory_type = OCI_TYPE(oci_memory, NULL,
-	OCI_VALUE(oci_memory, limit, "limit", LIMIT),
-	OCI_VALUE(oci_memory, reservation, "reservation", LIMIT),
-	OCI_VALUE(oci_memory, swap, "swap", LIMIT),
-	OCI_VALUE(oci_memory, kernel, "kernel", LIMIT),
-	OCI_VALUE(oci_memory, kernel_tcp, "kernelTCP", LIMIT),
-	OCI_VALUE(oci_memory, swappiness, "swappiness"),
-	OCI_VALUE(oci_memory, disable_oom_killer, "disableOOMKiller"),
-	OCI_VALUE(oci_memory, use_hierarchy, "useHierarchy"),
-	OCI_VALUE(oci_memory, check_before_update, "checkBeforeUpdate"));
+static const struct schema memory_schema = SCHEMA(oci_memory, NULL,
+	FIELD_VALUE(oci_memory, limit, "limit", LIMIT),
+	FIELD_VALUE(oci_memory, reservation, "reservation", LIMIT),
+	FIELD_VALUE(oci_memory, swap, "swap", LIMIT),
+	FIELD_VALUE(oci_memory, kernel, "kernel", LIMIT),
+	FIELD_VALUE(oci_memory, kernel_tcp, "kernelTCP", LIMIT),
+	FIELD_VALUE(oci_memory, swappiness, "swappiness"),
+	FIELD_VALUE(oci_memory, disable_oom_killer, "disableOOMKiller"),
+	FIELD_VALUE(oci_memory, use_hierarchy, "useHierarchy"),
+	FIELD_VALUE(oci_memory, check_before_update, "checkBeforeUpdate"));
 
-static const struct oci_type cpu_type = OCI_TYPE(oci_cpu, NULL,
-	OCI_VALUE(oci_cpu, shares, "shares"),
-	OCI_VALUE(oci_cpu, quota, "quota", LIMIT),
-	OCI_VALUE(oci_cpu, burst, "burst"),
-	OCI_VALUE(oci_cpu, period, "period", .max = 1000000),
-	OCI_VALUE(oci_cpu, realtime_runtime, "realtimeRuntime", LIMIT),
-	OCI_VALUE(oci_cpu, realtime_period, "realtimePeriod"),
-	OCI_VALUE(oci_cpu, cpus, "cpus"),
-	OCI_VALUE(oci_cpu, mems, "mems"),
-	OCI_VALUE(oci_cpu, idle, "idle", .max = 1));
+static const struct schema cpu_schema = SCHEMA(oci_cpu, NULL,
+	FIELD_VALUE(oci_cpu, shares, "shares"),
+	FIELD_VALUE(oci_cpu, quota, "quota", LIMIT),
+	FIELD_VALUE(oci_cpu, burst, "burst"),
+	FIELD_VALUE(oci_cpu, period, "period", .max = 1000000),
+	FIELD_VALUE(oci_cpu, realtime_runtime, "realtimeRuntime", LIMIT),
+	FIELD_VALUE(oci_cpu, realtime_period, "realtimePeriod"),
+	FIELD_VALUE(oci_cpu, cpus, "cpus"),
+	FIELD_VALUE(oci_cpu, mems, "mems"),
+	FIELD_VALUE(oci_cpu, idle, "idle", .max = 1));
 
-static const struct oci_type pids_type = OCI_TYPE(oci_pids, NULL,
-	OCI_VALUE(oci_pids, limit, "limit", LIMIT));
+static const struct schema pids_schema = SCHEMA(oci_pids, NULL,
+	FIELD_VALUE(oci_pids, limit, "limit", LIMIT));
 
-static const struct oci_type weight_device_type = OCI_TYPE(oci_weight_device, NULL,
-	OCI_VALUE(oci_weight_device, major, "major", .required = true),
-	OCI_VALUE(oci_weight_device, minor, "minor", .required = true),
-	OCI_VALUE(oci_weight_device, weight, "weight", .max = 1000),
-	OCI_VALUE(oci_weight_device, leaf_weight, "leafWeight", .max = 1000));
+static const struct schema weight_device_schema = SCHEMA(oci_weight_device, NULL,
+	FIELD_VALUE(oci_weight_device, major, "major", .required = true),
+	FIELD_VALUE(oci_weight_device, minor, "minor", .required = true),
+	FIELD_VALUE(oci_weight_device, weight, "weight", .max = 1000),
+	FIELD_VALUE(oci_weight_device, leaf_weight, "leafWeight", .max = 1000));
 
-static const struct oci_type throttle_type = OCI_TYPE(oci_throttle, NULL,
-	OCI_VALUE(oci_throttle, major, "major", .required = true),
-	OCI_VALUE(oci_throttle, minor, "minor", .required = true),
-	OCI_VALUE(oci_throttle, rate, "rate", .required = true));
+static const struct schema throttle_schema = SCHEMA(oci_throttle, NULL,
+	FIELD_VALUE(oci_throttle, major, "major", .required = true),
+	FIELD_VALUE(oci_throttle, minor, "minor", .required = true),
+	FIELD_VALUE(oci_throttle, rate, "rate", .required = true));
 
-static const struct oci_type block_io_type = OCI_TYPE(oci_block_io, NULL,
-	OCI_VALUE(oci_block_io, weight, "weight", .max = 1000),
-	OCI_VALUE(oci_block_io, leaf_weight, "leafWeight", .max = 1000),
-	OCI_NESTED(oci_block_io, weight_devices, "weightDevice", OCI_LIST, weight_device_type),
-	OCI_NESTED(oci_block_io, read_bps, "throttleReadBpsDevice", OCI_LIST, throttle_type),
-	OCI_NESTED(oci_block_io, write_bps, "throttleWriteBpsDevice", OCI_LIST, throttle_type),
-	OCI_NESTED(oci_block_io, read_iops, "throttleReadIOPSDevice", OCI_LIST, throttle_type),
-	OCI_NESTED(oci_block_io, write_iops, "throttleWriteIOPSDevice", OCI_LIST, throttle_type));
+static const struct schema block_io_schema = SCHEMA(oci_block_io, NULL,
+	FIELD_VALUE(oci_block_io, weight, "weight", .max = 1000),
+	FIELD_VALUE(oci_block_io, leaf_weight, "leafWeight", .max = 1000),
+	FIELD_NESTED(oci_block_io, weight_devices, "weightDevice", FIELD_LIST, weight_device_schema),
+	FIELD_NESTED(oci_block_io, read_bps, "throttleReadBpsDevice", FIELD_LIST, throttle_schema),
+	FIELD_NESTED(oci_block_io, write_bps, "throttleWriteBpsDevice", FIELD_LIST, throttle_schema),
+	FIELD_NESTED(oci_block_io, read_iops, "throttleReadIOPSDevice", FIELD_LIST, throttle_schema),
+	FIELD_NESTED(oci_block_io, write_iops, "throttleWriteIOPSDevice", FIELD_LIST, throttle_schema));
 
-static const struct oci_type hugepage_type = OCI_TYPE(oci_hugepage_limit, NULL,
-	OCI_VALUE(oci_hugepage_limit, page_size, "pageSize", .required = true,
+static const struct schema hugepage_schema = SCHEMA(oci_hugepage_limit, NULL,
+	FIELD_VALUE(oci_hugepage_limit, page_size, "pageSize", .required = true,
 		  .check = check_page_size),
-	OCI_VALUE(oci_hugepage_limit, limit, "limit", .required = true));
+	FIELD_VALUE(oci_hugepage_limit, limit, "limit", .required = true));
 
-static const struct oci_type priority_type = OCI_TYPE(oci_interface_priority, NULL,
-	OCI_VALUE(oci_interface_priority, name, "name", .required = true),
-	OCI_VALUE(oci_interface_priority, priority, "priority", .required = true));
+static const struct schema priority_schema = SCHEMA(oci_interface_priority, NULL,
+	FIELD_VALUE(oci_interface_priority, name, "name", .required = true),
+	FIELD_VALUE(oci_interface_priority, priority, "priority", .required = true));
 
-static const struct oci_type network_type = OCI_TYPE(oci_network, NULL,
-	OCI_VALUE(oci_network, class_id, "classID"),
-	OCI_NESTED(oci_network, priorities, "priorities", OCI_LIST, priority_type));
+static const struct schema network_schema = SCHEMA(oci_network, NULL,
+	FIELD_VALUE(oci_network, class_id, "classID"),
+	FIELD_NESTED(oci_network, priorities, "priorities", FIELD_LIST, priority_schema));
 
-static const struct oci_type rdma_type = OCI_TYPE(oci_rdma, NULL,
-	OCI_VALUE(oci_rdma, hca_handles, "hcaHandles"),
-	OCI_VALUE(oci_rdma, hca_objects, "hcaObjects"));
+static const struct schema rdma_schema = SCHEMA(oci_rdma, NULL,
+	FIELD_VALUE(oci_rdma, hca_handles, "hcaHandles"),
+	FIELD_VALUE(oci_rdma, hca_objects, "hcaObjects"));
 
-const struct oci_type oci_resources_type = OCI_TYPE(oci_resources, NULL,
-	OCI_NESTED(oci_resources, devices, "devices", OCI_LIST, rule_type),
-	OCI_NESTED(oci_resources, memory, "memory", OCI_INLINE, memory_type),
-	OCI_NESTED(oci_resources, cpu, "cpu", OCI_INLINE, cpu_type),
-	OCI_NESTED(oci_resources, pids, "pids", OCI_INLINE, pids_type),
-	OCI_NESTED(oci_resources, block_io, "blockIO", OCI_INLINE, block_io_type),
-	OCI_NESTED(oci_resources, hugepage_limits, "hugepageLimits", OCI_LIST, hugepage_type),
-	OCI_NESTED(oci_resources, network, "network", OCI_INLINE, network_type),
-	OCI_NESTED(oci_resources, rdma, "rdma", OCI_MAP, rdma_type),
-	OCI_PAIRS(oci_resources, unified, "unified", .check = check_unified));
+const struct schema oci_resources_schema = SCHEMA(oci_resources, NULL,
+	FIELD_NESTED(oci_resources, devices, "devices", FIELD_LIST, rule_schema),
+	FIELD_NESTED(oci_resources, memory, "memory", FIELD_INLINE, memory_schema),
+	FIELD_NESTED(oci_resources, cpu, "cpu", FIELD_INLINE, cpu_schema),
+	FIELD_NESTED(oci_resources, pids, "pids", FIELD_INLINE, pids_schema),
+	FIELD_NESTED(oci_resources, block_io, "blockIO", FIELD_INLINE, block_io_schema),
+	FIELD_NESTED(oci_resources, hugepage_limits, "hugepageLimits", FIELD_LIST, hugepage_schema),
+	FIELD_NESTED(oci_resources, network, "network", FIELD_INLINE, network_schema),
+	FIELD_NESTED(oci_resources, rdma, "rdma", FIELD_MAP, rdma_schema),
+	FIELD_PAIRS(oci_resources, unified, "unified", .check = check_unified));
 /* clang-format on */
 
 /* Engines send 0 for "unchanged". */

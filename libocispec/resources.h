@@ -9,24 +9,24 @@ enum oci_device_type { OCI_DEVICE_ALL, OCI_DEVICE_CHAR, OCI_DEVICE_BLOCK, OCI_DE
 struct oci_device_rule {
 	bool allow;
 	uint32_t type;
-	struct oci_opt_i64 major, minor; /* absent or -1: any */
+	struct opt_i64 major, minor; /* absent or -1: any */
 	const char *access;
 };
 
 struct oci_memory {
-	struct oci_opt_i64 limit, reservation, swap, kernel, kernel_tcp;
-	struct oci_opt_u64 swappiness;
-	struct oci_opt_bool disable_oom_killer, use_hierarchy, check_before_update;
+	struct opt_i64 limit, reservation, swap, kernel, kernel_tcp;
+	struct opt_u64 swappiness;
+	struct opt_bool disable_oom_killer, use_hierarchy, check_before_update;
 };
 
 struct oci_cpu {
-	struct oci_opt_u64 shares, burst, period, realtime_period;
-	struct oci_opt_i64 quota, realtime_runtime, idle;
+	struct opt_u64 shares, burst, period, realtime_period;
+	struct opt_i64 quota, realtime_runtime, idle;
 	const char *cpus, *mems;
 };
 
 struct oci_pids {
-	struct oci_opt_i64 limit;
+	struct opt_i64 limit;
 };
 
 struct oci_weight_device {
@@ -63,7 +63,7 @@ struct oci_network {
 
 struct oci_rdma {
 	const char *key; /* the device */
-	struct oci_opt_u32 hca_handles, hca_objects;
+	struct opt_u32 hca_handles, hca_objects;
 };
 
 struct oci_resources {
@@ -75,10 +75,10 @@ struct oci_resources {
 	LIST(struct oci_hugepage_limit) hugepage_limits;
 	struct oci_network network;
 	LIST(struct oci_rdma) rdma;
-	oci_pairs unified;
+	pair_list unified;
 };
 
-extern const struct oci_type oci_resources_type;
+extern const struct schema oci_resources_schema;
 
 /*
  * Completes an update from the `saved` limits, where several only make sense together.  Of the

@@ -11,16 +11,16 @@ struct oci_state {
 	uint32_t status;
 	int32_t pid;
 	const char *bundle;
-	oci_pairs annotations;
+	pair_list annotations;
 };
 
 struct oci_process_state {
 	const char *version;
-	oci_strings fds;
+	string_list fds;
 	int32_t pid;
 	const char *metadata;
 	struct oci_state state;
 };
 
-extern const struct oci_type oci_state_type, oci_process_state_type;
-extern const struct oci_name oci_status_names[];
+extern const struct schema oci_state_schema, oci_process_state_schema;
+extern const struct named_value oci_status_names[];

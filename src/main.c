@@ -140,7 +140,7 @@ static int run_command(const struct command *command, char **argv, char **words,
 
 static int dispatch(char **argv, struct globals *g, struct invocation *call, struct error *err)
 {
-	oci_strings words = { 0 };
+	string_list words = { 0 };
 
 	TRY(fds_fill_streams(err));
 	int parsed = options_parse(g->rt.arena, &top, argv, g, &words, err);

@@ -28,15 +28,15 @@ static void warn(const char *text)
 	log_write(LOG_WARNING, "%s", text);
 }
 
-int document_load(struct arena *arena, const char *path, const struct oci_type *type, void *out,
+int document_load(struct arena *arena, const char *path, const struct schema *type, void *out,
 		  struct error *err)
 {
 	struct json_document doc = { 0 };
-	struct oci_decoder decoder = { .arena = arena, .doc = &doc, .warn = warn };
+	struct schema_decoder decoder = { .arena = arena, .doc = &doc, .warn = warn };
 	struct json_error fault;
 
 	TRY(document_read(arena, path, &doc, err));
-	if (oci_decode(&decoder, doc.root, type, out, &fault) < 0)
+	if (schema_decode(&decoder, doc.root, type, out, &fault) < 0)
 		return error_set(err, EINVAL, "%s", fault.text);
 	return 0;
 }

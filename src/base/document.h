@@ -9,5 +9,5 @@ int document_read(struct arena *arena, const char *path, struct json_document *d
 		  struct error *err);
 
 /* Reads one of the OCI formats into `out`, which starts zeroed. */
-int document_load(struct arena *arena, const char *path, const struct oci_type *type, void *out,
+int document_load(struct arena *arena, const char *path, const struct schema *type, void *out,
 		  struct error *err);

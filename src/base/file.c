@@ -48,7 +48,7 @@ int file_read(struct arena *arena, int dir_fd, const char *path, size_t limit,
 	return file_read_fd(arena, fd, path, limit, out, err);
 }
 
-ssize_t file_peek(int dir_fd, const char *path, char *buffer, size_t size)
+ssize_t file_read_small(int dir_fd, const char *path, char *buffer, size_t size)
 {
 	AUTO_FD int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
 	ssize_t got = fd < 0 ? -1 : read(fd, buffer, size - 1);
@@ -57,7 +57,7 @@ ssize_t file_peek(int dir_fd, const char *path, char *buffer, size_t size)
 	return got;
 }
 
-int file_poke(int dir_fd, const char *path, const char *text)
+int file_write_small(int dir_fd, const char *path, const char *text)
 {
 	AUTO_FD int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
 	return fd < 0 || write(fd, text, strlen(text)) < 0 ? -1 : 0;

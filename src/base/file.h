@@ -19,10 +19,10 @@ int file_read(struct arena *arena, int dir_fd, const char *path, size_t limit,
 	      struct file_text *out, struct error *err);
 
 /* Reads a short file of the kernel's as a string.  Returns its length, or -1 with errno set. */
-ssize_t file_peek(int dir_fd, const char *path, char *buffer, size_t size);
+ssize_t file_read_small(int dir_fd, const char *path, char *buffer, size_t size);
 
 /* Writes to a file of the kernel's in one call.  Returns 0, or -1 with errno set. */
-int file_poke(int dir_fd, const char *path, const char *text);
+int file_write_small(int dir_fd, const char *path, const char *text);
 
 /* Returns 0, or -1 with errno set. */
 int file_write_all(int fd, const void *data, size_t size);

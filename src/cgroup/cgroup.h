@@ -61,7 +61,8 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 
 /* Makes the directories and writes the settings, but for those that come after the launch. */
 int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err);
-int cgroup_finish(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err);
+int cgroup_apply_late(const struct cgroup *cgroup, const cgroup_settings *settings,
+		      struct error *err);
 
 /* Fails if there are no directories. */
 int cgroup_require(const struct cgroup *cgroup, struct error *err);

@@ -36,15 +36,15 @@ static int hand_down_memory(const char *path, struct error *err)
 	struct cgroup_dir leaf = { arena_printf(&arena, "%s/init", path) };
 	char pids[4096];
 
-	for (int round = 0; cgroup_poke(path, "cgroup.subtree_control", "+memory") < 0; round++) {
+	for (int round = 0; cgroup_write(path, "cgroup.subtree_control", "+memory") < 0; round++) {
 		if (errno != EBUSY || round == MOVE_ROUNDS)
 			return error_sys(err, "give an exec its own memory limit in %s", path);
 		TRY(cgroup_make(&leaf, err));
-		cgroup_peek(path, "cgroup.procs", pids, sizeof pids);
+		cgroup_read(path, "cgroup.procs", pids, sizeof pids);
 
 		/* What does not fit, or was forked meanwhile, is left for the next round. */
 		for (char *pid, *rest = pids; (pid = strsep(&rest, "\n")) && rest;)
-			cgroup_poke(leaf.path, "cgroup.procs", pid);
+			cgroup_write(leaf.path, "cgroup.procs", pid);
 	}
 	return 0;
 }
@@ -57,7 +57,7 @@ int cgroup_child_create(const struct cgroup *parent, const struct cgroup *child,
 	LIST_EACH(dir, child->dirs)
 		if (dir->made)
 			TRY(cgroup_make(dir, err));
-	return cgroup_write(child, settings, false, err);
+	return cgroup_apply(child, settings, false, err);
 }
 
 int cgroup_open_events(const struct cgroup *cgroup)

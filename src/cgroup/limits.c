@@ -14,7 +14,7 @@ static bool has_controller(const char *dir, const char *controller)
 {
 	char list[256];
 
-	cgroup_peek(dir, "cgroup.controllers", list, sizeof list);
+	cgroup_read(dir, "cgroup.controllers", list, sizeof list);
 	return text_has_word(list, controller);
 }
 
@@ -32,7 +32,7 @@ static bool enable(const struct cgroup *cgroup, const char *controller)
 	snprintf(word, sizeof word, "+%s", controller);
 	for (const char *end = path + strlen(cgroup->mount); end; end = strchr(end + 1, '/')) {
 		snprintf(parent, sizeof parent, "%.*s", (int)(end - path), path);
-		cgroup_poke(parent, "cgroup.subtree_control", word);
+		cgroup_write(parent, "cgroup.subtree_control", word);
 	}
 	return has_controller(path, controller);
 }
@@ -71,7 +71,7 @@ static int write_setting(const struct cgroup *cgroup, const struct cgroup_settin
 	const struct cgroup_dir *dir =
 		setting->v1 ? cgroup_dir_of(cgroup, setting->controller) : cgroup->dirs.items;
 
-	if (cgroup_poke(dir->path, setting->file, setting->value) == 0 ||
+	if (cgroup_write(dir->path, setting->file, setting->value) == 0 ||
 	    setting->need == CGROUP_TENTATIVE)
 		return 0;
 	if (errno != ENOENT)
@@ -91,7 +91,7 @@ static int write_setting(const struct cgroup *cgroup, const struct cgroup_settin
 						  "remove the setting");
 }
 
-int cgroup_write(const struct cgroup *cgroup, const cgroup_settings *settings, bool late,
+int cgroup_apply(const struct cgroup *cgroup, const cgroup_settings *settings, bool late,
 		 struct error *err)
 {
 	LIST_EACH(setting, *settings)
@@ -110,26 +110,27 @@ int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, 
 			TRY(cgroup_make(dir, err));
 
 	char offered[256], present[256];
-	cgroup_peek(cgroup->mount, "cgroup.controllers", offered, sizeof offered);
-	cgroup_peek(cgroup->dirs.items[0].path, "cgroup.controllers", present, sizeof present);
+	cgroup_read(cgroup->mount, "cgroup.controllers", offered, sizeof offered);
+	cgroup_read(cgroup->dirs.items[0].path, "cgroup.controllers", present, sizeof present);
 	ARRAY_EACH(name, observed)
 		if (text_has_word(offered, *name) && !text_has_word(present, *name))
 			enable(cgroup, *name);
 
 	TRY(require_controllers(cgroup, settings, err));
-	return cgroup_write(cgroup, settings, false, err);
+	return cgroup_apply(cgroup, settings, false, err);
 }
 
-int cgroup_finish(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)
+int cgroup_apply_late(const struct cgroup *cgroup, const cgroup_settings *settings,
+		      struct error *err)
 {
-	return cgroup_write(cgroup, settings, true, err);
+	return cgroup_apply(cgroup, settings, true, err);
 }
 
 static bool is_empty_v1(const struct cgroup_dir *dir)
 {
 	char first[2];
 	return dir->controllers && dir->joined &&
-	       cgroup_peek(dir->path, "cgroup.procs", first, sizeof first) <= 0;
+	       cgroup_read(dir->path, "cgroup.procs", first, sizeof first) <= 0;
 }
 
 /* Brings every process into the v1 directories that are new. */
@@ -144,8 +145,8 @@ static int gather(const struct cgroup *cgroup, struct error *err)
 			continue;
 		TRY(cgroup_make(dir, err));
 		LIST_EACH(pid, pids)
-			if (cgroup_poke(dir->path, "cgroup.procs",
-					arena_printf(&arena, "%d", *pid)) < 0 &&
+			if (cgroup_write(dir->path, "cgroup.procs",
+					 arena_printf(&arena, "%d", *pid)) < 0 &&
 			    errno != ESRCH)
 				return error_sys(err, "move process %d to %s", *pid, dir->path);
 	}
@@ -172,7 +173,7 @@ int cgroup_update(const struct cgroup *cgroup, const cgroup_settings *settings, 
 		TRY(result);
 	}
 	TRY(require_controllers(cgroup, settings, err));
-	TRY(cgroup_write(cgroup, settings, false, err));
-	TRY(cgroup_write(cgroup, settings, true, err));
+	TRY(cgroup_apply(cgroup, settings, false, err));
+	TRY(cgroup_apply(cgroup, settings, true, err));
 	return scope_update(cgroup, settings, err);
 }

@@ -126,9 +126,9 @@ static int inherit_cpuset(const char *path)
 	char value[4096];
 
 	ARRAY_EACH(file, files)
-		if (cgroup_peek(path, (*file)[0], value, sizeof value) == 1 &&
-		    (cgroup_peek(path, (*file)[1], value, sizeof value) < 0 ||
-		     cgroup_poke(path, (*file)[0], value) < 0))
+		if (cgroup_read(path, (*file)[0], value, sizeof value) == 1 &&
+		    (cgroup_read(path, (*file)[1], value, sizeof value) < 0 ||
+		     cgroup_write(path, (*file)[0], value) < 0))
 			return -1;
 	return 0;
 }

@@ -18,7 +18,7 @@
 #define USER_MANAGER "/user.slice/user-%u.slice/user@%u.service"
 #define UNIT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-\\"
 
-enum { PATIENCE_S = 60 };
+enum { TIMEOUT_S = 60 };
 
 typedef LIST(const char *) words;
 
@@ -44,7 +44,7 @@ static uid_t manager_of_caller(void)
 
 	if (geteuid() != 0)
 		return geteuid();
-	file_peek(AT_FDCWD, "/proc/self/uid_map", map, sizeof map);
+	file_read_small(AT_FDCWD, "/proc/self/uid_map", map, sizeof map);
 	uid_t outside = strtoul(map, &rest, 10) == 0 ? (uid_t)strtoul(rest, NULL, 10) : 0;
 	return has_bus(outside) ? outside : 0;
 }
@@ -181,9 +181,9 @@ static int ask(struct arena *arena, uid_t manager, const char *const *arguments,
 			*LIST_PUSH(arena, &argv) =
 				arena_printf(arena, "%s=%s", each->file, each->value);
 
-	return spawn_run(&(struct spawn){ libexec_path(arena, HELPER), argv.items, env, "/", "",
-					  PATIENCE_S },
-			 err);
+	return spawn_run(
+		&(struct spawn){ libexec_path(arena, HELPER), argv.items, env, "/", "", TIMEOUT_S },
+		err);
 }
 
 int scope_start(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)
@@ -212,7 +212,7 @@ int scope_update(const struct cgroup *cgroup, const cgroup_settings *settings, s
  * Starting a process in a cgroup takes the right to write where the two paths part.  From a login
  * session that is root's, so the caller gets a scope of its own under the user's systemd.
  */
-int scope_approach(const struct cgroup *cgroup, struct error *err)
+int scope_move_caller(const struct cgroup *cgroup, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct cgroup_layout layout;
@@ -245,11 +245,11 @@ int scope_end(const struct cgroup *cgroup, struct error *err)
 	/* Waiting frees the name, which an engine uses again when it restarts a container. */
 	const char *dir = scope_dir(&arena, scope);
 	do {
-		if (cgroup_poke(dir, "cgroup.kill", "1") < 0)
+		if (cgroup_write(dir, "cgroup.kill", "1") < 0)
 			return errno == ENOENT || errno == ENODEV ?
 				       0 :
 				       error_sys(err, "write %s/cgroup.kill", dir);
-	} while (backoff_wait(&backoff, PATIENCE_S * 1000));
+	} while (backoff_wait(&backoff, TIMEOUT_S * 1000));
 	return error_set(err, EBUSY, "systemd does not remove %s; stop it with systemctl",
 			 scope->unit);
 }

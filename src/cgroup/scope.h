@@ -28,7 +28,7 @@ int scope_start(const struct cgroup *cgroup, const cgroup_settings *settings, st
 int scope_update(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err);
 
 /* Moves the caller to where it may start processes in the scope, unless it is there. */
-int scope_approach(const struct cgroup *cgroup, struct error *err);
+int scope_move_caller(const struct cgroup *cgroup, struct error *err);
 
 /* Ends the holder and waits for systemd to remove the scope.  It needs no bus. */
 int scope_end(const struct cgroup *cgroup, struct error *err);

@@ -37,7 +37,7 @@ static const struct {
 	[CGROUP_PIDS_REFUSED] = { "pids", { "pids.events", "max " }, { "pids.events", "max " } },
 };
 
-uint64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure figure)
+uint64_t cgroup_stat(const struct cgroup *cgroup, enum cgroup_stat figure)
 {
 	if (!cgroup->dirs.count)
 		return 0;
@@ -47,7 +47,7 @@ uint64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure figure)
 	const char *key = source->key ?: "";
 	char text[4096];
 
-	cgroup_peek(dir->path, source->file, text, sizeof text);
+	cgroup_read(dir->path, source->file, text, sizeof text);
 	for (char *line, *rest = text; (line = strsep(&rest, "\n"));)
 		if (text_starts(line, key))
 			return text_equal(line, "max") ? UINT64_MAX :

@@ -3,7 +3,7 @@
 
 #include "cgroup/cgroup.h"
 
-enum cgroup_figure {
+enum cgroup_stat {
 	CGROUP_CPU_TOTAL_US,
 	CGROUP_CPU_USER_US,
 	CGROUP_CPU_SYSTEM_US,
@@ -20,4 +20,4 @@ enum cgroup_figure {
 };
 
 /* A limit of "max" reads as UINT64_MAX. */
-uint64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure figure);
+uint64_t cgroup_stat(const struct cgroup *cgroup, enum cgroup_stat figure);

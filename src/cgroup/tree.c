@@ -17,29 +17,29 @@
 #include "kernel/inroot.h"
 #include "kernel/process.h"
 
-enum { PATIENCE_MS = 10000, PIDFDS_AT_ONCE = 256, MAX_LIST_BYTES = 64 << 20 };
+enum { TIMEOUT_MS = 10000, PIDFDS_AT_ONCE = 256, MAX_LIST_BYTES = 64 << 20 };
 
-ssize_t cgroup_peek(const char *dir, const char *file, char *buffer, size_t size)
+ssize_t cgroup_read(const char *dir, const char *file, char *buffer, size_t size)
 {
 	char path[PATH_MAX + NAME_MAX];
 
 	snprintf(path, sizeof path, "%s/%s", dir, file);
-	return file_peek(AT_FDCWD, path, buffer, size);
+	return file_read_small(AT_FDCWD, path, buffer, size);
 }
 
-int cgroup_poke(const char *dir, const char *file, const char *text)
+int cgroup_write(const char *dir, const char *file, const char *text)
 {
 	char path[PATH_MAX + NAME_MAX];
 
 	snprintf(path, sizeof path, "%s/%s", dir, file);
-	return file_poke(AT_FDCWD, path, text);
+	return file_write_small(AT_FDCWD, path, text);
 }
 
 bool cgroup_has_event(const char *dir, const char *line)
 {
 	char events[128];
 
-	cgroup_peek(dir, "cgroup.events", events, sizeof events);
+	cgroup_read(dir, "cgroup.events", events, sizeof events);
 	return strstr(events, line);
 }
 
@@ -70,7 +70,7 @@ int cgroup_join_v1(const struct cgroup *cgroup, struct error *err)
 {
 	/* Moving one's own thread is the only kind of move that waits for no global lock. */
 	LIST_EACH(dir, cgroup->dirs)
-		if (dir->controllers && dir->joined && cgroup_poke(dir->path, "tasks", "0") < 0)
+		if (dir->controllers && dir->joined && cgroup_write(dir->path, "tasks", "0") < 0)
 			return error_sys(err, "join the cgroup %s", dir->path);
 	return 0;
 }
@@ -121,11 +121,11 @@ int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
 	const char *path = cgroup->dirs.items[0].path;
 	struct backoff backoff = { 0 };
 
-	if (cgroup_poke(path, "cgroup.freeze", frozen ? "1" : "0") < 0)
+	if (cgroup_write(path, "cgroup.freeze", frozen ? "1" : "0") < 0)
 		return error_sys(err, "write %s/cgroup.freeze", path);
 	while (frozen && !cgroup_has_event(path, "frozen 1")) {
-		if (!backoff_wait(&backoff, PATIENCE_MS)) {
-			cgroup_poke(path, "cgroup.freeze", "0");
+		if (!backoff_wait(&backoff, TIMEOUT_MS)) {
+			cgroup_write(path, "cgroup.freeze", "0");
 			return error_set(err, ETIMEDOUT, "the cgroup %s does not freeze", path);
 		}
 	}
@@ -143,7 +143,7 @@ int cgroup_kill(const struct cgroup *cgroup, struct error *err)
 		return 0;
 	const char *path = cgroup->dirs.items[0].path;
 
-	if (cgroup_poke(path, "cgroup.kill", "1") < 0 && errno != ENOENT && errno != ENODEV)
+	if (cgroup_write(path, "cgroup.kill", "1") < 0 && errno != ENOENT && errno != ENODEV)
 		return error_sys(err, "write %s/cgroup.kill", path);
 	return 0;
 }
@@ -230,7 +230,7 @@ static int release(const struct cgroup *cgroup, const struct cgroup_dir *dir, st
 		if (errno != EBUSY)
 			return error_sys(err, "remove the cgroup %s", dir->path);
 		TRY(cgroup_kill(cgroup, err));
-		if (!backoff_wait(&backoff, PATIENCE_MS))
+		if (!backoff_wait(&backoff, TIMEOUT_MS))
 			return error_set(err, EBUSY,
 					 "the cgroup %s still has processes after SIGKILL",
 					 dir->path);

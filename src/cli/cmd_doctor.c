@@ -30,7 +30,7 @@ static void print_json(struct arena *arena, const findings *found, bool ready)
 
 static void print_text(struct arena *arena, const findings *found, bool ready)
 {
-	oci_strings cells = { 0 };
+	string_list cells = { 0 };
 
 	LIST_EACH(finding, *found) {
 		*LIST_PUSH(arena, &cells) = finding->name;

@@ -37,14 +37,14 @@ static void put_cpu(struct json_writer *out, const struct cgroup *cgroup)
 {
 	json_open_object(out, "cpu");
 	json_open_object(out, "usage");
-	json_put_unsigned(out, "total", cgroup_figure(cgroup, CGROUP_CPU_TOTAL_US) * 1000);
-	json_put_unsigned(out, "kernel", cgroup_figure(cgroup, CGROUP_CPU_SYSTEM_US) * 1000);
-	json_put_unsigned(out, "user", cgroup_figure(cgroup, CGROUP_CPU_USER_US) * 1000);
+	json_put_unsigned(out, "total", cgroup_stat(cgroup, CGROUP_CPU_TOTAL_US) * 1000);
+	json_put_unsigned(out, "kernel", cgroup_stat(cgroup, CGROUP_CPU_SYSTEM_US) * 1000);
+	json_put_unsigned(out, "user", cgroup_stat(cgroup, CGROUP_CPU_USER_US) * 1000);
 	json_close_object(out);
 	json_open_object(out, "throttling");
-	json_put_unsigned(out, "periods", cgroup_figure(cgroup, CGROUP_CPU_PERIODS));
+	json_put_unsigned(out, "periods", cgroup_stat(cgroup, CGROUP_CPU_PERIODS));
 	json_put_unsigned(out, "throttledPeriods",
-			  cgroup_figure(cgroup, CGROUP_CPU_THROTTLED_PERIODS));
+			  cgroup_stat(cgroup, CGROUP_CPU_THROTTLED_PERIODS));
 	json_close_object(out);
 	json_close_object(out);
 }
@@ -52,11 +52,11 @@ static void put_cpu(struct json_writer *out, const struct cgroup *cgroup)
 static void put_memory(struct json_writer *out, const struct cgroup *cgroup)
 {
 	json_open_object(out, "memory");
-	json_put_unsigned(out, "cache", cgroup_figure(cgroup, CGROUP_MEMORY_CACHE));
+	json_put_unsigned(out, "cache", cgroup_stat(cgroup, CGROUP_MEMORY_CACHE));
 	json_open_object(out, "usage");
-	json_put_unsigned(out, "limit", cgroup_figure(cgroup, CGROUP_MEMORY_LIMIT));
-	json_put_unsigned(out, "usage", cgroup_figure(cgroup, CGROUP_MEMORY_USAGE));
-	json_put_unsigned(out, "max", cgroup_figure(cgroup, CGROUP_MEMORY_PEAK));
+	json_put_unsigned(out, "limit", cgroup_stat(cgroup, CGROUP_MEMORY_LIMIT));
+	json_put_unsigned(out, "usage", cgroup_stat(cgroup, CGROUP_MEMORY_USAGE));
+	json_put_unsigned(out, "max", cgroup_stat(cgroup, CGROUP_MEMORY_PEAK));
 	json_close_object(out);
 	json_close_object(out);
 }
@@ -64,14 +64,14 @@ static void put_memory(struct json_writer *out, const struct cgroup *cgroup)
 static int print_stats(const struct container *c, struct error *err)
 {
 	const struct cgroup *cgroup = &c->record.cgroup;
-	uint64_t pids_limit = cgroup_figure(cgroup, CGROUP_PIDS_LIMIT);
+	uint64_t pids_limit = cgroup_stat(cgroup, CGROUP_PIDS_LIMIT);
 	struct json_writer *out = begin_event(c, "stats");
 
 	json_open_object(out, "data");
 	put_cpu(out, cgroup);
 	put_memory(out, cgroup);
 	json_open_object(out, "pids");
-	json_put_unsigned(out, "current", cgroup_figure(cgroup, CGROUP_PIDS_CURRENT));
+	json_put_unsigned(out, "current", cgroup_stat(cgroup, CGROUP_PIDS_CURRENT));
 	if (pids_limit && pids_limit != UINT64_MAX)
 		json_put_unsigned(out, "limit", pids_limit);
 	json_close_object(out);
@@ -81,12 +81,13 @@ static int print_stats(const struct container *c, struct error *err)
 
 static int follow(const struct container *c, int64_t interval_ms, struct error *err)
 {
-	uint64_t kills = cgroup_figure(&c->record.cgroup, CGROUP_OOM_KILLS);
+	uint64_t kills = cgroup_stat(&c->record.cgroup, CGROUP_OOM_KILLS);
 
 	for (int64_t next_ms = clock_now_ms() + interval_ms;;) {
-		bool ended = process_await(c->pidfd, MIN(next_ms, clock_now_ms() + OOM_POLL_MS));
+		bool ended =
+			process_wait_until(c->pidfd, MIN(next_ms, clock_now_ms() + OOM_POLL_MS));
 
-		for (uint64_t now = cgroup_figure(&c->record.cgroup, CGROUP_OOM_KILLS); kills < now;
+		for (uint64_t now = cgroup_stat(&c->record.cgroup, CGROUP_OOM_KILLS); kills < now;
 		     kills++)
 			TRY(end_event(begin_event(c, "oom"), err));
 		if (ended)

@@ -7,7 +7,7 @@
 struct options {
 	struct exec_request request;
 	const char *file, *cwd, *user, *label, *apparmor, *preserve_fds, *timeout, *memory;
-	oci_strings env, groups, caps;
+	string_list env, groups, caps;
 	bool tty, no_new_privs;
 };
 
@@ -65,7 +65,7 @@ static int set_user(struct arena *arena, const struct options *options, struct o
 }
 
 /* Never inheritable, which would let a file's own capabilities use it (CVE-2022-29162). */
-static void add_caps(struct arena *arena, const oci_strings *names, struct oci_process *process)
+static void add_caps(struct arena *arena, const string_list *names, struct oci_process *process)
 {
 	struct oci_capabilities *caps = ARENA_NEW(arena, struct oci_capabilities);
 
@@ -93,7 +93,7 @@ static int process_from_flags(const struct invocation *call, const struct contai
 		return error_set(err, EINVAL, "--cwd: expected an absolute path");
 
 	*process = *c->record.config.process;
-	process->args = (oci_strings){ call->operands.items + first, call->operands.count - first };
+	process->args = (string_list){ call->operands.items + first, call->operands.count - first };
 	process->terminal = options->tty;
 	process->console_size = (struct oci_box){ 0 };
 	process->cwd = options->cwd ?: process->cwd;
@@ -124,7 +124,7 @@ static int exec(struct invocation *call, struct error *err)
 	    limit_parse(LIMIT_EXEC_MEMORY, options->memory, &request->memory, err) < 0)
 		return error_wrap(err, "--memory");
 	if (options->file) {
-		TRY(document_load(call->rt->arena, options->file, &oci_process_type,
+		TRY(document_load(call->rt->arena, options->file, &oci_process_schema,
 				  &request->process, err));
 		request->process.terminal |= options->tty;
 	}

@@ -7,16 +7,16 @@ struct options {
 	bool json;
 };
 
-static const char *list_or(struct arena *arena, const oci_strings *words, const char *otherwise)
+static const char *list_or(struct arena *arena, const string_list *words, const char *otherwise)
 {
 	return words->count ? text_join(arena, words->items, words->count, " ") : otherwise;
 }
 
 static const char *namespaces_text(struct arena *arena, uint32_t types)
 {
-	oci_strings words = { 0 };
+	string_list words = { 0 };
 
-	for (const struct oci_name *known = oci_namespace_names; known->name; known++)
+	for (const struct named_value *known = oci_namespace_names; known->name; known++)
 		if (types & known->value)
 			*LIST_PUSH(arena, &words) = known->name;
 	return list_or(arena, &words, "none");
@@ -37,7 +37,7 @@ static const char *label_text(const char *label, bool enabled)
 
 static const char *settings_text(struct arena *arena, const cgroup_settings *settings)
 {
-	oci_strings words = { 0 };
+	string_list words = { 0 };
 
 	LIST_EACH(setting, *settings)
 		*LIST_PUSH(arena, &words) =
@@ -46,13 +46,13 @@ static const char *settings_text(struct arena *arena, const cgroup_settings *set
 }
 
 /* What the plan comes to, in a line for each protection. */
-static oci_pairs summarise(struct arena *arena, const struct preparation *prep)
+static pair_list summarise(struct arena *arena, const struct preparation *prep)
 {
 	const struct plan *plan = &prep->plan;
 	const struct plan_process *process = &plan->process;
 	const struct lsm_labels *labels = &(plan->jail ?: plan)->process.labels;
-	const struct oci_pair lines[] = {
-		{ "isolation", oci_name_of(profile_isolation_names, prep->profile.isolation) },
+	const struct pair lines[] = {
+		{ "isolation", named_value_name(profile_isolation_names, prep->profile.isolation) },
 		{ "user", arena_printf(arena, "%u:%u", process->creds.uid, process->creds.gid) },
 		{ "capabilities",
 		  creds_cap_names(arena, process->creds.bounding | process->creds.permitted) },
@@ -70,11 +70,11 @@ static oci_pairs summarise(struct arena *arena, const struct preparation *prep)
 					profile_limit(&prep->profile, LIMIT_TIMEOUT, 0)) },
 	};
 
-	return (oci_pairs){ arena_copy(arena, lines, sizeof lines), COUNT_OF(lines) };
+	return (pair_list){ arena_copy(arena, lines, sizeof lines), COUNT_OF(lines) };
 }
 
 static void print_json(struct arena *arena, const struct preparation *prep,
-		       const oci_pairs *summary)
+		       const pair_list *summary)
 {
 	struct json_writer *out = json_begin(JSON_PRETTY);
 
@@ -98,13 +98,13 @@ static void print_json(struct arena *arena, const struct preparation *prep,
 	LIST_EACH(note, prep->notes)
 		output_put_text(arena, out, NULL, *note);
 	json_close_array(out);
-	oci_encode(out, "config", &oci_config_type, &prep->config);
+	schema_encode(out, "config", &oci_config_schema, &prep->config);
 	json_close_object(out);
 	output_json(arena, out);
 }
 
 static void print_text(struct arena *arena, const struct preparation *prep,
-		       const oci_pairs *summary)
+		       const pair_list *summary)
 {
 	printf("Profile: %s\n\n%s\n", prep->profile.name,
 	       prep->hardener.changes.count ? "Changes:" : "No changes.");
@@ -134,7 +134,7 @@ static int explain(struct invocation *call, struct error *err)
 	LIST_EACH(warning, prep.plan.warnings)
 		*LIST_PUSH(arena, &prep.notes) = *warning;
 
-	oci_pairs summary = summarise(arena, &prep);
+	pair_list summary = summarise(arena, &prep);
 	(options->json ? print_json : print_text)(arena, &prep, &summary);
 	return 0;
 }

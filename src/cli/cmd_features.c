@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "seccomp/bundle.h"
 
-static void put_names(struct json_writer *out, const char *key, const struct oci_name *names)
+static void put_names(struct json_writer *out, const char *key, const struct named_value *names)
 {
 	json_open_array(out, key);
 	for (; names->name; names++)
@@ -51,7 +51,7 @@ static void put_cgroup(struct arena *arena, struct json_writer *out)
 
 static void put_linux(struct arena *arena, struct json_writer *out)
 {
-	oci_strings caps = { 0 };
+	string_list caps = { 0 };
 
 	for (int cap = 0; cap < 64; cap++)
 		if (creds_known_caps() & CAP_BIT(cap) && creds_cap_bit(creds_cap_name(arena, cap)))
@@ -80,7 +80,7 @@ static int features(struct invocation *call, struct error *err)
 {
 	struct arena *arena = call->rt->arena;
 	struct json_writer *out = json_begin(JSON_PRETTY);
-	oci_strings hooks = { 0 }, mount_options = { 0 };
+	string_list hooks = { 0 }, mount_options = { 0 };
 
 	(void)err;
 	for (enum oci_hook_stage stage = 0; stage < OCI_HOOK_STAGES; stage++)

@@ -14,8 +14,8 @@ struct options {
 static const char *command_line(struct arena *arena, pid_t pid)
 {
 	char line[4096];
-	ssize_t length = file_peek(AT_FDCWD, arena_printf(arena, "/proc/%d/cmdline", pid), line,
-				   sizeof line);
+	ssize_t length = file_read_small(AT_FDCWD, arena_printf(arena, "/proc/%d/cmdline", pid),
+					 line, sizeof line);
 
 	for (ssize_t i = 0; i < length - 1; i++)
 		if (!line[i])
@@ -25,7 +25,7 @@ static const char *command_line(struct arena *arena, pid_t pid)
 
 static void print_table(struct arena *arena, const cgroup_pids *pids)
 {
-	oci_strings cells = { 0 };
+	string_list cells = { 0 };
 
 	*LIST_PUSH(arena, &cells) = "PID";
 	*LIST_PUSH(arena, &cells) = "CMD";
@@ -37,10 +37,10 @@ static void print_table(struct arena *arena, const cgroup_pids *pids)
 }
 
 /* The host's ps(1), shown only the container's processes. */
-static int run_ps(struct arena *arena, const oci_strings *operands, const cgroup_pids *pids,
+static int run_ps(struct arena *arena, const string_list *operands, const cgroup_pids *pids,
 		  struct error *err)
 {
-	oci_strings argv = { 0 }, numbers = { 0 };
+	string_list argv = { 0 }, numbers = { 0 };
 
 	LIST_EACH(pid, *pids)
 		*LIST_PUSH(arena, &numbers) = arena_printf(arena, "%d", *pid);

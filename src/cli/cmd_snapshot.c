@@ -25,7 +25,7 @@ static void print_json(struct arena *arena, const snapshots *found)
 
 static void print_table(struct arena *arena, const snapshots *found)
 {
-	oci_strings cells = { 0 };
+	string_list cells = { 0 };
 
 	*LIST_PUSH(arena, &cells) = "NAME";
 	*LIST_PUSH(arena, &cells) = "SIZE";
@@ -42,7 +42,7 @@ static void print_table(struct arena *arena, const snapshots *found)
 static int snapshot(struct invocation *call, struct error *err)
 {
 	const struct options *options = call->options;
-	const oci_strings *words = &call->operands;
+	const string_list *words = &call->operands;
 	struct arena *arena = call->rt->arena;
 	const char *dir = snapshot_dir(arena, call->rt->rootless);
 	snapshots found = { 0 };

@@ -20,11 +20,11 @@ static int spec(struct invocation *call, struct error *err)
 	const char *path = path_from(arena, options->bundle ?: ".", "config.json");
 	struct oci_config config;
 
-	example_config(arena, &config);
+	default_config(arena, &config);
 	*LIST_PUSH(arena, &config.process->env) = "TERM=xterm";
 	if (options->rootless)
-		example_make_rootless(arena, &config);
-	const char *text = oci_to_text(arena, &oci_config_type, &config, JSON_PRETTY);
+		default_config_make_rootless(arena, &config);
+	const char *text = schema_to_text(arena, &oci_config_schema, &config, JSON_PRETTY);
 
 	AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	if (fd < 0 && errno == EEXIST)

@@ -38,7 +38,7 @@ static void put_container(struct json_writer *out, const struct container *c)
 	json_put_string(out, "ociVersion", state.version);
 	json_put_string(out, "id", state.id);
 	json_put_signed(out, "pid", state.pid);
-	json_put_string(out, "status", oci_name_of(oci_status_names, state.status));
+	json_put_string(out, "status", named_value_name(oci_status_names, state.status));
 	output_put_text(arena, out, "bundle", state.bundle);
 	output_put_text(arena, out, "rootfs", c->record.config.root.path);
 	json_put_string(out, "created", c->record.created);
@@ -66,14 +66,14 @@ static int state(struct invocation *call, struct error *err)
 
 static const char *const headings[] = { "ID", "PID", "STATUS", "BUNDLE", "CREATED", "OWNER" };
 
-static void add_row(oci_strings *cells, const struct container *c)
+static void add_row(string_list *cells, const struct container *c)
 {
 	struct arena *arena = c->rt->arena;
 	struct oci_state now = container_state(c);
 	const char *const row[COUNT_OF(headings)] = {
 		c->id,
 		arena_printf(arena, "%d", now.pid),
-		oci_name_of(oci_status_names, now.status),
+		named_value_name(oci_status_names, now.status),
 		now.bundle,
 		c->record.created,
 		user_name(arena, c->record.owner),
@@ -83,10 +83,10 @@ static void add_row(oci_strings *cells, const struct container *c)
 		*LIST_PUSH(arena, cells) = *cell;
 }
 
-static void list_in_full(const struct runtime *rt, const oci_strings *ids, bool json)
+static void list_in_full(const struct runtime *rt, const string_list *ids, bool json)
 {
 	struct json_writer *out = json_begin(JSON_COMPACT);
-	oci_strings cells = { 0 };
+	string_list cells = { 0 };
 	struct error err;
 
 	ARRAY_EACH(heading, headings)
@@ -115,7 +115,7 @@ static void list_in_full(const struct runtime *rt, const oci_strings *ids, bool 
 static int list(struct invocation *call, struct error *err)
 {
 	const struct options *options = call->options;
-	oci_strings ids = { 0 };
+	string_list ids = { 0 };
 	bool json;
 
 	TRY(options_format(options->format, &json, err));

@@ -31,7 +31,7 @@ static const struct flag flags[] = {
 /* clang-format on */
 
 /* A limit, of which -1 is none. */
-static int read_limit(const char *name, const char *text, bool is_size, struct oci_opt_i64 *out,
+static int read_limit(const char *name, const char *text, bool is_size, struct opt_i64 *out,
 		      struct error *err)
 {
 	uint64_t value = UINT64_MAX;
@@ -41,11 +41,11 @@ static int read_limit(const char *name, const char *text, bool is_size, struct o
 	if (!text_equal(text, "-1") && (is_size ? number_parse_size(text, &value, err) :
 						  number_parse(text, INT64_MAX, &value, err)) < 0)
 		return error_wrap(err, "--%s", name);
-	*out = (struct oci_opt_i64){ true, (int64_t)value };
+	*out = (struct opt_i64){ true, (int64_t)value };
 	return 0;
 }
 
-static int read_count(const char *name, const char *text, uint64_t max, struct oci_opt_u64 *out,
+static int read_count(const char *name, const char *text, uint64_t max, struct opt_u64 *out,
 		      struct error *err)
 {
 	out->set |= text != NULL;
@@ -56,7 +56,7 @@ static int read_count(const char *name, const char *text, uint64_t max, struct o
 
 static int read_flags(const struct options *o, struct oci_resources *r, struct error *err)
 {
-	struct oci_opt_u64 weight = { 0 }, idle = { 0 };
+	struct opt_u64 weight = { 0 }, idle = { 0 };
 
 	TRY(read_limit("memory", o->memory, true, &r->memory.limit, err));
 	TRY(read_limit("memory-swap", o->swap, true, &r->memory.swap, err));
@@ -72,7 +72,7 @@ static int read_flags(const struct options *o, struct oci_resources *r, struct e
 	TRY(read_count("blkio-weight", o->blkio_weight, 1000, &weight, err));
 
 	if (idle.set)
-		r->cpu.idle = (struct oci_opt_i64){ true, (int64_t)idle.value };
+		r->cpu.idle = (struct opt_i64){ true, (int64_t)idle.value };
 	if (weight.set)
 		r->block_io.weight = (uint32_t)weight.value;
 	r->cpu.cpus = o->cpus ?: r->cpu.cpus;
@@ -87,7 +87,7 @@ static int update(struct invocation *call, struct error *err)
 	struct oci_resources resources = { 0 };
 
 	if (options->file)
-		TRY(document_load(call->rt->arena, options->file, &oci_resources_type, &resources,
+		TRY(document_load(call->rt->arena, options->file, &oci_resources_schema, &resources,
 				  err));
 	TRY(read_flags(options, &resources, err));
 	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_CHANGE, &c, err));

@@ -21,14 +21,14 @@ struct flag {
 #define FLAG(tag, member, name, letter, value, help)                                  \
 	{ name, value, help, letter,                                                  \
 	  _Generic(((struct tag *)0)->member,                                         \
-		   bool: FLAG_SWITCH, const char *: FLAG_TEXT, oci_strings: FLAG_LIST), \
+		   bool: FLAG_SWITCH, const char *: FLAG_TEXT, string_list: FLAG_LIST), \
 	  offsetof(struct tag, member) }
 /* clang-format on */
 
 struct invocation {
 	const struct runtime *rt;
 	void *options;        /* the command's own struct */
-	oci_strings operands; /* as many as the command allows */
+	string_list operands; /* as many as the command allows */
 	int failure_status;   /* a command may change it before it fails */
 };
 
@@ -61,7 +61,7 @@ enum { OPTIONS_HELP = 1 };
 
 /* argv[0] is skipped.  Returns 0, OPTIONS_HELP if that was asked for, or a failure. */
 int options_parse(struct arena *arena, const struct command *command, char **argv, void *options,
-		  oci_strings *operands, struct error *err);
+		  string_list *operands, struct error *err);
 void options_print(const struct flag *flags);
 
 /* A number of descriptors after the standard streams, which must be open.  `text` may be NULL. */
@@ -76,7 +76,7 @@ int options_format(const char *text, bool *json, struct error *err);
 void output_json(struct arena *arena, struct json_writer *out);
 
 /* Prints cells as aligned rows, each cell made safe for a terminal. */
-void output_table(struct arena *arena, const oci_strings *cells, size_t columns);
+void output_table(struct arena *arena, const string_list *cells, size_t columns);
 
 /* A string of unknown origin, made valid UTF-8. */
 void output_put_text(struct arena *arena, struct json_writer *out, const char *key,

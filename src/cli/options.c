@@ -48,7 +48,7 @@ static int store(struct arena *arena, const struct flag *flag, const char *value
 	void *member = (char *)options + flag->offset;
 
 	if (flag->kind == FLAG_LIST)
-		*LIST_PUSH(arena, (oci_strings *)member) = value;
+		*LIST_PUSH(arena, (string_list *)member) = value;
 	else if (flag->kind == FLAG_TEXT)
 		*(const char **)member = value;
 	else if (!value || text_has_word("true false", value))
@@ -58,7 +58,7 @@ static int store(struct arena *arena, const struct flag *flag, const char *value
 	return 0;
 }
 
-static int check_operands(const struct command *command, const oci_strings *operands,
+static int check_operands(const struct command *command, const string_list *operands,
 			  struct error *err)
 {
 	if (operands->count < (size_t)command->min_operands)
@@ -70,7 +70,7 @@ static int check_operands(const struct command *command, const oci_strings *oper
 }
 
 int options_parse(struct arena *arena, const struct command *command, char **argv, void *options,
-		  oci_strings *operands, struct error *err)
+		  string_list *operands, struct error *err)
 {
 	struct tables t = { 0 };
 	int argc = 0;

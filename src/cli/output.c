@@ -8,7 +8,7 @@ void output_json(struct arena *arena, struct json_writer *out)
 	fputs(json_finish(out, arena), stdout);
 }
 
-void output_table(struct arena *arena, const oci_strings *cells, size_t columns)
+void output_table(struct arena *arena, const string_list *cells, size_t columns)
 {
 	const char **texts = arena_alloc(arena, cells->count, sizeof(char *));
 	size_t *widths = arena_alloc(arena, columns, sizeof *widths);

@@ -15,7 +15,7 @@ struct dump {
 	struct arena *arena;
 	const struct container *c;
 	int root_fd;
-	oci_strings argv;
+	string_list argv;
 	struct criu_manifest manifest;
 };
 
@@ -141,7 +141,7 @@ int container_checkpoint(struct container *c, const char *action,
 
 	if (status != OCI_RUNNING)
 		return error_set(err, EINVAL, "cannot checkpoint a container that is %s",
-				 oci_name_of(oci_status_names, status));
+				 named_value_name(oci_status_names, status));
 	TRY(checkpoint_check(&record->config, &record->profile, err));
 	AUTO_FD int root_fd =
 		open(arena_printf(arena, "/proc/%d/root", c->init.pid), O_PATH | O_CLOEXEC);

@@ -64,7 +64,7 @@ int container_open(const struct runtime *rt, const char *id, enum container_acce
 {
 	TRY(container_find(rt, id, c, err));
 	if (access == CONTAINER_CHANGE)
-		TRY(store_lock(c->dir_fd, CONTAINER_LOCK_PATIENCE_MS, err));
+		TRY(store_lock(c->dir_fd, CONTAINER_LOCK_TIMEOUT_MS, err));
 
 	int result = record_load(rt->arena, c->dir_fd, &c->record, err);
 	if (result == -ENOENT)
@@ -93,7 +93,8 @@ enum oci_status container_status(const struct container *c)
 		return c->creating && !c->init.pid ? OCI_CREATING : OCI_STOPPED;
 	if (cgroup_is_frozen(&c->record.cgroup))
 		return OCI_PAUSED;
-	return faccessat(c->dir_fd, CONTAINER_GATE, F_OK, 0) == 0 ? OCI_CREATED : OCI_RUNNING;
+	return faccessat(c->dir_fd, CONTAINER_START_SOCKET, F_OK, 0) == 0 ? OCI_CREATED :
+									    OCI_RUNNING;
 }
 
 static struct oci_state state_with(const struct container *c, enum oci_status status)

@@ -11,9 +11,9 @@
 	{                                                \
 		.root_fd = -1, .dir_fd = -1, .pidfd = -1 \
 	}
-#define CONTAINER_GATE "gate" /* a socket in its folder, there until it is started */
+#define CONTAINER_START_SOCKET "gate" /* a socket in its folder, there until it is started */
 
-enum { CONTAINER_LOCK_PATIENCE_MS = 60000 };
+enum { CONTAINER_LOCK_TIMEOUT_MS = 60000 };
 
 struct container {
 	const struct runtime *rt;

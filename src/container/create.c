@@ -135,7 +135,7 @@ static int begin(struct container *c, struct preparation *prep, const struct att
 
 	int result = plan_and_record(c, prep, attachment, err);
 	if (result < 0 &&
-	    idrange_return(c->rt->shared_dir, prep->id_claim, prep->first_id, &later) == 0)
+	    idrange_release(c->rt->shared_dir, prep->id_claim, prep->first_id, &later) == 0)
 		store_remove(c->root_fd, c->id, c->dir_fd, &later);
 	return result;
 }
@@ -152,13 +152,13 @@ static int make_room(struct making *m, const struct preparation *prep,
 	launch->namespaces = &prep->namespaces;
 	launch->foreground = !attachment->detach;
 	if (prep->options.waits)
-		TRY(launch->gate_fd =
-			    unixsock_listen(c->dir_fd, CONTAINER_GATE, SOCK_SEQPACKET, err));
+		TRY(launch->gate_fd = unixsock_listen(c->dir_fd, CONTAINER_START_SOCKET,
+						      SOCK_SEQPACKET, err));
 	if (c->record.monitored)
 		TRY(oversight_prepare(c, attachment, &m->oversight, launch, err));
 
 	TRY(labels_claim(c->rt, c->id, prep, err));
-	TRY(scope_approach(&c->record.cgroup, err));
+	TRY(scope_move_caller(&c->record.cgroup, err));
 	return cgroup_create(&c->record.cgroup, &prep->plan.settings, err);
 }
 
@@ -222,7 +222,7 @@ static int undo(struct making *m, struct error *err)
 		process_reap(m->oversight.pidfd, &later);
 	oversight_close(&m->oversight);
 
-	if (cgroup_figure(&c->record.cgroup, CGROUP_OOM_KILLS))
+	if (cgroup_stat(&c->record.cgroup, CGROUP_OOM_KILLS))
 		error_add(err, "it ran out of memory, so raise its limit");
 	if (container_destroy(c, &later) < 0)
 		error_add(err, "cleaning up failed too: %s", later.text);

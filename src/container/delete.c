@@ -12,7 +12,7 @@
 #include "state/idrange.h"
 #include "state/store.h"
 
-enum { FORCE_ROUNDS = 100, FORCE_ROUND_MS = 100, EXIT_PATIENCE_MS = 2000 };
+enum { FORCE_ROUNDS = 100, FORCE_ROUND_MS = 100, EXIT_TIMEOUT_MS = 2000 };
 
 static const struct cgroup *cgroup_of(const struct container *c)
 {
@@ -40,7 +40,7 @@ static int release_claims(const struct container *c, struct error *err)
 
 	if (record->version) {
 		labels_release(c->rt, c->id, &record->config);
-		return idrange_return(c->rt->shared_dir, record->id_claim, record->first_id, err);
+		return idrange_release(c->rt->shared_dir, record->id_claim, record->first_id, err);
 	}
 	const char *folder = container_folder(c, err);
 	return folder ? claims_release_all(c->rt->shared_dir, folder, err) : -err->code;
@@ -62,14 +62,14 @@ static int uncover_root(const struct record *record, struct error *err)
 int container_destroy(struct container *c, struct error *err)
 {
 	/* If a forced delete came first, the cgroup may be another's by now. */
-	int locked = store_lock(c->dir_fd, CONTAINER_LOCK_PATIENCE_MS, err);
+	int locked = store_lock(c->dir_fd, CONTAINER_LOCK_TIMEOUT_MS, err);
 	if (locked < 0)
 		return locked == -ENOENT ? 0 : locked;
 
 	if (c->pidfd >= 0 && !c->reported)
 		oversight_mark_kill(c);
 	if (c->pidfd >= 0 && process_signal(c->pidfd, SIGKILL, err) == 0)
-		process_await(c->pidfd, clock_now_ms() + EXIT_PATIENCE_MS);
+		process_wait_until(c->pidfd, clock_now_ms() + EXIT_TIMEOUT_MS);
 	if (c->init.pid && !c->reported)
 		oversight_await_report(c); /* which is read from the cgroup */
 	TRY(cgroup_destroy(cgroup_of(c), err));
@@ -123,7 +123,7 @@ int container_delete(const struct runtime *rt, const char *id, bool force, struc
 	int result = container_find(rt, id, &c, err);
 	if (result == 0)
 		result = force ? lock_by_force(&c, err) :
-				 store_lock(c.dir_fd, CONTAINER_LOCK_PATIENCE_MS, err);
+				 store_lock(c.dir_fd, CONTAINER_LOCK_TIMEOUT_MS, err);
 	if (result < 0)
 		return force && result == -ENOENT ? 0 : result;
 	TRY(load(&c, force, err));
@@ -135,6 +135,6 @@ int container_delete(const struct runtime *rt, const char *id, bool force, struc
 			err, EBUSY,
 			"cannot delete container \"%s\" that is not stopped: it is %s; kill it "
 			"first, or pass --force",
-			id, oci_name_of(oci_status_names, status));
+			id, named_value_name(oci_status_names, status));
 	return container_destroy(&c, err);
 }

@@ -47,7 +47,7 @@ static int check_kernel(struct doctor *d, struct error *err)
 
 static int check_policy(struct doctor *d, struct error *err)
 {
-	TRY(runtime_profile(d->rt, &(oci_pairs){ 0 }, &d->profile, err));
+	TRY(runtime_profile(d->rt, &(pair_list){ 0 }, &d->profile, err));
 	d->detail = arena_printf(d->rt->arena, "profile %s, with %s", d->profile.name,
 				 runtime_policy_path(d->rt) ?: "no policy file");
 	if (!d->profile.hardened)
@@ -151,7 +151,7 @@ static int try_cgroup(struct doctor *d, const struct oci_resources *resources,
 						    "through a scope of the system's systemd";
 
 	int result = cgroup_create(&cgroup, &request.settings, err);
-	result = result ?: cgroup_finish(&cgroup, &request.settings, err);
+	result = result ?: cgroup_apply_late(&cgroup, &request.settings, err);
 	result = result ?: trial(&cgroup, err);
 	cgroup_destroy(&cgroup, &(struct error){ 0 });
 	return result;
@@ -164,7 +164,7 @@ static int check_tree(struct doctor *d, struct error *err)
 
 static int check_memory(struct doctor *d, struct error *err)
 {
-	struct oci_opt_i64 size = { true, 512 << 20 };
+	struct opt_i64 size = { true, 512 << 20 };
 	return try_cgroup(d, &(struct oci_resources){ .memory = { .limit = size, .swap = size } },
 			  cgroup_require, err);
 }

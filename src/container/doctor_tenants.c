@@ -28,7 +28,7 @@ static struct finding examine_merging(void)
 {
 	char running[4];
 
-	file_peek(AT_FDCWD, "/sys/kernel/mm/ksm/run", running, sizeof running);
+	file_read_small(AT_FDCWD, "/sys/kernel/mm/ksm/run", running, sizeof running);
 	return (struct finding){
 		.detail = running[0] == '1' ?
 				  "on for the host, and refused to hardened containers" :

@@ -19,7 +19,7 @@ static const uint32_t namespaces[] = {
 	CLONE_NEWPID, CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS, CLONE_NEWNS, CLONE_NEWCGROUP,
 };
 
-void example_config(struct arena *arena, struct oci_config *config)
+void default_config(struct arena *arena, struct oci_config *config)
 {
 	struct oci_process *process = ARENA_NEW(arena, struct oci_process);
 
@@ -46,7 +46,7 @@ void example_config(struct arena *arena, struct oci_config *config)
 		LIST_PUSH(arena, &config->os.namespaces)->type = *type;
 }
 
-void example_make_rootless(struct arena *arena, struct oci_config *config)
+void default_config_make_rootless(struct arena *arena, struct oci_config *config)
 {
 	const struct oci_user *user = &config->process->user;
 

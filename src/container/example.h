@@ -4,7 +4,7 @@
 #include "libocispec/config.h"
 
 /* Runs `sh` on a read-only "rootfs", in every namespace but those for users and time. */
-void example_config(struct arena *arena, struct oci_config *config);
+void default_config(struct arena *arena, struct oci_config *config);
 
 /* Adds a user namespace in which the caller is the config's user, and nobody else exists. */
-void example_make_rootless(struct arena *arena, struct oci_config *config);
+void default_config_make_rootless(struct arena *arena, struct oci_config *config);

@@ -74,7 +74,7 @@ static int find_namespaces(const struct container *c, struct namespace_set *set,
 	int result = open_namespaces(c, set, chroot_fd, err);
 
 	/* If init is still alive, its pid was not another process's while we used it. */
-	if (result == -ENOENT || process_await(c->pidfd, clock_now_ms()))
+	if (result == -ENOENT || process_wait_until(c->pidfd, clock_now_ms()))
 		return error_set(err, ESRCH,
 				 "cannot exec in a stopped container: container not running");
 	return result;
@@ -133,7 +133,7 @@ static int make_cgroup(const struct container *c, const struct exec_request *req
 {
 	struct arena *arena = c->rt->arena;
 	struct notice notice = { NOTICE_EXEC, 0, request->timeout_ms, request->memory };
-	struct oci_opt_i64 size = { true, (int64_t)request->memory };
+	struct opt_i64 size = { true, (int64_t)request->memory };
 	struct cgroup_layout layout;
 	cgroup_settings settings = { 0 };
 	uint32_t salt;
@@ -215,7 +215,7 @@ int container_exec(struct container *c, struct exec_request *request, struct err
 	TRY(plan_process_of(c, request, &launch, &hardener, &plan, err));
 	container_describe(c, &launch);
 	launch.state.status = OCI_RUNNING;
-	TRY(scope_approach(&c->record.cgroup, err));
+	TRY(scope_move_caller(&c->record.cgroup, err));
 	TRY(make_cgroup(c, request, &launch, err));
 
 	/* The rest may wait for a `resume`, and a `delete` ends it through the cgroup. */

@@ -22,7 +22,7 @@
 
 #define PROGRAM "sbx-egress"
 
-enum { START_PATIENCE_S = 20, END_PATIENCE_MS = 4 * GATEWAY_GRACE_MS };
+enum { START_TIMEOUT_S = 20, END_TIMEOUT_MS = 4 * GATEWAY_GRACE_MS };
 
 /* `fds` are by their new numbers, and may overlap with those.  Each is replaced by a copy. */
 static int become(const char *const *argv, int fds[GATEWAY_FDS_END], struct error *err)
@@ -56,14 +56,14 @@ static const char *resolver_config(const struct oci_config *config)
 
 static int await_ready(int ready_fd, struct error *err)
 {
-	int64_t deadline_ms = clock_now_ms() + START_PATIENCE_S * INT64_C(1000);
+	int64_t deadline_ms = clock_now_ms() + START_TIMEOUT_S * INT64_C(1000);
 	struct pollfd ready = { ready_fd, POLLIN };
 
 	if (TEMP_FAILURE_RETRY(poll(&ready, 1, clock_timeout(deadline_ms))) == 0)
 		return error_set(err, ETIMEDOUT,
 				 PROGRAM " was not ready after %d s; with a proxy, see that the "
 					 "host's resolver answers for its name",
-				 START_PATIENCE_S);
+				 START_TIMEOUT_S);
 	if (recv(ready_fd, err, sizeof *err, MSG_DONTWAIT) != sizeof *err)
 		return error_set(err, ECHILD,
 				 PROGRAM " ended at once; run it by hand to see what it lacks");
@@ -79,7 +79,7 @@ struct errand {
 static int spawn(struct arena *arena, const struct errand *errand, struct oversight *oversight,
 		 struct error *err)
 {
-	const char *rules = oci_to_text(arena, &egress_type, errand->egress, JSON_COMPACT);
+	const char *rules = schema_to_text(arena, &egress_schema, errand->egress, JSON_COMPACT);
 	const char *argv[] = { libexec_path(arena, PROGRAM), errand->resolver_config, NULL };
 	AUTO_FD int rules_fd = memfd_create("rules", MFD_CLOEXEC);
 	AUTO_FD int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -123,7 +123,7 @@ void gateway_reap(struct oversight *oversight)
 	fd_drop(&oversight->events_fd); /* or the monitor would wait for one that never started */
 	if (pidfd < 0)
 		return;
-	if (!process_await(pidfd, clock_now_ms() + END_PATIENCE_MS))
+	if (!process_wait_until(pidfd, clock_now_ms() + END_TIMEOUT_MS))
 		process_signal(pidfd, SIGKILL, &(struct error){ 0 });
 	process_reap(pidfd, &(struct error){ 0 });
 }
@@ -161,7 +161,7 @@ int gateway_try(struct arena *arena, const struct egress *egress, struct error *
 /* All that share a network have the same rules, so any one that is alive will do. */
 static const char *rules_of_network(const struct runtime *rt, uint64_t inode)
 {
-	oci_strings ids = { 0 };
+	string_list ids = { 0 };
 	struct error ignored;
 
 	AUTO_FD int root_fd = open(rt->root, O_PATH | O_CLOEXEC);

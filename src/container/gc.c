@@ -43,7 +43,7 @@ static int judge(struct container *c, const char **why, struct error *err)
 
 	if (!c->init.pid)
 		*why = "half made";
-	else if (c->record.transient && c->pidfd < 0 && !store_has_maker(c->dir_fd))
+	else if (c->record.transient && c->pidfd < 0 && !store_creator_is_alive(c->dir_fd))
 		*why = "its caller is gone";
 	return 0;
 }
@@ -73,7 +73,7 @@ static int clear_container(const struct gc *gc, const char *id, struct error *er
 
 static int clear_containers(const struct gc *gc, struct error *err)
 {
-	oci_strings ids = { 0 };
+	string_list ids = { 0 };
 	int failures = 0;
 
 	AUTO_FD int root_fd = file_open_private_dir(gc->rt->root, err);
@@ -94,7 +94,7 @@ static int clear_containers(const struct gc *gc, struct error *err)
 			  0;
 }
 
-static bool is_listed(const oci_strings *names, const char *name)
+static bool is_listed(const string_list *names, const char *name)
 {
 	LIST_EACH(item, *names)
 		if (text_equal(*item, name))
@@ -107,7 +107,7 @@ static int clear_claims(const struct gc *gc, struct error *err)
 {
 	const struct runtime *rt = gc->rt;
 	claims found = { 0 };
-	oci_strings live = { 0 };
+	string_list live = { 0 };
 
 	/* Or a second gc could release a claim that was made anew after the first one's release. */
 	AUTO_FD int dir_fd = file_open_private_dir(rt->shared_dir, err);
@@ -154,7 +154,7 @@ static int clear_drafts(const struct gc *gc, struct error *err)
 static int clear_snapshots(const struct gc *gc, struct error *err)
 {
 	const char *dir = snapshot_dir(gc->rt->arena, gc->rt->rootless);
-	oci_strings swept = { 0 };
+	string_list swept = { 0 };
 
 	if (access(dir, F_OK) < 0 && errno == ENOENT)
 		return 0;

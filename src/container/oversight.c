@@ -20,7 +20,7 @@
 
 #define SOCKET_NAME "monitor"
 
-enum { REPORT_VERSION = 1, REPORT_PATIENCE_MS = 2000 };
+enum { REPORT_VERSION = 1, REPORT_TIMEOUT_MS = 2000 };
 
 static bool has_deadline(const struct profile *profile)
 {
@@ -60,7 +60,7 @@ static int interpose_streams(const struct attachment *attachment, struct oversig
 	TRY(open_pipe(&oversight->pipe_fds[0], &launch->stream_fds[0], err));
 
 	/* After 2>&1 they share one pipe, and so keep their order. */
-	if (attachment->capture_fds || !stream_outputs_are_one())
+	if (attachment->capture_fds || !fds_outputs_are_one())
 		return open_pipe(&oversight->pipe_fds[1], &launch->stream_fds[1], err);
 	launch->stream_fds[1] = fcntl(launch->stream_fds[0], F_DUPFD_CLOEXEC, 0);
 	return launch->stream_fds[1] < 0 ? error_sys(err, "prepare a pipe") : 0;
@@ -166,10 +166,10 @@ static _Noreturn void be_monitor(struct monitor *m, struct container *c,
 		       m->streams[1].to_fd };
 	fds_close_from(0, keep, COUNT_OF(keep), &ignored);
 	if (m->orphaned && !attachment->keep &&
-	    store_lock(c->dir_fd, REPORT_PATIENCE_MS, &ignored) == 0)
+	    store_lock(c->dir_fd, REPORT_TIMEOUT_MS, &ignored) == 0)
 		container_destroy(c, &ignored);
 	ARRAY_EACH(stream, m->streams)
-		stream_drain(stream, STREAM_DRAIN_READS);
+		forwarder_drain(stream, FORWARDER_DRAIN_READS);
 	_exit(m->streams[0].failure ?: m->streams[1].failure);
 }
 
@@ -200,13 +200,13 @@ int oversight_start(struct container *c, const struct attachment *attachment,
 		.guarded_fd = far_guarded_fd,
 	};
 	for (int i = 0; i < 2; i++) {
-		m.streams[i] = (struct stream){ -1, -1 };
+		m.streams[i] = (struct forwarder){ -1, -1 };
 		if (oversight->pipe_fds[i] >= 0)
-			m.streams[i] = (struct stream){
+			m.streams[i] = (struct forwarder){
 				oversight->pipe_fds[i],
 				attachment->capture_fds ? attachment->capture_fds[i] :
 							  STDOUT_FILENO + i,
-				arena_alloc(m.arena, 1, STREAM_BUFFER),
+				arena_alloc(m.arena, 1, FORWARDER_BUFFER),
 				profile_limit(profile, LIMIT_OUTPUT, 0),
 			};
 	}
@@ -258,12 +258,12 @@ void oversight_await_report(const struct container *c)
 	AUTO_FD int fd = oversight_connect(c, &(struct error){ 0 });
 
 	if (fd >= 0)
-		poll(&(struct pollfd){ fd, POLLIN }, 1, REPORT_PATIENCE_MS);
+		poll(&(struct pollfd){ fd, POLLIN }, 1, REPORT_TIMEOUT_MS);
 }
 
 void oversight_mark_kill(const struct container *c)
 {
-	if (c->record.monitored && cgroup_figure(&c->record.cgroup, CGROUP_OOM_KILLS))
+	if (c->record.monitored && cgroup_stat(&c->record.cgroup, CGROUP_OOM_KILLS))
 		mknodat(c->dir_fd, MONITOR_KILL_MARK, S_IFREG | 0600, 0);
 }
 
@@ -279,6 +279,6 @@ void oversight_enforce(struct container *c)
 
 	cgroup_kill(&c->record.cgroup, &ignored);
 	process_signal(c->pidfd, SIGKILL, &ignored);
-	if (process_await(c->pidfd, clock_now_ms() + REPORT_PATIENCE_MS))
+	if (process_wait_until(c->pidfd, clock_now_ms() + REPORT_TIMEOUT_MS))
 		fd_drop(&c->pidfd);
 }

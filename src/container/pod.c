@@ -54,7 +54,7 @@ bool pod_find_network(const struct runtime *rt, const char *path, struct prepara
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	uint64_t inode = namespace_inode(&prep->namespaces, CLONE_NEWNET);
-	oci_strings ids = { 0 };
+	string_list ids = { 0 };
 	struct error ignored;
 
 	/* With the path, because nothing of ours keeps that namespace, and so its number, taken. */

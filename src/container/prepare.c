@@ -23,7 +23,7 @@ int prepare_read(const struct runtime *rt, const char *bundle, struct preparatio
 		return error_sys(err, "open the bundle %s", bundle ?: ".");
 
 	prep->bundle = arena_printf(rt->arena, "%s", real);
-	TRY(document_load(rt->arena, path_from(rt->arena, real, "config.json"), &oci_config_type,
+	TRY(document_load(rt->arena, path_from(rt->arena, real, "config.json"), &oci_config_schema,
 			  &prep->config, err));
 	TRY(runtime_profile(rt, &prep->config.annotations, &prep->profile, err));
 	if (!prep->config.process)
@@ -114,9 +114,9 @@ static int survey_namespaces(const struct runtime *rt, struct preparation *prep,
 static int borrow_ids(const struct runtime *rt, struct preparation *prep,
 		      struct bundle_facts *facts, struct error *err)
 {
-	prep->options.lent_ids =
+	prep->options.owns_id_range =
 		harden_needs_ids(&prep->profile, &prep->config, facts->host_namespaces);
-	if (!prep->options.lent_ids || prep->dry) {
+	if (!prep->options.owns_id_range || prep->dry) {
 		facts->first_id = IDRANGE_FIRST;
 		return 0;
 	}

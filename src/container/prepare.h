@@ -26,7 +26,7 @@ struct preparation {
 	struct namespace_set namespaces;
 	struct hardener hardener;
 	struct plan plan;
-	oci_strings notes;
+	string_list notes;
 };
 
 /* Reads a bundle's config and selects its profile. */

@@ -133,7 +133,7 @@ static int surround(const void *context, struct error *err)
 	const struct launch *launch = s->launch;
 	const struct plan_process *process = &launch->plan->process;
 
-	if (file_poke(launch->cgroup_fd, "cgroup.procs", "0") < 0)
+	if (file_write_small(launch->cgroup_fd, "cgroup.procs", "0") < 0)
 		return error_sys(err, "join the container's cgroup");
 	TRY(cgroup_join_v1(launch->cgroup, err));
 	TRY(namespace_unshare(CLONE_NEWNS | (launch->plan->created & CLONE_NEWCGROUP), err));
@@ -171,7 +171,7 @@ static struct plan_mount mount_for(const struct launch *launch, const struct cri
 }
 
 static int add_mounts(struct surroundings *s, const struct criu_manifest *manifest,
-		      oci_strings *argv, struct error *err)
+		      string_list *argv, struct error *err)
 {
 	const struct plan_rootfs *rootfs = &s->launch->plan->rootfs;
 	struct arena *arena = s->launch->arena;
@@ -206,7 +206,7 @@ static int limit_first(struct launch *launch, struct error *err)
 	TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, NULL, err));
 	TRY(launch->devices_fd = devices_load(&launch->plan->device_rules, NULL, err));
 	TRY(devices_attach(launch->cgroup_fd, launch->devices_fd, err));
-	return cgroup_finish(launch->cgroup, &launch->plan->settings, err);
+	return cgroup_apply_late(launch->cgroup, &launch->plan->settings, err);
 }
 
 static int find_init(const char *pid_file, struct launch *launch, struct error *err)
@@ -214,7 +214,7 @@ static int find_init(const char *pid_file, struct launch *launch, struct error *
 	char text[32];
 	uint64_t pid = 0;
 
-	file_peek(AT_FDCWD, pid_file, text, sizeof text);
+	file_read_small(AT_FDCWD, pid_file, text, sizeof text);
 	unlink(pid_file);
 	if (number_parse(text, INT32_MAX, &pid, err) < 0)
 		return error_wrap(err, "the pid from CRIU");
@@ -230,7 +230,7 @@ int restore_processes(const struct container *c, const struct criu_options *opti
 		      struct error *err)
 {
 	struct arena *arena = c->rt->arena;
-	oci_strings argv = criu_begin(arena, "restore", options);
+	string_list argv = criu_begin(arena, "restore", options);
 	const char *pid_file = arena_printf(arena, "%s/restore.pid", options->work_path);
 
 	int passed[] = { STDIN_FILENO,

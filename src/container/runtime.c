@@ -62,7 +62,7 @@ const char *runtime_policy_path(const struct runtime *rt)
 	return may_exist(SYSTEM_POLICY) ? SYSTEM_POLICY : NULL;
 }
 
-int runtime_profile(const struct runtime *rt, const oci_pairs *annotations, struct profile *profile,
+int runtime_profile(const struct runtime *rt, const pair_list *annotations, struct profile *profile,
 		    struct error *err)
 {
 	const char *path = runtime_policy_path(rt);

@@ -20,5 +20,5 @@ void runtime_locate(struct runtime *rt);
 /* The policy file that applies, or NULL if there is none. */
 const char *runtime_policy_path(const struct runtime *rt);
 
-int runtime_profile(const struct runtime *rt, const oci_pairs *annotations, struct profile *profile,
+int runtime_profile(const struct runtime *rt, const pair_list *annotations, struct profile *profile,
 		    struct error *err);

@@ -27,12 +27,13 @@ int container_start(struct container *c, struct error *err)
 
 	if (status != OCI_CREATED)
 		return error_set(err, EINVAL, "cannot start a container that is %s",
-				 oci_name_of(oci_status_names, status));
+				 named_value_name(oci_status_names, status));
 
 	container_describe(c, &launch);
-	TRY(launch.channel_fd = unixsock_connect(c->dir_fd, CONTAINER_GATE, SOCK_SEQPACKET, err));
+	TRY(launch.channel_fd =
+		    unixsock_connect(c->dir_fd, CONTAINER_START_SOCKET, SOCK_SEQPACKET, err));
 	launch.pidfd = fcntl(c->pidfd, F_DUPFD_CLOEXEC, 0);
-	if (launch.pidfd < 0 || unlinkat(c->dir_fd, CONTAINER_GATE, 0) < 0)
+	if (launch.pidfd < 0 || unlinkat(c->dir_fd, CONTAINER_START_SOCKET, 0) < 0)
 		return error_sys(err, "open the container's gate");
 	if (container_release(c, &launch, err) == 0)
 		return 0;

@@ -11,7 +11,7 @@ static int check_usage(const struct container *c, const struct oci_memory *memor
 	if (!memory->check_before_update.value || memory->limit.value <= 0)
 		return 0;
 
-	uint64_t usage = cgroup_figure(&c->record.cgroup, CGROUP_MEMORY_USAGE);
+	uint64_t usage = cgroup_stat(&c->record.cgroup, CGROUP_MEMORY_USAGE);
 	if (usage <= (uint64_t)memory->limit.value)
 		return 0;
 	return error_set(err, EBUSY,
@@ -35,9 +35,9 @@ int container_update(struct container *c, const struct oci_resources *asked, str
 	oci_resources_merge(&merged, &record->config.os.resources);
 	TRY(harden_resources(&hardener, &merged, err));
 	TRY(cgroup_layout_probe(arena, &layout, err));
-	struct oci_resources widened = merged;
-	TRY(isolation_update(&record->profile, &record->config.os.resources, &widened, err));
-	TRY(plan_resources(arena, &widened, &layout, true, &settings, err));
+	struct oci_resources with_overhead = merged;
+	TRY(isolation_update(&record->profile, &record->config.os.resources, &with_overhead, err));
+	TRY(plan_resources(arena, &with_overhead, &layout, true, &settings, err));
 	if (!settings.count)
 		return 0;
 	TRY(cgroup_require(&record->cgroup, err));

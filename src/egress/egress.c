@@ -9,16 +9,16 @@
 #define APT_SOURCES "/dev/sbx/sources.list"
 
 /* clang-format off */
-static const struct oci_type mirrors_type = OCI_TYPE(egress_mirrors, NULL,
-	OCI_VALUE(egress_mirrors, pip, "pip"),
-	OCI_VALUE(egress_mirrors, npm, "npm"),
-	OCI_VALUE(egress_mirrors, apt, "apt"));
+static const struct schema mirrors_schema = SCHEMA(egress_mirrors, NULL,
+	FIELD_VALUE(egress_mirrors, pip, "pip"),
+	FIELD_VALUE(egress_mirrors, npm, "npm"),
+	FIELD_VALUE(egress_mirrors, apt, "apt"));
 
-const struct oci_type egress_type = OCI_TYPE(egress, NULL,
-	OCI_VALUES(egress, allow, "allow"),
-	OCI_VALUES(egress, deny, "deny"),
-	OCI_VALUE(egress, proxy, "proxy"),
-	OCI_NESTED(egress, mirrors, "mirrors", OCI_INLINE, mirrors_type));
+const struct schema egress_schema = SCHEMA(egress, NULL,
+	FIELD_VALUES(egress, allow, "allow"),
+	FIELD_VALUES(egress, deny, "deny"),
+	FIELD_VALUE(egress, proxy, "proxy"),
+	FIELD_NESTED(egress, mirrors, "mirrors", FIELD_INLINE, mirrors_schema));
 /* clang-format on */
 
 struct url {
@@ -124,9 +124,9 @@ static int add_rule(struct arena *arena, const char *text, bool deny, struct egr
 int egress_compile(struct arena *arena, const struct egress *egress, struct egress_rules *rules,
 		   struct error *err)
 {
-	const struct oci_pair mirrors[] = { { "pip", egress->mirrors.pip },
-					    { "npm", egress->mirrors.npm },
-					    { "apt", egress->mirrors.apt } };
+	const struct pair mirrors[] = { { "pip", egress->mirrors.pip },
+					{ "npm", egress->mirrors.npm },
+					{ "apt", egress->mirrors.apt } };
 
 	*rules = (struct egress_rules){ 0 };
 	if (egress->allow.count + egress->deny.count > EGRESS_MAX_RULES)
@@ -154,7 +154,7 @@ int egress_check(const struct egress *egress, struct error *err)
 
 const char *egress_text(struct arena *arena, const struct egress *egress)
 {
-	const struct oci_pair parts[] = {
+	const struct pair parts[] = {
 		{ "allow", text_join(arena, egress->allow.items, egress->allow.count, " ") },
 		{ "deny", text_join(arena, egress->deny.items, egress->deny.count, " ") },
 		{ "proxy", egress->proxy },
@@ -172,13 +172,13 @@ const char *egress_text(struct arena *arena, const struct egress *egress)
 	return text;
 }
 
-oci_strings egress_variables(struct arena *arena, const struct egress *egress)
+string_list egress_variables(struct arena *arena, const struct egress *egress)
 {
 	const struct egress_mirrors *mirrors = &egress->mirrors;
 	const char *plain = mirrors->pip && text_starts(mirrors->pip, "http://") ?
 				    mirrors->pip + strlen("http://") :
 				    NULL;
-	const struct oci_pair variables[] = {
+	const struct pair variables[] = {
 		{ "PIP_INDEX_URL", mirrors->pip },
 		/* Or pip would pass over an index without TLS. */
 		{ "PIP_TRUSTED_HOST",
@@ -186,7 +186,7 @@ oci_strings egress_variables(struct arena *arena, const struct egress *egress)
 		{ "NPM_CONFIG_REGISTRY", mirrors->npm },
 		{ "APT_CONFIG", mirrors->apt ? APT_CONFIG : NULL },
 	};
-	oci_strings env = { 0 };
+	string_list env = { 0 };
 
 	ARRAY_EACH(variable, variables)
 		if (variable->value)
@@ -195,17 +195,16 @@ oci_strings egress_variables(struct arena *arena, const struct egress *egress)
 	return env;
 }
 
-oci_pairs egress_files(struct arena *arena, const struct egress *egress)
+pair_list egress_files(struct arena *arena, const struct egress *egress)
 {
-	oci_pairs files = { 0 };
+	pair_list files = { 0 };
 
 	if (!egress->mirrors.apt)
 		return files;
 	*LIST_PUSH(arena, &files) =
-		(struct oci_pair){ APT_CONFIG, "Dir::Etc::SourceList \"" APT_SOURCES "\";\n"
-					       "Dir::Etc::SourceParts \"/dev/null\";\n" };
+		(struct pair){ APT_CONFIG, "Dir::Etc::SourceList \"" APT_SOURCES "\";\n"
+					   "Dir::Etc::SourceParts \"/dev/null\";\n" };
 	*LIST_PUSH(arena, &files) =
-		(struct oci_pair){ APT_SOURCES,
-				   arena_printf(arena, "deb %s\n", egress->mirrors.apt) };
+		(struct pair){ APT_SOURCES, arena_printf(arena, "deb %s\n", egress->mirrors.apt) };
 	return files;
 }

@@ -13,12 +13,12 @@ struct egress_mirrors {
 
 /* As written in a profile. */
 struct egress {
-	oci_strings allow, deny;
+	string_list allow, deny;
 	const char *proxy;
 	struct egress_mirrors mirrors;
 };
 
-extern const struct oci_type egress_type;
+extern const struct schema egress_schema;
 
 struct egress_rules {
 	LIST(struct egress_rule) list; /* with one for each mirror */
@@ -40,7 +40,7 @@ int egress_check(const struct egress *egress, struct error *err);
 const char *egress_text(struct arena *arena, const struct egress *egress);
 
 /* The "NAME=value" that point package managers at the mirrors. */
-oci_strings egress_variables(struct arena *arena, const struct egress *egress);
+string_list egress_variables(struct arena *arena, const struct egress *egress);
 
 /* The files that those variables name, by their paths in the container. */
-oci_pairs egress_files(struct arena *arena, const struct egress *egress);
+pair_list egress_files(struct arena *arena, const struct egress *egress);

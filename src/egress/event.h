@@ -16,23 +16,24 @@ enum {
 /* How long it may go on sending what the workload wrote last. */
 enum { GATEWAY_GRACE_MS = 500 };
 
-enum ruling {
-	RULING_ALLOWED,
-	RULING_UNLISTED,
-	RULING_DENIED,
-	RULING_PORT,     /* the host is listed, but not with this port and protocol */
-	RULING_PRIVATE,  /* the name is listed, and resolves inward */
-	RULING_MISMATCH, /* the TLS hello or HTTP request is for another host than was looked up */
-	RULING_UNREADABLE, /* it is neither of the two, on a port that is for them */
-	RULING_LIMIT,
-	RULINGS,
+enum decision {
+	DECISION_ALLOWED,
+	DECISION_UNLISTED,
+	DECISION_DENIED,
+	DECISION_PORT,       /* the host is listed, but not with this port and protocol */
+	DECISION_PRIVATE,    /* the name is listed, and resolves inward */
+	DECISION_MISMATCH,   /* the TLS hello or HTTP request is for another host than was looked up
+			      */
+	DECISION_UNREADABLE, /* it is neither of the two, on a port that is for them */
+	DECISION_LIMIT,
+	DECISIONS,
 };
 
 enum { EVENT_HOST_SIZE = 104 };
 
 /* A refusal, or an allowed connection that has ended. */
 struct egress_event {
-	uint8_t ruling;
+	uint8_t decision;
 	uint8_t protocol; /* IPPROTO_*, or 0 for a lookup */
 	uint16_t port;
 	char host[EVENT_HOST_SIZE]; /* the workload's own words; of a longer name, the end */

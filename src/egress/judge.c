@@ -35,8 +35,8 @@ static bool serves(const struct egress_rule *rule, struct service service)
 	return false;
 }
 
-static enum ruling judge(const struct egress_rules *rules, const struct subject *subject,
-			 struct service service, bool *listed)
+static enum decision judge(const struct egress_rules *rules, const struct subject *subject,
+			   struct service service, bool *listed)
 {
 	bool allowed = false, known = false;
 
@@ -48,36 +48,37 @@ static enum ruling judge(const struct egress_rules *rules, const struct subject 
 		if (!serves(rule, service))
 			continue;
 		if (rule->deny)
-			return RULING_DENIED;
+			return DECISION_DENIED;
 		allowed = true;
 		*listed |= rule->kind != RULE_PUBLIC;
 	}
-	return allowed ? RULING_ALLOWED : known ? RULING_PORT : RULING_UNLISTED;
+	return allowed ? DECISION_ALLOWED : known ? DECISION_PORT : DECISION_UNLISTED;
 }
 
-enum ruling judge_name(const struct egress_rules *rules, const char *name, struct service service,
-		       bool *listed)
+enum decision egress_decide_name(const struct egress_rules *rules, const char *name,
+				 struct service service, bool *listed)
 {
 	*listed = false;
 	if (!rule_name_is_valid(name))
-		return RULING_UNLISTED;
+		return DECISION_UNLISTED;
 	return judge(rules, &(struct subject){ .name = name, .public = true }, service, listed);
 }
 
-enum ruling judge_address(const struct egress_rules *rules, const struct address *address, bool own,
-			  struct service service, bool *listed)
+enum decision egress_decide_address(const struct egress_rules *rules, const struct address *address,
+				    bool own, struct service service, bool *listed)
 {
 	struct subject subject = { NULL, address, !own && address_is_public(address) };
 
 	return judge(rules, &subject, service, listed);
 }
 
-enum ruling judge_resolved(const struct egress_rules *rules, const struct address *address,
-			   bool own, struct service service, bool *listed)
+enum decision egress_decide_resolved(const struct egress_rules *rules,
+				     const struct address *address, bool own,
+				     struct service service, bool *listed)
 {
-	enum ruling ruling = judge_address(rules, address, own, service, listed);
+	enum decision decision = egress_decide_address(rules, address, own, service, listed);
 
-	if (ruling == RULING_ALLOWED || ruling == RULING_DENIED)
-		return ruling;
-	return !own && address_is_public(address) ? RULING_ALLOWED : RULING_PRIVATE;
+	if (decision == DECISION_ALLOWED || decision == DECISION_DENIED)
+		return decision;
+	return !own && address_is_public(address) ? DECISION_ALLOWED : DECISION_PRIVATE;
 }

@@ -11,13 +11,14 @@ struct service {
 };
 
 /* `listed` tells whether a rule other than `public` allows it. */
-enum ruling judge_name(const struct egress_rules *rules, const char *name, struct service service,
-		       bool *listed);
+enum decision egress_decide_name(const struct egress_rules *rules, const char *name,
+				 struct service service, bool *listed);
 
 /* An address that the workload gave.  It is `own` if the host has it. */
-enum ruling judge_address(const struct egress_rules *rules, const struct address *address, bool own,
-			  struct service service, bool *listed);
+enum decision egress_decide_address(const struct egress_rules *rules, const struct address *address,
+				    bool own, struct service service, bool *listed);
 
 /* An address that an allowed name resolved to. */
-enum ruling judge_resolved(const struct egress_rules *rules, const struct address *address,
-			   bool own, struct service service, bool *listed);
+enum decision egress_decide_resolved(const struct egress_rules *rules,
+				     const struct address *address, bool own,
+				     struct service service, bool *listed);

@@ -53,7 +53,7 @@ static void end_flow(struct flow *flow)
 		return;
 	int fd = event_get_fd(flow->event);
 
-	route_report(&flow->route, RULING_ALLOWED, flow->sent, flow->received);
+	route_report(&flow->route, DECISION_ALLOWED, flow->sent, flow->received);
 	event_free(flow->event);
 	close(fd);
 	*flow = (struct flow){ 0 };
@@ -93,9 +93,9 @@ static struct flow *find_flow(struct gateway *g, const struct datagram_peer *pee
 		oldest = flow->last_use < oldest->last_use ? flow : oldest;
 	}
 
-	enum ruling ruling = route_find(g, IPPROTO_UDP, peer->wanted, &route);
-	if (ruling) {
-		route_report(&route, ruling, 0, 0);
+	enum decision decision = route_find(g, IPPROTO_UDP, peer->wanted, &route);
+	if (decision) {
+		route_report(&route, decision, 0, 0);
 		return NULL;
 	}
 	for (size_t i = 0; fd < 0 && i < route.addresses.count; i++)

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "gateway/gateway.h"
 
-enum { TTL_S = 30, MAX_QUERY = 1232, MAX_CLIENTS = 64, CLIENT_PATIENCE_S = 30, LENGTH = 2 };
+enum { TTL_S = 30, MAX_QUERY = 1232, MAX_CLIENTS = 64, CLIENT_TIMEOUT_S = 30, LENGTH = 2 };
 
 struct query {
 	struct datagram_peer peer;
@@ -61,7 +61,8 @@ static bool is_search_for_allowed(const struct gateway *g, const char *name)
 		if (length <= suffix || strcasecmp(name + length - suffix, *domain) != 0)
 			continue;
 		snprintf(stem, sizeof stem, "%.*s", (int)(length - suffix), name);
-		if (judge_name(&g->rules, stem, (struct service){ 0 }, &listed) == RULING_ALLOWED)
+		if (egress_decide_name(&g->rules, stem, (struct service){ 0 }, &listed) ==
+		    DECISION_ALLOWED)
 			return true;
 	}
 	return false;
@@ -113,15 +114,16 @@ static void serve(struct gateway *g, const struct datagram_peer *peer, bool fram
 
 	void *kept = memcpy(gateway_allocate(sizeof query), &query, sizeof query);
 	const char *name = query.parsed.host;
-	enum ruling ruling = judge_name(&g->rules, name, (struct service){ 0 }, &listed);
-	if (ruling == RULING_ALLOWED && query.parsed.wants_address) {
+	enum decision decision =
+		egress_decide_name(&g->rules, name, (struct service){ 0 }, &listed);
+	if (decision == DECISION_ALLOWED && query.parsed.wants_address) {
 		names_resolve(g, name, answer, kept);
 		return;
 	}
 	snprintf(route.host, sizeof route.host, "%.*s", RULE_MAX_NAME, name);
-	if (ruling && !is_search_for_allowed(g, name))
-		route_report(&route, ruling, 0, 0);
-	answer(kept, ruling ? ns_r_nxdomain : ns_r_noerror, NULL);
+	if (decision && !is_search_for_allowed(g, name))
+		route_report(&route, decision, 0, 0);
+	answer(kept, decision ? ns_r_nxdomain : ns_r_noerror, NULL);
 }
 
 void dns_serve_datagram(struct gateway *g, const struct datagram_peer *peer, const void *bytes,
@@ -165,5 +167,5 @@ void dns_serve_stream(struct gateway *g, int fd)
 	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 0 }, sizeof(struct linger));
 	client->gateway = g;
 	client->event = gateway_watch(g, fd, EV_READ, on_client, client);
-	event_add(client->event, &(struct timeval){ CLIENT_PATIENCE_S });
+	event_add(client->event, &(struct timeval){ CLIENT_TIMEOUT_S });
 }

@@ -54,7 +54,7 @@ struct route {
 struct gateway {
 	struct arena arena;
 	struct egress_rules rules;
-	oci_strings search_domains; /* of the workload's resolver, each with a dot in front */
+	string_list search_domains; /* of the workload's resolver, each with a dot in front */
 	struct addresses proxy;
 	struct event_base *events;
 	int reader_fd, reader_pidfd, refusals_fd;
@@ -105,9 +105,10 @@ bool names_is_stand_in(const struct address *address);
 int names_look_up(const char *name, struct addresses *addresses);
 
 /* route.c */
-enum ruling route_find(struct gateway *g, int protocol, struct endpoint wanted,
-		       struct route *route);
-void route_report(const struct route *route, enum ruling ruling, uint64_t sent, uint64_t received);
+enum decision route_find(struct gateway *g, int protocol, struct endpoint wanted,
+			 struct route *route);
+void route_report(const struct route *route, enum decision decision, uint64_t sent,
+		  uint64_t received);
 
 /* dns.c */
 struct datagram_peer {

@@ -71,7 +71,7 @@ static int start(struct gateway *g, const char *resolver_config, struct error *e
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	TRY(reader_start(g, err));
-	TRY(document_load(&g->arena, "-", &egress_type, &egress, err));
+	TRY(document_load(&g->arena, "-", &egress_schema, &egress, err));
 	TRY(egress_compile(&g->arena, &egress, &g->rules, err));
 	g->events = event_base_new();
 	if (!g->events || !(event_base_get_features(g->events) & EV_FEATURE_ET))

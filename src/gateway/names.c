@@ -141,7 +141,8 @@ static bool is_left_to_proxy(const struct gateway *g, const char *text)
 	bool listed;
 
 	return g->rules.proxy_host &&
-	       judge_name(&g->rules, text, (struct service){ 0 }, &listed) == RULING_ALLOWED &&
+	       egress_decide_name(&g->rules, text, (struct service){ 0 }, &listed) ==
+		       DECISION_ALLOWED &&
 	       listed;
 }
 

@@ -8,7 +8,7 @@
 #include "gateway/gateway.h"
 #include "kernel/process.h"
 
-enum { PREAMBLE = offsetof(struct parse_request, bytes), PATIENCE_S = 30 };
+enum { PREAMBLE = offsetof(struct parse_request, bytes), TIMEOUT_S = 30 };
 
 static _Noreturn void serve(int fd)
 {
@@ -34,7 +34,7 @@ static _Noreturn void serve(int fd)
 
 int reader_start(struct gateway *g, struct error *err)
 {
-	struct timeval patience = { PATIENCE_S };
+	struct timeval patience = { TIMEOUT_S };
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0 ||

@@ -65,8 +65,8 @@ static void report_packet(struct gateway *g, const void *data, size_t size)
 
 	if (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP)
 		wanted.port = (uint16_t)(ports[2] << 8 | ports[3]);
-	enum ruling ruling = route_find(g, protocol ?: IPPROTO_ICMP, wanted, &route);
-	route_report(&route, ruling ?: RULING_UNLISTED, 0, 0);
+	enum decision decision = route_find(g, protocol ?: IPPROTO_ICMP, wanted, &route);
+	route_report(&route, decision ?: DECISION_UNLISTED, 0, 0);
 }
 
 static int on_attribute(const struct nlattr *attribute, void *gateway)

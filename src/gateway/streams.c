@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "gateway/stream.h"
 
-enum { STEPS_IN_A_TURN = 16, HEAD_PATIENCE_S = 30 };
+enum { STEPS_IN_A_TURN = 16, HEAD_TIMEOUT_S = 30 };
 /* Two sockets each, and what pipes, DNS and UDP may hold. */
 enum { FDS_FOR_EACH = 2, OTHER_FDS = 1024 };
 
@@ -20,7 +20,7 @@ static size_t stream_count;
 static void end(struct stream *s)
 {
 	if (s->phase == STREAM_OPEN)
-		route_report(&s->route, RULING_ALLOWED, s->up.passed, s->down.passed);
+		route_report(&s->route, DECISION_ALLOWED, s->up.passed, s->down.passed);
 	if (s->down.ended)
 		setsockopt(s->inside_fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 0 },
 			   sizeof(struct linger));
@@ -45,12 +45,12 @@ static bool is_web(const struct stream *s)
 	return s->route.service.port == PORT_HTTP || s->route.service.port == PORT_HTTPS;
 }
 
-static enum step refuse(const struct stream *s, const char *host, enum ruling ruling)
+static enum step refuse(const struct stream *s, const char *host, enum decision decision)
 {
 	struct route route = s->route;
 
 	snprintf(route.host, sizeof route.host, "%.*s", RULE_MAX_NAME, host);
-	route_report(&route, ruling, 0, 0);
+	route_report(&route, decision, 0, 0);
 	return STEP_FAILED;
 }
 
@@ -75,16 +75,16 @@ static enum step inspect(struct stream *s)
 	reader_ask(s->gateway, &request, (size_t)got, &reply);
 	if (reply.outcome == PARSED_TOO_LITTLE && (size_t)got < sizeof request.bytes) {
 		if (!s->unparsed) {
-			event_add(s->deadline, &(struct timeval){ HEAD_PATIENCE_S });
+			event_add(s->deadline, &(struct timeval){ HEAD_TIMEOUT_S });
 			buffers_hold_head(s);
 		}
 		s->unparsed = (size_t)got;
 		return STEP_MOVED; /* the next look has the kernel tell the sender of the room */
 	}
 	if (reply.outcome != PARSED_PART && reply.outcome != PARSED_ALL)
-		return refuse(s, s->route.host, RULING_UNREADABLE);
+		return refuse(s, s->route.host, DECISION_UNREADABLE);
 	if (*reply.host && !text_equal(reply.host, s->route.host))
-		return refuse(s, reply.host, RULING_MISMATCH);
+		return refuse(s, reply.host, DECISION_MISMATCH);
 
 	event_del(s->deadline);
 	s->unparsed = 0;
@@ -100,7 +100,7 @@ static enum step step(struct stream *s, bool timed_out)
 	if (!held_back && s->phase != STREAM_OPEN)
 		return dial_step(s, timed_out);
 	if (timed_out)
-		return refuse(s, s->route.host, RULING_UNREADABLE);
+		return refuse(s, s->route.host, DECISION_UNREADABLE);
 	if (held_back)
 		return inspect(s);
 
@@ -185,9 +185,9 @@ void streams_accept(int listen_fd, short what, void *gateway)
 		dns_serve_stream(gateway, fd_take(&fd));
 		return;
 	}
-	enum ruling ruling = route_find(gateway, IPPROTO_TCP, wanted, &route);
-	if (ruling || stream_count >= most_streams())
-		route_report(&route, ruling ?: RULING_LIMIT, 0, 0);
+	enum decision decision = route_find(gateway, IPPROTO_TCP, wanted, &route);
+	if (decision || stream_count >= most_streams())
+		route_report(&route, decision ?: DECISION_LIMIT, 0, 0);
 	else
 		begin(gateway, fd_take(&fd), &route);
 }

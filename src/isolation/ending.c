@@ -9,7 +9,7 @@
 #include "isolation/job.h"
 #include "kernel/process.h"
 
-void job_fail(int status, const struct error *err)
+void runner_fail(int status, const struct error *err)
 {
 	struct arena arena = { 0 };
 
@@ -17,7 +17,7 @@ void job_fail(int status, const struct error *err)
 	_exit(status);
 }
 
-void job_finish(int status)
+void runner_exit(int status)
 {
 	if (WIFSIGNALED(status)) {
 		setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });

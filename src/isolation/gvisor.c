@@ -36,7 +36,7 @@ static int check_capabilities(const struct oci_capabilities *caps, struct error 
 	return 0;
 }
 
-static int furnish(struct jail *jail, struct error *err)
+static int add_mounts(struct jail *jail, struct error *err)
 {
 	struct oci_linux *os = &jail->config.os;
 	const char *program = NULL;
@@ -50,21 +50,22 @@ static int furnish(struct jail *jail, struct error *err)
 				 "runsc cannot run under an SELinux label; use the level microvm");
 
 	/* runsc writes id maps, and can mount a proc only while ours is wholly visible. */
-	os->masked_paths = os->readonly_paths = (oci_strings){ 0 };
+	os->masked_paths = os->readonly_paths = (string_list){ 0 };
 	LIST_EACH(mount, jail->config.mounts)
 		if (text_equal(mount->type, "proc"))
 			*LIST_PUSH(jail->arena, &mount->options) = "rw";
 	*LIST_PUSH(jail->arena, &jail->config.mounts) =
 		oci_mount_make(jail->arena, "tmpfs", "tmpfs", "/tmp", "nosuid,nodev,mode=1777");
 	*LIST_PUSH(jail->arena, &jail->config.mounts) =
-		oci_mount_make(jail->arena, "tmpfs", "tmpfs", GVISOR_NEWS,
+		oci_mount_make(jail->arena, "tmpfs", "tmpfs", GVISOR_STATUS_DIR,
 			       "nosuid,nodev,noexec,mode=1777,size=4k,nr_inodes=4");
-	TRY(jail_show(jail, libexec_path(jail->arena, "sbx-enter"), JAIL_ENGINE "/sbx-enter", err));
-	return jail_show(jail, program, JAIL_ENGINE "/bin/runsc", err);
+	TRY(jail_bind_readonly(jail, libexec_path(jail->arena, "sbx-enter"),
+			       JAIL_BACKEND "/sbx-enter", err));
+	return jail_bind_readonly(jail, program, JAIL_BACKEND "/bin/runsc", err);
 }
 
 /* The workload's filters and rlimits are applied inside, and it makes no call to the host. */
-static void empower(struct jail *jail)
+static void set_privileges(struct jail *jail)
 {
 	jail_grant(jail, engine_capabilities);
 	jail->profile.hardened = false;
@@ -73,9 +74,9 @@ static void empower(struct jail *jail)
 	jail->config.process->rlimits.count = 0;
 }
 
-static void widen(struct oci_resources *resources)
+static void add_overhead(struct oci_resources *resources)
 {
-	struct oci_opt_i64 *sizes[] = { &resources->memory.limit, &resources->memory.swap };
+	struct opt_i64 *sizes[] = { &resources->memory.limit, &resources->memory.swap };
 	int64_t *tasks = &resources->pids.limit.value;
 
 	ARRAY_EACH(size, sizes)
@@ -86,5 +87,9 @@ static void widen(struct oci_resources *resources)
 }
 
 const struct level level_gvisor = {
-	"sbx-gvisor", .probe = probe, .furnish = furnish, .empower = empower, .widen = widen,
+	"sbx-gvisor",
+	.probe = probe,
+	.add_mounts = add_mounts,
+	.set_privileges = set_privileges,
+	.add_overhead = add_overhead,
 };

@@ -2,4 +2,4 @@
 #pragma once
 
 /* A tmpfs of a few bytes, since the workload can write to it. */
-#define GVISOR_NEWS "/run/news"
+#define GVISOR_STATUS_DIR "/run/news"

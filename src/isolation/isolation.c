@@ -30,7 +30,7 @@ static bool is_kernel_filesystem(const struct oci_mount *mount)
 
 static const char *name_of(const struct profile *profile)
 {
-	return oci_name_of(profile_isolation_names, profile->isolation);
+	return named_value_name(profile_isolation_names, profile->isolation);
 }
 
 int isolation_require_process(const struct profile *profile, const char *what, struct error *err)
@@ -65,10 +65,11 @@ static int check_config(const struct planner *p, struct error *err)
 	return what ? isolation_require_process(p->profile, what, err) : 0;
 }
 
-static job_code code_of(struct arena *arena, const struct filter *filter)
+static filter_code code_of(struct arena *arena, const struct filter *filter)
 {
-	return (job_code){ arena_copy(arena, filter->code, filter->length * sizeof *filter->code),
-			   filter->length };
+	return (filter_code){ arena_copy(arena, filter->code,
+					 filter->length * sizeof *filter->code),
+			      filter->length };
 }
 
 /* From the workload's plan, which has no listener in it. */
@@ -76,7 +77,7 @@ static int write_job(const struct planner *p, const struct oci_process *process,
 {
 	const struct plan_process *planned = &p->plan->process;
 	struct oci_process copy = *process;
-	struct job job = {
+	struct runner_spec job = {
 		.config = *p->config,
 		.profile = *p->profile,
 		.filters = { code_of(p->arena, &planned->filters[0]),
@@ -90,9 +91,9 @@ static int write_job(const struct planner *p, const struct oci_process *process,
 		return isolation_require_process(p->profile, "preserved descriptors", err);
 	if (p->config->os.seccomp && p->config->os.seccomp->listener_path)
 		return isolation_require_process(p->profile, "a seccomp agent", err);
-	copy.env = (oci_strings){ planned->env.items, planned->env.count };
+	copy.env = (string_list){ planned->env.items, planned->env.count };
 	job.config.process = &copy;
-	p->plan->job = oci_to_text(p->arena, &job_type, &job, JSON_COMPACT);
+	p->plan->runner_spec = schema_to_text(p->arena, &runner_spec_schema, &job, JSON_COMPACT);
 	return 0;
 }
 
@@ -103,8 +104,8 @@ static struct jail open_jail(const struct planner *p, const struct level *level,
 	struct oci_process *runner = arena_copy(p->arena, process, sizeof *process);
 	struct jail jail = { p->arena, p->host, p->config, *p->profile, *p->config };
 
-	runner->args = runner->env = (oci_strings){ 0 };
-	*LIST_PUSH(p->arena, &runner->args) = path_from(p->arena, JAIL_ENGINE, level->runner);
+	runner->args = runner->env = (string_list){ 0 };
+	*LIST_PUSH(p->arena, &runner->args) = path_from(p->arena, JAIL_BACKEND, level->runner);
 	*LIST_PUSH(p->arena, &runner->args) = p->plan->exec ? "exec" : "run";
 	*LIST_PUSH(p->arena, &runner->env) = "HOME=/run";
 	runner->cwd = "/";
@@ -115,13 +116,13 @@ static struct jail open_jail(const struct planner *p, const struct level *level,
 	jail.profile.hardened = true;
 	jail.profile.root = ROOT_AS_ASKED;
 	jail.profile.limits = jail.profile.max_limits = (struct limits){ 0 };
-	if (level->empower)
-		level->empower(&jail);
+	if (level->set_privileges)
+		level->set_privileges(&jail);
 	return jail;
 }
 
-static int furnish(struct jail *jail, const struct level *level, const char *image,
-		   struct error *err)
+static int add_mounts(struct jail *jail, const struct level *level, const char *image,
+		      struct error *err)
 {
 	struct oci_config *config = &jail->config;
 
@@ -135,17 +136,17 @@ static int furnish(struct jail *jail, const struct level *level, const char *ima
 		*LIST_PUSH(jail->arena, &config->mounts) =
 			oci_mount_make(jail->arena, (*row)[0], (*row)[0], (*row)[1], (*row)[2]);
 	for (const char *const *dir = view_system_dirs; *dir; dir++)
-		TRY(view_show(jail->arena, *dir, *dir, config, &jail->files, err));
-	TRY(view_show(jail->arena, "/etc/ld.so.cache", "/etc/ld.so.cache", config, &jail->files,
+		TRY(view_bind(jail->arena, *dir, *dir, config, &jail->files, err));
+	TRY(view_bind(jail->arena, "/etc/ld.so.cache", "/etc/ld.so.cache", config, &jail->files,
 		      err));
 
-	TRY(level->furnish(jail, err));
-	if (level->widen)
-		level->widen(&config->os.resources);
+	TRY(level->add_mounts(jail, err));
+	if (level->add_overhead)
+		level->add_overhead(&config->os.resources);
 	if (image)
-		TRY(jail_show(jail, image, JAIL_IMAGE, err));
-	if (jail_show(jail, libexec_path(jail->arena, level->runner),
-		      config->process->args.items[0], err) < 0)
+		TRY(jail_bind_readonly(jail, image, JAIL_IMAGE, err));
+	if (jail_bind_readonly(jail, libexec_path(jail->arena, level->runner),
+			       config->process->args.items[0], err) < 0)
 		return error_add(err, "install it with the runtime");
 	return 0;
 }
@@ -212,7 +213,7 @@ int isolation_plan(const struct planner *p, const char *empty_dir, struct error 
 
 	const char *image = p->options->scratch_root ? p->options->image : p->config->root.path;
 	struct jail jail = open_jail(p, level, p->config->process);
-	if (furnish(&jail, level, level->hides_image ? image : NULL, err) < 0)
+	if (add_mounts(&jail, level, level->hides_image ? image : NULL, err) < 0)
 		return error_wrap(err, "the isolation level %s", name_of(p->profile));
 	if (level->own_loopback && !(plan->created & CLONE_NEWNET))
 		return isolation_require_process(p->profile,
@@ -273,8 +274,8 @@ int isolation_update(const struct profile *profile, const struct oci_resources *
 		return isolation_require_process(profile, "a new limit of processes", err);
 	if (resources->memory.limit.value != before->memory.limit.value && level->fixed_size)
 		return isolation_require_process(profile, "a new memory limit", err);
-	if (level->widen)
-		level->widen(resources);
+	if (level->add_overhead)
+		level->add_overhead(resources);
 	return 0;
 }
 

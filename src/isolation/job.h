@@ -12,18 +12,18 @@
 #include "seccomp/filter.h"
 
 #define JAIL_IMAGE "/image"
-#define JAIL_ENGINE "/engine"
+#define JAIL_BACKEND "/engine"
 
-enum { JOB_NO_ENGINE = 125, JOB_NOT_EXECUTABLE = 126, JOB_NOT_FOUND = 127 };
+enum { RUNNER_NO_BACKEND = 125, RUNNER_NOT_EXECUTABLE = 126, RUNNER_NOT_FOUND = 127 };
 
-typedef LIST(uint64_t) job_code; /* each is a struct sock_filter */
+typedef LIST(uint64_t) filter_code; /* each is a struct sock_filter */
 
-struct job {
+struct runner_spec {
 	struct oci_config config; /* as hardened, with an exec's process in place of init's */
 	struct profile profile;
-	job_code filters[2]; /* for the workload, in the order of loading; either may be empty */
-	bool sealed_network; /* and has no way out, nor a neighbour */
-	bool reaper;         /* the workload was not written to be pid 1 */
+	filter_code filters[2]; /* for the workload, in the order of loading; either may be empty */
+	bool sealed_network;    /* and has no way out, nor a neighbour */
+	bool reaper;            /* the workload was not written to be pid 1 */
 
 	/* From the command line. */
 	bool exec;
@@ -31,16 +31,18 @@ struct job {
 		*program; /* as found in JAIL_GUEST; where the image is hidden, as it was asked */
 };
 
-extern const struct oci_type job_type;
+extern const struct schema runner_spec_schema;
 
 /* Fills all but what comes from the command line.  A job with no process is an error. */
-int job_parse(struct arena *arena, struct file_text text, struct job *job, struct error *err);
+int runner_spec_parse(struct arena *arena, struct file_text text, struct runner_spec *job,
+		      struct error *err);
 
 /* Closes FD.  The process gets HOME if it has none. */
-int job_load(struct arena *arena, int argc, char **argv, struct job *job, struct error *err);
+int runner_load_spec(struct arena *arena, int argc, char **argv, struct runner_spec *job,
+		     struct error *err);
 
 /* Says why on stderr, and exits with one of JOB_*. */
-_Noreturn void job_fail(int status, const struct error *err);
+_Noreturn void runner_fail(int status, const struct error *err);
 
 /* Ends the runner as the workload ended.  `status` is as wait() gives it. */
-_Noreturn void job_finish(int status);
+_Noreturn void runner_exit(int status);

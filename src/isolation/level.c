@@ -33,7 +33,7 @@ const char *level_find_program(struct arena *arena, const char *name)
 	return NULL;
 }
 
-int jail_show(struct jail *jail, const char *source, const char *path, struct error *err)
+int jail_bind_readonly(struct jail *jail, const char *source, const char *path, struct error *err)
 {
 	AUTO_FREE char *real = realpath(source, NULL);
 	if (!real)
@@ -45,22 +45,22 @@ int jail_show(struct jail *jail, const char *source, const char *path, struct er
 	return 0;
 }
 
-int jail_show_engine(struct jail *jail, const char *program, const char *name, struct error *err)
+int jail_bind_backend(struct jail *jail, const char *program, const char *name, struct error *err)
 {
 	struct arena *arena = jail->arena;
 	const char *libraries =
 		arena_printf(arena, "%s/../lib", dirname(arena_printf(arena, "%s", program)));
 
 	if (access(libraries, F_OK) == 0)
-		TRY(jail_show(jail, libraries, JAIL_ENGINE "/lib", err));
-	return jail_show(jail, program, path_from(arena, JAIL_ENGINE "/bin", name), err);
+		TRY(jail_bind_readonly(jail, libraries, JAIL_BACKEND "/lib", err));
+	return jail_bind_readonly(jail, program, path_from(arena, JAIL_BACKEND "/bin", name), err);
 }
 
 void jail_grant(struct jail *jail, const char *capabilities)
 {
 	struct oci_process *process = jail->config.process;
 	char *rest = arena_printf(jail->arena, "%s", capabilities);
-	oci_strings names = { 0 };
+	string_list names = { 0 };
 
 	for (const char *name; (name = strsep(&rest, " "));)
 		if (*name)

@@ -36,11 +36,11 @@ struct level {
 	 */
 	int (*probe)(struct arena *arena, const char **found, struct error *err);
 	/* Refuses what it cannot honour, and adds mounts and devices.  Not for an exec. */
-	int (*furnish)(struct jail *jail, struct error *err);
+	int (*add_mounts)(struct jail *jail, struct error *err);
 	/* These may be NULL.  The first changes the runner's process, for an exec too. */
-	void (*empower)(struct jail *jail);
+	void (*set_privileges)(struct jail *jail);
 	/* Adds what the engine itself needs to the cgroup's limits. */
-	void (*widen)(struct oci_resources *resources);
+	void (*add_overhead)(struct oci_resources *resources);
 };
 
 extern const struct level level_gvisor, level_microvm, level_wasm;
@@ -52,10 +52,10 @@ const struct level *level_of(enum isolation isolation);
 const char *level_find_program(struct arena *arena, const char *name);
 
 /* Shows a path of the host's in the jail, read-only.  The source may have links in it. */
-int jail_show(struct jail *jail, const char *source, const char *path, struct error *err);
+int jail_bind_readonly(struct jail *jail, const char *source, const char *path, struct error *err);
 
-/* Shows a program as JAIL_ENGINE/bin/`name`, with the libraries that were installed beside it. */
-int jail_show_engine(struct jail *jail, const char *program, const char *name, struct error *err);
+/* Shows a program as JAIL_BACKEND/bin/`name`, with the libraries that were installed beside it. */
+int jail_bind_backend(struct jail *jail, const char *program, const char *name, struct error *err);
 
 /* Gives the runner root's ids and these capabilities, which blanks separate. */
 void jail_grant(struct jail *jail, const char *capabilities);

@@ -69,7 +69,7 @@ static int check(const struct jail *jail, struct error *err)
 	return 0;
 }
 
-static int furnish(struct jail *jail, struct error *err)
+static int add_mounts(struct jail *jail, struct error *err)
 {
 	struct arena *arena = jail->arena;
 	const char *node = prepared(arena, MICROVM_KVM "/kvm");
@@ -77,7 +77,7 @@ static int furnish(struct jail *jail, struct error *err)
 
 	TRY(probe(arena, &(const char *){ NULL }, err));
 	TRY(check(jail, err));
-	TRY(jail_show(jail, prepared(arena, ""), MICROVM_DIR, err));
+	TRY(jail_bind_readonly(jail, prepared(arena, ""), MICROVM_DIR, err));
 	if (!has_kvm(arena))
 		return 0;
 
@@ -87,14 +87,14 @@ static int furnish(struct jail *jail, struct error *err)
 		true, OCI_DEVICE_CHAR, { true, major(st.st_rdev) }, { true, minor(st.st_rdev) },
 		"rw",
 	};
-	return jail_show(jail, node, "/dev/kvm", err);
+	return jail_bind_readonly(jail, node, "/dev/kvm", err);
 }
 
 /*
  * The capabilities are for virtiofsd, and the last for our pid 1, to signal a runner that has
  * become nobody.  The workload's filters and rlimits are applied inside.
  */
-static void empower(struct jail *jail)
+static void set_privileges(struct jail *jail)
 {
 	struct oci_process *runner = jail->config.process;
 
@@ -108,9 +108,9 @@ static void empower(struct jail *jail)
 		runner->apparmor_profile = NULL;
 }
 
-static void widen(struct oci_resources *resources)
+static void add_overhead(struct oci_resources *resources)
 {
-	struct oci_opt_i64 *sizes[] = { &resources->memory.limit, &resources->memory.swap };
+	struct opt_i64 *sizes[] = { &resources->memory.limit, &resources->memory.swap };
 
 	ARRAY_EACH(size, sizes)
 		if ((*size)->value > 0 && (*size)->value < INT64_MAX - MICROVM_MEMORY_OVERHEAD)
@@ -120,6 +120,12 @@ static void widen(struct oci_resources *resources)
 }
 
 const struct level level_microvm = {
-	"sbx-microvm",  .ends_execs = true, .fixed_size = true, .own_loopback = true,
-	.probe = probe, .furnish = furnish, .empower = empower, .widen = widen,
+	"sbx-microvm",
+	.ends_execs = true,
+	.fixed_size = true,
+	.own_loopback = true,
+	.probe = probe,
+	.add_mounts = add_mounts,
+	.set_privileges = set_privileges,
+	.add_overhead = add_overhead,
 };

@@ -8,7 +8,7 @@ const char *const view_system_dirs[] = {
 	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", NULL,
 };
 
-int view_show(struct arena *arena, const char *source, const char *path, struct oci_config *config,
+int view_bind(struct arena *arena, const char *source, const char *path, struct oci_config *config,
 	      plan_files *files, struct error *err)
 {
 	char target[PATH_MAX + 1] = "";

@@ -8,5 +8,5 @@
 extern const char *const view_system_dirs[];
 
 /* A link stays a link, to be followed inside.  What is missing or closed to us is left out. */
-int view_show(struct arena *arena, const char *source, const char *path, struct oci_config *config,
+int view_bind(struct arena *arena, const char *source, const char *path, struct oci_config *config,
 	      plan_files *files, struct error *err);

@@ -25,7 +25,7 @@ static int probe(struct arena *arena, const char **found, struct error *err)
 		"wasmer is missing; install version 7 or later, and link it into /usr/local/bin");
 }
 
-static int furnish(struct jail *jail, struct error *err)
+static int add_mounts(struct jail *jail, struct error *err)
 {
 	const char *program = NULL;
 
@@ -34,25 +34,32 @@ static int furnish(struct jail *jail, struct error *err)
 		return error_set(
 			err, ENOTSUP,
 			"a module has no sockets; leave the allow-list out, or use the level gvisor");
-	TRY(jail_show(jail, libexec_path(jail->arena, "sbx-reopen.so"), WASM_PRELOAD, err));
-	return jail_show_engine(jail, program, "wasmer", err);
+	TRY(jail_bind_readonly(jail, libexec_path(jail->arena, "sbx-reopen.so"), WASM_PRELOAD,
+			       err));
+	return jail_bind_backend(jail, program, "wasmer", err);
 }
 
 /* The bundle's filter may refuse what the runner needs, so the runner loads it for wasmer. */
-static void empower(struct jail *jail)
+static void set_privileges(struct jail *jail)
 {
 	jail->config.os.seccomp = NULL;
 }
 
-static void widen(struct oci_resources *resources)
+static void add_overhead(struct oci_resources *resources)
 {
 	if (resources->pids.limit.value > 0 && resources->pids.limit.value < INT32_MAX)
 		resources->pids.limit.value += ENGINE_THREADS;
 }
 
 const struct level level_wasm = {
-	"sbx-wasm",     .hides_image = true, .ends_execs = true, .holds_execs = true,
-	.probe = probe, .furnish = furnish,  .empower = empower, .widen = widen,
+	"sbx-wasm",
+	.hides_image = true,
+	.ends_execs = true,
+	.holds_execs = true,
+	.probe = probe,
+	.add_mounts = add_mounts,
+	.set_privileges = set_privileges,
+	.add_overhead = add_overhead,
 };
 
 static bool starts_as_module(const char *root, const char *path)

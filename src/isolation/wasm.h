@@ -4,7 +4,7 @@
 #include "isolation/job.h"
 
 #define WASM_MAGIC "\0asm"
-#define WASM_PRELOAD JAIL_ENGINE "/sbx-reopen.so"
+#define WASM_PRELOAD JAIL_BACKEND "/sbx-reopen.so"
 
 /* Opens a file in a root for reading.  A device is never opened, since that can have effects. */
 int wasm_open_regular(int root_fd, const char *path, struct error *err);

@@ -12,7 +12,7 @@
 
 #define NEXT_LABEL "/proc/thread-self/attr/apparmor/exec"
 
-enum { STACK_BYTES = 64 << 10, PARSER_PATIENCE_S = 120 };
+enum { STACK_BYTES = 64 << 10, PARSER_TIMEOUT_S = 120 };
 
 struct trial {
 	const char *command;
@@ -23,8 +23,8 @@ static int ask_for_label(void *context)
 {
 	struct trial *trial = context;
 
-	if (file_poke(AT_FDCWD, NEXT_LABEL, trial->command) == 0)
-		file_peek(AT_FDCWD, NEXT_LABEL, trial->label, sizeof trial->label);
+	if (file_write_small(AT_FDCWD, NEXT_LABEL, trial->command) == 0)
+		file_read_small(AT_FDCWD, NEXT_LABEL, trial->label, sizeof trial->label);
 	return 0;
 }
 
@@ -52,7 +52,7 @@ static int load(struct error *err)
 	static const char *const argv[] = { "apparmor_parser", "--replace", "--skip-cache", NULL };
 	static const char *const env[] = { NULL };
 	struct spawn parser = { "/sbin/apparmor_parser", argv, env, "/", apparmor_own_text,
-				PARSER_PATIENCE_S };
+				PARSER_TIMEOUT_S };
 	struct error cause;
 
 	if (spawn_run(&parser, &cause) == 0)

@@ -27,7 +27,7 @@ void host_probe(struct host_facts *facts, bool rootless)
 	getrlimit(RLIMIT_NOFILE, &files);
 	clock_gettime(CLOCK_MONOTONIC, &monotonic);
 	clock_gettime(CLOCK_BOOTTIME, &boottime);
-	file_peek(AT_FDCWD, "/proc/self/oom_score_adj", score, sizeof score);
+	file_read_small(AT_FDCWD, "/proc/self/oom_score_adj", score, sizeof score);
 	*facts = (struct host_facts){
 		.rootless = rootless,
 		.known_caps = creds_known_caps(),
@@ -48,10 +48,10 @@ int host_list_disks(struct arena *arena, struct host_facts *facts, struct error 
 	for (const struct dirent *entry; (entry = file_next_entry(dir));) {
 		char size[32], number[32], *minor;
 
-		file_peek(dirfd(dir), arena_printf(arena, "%s/size", entry->d_name), size,
-			  sizeof size);
-		file_peek(dirfd(dir), arena_printf(arena, "%s/dev", entry->d_name), number,
-			  sizeof number);
+		file_read_small(dirfd(dir), arena_printf(arena, "%s/size", entry->d_name), size,
+				sizeof size);
+		file_read_small(dirfd(dir), arena_printf(arena, "%s/dev", entry->d_name), number,
+				sizeof number);
 		uint32_t major = (uint32_t)strtoul(number, &minor, 10);
 		if (*minor == ':' && strtoull(size, NULL, 10))
 			*LIST_PUSH(arena, &facts->disks) =

@@ -11,8 +11,8 @@ bool lsm_apparmor_enabled(void)
 	char answer[4];
 
 	/* In doubt it is, so that a container fails rather than go without. */
-	if (file_peek(AT_FDCWD, "/sys/module/apparmor/parameters/enabled", answer, sizeof answer) <
-	    0)
+	if (file_read_small(AT_FDCWD, "/sys/module/apparmor/parameters/enabled", answer,
+			    sizeof answer) < 0)
 		return error_is_shortage(errno);
 	return answer[0] == 'Y';
 }

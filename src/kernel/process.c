@@ -53,7 +53,7 @@ int process_read_stat(pid_t pid, uint64_t fields[static PROCESS_STAT_FIELDS], st
 
 	if (pid)
 		snprintf(path, sizeof path, "/proc/%d/stat", pid);
-	if (file_peek(AT_FDCWD, path, line, sizeof line) < 0)
+	if (file_read_small(AT_FDCWD, path, line, sizeof line) < 0)
 		return error_sys(err, "read %s", path);
 
 	/* The name, field 2, can hold anything but ends at the last parenthesis. */
@@ -105,7 +105,7 @@ int process_find(pid_t pid, uint64_t start_time, struct error *err)
 	int result = pidfd < 0 ? -ESRCH : process_start_time(pid, &actual, err);
 	if (result < 0 && result != -ESRCH && result != -ENOENT)
 		return result;
-	if (result < 0 || actual != start_time || process_await(pidfd, clock_now_ms()))
+	if (result < 0 || actual != start_time || process_wait_until(pidfd, clock_now_ms()))
 		return error_set(err, ESRCH, "no such process");
 	return fd_take(&pidfd);
 }
@@ -117,7 +117,7 @@ int process_signal(int pidfd, int signal, struct error *err)
 	return 0;
 }
 
-bool process_await(int pidfd, int64_t deadline_ms)
+bool process_wait_until(int pidfd, int64_t deadline_ms)
 {
 	struct pollfd ended = { .fd = pidfd, .events = POLLIN };
 

@@ -29,7 +29,7 @@ int process_find(pid_t pid, uint64_t start_time, struct error *err);
 int process_signal(int pidfd, int signal, struct error *err);
 
 /* Waits for the process to end.  False means that the deadline (0: none) came first. */
-bool process_await(int pidfd, int64_t deadline_ms);
+bool process_wait_until(int pidfd, int64_t deadline_ms);
 
 /* Reaps a child and returns its status as wait() gives it. */
 int process_wait(int pidfd, struct error *err);

@@ -20,7 +20,8 @@ bool sidechannel_has_siblings(void)
 {
 	char active[4];
 
-	if (file_peek(AT_FDCWD, "/sys/devices/system/cpu/smt/active", active, sizeof active) < 0)
+	if (file_read_small(AT_FDCWD, "/sys/devices/system/cpu/smt/active", active, sizeof active) <
+	    0)
 		return error_is_shortage(errno);
 	return active[0] == '1';
 }

@@ -6,7 +6,7 @@
 
 enum { IOPRIO_PROCESS = 1, IOPRIO_SHIFT = 13 };
 
-int tuning_make_room(const struct tuning_rlimit *limit, struct error *err)
+int tuning_raise_hard_limit(const struct tuning_rlimit *limit, struct error *err)
 {
 	struct rlimit now;
 

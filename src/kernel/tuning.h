@@ -30,7 +30,7 @@ struct tuning_memory_policy {
 };
 
 /* Only raises the hard limit, which a user namespace cannot; a low one would starve set-up. */
-int tuning_make_room(const struct tuning_rlimit *limit, struct error *err);
+int tuning_raise_hard_limit(const struct tuning_rlimit *limit, struct error *err);
 int tuning_set_rlimit(const struct tuning_rlimit *limit, struct error *err);
 
 int tuning_set_scheduler(const struct tuning_scheduler *scheduler, struct error *err);

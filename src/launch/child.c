@@ -46,7 +46,7 @@ static const struct step {
 	/* A descriptor of the host's could serve as a path, so none is left for the search. */
 	{ confine_descriptors, BOTH },
 	{ program_find, BOTH },
-	{ jail_brief, BOTH },
+	{ write_runner_spec, BOTH },
 
 	/* An engine wires the network between `create` and `start`, so we leave it only then. */
 	{ confine_gate, BOTH },

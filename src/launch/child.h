@@ -18,7 +18,7 @@ struct child {
 	uint64_t sealed_network;
 	LIST(int) unsealed; /* mounts that turn read-only last */
 	const char *program;
-	plan_strings env;
+	string_list env;
 	bool cannot_run;
 };
 
@@ -41,7 +41,7 @@ child_step rootfs_open, rootfs_mount, rootfs_hooks, rootfs_seal, rootfs_switch, 
 child_step mounts_apply, dev_populate, dev_console, mask_paths, mirrors_write;
 
 /* jail.c.  At the process level these do nothing. */
-child_step jail_build, jail_brief;
+child_step jail_build, write_runner_spec;
 
 /* confine.c */
 child_step confine_tuning, confine_identity, confine_descriptors, confine_gate, confine_hooks;

@@ -136,7 +136,7 @@ static int restrict_self(const struct child *c, int channel_fd, struct error *er
 		TRY(listener_fd);
 		if (!(filter->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) || channel_fd < 0)
 			continue;
-		if (process->watched) {
+		if (process->notifies_monitor) {
 			TRY(notices_send(c, (struct notice){ NOTICE_LISTENER }, listener_fd, err));
 		} else {
 			TRY(channel_say(channel_fd, MESSAGE_LISTENER, listener_fd, err));

@@ -65,7 +65,7 @@ static int add_device(const struct child *c, const struct plan_device *device, s
 
 static int add_links(const struct child *c, struct error *err)
 {
-	static const struct plan_pair links[] = {
+	static const struct pair links[] = {
 		{ "fd", "/proc/self/fd" },       { "stdin", "/proc/self/fd/0" },
 		{ "stdout", "/proc/self/fd/1" }, { "stderr", "/proc/self/fd/2" },
 		{ "ptmx", "pts/ptmx" },

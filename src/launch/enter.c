@@ -30,7 +30,7 @@ int enter_privileged(struct child *c, struct error *err)
 	    procfs_write(c->proc_fd, "self/oom_score_adj", process->oom_score_adj, err) < 0)
 		return error_wrap(err, "process.oomScoreAdj");
 	LIST_EACH(limit, process->rlimits)
-		TRY(tuning_make_room(limit, err));
+		TRY(tuning_raise_hard_limit(limit, err));
 	if (process->io_class)
 		TRY(tuning_set_io_priority(process->io_class, process->io_level, err));
 	if (process->own_cores)

@@ -15,7 +15,8 @@ static int run_all(const struct plan_hooks *hooks, const struct oci_state *state
 		spawn.envp = hook->envp;
 		spawn.timeout_s = hook->timeout_s;
 		spawn.input =
-			spawn.input ?: oci_to_text(&arena, &oci_state_type, state, JSON_COMPACT);
+			spawn.input ?:
+				      schema_to_text(&arena, &oci_state_schema, state, JSON_COMPACT);
 		if (spawn_run(&spawn, err) < 0)
 			return error_wrap(err, "hooks.%s[%td]", hooks->stage,
 					  hook - hooks->list.items);

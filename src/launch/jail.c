@@ -83,9 +83,9 @@ int jail_build(struct child *c, struct error *err)
 	return place_fd < 0 ? place_fd : mount_attach(guest_fd, place_fd, err);
 }
 
-int jail_brief(struct child *c, struct error *err)
+int write_runner_spec(struct child *c, struct error *err)
 {
-	const char *job = c->launch->plan->job;
+	const char *job = c->launch->plan->runner_spec;
 	if (!job)
 		return 0;
 

@@ -7,7 +7,7 @@
 #include "kernel/inroot.h"
 #include "launch/child.h"
 
-static int write_new(const struct child *c, const struct plan_pair *file, struct error *err)
+static int write_new(const struct child *c, const struct pair *file, struct error *err)
 {
 	const char *name = NULL;
 

@@ -72,7 +72,7 @@ static int open_mount_point(const struct child *c, const struct plan_mount *moun
 
 static int mount_filesystem(struct child *c, const struct plan_mount *mount, struct error *err)
 {
-	plan_strings data = { mount->data.items, mount->data.count };
+	string_list data = { mount->data.items, mount->data.count };
 	const char *label = c->plan->process.labels.selinux_mount;
 	struct stat covered;
 

@@ -254,7 +254,7 @@ int launch_prepare(struct launch *launch, struct error *err)
 	/* The process is busy with its namespaces and mounts meanwhile. */
 	if (plan->filter_devices)
 		TRY(load_devices(launch, err));
-	TRY(cgroup_finish(launch->cgroup, &plan->settings, err));
+	TRY(cgroup_apply_late(launch->cgroup, &plan->settings, err));
 	return serve(launch, err);
 }
 
@@ -274,7 +274,7 @@ static int hand_to_agent(const struct launch *launch, int listener_fd, struct er
 
 	*LIST_PUSH(launch->arena, &greeting.fds) = "seccompFd";
 	const char *text =
-		oci_to_text(launch->arena, &oci_process_state_type, &greeting, JSON_COMPACT);
+		schema_to_text(launch->arena, &oci_process_state_schema, &greeting, JSON_COMPACT);
 	if (unixsock_deliver(launch->agent_path, text, listener_fd, err) < 0)
 		return error_wrap(err, "linux.seccomp.listenerPath");
 	return 0;

@@ -16,7 +16,7 @@
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-static const char *variable(const plan_strings *env, const char *prefix)
+static const char *variable(const string_list *env, const char *prefix)
 {
 	LIST_EACH(entry, *env)
 		if (text_starts(*entry, prefix))
@@ -92,7 +92,7 @@ int program_find(struct child *c, struct error *err)
 	const struct plan_process *process = &c->plan->process;
 	const char *name = process->args.items[0];
 
-	c->env = (plan_strings){ 0 }; /* a jail's runner must get nothing of its workload's */
+	c->env = (string_list){ 0 }; /* a jail's runner must get nothing of its workload's */
 	LIST_EACH(entry, process->env)
 		if (!text_equal(*entry, "HOME=")) /* as with runc, that counts as unset */
 			*LIST_PUSH(c->arena, &c->env) = *entry;

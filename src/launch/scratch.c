@@ -16,8 +16,8 @@ static const char *label_option(const struct child *c)
 
 int scratch_disk(const struct child *c, struct error *err)
 {
-	plan_strings options = { c->plan->rootfs.disk_options.items,
-				 c->plan->rootfs.disk_options.count };
+	string_list options = { c->plan->rootfs.disk_options.items,
+				c->plan->rootfs.disk_options.count };
 
 	*LIST_PUSH(c->arena, &options) = label_option(c);
 	AUTO_FD int fd = mount_new("tmpfs", "scratch", options.items,
@@ -50,7 +50,7 @@ static int open_new_directory(int dir_fd, const char *name, mode_t mode, struct 
 static int new_overlay(const struct child *c, int lower_fd, int place_fd, const struct stat *like,
 		       struct error *err)
 {
-	plan_strings options = { 0 };
+	string_list options = { 0 };
 
 	if (mkdirat(place_fd, "work", 0700) < 0 ||
 	    mkdirat(place_fd, "upper", like->st_mode & ALLPERMS) < 0 ||

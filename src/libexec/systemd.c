@@ -22,7 +22,7 @@
 #define MANAGER \
 	"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
 
-enum { CALL_PATIENCE_US = 55 * 1000 * 1000 }; /* a little less than the runtime's with us */
+enum { CALL_TIMEOUT_US = 55 * 1000 * 1000 }; /* a little less than the runtime's with us */
 
 struct request {
 	struct arena *arena;
@@ -58,7 +58,7 @@ static int add_settings(const struct request *r, char **settings, struct error *
 static int send_call(struct request *r, struct error *err)
 {
 	__attribute__((cleanup(sd_bus_error_free))) sd_bus_error fault = SD_BUS_ERROR_NULL;
-	int result = sd_bus_call(r->bus, r->call, CALL_PATIENCE_US, &fault, &r->reply);
+	int result = sd_bus_call(r->bus, r->call, CALL_TIMEOUT_US, &fault, &r->reply);
 
 	return result < 0 ? error_set(err, -result, "systemd says: %s", fault.message) : 0;
 }
@@ -120,7 +120,7 @@ static _Noreturn void hold(int word_fd)
 
 	setsid();
 	prctl(PR_SET_NAME, "sbx-holder", 0, 0, 0);
-	file_poke(AT_FDCWD, "/proc/self/oom_score_adj", "-1000"); /* which only root may */
+	file_write_small(AT_FDCWD, "/proc/self/oom_score_adj", "-1000"); /* which only root may */
 	fds_close_from(0, &word_fd, 1, &(struct error){ 0 });
 	if (read(word_fd, &word, 1) == 1)
 		pause();
@@ -142,8 +142,8 @@ static int start(struct request *r, char **arguments, struct error *err)
 
 	/* A cgroup that holds a process cannot hand controllers down. */
 	if (mkdir(leaf, 0755) < 0 ||
-	    file_poke(AT_FDCWD, arena_printf(r->arena, "%s/cgroup.procs", leaf),
-		      arena_printf(r->arena, "%d", holder)) < 0 ||
+	    file_write_small(AT_FDCWD, arena_printf(r->arena, "%s/cgroup.procs", leaf),
+			     arena_printf(r->arena, "%d", holder)) < 0 ||
 	    write(word_fds[1], "", 1) < 0)
 		return error_sys(err, "move the holder to %s", leaf);
 	return 0;

@@ -15,7 +15,7 @@
 #include "kernel/netlink.h"
 #include "microvm/guest.h"
 
-enum { PORT_PATIENCE_MS = 60000, MAX_FILES = 1 << 20, LEFTOVER_BYTES = 64 << 20 };
+enum { PORT_TIMEOUT_MS = 60000, MAX_FILES = 1 << 20, LEFTOVER_BYTES = 64 << 20 };
 
 static int mount_at(const char *type, const char *source, const char *path, struct error *err)
 {
@@ -63,7 +63,7 @@ static int open_port(struct error *err)
 			fd = open("/dev/vport0p1", O_RDWR | O_NONBLOCK | O_CLOEXEC);
 		if (fd >= 0 && poll(&(struct pollfd){ fd }, 1, 0) == 0)
 			return fd_take(&fd);
-	} while (backoff_wait(&backoff, PORT_PATIENCE_MS));
+	} while (backoff_wait(&backoff, PORT_TIMEOUT_MS));
 	return error_set(err, ENODEV, "the port to the host is missing");
 }
 
@@ -89,7 +89,8 @@ int guest_boot(struct error *err)
 	TRY(mount_at("proc", "proc", "/proc", err));
 	TRY(mount_at("sysfs", "sysfs", "/sys", err));
 	TRY(mount_at("cgroup2", "cgroup2", CGROUP_ROOT, err));
-	if (file_poke(AT_FDCWD, CGROUP_ROOT "/cgroup.subtree_control", "+memory +pids") < 0 ||
+	if (file_write_small(AT_FDCWD, CGROUP_ROOT "/cgroup.subtree_control", "+memory +pids") <
+		    0 ||
 	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ MAX_FILES, MAX_FILES }) < 0)
 		return error_sys(err, "prepare for limits");
 	TRY(raise_loopback(err));
@@ -118,7 +119,7 @@ int guest_wake(const struct frame_wake *wake, struct error *err)
 	    0)
 		return error_sys(err, "set the guest's clock");
 	TRY(reseed(wake, err));
-	if (file_poke(AT_FDCWD, "/sys/class/pci_bus/0000:01/rescan", "1") < 0)
+	if (file_write_small(AT_FDCWD, "/sys/class/pci_bus/0000:01/rescan", "1") < 0)
 		return error_sys(err, "look for the guest's root");
 	return mount_at("virtiofs", "root", GUEST_ROOT, err);
 }

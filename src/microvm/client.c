@@ -54,23 +54,23 @@ static int await_exit(int hub_fd, bool terminal, struct frame_exit *exit, struct
 }
 
 /* An emulated guest reads slowly, so it gets only what it will use. */
-static int write_job(struct arena *arena, const struct job *job, struct error *err)
+static int write_job(struct arena *arena, const struct runner_spec *job, struct error *err)
 {
-	struct job brief = *job;
+	struct runner_spec brief = *job;
 
 	brief.config.os.seccomp = NULL; /* it is among the compiled filters */
-	brief.config.annotations = (oci_pairs){ 0 };
+	brief.config.annotations = (pair_list){ 0 };
 	brief.config.hooks = (struct oci_hooks){ 0 };
 
-	const char *text = oci_to_text(arena, &job_type, &brief, JSON_COMPACT);
+	const char *text = schema_to_text(arena, &runner_spec_schema, &brief, JSON_COMPACT);
 	AUTO_FD int fd = memfd_create("job", MFD_CLOEXEC);
 	if (fd < 0 || file_write_all(fd, text, strlen(text)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
 		return error_sys(err, "write the guest's job");
 	return fd_take(&fd);
 }
 
-int client_attend(struct arena *arena, int hub_fd, const struct job *job, struct frame_exit *exit,
-		  struct error *err)
+int client_attend(struct arena *arena, int hub_fd, const struct runner_spec *job,
+		  struct frame_exit *exit, struct error *err)
 {
 	bool terminal = job->config.process->terminal;
 	struct termios cooked, raw;

@@ -52,7 +52,7 @@ pid_t runner_spawn(const char *const *argv, int output_fd, const int *fds, size_
 	if (pid == 0) {
 		become(argv, output_fd, fds, count, err);
 		dprintf(output_fd, "%s\n", err->text);
-		_exit(JOB_NOT_EXECUTABLE);
+		_exit(RUNNER_NOT_EXECUTABLE);
 	}
 	return pid < 0 ? error_sys(err, "start %s", argv[0]) : pid;
 }

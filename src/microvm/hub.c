@@ -22,7 +22,7 @@
 #include "microvm/runner.h"
 #include "microvm/sessions.h"
 
-enum { BOOT_PATIENCE_S = 180, CLIENT_PATIENCE_S = 30, LAST_WORDS = 700 };
+enum { BOOT_TIMEOUT_S = 180, CLIENT_TIMEOUT_S = 30, LAST_WORDS = 700 };
 
 /* Where each descriptor stands in the poll.  A session has its client, and then its streams. */
 enum { AT_LINK, AT_OUTPUT, AT_LISTENER, AT_SESSIONS, PER_SESSION = 1 + LINK_STREAMS };
@@ -59,7 +59,7 @@ static bool read_output(struct hub *hub)
 static int boot(struct hub *hub, struct error *err)
 {
 	struct machine *machine = &hub->machine;
-	int64_t deadline_ms = clock_now_ms() + BOOT_PATIENCE_S * 1000L;
+	int64_t deadline_ms = clock_now_ms() + BOOT_TIMEOUT_S * 1000L;
 	struct link *link = &hub->sessions.link;
 
 	machine->kvm = access(path_from(machine->arena, machine->dir, MICROVM_KVM), F_OK) == 0;
@@ -71,7 +71,7 @@ static int boot(struct hub *hub, struct error *err)
 		struct pollfd fds[] = { { link->fd, POLLIN }, { hub->output_fd, POLLIN } };
 		if (clock_now_ms() >= deadline_ms)
 			return error_set(err, ETIMEDOUT, "it did not come up in %d s",
-					 BOOT_PATIENCE_S);
+					 BOOT_TIMEOUT_S);
 		poll(fds, COUNT_OF(fds), clock_timeout(deadline_ms));
 		read_output(hub);
 		TRY(link_receive(link, err));
@@ -100,7 +100,7 @@ static void answer(int *client_fd, const struct frame_exit *exit)
 
 static struct frame_exit failure(const struct error *err)
 {
-	struct frame_exit exit = { JOB_NO_ENGINE };
+	struct frame_exit exit = { RUNNER_NO_BACKEND };
 
 	snprintf(exit.text, sizeof exit.text, "%s", err->text);
 	return exit;
@@ -118,7 +118,7 @@ static int receive_fd(int client_fd, int32_t *value, int *fd, struct error *err)
 /* Returns the number of the client's session. */
 static int admit(struct hub *hub, int client_fd, struct error *err)
 {
-	static const struct timeval patience = { CLIENT_PATIENCE_S };
+	static const struct timeval patience = { CLIENT_TIMEOUT_S };
 	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_FD int spec_fd = -1, in_fd = -1, out_fd = -1, error_fd = -1;
 	struct session_request request;

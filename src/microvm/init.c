@@ -82,9 +82,9 @@ static void start(struct guest *guest, const struct frame *frame, const void *si
 
 	if (lend_streams(task, frame->value, &err) < 0 ||
 	    workload_start(&guest->workload, &process, &err) < 0) {
-		task->exit.code = !process.cannot_run ? JOB_NO_ENGINE :
-				  err.code == ENOENT  ? JOB_NOT_FOUND :
-							JOB_NOT_EXECUTABLE;
+		task->exit.code = !process.cannot_run ? RUNNER_NO_BACKEND :
+				  err.code == ENOENT  ? RUNNER_NOT_FOUND :
+							RUNNER_NOT_EXECUTABLE;
 		snprintf(task->exit.text, sizeof task->exit.text, "%s", err.text);
 	}
 	for (int fd = 0; fd < LINK_STREAMS; fd++)

@@ -15,7 +15,7 @@
 #include "microvm/layout.h"
 #include "microvm/runner.h"
 
-enum { HUB_PATIENCE_MS = 20000 };
+enum { HUB_TIMEOUT_MS = 20000 };
 
 /* Returns our socket to it. */
 static int start_hub(uint64_t memory_limit, struct error *err)
@@ -77,19 +77,19 @@ static int find_hub(struct error *err)
 					  SOCK_SEQPACKET, err);
 		if (fd >= 0)
 			return fd;
-	} while (backoff_wait(&backoff, HUB_PATIENCE_MS));
+	} while (backoff_wait(&backoff, HUB_TIMEOUT_MS));
 	return error_add(err, "the VM is not running; start the container first");
 }
 
 static int run(int argc, char **argv, struct frame_exit *exit, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	struct job job;
+	struct runner_spec job;
 	sigset_t all;
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
-	TRY(job_load(&arena, argc, argv, &job, err));
+	TRY(runner_load_spec(&arena, argc, argv, &job, err));
 
 	uint64_t memory_limit = (uint64_t)MAX(job.config.os.resources.memory.limit.value, 0);
 	AUTO_FD int hub_fd = job.exec ? find_hub(err) : start_hub(memory_limit, err);
@@ -121,6 +121,6 @@ int main(int argc, char **argv)
 	struct error err;
 
 	if ((saving ? save(argv[2], argv[3], &err) : run(argc, argv, &exit, &err)) < 0)
-		job_fail(exit.code ?: JOB_NO_ENGINE, &err);
-	job_finish(exit.signal ?: W_EXITCODE(exit.code, 0));
+		runner_fail(exit.code ?: RUNNER_NO_BACKEND, &err);
+	runner_exit(exit.signal ?: W_EXITCODE(exit.code, 0));
 }

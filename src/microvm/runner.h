@@ -21,8 +21,8 @@
 enum { CLIENT_RESIZED = -1 }; /* in place of a signal */
 
 /* Returns when the process has ended. */
-int client_attend(struct arena *arena, int hub_fd, const struct job *job, struct frame_exit *exit,
-		  struct error *err);
+int client_attend(struct arena *arena, int hub_fd, const struct runner_spec *job,
+		  struct frame_exit *exit, struct error *err);
 
 /* `memory_limit` is the workload's, or 0. */
 _Noreturn void hub_main(int client_fd, int listener_fd, uint64_t memory_limit);

@@ -146,7 +146,7 @@ static int launch_process(struct launch *launch, struct workload_process *proces
 }
 
 /* They were compiled on the host, where that is quicker. */
-static void take_filters(const struct job *job, struct plan *plan)
+static void take_filters(const struct runner_spec *job, struct plan *plan)
 {
 	for (size_t i = 0; i < COUNT_OF(job->filters); i++)
 		plan->process.filters[i] = (struct filter){ (const void *)job->filters[i].items,
@@ -161,13 +161,13 @@ static int set_sysctls(struct arena *arena, const struct oci_config *config, str
 
 		for (char *dot = path; (dot = strchr(dot, '.'));)
 			*dot = '/';
-		if (file_poke(AT_FDCWD, path, sysctl->value) < 0)
+		if (file_write_small(AT_FDCWD, path, sysctl->value) < 0)
 			return error_sys(err, "linux.sysctl.%s", sysctl->key);
 	}
 	return 0;
 }
 
-static int plan_first(struct workload *w, const struct planner *p, struct job *job,
+static int plan_first(struct workload *w, const struct planner *p, struct runner_spec *job,
 		      struct error *err)
 {
 	TRY(set_sysctls(p->arena, &job->config, err));
@@ -212,7 +212,7 @@ void workload_end_exec(unsigned exec, bool kill)
 	const char *path = cgroup_of(&arena, exec);
 
 	if (kill)
-		file_poke(AT_FDCWD, path_from(&arena, path, "cgroup.kill"), "1");
+		file_write_small(AT_FDCWD, path_from(&arena, path, "cgroup.kill"), "1");
 	else
 		rmdir(path);
 }
@@ -222,12 +222,12 @@ int workload_start(struct workload *w, struct workload_process *process, struct 
 	static const struct cgroup_layout layout = { CGROUP_ROOT, "/" };
 	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_NAMESPACES struct namespace_set joined = { 0 };
-	struct job job = { 0 };
+	struct runner_spec job = { 0 };
 	struct plan plan = { 0 };
 	AUTO_LAUNCH struct launch launch = { &arena, &plan, &w->cgroup, LAUNCH_INIT,
 					     .namespaces = &joined };
 
-	TRY(job_parse(&arena, process->spec, &job, err));
+	TRY(runner_spec_parse(&arena, process->spec, &job, err));
 	localise_process(job.config.process, process->size);
 
 	struct profile profile = { .hardened = job.profile.hardened };
@@ -257,6 +257,6 @@ int workload_status(const struct workload *workload, int status)
 
 uint8_t workload_hits(const struct workload *workload)
 {
-	return (cgroup_figure(&workload->cgroup, CGROUP_OOM_KILLS) ? EXIT_HIT_MEMORY : 0) |
-	       (cgroup_figure(&workload->cgroup, CGROUP_PIDS_REFUSED) ? EXIT_HIT_PIDS : 0);
+	return (cgroup_stat(&workload->cgroup, CGROUP_OOM_KILLS) ? EXIT_HIT_MEMORY : 0) |
+	       (cgroup_stat(&workload->cgroup, CGROUP_PIDS_REFUSED) ? EXIT_HIT_PIDS : 0);
 }

@@ -42,7 +42,7 @@ void exec_launched(struct watch *w, struct source *source)
 
 static bool ran_out_of_memory(const struct source *source, const struct cgroup *cgroup)
 {
-	return source->exec.memory && cgroup_figure(cgroup, CGROUP_OOM_KILLS);
+	return source->exec.memory && cgroup_stat(cgroup, CGROUP_OOM_KILLS);
 }
 
 void exec_changed(struct watch *w, struct source *source)
@@ -57,7 +57,7 @@ void exec_changed(struct watch *w, struct source *source)
 	fd_drop(&source->fd);
 	cgroup_destroy(&cgroup, &(struct error){ 0 });
 
-	uint64_t kills = cgroup_figure(w->m->cgroup, CGROUP_OOM_KILLS);
+	uint64_t kills = cgroup_stat(w->m->cgroup, CGROUP_OOM_KILLS);
 	if (kills > w->exec_oom_kills) {
 		w->exec_oom_kills = kills;
 		w->exec_oom_ms = clock_now_ms();

@@ -169,50 +169,50 @@ static bool turn(struct watch *w)
 	size_t count = w->sources.count;
 	bool init_spoke = false;
 
-	while (w->wishes.count < FIXED + count)
-		(void)LIST_PUSH(m->arena, &w->wishes);
-	struct pollfd *wishes = w->wishes.items;
-	wishes[INIT] = (struct pollfd){ m->pidfd, POLLIN };
-	wishes[PARENT] = (struct pollfd){ m->orphaned ? -1 : m->parent_fd }; /* for its hang-up */
-	wishes[LISTEN] = (struct pollfd){ m->listen_fd, POLLIN };
-	wishes[GATEWAY] = (struct pollfd){ m->gateway_fd, POLLIN };
-	wishes[OUTPUT] = stream_wish(&m->streams[0]);
-	wishes[ERRORS] = stream_wish(&m->streams[1]);
+	while (w->pollfds.count < FIXED + count)
+		(void)LIST_PUSH(m->arena, &w->pollfds);
+	struct pollfd *pollfds = w->pollfds.items;
+	pollfds[INIT] = (struct pollfd){ m->pidfd, POLLIN };
+	pollfds[PARENT] = (struct pollfd){ m->orphaned ? -1 : m->parent_fd }; /* for its hang-up */
+	pollfds[LISTEN] = (struct pollfd){ m->listen_fd, POLLIN };
+	pollfds[GATEWAY] = (struct pollfd){ m->gateway_fd, POLLIN };
+	pollfds[OUTPUT] = forwarder_pollfd(&m->streams[0]);
+	pollfds[ERRORS] = forwarder_pollfd(&m->streams[1]);
 	for (size_t i = 0; i < count; i++)
-		wishes[FIXED + i] =
+		pollfds[FIXED + i] =
 			(struct pollfd){ w->sources.items[i].fd,
 					 w->sources.items[i].kind == SOURCE_EXEC ? POLLPRI :
 										   POLLIN };
-	if (poll(wishes, FIXED + count, clock_timeout(next_ms)) <= 0)
+	if (poll(pollfds, FIXED + count, clock_timeout(next_ms)) <= 0)
 		return true;
 
 	/* Init can shed its parent-death signal, as any change of user does. */
-	if (wishes[PARENT].revents) {
+	if (pollfds[PARENT].revents) {
 		m->orphaned = true;
 		kill_container(m);
 	}
 
 	/* At once, before its parent reaps it. */
-	if (wishes[INIT].revents && m->parent_fd < 0 && w->status < 0)
+	if (pollfds[INIT].revents && m->parent_fd < 0 && w->status < 0)
 		w->status = process_peek_status(m->pid, m->pidfd);
 
 	for (size_t i = 0; i < count; i++) {
-		init_spoke |= wishes[FIXED + i].revents && w->sources.items[i].is_init;
-		if (wishes[FIXED + i].revents)
-			attend(w, &w->sources.items[i], wishes[FIXED + i].revents);
+		init_spoke |= pollfds[FIXED + i].revents && w->sources.items[i].is_init;
+		if (pollfds[FIXED + i].revents)
+			attend(w, &w->sources.items[i], pollfds[FIXED + i].revents);
 	}
 	forget_finished(w);
-	if (wishes[GATEWAY].revents && !traffic_hear(&w->result->traffic, m->gateway_fd))
+	if (pollfds[GATEWAY].revents && !traffic_hear(&w->result->traffic, m->gateway_fd))
 		fd_drop(&m->gateway_fd);
-	if (wishes[LISTEN].revents)
+	if (pollfds[LISTEN].revents)
 		add_source(w, SOURCE_PEER, accept4(m->listen_fd, NULL, NULL, SOCK_CLOEXEC));
 	for (int i = 0; i < 2; i++) {
-		if (wishes[OUTPUT + i].revents)
-			stream_step_briefly(&m->streams[i]);
+		if (pollfds[OUTPUT + i].revents)
+			forwarder_step_briefly(&m->streams[i]);
 		if (m->streams[i].overflowed && !w->reason)
 			watch_end(w, VERDICT_OUTPUT_LIMIT);
 	}
-	bool goes_on = !wishes[INIT].revents || init_spoke;
+	bool goes_on = !pollfds[INIT].revents || init_spoke;
 	if (w->asker_fd >= 0 && (w->status >= 0 || !goes_on))
 		parking_answer(w);
 	return goes_on;

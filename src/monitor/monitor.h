@@ -28,7 +28,7 @@ struct monitor {
 	int parent_fd;  /* in the foreground: init's parent, which sends the exit status */
 	int gateway_fd; /* the events of its way out */
 	int guarded_fd; /* gets a byte once its deadlines no longer depend on its staying alive */
-	struct stream streams[2];
+	struct forwarder streams[2];
 	bool orphaned; /* a result: that parent has died */
 };
 

@@ -9,7 +9,7 @@ void parking_begin(struct watch *w, const struct source *source)
 {
 	w->deadline_ms = w->cpu_check_ms = w->disk_check_ms = 0;
 	ARRAY_EACH(stream, w->m->streams) {
-		stream_drain(stream, STREAM_DRAIN_READS);
+		forwarder_drain(stream, FORWARDER_DRAIN_READS);
 		stream->total = 0;
 	}
 	unixsock_send(source->fd, &(struct notice){ NOTICE_PARKED }, sizeof(struct notice), -1,
@@ -33,7 +33,7 @@ void parking_answer(struct watch *w)
 		w->status = SIGKILL; /* nothing else ends a sandbox's pid 1 without a word */
 	verdict_measure(w);
 	ARRAY_EACH(stream, w->m->streams)
-		stream_drain(stream, STREAM_DRAIN_READS);
+		forwarder_drain(stream, FORWARDER_DRAIN_READS);
 	verdict_decide(w);
 	if (w->m->gateway_fd >= 0)
 		traffic_finish(&w->result->traffic, w->m->gateway_fd);

@@ -65,7 +65,7 @@ static void forward_signal(int signal_fd, int pidfd, int console_fd)
 }
 
 /* A terminal has no end of file but this key: once for an unfinished line, and once for the end. */
-static void type_end_of_file(struct stream *input)
+static void type_end_of_file(struct forwarder *input)
 {
 	input->data[0] = input->data[1] = CEOF;
 	input->start = 0;
@@ -75,39 +75,39 @@ static void type_end_of_file(struct stream *input)
 static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	size_t size = console_fd < 0 ? 0 : STREAM_BUFFER;
-	struct stream input = { console_fd < 0 ? -1 : STDIN_FILENO, console_fd,
-				arena_alloc(&arena, 1, size) };
-	struct stream output = { console_fd, STDOUT_FILENO, arena_alloc(&arena, 1, size) };
+	size_t size = console_fd < 0 ? 0 : FORWARDER_BUFFER;
+	struct forwarder input = { console_fd < 0 ? -1 : STDIN_FILENO, console_fd,
+				   arena_alloc(&arena, 1, size) };
+	struct forwarder output = { console_fd, STDOUT_FILENO, arena_alloc(&arena, 1, size) };
 
 	for (;;) {
-		struct pollfd wishes[] = { { pidfd, POLLIN },
-					   { signal_fd, POLLIN },
-					   stream_wish(&input),
-					   stream_wish(&output),
-					   { monitor_fd, POLLIN } };
+		struct pollfd pollfds[] = { { pidfd, POLLIN },
+					    { signal_fd, POLLIN },
+					    forwarder_pollfd(&input),
+					    forwarder_pollfd(&output),
+					    { monitor_fd, POLLIN } };
 
-		if (poll(wishes, COUNT_OF(wishes), -1) < 0 && errno != EINTR)
+		if (poll(pollfds, COUNT_OF(pollfds), -1) < 0 && errno != EINTR)
 			return error_sys(err, "wait for the container");
-		if (wishes[0].revents)
+		if (pollfds[0].revents)
 			break;
-		if (wishes[1].revents)
+		if (pollfds[1].revents)
 			forward_signal(signal_fd, pidfd, console_fd);
-		if (wishes[2].revents & POLLHUP && wishes[2].fd == console_fd) {
-			input = (struct stream){ -1, -1 };
-		} else if (wishes[2].revents) {
-			stream_step(&input);
-			if (wishes[2].fd == STDIN_FILENO && input.from_fd < 0)
+		if (pollfds[2].revents & POLLHUP && pollfds[2].fd == console_fd) {
+			input = (struct forwarder){ -1, -1 };
+		} else if (pollfds[2].revents) {
+			forwarder_step(&input);
+			if (pollfds[2].fd == STDIN_FILENO && input.from_fd < 0)
 				type_end_of_file(&input);
 		}
-		if (wishes[3].revents)
-			stream_step(&output);
-		if (wishes[4].revents) {
+		if (pollfds[3].revents)
+			forwarder_step(&output);
+		if (pollfds[4].revents) {
 			process_signal(pidfd, SIGKILL, err);
 			monitor_fd = -1;
 		}
 	}
-	stream_drain(&output, MAX_DRAIN_READS);
+	forwarder_drain(&output, MAX_DRAIN_READS);
 	return process_wait(pidfd, err);
 }
 

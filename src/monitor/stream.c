@@ -6,92 +6,92 @@
 
 #include "base/cleanup.h"
 
-struct pollfd stream_wish(const struct stream *stream)
+struct pollfd forwarder_pollfd(const struct forwarder *forwarder)
 {
-	if (stream->start < stream->end)
-		return (struct pollfd){ .fd = stream->to_fd, .events = POLLOUT };
-	return (struct pollfd){ .fd = stream->from_fd, .events = POLLIN };
+	if (forwarder->start < forwarder->end)
+		return (struct pollfd){ .fd = forwarder->to_fd, .events = POLLOUT };
+	return (struct pollfd){ .fd = forwarder->from_fd, .events = POLLIN };
 }
 
-static void write_once(struct stream *stream)
+static void write_once(struct forwarder *forwarder)
 {
-	ssize_t written =
-		write(stream->to_fd, stream->data + stream->start, stream->end - stream->start);
+	ssize_t written = write(forwarder->to_fd, forwarder->data + forwarder->start,
+				forwarder->end - forwarder->start);
 
 	if (written < 0 && errno != EAGAIN && errno != EINTR) {
-		stream->broken = true;
-		stream->failure = errno == EPIPE ? 0 : errno;
-		stream->start = stream->end;
+		forwarder->broken = true;
+		forwarder->failure = errno == EPIPE ? 0 : errno;
+		forwarder->start = forwarder->end;
 	} else if (written > 0) {
-		stream->start += (size_t)written;
+		forwarder->start += (size_t)written;
 	}
 }
 
-static void read_once(struct stream *stream)
+static void read_once(struct forwarder *forwarder)
 {
-	ssize_t got = read(stream->from_fd, stream->data, STREAM_BUFFER);
+	ssize_t got = read(forwarder->from_fd, forwarder->data, FORWARDER_BUFFER);
 
 	if (got < 0 && errno != EAGAIN && errno != EINTR)
-		stream->failure = errno;
-	stream->start = 0;
-	stream->end = got > 0 ? (size_t)got : 0;
-	if (stream->limit && stream->end > stream->limit - stream->total) {
-		stream->end = stream->limit - stream->total;
-		stream->overflowed = true;
+		forwarder->failure = errno;
+	forwarder->start = 0;
+	forwarder->end = got > 0 ? (size_t)got : 0;
+	if (forwarder->limit && forwarder->end > forwarder->limit - forwarder->total) {
+		forwarder->end = forwarder->limit - forwarder->total;
+		forwarder->overflowed = true;
 	}
-	stream->total += stream->end;
-	if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR) || stream->overflowed)
-		stream->from_fd = -1;
+	forwarder->total += forwarder->end;
+	if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR) || forwarder->overflowed)
+		forwarder->from_fd = -1;
 }
 
-void stream_step(struct stream *stream)
+void forwarder_step(struct forwarder *forwarder)
 {
-	if (stream->start < stream->end)
-		write_once(stream);
+	if (forwarder->start < forwarder->end)
+		write_once(forwarder);
 	else
-		read_once(stream);
+		read_once(forwarder);
 }
 
 /* to_fd is shared with our caller's other processes, so it cannot be made non-blocking. */
-void stream_step_briefly(struct stream *stream)
+void forwarder_step_briefly(struct forwarder *forwarder)
 {
 	static const struct itimerval soon = { { 0, 10000 }, { 0, 10000 } }, never;
 
-	if (stream->start == stream->end) {
-		read_once(stream);
+	if (forwarder->start == forwarder->end) {
+		read_once(forwarder);
 		return;
 	}
 	setitimer(ITIMER_REAL, &soon, NULL);
-	write_once(stream);
+	write_once(forwarder);
 	setitimer(ITIMER_REAL, &never, NULL);
-	if (stream->broken)
-		fd_drop(&stream->from_fd);
+	if (forwarder->broken)
+		fd_drop(&forwarder->from_fd);
 }
 
-bool stream_will_overflow(const struct stream *stream)
+bool forwarder_will_overflow(const struct forwarder *forwarder)
 {
 	int waiting = 0;
 
-	if (stream->limit && stream->from_fd >= 0)
-		ioctl(stream->from_fd, FIONREAD, &waiting);
-	return stream->overflowed ||
-	       (stream->limit && stream->total + (uint64_t)waiting > stream->limit);
+	if (forwarder->limit && forwarder->from_fd >= 0)
+		ioctl(forwarder->from_fd, FIONREAD, &waiting);
+	return forwarder->overflowed ||
+	       (forwarder->limit && forwarder->total + (uint64_t)waiting > forwarder->limit);
 }
 
-void stream_drain(struct stream *stream, int reads)
+void forwarder_drain(struct forwarder *forwarder, int reads)
 {
 	do {
-		while (stream->start < stream->end) {
-			poll((struct pollfd[]){ stream_wish(stream) }, 1, -1);
-			write_once(stream);
+		while (forwarder->start < forwarder->end) {
+			poll((struct pollfd[]){ forwarder_pollfd(forwarder) }, 1, -1);
+			write_once(forwarder);
 		}
-		if (stream->from_fd < 0 || stream->broken || reads-- == 0)
+		if (forwarder->from_fd < 0 || forwarder->broken || reads-- == 0)
 			return;
-		read_once(stream);
-	} while (stream->end);
+		read_once(forwarder);
+	} while (forwarder->end);
 }
 
-bool stream_outputs_are_one(void)
+bool fds_outputs_are_one(void)
 {
 	struct stat output, errors;
 

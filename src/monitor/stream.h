@@ -6,12 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STREAM_BUFFER = 65536 };
-enum { STREAM_DRAIN_READS = 64 }; /* more than a pipe holds, which can be grown to 1 MiB */
+enum { FORWARDER_BUFFER = 65536 };
+enum { FORWARDER_DRAIN_READS = 64 }; /* more than a pipe holds, which can be grown to 1 MiB */
 
-struct stream {
+struct forwarder {
 	int from_fd, to_fd; /* from_fd is negative once it has ended, and is never closed here */
-	char *data;         /* of STREAM_BUFFER bytes */
+	char *data;         /* of FORWARDER_BUFFER bytes */
 	uint64_t limit;     /* 0: none */
 	size_t start, end;
 	uint64_t total;
@@ -20,22 +20,22 @@ struct stream {
 	int failure;     /* the errno with which data was lost, unless its reader had gone */
 };
 
-struct pollfd stream_wish(const struct stream *stream);
+struct pollfd forwarder_pollfd(const struct forwarder *forwarder);
 
 /* Reads or writes once.  Once it is broken, what is read is dropped. */
-void stream_step(struct stream *stream);
+void forwarder_step(struct forwarder *forwarder);
 
 /*
  * The same for a caller with deadlines, who must handle SIGALRM: a write gives up after 10 ms.
  * from_fd is closed when the stream breaks, so that its writers get SIGPIPE as they would have.
  */
-void stream_step_briefly(struct stream *stream);
+void forwarder_step_briefly(struct forwarder *forwarder);
 
 /* Counts what waits in from_fd too. */
-bool stream_will_overflow(const struct stream *stream);
+bool forwarder_will_overflow(const struct forwarder *forwarder);
 
 /* Passes on what is left in from_fd, which must not block, but at most `reads` buffers of it. */
-void stream_drain(struct stream *stream, int reads);
+void forwarder_drain(struct forwarder *forwarder, int reads);
 
 /* Whether our stdout and stderr are one file, as after 2>&1. */
-bool stream_outputs_are_one(void);
+bool fds_outputs_are_one(void);

@@ -11,17 +11,17 @@
 #include "base/text.h"
 
 /* An engine's log file may well be in memory. */
-enum { MAX_LOGGED = 10000, PATIENCE_MS = 3 * GATEWAY_GRACE_MS };
+enum { MAX_LOGGED = 10000, TIMEOUT_MS = 3 * GATEWAY_GRACE_MS };
 
-static const char *const reasons[RULINGS] = {
-	[RULING_ALLOWED] = "allowed",
-	[RULING_UNLISTED] = "not_listed",
-	[RULING_DENIED] = "deny_rule",
-	[RULING_PORT] = "port_not_listed",
-	[RULING_PRIVATE] = "private_address",
-	[RULING_MISMATCH] = "host_mismatch",
-	[RULING_UNREADABLE] = "not_http_or_tls",
-	[RULING_LIMIT] = "too_many_connections",
+static const char *const reasons[DECISIONS] = {
+	[DECISION_ALLOWED] = "allowed",
+	[DECISION_UNLISTED] = "not_listed",
+	[DECISION_DENIED] = "deny_rule",
+	[DECISION_PORT] = "port_not_listed",
+	[DECISION_PRIVATE] = "private_address",
+	[DECISION_MISMATCH] = "host_mismatch",
+	[DECISION_UNREADABLE] = "not_http_or_tls",
+	[DECISION_LIMIT] = "too_many_connections",
 };
 
 static const char *protocol_name(int protocol)
@@ -40,7 +40,7 @@ static void make_safe(char *host)
 
 static bool is_alike(const struct egress_event *a, const struct egress_event *b)
 {
-	return a->ruling == b->ruling && a->protocol == b->protocol && a->port == b->port &&
+	return a->decision == b->decision && a->protocol == b->protocol && a->port == b->port &&
 	       text_equal(a->host, b->host);
 }
 
@@ -61,9 +61,9 @@ static void log_event(const struct egress_event *event)
 {
 	const char *protocol = protocol_name(event->protocol);
 
-	if (event->ruling)
+	if (event->decision)
 		log_write(LOG_INFO, "egress: refused %s to %s port %u: %s", protocol, event->host,
-			  event->port, reasons[event->ruling]);
+			  event->port, reasons[event->decision]);
 	else
 		log_write(LOG_INFO,
 			  "egress: allowed %s to %s port %u: sent %" PRIu64 ", received %" PRIu64,
@@ -75,10 +75,10 @@ bool traffic_hear(struct traffic *traffic, int fd)
 	struct egress_event event;
 
 	if (TEMP_FAILURE_RETRY(recv(fd, &event, sizeof event, 0)) != sizeof event ||
-	    event.ruling >= RULINGS)
+	    event.decision >= DECISIONS)
 		return false;
 	make_safe(event.host);
-	count(event.ruling ? traffic->refused : traffic->allowed, &event);
+	count(event.decision ? traffic->refused : traffic->allowed, &event);
 
 	/* The monitor has no standard error of its own. */
 	if (log_has_file() && ++traffic->events <= MAX_LOGGED)
@@ -90,7 +90,7 @@ bool traffic_hear(struct traffic *traffic, int fd)
 
 void traffic_finish(struct traffic *traffic, int fd)
 {
-	int64_t deadline_ms = clock_now_ms() + PATIENCE_MS;
+	int64_t deadline_ms = clock_now_ms() + TIMEOUT_MS;
 
 	while (poll(&(struct pollfd){ fd, POLLIN }, 1, clock_timeout(deadline_ms)) > 0 &&
 	       traffic_hear(traffic, fd))
@@ -115,8 +115,8 @@ void traffic_put_refused(struct json_writer *out, const struct traffic *traffic)
 		json_put_string(out, "kind", "network");
 		json_put_string(out, "name", tally->total.host);
 		put_destination(out, tally, i == TRAFFIC_DESTINATIONS);
-		if (tally->total.ruling)
-			json_put_string(out, "reason", reasons[tally->total.ruling]);
+		if (tally->total.decision)
+			json_put_string(out, "reason", reasons[tally->total.decision]);
 		json_close_object(out);
 	}
 }

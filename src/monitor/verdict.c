@@ -25,7 +25,7 @@ void verdict_sample_disks(struct watch *w)
 
 uint64_t verdict_cpu_us(const struct watch *w)
 {
-	return cgroup_figure(w->m->cgroup, CGROUP_CPU_TOTAL_US) - w->parked_cpu_us;
+	return cgroup_stat(w->m->cgroup, CGROUP_CPU_TOTAL_US) - w->parked_cpu_us;
 }
 
 void verdict_measure(struct watch *w)
@@ -35,8 +35,8 @@ void verdict_measure(struct watch *w)
 
 	result->wall_us = w->started_us ? (uint64_t)(clock_now_us() - w->started_us) : 0;
 	result->cpu_us = verdict_cpu_us(w);
-	result->peak_memory = cgroup_figure(cgroup, CGROUP_MEMORY_PEAK);
-	if (cgroup_figure(cgroup, CGROUP_PIDS_REFUSED))
+	result->peak_memory = cgroup_stat(cgroup, CGROUP_MEMORY_PEAK);
+	if (cgroup_stat(cgroup, CGROUP_PIDS_REFUSED))
 		result->limits_hit |= HIT_PIDS;
 	verdict_sample_disks(w);
 }
@@ -47,7 +47,8 @@ static enum verdict reason_for(const struct watch *w, uint64_t oom_kills)
 	bool unknown = result->exit_code == RESULT_UNKNOWN;
 	uint64_t settled = clock_now_ms() - w->exec_oom_ms > SAME_MOMENT_MS ? w->exec_oom_kills : 0;
 
-	if (stream_will_overflow(&w->m->streams[0]) || stream_will_overflow(&w->m->streams[1]))
+	if (forwarder_will_overflow(&w->m->streams[0]) ||
+	    forwarder_will_overflow(&w->m->streams[1]))
 		return VERDICT_OUTPUT_LIMIT;
 	/* A program may end by itself at the very moment of its deadline. */
 	if (w->reason && (result->signal == SIGKILL || unknown))
@@ -62,7 +63,7 @@ static enum verdict reason_for(const struct watch *w, uint64_t oom_kills)
 void verdict_decide(struct watch *w)
 {
 	struct result *result = w->result;
-	uint64_t oom_kills = cgroup_figure(w->m->cgroup, CGROUP_OOM_KILLS);
+	uint64_t oom_kills = cgroup_stat(w->m->cgroup, CGROUP_OOM_KILLS);
 
 	if (!w->started_us)
 		return;

@@ -20,7 +20,7 @@ struct watch {
 	struct monitor *m;
 	struct result *result;
 	LIST(struct source) sources;
-	LIST(struct pollfd) wishes;
+	LIST(struct pollfd) pollfds;
 	LIST(int) disks;
 	int64_t started_us;                               /* 0 until then */
 	int64_t deadline_ms, cpu_check_ms, disk_check_ms; /* each 0 if there is none */

@@ -59,7 +59,7 @@ static void add_disk_option(const struct planner *p, const char *name, enum limi
 static void plan_root_mount(const struct planner *p)
 {
 	struct plan_rootfs *rootfs = &p->plan->rootfs;
-	bool mapped = p->options->lent_ids && !rootfs->scratch;
+	bool mapped = p->options->owns_id_range && !rootfs->scratch;
 
 	rootfs->overlay = p->profile->root == ROOT_OVERLAY && !rootfs->readonly;
 	*LIST_PUSH(p->arena, &rootfs->disk_options) = "mode=755";
@@ -89,7 +89,7 @@ static void plan_layers(const struct planner *p)
 			continue;
 		struct plan_mount *layer = LIST_PUSH(p->arena, &rootfs->layers);
 		*layer = (struct plan_mount){ PLAN_BIND, file->path, .source = file->starts_as };
-		if (!p->options->lent_ids)
+		if (!p->options->owns_id_range)
 			continue;
 
 		uint32_t first_id = p->config->os.uid_mappings.items[0].host_id;
@@ -128,12 +128,12 @@ static int plan_rootfs(const struct planner *p, struct error *err)
 
 static void plan_egress(const struct planner *p)
 {
-	oci_pairs files = egress_files(p->arena, &p->profile->egress);
+	pair_list files = egress_files(p->arena, &p->profile->egress);
 
 	p->plan->gateway = egress_is_open(&p->profile->egress) && p->plan->created & CLONE_NEWNET;
 	LIST_EACH(file, files)
 		*LIST_PUSH(p->arena, &p->plan->mirror_files) =
-			(struct plan_pair){ file->key, file->value };
+			(struct pair){ file->key, file->value };
 }
 
 int plan_container(const struct planner *p, struct error *err)

@@ -14,8 +14,9 @@ struct plan_options {
 	uint32_t own_namespaces; /* CLONE_NEW* of the paths that name one that we are in already */
 	struct filter filter;    /* the bundle's, compiled; length 0 if it has none */
 
-	bool monitored; /* there is a monitor to send refusals to */
-	bool lent_ids;  /* hardening added the user namespace, so files must keep their owners */
+	bool monitored;     /* there is a monitor to send refusals to */
+	bool owns_id_range; /* hardening added the user namespace, so files must keep their owners
+			     */
 
 	/* For `sandbox`. */
 	bool scratch_root, reaper, idmap_optional, fixed_addresses;
@@ -52,7 +53,7 @@ struct plan_hooks plan_hooks(struct arena *arena, const struct oci_hooks *hooks,
 uint64_t plan_cpu_weight(uint64_t shares);
 
 /* Appends every option word that the runtime itself acts on. */
-void plan_mount_option_names(struct arena *arena, oci_strings *names);
+void plan_mount_option_names(struct arena *arena, string_list *names);
 
 /* The rest is for the files of this folder. */
 
@@ -62,7 +63,7 @@ int plan_mounts(const struct planner *p, struct error *err);
 int plan_devices(const struct planner *p, struct error *err);
 
 /* Sorts the words of a mount's `options` into `mount`. */
-void plan_mount_options(struct arena *arena, const oci_strings *options, struct plan_mount *mount);
+void plan_mount_options(struct arena *arena, const string_list *options, struct plan_mount *mount);
 
 int plan_id_mappings(struct arena *arena, const oci_id_mappings *uids, const oci_id_mappings *gids,
 		     struct idmap *map, struct error *err);

@@ -66,7 +66,7 @@ static bool take_flag(const char *word, struct plan_mount *mount)
 
 static void take_word(struct arena *arena, const char *word, struct plan_mount *mount)
 {
-	const struct oci_name *propagation = oci_name_find(oci_propagation_names, word);
+	const struct named_value *propagation = named_value_find(oci_propagation_names, word);
 
 	if (propagation)
 		mount->propagation = propagation->value;
@@ -85,21 +85,21 @@ static void take_word(struct arena *arena, const char *word, struct plan_mount *
 		*LIST_PUSH(arena, &mount->data) = word;
 }
 
-void plan_mount_options(struct arena *arena, const oci_strings *options, struct plan_mount *mount)
+void plan_mount_options(struct arena *arena, const string_list *options, struct plan_mount *mount)
 {
-	oci_strings words = oci_mount_words(arena, options);
+	string_list words = oci_mount_words(arena, options);
 
 	LIST_EACH(word, words)
 		take_word(arena, *word, mount);
 }
 
-void plan_mount_option_names(struct arena *arena, oci_strings *names)
+void plan_mount_option_names(struct arena *arena, string_list *names)
 {
 	char *rest = arena_printf(arena, "%s %s %s", own_words, superblock_words, settled_words);
 
 	for (const char *word; (word = strsep(&rest, " "));)
 		*LIST_PUSH(arena, names) = word;
-	for (const struct oci_name *known = oci_propagation_names; known->name; known++)
+	for (const struct named_value *known = oci_propagation_names; known->name; known++)
 		*LIST_PUSH(arena, names) = known->name;
 	ARRAY_EACH(flag, flags) {
 		*LIST_PUSH(arena, names) = flag->word;

@@ -21,7 +21,7 @@ static bool has_data(const struct plan_mount *mount, const char *prefix)
 static void split_layers(struct arena *arena, struct plan_mount *mount)
 {
 	static const char prefix[] = "lowerdir=";
-	plan_strings data = { 0 };
+	string_list data = { 0 };
 
 	LIST_EACH(option, mount->data) {
 		if (!text_starts(*option, prefix) || strlen(*option) - strlen(prefix) <= 255 ||
@@ -98,7 +98,7 @@ static int plan_idmap(const struct planner *p, const struct oci_mount *asked,
 	mount->idmap_optional = p->options->idmap_optional;
 
 	/* Where a filesystem cannot map ids, its files are nobody's, which only grants less. */
-	if (!mount->idmap && mount->kind == PLAN_BIND && p->options->lent_ids &&
+	if (!mount->idmap && mount->kind == PLAN_BIND && p->options->owns_id_range &&
 	    !p->options->scratch_root) {
 		mount->idmap = PLAN_IDMAP_TOP;
 		mount->idmap_optional = true;

@@ -31,7 +31,7 @@ static int require(const struct planner *p, uint32_t type, const char *field, st
 		return 0;
 	return error_set(err, EINVAL,
 			 "%s would change the host; add a \"%s\" entry to linux.namespaces", field,
-			 oci_name_of(oci_namespace_names, type));
+			 named_value_name(oci_namespace_names, type));
 }
 
 static int map_lines(struct arena *arena, const oci_id_mappings *mappings, const char **lines,
@@ -105,7 +105,7 @@ static const char *sysctl_path(struct arena *arena, const char *key)
 	return path;
 }
 
-static int plan_sysctl(const struct planner *p, const struct oci_pair *sysctl, struct error *err)
+static int plan_sysctl(const struct planner *p, const struct pair *sysctl, struct error *err)
 {
 	const char *field = arena_printf(p->arena, "linux.sysctl.%.200s", sysctl->key);
 	const char *path = sysctl_path(p->arena, sysctl->key);
@@ -113,7 +113,7 @@ static int plan_sysctl(const struct planner *p, const struct oci_pair *sysctl, s
 	ARRAY_EACH(known, namespaced_sysctls) {
 		if (text_starts(path, known->prefix) && !path_has_dotdot(path)) {
 			*LIST_PUSH(p->arena, &p->plan->sysctls) =
-				(struct plan_pair){ path, sysctl->value };
+				(struct pair){ path, sysctl->value };
 			return require(p, known->type, field, err);
 		}
 	}
@@ -123,7 +123,7 @@ static int plan_sysctl(const struct planner *p, const struct oci_pair *sysctl, s
 static int plan_net_device(const struct planner *p, const struct oci_net_device *device,
 			   struct error *err)
 {
-	struct plan_pair names = { device->key, device->name ?: device->key };
+	struct pair names = { device->key, device->name ?: device->key };
 
 	if (!*names.key || strlen(names.key) >= IFNAMSIZ || strlen(names.value) >= IFNAMSIZ)
 		return error_set(err, EINVAL, "linux.netDevices.%.64s: a name is 1 to %d bytes",

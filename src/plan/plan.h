@@ -17,8 +17,6 @@
 
 #define JAIL_GUEST "/guest" /* above the process level: the container's root, for its runner */
 
-typedef LIST(const char *) plan_strings;
-
 enum plan_mount_kind { PLAN_FILESYSTEM, PLAN_BIND, PLAN_REMOUNT, PLAN_CGROUPS };
 
 enum plan_idmap { PLAN_IDMAP_NONE, PLAN_IDMAP_TOP, PLAN_IDMAP_RECURSIVE };
@@ -27,7 +25,7 @@ struct plan_mount {
 	enum plan_mount_kind kind;
 	const char *destination; /* clean */
 	const char *type, *source;
-	plan_strings data;             /* options of the filesystem's own */
+	string_list data;              /* options of the filesystem's own */
 	struct mount_attrs attrs;      /* for the top mount */
 	struct mount_attrs tree_attrs; /* for it and those below, applied first */
 	uint32_t propagation;          /* MS_*, or 0 */
@@ -72,12 +70,8 @@ struct plan_hooks {
 	LIST(struct plan_hook) list;
 };
 
-struct plan_pair {
-	const char *key, *value;
-};
-
 struct plan_process {
-	plan_strings args, env;
+	string_list args, env;
 	const char *cwd;
 	bool terminal;
 	struct winsize console_size;
@@ -95,7 +89,7 @@ struct plan_process {
 	const cpu_set_t *initial_cpus, *final_cpus;
 
 	struct filter filters[2]; /* in the order of loading; length 0 if unused */
-	bool watched;             /* the first filter's listener goes to the monitor */
+	bool notifies_monitor;    /* the first filter's listener goes to the monitor */
 	bool stop_merging, own_cores, limit_speculation;
 	int preserved_fds;
 	bool new_keyring;
@@ -106,7 +100,7 @@ struct plan_rootfs {
 	bool scratch; /* a new tmpfs, mounted at `path` in the container's namespace only */
 	plan_files files;
 	bool overlay;                   /* what is written goes to a new tmpfs */
-	plan_strings disk_options;      /* of either tmpfs */
+	string_list disk_options;       /* of either tmpfs */
 	struct plan_mount tree;         /* how to copy `path`, where it is not scratch */
 	LIST(struct plan_mount) layers; /* how to copy each `starts_as`, in the order of `files` */
 	bool readonly;
@@ -116,8 +110,8 @@ struct plan_rootfs {
 	LIST(struct plan_mount) mounts;
 	LIST(struct plan_device) devices;
 	bool dev_links;
-	plan_strings readonly_paths, masked_paths;
-	plan_strings mount_points; /* only made, for an engine to mount on */
+	string_list readonly_paths, masked_paths;
+	string_list mount_points; /* only made, for an engine to mount on */
 	/* A jail's mounts are numbered on from those of the root inside it. */
 	const struct plan_rootfs *outer;
 	int first_number;
@@ -130,14 +124,14 @@ struct plan {
 	uint32_t created, joined; /* CLONE_NEW* */
 	struct idmap map;
 	const char *time_offsets, *hostname, *domainname;
-	LIST(struct plan_pair) sysctls; /* by path below /proc */
+	LIST(struct pair) sysctls; /* by path below /proc */
 
 	bool sealed_network;
 	bool decoy_network; /* wait in a namespace that the engine may wire, and leave it at start
 			     */
 	bool gateway;       /* the sealed network is new, and gets a way out */
-	LIST(struct plan_pair) mirror_files; /* the path, and the text */
-	LIST(struct plan_pair) net_devices;  /* the name on the host, and inside */
+	LIST(struct pair) mirror_files; /* the path, and the text */
+	LIST(struct pair) net_devices;  /* the name on the host, and inside */
 
 	struct plan_rootfs rootfs;
 	struct plan_hooks prestart, create_runtime, create_container, start_container;
@@ -147,10 +141,10 @@ struct plan {
 	device_rules device_rules;
 
 	bool reaper; /* pid 1 is ours, and the command its child */
-	plan_strings warnings;
+	string_list warnings;
 
 	/* Above the process level: the runner's plan, which takes over once the root is built. */
 	const struct plan *jail;
-	const char *job;    /* for the runner to read */
-	bool finds_program; /* the launch looks for the workload's, and not the runner */
+	const char *runner_spec; /* for the runner to read */
+	bool finds_program;      /* the launch looks for the workload's, and not the runner */
 };

@@ -26,11 +26,11 @@ static int compare_slots(const void *left, const void *right)
 }
 
 /* Of two values for one name the later wins, where libc would find the earlier. */
-static plan_strings without_repeats(struct arena *arena, const oci_strings *env)
+static string_list without_repeats(struct arena *arena, const string_list *env)
 {
 	const char **copy = arena_copy(arena, env->items, env->count * sizeof(char *));
 	const char ***sorted = arena_alloc(arena, env->count, sizeof(char **));
-	plan_strings result = { 0 };
+	string_list result = { 0 };
 
 	for (size_t i = 0; i < env->count; i++)
 		sorted[i] = &copy[i];
@@ -46,10 +46,10 @@ static plan_strings without_repeats(struct arena *arena, const oci_strings *env)
 }
 
 /* The specification makes a capability that cannot be granted a warning, not an error. */
-static uint64_t plan_cap_set(const struct planner *p, const char *set, const oci_strings *names,
+static uint64_t plan_cap_set(const struct planner *p, const char *set, const string_list *names,
 			     uint64_t possible)
 {
-	oci_strings refused = { 0 };
+	string_list refused = { 0 };
 	uint64_t bits = 0;
 
 	LIST_EACH(name, *names) {
@@ -137,7 +137,7 @@ static int plan_tuning(const struct planner *p, const struct oci_process *proces
 
 	LIST_EACH(limit, process->rlimits)
 		*LIST_PUSH(p->arena, &out->rlimits) = (struct tuning_rlimit){
-			oci_name_of(oci_rlimit_names, limit->type),
+			named_value_name(oci_rlimit_names, limit->type),
 			(int)limit->type,
 			{ limit->soft, limit->hard },
 		};
@@ -189,7 +189,7 @@ static int plan_bundle_filter(const struct oci_seccomp *seccomp, struct filter *
 static void plan_watched_filters(const struct planner *p, const struct filter *theirs)
 {
 	const struct oci_seccomp *seccomp = p->config->os.seccomp;
-	const struct filter *ours = &filter_watched[p->profile->allow];
+	const struct filter *ours = &filter_notifying[p->profile->allow];
 	struct plan_process *out = &p->plan->process;
 
 	if (seccomp && theirs->length && !theirs->flags && !filter_kills(seccomp) &&
@@ -200,7 +200,7 @@ static void plan_watched_filters(const struct planner *p, const struct filter *t
 		out->filters[1] = *theirs;
 	}
 	out->filters[0].flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
-	out->watched = true;
+	out->notifies_monitor = true;
 }
 
 static int plan_filters(const struct planner *p, struct error *err)

@@ -204,7 +204,7 @@ static int any_pids(const struct translation *t, struct error *err)
 	return 0;
 }
 
-static const char *rdma_count(const struct translation *t, struct oci_opt_u32 count)
+static const char *rdma_count(const struct translation *t, struct opt_u32 count)
 {
 	return or_max(t, count.set ? (int64_t)count.value : -1);
 }

@@ -60,7 +60,7 @@ static void renew_namespace(struct hardener *h, struct oci_config *config, uint3
 			    const char *rule)
 {
 	struct oci_namespace *ns = oci_find_namespace(config, type);
-	const char *name = oci_name_of(oci_namespace_names, type);
+	const char *name = named_value_name(oci_namespace_names, type);
 
 	harden_note(h, arena_printf(h->arena, "linux.namespaces[%s]", name),
 		    ns ? ns->path : "the host's", "a new one", rule);
@@ -114,14 +114,14 @@ static void open_low_ports(struct hardener *h, struct oci_config *config)
 	LIST_EACH(sysctl, config->os.sysctl)
 		if (strstr(sysctl->key, strrchr(key, '.') + 1))
 			return;
-	*LIST_PUSH(h->arena, &config->os.sysctl) = (struct oci_pair){ key, "0" };
+	*LIST_PUSH(h->arena, &config->os.sysctl) = (struct pair){ key, "0" };
 	harden_note(h, arena_printf(h->arena, "linux.sysctl[%s]", key), "unset", "0",
 		    "servers on loopback need no capability");
 }
 
 static void harden_devices(struct hardener *h, struct oci_linux *os)
 {
-	oci_strings removed = { 0 };
+	string_list removed = { 0 };
 	size_t kept = 0, allowing = 0;
 
 	LIST_EACH(device, os->devices) {
@@ -150,7 +150,7 @@ static void harden_devices(struct hardener *h, struct oci_linux *os)
 			    "removed", "standard devices only");
 }
 
-static void add_paths(struct hardener *h, const char *field, oci_strings *paths,
+static void add_paths(struct hardener *h, const char *field, string_list *paths,
 		      const char *const *standard, size_t count, const char *rule)
 {
 	size_t before = paths->count;

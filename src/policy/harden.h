@@ -25,7 +25,7 @@ struct bundle_facts {
 	struct host_path *sources; /* one for each mount; filled in for binds */
 	uint32_t host_namespaces;  /* CLONE_NEW* of the paths that name one of the host's */
 	bool sealed_sibling;       /* the network path names another container's sealed namespace */
-	oci_strings private_dirs;  /* the runtime's own state, without links */
+	string_list private_dirs;  /* the runtime's own state, without links */
 	uint32_t first_id;         /* of the range that it is lent, if harden_needs_ids() */
 };
 

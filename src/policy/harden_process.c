@@ -8,12 +8,12 @@
 
 static void harden_capabilities(struct hardener *h, struct oci_capabilities *caps)
 {
-	oci_strings *sets[] = { &caps->bounding, &caps->effective, &caps->inheritable,
+	string_list *sets[] = { &caps->bounding, &caps->effective, &caps->inheritable,
 				&caps->permitted, &caps->ambient };
 	uint64_t ceiling = h->profile->capabilities, asked = 0;
 
 	ARRAY_EACH(set, sets) {
-		oci_strings kept = { 0 };
+		string_list kept = { 0 };
 
 		LIST_EACH(name, **set) {
 			uint64_t bit = creds_cap_bit(*name);
@@ -40,7 +40,7 @@ static void harden_priorities(struct hardener *h, struct oci_process *process)
 			  scheduler->policy == SCHED_RR || scheduler->policy == SCHED_DEADLINE)) {
 		harden_note(h, "process.scheduler",
 			    arena_printf(h->arena, "%s, nice %d",
-					 oci_name_of(oci_scheduler_names, scheduler->policy),
+					 named_value_name(oci_scheduler_names, scheduler->policy),
 					 scheduler->nice),
 			    "removed", rule);
 		process->scheduler = NULL;
@@ -55,13 +55,13 @@ static void harden_priorities(struct hardener *h, struct oci_process *process)
 	if (score < 0) {
 		harden_note(h, "process.oomScoreAdj", arena_printf(h->arena, "%d", score), "0",
 			    rule);
-		process->oom_score_adj = (struct oci_opt_i64){ true, 0 };
+		process->oom_score_adj = (struct opt_i64){ true, 0 };
 	}
 
 	LIST_EACH(limit, process->rlimits) {
 		if ((limit->type == RLIMIT_RTPRIO || limit->type == RLIMIT_NICE) && limit->hard) {
 			harden_note(h, "process.rlimits",
-				    oci_name_of(oci_rlimit_names, limit->type), "0", rule);
+				    named_value_name(oci_rlimit_names, limit->type), "0", rule);
 			limit->soft = limit->hard = 0;
 		}
 	}
@@ -94,7 +94,7 @@ static void limit_files(struct hardener *h, struct oci_process *process)
 /* A mirror is a convenience and no limit, so what the process sets for itself stays. */
 static void name_mirrors(struct hardener *h, struct oci_process *process)
 {
-	oci_strings variables = egress_variables(h->arena, &h->profile->egress);
+	string_list variables = egress_variables(h->arena, &h->profile->egress);
 
 	LIST_EACH(variable, variables) {
 		bool set = false;

@@ -10,14 +10,14 @@
 
 enum { DEFAULT_PERIOD = 100000 };
 
-static uint64_t asked_of(struct oci_opt_i64 field)
+static uint64_t asked_of(struct opt_i64 field)
 {
 	return field.value > 0 ? (uint64_t)field.value : 0;
 }
 
-static struct oci_opt_i64 given(uint64_t value)
+static struct opt_i64 given(uint64_t value)
 {
-	return (struct oci_opt_i64){ true, (int64_t)value };
+	return (struct opt_i64){ true, (int64_t)value };
 }
 
 /*
@@ -25,7 +25,7 @@ static struct oci_opt_i64 given(uint64_t value)
  * into the ordinary fields.  The value is "max" or a number, and for cpu.max maybe a period.
  */
 static int take_unified(struct hardener *h, struct oci_resources *resources, const char *key,
-			struct oci_opt_i64 *first, struct oci_opt_u64 *second, struct error *err)
+			struct opt_i64 *first, struct opt_u64 *second, struct error *err)
 {
 	size_t kept = 0;
 	char *rest = NULL;
@@ -72,12 +72,12 @@ static void limit_swap(struct hardener *h, struct oci_memory *memory, uint64_t a
 static int limit_memory(struct hardener *h, struct oci_resources *resources, struct error *err)
 {
 	struct oci_memory *memory = &resources->memory;
-	struct oci_opt_i64 unified_swap = { 0 };
+	struct opt_i64 unified_swap = { 0 };
 
 	uint64_t asked = asked_of(memory->limit), total = asked_of(memory->swap);
 	uint64_t swap = asked && total > asked ? total - asked : 0;
 	if (!asked) /* a total says nothing without the limit */
-		memory->swap = (struct oci_opt_i64){ 0 };
+		memory->swap = (struct opt_i64){ 0 };
 	if (total && total < asked)
 		return 0; /* the plan refuses it */
 
@@ -109,7 +109,7 @@ static int limit_cpus(struct hardener *h, struct oci_resources *resources, struc
 		return 0;
 
 	harden_note_limit(h, "linux.resources.cpu.quota", LIMIT_CPUS, asked, applied);
-	cpu->period = (struct oci_opt_u64){ true, DEFAULT_PERIOD };
+	cpu->period = (struct opt_u64){ true, DEFAULT_PERIOD };
 	cpu->quota = given(applied * DEFAULT_PERIOD / 1000);
 	cpu->burst.value = MIN(cpu->burst.value, asked_of(cpu->quota));
 	return 0;
@@ -117,7 +117,7 @@ static int limit_cpus(struct hardener *h, struct oci_resources *resources, struc
 
 static int limit_pids(struct hardener *h, struct oci_resources *resources, struct error *err)
 {
-	struct oci_opt_i64 *limit = &resources->pids.limit;
+	struct opt_i64 *limit = &resources->pids.limit;
 
 	TRY(take_unified(h, resources, "pids.max", limit, NULL, err));
 	uint64_t asked = asked_of(*limit), applied = profile_limit(h->profile, LIMIT_PIDS, asked);
@@ -137,12 +137,12 @@ static void harden_priorities(struct hardener *h, struct oci_resources *resource
 	if (resources->cpu.realtime_runtime.value) {
 		harden_note(h, "linux.resources.cpu.realtimeRuntime", "real-time scheduling",
 			    "removed", "no priority over the host");
-		resources->cpu.realtime_runtime = (struct oci_opt_i64){ 0 };
+		resources->cpu.realtime_runtime = (struct opt_i64){ 0 };
 	}
 }
 
 /* Other files can take CPUs or I/O away from the host, and each kernel brings more of them. */
-static int harden_unified(struct hardener *h, oci_pairs *unified, struct error *err)
+static int harden_unified(struct hardener *h, pair_list *unified, struct error *err)
 {
 	static const char harmless[] =
 		"cgroup.max.depth cgroup.max.descendants cpu.idle cpu.max cpu.max.burst "

@@ -8,7 +8,7 @@
 /* The value of the last `prefix` among the options, or 0. */
 static uint64_t option_value(struct arena *arena, const struct oci_mount *mount, const char *prefix)
 {
-	oci_strings words = oci_mount_words(arena, &mount->options);
+	string_list words = oci_mount_words(arena, &mount->options);
 	uint64_t value = 0;
 
 	LIST_EACH(word, words) {

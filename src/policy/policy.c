@@ -45,7 +45,7 @@ static int tighten(struct profile *profile, enum limit kind, const char *text, s
 	return 0;
 }
 
-static int annotate(struct profile *profile, const struct oci_pair *annotation, struct error *err)
+static int annotate(struct profile *profile, const struct pair *annotation, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	const char *keys = PREFIX "profile, " PREFIX "isolation";
@@ -60,9 +60,9 @@ static int annotate(struct profile *profile, const struct oci_pair *annotation, 
 	return error_set(err, EINVAL, "unknown key; expected one of %s", keys);
 }
 
-int policy_read_environment(const oci_strings *env, struct profile *profile, struct error *err)
+int policy_read_environment(const string_list *env, struct profile *profile, struct error *err)
 {
-	static const struct oci_name variables[] = {
+	static const struct named_value variables[] = {
 		{ "SBX_TIMEOUT=", LIMIT_TIMEOUT },
 		{ "SBX_EXEC_TIMEOUT=", LIMIT_EXEC_TIMEOUT },
 		{ "SBX_EXEC_MEMORY=", LIMIT_EXEC_MEMORY },
@@ -81,7 +81,7 @@ int policy_read_environment(const oci_strings *env, struct profile *profile, str
 	return 0;
 }
 
-int policy_select(const struct policy *policy, const char *name, const oci_pairs *annotations,
+int policy_select(const struct policy *policy, const char *name, const pair_list *annotations,
 		  struct profile *profile, struct error *err)
 {
 	TRY(find(policy, name ?: policy->default_profile ?: "strict", profile, err));

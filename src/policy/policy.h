@@ -6,7 +6,7 @@
 /* Zeroed, it is the policy of a host without a file. */
 struct policy {
 	const char *default_profile;
-	oci_strings selectable; /* by the annotation sbx.profile */
+	string_list selectable; /* by the annotation sbx.profile */
 	LIST(struct profile) profiles;
 };
 
@@ -18,8 +18,8 @@ int policy_decode(struct arena *arena, const struct json_document *doc, struct p
  * The effective profile: `name`, or the default if that is NULL, as the annotations leave it.
  * An image can set annotations, so they only tighten limits or pick a selectable profile.
  */
-int policy_select(const struct policy *policy, const char *name, const oci_pairs *annotations,
+int policy_select(const struct policy *policy, const char *name, const pair_list *annotations,
 		  struct profile *profile, struct error *err);
 
 /* For engines that pass no annotations, and for one exec.  These too only tighten. */
-int policy_read_environment(const oci_strings *env, struct profile *profile, struct error *err);
+int policy_read_environment(const string_list *env, struct profile *profile, struct error *err);

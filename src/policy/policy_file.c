@@ -45,41 +45,41 @@ static const char *check_version(const void *value)
 }
 
 /* clang-format off */
-static const struct oci_type limits_type = OCI_TYPE(written_limits, NULL,
-	OCI_VALUE(written_limits, of[LIMIT_MEMORY], "memory"),
-	OCI_VALUE(written_limits, of[LIMIT_CPUS], "cpus"),
-	OCI_VALUE(written_limits, of[LIMIT_PIDS], "pids"),
-	OCI_VALUE(written_limits, of[LIMIT_FILES], "files"),
-	OCI_VALUE(written_limits, of[LIMIT_TIMEOUT], "timeout"),
-	OCI_VALUE(written_limits, of[LIMIT_CPU_TIME], "cpu_time"),
-	OCI_VALUE(written_limits, of[LIMIT_OUTPUT], "output"),
-	OCI_VALUE(written_limits, of[LIMIT_DISK], "disk"),
-	OCI_VALUE(written_limits, of[LIMIT_INODES], "inodes"),
-	OCI_VALUE(written_limits, of[LIMIT_DISK_BANDWIDTH], "disk_bandwidth"),
-	OCI_VALUE(written_limits, of[LIMIT_DISK_IOPS], "disk_iops"),
-	OCI_VALUE(written_limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout"),
-	OCI_VALUE(written_limits, of[LIMIT_EXEC_MEMORY], "exec_memory"));
+static const struct schema limits_schema = SCHEMA(written_limits, NULL,
+	FIELD_VALUE(written_limits, of[LIMIT_MEMORY], "memory"),
+	FIELD_VALUE(written_limits, of[LIMIT_CPUS], "cpus"),
+	FIELD_VALUE(written_limits, of[LIMIT_PIDS], "pids"),
+	FIELD_VALUE(written_limits, of[LIMIT_FILES], "files"),
+	FIELD_VALUE(written_limits, of[LIMIT_TIMEOUT], "timeout"),
+	FIELD_VALUE(written_limits, of[LIMIT_CPU_TIME], "cpu_time"),
+	FIELD_VALUE(written_limits, of[LIMIT_OUTPUT], "output"),
+	FIELD_VALUE(written_limits, of[LIMIT_DISK], "disk"),
+	FIELD_VALUE(written_limits, of[LIMIT_INODES], "inodes"),
+	FIELD_VALUE(written_limits, of[LIMIT_DISK_BANDWIDTH], "disk_bandwidth"),
+	FIELD_VALUE(written_limits, of[LIMIT_DISK_IOPS], "disk_iops"),
+	FIELD_VALUE(written_limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout"),
+	FIELD_VALUE(written_limits, of[LIMIT_EXEC_MEMORY], "exec_memory"));
 
-static const struct oci_type written_profile_type = OCI_TYPE(written_profile, check_name,
-	OCI_VALUE(written_profile, extends, "extends"),
-	OCI_NESTED(written_profile, limits, "limits", OCI_INLINE, limits_type),
-	OCI_NESTED(written_profile, max_limits, "max_limits", OCI_INLINE, limits_type),
-	OCI_VALUE(written_profile, network, "network"),
-	OCI_VALUE(written_profile, root, "root"),
-	OCI_NAMED(written_profile, tenant_controls, "tenant_controls", OCI_FLAGS,
+static const struct schema written_profile_schema = SCHEMA(written_profile, check_name,
+	FIELD_VALUE(written_profile, extends, "extends"),
+	FIELD_NESTED(written_profile, limits, "limits", FIELD_INLINE, limits_schema),
+	FIELD_NESTED(written_profile, max_limits, "max_limits", FIELD_INLINE, limits_schema),
+	FIELD_VALUE(written_profile, network, "network"),
+	FIELD_VALUE(written_profile, root, "root"),
+	FIELD_NAMED(written_profile, tenant_controls, "tenant_controls", FIELD_FLAGS,
 		  profile_tenant_names),
-	OCI_NAMED(written_profile, allow, "allow", OCI_FLAGS, profile_allow_names),
-	OCI_VALUE(written_profile, isolation, "isolation"));
+	FIELD_NAMED(written_profile, allow, "allow", FIELD_FLAGS, profile_allow_names),
+	FIELD_VALUE(written_profile, isolation, "isolation"));
 
-static const struct oci_type policy_type = OCI_TYPE(written_policy, NULL,
-	OCI_VALUE(written_policy, version, "version", .check = check_version),
-	OCI_VALUE(written_policy, default_profile, "default_profile"),
-	OCI_VALUES(written_policy, selectable, "selectable_profiles"),
-	OCI_NESTED(written_policy, profiles, "profiles", OCI_MAP, written_profile_type));
+static const struct schema policy_schema = SCHEMA(written_policy, NULL,
+	FIELD_VALUE(written_policy, version, "version", .check = check_version),
+	FIELD_VALUE(written_policy, default_profile, "default_profile"),
+	FIELD_VALUES(written_policy, selectable, "selectable_profiles"),
+	FIELD_NESTED(written_policy, profiles, "profiles", FIELD_MAP, written_profile_schema));
 /* clang-format on */
 
 struct reader {
-	struct oci_decoder decoder;
+	struct schema_decoder decoder;
 	struct written_policy file;
 	struct json_error fault;
 };
@@ -128,7 +128,7 @@ static int apply_network(struct reader *r, const struct json_node *node, struct 
 
 	profile->egress = (struct egress){ 0 };
 	if (node->type == JSON_OBJECT)
-		TRY(oci_decode(&r->decoder, node, &egress_type, &profile->egress, &r->fault));
+		TRY(schema_decode(&r->decoder, node, &egress_schema, &profile->egress, &r->fault));
 	else if (!text_equal(node->text, "none") && !text_equal(node->text, "engine"))
 		return FAIL(r, node, "expected \"none\", \"engine\" or an object with \"allow\"");
 
@@ -137,10 +137,10 @@ static int apply_network(struct reader *r, const struct json_node *node, struct 
 }
 
 /* For words where leaving the key out differs from the first of them. */
-static int apply_word(struct reader *r, const struct json_node *node, const struct oci_name *names,
-		      const char *expected, uint32_t *value)
+static int apply_word(struct reader *r, const struct json_node *node,
+		      const struct named_value *names, const char *expected, uint32_t *value)
 {
-	const struct oci_name *found = oci_name_find(names, node->text ?: "");
+	const struct named_value *found = named_value_find(names, node->text ?: "");
 
 	if (!found)
 		return FAIL(r, node, "expected %s", expected);
@@ -183,7 +183,7 @@ static int decode(struct reader *r, struct policy *policy)
 	const struct json_node *root = r->decoder.doc->root;
 	struct arena *arena = r->decoder.arena;
 
-	TRY(oci_decode(&r->decoder, root, &policy_type, &r->file, &r->fault));
+	TRY(schema_decode(&r->decoder, root, &policy_schema, &r->file, &r->fault));
 	if (r->file.profiles.count > MAX_PROFILES)
 		return FAIL(r, root, "more than %d profiles", MAX_PROFILES);
 

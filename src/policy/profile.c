@@ -26,20 +26,20 @@ static const struct profile builtins[] = {
 	{ .name = "oci" },
 };
 
-const struct oci_name profile_allow_names[] = {
+const struct named_value profile_allow_names[] = {
 	{ "ptrace", FILTER_PTRACE },
 	{ "32-bit", FILTER_32_BIT },
 	{ 0 },
 };
 
-const struct oci_name profile_root_names[] = {
+const struct named_value profile_root_names[] = {
 	{ "as-asked", ROOT_AS_ASKED },
 	{ "read-only", ROOT_READ_ONLY },
 	{ "overlay", ROOT_OVERLAY },
 	{ 0 },
 };
 
-const struct oci_name profile_isolation_names[] = {
+const struct named_value profile_isolation_names[] = {
 	{ "process", ISOLATION_PROCESS },
 	{ "gvisor", ISOLATION_GVISOR },
 	{ "microvm", ISOLATION_MICROVM },
@@ -47,7 +47,7 @@ const struct oci_name profile_isolation_names[] = {
 	{ 0 },
 };
 
-const struct oci_name profile_tenant_names[] = {
+const struct named_value profile_tenant_names[] = {
 	{ "user-namespace", TENANT_USERS },
 	{ "time-namespace", TENANT_CLOCKS },
 	{ "core-scheduling", TENANT_CORES },
@@ -56,33 +56,33 @@ const struct oci_name profile_tenant_names[] = {
 };
 
 /* clang-format off */
-static const struct oci_type limits_type = OCI_TYPE(limits, NULL,
-	OCI_VALUE(limits, of[LIMIT_MEMORY], "memory_bytes"),
-	OCI_VALUE(limits, of[LIMIT_CPUS], "cpu_thousandths"),
-	OCI_VALUE(limits, of[LIMIT_PIDS], "pids"),
-	OCI_VALUE(limits, of[LIMIT_FILES], "files"),
-	OCI_VALUE(limits, of[LIMIT_TIMEOUT], "timeout_ms"),
-	OCI_VALUE(limits, of[LIMIT_CPU_TIME], "cpu_time_ms"),
-	OCI_VALUE(limits, of[LIMIT_OUTPUT], "output_bytes"),
-	OCI_VALUE(limits, of[LIMIT_DISK], "disk_bytes"),
-	OCI_VALUE(limits, of[LIMIT_INODES], "inodes"),
-	OCI_VALUE(limits, of[LIMIT_DISK_BANDWIDTH], "disk_bandwidth"),
-	OCI_VALUE(limits, of[LIMIT_DISK_IOPS], "disk_iops"),
-	OCI_VALUE(limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout_ms"),
-	OCI_VALUE(limits, of[LIMIT_EXEC_MEMORY], "exec_memory_bytes"));
+static const struct schema limits_schema = SCHEMA(limits, NULL,
+	FIELD_VALUE(limits, of[LIMIT_MEMORY], "memory_bytes"),
+	FIELD_VALUE(limits, of[LIMIT_CPUS], "cpu_thousandths"),
+	FIELD_VALUE(limits, of[LIMIT_PIDS], "pids"),
+	FIELD_VALUE(limits, of[LIMIT_FILES], "files"),
+	FIELD_VALUE(limits, of[LIMIT_TIMEOUT], "timeout_ms"),
+	FIELD_VALUE(limits, of[LIMIT_CPU_TIME], "cpu_time_ms"),
+	FIELD_VALUE(limits, of[LIMIT_OUTPUT], "output_bytes"),
+	FIELD_VALUE(limits, of[LIMIT_DISK], "disk_bytes"),
+	FIELD_VALUE(limits, of[LIMIT_INODES], "inodes"),
+	FIELD_VALUE(limits, of[LIMIT_DISK_BANDWIDTH], "disk_bandwidth"),
+	FIELD_VALUE(limits, of[LIMIT_DISK_IOPS], "disk_iops"),
+	FIELD_VALUE(limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout_ms"),
+	FIELD_VALUE(limits, of[LIMIT_EXEC_MEMORY], "exec_memory_bytes"));
 
-const struct oci_type profile_type = OCI_TYPE(profile, NULL,
-	OCI_VALUE(profile, name, "name", .required = true),
-	OCI_VALUE(profile, hardened, "hardened", .required = true),
-	OCI_VALUE(profile, sealed_network, "sealed_network", .required = true),
-	OCI_NESTED(profile, egress, "network", OCI_INLINE, egress_type),
-	OCI_VALUE(profile, capabilities, "capabilities"),
-	OCI_NAMED(profile, allow, "allow", OCI_FLAGS, profile_allow_names),
-	OCI_NAMED(profile, root, "root", OCI_ENUM, profile_root_names),
-	OCI_NAMED(profile, isolation, "isolation", OCI_ENUM, profile_isolation_names),
-	OCI_NAMED(profile, tenant_controls, "tenant_controls", OCI_FLAGS, profile_tenant_names),
-	OCI_NESTED(profile, limits, "limits", OCI_INLINE, limits_type),
-	OCI_NESTED(profile, max_limits, "max_limits", OCI_INLINE, limits_type));
+const struct schema profile_schema = SCHEMA(profile, NULL,
+	FIELD_VALUE(profile, name, "name", .required = true),
+	FIELD_VALUE(profile, hardened, "hardened", .required = true),
+	FIELD_VALUE(profile, sealed_network, "sealed_network", .required = true),
+	FIELD_NESTED(profile, egress, "network", FIELD_INLINE, egress_schema),
+	FIELD_VALUE(profile, capabilities, "capabilities"),
+	FIELD_NAMED(profile, allow, "allow", FIELD_FLAGS, profile_allow_names),
+	FIELD_NAMED(profile, root, "root", FIELD_ENUM, profile_root_names),
+	FIELD_NAMED(profile, isolation, "isolation", FIELD_ENUM, profile_isolation_names),
+	FIELD_NAMED(profile, tenant_controls, "tenant_controls", FIELD_FLAGS, profile_tenant_names),
+	FIELD_NESTED(profile, limits, "limits", FIELD_INLINE, limits_schema),
+	FIELD_NESTED(profile, max_limits, "max_limits", FIELD_INLINE, limits_schema));
 /* clang-format on */
 
 static int parse_count(const char *text, uint64_t *value, struct error *err)
@@ -151,7 +151,7 @@ uint64_t profile_limit(const struct profile *profile, enum limit kind, uint64_t 
 
 int profile_raise_isolation(struct profile *profile, const char *name, struct error *err)
 {
-	const struct oci_name *asked = oci_name_find(profile_isolation_names, name);
+	const struct named_value *asked = named_value_find(profile_isolation_names, name);
 	uint32_t held = profile->isolation;
 
 	if (!asked)
@@ -162,7 +162,7 @@ int profile_raise_isolation(struct profile *profile, const char *name, struct er
 		return error_set(
 			err, EPERM,
 			"the isolation level %s cannot take the place of %s; use another profile",
-			name, oci_name_of(profile_isolation_names, held));
+			name, named_value_name(profile_isolation_names, held));
 	if (asked->value > held)
 		profile->isolation = asked->value;
 	return 0;

@@ -59,9 +59,9 @@ struct profile {
 };
 
 /* For saving the effective profile with a container. */
-extern const struct oci_type profile_type;
-extern const struct oci_name profile_allow_names[], profile_root_names[], profile_tenant_names[];
-extern const struct oci_name profile_isolation_names[];
+extern const struct schema profile_schema;
+extern const struct named_value profile_allow_names[], profile_root_names[], profile_tenant_names[];
+extern const struct named_value profile_isolation_names[];
 
 /* strict, build or oci; NULL for any other name. */
 const struct profile *profile_builtin(const char *name);

@@ -109,12 +109,13 @@ static const struct job *due_answer(const struct client *client)
 	return job && job->state == JOB_ANSWERED ? job : NULL;
 }
 
-void client_wishes(const struct client *client, struct pollfd wishes[static 2])
+void client_pollfds(const struct client *client, struct pollfd pollfds[static 2])
 {
 	bool needs_input = !client->input_ended && client->scanned == client->end;
 
-	wishes[0] = (struct pollfd){ needs_input && has_room(client) ? client->in_fd : -1, POLLIN };
-	wishes[1] = (struct pollfd){ client->out_fd, due_answer(client) ? POLLOUT : 0 };
+	pollfds[0] =
+		(struct pollfd){ needs_input && has_room(client) ? client->in_fd : -1, POLLIN };
+	pollfds[1] = (struct pollfd){ client->out_fd, due_answer(client) ? POLLOUT : 0 };
 }
 
 static void make_room(struct client *client)

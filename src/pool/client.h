@@ -37,7 +37,7 @@ void client_free(struct client *client, struct pool *pool);
 bool client_submit(struct client *client, struct pool *pool);
 
 /* For its input and its output.  The second also shows when its reader has left. */
-void client_wishes(const struct client *client, struct pollfd wishes[static 2]);
+void client_pollfds(const struct client *client, struct pollfd pollfds[static 2]);
 
 int client_read(struct client *client, struct error *err);
 

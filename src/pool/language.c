@@ -14,7 +14,7 @@ EMBED(start_python, "precompiled-start.py");
 EMBED(start_node, "pool/start.js");
 EMBED(start_bash, "pool/start.sh");
 
-const struct oci_name language_names[] = {
+const struct named_value language_names[] = {
 	{ "python", LANGUAGE_PYTHON },
 	{ "node", LANGUAGE_NODE },
 	{ "bash", LANGUAGE_BASH },
@@ -45,7 +45,7 @@ const char *language_script(enum language language)
 }
 
 static void add_preloads(struct arena *arena, enum language language, const char *list,
-			 oci_strings *args)
+			 string_list *args)
 {
 	char *rest = arena_printf(arena, "%s", list);
 
@@ -57,7 +57,7 @@ static void add_preloads(struct arena *arena, enum language language, const char
 	}
 }
 
-void language_prepare(struct arena *arena, enum language language, const oci_strings *preloads,
+void language_prepare(struct arena *arena, enum language language, const string_list *preloads,
 		      struct sandbox *sandbox)
 {
 	for (const char *const *arg = languages[language].args; *arg; arg++)

@@ -1,7 +1,7 @@
 /*
  * The interpreters, and how each is made to wait for its script.
  *
- * Its start-up script loads the preloads, writes one byte to LANGUAGE_GATE_FD, and goes on when it
+ * Its start-up script loads the preloads, writes one byte to LANGUAGE_READY_FD, and goes on when it
  * has read one.  All else that it might say is ignored, since it runs inside the sandbox.
  */
 #pragma once
@@ -10,14 +10,14 @@
 
 enum language { LANGUAGE_PYTHON, LANGUAGE_NODE, LANGUAGE_BASH, LANGUAGES };
 
-enum { LANGUAGE_GATE_FD = 3 };
+enum { LANGUAGE_READY_FD = 3 };
 
-extern const struct oci_name language_names[];
+extern const struct named_value language_names[];
 
 /* The file in SANDBOX_HOME that a request's code becomes. */
 const char *language_script(enum language language);
 
 /* Sets the command.  Each of `preloads` is "MODULE,...", where a module of Node's is "node:NAME".
  */
-void language_prepare(struct arena *arena, enum language language, const oci_strings *preloads,
+void language_prepare(struct arena *arena, enum language language, const string_list *preloads,
 		      struct sandbox *sandbox);

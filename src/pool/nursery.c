@@ -12,7 +12,7 @@
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
 
-enum { ORDERS_FD = LANGUAGE_GATE_FD };
+enum { ORDERS_FD = LANGUAGE_READY_FD };
 
 static int open_pair(int ends[static 2], struct error *err)
 {

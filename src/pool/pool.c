@@ -13,7 +13,7 @@
 #include "pool/answer.h"
 
 enum {
-	START_PATIENCE_MS = 60000,
+	START_TIMEOUT_MS = 60000,
 	REFILL_DELAY_MS = 3, /* most requests end sooner, and so have the CPUs to themselves */
 };
 
@@ -242,16 +242,16 @@ int pool_open(struct pool *pool, struct error *err)
 
 	TAILQ_INIT(&pool->queue);
 	pool->cpus = pool_count_cpus();
-	TRY(runtime_profile(recipe->rt, &(oci_pairs){ 0 }, &profile, err));
+	TRY(runtime_profile(recipe->rt, &(pair_list){ 0 }, &profile, err));
 	if (profile.isolation != ISOLATION_PROCESS)
 		return error_set(
 			err, ENOTSUP,
 			"the profile \"%s\" asks for the isolation level %s, which a warm pool cannot keep; run each program with `sandbox --json`",
-			profile.name, oci_name_of(profile_isolation_names, profile.isolation));
+			profile.name, named_value_name(profile_isolation_names, profile.isolation));
 	recipe->bounds = request_bounds_of(&profile);
 	recipe->sandbox.limits[LIMIT_TIMEOUT] =
 		limit_text(recipe->rt->arena, LIMIT_TIMEOUT,
-			   profile_limit(&profile, LIMIT_TIMEOUT, START_PATIENCE_MS));
+			   profile_limit(&profile, LIMIT_TIMEOUT, START_TIMEOUT_MS));
 
 	TRY(sandbox_list_host(recipe->rt->arena, &recipe->sandbox.host_paths, err));
 	TRY(nursery_open(&pool->nursery, recipe, err));

@@ -38,15 +38,15 @@ static const char *check_id(const void *value)
 }
 
 /* clang-format off */
-static const struct oci_type fields_type = OCI_TYPE(fields, NULL,
-	OCI_VALUE(fields, id, "id", .check = check_id),
-	OCI_VALUE(fields, request.code, "code_script", .required = true),
-	OCI_NAMED(fields, request.language, "language", OCI_ENUM, language_names),
-	OCI_VALUE(fields, timeout, "timeout_seconds"),
-	OCI_VALUE(fields, memory, "memory_limit_mb"),
-	OCI_VALUE(fields, request.input, "stdin"),
-	OCI_VALUE(fields, files, "files"),
-	OCI_VALUE(fields, collect, "collect"));
+static const struct schema fields_schema = SCHEMA(fields, NULL,
+	FIELD_VALUE(fields, id, "id", .check = check_id),
+	FIELD_VALUE(fields, request.code, "code_script", .required = true),
+	FIELD_NAMED(fields, request.language, "language", FIELD_ENUM, language_names),
+	FIELD_VALUE(fields, timeout, "timeout_seconds"),
+	FIELD_VALUE(fields, memory, "memory_limit_mb"),
+	FIELD_VALUE(fields, request.input, "stdin"),
+	FIELD_VALUE(fields, files, "files"),
+	FIELD_VALUE(fields, collect, "collect"));
 /* clang-format on */
 
 struct reading {
@@ -156,8 +156,8 @@ static int read_request(struct reading *r, const struct request_bounds *bounds, 
 		if (text_equal(member->key, "id") && is_id(member))
 			request->id = member;
 
-	TRY(oci_decode(&(struct oci_decoder){ r->arena, &r->doc, .strict = true }, r->doc.root,
-		       &fields_type, f, &r->fault));
+	TRY(schema_decode(&(struct schema_decoder){ r->arena, &r->doc, .strict = true },
+			  r->doc.root, &fields_schema, f, &r->fault));
 	TRY(read_amount(r, f->timeout, 1000, LEAST_TIMEOUT_MS, bounds->max_timeout_ms,
 			&request->timeout_ms));
 	TRY(read_amount(r, f->memory, MIB, LEAST_MEMORY, bounds->max_memory, &request->memory));

@@ -24,7 +24,7 @@ struct request {
 	uint32_t language;
 	uint64_t timeout_ms, memory;
 	request_files files;
-	oci_strings collect;
+	string_list collect;
 };
 
 /* The most that a request may ask for, and what it gets if it does not ask. */

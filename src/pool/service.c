@@ -41,12 +41,12 @@ static void admit(struct service *s)
 		s->clients[s->count++] = client_new(fd, fd, NULL);
 }
 
-static int attend(struct service *s, struct client *client, const struct pollfd *wishes,
+static int attend(struct service *s, struct client *client, const struct pollfd *pollfds,
 		  struct error *err)
 {
-	if (wishes[1].revents & (POLLHUP | POLLERR))
+	if (pollfds[1].revents & (POLLHUP | POLLERR))
 		return error_set(err, EPIPE, "the reader of the results has gone");
-	if (wishes[0].revents)
+	if (pollfds[0].revents)
 		TRY(client_read(client, err));
 	return client_write(client, s->pool, err);
 }
@@ -73,22 +73,22 @@ static int turn(struct service *s, struct error *err)
 
 	size_t seats = pool->seats.count, count = FIXED + seats + 2 * s->count;
 	AUTO_ARENA struct arena arena = { 0 };
-	struct pollfd *wishes = arena_alloc(&arena, count, sizeof *wishes);
-	struct pollfd *of_seats = wishes + FIXED, *of_clients = of_seats + seats;
-	wishes[LISTENER] =
+	struct pollfd *pollfds = arena_alloc(&arena, count, sizeof *pollfds);
+	struct pollfd *of_seats = pollfds + FIXED, *of_clients = of_seats + seats;
+	pollfds[LISTENER] =
 		(struct pollfd){ s->count < SERVICE_MAX_CLIENTS ? s->listen_fd : -1, POLLIN };
-	wishes[SIGNALS] = (struct pollfd){ s->signal_fd, POLLIN };
-	wishes[LIFELINE] = (struct pollfd){ s->lifeline_fd, POLLRDHUP };
-	wishes[NURSERY] = (struct pollfd){ pool->nursery.pidfd, POLLIN };
+	pollfds[SIGNALS] = (struct pollfd){ s->signal_fd, POLLIN };
+	pollfds[LIFELINE] = (struct pollfd){ s->lifeline_fd, POLLRDHUP };
+	pollfds[NURSERY] = (struct pollfd){ pool->nursery.pidfd, POLLIN };
 	for (size_t i = 0; i < seats; i++)
 		of_seats[i] = (struct pollfd){ pool->seats.items[i].fd, POLLIN };
 	for (size_t i = 0; i < s->count; i++)
-		client_wishes(s->clients[i], of_clients + 2 * i);
+		client_pollfds(s->clients[i], of_clients + 2 * i);
 
-	if (poll(wishes, count, clock_timeout(pool->refill_ms)) < 0 && errno != EINTR)
+	if (poll(pollfds, count, clock_timeout(pool->refill_ms)) < 0 && errno != EINTR)
 		return error_sys(err, "wait for requests");
-	s->stopped = wishes[SIGNALS].revents || wishes[LIFELINE].revents;
-	if (wishes[NURSERY].revents && !s->stopped)
+	s->stopped = pollfds[SIGNALS].revents || pollfds[LIFELINE].revents;
+	if (pollfds[NURSERY].revents && !s->stopped)
 		return error_set(err, ECHILD, "the process that starts sandboxes was killed");
 
 	for (size_t i = 0; i < seats; i++)
@@ -102,7 +102,7 @@ static int turn(struct service *s, struct error *err)
 		if (result < 0)
 			dismiss(s, i);
 	}
-	if (wishes[LISTENER].revents)
+	if (pollfds[LISTENER].revents)
 		admit(s);
 	start_what_can_start(s);
 	return 0;

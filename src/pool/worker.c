@@ -45,13 +45,13 @@ int worker_send_text(int fd, const void *packet, size_t packet_size, const char 
 /* Waits for word on `fd`, unless the server or the process behind end_fd goes first. */
 static int await_word(const struct worker *w, int fd, int end_fd, struct error *err)
 {
-	struct pollfd wishes[] = { { w->server_fd }, { fd, POLLIN }, { end_fd, POLLIN } };
+	struct pollfd pollfds[] = { { w->server_fd }, { fd, POLLIN }, { end_fd, POLLIN } };
 
-	if (TEMP_FAILURE_RETRY(poll(wishes, COUNT_OF(wishes), -1)) < 0)
+	if (TEMP_FAILURE_RETRY(poll(pollfds, COUNT_OF(pollfds), -1)) < 0)
 		return error_sys(err, "wait");
-	if (wishes[0].revents)
+	if (pollfds[0].revents)
 		return error_set(err, EPIPE, "the server has hung up");
-	return wishes[2].revents ? error_set(err, ESRCH, "the sandbox ended while it waited") : 0;
+	return pollfds[2].revents ? error_set(err, ESRCH, "the sandbox ended while it waited") : 0;
 }
 
 static int hear_monitor(const struct worker *w, void *data, size_t size, struct error *err)
@@ -71,8 +71,8 @@ static int limit_memory(struct worker *w, uint64_t memory, struct error *err)
 
 	/* Left to the kernel, this is a refusal on cgroup v1 and a kill on v2. */
 	const struct cgroup *cgroup = &w->container->record.cgroup;
-	uint64_t cache = cgroup_figure(cgroup, CGROUP_MEMORY_CACHE);
-	if (cgroup_figure(cgroup, CGROUP_MEMORY_USAGE) > memory + cache)
+	uint64_t cache = cgroup_stat(cgroup, CGROUP_MEMORY_CACHE);
+	if (cgroup_stat(cgroup, CGROUP_MEMORY_USAGE) > memory + cache)
 		return error_set(err, EBUSY, "the interpreter and its preloads take more already");
 	TRY(container_update(w->container, &asked, err));
 	w->memory = memory;
@@ -140,7 +140,7 @@ static int resume(struct worker *w, const struct request *request, struct error 
 	struct notice notice = {
 		.type = NOTICE_RESUMED,
 		.timeout_ms = request->timeout_ms,
-		.parked_cpu_us = cgroup_figure(&w->container->record.cgroup, CGROUP_CPU_TOTAL_US),
+		.parked_cpu_us = cgroup_stat(&w->container->record.cgroup, CGROUP_CPU_TOTAL_US),
 		.resumed_us = clock_now_us(),
 	};
 	TRY(unixsock_send(w->monitor_fd, &notice, sizeof notice, -1, err));
@@ -170,7 +170,7 @@ static void attend(struct attendant *self, struct container *c, const struct lau
 	struct worker *w = (struct worker *)self;
 	struct error err;
 
-	close(LANGUAGE_GATE_FD);
+	close(LANGUAGE_READY_FD);
 	w->container = c;
 	w->home_fd = launch->scratch_fds[0];
 	if (serve(w, &err) < 0) {
@@ -193,7 +193,7 @@ static int open_descriptors(struct worker *w, struct error *err)
 
 	AUTO_FD int inner_fd = gate[1];
 	w->gate_fd = gate[0];
-	if (dup2(input_fd, STDIN_FILENO) < 0 || dup2(inner_fd, LANGUAGE_GATE_FD) < 0)
+	if (dup2(input_fd, STDIN_FILENO) < 0 || dup2(inner_fd, LANGUAGE_READY_FD) < 0)
 		return error_sys(err, "make the sandbox's streams");
 	return 0;
 }
@@ -237,7 +237,7 @@ static int run(struct worker *w, enum language language, struct error *err)
 	if (result == 0 && !w->failure.code)
 		return 0;
 	return w->parked ? -err->code :
-			   error_wrap(err, "start %s", oci_name_of(language_names, language));
+			   error_wrap(err, "start %s", named_value_name(language_names, language));
 }
 
 void worker_run(const struct recipe *recipe, enum language language, int server_fd)

@@ -12,7 +12,7 @@
 struct recipe {
 	const struct runtime *rt;
 	struct sandbox sandbox; /* no command or memory limit; the timeout is for its start */
-	oci_strings preloads;
+	string_list preloads;
 	struct request_bounds bounds;
 };
 
@@ -28,7 +28,7 @@ struct worker_message {
 	struct error error;
 };
 
-/* Takes over descriptors 0 and LANGUAGE_GATE_FD, so server_fd must be above those. */
+/* Takes over descriptors 0 and LANGUAGE_READY_FD, so server_fd must be above those. */
 void worker_run(const struct recipe *recipe, enum language language, int server_fd);
 
 /* Sends a packet with a file that holds `text`. */

@@ -26,7 +26,7 @@ static int load_filters(struct arena *arena, struct error *err)
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		struct file_text code;
 
-		TRY(file_read(arena, AT_FDCWD, path_from(arena, ENTER_BRIEF, names[i]),
+		TRY(file_read(arena, AT_FDCWD, path_from(arena, ENTER_FILTER_DIR, names[i]),
 			      BPF_MAXINSNS * sizeof(struct sock_filter), &code, err));
 		filters[i] = (struct filter){ (const struct sock_filter *)code.data,
 					      (uint16_t)(code.size / sizeof(struct sock_filter)) };
@@ -57,7 +57,8 @@ static int enter(struct arena *arena, const char *role, struct error *err)
 	AUTO_FD int status_fd = -1;
 
 	if (!text_equal(role, "exec")) {
-		status_fd = open(ENTER_NEWS "/" ENTER_STATUS, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+		status_fd = open(ENTER_STATUS_DIR "/" ENTER_STATUS, O_WRONLY | O_CREAT | O_CLOEXEC,
+				 0644);
 		if (status_fd < 0)
 			return error_sys(err, "report the start");
 	}
@@ -72,12 +73,12 @@ int main(int argc, char **argv)
 
 	if (argc < 5) {
 		error_set(&err, EINVAL, "only sbx-runtime starts this program");
-		job_fail(JOB_NO_ENGINE, &err);
+		runner_fail(RUNNER_NO_BACKEND, &err);
 	}
 	if (enter(&arena, argv[1], &err) < 0)
-		job_fail(JOB_NO_ENGINE, &err);
+		runner_fail(RUNNER_NO_BACKEND, &err);
 	umask((mode_t)strtoul(argv[2], NULL, 8));
 	execv(argv[3], argv + 4);
 	error_sys(&err, "exec %.200s", argv[3]);
-	job_fail(err.code == ENOENT ? JOB_NOT_FOUND : JOB_NOT_EXECUTABLE, &err);
+	runner_fail(err.code == ENOENT ? RUNNER_NOT_FOUND : RUNNER_NOT_EXECUTABLE, &err);
 }

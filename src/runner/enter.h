@@ -2,8 +2,9 @@
 #pragma once
 
 #define ENTER_PROGRAM "/dev/.sbx-enter"
-#define ENTER_BRIEF "/dev/.sbx-brief" /* read-only: the files of ENTER_FILTERS */
-#define ENTER_NEWS "/dev/.sbx-news"   /* the file ENTER_STATUS, which the workload can write too */
+#define ENTER_FILTER_DIR "/dev/.sbx-brief" /* read-only: the files of ENTER_FILTERS */
+#define ENTER_STATUS_DIR \
+	"/dev/.sbx-news" /* the file ENTER_STATUS, which the workload can write too */
 
 #define ENTER_FILTERS                           \
 	{                                       \

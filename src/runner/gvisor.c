@@ -19,22 +19,22 @@
 #include "kernel/unixsock.h"
 #include "runner/enter.h"
 
-#define RUNSC JAIL_ENGINE "/bin/runsc"
-#define STATUS_FILE GVISOR_NEWS "/" ENTER_STATUS
+#define RUNSC JAIL_BACKEND "/bin/runsc"
+#define STATUS_FILE GVISOR_STATUS_DIR "/" ENTER_STATUS
 #define CONSOLE_SOCKET "console"
 #define ID "workload"
 
-enum { START_PATIENCE_MS = 120000, LOOK_EVERY_MS = 5, KILL_PATIENCE_S = 30, HIGH_FD = 1000 };
+enum { START_TIMEOUT_MS = 120000, LOOK_EVERY_MS = 5, KILL_TIMEOUT_S = 30, HIGH_FD = 1000 };
 
 struct session {
 	struct arena *arena;
-	struct job job;
+	struct runner_spec job;
 	const char *dir; /* of an exec's files */
 	int pidfd;       /* of runsc */
 };
 
 /* Every runsc command needs the same options.  `words` are separated by blanks. */
-static oci_strings runsc(const struct session *s, const char *words)
+static string_list runsc(const struct session *s, const char *words)
 {
 	/*
 	 * Files are shared, since engines copy into a running container.  A network with a way out
@@ -44,7 +44,7 @@ static oci_strings runsc(const struct session *s, const char *words)
 				  RUNSC " --root=/run/runsc --ignore-cgroups --file-access=shared "
 					"--network=%s %s",
 				  s->job.sealed_network ? "none" : "host", words);
-	oci_strings argv = { 0 };
+	string_list argv = { 0 };
 
 	do
 		*LIST_PUSH(s->arena, &argv) = strsep(&rest, " ");
@@ -55,7 +55,7 @@ static oci_strings runsc(const struct session *s, const char *words)
 /* False if runsc ended first, or it took too long. */
 static bool await_file(const struct session *s, const char *path)
 {
-	int64_t deadline = clock_now_ms() + START_PATIENCE_MS;
+	int64_t deadline = clock_now_ms() + START_TIMEOUT_MS;
 
 	while (access(path, F_OK) < 0)
 		if (poll(&(struct pollfd){ s->pidfd, POLLIN }, 1, LOOK_EVERY_MS) > 0 ||
@@ -74,11 +74,11 @@ static void pass_signal(const void *context, int signal)
 	s.arena = &arena;
 	if (!await_file(&s, started))
 		return;
-	while (s.job.exec && file_peek(AT_FDCWD, started, pid, sizeof pid) == 0)
+	while (s.job.exec && file_read_small(AT_FDCWD, started, pid, sizeof pid) == 0)
 		poll(NULL, 0, LOOK_EVERY_MS);
-	oci_strings argv = runsc(&s, arena_printf(&arena, "kill --pid=%s " ID " %d", pid, signal));
+	string_list argv = runsc(&s, arena_printf(&arena, "kill --pid=%s " ID " %d", pid, signal));
 	spawn_run(&(struct spawn){ RUNSC, argv.items, (const char *const *)environ, .input = "",
-				   .timeout_s = KILL_PATIENCE_S },
+				   .timeout_s = KILL_TIMEOUT_S },
 		  &(struct error){ 0 });
 }
 
@@ -97,7 +97,7 @@ static void widen_descriptor_table(void)
 static int start(struct session *s, const char *words, struct gvisor_streams *streams,
 		 bool terminal, struct error *err)
 {
-	oci_strings argv = runsc(s, words);
+	string_list argv = runsc(s, words);
 
 	pid_t pid = process_fork(0, -1, &s->pidfd, err);
 	if (pid == 0) {
@@ -110,7 +110,7 @@ static int start(struct session *s, const char *words, struct gvisor_streams *st
 			execv(RUNSC, (char *const *)argv.items);
 			error_sys(err, "run runsc");
 		}
-		job_fail(JOB_NO_ENGINE, err);
+		runner_fail(RUNNER_NO_BACKEND, err);
 	}
 	ARRAY_EACH(fd, streams->far_fds)
 		fd_drop(fd);
@@ -121,11 +121,11 @@ static int start(struct session *s, const char *words, struct gvisor_streams *st
 static int receive_terminal(const struct session *s, int listen_fd, struct gvisor_streams *streams,
 			    struct error *err)
 {
-	struct pollfd wishes[] = { { listen_fd, POLLIN }, { s->pidfd, POLLIN } };
+	struct pollfd pollfds[] = { { listen_fd, POLLIN }, { s->pidfd, POLLIN } };
 	char name[64];
 	int master_fd = -1;
 
-	if (poll(wishes, COUNT_OF(wishes), -1) < 0 || !wishes[0].revents)
+	if (poll(pollfds, COUNT_OF(pollfds), -1) < 0 || !pollfds[0].revents)
 		return 0;
 	AUTO_FD int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC);
 	if (unixsock_receive(fd, name, sizeof name, &master_fd, err) < 0 || master_fd < 0)
@@ -153,7 +153,7 @@ static int start_init(struct session *s, struct gvisor_streams *streams, struct 
 static int start_exec(struct session *s, struct gvisor_streams *streams, struct error *err)
 {
 	const struct oci_process *process = gvisor_process(s->arena, &s->job);
-	const char *text = oci_to_text(s->arena, &oci_process_type, process, JSON_COMPACT);
+	const char *text = schema_to_text(s->arena, &oci_process_schema, process, JSON_COMPACT);
 
 	if (!await_file(s, STATUS_FILE))
 		return error_set(err, ETIMEDOUT,
@@ -208,10 +208,10 @@ int main(int argc, char **argv)
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	umask(022);
-	int status = job_load(&arena, argc, argv, &session.job, &err);
+	int status = runner_load_spec(&arena, argc, argv, &session.job, &err);
 	if (status == 0)
 		status = attend(&session, &err);
 	if (status < 0)
-		job_fail(JOB_NO_ENGINE, &err);
-	job_finish(status);
+		runner_fail(RUNNER_NO_BACKEND, &err);
+	runner_exit(status);
 }

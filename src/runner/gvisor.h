@@ -8,10 +8,10 @@
 /* gvisor_bundle.c */
 
 /* Writes the bundle that runsc is to run. */
-int gvisor_write_bundle(struct arena *arena, const struct job *job, struct error *err);
+int gvisor_write_bundle(struct arena *arena, const struct runner_spec *job, struct error *err);
 
 /* The process as runsc is to start it: by way of sbx-enter. */
-struct oci_process *gvisor_process(struct arena *arena, const struct job *job);
+struct oci_process *gvisor_process(struct arena *arena, const struct runner_spec *job);
 
 /* gvisor_streams.c.  runsc takes over and chowns what it is given, so it gets streams of ours. */
 

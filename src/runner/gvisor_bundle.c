@@ -35,7 +35,7 @@ static void limit_processes(struct arena *arena, int64_t most, struct oci_proces
 	limit->hard = limit->hard < (uint64_t)most ? limit->hard : (uint64_t)most;
 }
 
-struct oci_process *gvisor_process(struct arena *arena, const struct job *job)
+struct oci_process *gvisor_process(struct arena *arena, const struct runner_spec *job)
 {
 	const struct oci_process *asked = job->config.process;
 	struct oci_process *process = ARENA_NEW(arena, struct oci_process);
@@ -62,7 +62,7 @@ struct oci_process *gvisor_process(struct arena *arena, const struct job *job)
 	return process;
 }
 
-static int write_brief(const struct job *job, struct error *err)
+static int write_brief(const struct runner_spec *job, struct error *err)
 {
 	static const char *const names[] = ENTER_FILTERS;
 
@@ -105,12 +105,12 @@ static void add_mounts(struct arena *arena, struct oci_config *config)
 	for (const struct dirent *entry; dev && (entry = file_next_entry(dev));)
 		if (!text_has_word("pts mqueue", entry->d_name)) /* mere mount points */
 			show_again(arena, config, path_from(arena, "/dev", entry->d_name));
-	add_mount(arena, config, "bind", JAIL_ENGINE "/sbx-enter", ENTER_PROGRAM, "bind,ro");
-	add_mount(arena, config, "bind", BRIEF, ENTER_BRIEF, "bind,ro");
-	add_mount(arena, config, "bind", GVISOR_NEWS, ENTER_NEWS, "bind,noexec");
+	add_mount(arena, config, "bind", JAIL_BACKEND "/sbx-enter", ENTER_PROGRAM, "bind,ro");
+	add_mount(arena, config, "bind", BRIEF, ENTER_FILTER_DIR, "bind,ro");
+	add_mount(arena, config, "bind", GVISOR_STATUS_DIR, ENTER_STATUS_DIR, "bind,noexec");
 }
 
-int gvisor_write_bundle(struct arena *arena, const struct job *job, struct error *err)
+int gvisor_write_bundle(struct arena *arena, const struct runner_spec *job, struct error *err)
 {
 	/* The host's kernel keeps each mount read-only that is to be. */
 	struct oci_config config = { .version = "1.0.2",
@@ -125,7 +125,7 @@ int gvisor_write_bundle(struct arena *arena, const struct job *job, struct error
 	add_mounts(arena, &config);
 	TRY(write_brief(job, err));
 
-	const char *text = oci_to_text(arena, &oci_config_type, &config, JSON_COMPACT);
+	const char *text = schema_to_text(arena, &oci_config_schema, &config, JSON_COMPACT);
 	if (mkdir(GVISOR_BUNDLE, 0700) < 0)
 		return error_sys(err, "make " GVISOR_BUNDLE);
 	return file_replace(AT_FDCWD, GVISOR_BUNDLE "/config.json", 0600, text, strlen(text), err);

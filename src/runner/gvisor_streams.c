@@ -22,7 +22,7 @@ int gvisor_open_pipes(struct gvisor_streams *streams, struct error *err)
 	}
 
 	/* After 2>&1 they share one pipe, and so keep their order. */
-	if (stream_outputs_are_one() &&
+	if (fds_outputs_are_one() &&
 	    dup3(streams->far_fds[STDOUT_FILENO], streams->far_fds[STDERR_FILENO], O_CLOEXEC) < 0)
 		return error_sys(err, "join the streams");
 	return 0;
@@ -74,10 +74,10 @@ int gvisor_relay(struct gvisor_streams *streams, bool terminal, int pidfd,
 		 void (*pass_on)(const void *context, int signal), const void *context,
 		 struct error *err)
 {
-	static char buffers[3][STREAM_BUFFER];
-	struct stream ways[] = { { STDIN_FILENO, streams->near_fds[0], buffers[0] },
-				 { streams->near_fds[1], STDOUT_FILENO, buffers[1] },
-				 { streams->near_fds[2], STDERR_FILENO, buffers[2] } };
+	static char buffers[3][FORWARDER_BUFFER];
+	struct forwarder ways[] = { { STDIN_FILENO, streams->near_fds[0], buffers[0] },
+				    { streams->near_fds[1], STDOUT_FILENO, buffers[1] },
+				    { streams->near_fds[2], STDERR_FILENO, buffers[2] } };
 	struct signalfd_siginfo info;
 
 	AUTO_FD int signal_fd = take_signals();
@@ -89,30 +89,30 @@ int gvisor_relay(struct gvisor_streams *streams, bool terminal, int pidfd,
 		pass_every_byte(streams->near_fds[0]);
 
 	for (;;) {
-		struct pollfd wishes[] = { stream_wish(&ways[0]),
-					   stream_wish(&ways[1]),
-					   stream_wish(&ways[2]),
-					   { signal_fd, POLLIN },
-					   { pidfd, POLLIN } };
+		struct pollfd pollfds[] = { forwarder_pollfd(&ways[0]),
+					    forwarder_pollfd(&ways[1]),
+					    forwarder_pollfd(&ways[2]),
+					    { signal_fd, POLLIN },
+					    { pidfd, POLLIN } };
 
-		if (poll(wishes, COUNT_OF(wishes), -1) < 0 && errno != EINTR)
+		if (poll(pollfds, COUNT_OF(pollfds), -1) < 0 && errno != EINTR)
 			return error_sys(err, "wait for gVisor");
-		if (wishes[4].revents)
+		if (pollfds[4].revents)
 			break;
 		for (size_t i = 0; i < COUNT_OF(ways); i++)
-			if (wishes[i].revents)
-				stream_step_briefly(&ways[i]);
+			if (pollfds[i].revents)
+				forwarder_step_briefly(&ways[i]);
 		if (ways[0].from_fd < 0 && ways[0].start == ways[0].end && !terminal)
 			fd_drop(&ways[0].to_fd);
 
-		if (!wishes[3].revents || read(signal_fd, &info, sizeof info) != sizeof info)
+		if (!pollfds[3].revents || read(signal_fd, &info, sizeof info) != sizeof info)
 			continue;
 		if (info.ssi_signo == SIGWINCH && terminal)
 			relay_copy_size(streams->near_fds[0]);
 		else if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE)
 			pass_on(context, (int)info.ssi_signo);
 	}
-	stream_drain(&ways[1], STREAM_DRAIN_READS);
-	stream_drain(&ways[2], STREAM_DRAIN_READS);
+	forwarder_drain(&ways[1], FORWARDER_DRAIN_READS);
+	forwarder_drain(&ways[2], FORWARDER_DRAIN_READS);
 	return 0;
 }

@@ -17,7 +17,7 @@
 
 struct command {
 	struct arena *arena;
-	oci_strings argv;
+	string_list argv;
 };
 
 PRINTF(2) static void add(struct command *command, const char *fmt, ...)
@@ -40,7 +40,7 @@ static int open_at(const char *path, struct error *err)
 }
 
 /* Images name a module without a folder, so the working directory comes after PATH. */
-static int find_module(struct arena *arena, const struct job *job, struct error *err)
+static int find_module(struct arena *arena, const struct runner_spec *job, struct error *err)
 {
 	const struct oci_process *process = job->config.process;
 	char *folders = arena_printf(arena, ".");
@@ -119,12 +119,12 @@ static int open_mounts(struct command *command, struct error *err)
 	return 0;
 }
 
-static int prepare(struct command *command, const struct job *job, const char *name,
+static int prepare(struct command *command, const struct runner_spec *job, const char *name,
 		   struct error *err)
 {
 	const struct oci_process *process = job->config.process;
 
-	add(command, JAIL_ENGINE "/bin/wasmer");
+	add(command, JAIL_BACKEND "/bin/wasmer");
 	add(command, "run");
 	add(command, "--quiet");
 	add(command, "--disable-cache");
@@ -153,10 +153,10 @@ int main(int argc, char **argv)
 	struct arena arena = { 0 };
 	struct command command = { &arena };
 	struct error err;
-	struct job job;
+	struct runner_spec job;
 
-	if (job_load(&arena, argc, argv, &job, &err) < 0)
-		job_fail(JOB_NO_ENGINE, &err);
+	if (runner_load_spec(&arena, argc, argv, &job, &err) < 0)
+		runner_fail(RUNNER_NO_BACKEND, &err);
 	const char *slash = strrchr(job.program, '/'), *name = slash ? slash + 1 : job.program;
 
 	if (job.exec)
@@ -164,12 +164,12 @@ int main(int argc, char **argv)
 	int fd = find_module(&arena, &job, &err);
 	if (fd < 0 || copy_module(fd, name, &err) < 0) {
 		error_wrap(&err, "exec: \"%.200s\"", job.program);
-		job_fail(fd == -ENOENT ? JOB_NOT_FOUND : JOB_NOT_EXECUTABLE, &err);
+		runner_fail(fd == -ENOENT ? RUNNER_NOT_FOUND : RUNNER_NOT_EXECUTABLE, &err);
 	}
 	if (prepare(&command, &job, name, &err) == 0) {
 		execve(command.argv.items[0], (char *const *)command.argv.items,
 		       (char *const[]){ "HOME=/run", "LD_PRELOAD=" WASM_PRELOAD, NULL });
 		error_sys(&err, "run wasmer");
 	}
-	job_fail(JOB_NO_ENGINE, &err);
+	runner_fail(RUNNER_NO_BACKEND, &err);
 }

@@ -83,7 +83,7 @@ static int add_bind(const struct runtime *rt, const char *text, const char *opti
 /* A module has no system to come with, so one that is in no bind is the caller's own file. */
 static int add_module(const struct runtime *rt, struct oci_config *config, struct error *err)
 {
-	oci_strings *args = &config->process->args;
+	string_list *args = &config->process->args;
 	const char *typed = args->items[0];
 	const char *inside = path_clean(rt->arena, path_from(rt->arena, SANDBOX_HOME, typed));
 

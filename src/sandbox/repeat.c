@@ -35,7 +35,7 @@ static int choose_cpus(int count, cpu_set_t *chosen, struct error *err)
 	return 0;
 }
 
-int sandbox_fix(struct arena *arena, struct preparation *prep, struct error *err)
+int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, struct error *err)
 {
 	struct oci_process *process = prep->config.process;
 	int count = (int)howmany(profile_limit(&prep->profile, LIMIT_CPUS, 0), 1000) ?: 1;
@@ -70,8 +70,8 @@ const char *sandbox_digest(struct arena *arena, const struct preparation *prep)
 
 	SHA256Init(&hash);
 	add(&hash, PACKAGE_VERSION);
-	add(&hash, oci_to_text(arena, &profile_type, &prep->profile, JSON_COMPACT));
-	add(&hash, oci_to_text(arena, &oci_config_type, &prep->config, JSON_COMPACT));
+	add(&hash, schema_to_text(arena, &profile_schema, &prep->profile, JSON_COMPACT));
+	add(&hash, schema_to_text(arena, &oci_config_schema, &prep->config, JSON_COMPACT));
 	LIST_EACH(file, prep->options.files) {
 		add(&hash, file->path);
 		add(&hash, file->content ?: file->link ?: file->starts_as);

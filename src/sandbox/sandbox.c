@@ -135,7 +135,7 @@ static int set_isolation(const struct sandbox *sandbox, struct preparation *prep
 
 	if (sandbox->isolation && profile_raise_isolation(profile, sandbox->isolation, err) < 0)
 		return error_wrap(err, "--isolation");
-	const char *level = oci_name_of(profile_isolation_names, profile->isolation);
+	const char *level = named_value_name(profile_isolation_names, profile->isolation);
 	if (sandbox->isolation && !text_equal(sandbox->isolation, level))
 		return error_set(err, EPERM, "--isolation: the profile \"%s\" asks for at least %s",
 				 profile->name, level);
@@ -177,7 +177,7 @@ static int configure(const struct runtime *rt, const struct sandbox *sandbox, co
 	TRY(set_limits(rt, sandbox, terminal, &prep->profile, err));
 	TRY(add_rules(rt->arena, sandbox, &prep->profile, err));
 	set_tenant_controls(rt, &prep->profile);
-	example_config(rt->arena, config);
+	default_config(rt->arena, config);
 	config->process->terminal = terminal;
 	config->os.rootfs_propagation = MS_PRIVATE | MS_REC;
 	prep->bundle = "/";
@@ -187,10 +187,10 @@ static int configure(const struct runtime *rt, const struct sandbox *sandbox, co
 		*LIST_PUSH(rt->arena, &prep->options.files) = *sandbox->extra_file;
 
 	if (sandbox->deterministic)
-		TRY(sandbox_fix(rt->arena, prep, err));
+		TRY(sandbox_make_deterministic(rt->arena, prep, err));
 	TRY(set_process(rt->arena, sandbox, config->process, err));
 	if (rt->rootless)
-		example_make_rootless(rt->arena, config);
+		default_config_make_rootless(rt->arena, config);
 	add_scratch_space(rt->arena, snapshot, prep);
 	TRY(set_isolation(sandbox, prep, err));
 	if (sandbox->rootfs)
@@ -206,7 +206,7 @@ static int run_from(const struct runtime *rt, const struct sandbox *sandbox, con
 	AUTO_PREPARATION struct preparation prep = { 0 };
 	uint64_t name;
 
-	TRY(runtime_profile(rt, &(oci_pairs){ 0 }, &prep.profile, err));
+	TRY(runtime_profile(rt, &(pair_list){ 0 }, &prep.profile, err));
 	TRY(configure(rt, sandbox, snapshot, &prep, err));
 	if (getrandom(&name, sizeof name, GRND_INSECURE) < 0)
 		return error_sys(err, "name the sandbox");

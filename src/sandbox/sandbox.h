@@ -8,10 +8,10 @@
 enum { SANDBOX_USER = 65532 };
 
 struct sandbox {
-	oci_strings args;
-	oci_strings env;                 /* "NAME=value", or "NAME" for the caller's value */
-	oci_strings binds, ro_binds;     /* "SOURCE:DESTINATION", or one path for both */
-	oci_strings allow, deny;         /* network rules, on top of the profile's */
+	string_list args;
+	string_list env;                 /* "NAME=value", or "NAME" for the caller's value */
+	string_list binds, ro_binds;     /* "SOURCE:DESTINATION", or one path for both */
+	string_list allow, deny;         /* network rules, on top of the profile's */
 	const char *rootfs;              /* NULL: the host's system directories */
 	const char *isolation;           /* NULL: the profile's level */
 	const char *limits[LIMIT_KINDS]; /* as typed; NULL for the profile's */
@@ -20,7 +20,7 @@ struct sandbox {
 	const int *capture_fds; /* NULL, or two files to take its stdout and stderr */
 
 	/* For pools. */
-	oci_strings host_paths; /* from sandbox_list_host(), once for all of them */
+	string_list host_paths; /* from sandbox_list_host(), once for all of them */
 	int preserved_fds;
 	const struct plan_file *extra_file;
 	struct attendant *attendant;
@@ -40,12 +40,12 @@ int sandbox_run(const struct runtime *rt, const struct sandbox *sandbox, struct 
 		struct error *err);
 
 /* The paths of the host's that a sandbox without an image is shown, if they exist. */
-int sandbox_list_host(struct arena *arena, oci_strings *paths, struct error *err);
+int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err);
 
 /* The rest is for the files of this folder. */
 
 /* Fills the scratch root with read-only binds, links and files. */
-int sandbox_view_host(struct arena *arena, oci_strings paths, struct preparation *prep,
+int sandbox_view_host(struct arena *arena, string_list paths, struct preparation *prep,
 		      struct error *err);
 int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparation *prep,
 			struct error *err);
@@ -55,7 +55,7 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct
 		 struct error *err);
 
 /* Fixes what can be fixed, for `deterministic`. */
-int sandbox_fix(struct arena *arena, struct preparation *prep, struct error *err);
+int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, struct error *err);
 const char *sandbox_digest(struct arena *arena, const struct preparation *prep);
 
 /* input.c.  If stdin is a file that the sandbox's user could change, a pipe takes its place. */

@@ -36,7 +36,7 @@ static const struct plan_file own_files[] = {
 /* The sandbox has its own of each. */
 static const char replaced_in_image[] = "dev proc sandbox sys tmp";
 
-int sandbox_list_host(struct arena *arena, oci_strings *paths, struct error *err)
+int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err)
 {
 	for (const char *const *path = view_system_dirs; *path; path++)
 		*LIST_PUSH(arena, paths) = *path;
@@ -54,7 +54,7 @@ int sandbox_list_host(struct arena *arena, oci_strings *paths, struct error *err
 	return 0;
 }
 
-int sandbox_view_host(struct arena *arena, oci_strings paths, struct preparation *prep,
+int sandbox_view_host(struct arena *arena, string_list paths, struct preparation *prep,
 		      struct error *err)
 {
 	if (!paths.count)
@@ -62,7 +62,7 @@ int sandbox_view_host(struct arena *arena, oci_strings paths, struct preparation
 	ARRAY_EACH(file, own_files)
 		*LIST_PUSH(arena, &prep->options.files) = *file;
 	LIST_EACH(path, paths)
-		TRY(view_show(arena, *path, *path, &prep->config, &prep->options.files, err));
+		TRY(view_bind(arena, *path, *path, &prep->config, &prep->options.files, err));
 	return 0;
 }
 
@@ -90,7 +90,7 @@ int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparat
 		return error_sys(err, "--rootfs: open %s", rootfs);
 	for (const struct dirent *entry; (entry = file_next_entry(dir));)
 		if (!text_has_word(replaced_in_image, entry->d_name))
-			TRY(view_show(arena, arena_printf(arena, "%s/%s", root.real, entry->d_name),
+			TRY(view_bind(arena, arena_printf(arena, "%s/%s", root.real, entry->d_name),
 				      arena_printf(arena, "/%s", entry->d_name), &prep->config,
 				      &prep->options.files, err));
 	return 0;

@@ -138,7 +138,7 @@ const struct call_group allowlist[] = {
 	{ "ioctl", ioctl_cases },
 	{ "madvise", madvise_cases },
 	{ "prctl", prctl_cases },
-	{ "seccomp", watched_seccomp_cases, ALLOWLIST_WATCHED },
+	{ "seccomp", watched_seccomp_cases, ALLOWLIST_NOTIFYING },
 
 	/* Changing the view that the container was given. */
 	{ "setns mount umount umount2 pivot_root chroot open_by_handle_at", denied },

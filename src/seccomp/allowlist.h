@@ -17,7 +17,7 @@ struct call_case {
 };
 
 /* With the FILTER_* bits: the variant in which a listener is told of refusals. */
-enum { ALLOWLIST_WATCHED = 1 << 8 };
+enum { ALLOWLIST_NOTIFYING = 1 << 8 };
 
 struct call_group {
 	const char *names; /* separated by blanks */

@@ -31,7 +31,7 @@ static const struct abi {
 _Static_assert((int)OCI_CMP_NE == SCMP_CMP_NE && (int)OCI_CMP_MASKED_EQ == SCMP_CMP_MASKED_EQ,
 	       "the comparisons are numbered as libseccomp numbers them");
 
-static bool lists(const oci_strings *list, const char *name)
+static bool lists(const string_list *list, const char *name)
 {
 	LIST_EACH(item, *list)
 		if (text_equal(*item, name))
@@ -83,7 +83,7 @@ const char *filter_library_version(struct arena *arena)
 	return arena_printf(arena, "%u.%u.%u", version->major, version->minor, version->micro);
 }
 
-static uint32_t full_action(uint32_t action, struct oci_opt_u32 errno_ret)
+static uint32_t full_action(uint32_t action, struct opt_u32 errno_ret)
 {
 	if (action != SECCOMP_RET_ERRNO && action != SECCOMP_RET_TRACE)
 		return action;

@@ -70,7 +70,7 @@ int filter_compile_cached(struct arena *arena, const char *dir, const struct oci
 
 	const char *key = arena_printf(
 		arena, "%d " PACKAGE_VERSION " %s %d %s", FORMAT, filter_library_version(arena),
-		native_only, oci_to_text(arena, &oci_seccomp_type, seccomp, JSON_COMPACT));
+		native_only, schema_to_text(arena, &oci_seccomp_schema, seccomp, JSON_COMPACT));
 	const char *slot =
 		arena_printf(arena, "filter-%02" PRIu64, (hash(key, strlen(key)) >> 32) % SLOTS);
 	if (fetch(arena, dir_fd, slot, key, out))

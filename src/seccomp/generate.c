@@ -115,7 +115,7 @@ static void emit_architecture(struct program *p, uint32_t arch, unsigned variant
 
 static void print_variant(uint32_t arch, unsigned variant)
 {
-	struct program p = { .watched = variant & ALLOWLIST_WATCHED };
+	struct program p = { .watched = variant & ALLOWLIST_NOTIFYING };
 
 	emit(&p, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch), 0, 0);
 	emit_architecture(&p, arch, variant);
@@ -150,6 +150,6 @@ int main(int argc, char **argv)
 	}
 	printf("/* Generated from allowlist.c. */\n#include \"seccomp/watch.h\"\n");
 	print_table("filter_builtin", arch, 0);
-	print_table("filter_watched", arch, ALLOWLIST_WATCHED);
+	print_table("filter_notifying", arch, ALLOWLIST_NOTIFYING);
 	return fflush(stdout) == 0 ? 0 : 1;
 }

@@ -10,7 +10,7 @@
 #include "seccomp/filter.h"
 
 /* As filter_builtin.  Calls that libc itself probes for are still refused without a word. */
-extern const struct filter filter_watched[FILTER_VARIANTS];
+extern const struct filter filter_notifying[FILTER_VARIANTS];
 
 /*
  * One filter that asks `ours` and then `theirs`, and watches the errnos of both: a process can

@@ -25,7 +25,7 @@ static const char *check_version(const void *value)
 						    "it is from a later sbx-runtime; upgrade";
 }
 
-static const struct oci_name mount_kinds[] = {
+static const struct named_value mount_kinds[] = {
 	{ "bind", CRIU_BIND },
 	{ "mask", CRIU_MASK },
 	{ "cgroup", CRIU_CGROUP },
@@ -33,23 +33,23 @@ static const struct oci_name mount_kinds[] = {
 };
 
 /* clang-format off */
-static const struct oci_type mount_type = OCI_TYPE(criu_mount, NULL,
-	OCI_NAMED(criu_mount, kind, "kind", OCI_ENUM, mount_kinds, .required = true),
-	OCI_VALUE(criu_mount, name, "name"));
+static const struct schema mount_schema = SCHEMA(criu_mount, NULL,
+	FIELD_NAMED(criu_mount, kind, "kind", FIELD_ENUM, mount_kinds, .required = true),
+	FIELD_VALUE(criu_mount, name, "name"));
 
-static const struct oci_type manifest_type = OCI_TYPE(criu_manifest, NULL,
-	OCI_VALUE(criu_manifest, version, "version", .required = true, .check = check_version),
-	OCI_NESTED(criu_manifest, profile, "profile", OCI_INLINE, profile_type, .required = true),
-	OCI_VALUE(criu_manifest, foreground, "foreground"),
-	OCI_NESTED(criu_manifest, mounts, "mounts", OCI_LIST, mount_type),
-	OCI_VALUES(criu_manifest, streams, "streams"));
+static const struct schema manifest_schema = SCHEMA(criu_manifest, NULL,
+	FIELD_VALUE(criu_manifest, version, "version", .required = true, .check = check_version),
+	FIELD_NESTED(criu_manifest, profile, "profile", FIELD_INLINE, profile_schema, .required = true),
+	FIELD_VALUE(criu_manifest, foreground, "foreground"),
+	FIELD_NESTED(criu_manifest, mounts, "mounts", FIELD_LIST, mount_schema),
+	FIELD_VALUES(criu_manifest, streams, "streams"));
 /* clang-format on */
 
 int criu_save_manifest(struct arena *arena, const char *image_path, struct criu_manifest *manifest,
 		       struct error *err)
 {
 	manifest->version = FORMAT;
-	const char *text = oci_to_text(arena, &manifest_type, manifest, JSON_PRETTY);
+	const char *text = schema_to_text(arena, &manifest_schema, manifest, JSON_PRETTY);
 	return file_replace(AT_FDCWD, path_from(arena, image_path, MANIFEST), 0600, text,
 			    strlen(text), err);
 }
@@ -57,14 +57,14 @@ int criu_save_manifest(struct arena *arena, const char *image_path, struct criu_
 int criu_load_manifest(struct arena *arena, const char *image_path, struct criu_manifest *manifest,
 		       struct error *err)
 {
-	int result = document_load(arena, path_from(arena, image_path, MANIFEST), &manifest_type,
+	int result = document_load(arena, path_from(arena, image_path, MANIFEST), &manifest_schema,
 				   manifest, err);
 	return result == -ENOENT ?
 		       error_add(err, "only a checkpoint that sbx-runtime made can be restored") :
 		       result;
 }
 
-void criu_add(struct arena *arena, oci_strings *argv, const char *fmt, ...)
+void criu_add(struct arena *arena, string_list *argv, const char *fmt, ...)
 {
 	va_list args;
 
@@ -74,9 +74,9 @@ void criu_add(struct arena *arena, oci_strings *argv, const char *fmt, ...)
 }
 
 /* The cgroups are ours to make and remove, with the limits of the profile that applies then. */
-oci_strings criu_begin(struct arena *arena, const char *action, const struct criu_options *options)
+string_list criu_begin(struct arena *arena, const char *action, const struct criu_options *options)
 {
-	oci_strings argv = { 0 };
+	string_list argv = { 0 };
 
 	criu_add(arena, &argv, "criu");
 	criu_add(arena, &argv, "%s", action);
@@ -90,7 +90,7 @@ oci_strings criu_begin(struct arena *arena, const char *action, const struct cri
 	return argv;
 }
 
-int criu_run(struct arena *arena, const oci_strings *argv, const struct criu_options *options,
+int criu_run(struct arena *arena, const string_list *argv, const struct criu_options *options,
 	     struct spawn spawn, struct error *err)
 {
 	const char *log_path = arena_printf(arena, "%s/%s.log", options->work_path, argv->items[1]);

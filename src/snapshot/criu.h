@@ -7,7 +7,7 @@
 /* Options that `checkpoint` and `restore` both have. */
 struct criu_options {
 	const char *image_path, *work_path;
-	oci_strings passed; /* to CRIU as they are */
+	string_list passed; /* to CRIU as they are */
 };
 
 enum criu_mount_kind { CRIU_BIND, CRIU_MASK, CRIU_CGROUP };
@@ -24,7 +24,7 @@ struct criu_manifest {
 	struct profile profile;
 	bool foreground;
 	LIST(struct criu_mount) mounts;
-	oci_strings streams; /* CRIU's name for each of the three, or "" if it is not outside */
+	string_list streams; /* CRIU's name for each of the three, or "" if it is not outside */
 };
 
 int criu_save_manifest(struct arena *arena, const char *image_path, struct criu_manifest *manifest,
@@ -33,9 +33,9 @@ int criu_load_manifest(struct arena *arena, const char *image_path, struct criu_
 		       struct error *err);
 
 /* The start of a command line.  Its log is ACTION.log in the work path. */
-oci_strings criu_begin(struct arena *arena, const char *action, const struct criu_options *options);
-PRINTF(3) void criu_add(struct arena *arena, oci_strings *argv, const char *fmt, ...);
+string_list criu_begin(struct arena *arena, const char *action, const struct criu_options *options);
+PRINTF(3) void criu_add(struct arena *arena, string_list *argv, const char *fmt, ...);
 
 /* `spawn` may have descriptors to pass and a last step.  A failure quotes the log. */
-int criu_run(struct arena *arena, const oci_strings *argv, const struct criu_options *options,
+int criu_run(struct arena *arena, const string_list *argv, const struct criu_options *options,
 	     struct spawn spawn, struct error *err);

@@ -28,10 +28,10 @@ static const char *check_version(const void *value)
 }
 
 /* clang-format off */
-static const struct oci_type snapshot_type = OCI_TYPE(snapshot, NULL,
-	OCI_VALUE(snapshot, version, "version", .required = true, .check = check_version),
-	OCI_VALUE(snapshot, created, "created", .required = true),
-	OCI_VALUE(snapshot, bytes, "bytes", .required = true));
+static const struct schema snapshot_schema = SCHEMA(snapshot, NULL,
+	FIELD_VALUE(snapshot, version, "version", .required = true, .check = check_version),
+	FIELD_VALUE(snapshot, created, "created", .required = true),
+	FIELD_VALUE(snapshot, bytes, "bytes", .required = true));
 /* clang-format on */
 
 const char *snapshot_dir(struct arena *arena, bool rootless)
@@ -75,8 +75,8 @@ int snapshot_check(const char *dir, const char *name, struct error *err)
 static int describe(struct arena *arena, const char *folder, struct snapshot *snapshot,
 		    struct error *err)
 {
-	return document_load(arena, path_from(arena, folder, DESCRIPTION), &snapshot_type, snapshot,
-			     err);
+	return document_load(arena, path_from(arena, folder, DESCRIPTION), &snapshot_schema,
+			     snapshot, err);
 }
 
 static int no_such(const char *dir, const char *name, struct error *err)
@@ -113,7 +113,7 @@ static int run_tool(const char *const *argv, struct error *err)
 			 err);
 }
 
-static bool is_listed(const oci_strings *list, const char *text)
+static bool is_listed(const string_list *list, const char *text)
 {
 	LIST_EACH(item, *list)
 		if (text_equal(*item, text))
@@ -122,10 +122,10 @@ static bool is_listed(const oci_strings *list, const char *text)
 }
 
 /* Returns one folder that nothing uses, locked, or -1.  Nobody can come to use it later. */
-static int find_garbage(struct arena *arena, const char *dir, const oci_strings *spared,
+static int find_garbage(struct arena *arena, const char *dir, const string_list *spared,
 			const char **folder)
 {
-	oci_strings folders = { 0 }, targets = { 0 };
+	string_list folders = { 0 }, targets = { 0 };
 
 	AUTO_FD int store_fd = open_store(dir, NULL, LOCK_EX, &(struct error){ 0 });
 	AUTO_DIR DIR *entries = file_open_dir(store_fd, ".");
@@ -159,10 +159,10 @@ static int remove_folder(const char *path, struct error *err)
 	return 0;
 }
 
-int snapshot_sweep(struct arena *arena, const char *dir, bool dry, oci_strings *swept,
+int snapshot_sweep(struct arena *arena, const char *dir, bool dry, string_list *swept,
 		   struct error *err)
 {
-	oci_strings tried = { 0 };
+	string_list tried = { 0 };
 	const char *name = NULL;
 	struct error failure = { 0 };
 
@@ -184,7 +184,7 @@ static void sweep(struct arena *arena, const char *dir)
 {
 	struct error err;
 
-	if (snapshot_sweep(arena, dir, false, &(oci_strings){ 0 }, &err) < 0)
+	if (snapshot_sweep(arena, dir, false, &(string_list){ 0 }, &err) < 0)
 		log_write(LOG_WARNING, "%s", err.text);
 }
 
@@ -221,7 +221,7 @@ static int fill(struct arena *arena, char *folder, int folder_fd, const struct s
 
 	clock_stamp(created);
 	struct snapshot snapshot = { NULL, FORMAT, created, bytes_below(folder) };
-	const char *text = oci_to_text(arena, &snapshot_type, &snapshot, JSON_PRETTY);
+	const char *text = schema_to_text(arena, &snapshot_schema, &snapshot, JSON_PRETTY);
 	TRY(file_replace(folder_fd, DESCRIPTION, 0600, text, strlen(text), err));
 	return syncfs(folder_fd) < 0 ? error_sys(err, "write %s", folder) : 0;
 }

@@ -42,5 +42,5 @@ int snapshot_list(struct arena *arena, const char *dir, snapshots *list, struct 
 int snapshot_remove(struct arena *arena, const char *dir, const char *name, struct error *err);
 
 /* Removes the folders with neither link nor lock, unless `dry`, and lists their paths. */
-int snapshot_sweep(struct arena *arena, const char *dir, bool dry, oci_strings *swept,
+int snapshot_sweep(struct arena *arena, const char *dir, bool dry, string_list *swept,
 		   struct error *err);

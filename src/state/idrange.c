@@ -43,12 +43,7 @@ int idrange_claim(const char *dir, const char *owner, uint32_t *first_id, struct
 			 IDRANGE_COUNT);
 }
 
-void idrange_release(const char *dir, const char *owner, uint32_t first_id)
-{
-	idrange_return(dir, owner, first_id, &(struct error){ 0 });
-}
-
-int idrange_return(const char *dir, const char *owner, uint32_t first_id, struct error *err)
+int idrange_release(const char *dir, const char *owner, uint32_t first_id, struct error *err)
 {
 	char name[NAME_SIZE];
 	return first_id ?
@@ -56,7 +51,7 @@ int idrange_return(const char *dir, const char *owner, uint32_t first_id, struct
 		       0;
 }
 
-int idrange_list_live(struct arena *arena, oci_strings *names, struct error *err)
+int idrange_list_live(struct arena *arena, string_list *names, struct error *err)
 {
 	AUTO_DIR DIR *proc = opendir("/proc");
 	if (!proc)
@@ -66,8 +61,8 @@ int idrange_list_live(struct arena *arena, oci_strings *names, struct error *err
 		char map[64], name[NAME_SIZE], *rest = NULL;
 
 		/* Its first line is: inside, outside, count. */
-		if (file_peek(dirfd(proc), arena_printf(arena, "%s/uid_map", entry->d_name), map,
-			      sizeof map) <= 0 ||
+		if (file_read_small(dirfd(proc), arena_printf(arena, "%s/uid_map", entry->d_name),
+				    map, sizeof map) <= 0 ||
 		    strtoul(map, &rest, 10) != 0)
 			continue;
 		uint32_t first = (uint32_t)strtoul(rest, NULL, 10);

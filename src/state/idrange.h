@@ -15,8 +15,7 @@ enum { IDRANGE_FIRST = 0x70000000, IDRANGE_SIZE = 65536, IDRANGE_COUNT = 4094 };
 int idrange_claim(const char *dir, const char *owner, uint32_t *first_id, struct error *err);
 
 /* Does nothing unless the range is still that owner's. */
-void idrange_release(const char *dir, const char *owner, uint32_t first_id);
-int idrange_return(const char *dir, const char *owner, uint32_t first_id, struct error *err);
+int idrange_release(const char *dir, const char *owner, uint32_t first_id, struct error *err);
 
 /* The names of the claims on ranges that some process runs in. */
-int idrange_list_live(struct arena *arena, oci_strings *names, struct error *err);
+int idrange_list_live(struct arena *arena, string_list *names, struct error *err);

@@ -21,54 +21,54 @@ static const char *check_cgroup_path(const void *value)
 }
 
 /* clang-format off */
-static const struct oci_type dir_type = OCI_TYPE(cgroup_dir, NULL,
-	OCI_VALUE(cgroup_dir, path, "path", .required = true, .check = check_cgroup_path),
-	OCI_VALUE(cgroup_dir, controllers, "controllers"),
-	OCI_VALUE(cgroup_dir, joined, "joined"),
-	OCI_VALUE(cgroup_dir, made, "made"));
+static const struct schema dir_schema = SCHEMA(cgroup_dir, NULL,
+	FIELD_VALUE(cgroup_dir, path, "path", .required = true, .check = check_cgroup_path),
+	FIELD_VALUE(cgroup_dir, controllers, "controllers"),
+	FIELD_VALUE(cgroup_dir, joined, "joined"),
+	FIELD_VALUE(cgroup_dir, made, "made"));
 
-static const struct oci_type scope_type = OCI_TYPE(cgroup_scope, NULL,
-	OCI_VALUE(cgroup_scope, unit, "unit", .required = true),
-	OCI_VALUE(cgroup_scope, slice, "slice", .required = true),
-	OCI_VALUE(cgroup_scope, manager, "manager"));
+static const struct schema scope_schema = SCHEMA(cgroup_scope, NULL,
+	FIELD_VALUE(cgroup_scope, unit, "unit", .required = true),
+	FIELD_VALUE(cgroup_scope, slice, "slice", .required = true),
+	FIELD_VALUE(cgroup_scope, manager, "manager"));
 
-static const struct oci_type cgroup_type = OCI_TYPE(cgroup, NULL,
-	OCI_VALUE(cgroup, mount, "mount", .required = true),
-	OCI_NESTED(cgroup, scope, "scope", OCI_POINTER, scope_type),
-	OCI_NESTED(cgroup, dirs, "dirs", OCI_LIST, dir_type));
+static const struct schema cgroup_schema = SCHEMA(cgroup, NULL,
+	FIELD_VALUE(cgroup, mount, "mount", .required = true),
+	FIELD_NESTED(cgroup, scope, "scope", FIELD_POINTER, scope_schema),
+	FIELD_NESTED(cgroup, dirs, "dirs", FIELD_LIST, dir_schema));
 
-static const struct oci_type record_type = OCI_TYPE(record, NULL,
-	OCI_VALUE(record, version, "version", .required = true),
-	OCI_VALUE(record, bundle, "bundle", .required = true),
-	OCI_VALUE(record, created, "created", .required = true),
-	OCI_VALUE(record, owner, "owner", .required = true),
-	OCI_NESTED(record, profile, "profile", OCI_INLINE, profile_type, .required = true),
-	OCI_NESTED(record, cgroup, "cgroup", OCI_INLINE, cgroup_type, .required = true),
-	OCI_VALUE(record, first_id, "first_id"),
-	OCI_VALUE(record, id_claim, "id_claim"),
-	OCI_VALUE(record, foreground, "foreground"),
-	OCI_VALUE(record, transient, "transient"),
-	OCI_VALUE(record, monitored, "monitored"),
-	OCI_VALUE(record, no_new_keyring, "no_new_keyring"),
-	OCI_VALUE(record, chrooted, "chrooted"),
-	OCI_VALUE(record, covered_mount, "covered_mount"),
-	OCI_NESTED(record, config, "config", OCI_INLINE, oci_config_type, .required = true));
+static const struct schema record_schema = SCHEMA(record, NULL,
+	FIELD_VALUE(record, version, "version", .required = true),
+	FIELD_VALUE(record, bundle, "bundle", .required = true),
+	FIELD_VALUE(record, created, "created", .required = true),
+	FIELD_VALUE(record, owner, "owner", .required = true),
+	FIELD_NESTED(record, profile, "profile", FIELD_INLINE, profile_schema, .required = true),
+	FIELD_NESTED(record, cgroup, "cgroup", FIELD_INLINE, cgroup_schema, .required = true),
+	FIELD_VALUE(record, first_id, "first_id"),
+	FIELD_VALUE(record, id_claim, "id_claim"),
+	FIELD_VALUE(record, foreground, "foreground"),
+	FIELD_VALUE(record, transient, "transient"),
+	FIELD_VALUE(record, monitored, "monitored"),
+	FIELD_VALUE(record, no_new_keyring, "no_new_keyring"),
+	FIELD_VALUE(record, chrooted, "chrooted"),
+	FIELD_VALUE(record, covered_mount, "covered_mount"),
+	FIELD_NESTED(record, config, "config", FIELD_INLINE, oci_config_schema, .required = true));
 
-static const struct oci_type init_type = OCI_TYPE(record_init, NULL,
-	OCI_VALUE(record_init, version, "version", .required = true),
-	OCI_VALUE(record_init, pid, "pid", .required = true, .min = 1, .max = INT32_MAX),
-	OCI_VALUE(record_init, start_time, "start_time", .required = true),
-	OCI_VALUE(record_init, pidfd_inode, "pidfd_inode"),
-	OCI_VALUE(record_init, sealed_network, "sealed_network"),
-	OCI_VALUE(record_init, sealed_fd, "sealed_fd"),
-	OCI_VALUE(record_init, asked_network, "asked_network"),
-	OCI_NESTED(record_init, cgroup, "cgroup", OCI_INLINE, cgroup_type, .required = true));
+static const struct schema init_schema = SCHEMA(record_init, NULL,
+	FIELD_VALUE(record_init, version, "version", .required = true),
+	FIELD_VALUE(record_init, pid, "pid", .required = true, .min = 1, .max = INT32_MAX),
+	FIELD_VALUE(record_init, start_time, "start_time", .required = true),
+	FIELD_VALUE(record_init, pidfd_inode, "pidfd_inode"),
+	FIELD_VALUE(record_init, sealed_network, "sealed_network"),
+	FIELD_VALUE(record_init, sealed_fd, "sealed_fd"),
+	FIELD_VALUE(record_init, asked_network, "asked_network"),
+	FIELD_NESTED(record_init, cgroup, "cgroup", FIELD_INLINE, cgroup_schema, .required = true));
 /* clang-format on */
 
-static int save(struct arena *arena, int dir_fd, const char *name, const struct oci_type *type,
+static int save(struct arena *arena, int dir_fd, const char *name, const struct schema *type,
 		const void *object, struct error *err)
 {
-	const char *text = oci_to_text(arena, type, object, JSON_COMPACT);
+	const char *text = schema_to_text(arena, type, object, JSON_COMPACT);
 	return file_replace(dir_fd, name, 0600, text, strlen(text), err);
 }
 
@@ -85,7 +85,7 @@ static int check_version(const struct json_document *doc, struct error *err)
 	return 0;
 }
 
-static int load(struct arena *arena, int dir_fd, const char *name, const struct oci_type *type,
+static int load(struct arena *arena, int dir_fd, const char *name, const struct schema *type,
 		void *out, struct error *err)
 {
 	struct file_text text = { 0 };
@@ -97,8 +97,8 @@ static int load(struct arena *arena, int dir_fd, const char *name, const struct 
 	struct json_document doc = { name, text.data, text.size, .raw_strings = true };
 	if (json_parse(arena, &doc, &fault) == 0) {
 		TRY(check_version(&doc, err));
-		if (oci_decode(&(struct oci_decoder){ arena, &doc }, doc.root, type, out, &fault) ==
-		    0)
+		if (schema_decode(&(struct schema_decoder){ arena, &doc }, doc.root, type, out,
+				  &fault) == 0)
 			return 0;
 	}
 	memset(out, 0, type->size);
@@ -109,21 +109,21 @@ static int load(struct arena *arena, int dir_fd, const char *name, const struct 
 int record_save(struct arena *arena, int dir_fd, struct record *record, struct error *err)
 {
 	record->version = FORMAT;
-	return save(arena, dir_fd, STORE_RECORD, &record_type, record, err);
+	return save(arena, dir_fd, STORE_RECORD, &record_schema, record, err);
 }
 
 int record_save_init(struct arena *arena, int dir_fd, struct record_init *init, struct error *err)
 {
 	init->version = FORMAT;
-	return save(arena, dir_fd, INIT_FILE, &init_type, init, err);
+	return save(arena, dir_fd, INIT_FILE, &init_schema, init, err);
 }
 
 int record_load(struct arena *arena, int dir_fd, struct record *record, struct error *err)
 {
-	return load(arena, dir_fd, STORE_RECORD, &record_type, record, err);
+	return load(arena, dir_fd, STORE_RECORD, &record_schema, record, err);
 }
 
 int record_load_init(struct arena *arena, int dir_fd, struct record_init *init, struct error *err)
 {
-	return load(arena, dir_fd, INIT_FILE, &init_type, init, err);
+	return load(arena, dir_fd, INIT_FILE, &init_schema, init, err);
 }

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { CLAIM_PATIENCE_MS = 10000, CLAIM_TRIES = 8 };
+enum { CLAIM_TIMEOUT_MS = 10000, CLAIM_TRIES = 8 };
 
 int store_check_id(const char *id, struct error *err)
 {
@@ -43,7 +43,7 @@ static int try_claim(int root_fd, const char *id, struct error *err)
 			       error_sys(err, "make the state of \"%s\"", id);
 
 	AUTO_FD int fd = store_open(root_fd, id, err);
-	int result = fd < 0 ? fd : store_lock(fd, CLAIM_PATIENCE_MS, err);
+	int result = fd < 0 ? fd : store_lock(fd, CLAIM_TIMEOUT_MS, err);
 
 	/* Before the lock was ours, a delete and another create could have come and gone. */
 	if (result == 0 && faccessat(fd, STORE_RECORD, F_OK, 0) == 0)
@@ -71,13 +71,13 @@ int store_claim(int root_fd, const char *id, struct error *err)
 	return fd;
 }
 
-bool store_has_maker(int dir_fd)
+bool store_creator_is_alive(int dir_fd)
 {
 	struct flock lock = { .l_type = F_WRLCK };
 	return fcntl(dir_fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK;
 }
 
-int store_lock(int dir_fd, int patience_ms, struct error *err)
+int store_lock(int dir_fd, int timeout_ms, struct error *err)
 {
 	struct backoff backoff = { 0 };
 
@@ -86,7 +86,7 @@ int store_lock(int dir_fd, int patience_ms, struct error *err)
 			return error_sys(err, "lock the container's state");
 		if (store_is_removed(dir_fd))
 			break; /* its holder may be running the last hooks */
-		if (!backoff_wait(&backoff, patience_ms))
+		if (!backoff_wait(&backoff, timeout_ms))
 			return error_set(err, ETIMEDOUT,
 					 "another command is still working on the container; try "
 					 "again, or end it with delete --force");
@@ -138,7 +138,7 @@ static int compare_ids(const void *a, const void *b)
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-int store_list(struct arena *arena, int root_fd, oci_strings *ids, struct error *err)
+int store_list(struct arena *arena, int root_fd, string_list *ids, struct error *err)
 {
 	AUTO_DIR DIR *dir = file_open_dir(root_fd, ".");
 	if (!dir)

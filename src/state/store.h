@@ -19,12 +19,12 @@ int store_check_id(const char *id, struct error *err);
 int store_claim(int root_fd, const char *id, struct error *err);
 
 /* Whether the descriptor that store_claim() gave is still open, so that its command is alive. */
-bool store_has_maker(int dir_fd);
+bool store_creator_is_alive(int dir_fd);
 
 int store_open(int root_fd, const char *id, struct error *err);
 
-/* Fails with ETIMEDOUT after `patience_ms`, and with ENOENT if the container went meanwhile. */
-int store_lock(int dir_fd, int patience_ms, struct error *err);
+/* Fails with ETIMEDOUT after `timeout_ms`, and with ENOENT if the container went meanwhile. */
+int store_lock(int dir_fd, int timeout_ms, struct error *err);
 void store_unlock(int dir_fd);
 
 /* Whether another command holds the lock.  Never call it while holding the lock. */
@@ -34,4 +34,4 @@ bool store_is_removed(int dir_fd);
 int store_remove(int root_fd, const char *id, int dir_fd, struct error *err);
 
 /* Every id, sorted. */
-int store_list(struct arena *arena, int root_fd, oci_strings *ids, struct error *err);
+int store_list(struct arena *arena, int root_fd, string_list *ids, struct error *err);

@@ -19,7 +19,7 @@ static void check_call(const struct oci_seccomp *seccomp, const struct filter *t
 	ARRAY_EACH(slot, call.args)
 		*slot = argument;
 
-	uint32_t answer = bpf_run(theirs, &call), ours = bpf_run(filter_watched, &call);
+	uint32_t answer = bpf_run(theirs, &call), ours = bpf_run(filter_notifying, &call);
 	CHECK(filter_run(theirs, &call) == answer, "the monitor misreads %s", name);
 	CHECK(passes(answer) || !filter_always_allows(seccomp, name), "%s gets %#x", name, answer);
 	if (!joined->length)
@@ -36,11 +36,11 @@ void fuzz_one(const char *data, size_t size)
 	struct oci_seccomp seccomp;
 	struct filter theirs, joined = { 0 };
 
-	if (decode(arena_strndup(arena, data, size), &oci_seccomp_type, &seccomp) < 0 ||
+	if (decode(arena_strndup(arena, data, size), &oci_seccomp_schema, &seccomp) < 0 ||
 	    filter_compile(arena, &seccomp, size % 2, &theirs, err) < 0)
 		return;
 	if (!filter_kills(&seccomp) && !filter_notifies(&seccomp))
-		joined = filter_join(arena, filter_watched, &theirs);
+		joined = filter_join(arena, filter_notifying, &theirs);
 
 	check_call(&seccomp, &theirs, &joined, "mount", 0);
 	check_call(&seccomp, &theirs, &joined, "sendmsg", 0);

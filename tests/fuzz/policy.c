@@ -13,7 +13,7 @@ static void check_profile(const struct profile *profile)
 	CHECK(profile->sealed_network || !egress_is_open(&profile->egress),
 	      "%s has rules that nothing enforces", profile->name);
 
-	const struct profile *saved = check_round_trip(&profile_type, profile);
+	const struct profile *saved = check_round_trip(&profile_schema, profile);
 	MUST(egress_check(&saved->egress, err));
 	CHECK(text_equal(egress_text(arena, &saved->egress),
 			 egress_text(arena, &profile->egress)) &&
@@ -21,22 +21,22 @@ static void check_profile(const struct profile *profile)
 		      memcmp(&saved->max_limits, &profile->max_limits, sizeof saved->limits) == 0,
 	      "%s changed when it was saved", profile->name);
 	egress_files(arena, &profile->egress);
-	oci_strings variables = egress_variables(arena, &profile->egress);
+	string_list variables = egress_variables(arena, &profile->egress);
 	LIST_EACH(variable, variables)
 		CHECK(!oci_check_variable(variable), "%s is no variable", *variable);
 }
 
 struct input {
 	const struct json_node *policy;
-	oci_pairs annotations;
-	oci_strings env;
+	pair_list annotations;
+	string_list env;
 };
 
 /* clang-format off */
-static const struct oci_type input_type = OCI_TYPE(input, NULL,
-	OCI_VALUE(input, policy, "policy", .required = true),
-	OCI_PAIRS(input, annotations, "annotations"),
-	OCI_VALUES(input, env, "env"));
+static const struct schema input_schema = SCHEMA(input, NULL,
+	FIELD_VALUE(input, policy, "policy", .required = true),
+	FIELD_PAIRS(input, annotations, "annotations"),
+	FIELD_VALUES(input, env, "env"));
 /* clang-format on */
 
 void fuzz_one(const char *data, size_t size)
@@ -48,7 +48,8 @@ void fuzz_one(const char *data, size_t size)
 	struct profile selected;
 
 	if (document_of(data, size, &doc) < 0 ||
-	    oci_decode(&(struct oci_decoder){ arena, &doc }, doc.root, &input_type, &input, &fault))
+	    schema_decode(&(struct schema_decoder){ arena, &doc }, doc.root, &input_schema, &input,
+			  &fault))
 		return;
 	doc.root = input.policy;
 	if (policy_decode(arena, &doc, &policy, err) < 0) {

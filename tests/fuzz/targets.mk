@@ -20,7 +20,7 @@ $(call objects,$(TESTED) $(READER) $(GUEST)): CHECKS = -fsanitize=fuzzer-no-link
 $(OUT)/guest: $(call objects,$(GUEST))
 $(OUT)/reader: $(call objects,$(READER))
 $(OUT)/reader: LIBS += -lssl -lcrypto -lhttp_parser
-$(OUT)/words: LIBS += -Wl,--wrap=file_peek,--wrap=file_read
+$(OUT)/words: LIBS += -Wl,--wrap=file_read_small,--wrap=file_read
 
 $(OUT)/%.o: %.c
 	mkdir -p $(@D)

@@ -13,10 +13,10 @@ static const char *kernel_text;
 
 /* The linker sends other files' calls here, so that /proc and cgroups hold the input. */
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*) */
-__typeof__(file_peek) __wrap_file_peek;
+__typeof__(file_read_small) __wrap_file_read_small;
 __typeof__(file_read) __wrap_file_read;
 
-ssize_t __wrap_file_peek(int dir_fd, const char *path, char *buffer, size_t size)
+ssize_t __wrap_file_read_small(int dir_fd, const char *path, char *buffer, size_t size)
 {
 	(void)dir_fd, (void)path;
 	snprintf(buffer, size, "%s", kernel_text);
@@ -39,8 +39,8 @@ static void read_kernel(const char *text)
 	uint64_t ticks = 0;
 
 	kernel_text = text;
-	for (enum cgroup_figure figure = 0; figure <= CGROUP_PIDS_REFUSED; figure++)
-		cgroup_figure(&(struct cgroup){ .dirs = { dirs, 1 + strlen(text) % 2 } }, figure);
+	for (enum cgroup_stat figure = 0; figure <= CGROUP_PIDS_REFUSED; figure++)
+		cgroup_stat(&(struct cgroup){ .dirs = { dirs, 1 + strlen(text) % 2 } }, figure);
 	if (cgroup_layout_probe(arena, &layout, err) == 0)
 		CHECK(strstr(text, layout.own) || text_equal(layout.own, "/"), "%s", layout.own);
 	process_start_time(1, &ticks, err);
@@ -91,9 +91,9 @@ static void read_text(const char *text)
 	CHECK(text_equal(fuzz_expect_json(json_finish(out, arena))->text, valid), "%s", valid);
 }
 
-static oci_strings lines_of(const char *text)
+static string_list lines_of(const char *text)
 {
-	oci_strings lines = { 0 };
+	string_list lines = { 0 };
 
 	for (char *line, *rest = FORMAT("%s", text); (line = strsep(&rest, "\n"));)
 		*LIST_PUSH(arena, &lines) = line;
@@ -102,7 +102,7 @@ static oci_strings lines_of(const char *text)
 
 static void read_mount_options(const char *text)
 {
-	oci_strings options = lines_of(text);
+	string_list options = lines_of(text);
 	struct plan_mount mount = { .kind = strlen(text) % 2 ? PLAN_BIND : PLAN_FILESYSTEM };
 
 	*LIST_PUSH(arena, &options) = "rro";
@@ -127,7 +127,7 @@ static void read_command_line(const char *text)
 							  &command_update, &command_kill,
 							  &command_run };
 	const struct command *command = commands[strlen(text) % COUNT_OF(commands)];
-	oci_strings argv = lines_of(FORMAT("name\n%s", text)), operands = { 0 };
+	string_list argv = lines_of(FORMAT("name\n%s", text)), operands = { 0 };
 
 	int result = options_parse(arena, command, (char **)argv.items,
 				   arena_alloc(arena, 1, command->options_size), &operands, err);

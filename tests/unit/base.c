@@ -226,13 +226,13 @@ TEST(file_replace_follows_no_link_and_leaves_no_draft)
 	scratch_write("canary", "old", 3);
 	MUST(symlinkat("canary", scratch_fd(), "f"));
 	MUST(mkdirat(scratch_fd(), "dir", 0700));
-	assert_int_equal(file_poke(scratch_fd(), "f", "new"), -1);
+	assert_int_equal(file_write_small(scratch_fd(), "f", "new"), -1);
 	MUST(file_replace(scratch_fd(), "f", 0600, "new", 3, err));
 	REFUSED(file_replace(scratch_fd(), "dir", 0600, "new", 3, err), EISDIR, "write dir");
 
-	file_peek(scratch_fd(), "f", text, sizeof text);
+	file_read_small(scratch_fd(), "f", text, sizeof text);
 	assert_string_equal(text, "new");
-	file_peek(scratch_fd(), "canary", text, sizeof text);
+	file_read_small(scratch_fd(), "canary", text, sizeof text);
 	assert_string_equal(text, "old");
 	AUTO_DIR DIR *dir = file_open_dir(scratch_fd(), ".");
 	while (file_next_entry(dir))

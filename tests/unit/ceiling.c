@@ -162,7 +162,7 @@ static bool is_unsafe_filesystem(const struct profile *profile, const struct pla
 	return mount->kind == PLAN_REMOUNT || !text_has_word("tmpfs devpts mqueue", mount->type);
 }
 
-static bool lists(const plan_strings *paths, const char *wanted)
+static bool lists(const string_list *paths, const char *wanted)
 {
 	LIST_EACH(path, *paths)
 		if (text_equal(*path, wanted))
@@ -192,7 +192,7 @@ static const char *view_above(const struct profile *profile, const struct plan_r
 }
 
 /* As tmpfs reads its options.  What it would refuse leaves no mount, and so counts as 0. */
-static long double tmpfs_value(const plan_strings *options, const char *prefix)
+static long double tmpfs_value(const string_list *options, const char *prefix)
 {
 	long double value = INFINITY;
 
@@ -214,7 +214,7 @@ static long double tmpfs_value(const plan_strings *options, const char *prefix)
 	return value;
 }
 
-static bool is_too_large(const struct profile *profile, const plan_strings *options)
+static bool is_too_large(const struct profile *profile, const string_list *options)
 {
 	return exceeds(profile, LIMIT_DISK, tmpfs_value(options, "size=")) ||
 	       exceeds(profile, LIMIT_INODES, tmpfs_value(options, "nr_inodes="));
@@ -341,7 +341,7 @@ const char *ceiling_of_profile(const struct profile *base, const struct profile 
 		return "isolation";
 	rest.isolation = base->isolation;
 	rest.max_limits = base->max_limits;
-	return text_equal(encode(&profile_type, &rest), encode(&profile_type, base)) ?
+	return text_equal(encode(&profile_schema, &rest), encode(&profile_schema, base)) ?
 		       NULL :
 		       "the rest of the profile";
 }

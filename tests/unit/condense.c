@@ -117,5 +117,5 @@ TEST(condense_leaves_alone_what_it_cannot_follow)
 
 TEST(condense_keeps_the_allow_list_short)
 {
-	assert_in_range(filter_watched[0].length, 1, 200);
+	assert_in_range(filter_notifying[0].length, 1, 200);
 }

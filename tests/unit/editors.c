@@ -51,7 +51,7 @@ static void check_forms(const char *text, const char *(*meaning)(const char *tex
 	      "curly quotes: %s", err->text);
 }
 
-static const char *meaning_as(const struct oci_type *type, const char *text)
+static const char *meaning_as(const struct schema *type, const char *text)
 {
 	void *object = arena_alloc(arena, 1, type->size);
 
@@ -60,12 +60,12 @@ static const char *meaning_as(const struct oci_type *type, const char *text)
 
 static const char *config_meaning(const char *text)
 {
-	return meaning_as(&oci_config_type, text);
+	return meaning_as(&oci_config_schema, text);
 }
 
 static const char *process_meaning(const char *text)
 {
-	return meaning_as(&oci_process_type, text);
+	return meaning_as(&oci_process_schema, text);
 }
 
 static const char *policy_meaning(const char *text)
@@ -76,7 +76,7 @@ static const char *policy_meaning(const char *text)
 		return NULL;
 	const char *meaning = policy.default_profile;
 	LIST_EACH(profile, policy.profiles)
-		meaning = FORMAT("%s %s", meaning, encode(&profile_type, profile));
+		meaning = FORMAT("%s %s", meaning, encode(&profile_schema, profile));
 	return meaning;
 }
 

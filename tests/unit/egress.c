@@ -34,7 +34,7 @@ static struct address address_of(const char *text)
 }
 
 /* A negative port is UDP, and 0 a lookup. */
-static enum ruling ask(const struct egress_rules *rules, const char *host, int port)
+static enum decision ask(const struct egress_rules *rules, const char *host, int port)
 {
 	struct service service = { port < 0 ? IPPROTO_UDP :
 				   port     ? IPPROTO_TCP :
@@ -43,9 +43,9 @@ static enum ruling ask(const struct egress_rules *rules, const char *host, int p
 	bool listed;
 
 	if (!isdigit((unsigned char)*host) && !strchr(host, ':'))
-		return judge_name(rules, host, service, &listed);
+		return egress_decide_name(rules, host, service, &listed);
 	struct address address = address_of(host);
-	return judge_address(rules, &address, false, service, &listed);
+	return egress_decide_address(rules, &address, false, service, &listed);
 }
 
 TEST(egress_rules_allow_what_they_name)
@@ -53,52 +53,52 @@ TEST(egress_rules_allow_what_they_name)
 	static const struct {
 		const char *rules, *host;
 		int port;
-		enum ruling ruling;
+		enum decision decision;
 	} rows[] = {
-		{ "a.test", "a.test", 443, RULING_ALLOWED },
-		{ "a.test", "a.test", 0, RULING_ALLOWED },
-		{ "a.test", "a.test", 22, RULING_PORT },
-		{ "a.test", "a.test", -443, RULING_PORT },
-		{ "a.test", "b.a.test", 0, RULING_UNLISTED },
-		{ "a.test:22", "a.test", 443, RULING_PORT },
-		{ "\tA.Test.:22/TCP\r\n", "a.test", 22, RULING_ALLOWED },
-		{ "a.test:22,8000-8099", "a.test", 8099, RULING_ALLOWED },
-		{ "a.test:22,8000-8099", "a.test", 8100, RULING_PORT },
-		{ "a.test:*", "a.test", 65535, RULING_ALLOWED },
-		{ "a.test:123/udp", "a.test", -123, RULING_ALLOWED },
-		{ "a.test:123/udp", "a.test", 123, RULING_PORT },
-		{ "*.a.test", "c.b.a.test", 80, RULING_ALLOWED },
-		{ "*.a.test", "a.test", 80, RULING_UNLISTED },
-		{ "*.a.test", "ba.test", 80, RULING_UNLISTED },
-		{ "*.a.test", "b\\.a.test", 80, RULING_UNLISTED },
-		{ "*.a.test !b.a.test", "b.a.test", 0, RULING_DENIED },
-		{ "*.a.test !b.a.test:80", "b.a.test", 0, RULING_ALLOWED },
-		{ "*.a.test !b.a.test:80", "b.a.test", 80, RULING_DENIED },
-		{ "192.0.2.1", "192.0.2.1", 5432, RULING_ALLOWED },
-		{ "192.0.2.1", "192.0.2.1", -5432, RULING_PORT },
-		{ "192.0.2.0/25:5432", "192.0.2.127", 5432, RULING_ALLOWED },
-		{ "192.0.2.0/25:5432", "192.0.2.128", 5432, RULING_UNLISTED },
-		{ "192.0.2.0/24", "::ffff:192.0.2.1", 80, RULING_ALLOWED },
-		{ "192.0.2.1:7/udp !192.0.2.0/24", "192.0.2.1", -7, RULING_DENIED },
-		{ "::/0", "192.0.2.1", 80, RULING_UNLISTED },
-		{ "0.0.0.0/0", "2001:db8::1", 80, RULING_UNLISTED },
-		{ "2001:db8::1:80", "2001:db8::1", 80, RULING_UNLISTED },
-		{ "[2001:db8::1]:80", "2001:db8::1", 80, RULING_ALLOWED },
-		{ "2001:db8::/32:80", "2001:db8::1", 81, RULING_PORT },
-		{ "[2001:db8::]/32:80", "2001:db8::1", 80, RULING_ALLOWED },
-		{ "[2001:db8::/32]:80", "2001:db8::1", 80, RULING_ALLOWED },
-		{ "public", "any.test", 22, RULING_ALLOWED },
-		{ "public:443", "192.0.2.1", 80, RULING_PORT },
-		{ "public", "10.0.0.1", 80, RULING_UNLISTED },
-		{ "public", "a.0x7f000001", 80, RULING_UNLISTED },
-		{ "!a.test", "b.test", 80, RULING_UNLISTED },
+		{ "a.test", "a.test", 443, DECISION_ALLOWED },
+		{ "a.test", "a.test", 0, DECISION_ALLOWED },
+		{ "a.test", "a.test", 22, DECISION_PORT },
+		{ "a.test", "a.test", -443, DECISION_PORT },
+		{ "a.test", "b.a.test", 0, DECISION_UNLISTED },
+		{ "a.test:22", "a.test", 443, DECISION_PORT },
+		{ "\tA.Test.:22/TCP\r\n", "a.test", 22, DECISION_ALLOWED },
+		{ "a.test:22,8000-8099", "a.test", 8099, DECISION_ALLOWED },
+		{ "a.test:22,8000-8099", "a.test", 8100, DECISION_PORT },
+		{ "a.test:*", "a.test", 65535, DECISION_ALLOWED },
+		{ "a.test:123/udp", "a.test", -123, DECISION_ALLOWED },
+		{ "a.test:123/udp", "a.test", 123, DECISION_PORT },
+		{ "*.a.test", "c.b.a.test", 80, DECISION_ALLOWED },
+		{ "*.a.test", "a.test", 80, DECISION_UNLISTED },
+		{ "*.a.test", "ba.test", 80, DECISION_UNLISTED },
+		{ "*.a.test", "b\\.a.test", 80, DECISION_UNLISTED },
+		{ "*.a.test !b.a.test", "b.a.test", 0, DECISION_DENIED },
+		{ "*.a.test !b.a.test:80", "b.a.test", 0, DECISION_ALLOWED },
+		{ "*.a.test !b.a.test:80", "b.a.test", 80, DECISION_DENIED },
+		{ "192.0.2.1", "192.0.2.1", 5432, DECISION_ALLOWED },
+		{ "192.0.2.1", "192.0.2.1", -5432, DECISION_PORT },
+		{ "192.0.2.0/25:5432", "192.0.2.127", 5432, DECISION_ALLOWED },
+		{ "192.0.2.0/25:5432", "192.0.2.128", 5432, DECISION_UNLISTED },
+		{ "192.0.2.0/24", "::ffff:192.0.2.1", 80, DECISION_ALLOWED },
+		{ "192.0.2.1:7/udp !192.0.2.0/24", "192.0.2.1", -7, DECISION_DENIED },
+		{ "::/0", "192.0.2.1", 80, DECISION_UNLISTED },
+		{ "0.0.0.0/0", "2001:db8::1", 80, DECISION_UNLISTED },
+		{ "2001:db8::1:80", "2001:db8::1", 80, DECISION_UNLISTED },
+		{ "[2001:db8::1]:80", "2001:db8::1", 80, DECISION_ALLOWED },
+		{ "2001:db8::/32:80", "2001:db8::1", 81, DECISION_PORT },
+		{ "[2001:db8::]/32:80", "2001:db8::1", 80, DECISION_ALLOWED },
+		{ "[2001:db8::/32]:80", "2001:db8::1", 80, DECISION_ALLOWED },
+		{ "public", "any.test", 22, DECISION_ALLOWED },
+		{ "public:443", "192.0.2.1", 80, DECISION_PORT },
+		{ "public", "10.0.0.1", 80, DECISION_UNLISTED },
+		{ "public", "a.0x7f000001", 80, DECISION_UNLISTED },
+		{ "!a.test", "b.test", 80, DECISION_UNLISTED },
 	};
 
 	ARRAY_EACH(row, rows) {
 		struct egress_rules rules = compile(row->rules);
-		enum ruling got = ask(&rules, row->host, row->port);
+		enum decision got = ask(&rules, row->host, row->port);
 
-		CHECK(got == row->ruling, "%s: %s port %d: got %d", row->rules, row->host,
+		CHECK(got == row->decision, "%s: %s port %d: got %d", row->rules, row->host,
 		      row->port, got);
 	}
 }
@@ -146,22 +146,27 @@ TEST(egress_names_may_not_resolve_inward)
 
 	ARRAY_EACH(text, inward) {
 		address = address_of(*text);
-		CHECK(judge_resolved(&rules, &address, false, web, &listed) == RULING_PRIVATE &&
-			      ask(&rules, *text, 443) == RULING_UNLISTED,
+		CHECK(egress_decide_resolved(&rules, &address, false, web, &listed) ==
+				      DECISION_PRIVATE &&
+			      ask(&rules, *text, 443) == DECISION_UNLISTED,
 		      "%s is allowed", *text);
 	}
 	ARRAY_EACH(text, outward) {
 		address = address_of(*text);
-		CHECK(judge_resolved(&rules, &address, false, web, &listed) == RULING_ALLOWED &&
-			      judge_resolved(&rules, &address, true, web, &listed) ==
-				      RULING_PRIVATE,
+		CHECK(egress_decide_resolved(&rules, &address, false, web, &listed) ==
+				      DECISION_ALLOWED &&
+			      egress_decide_resolved(&rules, &address, true, web, &listed) ==
+				      DECISION_PRIVATE,
 		      "%s", *text);
 	}
 	address = address_of("10.1.2.3");
-	assert_int_equal(judge_resolved(&rules, &address, true, web, &listed), RULING_ALLOWED);
-	assert_int_equal(judge_resolved(&rules, &address, false, plain, &listed), RULING_PRIVATE);
+	assert_int_equal(egress_decide_resolved(&rules, &address, true, web, &listed),
+			 DECISION_ALLOWED);
+	assert_int_equal(egress_decide_resolved(&rules, &address, false, plain, &listed),
+			 DECISION_PRIVATE);
 	address = address_of("198.51.100.1");
-	assert_int_equal(judge_resolved(&rules, &address, false, web, &listed), RULING_DENIED);
+	assert_int_equal(egress_decide_resolved(&rules, &address, false, web, &listed),
+			 DECISION_DENIED);
 }
 
 TEST(egress_bad_rules_are_refused_by_name)
@@ -229,7 +234,7 @@ TEST(egress_mirrors_are_allowed_and_named)
 		    !ask(&rules, "2001:db8::1", 80));
 	assert_true(ask(&rules, "p.test", 80) && ask(&rules, "n.test", 80));
 
-	oci_strings env = egress_variables(arena, &egress);
+	string_list env = egress_variables(arena, &egress);
 	assert_string_equal(text_join(arena, env.items, env.count, " "),
 			    "PIP_INDEX_URL=http://p.test:8080/simple PIP_TRUSTED_HOST=p.test:8080 "
 			    "NPM_CONFIG_REGISTRY=https://n.test APT_CONFIG=/dev/sbx/apt.conf");
@@ -281,11 +286,11 @@ TEST(egress_allow_rules_only_add_and_deny_rules_only_take)
 		struct egress_rules wider = compile(FORMAT("%s %s", list, more));
 		struct egress_rules narrower = compile(FORMAT("%s !%s", list, more));
 		int port = PICK(((const int[]){ 7, -7, 80, 443, 5000 }));
-		enum ruling before = ask(&base, host, port);
+		enum decision before = ask(&base, host, port);
 		bool named = !ask(&alone, host, port), allowed = !ask(&wider, host, port);
 
-		CHECK(allowed == (!before || (named && before != RULING_DENIED)), "%s + %s: %s %d",
-		      list, more, host, port);
+		CHECK(allowed == (!before || (named && before != DECISION_DENIED)),
+		      "%s + %s: %s %d", list, more, host, port);
 		CHECK(ask(&narrower, host, port) || (!before && !named), "%s - %s: %s %d", list,
 		      more, host, port);
 		CHECK(before || !rule_name_is_valid(host) || !ask(&base, host, 0),
@@ -300,8 +305,9 @@ TEST(egress_fullest_result_fits_a_report)
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
 	for (int i = 0; i < 100; i++) {
-		struct egress_event event = { i % 2 ? RULING_LIMIT : RULING_ALLOWED, IPPROTO_TCP,
-					      (uint16_t)(60000 + i), .sent = UINT64_C(1) << 50,
+		struct egress_event event = { i % 2 ? DECISION_LIMIT : DECISION_ALLOWED,
+					      IPPROTO_TCP, (uint16_t)(60000 + i),
+					      .sent = UINT64_C(1) << 50,
 					      .received = UINT64_C(1) << 50 };
 
 		memset(event.host, '"', sizeof event.host);

@@ -30,7 +30,7 @@ static void check_config(const char *path)
 		const struct profile *profile = profile_of(*name);
 
 		config = (struct oci_config){ 0 };
-		MUST(document_load(arena, path, &oci_config_type, &config, err));
+		MUST(document_load(arena, path, &oci_config_schema, &config, err));
 		CHECK(harden(profile, &config, &h) == 0 &&
 			      plan_of(profile, &config, false, &plan) == 0 &&
 			      plan_of(profile, &config, true, &plan) == 0,
@@ -55,7 +55,7 @@ static void check_process(const char *path)
 	struct plan plan;
 
 	*config->process = (struct oci_process){ 0 };
-	MUST(document_load(arena, path, &oci_process_type, config->process, err));
+	MUST(document_load(arena, path, &oci_process_schema, config->process, err));
 	MUST(harden(profile_of("strict"), config, &h));
 	MUST(plan_of(profile_of("strict"), config, false, &plan));
 	assert_true(plan.process.no_new_privs && !plan.process.creds.bounding);
@@ -66,7 +66,7 @@ static void check_resources(const char *path)
 	struct oci_resources resources = { 0 };
 	cgroup_settings settings = { 0 };
 
-	MUST(document_load(arena, path, &oci_resources_type, &resources, err));
+	MUST(document_load(arena, path, &oci_resources_schema, &resources, err));
 	MUST(plan_resources(arena, &resources, layout_of(false), true, &settings, err));
 	CONTAINS(path, settings_text(&settings), "memory.max= && cpu.max= && !weight");
 }

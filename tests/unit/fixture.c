@@ -26,21 +26,21 @@ int document_of(const char *text, size_t size, struct json_document *doc)
 	return json_parse(arena, doc, &fault) < 0 ? error_set(err, EINVAL, "%s", fault.text) : 0;
 }
 
-int decode(const char *text, const struct oci_type *type, void *out)
+int decode(const char *text, const struct schema *type, void *out)
 {
 	struct json_document doc;
 	struct json_error fault;
 
 	memset(out, 0, type->size);
 	TRY(document_of(text, strlen(text), &doc));
-	if (oci_decode(&(struct oci_decoder){ arena, &doc }, doc.root, type, out, &fault) < 0)
+	if (schema_decode(&(struct schema_decoder){ arena, &doc }, doc.root, type, out, &fault) < 0)
 		return error_set(err, EINVAL, "%s", fault.text);
 	return 0;
 }
 
-const char *encode(const struct oci_type *type, const void *object)
+const char *encode(const struct schema *type, const void *object)
 {
-	return oci_to_text(arena, type, object, JSON_COMPACT);
+	return schema_to_text(arena, type, object, JSON_COMPACT);
 }
 
 const char *config_text(const char *members)
@@ -57,7 +57,7 @@ struct oci_config *config_of(const char *members)
 {
 	struct oci_config *config = ARENA_NEW(arena, struct oci_config);
 
-	CHECK(decode(config_text(members), &oci_config_type, config) == 0, "%s: %s", members,
+	CHECK(decode(config_text(members), &oci_config_schema, config) == 0, "%s: %s", members,
 	      err->text);
 	return config;
 }
@@ -161,8 +161,8 @@ int plan_of(const struct profile *profile, const struct oci_config *config, bool
 	    struct plan *plan)
 {
 	const oci_id_mappings *ids = &config->os.uid_mappings;
-	struct plan_options options = { .lent_ids = ids->count &&
-						    ids->items[0].host_id == IDRANGE_FIRST };
+	struct plan_options options = { .owns_id_range = ids->count &&
+							 ids->items[0].host_id == IDRANGE_FIRST };
 	struct planner planner = {
 		.arena = arena,
 		.config = config,

@@ -22,8 +22,8 @@ extern const struct host_facts imagined_host;
 
 /* Messages call the text "t.json". */
 int document_of(const char *text, size_t size, struct json_document *doc);
-int decode(const char *text, const struct oci_type *type, void *out);
-const char *encode(const struct oci_type *type, const void *object);
+int decode(const char *text, const struct schema *type, void *out);
+const char *encode(const struct schema *type, const void *object);
 
 /* The text of the smallest config that runs, with more members. */
 const char *config_text(const char *members);

@@ -138,10 +138,10 @@ TEST(formats_of_the_policy)
 	MUST(policy_of(sample("policy.json"), &policy));
 	assert_true(text_equal(policy.default_profile, "tenants") && policy.selectable.count == 2);
 	CONTAINS(
-		"ci", encode(&profile_type, &policy.profiles.items[0]),
+		"ci", encode(&profile_schema, &policy.profiles.items[0]),
 		"'memory_bytes':2147483648,'cpu_thousandths':1500,'pids':1024,'timeout_ms':600000} "
 		"&& 'cpu_time_ms':60000 && 'allow':['ptrace','32-bit'] && 'proxy' && 'apt'");
-	CONTAINS("tenants", encode(&profile_type, &policy.profiles.items[1]),
+	CONTAINS("tenants", encode(&profile_schema, &policy.profiles.items[1]),
 		 "'root':'overlay' && 'speculation' && 'exec_timeout_ms':30000 && 'disk_iops':100");
 	REFUSED(policy_of(later, &policy), EINVAL, "reads version 1 only");
 }

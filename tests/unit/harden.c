@@ -22,7 +22,7 @@ static void check_rules(const struct rule *rules, size_t count)
 
 		CHECK(harden(profile_of(rule->profile), config, &h) == 0, "%s: %s", rule->asked,
 		      err->text);
-		const char *text = encode(&oci_config_type, config);
+		const char *text = encode(&oci_config_schema, config);
 		LIST_EACH(change, h.changes)
 			text = FORMAT("%s<%s: %s>", text, change->field, change->rule);
 		CONTAINS(rule->asked, text, rule->wanted);

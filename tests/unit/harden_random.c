@@ -12,7 +12,7 @@ enum { PLANS = 600, TRIES = 2500 };
 #define PATHS "'/a'|'/dev'|'/sys'|'sys/'|'/proc'|'/dev/shm'"
 
 /* By "parent.key", or else by "key".  Other numbers are 0, 1 or 2, and an enum takes any name. */
-static const struct oci_pair pools[] = {
+static const struct pair pools[] = {
 	{ "ociVersion", "'1.3.0'" },
 	{ "root.path", "'/image'|'/link/image'|'/srv'|'/a'|'/b'|'/c'|'/d'|'/e'|'/f'|'/mnt/host'" },
 	{ "namespaces.path", "'/ns/host'|'/ns/pod'|'/ns/sealed'" },
@@ -76,11 +76,11 @@ static const char left_out[] = "vm intelRdt priorities personality.flags annotat
 static const char usual[] = "process linux resources namespaces mounts options source type "
 			    "destination cwd args syscalls names memory cpu limit quota period";
 
-typedef LIST(const struct oci_field *) fields;
+typedef LIST(const struct field *) fields;
 
 static const char *some_of(const char *pool)
 {
-	oci_strings values = { 0 };
+	string_list values = { 0 };
 
 	char *rest = requote(pool);
 	do
@@ -99,7 +99,7 @@ static const char *pool_of(const char *parent, const char *key)
 	return NULL;
 }
 
-static const char *some_name(const struct oci_name *names)
+static const char *some_name(const struct named_value *names)
 {
 	size_t count = 0;
 
@@ -114,53 +114,53 @@ static bool is_left_out(const char *parent, const char *key)
 	       text_has_word(left_out, FORMAT("%s.%s", parent, key));
 }
 
-static const char *some_object(const char *name, const struct oci_type *type, fields *used);
+static const char *some_object(const char *name, const struct schema *type, fields *used);
 
-static const char *some_value(const char *parent, const struct oci_field *field, fields *used)
+static const char *some_value(const char *parent, const struct field *field, fields *used)
 {
 	const char *pool = pool_of(parent, field->key);
 
-	if (field->kind == OCI_OBJECT)
+	if (field->kind == FIELD_OBJECT)
 		return some_object(field->key, field->type, used);
-	if (field->kind == OCI_ENUM)
+	if (field->kind == FIELD_ENUM)
 		return some_name(field->names);
-	if (field->kind == OCI_FLAGS)
+	if (field->kind == FIELD_FLAGS)
 		return FORMAT("[%s]", some_name(field->names));
-	if (field->kind == OCI_BOOL || field->kind == OCI_OPT_BOOL)
+	if (field->kind == FIELD_BOOL || field->kind == FIELD_OPT_BOOL)
 		return some_of(pool ?: "true|false");
-	if (field->kind != OCI_STRING)
+	if (field->kind != FIELD_STRING)
 		return some_of(pool ?: "0|1|2");
 	CHECK(pool || text_has_word(any_text, field->key), "no values for %s.%s", parent,
 	      field->key);
 	return some_of(pool ?: "'0'");
 }
 
-static const char *some_member(const char *parent, const struct oci_field *field, fields *used)
+static const char *some_member(const char *parent, const struct field *field, fields *used)
 {
 	const char *text = "";
 
-	if (field->shape == OCI_INLINE || field->shape == OCI_POINTER)
+	if (field->shape == FIELD_INLINE || field->shape == FIELD_POINTER)
 		return some_value(parent, field, used);
 	for (size_t left = random_below(4); left; left--) {
 		const char *key = "";
 
-		if (field->shape == OCI_MAP)
+		if (field->shape == FIELD_MAP)
 			key = FORMAT("%s:", some_of(pool_of("", FORMAT("%s{}", field->key))));
 		if (!*key || !strstr(text, key))
 			text = FORMAT("%s,%s%s", text, key, some_value(parent, field, used));
 	}
-	return FORMAT(field->shape == OCI_MAP ? "{%s}" : "[%s]", text + !!*text);
+	return FORMAT(field->shape == FIELD_MAP ? "{%s}" : "[%s]", text + !!*text);
 }
 
 /* One that decodes.  `used` gains its fields. */
-static const char *some_object(const char *name, const struct oci_type *type, fields *used)
+static const char *some_object(const char *name, const struct schema *type, fields *used)
 {
 	size_t before = used->count;
 
 	for (int try = 0; try < TRIES; try++, used->count = before) {
 		const char *text = "";
 
-		for (const struct oci_field *field = type->fields; field->key; field++) {
+		for (const struct field *field = type->fields; field->key; field++) {
 			bool often =
 				text_has_word(usual, field->key) || text_equal(name, "blockIO");
 
@@ -222,13 +222,13 @@ static const char *some_scenario(fields *used)
 		"{'policy':{'default_profile':'a','selectable_profiles':['b'],'profiles':{'a':%s,"
 		"'b':%s}},'hybrid':%s,'config':{'annotations':{%s},%s,'exec':%s,'updates':[%s,%s]}",
 		some_profile(), some_profile(), ONE_OF("true", "false"), annotations,
-		some_object("", &oci_config_type, used) + 1,
-		some_object("process", &oci_process_type, used),
-		some_object("resources", &oci_resources_type, used),
-		some_object("resources", &oci_resources_type, used)));
+		some_object("", &oci_config_schema, used) + 1,
+		some_object("process", &oci_process_schema, used),
+		some_object("resources", &oci_resources_schema, used),
+		some_object("resources", &oci_resources_schema, used)));
 }
 
-static bool holds(const fields *list, const struct oci_field *wanted)
+static bool holds(const fields *list, const struct field *wanted)
 {
 	LIST_EACH(field, *list)
 		if (*field == wanted)
@@ -237,11 +237,11 @@ static bool holds(const fields *list, const struct oci_field *wanted)
 }
 
 /* The key of a field that is not among them, or NULL. */
-static const char *missing(const char *name, const struct oci_type *type, const fields *list)
+static const char *missing(const char *name, const struct schema *type, const fields *list)
 {
 	const char *key = NULL;
 
-	for (const struct oci_field *field = type->fields; field->key && !key; field++) {
+	for (const struct field *field = type->fields; field->key && !key; field++) {
 		if (is_left_out(name, field->key))
 			continue;
 		if (!holds(list, field))
@@ -270,7 +270,7 @@ TEST(harden_random_is_idempotent_and_below_the_ceiling)
 			if (!holds(&planned, *field))
 				*LIST_PUSH(&lasting, &planned) = *field;
 		if (++plans >= PLANS)
-			untried = missing("", &oci_config_type, &planned);
+			untried = missing("", &oci_config_schema, &planned);
 	}
 }
 
@@ -280,11 +280,11 @@ TEST(harden_random_under_oci_changes_nothing)
 		struct oci_config config;
 		struct hardener h;
 
-		MUST(decode(some_object("", &oci_config_type, &(fields){ 0 }), &oci_config_type,
+		MUST(decode(some_object("", &oci_config_schema, &(fields){ 0 }), &oci_config_schema,
 			    &config));
-		const char *before = encode(&oci_config_type, &config);
+		const char *before = encode(&oci_config_schema, &config);
 		MUST(harden(profile_of("oci"), &config, &h));
-		assert_string_equal(encode(&oci_config_type, &config), before);
+		assert_string_equal(encode(&oci_config_schema, &config), before);
 		assert_int_equal(h.changes.count, 0);
 	}
 }

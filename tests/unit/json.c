@@ -187,14 +187,14 @@ TEST(json_mutated_is_refused_with_a_position_or_round_trips)
 		const char *text = random_below(4) ? mutate(original) : mutate(mutate(original));
 		struct oci_config config;
 
-		if (decode(text, &oci_config_type, &config) < 0) {
+		if (decode(text, &oci_config_schema, &config) < 0) {
 			check_position(text);
 			continue;
 		}
 		accepted++;
-		const char *written = encode(&oci_config_type, &config);
-		MUST(decode(written, &oci_config_type, &config));
-		assert_string_equal(encode(&oci_config_type, &config), written);
+		const char *written = encode(&oci_config_schema, &config);
+		MUST(decode(written, &oci_config_schema, &config));
+		assert_string_equal(encode(&oci_config_schema, &config), written);
 	}
 	assert_in_range(accepted, ROUNDS / 10, ROUNDS * 9 / 10);
 }

@@ -22,7 +22,7 @@ static struct plan *planned(const char *profile, const char *members)
 	return plan;
 }
 
-static const char *joined(plan_strings list)
+static const char *joined(string_list list)
 {
 	return text_join(arena, list.items, list.count, " ");
 }
@@ -31,7 +31,7 @@ static struct plan_mount with_options(const char *word)
 {
 	struct plan_mount mount = { 0 };
 
-	plan_mount_options(arena, &(oci_strings){ &word, 1 }, &mount);
+	plan_mount_options(arena, &(string_list){ &word, 1 }, &mount);
 	return mount;
 }
 
@@ -82,14 +82,14 @@ TEST(plan_knows_every_mount_option_of_the_specification)
 		"rnoatime rnodiratime rnoexec rnorelatime rnostrictatime rnosuid rnosymfollow ro "
 		"rprivate rrelatime rro rrw rshared rslave rstrictatime rsuid rsymfollow runbindable rw "
 		"shared silent slave strictatime suid symfollow sync tmpcopyup unbindable");
-	oci_strings names = { 0 };
+	string_list names = { 0 };
 
 	plan_mount_option_names(arena, &names);
 	const char *advertised = text_join(arena, names.items, names.count, " ");
 	for (const char *word; (word = strsep(&rest, " "));) {
 		struct plan_mount bind = { .kind = PLAN_BIND };
 
-		plan_mount_options(arena, &(oci_strings){ &word, 1 }, &bind);
+		plan_mount_options(arena, &(string_list){ &word, 1 }, &bind);
 		CHECK(text_has_word(advertised, word) && !bind.data.count, "%s", word);
 	}
 }

@@ -43,7 +43,7 @@ TEST(policy_example_reads_the_same_with_bom_and_crlf)
 		assert_true(ci->hardened && ci->sealed_network && ci->egress.allow.count == 3);
 		assert_int_equal(ci->capabilities, profile_builtin("build")->capabilities);
 		CONTAINS(
-			"ci", encode(&profile_type, ci),
+			"ci", encode(&profile_schema, ci),
 			"'limits':{'memory_bytes':2147483648,'cpu_thousandths':2000,'pids':1024,"
 			"'files':4096,'timeout_ms':600000 && 'max_limits':{'memory_bytes':8589934592}");
 	}

@@ -7,7 +7,7 @@ static const char *translate(const char *members, bool hybrid, bool updating)
 	struct oci_resources resources;
 	cgroup_settings settings = { 0 };
 
-	MUST(decode(requote(FORMAT("{%s}", members)), &oci_resources_type, &resources));
+	MUST(decode(requote(FORMAT("{%s}", members)), &oci_resources_schema, &resources));
 	if (plan_resources(arena, &resources, layout_of(hybrid), updating, &settings, err) < 0)
 		return FORMAT("error: %s", err->text);
 	return FORMAT("[%s]", settings_text(&settings));

@@ -18,12 +18,12 @@ struct scenario {
 };
 
 /* clang-format off */
-static const struct oci_type scenario_type = OCI_TYPE(scenario, NULL,
-	OCI_VALUE(scenario, policy, "policy"),
-	OCI_VALUE(scenario, hybrid, "hybrid"),
-	OCI_NESTED(scenario, config, "config", OCI_INLINE, oci_config_type, .required = true),
-	OCI_NESTED(scenario, exec, "exec", OCI_POINTER, oci_process_type),
-	OCI_NESTED(scenario, updates, "updates", OCI_LIST, oci_resources_type));
+static const struct schema scenario_schema = SCHEMA(scenario, NULL,
+	FIELD_VALUE(scenario, policy, "policy"),
+	FIELD_VALUE(scenario, hybrid, "hybrid"),
+	FIELD_NESTED(scenario, config, "config", FIELD_INLINE, oci_config_schema, .required = true),
+	FIELD_NESTED(scenario, exec, "exec", FIELD_POINTER, oci_process_schema),
+	FIELD_NESTED(scenario, updates, "updates", FIELD_LIST, oci_resources_schema));
 /* clang-format on */
 
 #define BELOW(s, step, above)                                                            \
@@ -32,7 +32,7 @@ static const struct oci_type scenario_type = OCI_TYPE(scenario, NULL,
 		CHECK(!what, "%s exceeds the ceiling in %s: %s", step, what, (s)->text); \
 	} while (0)
 
-void *check_round_trip(const struct oci_type *type, const void *object)
+void *check_round_trip(const struct schema *type, const void *object)
 {
 	const char *text = encode(type, object);
 	void *copy = arena_alloc(arena, 1, type->size);
@@ -42,8 +42,8 @@ void *check_round_trip(const struct oci_type *type, const void *object)
 	return copy;
 }
 
-int check_selection(const struct policy *policy, const oci_pairs *annotations,
-		    const oci_strings *env, struct profile *profile)
+int check_selection(const struct policy *policy, const pair_list *annotations,
+		    const string_list *env, struct profile *profile)
 {
 	struct profile base;
 
@@ -55,7 +55,7 @@ int check_selection(const struct policy *policy, const oci_pairs *annotations,
 		offered |= text_equal(*name, profile->name);
 	CHECK(offered, "the profile %s is not selectable", profile->name);
 
-	MUST(policy_select(policy, profile->name, &(oci_pairs){ 0 }, &base, err));
+	MUST(policy_select(policy, profile->name, &(pair_list){ 0 }, &base, err));
 	const char *above = ceiling_of_profile(&base, profile);
 	CHECK(!above, "an annotation or a variable loosened %s", above);
 	return 0;
@@ -88,20 +88,20 @@ static bool write_settings(struct scenario *s, const cgroup_settings *settings)
 static int create(struct scenario *s)
 {
 	const char *before =
-		encode(&oci_config_type, check_round_trip(&oci_config_type, &s->config));
+		encode(&oci_config_schema, check_round_trip(&oci_config_schema, &s->config));
 	struct hardener h;
 	struct plan plan;
 
 	TRY(harden(&s->profile, &s->config, &h));
-	const char *once = encode(&oci_config_type, &s->config);
+	const char *once = encode(&oci_config_schema, &s->config);
 	CHECK(!h.changes.count || !text_equal(before, once), "%s is only noted: %s",
 	      h.changes.items[0].field, s->text);
 	TRY(plan_of(&s->profile, &s->config, s->hybrid, &plan));
 
 	/* Through text, as the container's record goes. */
-	struct oci_config *saved = check_round_trip(&oci_config_type, &s->config);
+	struct oci_config *saved = check_round_trip(&oci_config_schema, &s->config);
 	CHECK(harden(&s->profile, saved, &h) == 0, "refused again: %s: %s", err->text, s->text);
-	check_settled(s, &h, once, encode(&oci_config_type, saved));
+	check_settled(s, &h, once, encode(&oci_config_schema, saved));
 
 	BELOW(s, "create", ceiling_of_container(&s->profile, &s->config, &plan));
 	if (!write_settings(s, &plan.settings))
@@ -117,10 +117,10 @@ static void exec(const struct scenario *s, struct oci_process *process)
 	struct plan plan = { 0 };
 
 	harden_process(&first, process);
-	struct oci_process *again = check_round_trip(&oci_process_type, process);
+	struct oci_process *again = check_round_trip(&oci_process_schema, process);
 	harden_process(&second, again);
-	check_settled(s, &second, encode(&oci_process_type, process),
-		      encode(&oci_process_type, again));
+	check_settled(s, &second, encode(&oci_process_schema, process),
+		      encode(&oci_process_schema, again));
 
 	struct planner planner = { arena, &s->config, &s->profile, &imagined_host,
 				   NULL,  &options,   &plan };
@@ -134,15 +134,16 @@ static void update(struct scenario *s, struct oci_resources *merged)
 	struct hardener first = { arena, &s->profile, &imagined_host }, second = first;
 	cgroup_settings settings = { 0 };
 
-	oci_resources_merge(merged, check_round_trip(&oci_resources_type, &s->config.os.resources));
+	oci_resources_merge(merged,
+			    check_round_trip(&oci_resources_schema, &s->config.os.resources));
 	if (harden_resources(&first, merged, err) < 0 ||
 	    plan_resources(arena, merged, layout_of(s->hybrid), true, &settings, err) < 0)
 		return;
 
-	struct oci_resources *again = check_round_trip(&oci_resources_type, merged);
+	struct oci_resources *again = check_round_trip(&oci_resources_schema, merged);
 	MUST(harden_resources(&second, again, err));
-	check_settled(s, &second, encode(&oci_resources_type, merged),
-		      encode(&oci_resources_type, again));
+	check_settled(s, &second, encode(&oci_resources_schema, merged),
+		      encode(&oci_resources_schema, again));
 
 	if (write_settings(s, &settings))
 		s->config.os.resources = *merged;
@@ -158,8 +159,8 @@ enum scenario_end scenario_play(const char *text, size_t size)
 
 	if (document_of(text, size, &doc) < 0)
 		return SCENARIO_UNREAD;
-	if (oci_decode(&(struct oci_decoder){ arena, &doc }, doc.root, &scenario_type, &s,
-		       &fault)) {
+	if (schema_decode(&(struct schema_decoder){ arena, &doc }, doc.root, &scenario_schema, &s,
+			  &fault)) {
 		error_set(err, EINVAL, "%s", fault.text);
 		return SCENARIO_UNREAD;
 	}
@@ -167,10 +168,10 @@ enum scenario_end scenario_play(const char *text, size_t size)
 	if (s.policy && policy_decode(arena, &doc, &policy, err) < 0)
 		return SCENARIO_UNREAD;
 
-	oci_strings env = s.config.process ? s.config.process->env : (oci_strings){ 0 };
+	string_list env = s.config.process ? s.config.process->env : (string_list){ 0 };
 	if (check_selection(&policy, &s.config.annotations, &env, &s.profile) < 0)
 		return SCENARIO_REFUSED;
-	s.profile = *(struct profile *)check_round_trip(&profile_type, &s.profile);
+	s.profile = *(struct profile *)check_round_trip(&profile_schema, &s.profile);
 	if (create(&s) < 0)
 		return SCENARIO_REFUSED;
 	s.running = true;

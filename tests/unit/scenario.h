@@ -12,8 +12,8 @@ enum scenario_end { SCENARIO_UNREAD, SCENARIO_REFUSED, SCENARIO_PLANNED };
 enum scenario_end scenario_play(const char *text, size_t size);
 
 /* The object is encoded as before once it has been decoded again.  Returns that copy. */
-void *check_round_trip(const struct oci_type *type, const void *object);
+void *check_round_trip(const struct schema *type, const void *object);
 
 /* As policy_select() and policy_read_environment(), which may only tighten. */
-int check_selection(const struct policy *policy, const oci_pairs *annotations,
-		    const oci_strings *env, struct profile *profile);
+int check_selection(const struct policy *policy, const pair_list *annotations,
+		    const string_list *env, struct profile *profile);

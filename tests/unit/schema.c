@@ -21,10 +21,10 @@ static void check_same(const struct json_node *a, const struct json_node *b, con
 }
 
 /* Every member of the tables is in the text, so a field cannot be added without a test. */
-static void check_covered(const struct oci_type *type, const char *text)
+static void check_covered(const struct schema *type, const char *text)
 {
-	for (const struct oci_field *field = type->fields; field->key; field++) {
-		CHECK(field->kind == OCI_NODE || strstr(text, FORMAT("\"%s\":", field->key)),
+	for (const struct field *field = type->fields; field->key; field++) {
+		CHECK(field->kind == FIELD_NODE || strstr(text, FORMAT("\"%s\":", field->key)),
 		      EVERY_FIELD " lacks \"%s\"", field->key);
 		if (field->type)
 			check_covered(field->type, text);
@@ -37,10 +37,10 @@ TEST(schema_every_field_round_trips)
 	struct json_document before, after;
 
 	MUST(document_read(arena, EVERY_FIELD, &before, err));
-	MUST(document_load(arena, EVERY_FIELD, &oci_config_type, &config, err));
-	check_covered(&oci_config_type, before.text);
+	MUST(document_load(arena, EVERY_FIELD, &oci_config_schema, &config, err));
+	check_covered(&oci_config_schema, before.text);
 	for (enum json_style style = JSON_COMPACT; style <= JSON_PRETTY; style++) {
-		const char *text = oci_to_text(arena, &oci_config_type, &config, style);
+		const char *text = schema_to_text(arena, &oci_config_schema, &config, style);
 		MUST(document_of(text, strlen(text), &after));
 		check_same(before.root, after.root, "the config");
 	}
@@ -59,12 +59,12 @@ TEST(schema_faults_have_file_line_column_and_path)
 
 	assert_int_equal(decode(requote("{\r\n 'mounts': [\r\n  {'destination':'/a','type':'proc'},"
 					"\r\n  {'options': [7]}]}"),
-				&oci_config_type, &config),
+				&oci_config_schema, &config),
 			 -EINVAL);
 	assert_string_equal(err->text,
 			    "t.json:4:16: mounts[1].options[0]: expected a string, found a number");
-	REFUSED(decode("[]", &oci_config_type, &config), EINVAL, "1:1: expected an object");
-	REFUSED(decode("{}", &oci_config_type, &config), EINVAL, "\"ociVersion\" is missing");
+	REFUSED(decode("[]", &oci_config_schema, &config), EINVAL, "1:1: expected an object");
+	REFUSED(decode("{}", &oci_config_schema, &config), EINVAL, "\"ociVersion\" is missing");
 }
 
 #define RLIMIT(soft, hard) "{'type':'RLIMIT_AS','soft':" soft ",'hard':" hard "}"
@@ -120,7 +120,7 @@ TEST(schema_refuses_wrong_values)
 	struct oci_config config;
 
 	ARRAY_EACH(row, rows) {
-		CHECK(decode(config_text((*row)[0]), &oci_config_type, &config) == -EINVAL,
+		CHECK(decode(config_text((*row)[0]), &oci_config_schema, &config) == -EINVAL,
 		      "%s was accepted", (*row)[0]);
 		CONTAINS((*row)[0], err->text, (*row)[1]);
 	}
@@ -140,7 +140,7 @@ TEST(schema_reads_what_go_writes)
 	};
 
 	ARRAY_EACH(row, rows)
-		CONTAINS((*row)[0], encode(&oci_config_type, config_of((*row)[0])), (*row)[1]);
+		CONTAINS((*row)[0], encode(&oci_config_schema, config_of((*row)[0])), (*row)[1]);
 }
 
 TEST(schema_takes_any_1_x_version)
@@ -151,7 +151,7 @@ TEST(schema_takes_any_1_x_version)
 
 	ARRAY_EACH(version, versions) {
 		const char *text = FORMAT("{'ociVersion':'%s','root':{'path':'r'}}", *version);
-		CHECK((decode(requote(text), &oci_config_type, &config) == 0) ==
+		CHECK((decode(requote(text), &oci_config_schema, &config) == 0) ==
 			      (version < versions + 3),
 		      "%s", *version);
 	}
@@ -168,15 +168,16 @@ TEST(schema_wrong_case_warns_or_if_strict_fails)
 	struct oci_resources resources = { 0 };
 	struct json_document doc;
 	struct json_error fault;
-	struct oci_decoder decoder = { .arena = arena, .doc = &doc, .warn = note_warning };
+	struct schema_decoder decoder = { .arena = arena, .doc = &doc, .warn = note_warning };
 
 	MUST(document_of(text, strlen(text), &doc));
-	MUST(oci_decode(&decoder, doc.root, &oci_resources_type, &resources, &fault));
+	MUST(schema_decode(&decoder, doc.root, &oci_resources_schema, &resources, &fault));
 	assert_int_equal(resources.pids.limit.value, 7);
 	CONTAINS(text, err->text, "taking key 'Pids' for 'pids'");
 
 	decoder.strict = true;
-	assert_true(oci_decode(&decoder, doc.root, &oci_resources_type, &resources, &fault) < 0);
+	assert_true(schema_decode(&decoder, doc.root, &oci_resources_schema, &resources, &fault) <
+		    0);
 	CONTAINS(text, fault.text, "Pids: unknown key; expected one of && pids");
 }
 
@@ -188,6 +189,6 @@ TEST(schema_state_for_agents_round_trips)
 			"'pid':7,'bundle':'/b','annotations':{'k':'v'}}}\n");
 	struct oci_process_state message;
 
-	MUST(decode(text, &oci_process_state_type, &message));
-	assert_string_equal(encode(&oci_process_state_type, &message), text);
+	MUST(decode(text, &oci_process_state_schema, &message));
+	assert_string_equal(encode(&oci_process_state_schema, &message), text);
 }

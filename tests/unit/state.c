@@ -23,7 +23,7 @@ TEST(store_ids)
 		REFUSED(store_open(scratch_fd(), *id, err), EINVAL, "invalid container id");
 	}
 
-	oci_strings ids = { 0 };
+	string_list ids = { 0 };
 	scratch_write("file", "", 0);
 	MUST(symlinkat("a", scratch_fd(), "link"));
 	assert_true(store_open(scratch_fd(), "link", err) < 0);
@@ -69,7 +69,7 @@ static struct record saved_record(void)
 
 	*LIST_PUSH(arena, &record.cgroup.dirs) =
 		(struct cgroup_dir){ .path = CGROUP_ROOT "/a/b", .joined = true, .made = 2 };
-	MUST(document_load(arena, EVERY_FIELD, &oci_config_type, &record.config, err));
+	MUST(document_load(arena, EVERY_FIELD, &oci_config_schema, &record.config, err));
 	MUST(record_save(arena, scratch_fd(), &record, err));
 	return record;
 }
@@ -87,8 +87,8 @@ TEST(record_round_trips)
 	assert_int_equal(back.profile.allow, FILTER_PTRACE);
 	assert_memory_equal(&back.profile.limits, &record.profile.limits, sizeof(struct limits));
 	assert_int_equal(back.profile.max_limits.of[LIMIT_PIDS], 9);
-	assert_string_equal(encode(&oci_config_type, &back.config),
-			    encode(&oci_config_type, &record.config));
+	assert_string_equal(encode(&oci_config_schema, &back.config),
+			    encode(&oci_config_schema, &record.config));
 
 	MUST(record_save_init(arena, scratch_fd(), &init, err));
 	MUST(record_load_init(arena, scratch_fd(), &init, err));
