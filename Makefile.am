@@ -8,10 +8,18 @@ AM_CFLAGS = -std=gnu11 $(WARNINGS) $(CHECKS) $(DEPS_CFLAGS) $(HARDENING) \
 HARDENING = -fPIE -fstack-protector-strong -fstack-clash-protection $(BRANCH_PROTECTION)
 AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 
-bin_PROGRAMS = sbx-runtime
-sbx_runtime_SOURCES = src/main.c
-sbx_runtime_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LINK)
-sbx_runtime_LDADD = libsbx.a libocispec.a $(RUNTIME_LIBS) -lm -lresolv
+# Each layer is an archive, and comes before those that it uses.  tests/lint/layers holds that rule.
+LAYERS = \
+	lib/libpool.a lib/libdoctor.a lib/libsandbox.a lib/libgc.a lib/libcheckpoint.a \
+	lib/libcontainer.a lib/libprepare.a lib/libmonitor.a lib/liblaunch.a lib/libisolation.a \
+	lib/libstorage.a lib/libstate.a lib/librunner.a lib/libmicrovm.a lib/libprotocol.a \
+	lib/libplan.a lib/libpolicy.a lib/libegress.a lib/libseccomp.a lib/libcgroup.a \
+	lib/libocispec.a lib/libkernel.a lib/libjson.a lib/libbase.a
+noinst_LIBRARIES = $(LAYERS)
+
+# For the programs that are linked statically where the libraries allow it.
+STATIC_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LINK)
+STATIC_LDADD = $(LAYERS) $(RUNTIME_LIBS) -lm -lresolv
 
 # Called by one of these names, the runtime uses that profile.
 PROFILE_LINKS = sbx-runtime-strict sbx-runtime-build
@@ -33,65 +41,44 @@ installcheck-local:
 dist-hook:
 	$(srcdir)/contrib/copy-source $(distdir)
 
-# The allow-list is compiled at build time.
-noinst_PROGRAMS = generate-filters
-generate_filters_SOURCES = src/seccomp/generate.c src/seccomp/allowlist.c src/base/text.c \
-	libocispec/arena.c
-generate_filters_LDADD = $(DEPS_LIBS)
-CLEANFILES = filters.c apparmor-profile.c
-
-if CROSS_COMPILING
-FILTER_GENERATOR = generate-filters-for-build
-CLEANFILES += $(FILTER_GENERATOR)
-# The objects stand for the headers that the sources include.
-generate-filters-for-build: $(generate_filters_SOURCES) $(generate_filters_OBJECTS)
-	$(AM_V_CCLD)$(CC_FOR_BUILD) $(AM_CPPFLAGS) -o $@ $(filter %.c,$^) -lseccomp
-else
-FILTER_GENERATOR = generate-filters$(EXEEXT)
-endif
-
-filters.c: $(FILTER_GENERATOR)
-	$(AM_V_GEN)./$(FILTER_GENERATOR) $(host_cpu) >$@.new && mv $@.new $@
-
-# The runtime carries its AppArmor profile, to load it where it is missing.
-apparmor-profile.c: contrib/apparmor/sbx-default
-	$(AM_V_GEN){ echo 'const char apparmor_own_text[] ='; \
-		$(SED) 's/[\\"]/\\&/g; s/.*/"&\\n"/' $<; echo ';'; } >$@.new && mv $@.new $@
-
-noinst_LIBRARIES = libocispec.a libsbx.a
-nodist_libsbx_a_SOURCES = filters.c apparmor-profile.c
-
-libocispec_a_SOURCES = \
-	libocispec/arena.c libocispec/arena.h libocispec/config.c libocispec/config.h \
-	libocispec/decode.c libocispec/encode.c libocispec/filter.c libocispec/filter.h \
-	libocispec/json_read.c libocispec/json_read.h libocispec/json_write.c \
-	libocispec/json_write.h libocispec/process.c libocispec/process.h \
-	libocispec/resources.c libocispec/resources.h libocispec/schema.c libocispec/schema.h \
-	libocispec/state.c libocispec/state.h
-
-libsbx_a_SOURCES =
 pkglibexec_PROGRAMS =
 check_PROGRAMS =
+CLEANFILES =
 
+include src/cmd/generate-filters/Makefile.inc
+include src/cmd/sbx-egress/Makefile.inc
+include src/cmd/sbx-enter/Makefile.inc
+include src/cmd/sbx-gvisor/Makefile.inc
+include src/cmd/sbx-microvm-init/Makefile.inc
+include src/cmd/sbx-microvm/Makefile.inc
+include src/cmd/sbx-runtime/Makefile.inc
+include src/cmd/sbx-systemd/Makefile.inc
+include src/cmd/sbx-wasm/Makefile.inc
+
+include libocispec/Makefile.inc
 include src/base/Makefile.inc
 include src/cgroup/Makefile.inc
-include src/cli/Makefile.inc
+include src/checkpoint/Makefile.inc
 include src/container/Makefile.inc
+include src/doctor/Makefile.inc
 include src/egress/Makefile.inc
-include src/gateway/Makefile.inc
+include src/gc/Makefile.inc
 include src/isolation/Makefile.inc
+include src/json/Makefile.inc
 include src/kernel/Makefile.inc
 include src/launch/Makefile.inc
-include src/libexec/Makefile.inc
 include src/microvm/Makefile.inc
 include src/monitor/Makefile.inc
 include src/plan/Makefile.inc
 include src/policy/Makefile.inc
 include src/pool/Makefile.inc
+include src/prepare/Makefile.inc
+include src/protocol/Makefile.inc
+include src/runner/Makefile.inc
 include src/sandbox/Makefile.inc
 include src/seccomp/Makefile.inc
-include src/snapshot/Makefile.inc
 include src/state/Makefile.inc
+include src/storage/Makefile.inc
 
 include contrib/Makefile.inc
 

@@ -1,7 +1,7 @@
 /* `linux.seccomp` in config.json. */
 #pragma once
 
-#include "libocispec/schema.h"
+#include "json/schema.h"
 
 enum oci_comparison {
 	OCI_CMP_NE = 1,

@@ -1,7 +1,7 @@
 /* `process` in config.json, and the whole of the file that `exec --process` names. */
 #pragma once
 
-#include "libocispec/schema.h"
+#include "json/schema.h"
 
 /* (uid_t)-1 tells the kernel to leave an id as it is, which here would mean root. */
 #define OCI_MAX_ID (UINT32_MAX - 1)

@@ -1,7 +1,7 @@
 /* `linux.resources` in config.json, and the whole of the file that `update --resources` names. */
 #pragma once
 
-#include "libocispec/schema.h"
+#include "json/schema.h"
 
 /* Values of a device's `type`.  A cgroup rule without one is for all. */
 enum oci_device_type { OCI_DEVICE_ALL, OCI_DEVICE_CHAR, OCI_DEVICE_BLOCK, OCI_DEVICE_FIFO };

@@ -1,7 +1,7 @@
 /* What a runtime tells hooks and seccomp agents about a container. */
 #pragma once
 
-#include "libocispec/schema.h"
+#include "json/schema.h"
 
 /* "paused" is not in the specification, but engines expect it. */
 enum oci_status { OCI_CREATING, OCI_CREATED, OCI_RUNNING, OCI_PAUSED, OCI_STOPPED };

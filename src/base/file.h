@@ -4,8 +4,8 @@
 #include <dirent.h>
 #include <sys/types.h>
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "libocispec/arena.h"
 
 struct file_text {
 	char *data; /* followed by a NUL */

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "libocispec/json_write.h"
 
 static const char *const level_names[] = { "error", "warning", "info", "debug" };
 
@@ -39,21 +38,14 @@ static const char *entry_line(struct arena *arena, enum log_level level, const c
 	char stamp[CLOCK_STAMP_SIZE];
 
 	clock_stamp(stamp);
-	if (!sink.json)
-		return arena_printf(arena, "%s %s: %s\n", stamp, level_names[level], message);
-
-	struct json_writer *out = json_begin(JSON_COMPACT);
-	json_open_object(out, NULL);
-	json_put_string(out, "level", level_names[level]);
-	json_put_string(out, "msg", message);
-	json_put_string(out, "time", stamp);
-	json_close_object(out);
-	return json_finish(out, arena);
+	if (sink.format)
+		return sink.format(arena, level_names[level], message, stamp);
+	return arena_printf(arena, "%s %s: %s\n", stamp, level_names[level], message);
 }
 
 static const char *terminal_line(struct arena *arena, enum log_level level, const char *message)
 {
-	if (sink.json && !sink.path)
+	if (sink.format && !sink.path)
 		return entry_line(arena, level, message);
 	if (level == LOG_ERROR)
 		return arena_printf(arena, "sbx-runtime: %s\n", message);

@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 
 enum log_level {
@@ -18,7 +19,10 @@ enum log_level {
 
 struct log_options {
 	const char *path; /* NULL: no log file */
-	bool json, debug;
+	bool debug;
+	/* Turns one message into a line.  NULL gives "TIME LEVEL: MESSAGE". */
+	const char *(*format)(struct arena *arena, const char *level, const char *message,
+			      const char *time);
 };
 
 /* Fails if the log file cannot be written. */

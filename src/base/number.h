@@ -4,8 +4,8 @@
 #include <sched.h>
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "libocispec/arena.h"
 
 /* Digits only, up to `max`. */
 int number_parse(const char *text, uint64_t max, uint64_t *out, struct error *err);

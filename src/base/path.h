@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "libocispec/arena.h"
+#include "base/arena.h"
 
 /* An absolute path without ".", ".." or spare slashes.  A relative one starts from "/". */
 const char *path_clean(struct arena *arena, const char *path);

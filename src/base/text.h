@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "libocispec/arena.h"
+#include "base/arena.h"
 
 /* Either may be NULL. */
 static inline bool text_equal(const char *a, const char *b)

@@ -1,11 +1,10 @@
-libsbx_a_SOURCES += \
-	src/cgroup/cgroup.h \
-	src/cgroup/child.c src/cgroup/child.h \
-	src/cgroup/devices.c src/cgroup/devices.h \
-	src/cgroup/layout.c src/cgroup/layout.h \
+lib_libcgroup_a_SOURCES = \
+	src/cgroup/child.c \
+	src/cgroup/devices.c \
+	src/cgroup/layout.c \
 	src/cgroup/limits.c \
 	src/cgroup/place.c \
-	src/cgroup/scope.c src/cgroup/scope.h \
-	src/cgroup/stats.c src/cgroup/stats.h \
-	src/cgroup/tree.c src/cgroup/tree.h \
+	src/cgroup/scope.c \
+	src/cgroup/stats.c \
+	src/cgroup/tree.c \
 	src/cgroup/view.c

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "libocispec/arena.h"
 
 enum { DEVICE_MKNOD = 1, DEVICE_READ = 2, DEVICE_WRITE = 4, DEVICE_ALL_ACCESS = 7 };
 enum { DEVICE_BLOCK = 1, DEVICE_CHAR = 2 };

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "libocispec/arena.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "container/container.h"
 #include "kernel/fds.h"
+#include "kernel/relay.h"
 #include "kernel/unixsock.h"
-#include "monitor/relay.h"
 
 int attachment_check(const struct attachment *attachment, const struct plan_process *process,
 		     struct error *err)

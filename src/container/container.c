@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "container/oversight.h"
+#include "container/monitor_client.h"
 #include "kernel/process.h"
 #include "state/store.h"
 

@@ -1,9 +1,9 @@
 /* The lifecycle.  Engines match the wording of some errors: see the manual's page on engines. */
 #pragma once
 
-#include "container/prepare.h"
 #include "launch/launch.h"
-#include "monitor/result.h"
+#include "prepare/prepare.h"
+#include "protocol/result.h"
 #include "state/record.h"
 
 #define AUTO_CONTAINER __attribute__((cleanup(container_close)))
@@ -31,15 +31,23 @@ struct attendant {
 	void (*attend)(struct attendant *self, struct container *c, const struct launch *launch);
 };
 
+/* Brings processes back from a checkpoint, in place of a launch. */
+struct restorer {
+	int (*check)(struct restorer *self, const struct runtime *rt,
+		     const struct preparation *prep, bool detach, struct error *err);
+	int (*run)(struct restorer *self, const struct container *c, struct launch *launch,
+		   struct error *err);
+};
+
 /* How the caller of create, run or exec wants to be attached to the process. */
 struct attachment {
 	const char *console_socket, *pidfd_socket, *pid_file;
 	bool detach;
-	bool keep;                          /* `run` leaves the container when it ends */
-	const int *capture_fds;             /* NULL, or two files to take its stdout and stderr */
-	const struct criu_options *restore; /* NULL, or the checkpoint that `run` resumes */
-	const char *digest;                 /* of its configuration, for its report; may be NULL */
-	struct attendant *attendant;        /* may be NULL */
+	bool keep;                   /* `run` leaves the container when it ends */
+	const int *capture_fds;      /* NULL, or two files to take its stdout and stderr */
+	struct restorer *restore;    /* NULL, or the checkpoint that `run` resumes */
+	const char *digest;          /* of its configuration, for its report; may be NULL */
+	struct attendant *attendant; /* may be NULL */
 };
 
 /* How a process that ran in the foreground ended. */

@@ -1,7 +1,7 @@
 /* Signals, pause and resume. */
 #include <signal.h>
 
-#include "container/oversight.h"
+#include "container/monitor_client.h"
 #include "kernel/process.h"
 
 int container_kill(const struct container *c, int signal, bool all, struct error *err)

@@ -9,15 +9,14 @@
 #include "base/file.h"
 #include "cgroup/scope.h"
 #include "cgroup/stats.h"
-#include "container/checkpoint.h"
 #include "container/gateway.h"
-#include "container/labels.h"
-#include "container/oversight.h"
-#include "container/pod.h"
+#include "container/monitor_client.h"
 #include "kernel/process.h"
+#include "kernel/relay.h"
 #include "kernel/unixsock.h"
-#include "monitor/notice.h"
-#include "monitor/relay.h"
+#include "prepare/labels.h"
+#include "prepare/pod.h"
+#include "protocol/notice.h"
 #include "state/idrange.h"
 #include "state/store.h"
 
@@ -184,12 +183,11 @@ static int restore_init(struct making *m, const struct preparation *prep,
 {
 	struct container *c = &m->container;
 	struct launch *launch = &m->launch;
-	struct criu_manifest manifest = { 0 };
 	struct notice started = { NOTICE_STARTED };
 
-	TRY(restore_check(c->rt, prep, attachment, &manifest, err));
+	TRY(attachment->restore->check(attachment->restore, c->rt, prep, attachment->detach, err));
 	TRY(make_room(m, prep, attachment, err));
-	TRY(restore_processes(c, attachment->restore, &manifest, launch, err));
+	TRY(attachment->restore->run(attachment->restore, c, launch, err));
 	if (c->record.monitored) {
 		TRY(unixsock_send(launch->monitor_fd, &started, sizeof started, -1, err));
 		TRY(oversight_start(c, attachment, &m->oversight, launch, err));

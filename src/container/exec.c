@@ -8,14 +8,14 @@
 #include "base/log.h"
 #include "cgroup/child.h"
 #include "cgroup/scope.h"
-#include "container/labels.h"
-#include "container/oversight.h"
+#include "container/monitor_client.h"
 #include "isolation/isolation.h"
 #include "kernel/process.h"
+#include "kernel/relay.h"
 #include "kernel/unixsock.h"
-#include "monitor/notice.h"
-#include "monitor/relay.h"
 #include "policy/policy.h"
+#include "prepare/labels.h"
+#include "protocol/notice.h"
 #include "state/store.h"
 
 #define AUTO_NAMESPACES __attribute__((cleanup(namespace_set_close)))

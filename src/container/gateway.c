@@ -11,13 +11,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "egress/event.h"
 #include "kernel/fds.h"
 #include "kernel/libexec.h"
 #include "kernel/netlink.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
-#include "launch/channel.h"
+#include "protocol/channel.h"
+#include "protocol/gateway.h"
 #include "state/store.h"
 
 #define PROGRAM "sbx-egress"
@@ -89,7 +89,7 @@ static int spawn(struct arena *arena, const struct errand *errand, struct oversi
 	if (rules_fd < 0 || null_fd < 0 || file_write_all(rules_fd, rules, strlen(rules)) < 0 ||
 	    lseek(rules_fd, 0, SEEK_SET) < 0)
 		return error_sys(err, "hand the network's rules over");
-	TRY(channel_open(&ready_fd, &far_fd, err));
+	TRY(unixsock_pair(&ready_fd, &far_fd, err));
 
 	pid_t pid = process_fork(0, -1, &oversight->gateway_pidfd, err);
 	TRY(pid);
@@ -144,7 +144,7 @@ int gateway_try(struct arena *arena, const struct egress *egress, struct error *
 	AUTO_OVERSIGHT struct oversight oversight = OVERSIGHT_INIT;
 	AUTO_FD int near_fd = -1, pidfd = -1, network_fd = -1;
 
-	TRY(channel_open(&near_fd, &oversight.events_fd, err));
+	TRY(unixsock_pair(&near_fd, &oversight.events_fd, err));
 	pid_t pid = process_fork(CLONE_NEWNET | (geteuid() ? CLONE_NEWUSER : 0), -1, &pidfd, err);
 	if (pid == 0)
 		_exit(hand_network_out(oversight.events_fd, err) < 0);

@@ -1,7 +1,7 @@
 /* The runtime's side of `sbx-egress`, the program that carries what a profile's rules allow. */
 #pragma once
 
-#include "container/oversight.h"
+#include "container/monitor_client.h"
 
 /* Returns once it serves the launch's sealed network.  It ends when init or the monitor does. */
 int gateway_start(const struct container *c, const struct preparation *prep,

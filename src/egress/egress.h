@@ -2,7 +2,7 @@
 #pragma once
 
 #include "egress/rule.h"
-#include "libocispec/schema.h"
+#include "json/schema.h"
 
 enum { EGRESS_MAX_RULES = 512, EGRESS_MAX_UDP_PORTS = 32 };
 

@@ -1,9 +1,9 @@
 /* One rule of an allow-list or a deny-list: DESTINATION[:PORTS][/tcp|/udp]. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "egress/address.h"
-#include "libocispec/arena.h"
 
 enum { RULE_MAX_RANGES = 8, RULE_MAX_NAME = 253 };
 enum { PORT_DNS = 53, PORT_HTTP = 80, PORT_HTTPS = 443 };

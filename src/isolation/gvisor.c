@@ -3,11 +3,11 @@
  * workload gets.  It gives them up before the workload runs.
  */
 
-#include "isolation/gvisor.h"
+#include "protocol/gvisor.h"
 #include "base/text.h"
-#include "isolation/job.h"
 #include "isolation/level.h"
 #include "kernel/libexec.h"
+#include "protocol/runner_spec.h"
 
 /* A process of the workload's takes a thread of gVisor's, and a stand-in for each that serves it.
  */

@@ -5,10 +5,10 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "isolation/job.h"
 #include "isolation/level.h"
 #include "isolation/view.h"
 #include "kernel/libexec.h"
+#include "protocol/runner_spec.h"
 
 /* Engines send these for every container.  They open what no level keeps closed. */
 static const char harmless_sysctls[] =

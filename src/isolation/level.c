@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "isolation/job.h"
+#include "protocol/runner_spec.h"
 
 /* An engine may start the runtime with no PATH. */
 #define USUAL_FOLDERS "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin"

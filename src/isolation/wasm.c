@@ -7,11 +7,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "isolation/isolation.h"
-#include "isolation/job.h"
 #include "isolation/level.h"
 #include "isolation/wasm.h"
 #include "kernel/inroot.h"
 #include "kernel/libexec.h"
+#include "protocol/runner_spec.h"
 
 enum { ENGINE_THREADS = 32 };
 

@@ -1,7 +1,7 @@
 /* What the runtime and the runner both know of WebAssembly modules. */
 #pragma once
 
-#include "isolation/job.h"
+#include "protocol/runner_spec.h"
 
 #define WASM_MAGIC "\0asm"
 #define WASM_PRELOAD JAIL_BACKEND "/sbx-reopen.so"

@@ -1,24 +1,33 @@
-libsbx_a_SOURCES += \
-	src/kernel/apparmor.c src/kernel/apparmor.h \
-	src/kernel/copytree.c src/kernel/copytree.h \
-	src/kernel/creds.c src/kernel/creds.h \
-	src/kernel/fds.c src/kernel/fds.h \
-	src/kernel/host.c src/kernel/host.h \
-	src/kernel/idmap.c src/kernel/idmap.h \
-	src/kernel/inroot.c src/kernel/inroot.h \
-	src/kernel/libexec.c src/kernel/libexec.h \
-	src/kernel/lsm.c src/kernel/lsm.h \
-	src/kernel/mount.c src/kernel/mount.h \
-	src/kernel/namespace.c src/kernel/namespace.h \
-	src/kernel/netlink.c src/kernel/netlink.h \
-	src/kernel/process.c src/kernel/process.h \
-	src/kernel/procfs.c src/kernel/procfs.h \
-	src/kernel/pty.c src/kernel/pty.h \
-	src/kernel/selfmove.c src/kernel/selfmove.h \
-	src/kernel/reaper.c src/kernel/reaper.h \
-	src/kernel/selfseal.c src/kernel/selfseal.h \
-	src/kernel/selinux.c src/kernel/selinux.h \
-	src/kernel/sidechannel.c src/kernel/sidechannel.h \
-	src/kernel/spawn.c src/kernel/spawn.h \
-	src/kernel/tuning.c src/kernel/tuning.h \
-	src/kernel/unixsock.c src/kernel/unixsock.h
+lib_libkernel_a_SOURCES = \
+	src/kernel/apparmor.c \
+	src/kernel/copytree.c \
+	src/kernel/creds.c \
+	src/kernel/fds.c \
+	src/kernel/forwarder.c \
+	src/kernel/host.c \
+	src/kernel/idmap.c \
+	src/kernel/inroot.c \
+	src/kernel/libexec.c \
+	src/kernel/lsm.c \
+	src/kernel/mount.c \
+	src/kernel/namespace.c \
+	src/kernel/netlink.c \
+	src/kernel/process.c \
+	src/kernel/procfs.c \
+	src/kernel/pty.c \
+	src/kernel/reaper.c \
+	src/kernel/relay.c \
+	src/kernel/selfmove.c \
+	src/kernel/selfseal.c \
+	src/kernel/selinux.c \
+	src/kernel/sidechannel.c \
+	src/kernel/spawn.c \
+	src/kernel/tuning.c \
+	src/kernel/unixsock.c
+
+# The runtime carries its AppArmor profile, to load it where it is missing.
+nodist_lib_libkernel_a_SOURCES = apparmor-profile.c
+CLEANFILES += apparmor-profile.c
+apparmor-profile.c: contrib/apparmor/sbx-default
+	$(AM_V_GEN){ echo 'const char apparmor_own_text[] ='; \
+		$(SED) 's/[\\"]/\\&/g; s/.*/"&\\n"/' $<; echo ';'; } >$@.new && mv $@.new $@

@@ -6,8 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "libocispec/arena.h"
 
 #define CAP_BIT(cap) (UINT64_C(1) << (cap))
 

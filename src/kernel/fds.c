@@ -65,3 +65,11 @@ int fds_close_from(int first, const int *keep, size_t count, struct error *err)
 		first = next + 1;
 	}
 }
+
+bool fds_outputs_are_one(void)
+{
+	struct stat output, errors;
+
+	return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+	       output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+}

@@ -1,6 +1,7 @@
 /* The descriptors that a process inherits and passes on. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -16,3 +17,6 @@ int fds_share_streams(struct error *err);
 
 /* Closes every descriptor from `first` up, but those in `keep`, where negative ones are skipped. */
 int fds_close_from(int first, const int *keep, size_t count, struct error *err);
+
+/* Whether our stdout and stderr are one file, as after 2>&1. */
+bool fds_outputs_are_one(void);

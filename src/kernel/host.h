@@ -5,8 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "libocispec/arena.h"
 
 struct host_disk {
 	uint32_t major, minor;

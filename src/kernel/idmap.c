@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arena.h"
 #include "base/cleanup.h"
 #include "kernel/process.h"
 #include "kernel/procfs.h"
 #include "kernel/spawn.h"
-#include "libocispec/arena.h"
 
 static int write_file(int proc_fd, pid_t pid, const char *file, const char *text, struct error *err)
 {

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/arena.h"
 #include "base/cleanup.h"
-#include "libocispec/arena.h"
 
 enum { RESOLVE_TRIES = 128, MAX_LINKS = 40, MAX_DEPTH = 256 };
 

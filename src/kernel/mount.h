@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "libocispec/arena.h"
 
 /* MOUNT_ATTR_* bits.  Whatever is in neither stays as it is. */
 struct mount_attrs {

@@ -9,8 +9,8 @@
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 
+#include "base/arena.h"
 #include "base/cleanup.h"
-#include "libocispec/arena.h"
 
 enum { LOOPBACK_INDEX = 1, REPLY_SIZE = 32768 };
 

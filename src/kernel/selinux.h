@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "libocispec/arena.h"
 
 /* The policy's contexts for a container's processes and its files, at `level`. */
 int selinux_container_contexts(struct arena *arena, const char *level, const char **process,

@@ -13,6 +13,17 @@ union control {
 	char bytes[CMSG_SPACE(sizeof(int))];
 };
 
+int unixsock_pair(int *near_fd, int *far_fd, struct error *err)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_sys(err, "make a socket pair");
+	*near_fd = ends[0];
+	*far_fd = ends[1];
+	return 0;
+}
+
 int unixsock_listen(int dir_fd, const char *name, int type, struct error *err)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };

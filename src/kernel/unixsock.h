@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+/* Creates a connected pair of SOCK_SEQPACKET sockets. */
+int unixsock_pair(int *near_fd, int *far_fd, struct error *err);
+
 /* Both go through the directory's descriptor, since a socket address ends at 108 bytes. */
 int unixsock_listen(int dir_fd, const char *name, int type, struct error *err);
 int unixsock_connect(int dir_fd, const char *path, int type, struct error *err);

@@ -1,12 +1,10 @@
-libsbx_a_SOURCES += \
-	src/launch/channel.c src/launch/channel.h \
-	src/launch/child.c src/launch/child.h \
+lib_liblaunch_a_SOURCES = \
+	src/launch/child.c \
 	src/launch/confine.c \
 	src/launch/dev.c \
 	src/launch/enter.c \
 	src/launch/hooks.c \
 	src/launch/jail.c \
-	src/launch/launch.h \
 	src/launch/mask.c \
 	src/launch/mirrors.c \
 	src/launch/mounts.c \

@@ -1,9 +1,9 @@
 /* What the files of this folder share: the launched process's view of itself, and its steps. */
 #pragma once
 
-#include "launch/channel.h"
 #include "launch/launch.h"
-#include "monitor/notice.h"
+#include "protocol/channel.h"
+#include "protocol/notice.h"
 
 struct child {
 	const struct launch *launch;

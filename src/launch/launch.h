@@ -62,6 +62,12 @@ void launch_abort(struct launch *launch);
 
 void launch_close(struct launch *launch);
 
+/*
+ * Returns the wait() status of the command that ran under our pid 1, which has ended with `status`.
+ * For a caller that holds the other end of monitor_fd as `fd`, in place of a monitor.
+ */
+int launch_command_status(int fd, int status);
+
 /* Runs hooks in the caller's own namespaces, until one fails. */
 int launch_hooks(const struct plan_hooks *hooks, const struct oci_state *state, struct error *err);
 

@@ -76,9 +76,9 @@ static int start_process(struct launch *launch, struct error *err)
 	bool twice = needs_two_forks(launch->plan);
 	AUTO_FD int far_fd = -1, entry_fd = -1, far_entry_fd = -1;
 
-	TRY(channel_open(&launch->channel_fd, &far_fd, err));
+	TRY(unixsock_pair(&launch->channel_fd, &far_fd, err));
 	if (twice)
-		TRY(channel_open(&entry_fd, &far_entry_fd, err));
+		TRY(unixsock_pair(&entry_fd, &far_entry_fd, err));
 
 	launch->pid = process_fork(twice ? 0 : launch->plan->created & CLONE_NEWPID,
 				   launch->cgroup_fd, &launch->pidfd, err);

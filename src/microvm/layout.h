@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "libocispec/arena.h"
+#include "base/arena.h"
 
 #define MICROVM_QEMU "/usr/bin/qemu-system-x86_64"
 #define MICROVM_VIRTIOFSD "/usr/lib/qemu/virtiofsd"

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "monitor/watch.h"
-#include "seccomp/watch.h"
+#include "seccomp/notify.h"
 
 void denial_answer(struct watch *w, int listener_fd)
 {

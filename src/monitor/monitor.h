@@ -6,8 +6,8 @@
 #pragma once
 
 #include "cgroup/cgroup.h"
-#include "monitor/result.h"
-#include "monitor/stream.h"
+#include "kernel/forwarder.h"
+#include "protocol/result.h"
 #include "seccomp/filter.h"
 
 /* A file in the container's folder: we ourselves sent SIGKILL, after some OOM kill that it

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "monitor/monitor.h"
-#include "monitor/notice.h"
+#include "protocol/notice.h"
 
 enum source_kind { SOURCE_PEER, SOURCE_LISTENER, SOURCE_EXEC };
 

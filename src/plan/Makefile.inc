@@ -1,10 +1,9 @@
-libsbx_a_SOURCES += \
-	src/plan/build.c src/plan/build.h \
+lib_libplan_a_SOURCES = \
+	src/plan/build.c \
 	src/plan/devices.c \
 	src/plan/mountopt.c \
 	src/plan/mounts.c \
 	src/plan/namespaces.c \
-	src/plan/plan.h \
 	src/plan/process.c \
-	src/plan/resources.c src/plan/resources.h \
+	src/plan/resources.c \
 	src/plan/resources_v1.c

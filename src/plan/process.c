@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "plan/build.h"
 #include "seccomp/bundle.h"
-#include "seccomp/watch.h"
+#include "seccomp/notify.h"
 
 static int compare_names(const char *a, const char *b)
 {

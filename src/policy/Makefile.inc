@@ -1,11 +1,11 @@
-libsbx_a_SOURCES += \
-	src/policy/devices.c src/policy/devices.h \
-	src/policy/harden.c src/policy/harden.h \
+lib_libpolicy_a_SOURCES = \
+	src/policy/devices.c \
+	src/policy/harden.c \
 	src/policy/harden_mounts.c \
 	src/policy/harden_process.c \
 	src/policy/harden_resources.c \
 	src/policy/harden_storage.c \
 	src/policy/harden_tenants.c \
-	src/policy/policy.c src/policy/policy.h \
+	src/policy/policy.c \
 	src/policy/policy_file.c \
-	src/policy/profile.c src/policy/profile.h
+	src/policy/profile.c

@@ -1,6 +1,6 @@
 #include "policy/devices.h"
 
-#include "libocispec/arena.h"
+#include "base/arena.h"
 
 const struct standard_device standard_devices[STANDARD_DEVICES] = {
 	{ "/dev/null", 1, 3 },   { "/dev/zero", 1, 5 },    { "/dev/full", 1, 7 },

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "egress/egress.h"
-#include "libocispec/schema.h"
+#include "json/schema.h"
 
 enum limit {
 	LIMIT_MEMORY,         /* bytes */

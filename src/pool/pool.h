@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <sys/queue.h>
 
-#include "pool/nursery.h"
+#include "pool/spawner.h"
 
 #define AUTO_POOL __attribute__((cleanup(pool_close)))
 #define POOL_INIT                     \

@@ -11,11 +11,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cgroup/stats.h"
-#include "container/oversight.h"
+#include "container/monitor_client.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
-#include "monitor/notice.h"
 #include "pool/answer.h"
+#include "protocol/notice.h"
 
 enum { QUOTED_BYTES = 400 };
 

@@ -1,6 +1,7 @@
-libsbx_a_SOURCES += \
+lib_libsandbox_a_SOURCES = \
 	src/sandbox/binds.c \
+	src/sandbox/default_config.c \
+	src/sandbox/deterministic.c \
 	src/sandbox/input.c \
-	src/sandbox/repeat.c \
-	src/sandbox/sandbox.c src/sandbox/sandbox.h \
+	src/sandbox/sandbox.c \
 	src/sandbox/view.c

@@ -7,10 +7,10 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "container/example.h"
 #include "isolation/isolation.h"
 #include "kernel/sidechannel.h"
-#include "snapshot/snapshot.h"
+#include "sandbox/default_config.h"
+#include "storage/snapshot.h"
 
 /* For what the profile leaves unset. */
 static const struct limits defaults = {

@@ -1,9 +1,13 @@
-libsbx_a_SOURCES += \
-	src/seccomp/allowlist.c src/seccomp/allowlist.h \
-	src/seccomp/bundle.c src/seccomp/bundle.h \
-	src/seccomp/cache.c src/seccomp/cache.h \
-	src/seccomp/condense.c src/seccomp/condense.h \
-	src/seccomp/filter.c src/seccomp/filter.h \
-	src/seccomp/watch.c src/seccomp/watch.h
+lib_libseccomp_a_SOURCES = \
+	src/seccomp/allowlist.c \
+	src/seccomp/bundle.c \
+	src/seccomp/cache.c \
+	src/seccomp/condense.c \
+	src/seccomp/filter.c \
+	src/seccomp/notify.c
 
-generate_filters_SOURCES += src/seccomp/condense.c
+# The allow-list is compiled at build time.
+nodist_lib_libseccomp_a_SOURCES = filters.c
+CLEANFILES += filters.c
+filters.c: $(FILTER_GENERATOR)
+	$(AM_V_GEN)./$(FILTER_GENERATOR) $(host_cpu) >$@.new && mv $@.new $@

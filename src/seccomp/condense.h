@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "libocispec/arena.h"
+#include "base/arena.h"
 #include "seccomp/filter.h"
 
 /*

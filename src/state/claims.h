@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "libocispec/schema.h"
+#include "json/schema.h"
 
 struct claim {
 	const char *name, *owner;

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "libocispec/schema.h"
+#include "json/schema.h"
 
 enum { IDRANGE_FIRST = 0x70000000, IDRANGE_SIZE = 65536, IDRANGE_COUNT = 4094 };
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
-#include "libocispec/arena.h"
 
 enum { REPORTS_KEPT = 4096, REPORTS_SLOT_BYTES = 16384, REPORTS_MIN_PREFIX = 12 };
 

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "libocispec/schema.h"
+#include "json/schema.h"
 
 #define STORE_RECORD "state.json" /* the first file to be made, and the last to be removed */
 

@@ -1,7 +1,7 @@
 /* linux.seccomp, compiled, and joined with the allow-list. */
 #include "fuzz.h"
 #include "seccomp/bundle.h"
-#include "seccomp/watch.h"
+#include "seccomp/notify.h"
 #include "tests/unit/bpf.h"
 
 static bool passes(uint32_t answer)

@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
+#include "cmd/sbx-microvm/sessions.h"
 #include "fuzz.h"
-#include "microvm/sessions.h"
 
 static void start(struct sessions *all, size_t credit)
 {

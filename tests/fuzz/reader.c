@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "cmd/sbx-egress/parse.h"
 #include "fuzz.h"
-#include "gateway/parse.h"
 
 void fuzz_one(const char *input, size_t size)
 {

@@ -6,13 +6,13 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "checkpoint/criu.h"
 #include "fuzz.h"
-#include "monitor/result.h"
+#include "protocol/result.h"
 #include "seccomp/cache.h"
-#include "snapshot/criu.h"
-#include "snapshot/snapshot.h"
 #include "state/record.h"
 #include "state/reports.h"
+#include "storage/snapshot.h"
 
 static const char *text_of(const char *name)
 {

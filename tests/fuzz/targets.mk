@@ -1,18 +1,19 @@
 # Builds the targets into $(OUT).  Only the code under test is compiled again, with coverage and
-# sanitizers; all else that it calls comes from the library in $(SBX_BUILD).
-TESTED = $(wildcard libocispec/*.c src/egress/*.c src/plan/*.c src/policy/*.c) \
-	src/base/number.c src/base/path.c src/base/text.c src/cgroup/layout.c src/cgroup/stats.c \
-	src/cli/options.c src/kernel/process.c src/monitor/traffic.c src/pool/client.c \
-	src/pool/request.c src/seccomp/bundle.c src/seccomp/cache.c src/seccomp/watch.c \
+# sanitizers; all else that it calls comes from the libraries in $(SBX_BUILD).
+TESTED = $(wildcard libocispec/*.c src/json/*.c src/egress/*.c src/plan/*.c src/policy/*.c) \
+	src/base/arena.c src/base/number.c src/base/path.c src/base/text.c src/cgroup/layout.c src/cgroup/stats.c \
+	src/cmd/sbx-runtime/options.c src/kernel/process.c src/protocol/traffic.c src/pool/client.c \
+	src/pool/request.c src/seccomp/bundle.c src/seccomp/cache.c src/seccomp/notify.c \
 	src/state/record.c src/state/reports.c
-READER = $(wildcard src/gateway/parse*.c)
-GUEST = src/microvm/flow.c src/microvm/link.c src/microvm/sessions.c
+READER = $(wildcard src/cmd/sbx-egress/parse*.c)
+GUEST = src/microvm/flow.c src/microvm/link.c src/cmd/sbx-microvm/sessions.c
 HELPERS = tests/fuzz/fuzz.c tests/fuzz/mutate.c tests/unit/bpf.c tests/unit/ceiling.c \
 	tests/unit/fixture.c tests/unit/scenario.c tests/unit/support.c
 
 FLAGS := $(subst ",\",$(shell cat compile_flags.txt))
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
-LIBS = $(SBX_BUILD)/libsbx.a -lseccomp -lyajl -lcap -lselinux -lmd -lresolv
+LAYERS = $(wildcard $(SBX_BUILD)/lib/*.a)
+LIBS = -Wl,--start-group $(LAYERS) -Wl,--end-group -lseccomp -lyajl -lcap -lselinux -lmd -lresolv
 objects = $(patsubst %.c,$(OUT)/%.o,$(1))
 
 $(call objects,$(TESTED) $(READER) $(GUEST)): CHECKS = -fsanitize=fuzzer-no-link $(SANITIZERS) \
@@ -27,7 +28,7 @@ $(OUT)/%.o: %.c
 	clang $(FLAGS) -gline-tables-only -MMD -MP $(CHECKS) -c -o $@ $<
 
 $(addprefix $(OUT)/,$(TARGETS)): $(OUT)/%: $(OUT)/tests/fuzz/%.o \
-		$(call objects,$(HELPERS) $(TESTED)) $(SBX_BUILD)/libsbx.a
+		$(call objects,$(HELPERS) $(TESTED)) $(LAYERS)
 	clang -fsanitize=fuzzer $(SANITIZERS) -o $@ $(filter %.o,$^) $(LIBS)
 
--include $(wildcard $(OUT)/*/*.d $(OUT)/*/*/*.d)
+-include $(wildcard $(OUT)/*/*.d $(OUT)/*/*/*.d $(OUT)/*/*/*/*.d)

@@ -5,7 +5,7 @@
 #include "base/number.h"
 #include "base/path.h"
 #include "cgroup/stats.h"
-#include "cli/command.h"
+#include "cmd/sbx-runtime/command.h"
 #include "fuzz.h"
 #include "kernel/process.h"
 

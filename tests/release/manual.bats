@@ -54,8 +54,8 @@ rendered() {
 @test "every command and option of the source's tables is in the page and the completions" {
 	local name file commands options
 	rendered sbx-runtime.1 >"$BATS_TEST_TMPDIR/page"
-	commands=$(grep -oP '&command_\K\w+' src/main.c)
-	options=$(grep -ohP '\bFLAG\([^"]*"\K[a-z][a-z0-9-]*' src/main.c src/cli/*.[ch] | sort -u)
+	commands=$(grep -oP '&command_\K\w+' src/cmd/sbx-runtime/main.c)
+	options=$(grep -ohP '\bFLAG\([^"]*"\K[a-z][a-z0-9-]*' src/cmd/sbx-runtime/*.[ch] | sort -u)
 	(($(wc -w <<<"$commands") > 20 && $(wc -w <<<"$options") > 70))
 
 	for file in "$BATS_TEST_TMPDIR/page" "$MANUAL"/{sbx-runtime.bash,_sbx-runtime,sbx-runtime.fish}; do

@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/document.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "base/path.h"
 #include "unit.h"
+#include "json/document.h"
 
 typedef int number_parser(const char *text, uint64_t *value, struct error *error);
 

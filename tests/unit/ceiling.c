@@ -8,7 +8,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/path.h"
-#include "seccomp/watch.h"
+#include "seccomp/notify.h"
 
 static bool is_limited(const struct profile *profile, enum limit kind)
 {

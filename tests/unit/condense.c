@@ -1,7 +1,7 @@
 /* A condensed filter against the one that it was made from. */
 #include "seccomp/condense.h"
 #include "bpf.h"
-#include "seccomp/watch.h"
+#include "seccomp/notify.h"
 
 enum { LOAD = BPF_LD | BPF_W | BPF_ABS, RETURN = BPF_RET | BPF_K };
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "egress/judge.h"
-#include "monitor/result.h"
+#include "egress/decide.h"
+#include "protocol/result.h"
 #include "unit.h"
 
 /* Rules are separated by blanks, and those that begin with "!" deny. */

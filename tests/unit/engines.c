@@ -2,10 +2,10 @@
 #include <glob.h>
 #include <stdlib.h>
 
-#include "base/document.h"
 #include "bpf.h"
 #include "fixture.h"
 #include "seccomp/bundle.h"
+#include "json/document.h"
 
 static void for_each_file(const char *suffix, void (*check)(const char *path))
 {

@@ -8,12 +8,12 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "checkpoint/criu.h"
 #include "fixture.h"
 #include "seccomp/cache.h"
-#include "snapshot/criu.h"
-#include "snapshot/snapshot.h"
 #include "state/record.h"
 #include "state/reports.h"
+#include "storage/snapshot.h"
 
 static struct file_text text_of(int dir_fd, const char *path)
 {

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
-#include "microvm/sessions.h"
+#include "cmd/sbx-microvm/sessions.h"
 #include "unit.h"
 
 /* A host with session 0 running.  The test holds the guest's port and the streams' far ends. */

@@ -1,7 +1,7 @@
 /* libocispec's field tables, and the walkers over them. */
-#include "base/document.h"
 #include "fixture.h"
 #include "libocispec/state.h"
+#include "json/document.h"
 
 static const struct json_node *member_of(const struct json_node *object, const char *key)
 {

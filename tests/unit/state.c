@@ -2,11 +2,11 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/document.h"
 #include "base/file.h"
 #include "fixture.h"
 #include "state/record.h"
 #include "state/store.h"
+#include "json/document.h"
 
 TEST(store_ids)
 {

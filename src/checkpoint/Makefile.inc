@@ -1,0 +1,4 @@
+lib_libcheckpoint_a_SOURCES = \
+	src/checkpoint/checkpoint.c \
+	src/checkpoint/criu.c \
+	src/checkpoint/restore.c

@@ -1,0 +1,279 @@
+/*
+ * CRIU brings back the processes' own credentials and filters, and their mounts.  All that lies
+ * around them is made anew under the present profile: the cgroup, its limits and device filter,
+ * the network, and the sources of binds.
+ */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/number.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "checkpoint/checkpoint.h"
+#include "kernel/inroot.h"
+#include "kernel/netlink.h"
+#include "kernel/process.h"
+#include "kernel/procfs.h"
+#include "kernel/sidechannel.h"
+
+enum { FIRST_STREAM_FD = 3 };
+
+/* What CRIU's process needs.  `stage` is a directory that it covers, in its own namespace. */
+struct surroundings {
+	const struct launch *launch;
+	const char *stage;
+	LIST(struct plan_mount) mounts; /* each from its source to its name on the stage */
+};
+
+/* For limits that CRIU brings back as they were: rlimits, and the options of a tmpfs. */
+static bool exceeds(const struct profile *saved, const struct profile *ceiling, enum limit kind)
+{
+	uint64_t before = saved->max_limits.of[kind], now = ceiling->max_limits.of[kind];
+
+	return (profile_limit(ceiling, kind, 0) && !profile_limit(saved, kind, 0)) ||
+	       limit_lower(before, now) != before;
+}
+
+static const char *excess_of(const struct profile *saved, const struct profile *ceiling)
+{
+	if (!ceiling->hardened)
+		return NULL;
+	if (!saved->hardened)
+		return "less hardening";
+	if (saved->capabilities & ~ceiling->capabilities)
+		return "more capabilities";
+	if (saved->allow & ~ceiling->allow)
+		return "more system calls";
+	if (exceeds(saved, ceiling, LIMIT_FILES))
+		return "more open files";
+	if (exceeds(saved, ceiling, LIMIT_DISK) || exceeds(saved, ceiling, LIMIT_INODES))
+		return "more disk";
+	return ceiling->root == ROOT_READ_ONLY && saved->root != ROOT_READ_ONLY ?
+		       "more to write to" :
+		       NULL;
+}
+
+struct restoration {
+	struct restorer restorer;
+	const struct criu_options *options;
+	struct criu_manifest manifest;
+};
+
+static int restore_check(struct restorer *self, const struct runtime *rt,
+			 const struct preparation *prep, bool detach, struct error *err)
+{
+	struct restoration *r = (struct restoration *)self;
+	struct criu_manifest *manifest = &r->manifest;
+
+	TRY(criu_load_manifest(rt->arena, r->options->image_path, manifest, err));
+	TRY(checkpoint_check(&prep->config, &prep->profile, err));
+
+	const char *excess = excess_of(&manifest->profile, &prep->profile);
+	if (excess)
+		return error_set(
+			err, EPERM,
+			"the checkpoint was made under the profile \"%s\", with %s than \"%s\" allows; "
+			"restore it under that one",
+			manifest->profile.name, excess, prep->profile.name);
+	if (manifest->foreground && detach)
+		return error_set(
+			err, EINVAL,
+			"the container ran in the foreground and dies with its parent; leave --detach out");
+	return 0;
+}
+
+static int enter_network(const struct launch *launch, struct error *err)
+{
+	const struct plan *plan = launch->plan;
+
+	AUTO_FD int proc_fd = procfs_open(err);
+	TRY(proc_fd);
+	TRY(namespace_join(launch->namespaces, plan->joined & CLONE_NEWNET, err));
+	TRY(namespace_unshare(plan->created & CLONE_NEWNET, err));
+	LIST_EACH(sysctl, plan->sysctls)
+		if (text_starts(sysctl->key, "sys/net/"))
+			TRY(procfs_write(proc_fd, sysctl->key, sysctl->value, err));
+	if (!(plan->created & CLONE_NEWNET))
+		return 0;
+
+	AUTO_FD int netlink_fd = netlink_open(err);
+	return netlink_fd < 0 ? netlink_fd : netlink_loopback_up(netlink_fd, err);
+}
+
+static int stage_mount(const struct plan *plan, const struct plan_mount *mount, int stage_fd,
+		       struct error *err)
+{
+	struct stat st;
+
+	AUTO_FD int tree_fd = launch_copy_source(plan, mount, err);
+	TRY(tree_fd);
+	TRY(mount_set_attrs(tree_fd, mount->tree_attrs, true, err));
+	TRY(mount_set_attrs(tree_fd, mount->attrs, false, err));
+	if (fstat(tree_fd, &st) < 0)
+		return error_sys(err, "stat %s", mount->source);
+	AUTO_FD int place_fd = inroot_make(stage_fd, mount->destination,
+					   S_ISDIR(st.st_mode) ? S_IFDIR | 0700 : S_IFREG, err);
+	return place_fd < 0 ? place_fd : mount_attach(tree_fd, place_fd, err);
+}
+
+/* CRIU may leave a mount with the flags of its source, so each source is a copy with the right
+ * ones. */
+static int stage_mounts(const struct surroundings *s, struct error *err)
+{
+	AUTO_FD int top_fd = open("/", O_PATH | O_CLOEXEC);
+	TRY(mount_set_propagation(top_fd, MS_SLAVE | MS_REC, err));
+
+	AUTO_FD int place_fd = open(s->stage, O_PATH | O_CLOEXEC);
+	AUTO_FD int stage_fd = mount_new("tmpfs", "stage", NULL, 0, err);
+	TRY(stage_fd);
+	TRY(mount_attach(stage_fd, place_fd, err));
+	LIST_EACH(mount, s->mounts)
+		TRY(stage_mount(s->launch->plan, mount, stage_fd, err));
+	return 0;
+}
+
+/* In CRIU's own process, from which the restored ones inherit all this. */
+static int surround(const void *context, struct error *err)
+{
+	const struct surroundings *s = context;
+	const struct launch *launch = s->launch;
+	const struct plan_process *process = &launch->plan->process;
+
+	if (file_write_small(launch->cgroup_fd, "cgroup.procs", "0") < 0)
+		return error_sys(err, "join the container's cgroup");
+	TRY(cgroup_join_v1(launch->cgroup, err));
+	TRY(namespace_unshare(CLONE_NEWNS | (launch->plan->created & CLONE_NEWCGROUP), err));
+	TRY(enter_network(launch, err));
+	if (process->own_cores)
+		TRY(sidechannel_own_cores(0, err));
+	if (process->limit_speculation)
+		TRY(sidechannel_limit_speculation(err));
+	if (process->new_keyring)
+		TRY(tuning_new_keyring(err));
+	return stage_mounts(s, err);
+}
+
+static struct plan_mount mount_for(const struct launch *launch, const struct criu_mount *wanted)
+{
+	struct plan_mount found = { PLAN_BIND };
+	struct mount_attrs cgroup_attrs = MOUNT_READ_ONLY;
+
+	if (wanted->kind == CRIU_MASK)
+		found = (struct plan_mount){ PLAN_BIND, .source = "/dev/null",
+					     .attrs = MOUNT_READ_ONLY };
+	LIST_EACH(mount, launch->plan->rootfs.mounts) {
+		if (wanted->kind == CRIU_BIND && mount->kind == PLAN_BIND &&
+		    text_equal(mount->destination, wanted->name))
+			found = *mount;
+		if (mount->kind == PLAN_CGROUPS)
+			cgroup_attrs = mount->attrs;
+	}
+	LIST_EACH(dir, launch->cgroup->dirs)
+		if (wanted->kind == CRIU_CGROUP && dir->joined &&
+		    text_equal(dir->controllers, wanted->name))
+			found = (struct plan_mount){ PLAN_BIND, .source = dir->path,
+						     .attrs = cgroup_attrs };
+	return found;
+}
+
+static int add_mounts(struct surroundings *s, const struct criu_manifest *manifest,
+		      string_list *argv, struct error *err)
+{
+	const struct plan_rootfs *rootfs = &s->launch->plan->rootfs;
+	struct arena *arena = s->launch->arena;
+
+	LIST_EACH(saved, manifest->mounts) {
+		struct plan_mount *mount = LIST_PUSH(arena, &s->mounts);
+
+		*mount = mount_for(s->launch, saved);
+		if (!mount->source)
+			return error_set(
+				err, ENOENT,
+				"the checkpoint had the %s %s, and this container does not",
+				saved->kind == CRIU_BIND ? "bind" : "cgroup", saved->name ?: "v2");
+		mount->destination = arena_printf(arena, "m%td", saved - manifest->mounts.items);
+		criu_add(arena, argv, "--external=mnt[%s]:%s/%s", mount->destination, s->stage,
+			 mount->destination);
+	}
+
+	struct plan_mount *root = LIST_PUSH(arena, &s->mounts);
+	*root = rootfs->tree;
+	root->destination = "root";
+	root->attrs.set = rootfs->readonly ? MOUNT_ATTR_RDONLY : 0;
+	criu_add(arena, argv, "--root=%s/root", s->stage);
+	/* The newer engine wants one source that holds all the slaves of a host's mount. */
+	criu_add(arena, argv, "--mntns-compat-mode");
+	return 0;
+}
+
+static int limit_first(struct launch *launch, struct error *err)
+{
+	TRY(cgroup_require(launch->cgroup, err));
+	TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, NULL, err));
+	TRY(launch->devices_fd = devices_load(&launch->plan->device_rules, NULL, err));
+	TRY(devices_attach(launch->cgroup_fd, launch->devices_fd, err));
+	return cgroup_apply_late(launch->cgroup, &launch->plan->settings, err);
+}
+
+static int find_init(const char *pid_file, struct launch *launch, struct error *err)
+{
+	char text[32];
+	uint64_t pid = 0;
+
+	file_read_small(AT_FDCWD, pid_file, text, sizeof text);
+	unlink(pid_file);
+	if (number_parse(text, INT32_MAX, &pid, err) < 0)
+		return error_wrap(err, "the pid from CRIU");
+	launch->pid = (pid_t)pid;
+	if (launch->plan->sealed_network)
+		launch->sealed_network = namespace_inode_of(launch->pid, CLONE_NEWNET);
+	TRY(launch->pidfd = process_open(launch->pid, err));
+	return 0;
+}
+
+static int restore_processes(struct restorer *self, const struct container *c,
+			     struct launch *launch, struct error *err)
+{
+	const struct criu_options *options = ((struct restoration *)self)->options;
+	const struct criu_manifest *manifest = &((struct restoration *)self)->manifest;
+	struct arena *arena = c->rt->arena;
+	string_list argv = criu_begin(arena, "restore", options);
+	const char *pid_file = arena_printf(arena, "%s/restore.pid", options->work_path);
+
+	int passed[] = { STDIN_FILENO,
+			 launch->stream_fds[0] < 0 ? STDOUT_FILENO : launch->stream_fds[0],
+			 launch->stream_fds[1] < 0 ? STDERR_FILENO : launch->stream_fds[1] };
+
+	/* As a sibling of CRIU, init is our child, as it is after `create`. */
+	unlink(pid_file);
+	criu_add(arena, &argv, "--restore-detached");
+	criu_add(arena, &argv, "--restore-sibling");
+	criu_add(arena, &argv, "--pidfile=%s", pid_file);
+	AUTO_FREE char *stage = realpath(path_from(arena, c->rt->root, c->id), NULL);
+	struct surroundings s = { launch, stage };
+	if (!stage)
+		return error_sys(err, "open the container's state");
+	TRY(add_mounts(&s, manifest, &argv, err));
+	for (int i = 0; i < 3 && (size_t)i < manifest->streams.count; i++)
+		if (*manifest->streams.items[i])
+			criu_add(arena, &argv, "--inherit-fd=fd[%d]:%s", FIRST_STREAM_FD + i,
+				 manifest->streams.items[i]);
+
+	TRY(limit_first(launch, err));
+	struct spawn spawn = { .passed_fds = passed,
+			       .passed_count = COUNT_OF(passed),
+			       .enter = surround,
+			       .context = &s };
+	TRY(criu_run(arena, &argv, options, spawn, err));
+	return find_init(pid_file, launch, err);
+}
+
+struct restorer *checkpoint_restorer(struct arena *arena, const struct criu_options *options)
+{
+	struct restoration *r = ARENA_NEW(arena, struct restoration);
+
+	*r = (struct restoration){ { restore_check, restore_processes }, options };
+	return &r->restorer;
+}

@@ -1,0 +1,51 @@
+/* Giving up privilege, before the first byte of the workload's arrives. */
+#include <grp.h>
+#include <seccomp.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "cmd/sbx-egress/gateway.h"
+#include "kernel/fds.h"
+
+enum { NOBODY = 65534 };
+
+/* Without root we stay the caller, and in a user namespace that maps no such user, its root. */
+int confine_user(struct error *err)
+{
+	if (geteuid() == 0 &&
+	    ((setgroups(0, NULL) < 0 && errno != EPERM) ||
+	     ((setresgid(NOBODY, NOBODY, NOBODY) < 0 || setresuid(NOBODY, NOBODY, NOBODY) < 0) &&
+	      errno != EINVAL)))
+		return error_sys(err, "become user %d", NOBODY);
+
+	cap_t none = cap_init();
+	int result = cap_set_proc(none);
+	cap_free(none);
+	if (result < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || chdir("/") < 0)
+		return error_sys(err, "give up privilege");
+	return 0;
+}
+
+int confine_reader(int fd, struct error *err)
+{
+	static const int calls[] = {
+		SCMP_SYS(read),      SCMP_SYS(write),         SCMP_SYS(brk),
+		SCMP_SYS(mmap),      SCMP_SYS(munmap),        SCMP_SYS(mremap),
+		SCMP_SYS(madvise),   SCMP_SYS(futex),         SCMP_SYS(getpid),
+		SCMP_SYS(getrandom), SCMP_SYS(clock_gettime), SCMP_SYS(exit_group),
+	};
+
+	TRY(fds_close_from(0, &fd, 1, err));
+	TRY(confine_user(err));
+
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int result = filter ? 0 : -ENOMEM;
+	ARRAY_EACH(call, calls)
+		result = result ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, *call, 0);
+	result = result ?: seccomp_load(filter);
+	seccomp_release(filter);
+	errno = -result;
+	return result < 0 ? error_sys(err, "confine the reader") : 0;
+}

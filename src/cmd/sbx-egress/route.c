@@ -1,0 +1,72 @@
+/* From the address that the workload asked for to the ones that we may connect to. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cmd/sbx-egress/gateway.h"
+
+static enum decision vet(const struct gateway *g, const struct addresses *resolved,
+			 struct route *route)
+{
+	enum decision refusal = DECISION_PORT;
+
+	for (size_t i = 0; i < resolved->count; i++) {
+		const struct address *address = &resolved->items[i];
+		bool listed;
+		enum decision decision = egress_decide_resolved(
+			&g->rules, address, rtnetlink_is_own(address), route->service, &listed);
+
+		if (decision == DECISION_ALLOWED)
+			route->addresses.items[route->addresses.count++] = *address;
+		else
+			refusal = decision;
+	}
+	return route->addresses.count ? DECISION_ALLOWED : refusal;
+}
+
+enum decision route_find(struct gateway *g, int protocol, struct endpoint wanted,
+			 struct route *route)
+{
+	struct addresses resolved;
+	const char *name = names_recall(g, &wanted.address, &resolved);
+	enum decision decision;
+	bool listed;
+
+	*route = (struct route){ { protocol, wanted.port }, name != NULL };
+	if (name) {
+		snprintf(route->host, sizeof route->host, "%s", name);
+		route->proxied = g->rules.proxy_host;
+		decision = egress_decide_name(&g->rules, name, route->service, &listed);
+		return decision || (route->proxied && listed) ? decision : vet(g, &resolved, route);
+	}
+
+	address_text(&wanted.address, route->host);
+	if (names_is_stand_in(&wanted.address))
+		return DECISION_UNLISTED;
+	decision =
+		egress_decide_address(&g->rules, &wanted.address, rtnetlink_is_own(&wanted.address),
+				      route->service, &listed);
+	route->addresses = (struct addresses){ { wanted.address }, 1 };
+	route->proxied = g->rules.proxy_host && !listed;
+	return decision;
+}
+
+void route_report(const struct route *route, enum decision decision, uint64_t sent,
+		  uint64_t received)
+{
+	struct egress_event event;
+	size_t length = strlen(route->host), room = sizeof event.host - 1;
+
+	memset(&event, 0, sizeof event);
+	event.decision = (uint8_t)decision;
+	event.protocol = (uint8_t)route->service.protocol;
+	event.port = route->service.port;
+	event.sent = sent;
+	event.received = received;
+	if (length <= room)
+		memcpy(event.host, route->host, length);
+	else
+		memset(memcpy(event.host, route->host + length - room, room), '.', 3);
+
+	/* If the monitor is gone, the loop ends next. */
+	gateway_send_event(GATEWAY_MONITOR_FD, &event, &(struct error){ 0 });
+}

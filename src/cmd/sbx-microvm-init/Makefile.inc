@@ -1,0 +1,7 @@
+pkglibexec_PROGRAMS += sbx-microvm-init
+sbx_microvm_init_SOURCES = \
+	src/cmd/sbx-microvm-init/boot.c \
+	src/cmd/sbx-microvm-init/main.c \
+	src/cmd/sbx-microvm-init/workload.c
+sbx_microvm_init_LDFLAGS = $(STATIC_LDFLAGS)
+sbx_microvm_init_LDADD = $(STATIC_LDADD)

@@ -1,0 +1,84 @@
+/* Starting the engines, each with no more privilege than it needs. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "cmd/sbx-microvm/runner.h"
+#include "kernel/creds.h"
+#include "kernel/fds.h"
+#include "kernel/process.h"
+#include "kernel/unixsock.h"
+#include "microvm/layout.h"
+#include "plan/plan.h"
+
+enum { NOBODY = 65534 };
+
+int runner_confine(struct error *err)
+{
+	const struct creds nobody = { NOBODY, NOBODY };
+	int death_signal = 0;
+
+	prctl(PR_GET_PDEATHSIG, &death_signal, 0, 0, 0); /* a change of user clears it */
+	TRY(creds_assume(&nobody, 0, err));
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
+	    prctl(PR_SET_PDEATHSIG, death_signal, 0, 0, 0) < 0)
+		return error_sys(err, "give up privilege");
+	return filter_load(&filter_builtin[0], err);
+}
+
+static int become(const char *const *argv, int output_fd, const int *fds, size_t count,
+		  struct error *err)
+{
+	if (dup2(output_fd, STDOUT_FILENO) < 0 || dup2(output_fd, STDERR_FILENO) < 0 ||
+	    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 ||
+	    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+		return error_sys(err, "prepare for %s", argv[0]);
+	TRY(fds_close_from(STDERR_FILENO + 1, fds, count, err));
+	for (size_t i = 0; i < count; i++)
+		fcntl(fds[i], F_SETFD, 0);
+	process_reset_signals();
+	execve(argv[0], (char *const *)argv, (char *[]){ NULL });
+	return error_sys(err, "run %s", argv[0]);
+}
+
+pid_t runner_spawn(const char *const *argv, int output_fd, const int *fds, size_t count,
+		   struct error *err)
+{
+	pid_t pid = fork();
+
+	if (pid == 0) {
+		become(argv, output_fd, fds, count, err);
+		dprintf(output_fd, "%s\n", err->text);
+		_exit(RUNNER_NOT_EXECUTABLE);
+	}
+	return pid < 0 ? error_sys(err, "start %s", argv[0]) : pid;
+}
+
+/*
+ * virtiofsd makes files in the name of the guest's users, and so stays root of the jail.  It
+ * confines itself: to the guest's root, to the capabilities for that work, and by its own filter.
+ */
+int runner_serve_files(struct arena *arena, int output_fd, pid_t *pid, struct error *err)
+{
+	AUTO_FD int dir_fd = open(RUNNER_SOCKET_DIR, O_PATH | O_CLOEXEC);
+	AUTO_FD int listener_fd = unixsock_listen(dir_fd, "files", SOCK_STREAM, err);
+	TRY(listener_fd);
+	AUTO_FD int fd = unixsock_connect(dir_fd, "files", SOCK_STREAM, err);
+	TRY(fd);
+	unlinkat(dir_fd, "files", 0);
+
+	const char *argv[] = {
+		MICROVM_VIRTIOFSD,
+		arena_printf(arena, "--fd=%d", listener_fd),
+		"--rlimit-nofile=0",
+		arena_printf(arena, "-osource=%s", JAIL_GUEST),
+		"-osandbox=chroot,modcaps=-mknod:-setfcap:-fsetid,log_level=warn",
+		"-oannounce_submounts", /* else files on two mounts could share an inode number */
+		NULL,
+	};
+	TRY(*pid = runner_spawn(argv, output_fd, &listener_fd, 1, err));
+	return fd_take(&fd);
+}

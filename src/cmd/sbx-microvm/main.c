@@ -1,0 +1,126 @@
+/* sbx-microvm: a runner as in isolation/job.h, and for prepare-microvm `save DIR SIZE`. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "cmd/sbx-microvm/runner.h"
+#include "kernel/unixsock.h"
+#include "microvm/layout.h"
+
+enum { HUB_TIMEOUT_MS = 20000 };
+
+/* Returns our socket to it. */
+static int start_hub(uint64_t memory_limit, struct error *err)
+{
+	AUTO_FD int dir_fd = open(RUNNER_SOCKET_DIR, O_PATH | O_CLOEXEC);
+	int fds[2];
+
+	umask(077); /* an exec connects while it is root, and QEMU cannot */
+	AUTO_FD int listener_fd = unixsock_listen(dir_fd, RUNNER_SOCKET, SOCK_SEQPACKET, err);
+	TRY(listener_fd);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds) < 0)
+		return error_sys(err, "make a socket for the hub");
+
+	pid_t pid = fork();
+	close(fds[pid != 0]);
+	if (pid == 0)
+		hub_main(fds[1], listener_fd, memory_limit);
+	return pid < 0 ? error_sys(err, "start the hub") : fds[0];
+}
+
+/*
+ * The verdict, and an engine's "OOMKilled", come from the jail's cgroup, which does not see the
+ * limits inside the guest.  So a limit that was hit there is hit once more out here.  That gives a
+ * lying guest nothing that it could not have by using the memory itself.
+ */
+static void hit_memory_limit(uint64_t limit)
+{
+	pid_t pid = fork();
+
+	if (pid == 0) {
+		for (uint64_t used = 0; used < limit + MICROVM_MEMORY_OVERHEAD; used += 16 << 20) {
+			char *block = mmap(NULL, 16 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+					   -1, 0);
+			if (block != MAP_FAILED)
+				memset(block, 1, 16 << 20);
+		}
+		_exit(0);
+	}
+	waitpid(pid, NULL, 0);
+}
+
+/* A child counts until it is reaped. */
+static void hit_pids_limit(void)
+{
+	pid_t pid = 1;
+
+	for (int count = 0; count < MICROVM_PIDS && pid > 0; count++)
+		if ((pid = fork()) == 0)
+			_exit(0);
+}
+
+/* The container may have been started only this moment. */
+static int find_hub(struct error *err)
+{
+	struct backoff backoff = { 0 };
+
+	do {
+		int fd = unixsock_connect(AT_FDCWD, RUNNER_SOCKET_DIR "/" RUNNER_SOCKET,
+					  SOCK_SEQPACKET, err);
+		if (fd >= 0)
+			return fd;
+	} while (backoff_wait(&backoff, HUB_TIMEOUT_MS));
+	return error_add(err, "the VM is not running; start the container first");
+}
+
+static int run(int argc, char **argv, struct frame_exit *exit, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct runner_spec job;
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	TRY(runner_load_spec(&arena, argc, argv, &job, err));
+
+	uint64_t memory_limit = (uint64_t)MAX(job.config.os.resources.memory.limit.value, 0);
+	AUTO_FD int hub_fd = job.exec ? find_hub(err) : start_hub(memory_limit, err);
+	TRY(hub_fd);
+	TRY(runner_confine(err));
+	TRY(client_attend(&arena, hub_fd, &job, exit, err));
+	if (*exit->text)
+		return error_set(err, EIO, "%s", exit->text);
+	if (!job.exec && exit->hits & EXIT_HIT_MEMORY && memory_limit)
+		hit_memory_limit(memory_limit);
+	if (!job.exec && exit->hits & EXIT_HIT_PIDS)
+		hit_pids_limit();
+	return 0;
+}
+
+static int save(const char *dir, const char *size, struct error *err)
+{
+	uint64_t memory_limit;
+
+	signal(SIGPIPE, SIG_IGN);
+	TRY(number_parse_size(size, &memory_limit, err));
+	return runner_save(dir, memory_limit, err);
+}
+
+int main(int argc, char **argv)
+{
+	bool saving = argc == 4 && text_equal(argv[1], "save");
+	struct frame_exit exit = { 0 };
+	struct error err;
+
+	if ((saving ? save(argv[2], argv[3], &err) : run(argc, argv, &exit, &err)) < 0)
+		runner_fail(exit.code ?: RUNNER_NO_BACKEND, &err);
+	runner_exit(exit.signal ?: W_EXITCODE(exit.code, 0));
+}

@@ -1,0 +1,156 @@
+/* exec. */
+#include "base/number.h"
+#include "base/text.h"
+#include "cmd/sbx-runtime/command.h"
+#include "json/document.h"
+
+struct options {
+	struct exec_request request;
+	const char *file, *cwd, *user, *label, *apparmor, *preserve_fds, *timeout, *memory;
+	string_list env, groups, caps;
+	bool tty, no_new_privs;
+};
+
+/* clang-format off */
+static const struct flag flags[] = {
+	FLAG(options, file, "process", 'p', "FILE", "the process as JSON, in place of COMMAND"),
+	FLAG(options, timeout, "timeout", 0, "SECONDS", "kill it and all that it started, after this"),
+	FLAG(options, memory, "memory", 0, "SIZE", "a memory limit of its own"),
+	FLAG(options, cwd, "cwd", 0, "DIR", "its working directory"),
+	FLAG(options, env, "env", 'e', "NAME=VALUE", "set a variable; may be repeated"),
+	FLAG(options, tty, "tty", 't', NULL, "give it a terminal"),
+	FLAG(options, user, "user", 'u', "UID[:GID]", "run as this user"),
+	FLAG(options, groups, "additional-gids", 'g', "GID", "add a group; may be repeated"),
+	FLAG(options, caps, "cap", 'c', "NAME", "add a capability, if the profile allows it"),
+	FLAG(options, no_new_privs, "no-new-privs", 0, NULL, "set no_new_privs"),
+	FLAG(options, label, "process-label", 0, "LABEL", "its SELinux label"),
+	FLAG(options, apparmor, "apparmor", 0, "PROFILE", "its AppArmor profile"),
+	FLAG(options, request.attachment.detach, "detach", 'd', NULL, "return once it runs"),
+	FLAG(options, request.attachment.console_socket, "console-socket", 0, "PATH",
+	     "send the terminal's master to this socket"),
+	FLAG(options, request.attachment.pidfd_socket, "pidfd-socket", 0, "PATH",
+	     "send a pidfd of the process to this socket"),
+	FLAG(options, request.attachment.pid_file, "pid-file", 0, "FILE", "write its pid here"),
+	FLAG(options, preserve_fds, "preserve-fds", 0, "N", "pass on N more descriptors, from 3 up"),
+	FLAG(options, request.sub_cgroup, "cgroup", 0, "PATH", "run in this cgroup of the container's"),
+	FLAG(options, request.ignore_paused, "ignore-paused", 0, NULL, "wait in a paused container"),
+	{ 0 },
+};
+/* clang-format on */
+
+static int parse_id(const char *option, const char *text, uint32_t *id, struct error *err)
+{
+	uint64_t value = 0;
+
+	if (number_parse(text, OCI_MAX_ID, &value, err) < 0)
+		return error_wrap(err, "%s", option);
+	*id = (uint32_t)value;
+	return 0;
+}
+
+static int set_user(struct arena *arena, const struct options *options, struct oci_user *user,
+		    struct error *err)
+{
+	if (options->user) {
+		char *gid = arena_printf(arena, "%s", options->user);
+
+		TRY(parse_id("--user", strsep(&gid, ":"), &user->uid, err));
+		if (gid)
+			TRY(parse_id("--user", gid, &user->gid, err));
+	}
+	LIST_EACH(group, options->groups)
+		TRY(parse_id("--additional-gids", *group, LIST_PUSH(arena, &user->additional_gids),
+			     err));
+	return 0;
+}
+
+/* Never inheritable, which would let a file's own capabilities use it (CVE-2022-29162). */
+static void add_caps(struct arena *arena, const string_list *names, struct oci_process *process)
+{
+	struct oci_capabilities *caps = ARENA_NEW(arena, struct oci_capabilities);
+
+	if (process->capabilities)
+		*caps = *process->capabilities;
+	process->capabilities = caps;
+	LIST_EACH(name, *names) {
+		*LIST_PUSH(arena, &caps->bounding) = *name;
+		*LIST_PUSH(arena, &caps->permitted) = *name;
+		*LIST_PUSH(arena, &caps->effective) = *name;
+	}
+}
+
+static int process_from_flags(const struct invocation *call, const struct container *c,
+			      struct oci_process *process, struct error *err)
+{
+	const struct options *options = call->options;
+	struct arena *arena = call->rt->arena;
+	size_t first =
+		call->operands.count > 1 && text_equal(call->operands.items[1], "--") ? 2 : 1;
+
+	if (call->operands.count <= first || !c->record.config.process)
+		return error_set(err, EINVAL, "expected a COMMAND after the ID, or --process");
+	if (options->cwd && options->cwd[0] != '/')
+		return error_set(err, EINVAL, "--cwd: expected an absolute path");
+
+	*process = *c->record.config.process;
+	process->args = (string_list){ call->operands.items + first, call->operands.count - first };
+	process->terminal = options->tty;
+	process->console_size = (struct oci_box){ 0 };
+	process->cwd = options->cwd ?: process->cwd;
+	process->selinux_label = options->label;
+	process->apparmor_profile = options->apparmor;
+	process->no_new_privileges = options->no_new_privs;
+	LIST_EACH(variable, options->env) {
+		if (oci_check_variable(variable))
+			return error_set(err, EINVAL, "--env \"%.64s\": expected NAME=value",
+					 *variable);
+		*LIST_PUSH(arena, &process->env) = *variable;
+	}
+	add_caps(arena, &options->caps, process);
+	return set_user(arena, options, &process->user, err);
+}
+
+static int exec(struct invocation *call, struct error *err)
+{
+	AUTO_CONTAINER struct container c = CONTAINER_INIT;
+	struct options *options = call->options;
+	struct exec_request *request = &options->request;
+
+	TRY(options_preserved_fds(options->preserve_fds, &request->preserved_fds, err));
+	if (options->timeout &&
+	    limit_parse(LIMIT_EXEC_TIMEOUT, options->timeout, &request->timeout_ms, err) < 0)
+		return error_wrap(err, "--timeout");
+	if (options->memory &&
+	    limit_parse(LIMIT_EXEC_MEMORY, options->memory, &request->memory, err) < 0)
+		return error_wrap(err, "--memory");
+	if (options->file) {
+		TRY(document_load(call->rt->arena, options->file, &oci_process_schema,
+				  &request->process, err));
+		request->process.terminal |= options->tty;
+	}
+	if (text_equal(request->sub_cgroup, "/") || text_equal(request->sub_cgroup, ""))
+		request->sub_cgroup = NULL;
+	else if (request->sub_cgroup)
+		request->sub_cgroup += strspn(request->sub_cgroup, "/");
+
+	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_CHANGE, &c, err));
+	if (!options->file)
+		TRY(process_from_flags(call, &c, &request->process, err));
+	return container_exec(&c, request, err);
+}
+
+const struct command command_exec = {
+	"exec",
+	"ID [COMMAND...]",
+	"Run another program in a container, under the same profile",
+	.details =
+		"The exit status is the program's, 128+N for signal N, or 255 if it did not start.",
+	.flags = flags,
+	.options_size = sizeof(struct options),
+	.min_operands = 1,
+	.max_operands = ANY_NUMBER,
+	.ends_at_operand = true,
+	.enters = true,
+	.failure_status = 255,
+	.run = exec,
+};

@@ -1,0 +1,178 @@
+/* serve and batch. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "cmd/sbx-runtime/command.h"
+#include "pool/service.h"
+
+enum { USUAL_WARM = 4, JOBS_FOR_EACH_CPU = 4, REDRAW_MS = 100 };
+
+struct options {
+	struct recipe recipe;
+	const char *socket, *warm, *jobs;
+	bool until_eof;
+};
+
+#define SANDBOX(member, ...) FLAG(options, recipe.sandbox.member, __VA_ARGS__)
+
+/* clang-format off */
+#define POOL_FLAGS                                                                                \
+	FLAG(options, recipe.preloads, "preload", 0, "MODULE,...",                                \
+	     "import these ahead of each request; node:NAME for Node"),                           \
+	SANDBOX(rootfs, "rootfs", 0, "DIR", "an image, in place of the host's programs"),         \
+	SANDBOX(from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),           \
+	SANDBOX(ro_binds, "ro-bind", 0, "SRC:DST", "share a file or folder, read-only"),          \
+	SANDBOX(allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),          \
+	SANDBOX(deny, "deny", 0, "DESTINATION", "an exception to those"),                         \
+	SANDBOX(env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),             \
+	SANDBOX(deterministic, "deterministic", 0, NULL,                                          \
+		"fix addresses, hash seeds, time zone and CPU count"),                            \
+	SANDBOX(limits[LIMIT_CPU_TIME], "cpu-time", 0, "SECONDS", "CPU time for each request"),   \
+	SANDBOX(limits[LIMIT_CPUS], "cpus", 0, "N", "CPUs' worth of time for each (default 1)"),  \
+	SANDBOX(limits[LIMIT_PIDS], "pids", 0, "N", "processes and threads (default 512)"),       \
+	SANDBOX(limits[LIMIT_OUTPUT], "max-output", 0, "SIZE", "on each stream (default 10MiB)"), \
+	SANDBOX(limits[LIMIT_DISK], "disk", 0, "SIZE", "in /sandbox and /tmp (default 64MiB)")
+
+static const struct flag serve_flags[] = {
+	FLAG(options, socket, "socket", 0, "PATH", "where to listen (required)"),
+	FLAG(options, warm, "warm", 0, "N", "sandboxes kept ready for each language (default 4)"),
+	FLAG(options, jobs, "jobs", 'j', "N", "requests that run at once (default: 4 for each CPU)"),
+	FLAG(options, until_eof, "until-eof", 0, NULL, "end when the pipe on standard input closes"),
+	POOL_FLAGS,
+	{ 0 },
+};
+
+static const struct flag batch_flags[] = {
+	FLAG(options, jobs, "jobs", 'j', "N", "requests that run at once (default: 1 for each CPU)"),
+	POOL_FLAGS,
+	{ 0 },
+};
+/* clang-format on */
+
+static int read_count(const char *option, const char *text, size_t usual, size_t least, size_t most,
+		      size_t *count, struct error *err)
+{
+	uint64_t value = MIN(usual, most);
+
+	if (text && (number_parse(text, most, &value, err) < 0 || value < least))
+		return error_set(err, EINVAL, "--%s: expected a whole number from %zu to %zu",
+				 option, least, most);
+	*count = value;
+	return 0;
+}
+
+static int open_pool(const struct invocation *call, size_t usual_jobs, struct pool *pool,
+		     struct error *err)
+{
+	const struct options *options = call->options;
+
+	pool->recipe = options->recipe;
+	pool->recipe.rt = call->rt;
+	TRY(read_count("jobs", options->jobs, usual_jobs, 1, POOL_MAX_JOBS, &pool->jobs, err));
+	TRY(read_count("warm", options->warm, options->socket ? USUAL_WARM : pool->jobs, 0,
+		       POOL_MAX_WARM, &pool->warm, err));
+	return pool_open(pool, err);
+}
+
+static int serve(struct invocation *call, struct error *err)
+{
+	const struct options *options = call->options;
+	AUTO_POOL struct pool pool = POOL_INIT;
+
+	if (!options->socket)
+		return error_set(err, EINVAL, "serve: pass --socket PATH");
+	TRY(open_pool(call, JOBS_FOR_EACH_CPU * pool_count_cpus(), &pool, err));
+	return service_run_socket(&pool, options->socket, options->until_eof ? STDIN_FILENO : -1,
+				  err);
+}
+
+struct progress {
+	struct observer observer;
+	bool live; /* not where the results go to a terminal too, and are the progress */
+	int64_t started_ms, drawn_ms;
+	uint64_t total, counts[VERDICT_OUTPUT_LIMIT + 1];
+};
+
+static void draw(const struct progress *p)
+{
+	const char *separator = ": ";
+
+	fprintf(stderr, "\r\033[K%" PRIu64 " answered in %.1f s", p->total,
+		(double)(clock_now_ms() - p->started_ms) / 1000);
+	for (enum verdict verdict = 0; verdict < COUNT_OF(p->counts); verdict++) {
+		if (p->counts[verdict]) {
+			fprintf(stderr, "%s%" PRIu64 " %s", separator, p->counts[verdict],
+				result_verdict_name(verdict));
+			separator = ", ";
+		}
+	}
+}
+
+static void count_answer(struct observer *self, enum verdict verdict)
+{
+	struct progress *p = (struct progress *)self;
+
+	p->total++;
+	p->counts[verdict]++;
+	if (p->live && clock_now_ms() - p->drawn_ms >= REDRAW_MS) {
+		p->drawn_ms = clock_now_ms();
+		draw(p);
+	}
+}
+
+static int batch(struct invocation *call, struct error *err)
+{
+	const char *path = call->operands.count ? call->operands.items[0] : "-";
+	struct progress progress = { { count_answer }, !isatty(STDOUT_FILENO), clock_now_ms() };
+	bool shown = isatty(STDERR_FILENO);
+	AUTO_POOL struct pool pool = POOL_INIT;
+
+	AUTO_FD int fd = text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
+						 open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return error_sys(err, "open %s", path);
+	TRY(open_pool(call, pool_count_cpus(), &pool, err));
+
+	int result =
+		service_run_file(&pool, fd, STDOUT_FILENO, shown ? &progress.observer : NULL, err);
+	if (shown) {
+		draw(&progress);
+		fputc('\n', stderr);
+	}
+	return result;
+}
+
+#define LINES_HELP                                                                             \
+	"A request is one line of JSON, and only its code_script is required:\n\n"             \
+	"  {\"id\": 1, \"code_script\": \"print(6*7)\", \"language\": \"python|node|bash\",\n" \
+	"   \"timeout_seconds\": 5, \"memory_limit_mb\": 256, \"stdin\": \"\",\n"              \
+	"   \"files\": {\"data.csv\": \"BASE64\"}, \"collect\": [\"*.png\"]}\n\n"              \
+	"Each runs in a sandbox of its own and gets one line back, in the same order."
+
+const struct command command_serve = {
+	"serve",
+	"--socket PATH",
+	"Answer requests on a Unix socket from a pool of warm sandboxes",
+	.details = LINES_HELP,
+	.flags = serve_flags,
+	.options_size = sizeof(struct options),
+	.enters = true,
+	.run = serve,
+};
+
+const struct command command_batch = {
+	"batch",
+	"[FILE]",
+	"Run a file of requests, or standard input, and print the results",
+	.details = LINES_HELP "\nThe exit status is 0 if all were answered, whatever the verdicts.",
+	.flags = batch_flags,
+	.options_size = sizeof(struct options),
+	.max_operands = 1,
+	.enters = true,
+	.run = batch,
+};

@@ -1,0 +1,121 @@
+#include "cmd/sbx-systemd/properties.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/number.h"
+#include "base/text.h"
+
+enum { SECOND_US = 1000000, PERCENT_US = SECOND_US / 100, DEFAULT_PERIOD_US = 100000 };
+
+typedef int converter(sd_bus_message *message, const char *name, char *value);
+
+static int read_number(const char *text, uint64_t *number)
+{
+	*number = UINT64_MAX;
+	if (text_equal(text, "max"))
+		return 0;
+	return number_parse_size(text ?: "", number, &(struct error){ 0 });
+}
+
+static int put_number(sd_bus_message *message, const char *name, uint64_t number)
+{
+	return sd_bus_message_append(message, "(sv)", name, "t", number);
+}
+
+static int as_number(sd_bus_message *message, const char *name, char *value)
+{
+	uint64_t number;
+
+	TRY(read_number(value, &number));
+	return put_number(message, name, number);
+}
+
+/* The scope counts its holder too. */
+static int as_tasks(sd_bus_message *message, const char *name, char *value)
+{
+	uint64_t number;
+
+	TRY(read_number(value, &number));
+	return put_number(message, name, number + (number != UINT64_MAX));
+}
+
+/* systemd saves a quota as whole percent, so less would be rounded down at the next reload. */
+static int as_quota(sd_bus_message *message, const char *name, char *value)
+{
+	uint64_t quota, period = DEFAULT_PERIOD_US;
+
+	TRY(read_number(strsep(&value, " "), &quota));
+	if (value)
+		TRY(read_number(value, &period));
+	if (!period || period > SECOND_US)
+		return -ERANGE;
+	TRY(put_number(message, "CPUQuotaPeriodUSec", period));
+	return put_number(message, name,
+			  quota > UINT64_MAX / SECOND_US ?
+				  UINT64_MAX :
+				  roundup(howmany(quota * SECOND_US, period), PERCENT_US));
+}
+
+/* To systemd, a weight of 0 is idle.  A weight that follows takes the place of the default. */
+static int as_idle(sd_bus_message *message, const char *name, char *value)
+{
+	return put_number(message, name, text_equal(value, "0") ? UINT64_MAX : 0);
+}
+
+static int as_set(sd_bus_message *message, const char *name, char *value)
+{
+	cpu_set_t set = { 0 };
+
+	if (*value)
+		TRY(number_parse_set(value, &set, &(struct error){ 0 }));
+	TRY(sd_bus_message_open_container(message, 'r', "sv"));
+	TRY(sd_bus_message_append(message, "s", name));
+	TRY(sd_bus_message_open_container(message, 'v', "ay"));
+	TRY(sd_bus_message_append_array(message, 'y', &set, sizeof set));
+	TRY(sd_bus_message_close_container(message));
+	return sd_bus_message_close_container(message);
+}
+
+/* "WEIGHT", "default WEIGHT" or "MAJOR:MINOR WEIGHT". */
+static int as_io_weight(sd_bus_message *message, const char *name, char *value)
+{
+	const char *device = strchr(value, ' ') ? strsep(&value, " ") : "default";
+	char path[64];
+	uint64_t weight;
+
+	if (text_equal(device, "default"))
+		return as_number(message, name, value);
+	TRY(read_number(text_equal(value, "default") ? "100" : value, &weight));
+	snprintf(path, sizeof path, "/dev/block/%s", device);
+	return sd_bus_message_append(message, "(sv)", "IODeviceWeight", "a(st)", 1, path, weight);
+}
+
+/* Weights and protections count among siblings, so they would do nothing below the scope. */
+static const struct {
+	const char *file, *name;
+	converter *convert;
+} properties[] = {
+	{ "memory.max", "MemoryMax", as_number },
+	{ "memory.high", "MemoryHigh", as_number },
+	{ "memory.low", "MemoryLow", as_number },
+	{ "memory.min", "MemoryMin", as_number },
+	{ "memory.swap.max", "MemorySwapMax", as_number },
+	{ "cpu.max", "CPUQuotaPerSecUSec", as_quota },
+	{ "cpu.weight", "CPUWeight", as_number },
+	{ "cpu.idle", "CPUWeight", as_idle },
+	{ "cpuset.cpus", "AllowedCPUs", as_set },
+	{ "cpuset.mems", "AllowedMemoryNodes", as_set },
+	{ "io.weight", "IOWeight", as_io_weight },
+	{ "pids.max", "TasksMax", as_tasks },
+};
+
+int properties_append(sd_bus_message *message, char *setting)
+{
+	const char *file = strsep(&setting, "=");
+
+	ARRAY_EACH(property, properties)
+		if (setting && text_equal(file, property->file))
+			return property->convert(message, property->name, setting);
+	return 0;
+}

@@ -1,6 +1,0 @@
-/* What this host offers for keeping tenants apart.  None of it is needed to start a container. */
-#pragma once
-
-#include "container/doctor.h"
-
-void doctor_examine_tenants(struct arena *arena, findings *out);

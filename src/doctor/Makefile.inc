@@ -1,0 +1,3 @@
+lib_libdoctor_a_SOURCES = \
+	src/doctor/doctor.c \
+	src/doctor/tenants.c

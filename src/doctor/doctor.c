@@ -1,0 +1,333 @@
+#include "doctor/doctor.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "container/gateway.h"
+#include "isolation/isolation.h"
+#include "kernel/apparmor.h"
+#include "kernel/namespace.h"
+#include "kernel/netlink.h"
+#include "kernel/process.h"
+#include "kernel/selinux.h"
+#include "plan/build.h"
+
+enum { OLDEST_MAJOR = 5, OLDEST_MINOR = 14 };
+
+struct doctor {
+	const struct runtime *rt;
+	struct profile profile;
+	struct cgroup_layout layout;
+	bool systemd;       /* try cgroups through its driver */
+	const char *detail; /* set by a check that passes */
+};
+
+typedef int check(struct doctor *d, struct error *err);
+
+static int check_kernel(struct doctor *d, struct error *err)
+{
+	struct utsname names;
+	char *rest;
+
+	uname(&names);
+	long major = strtol(names.release, &rest, 10), minor = strtol(rest + !!*rest, NULL, 10);
+	d->detail = arena_printf(d->rt->arena, "Linux %s", names.release);
+	if (major > OLDEST_MAJOR || (major == OLDEST_MAJOR && minor >= OLDEST_MINOR))
+		return 0;
+	return error_set(err, ENOTSUP, "%s is too old; upgrade to %d.%d or later", d->detail,
+			 OLDEST_MAJOR, OLDEST_MINOR);
+}
+
+static int check_policy(struct doctor *d, struct error *err)
+{
+	TRY(runtime_profile(d->rt, &(pair_list){ 0 }, &d->profile, err));
+	d->detail = arena_printf(d->rt->arena, "profile %s, with %s", d->profile.name,
+				 runtime_policy_path(d->rt) ?: "no policy file");
+	if (!d->profile.hardened)
+		return error_set(err, EPERM, "%s, hardens nothing; use strict or build", d->detail);
+	return 0;
+}
+
+/* Runs a trial that changes the process in a child, which shares only `err` with us. */
+static int in_child(struct doctor *d, check *trial, struct error *err)
+{
+	struct error *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (shared == MAP_FAILED)
+		return error_sys(err, "share memory");
+
+	AUTO_FD int pidfd = -1;
+	int result = process_fork(0, -1, &pidfd, err);
+	if (result == 0)
+		_exit(trial(d, shared) < 0);
+	if (result > 0 && (result = process_reap(pidfd, err)) > 0)
+		result = error_set(err, shared->code, "%s",
+				   *shared->text ? shared->text : "it crashed");
+	munmap(shared, sizeof *shared);
+	return result;
+}
+
+static int try_user_namespace(struct doctor *d, struct error *err)
+{
+	(void)d;
+	return namespace_unshare(CLONE_NEWUSER, err);
+}
+
+static int try_namespaces(struct doctor *d, struct error *err)
+{
+	if (geteuid() != 0)
+		TRY(try_user_namespace(d, err));
+	TRY(namespace_unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
+				      CLONE_NEWNET | CLONE_NEWCGROUP,
+			      err));
+	AUTO_FD int fd = netlink_open(err);
+	return fd < 0 ? fd : netlink_loopback_up(fd, err);
+}
+
+static int try_filter(struct doctor *d, struct error *err)
+{
+	(void)d;
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || filter_load(filter_builtin, err) < 0)
+		return error_set(err, ENOTSUP,
+				 "no filter loads; use a kernel with CONFIG_SECCOMP_FILTER");
+	/* Unfiltered, this call succeeds. */
+	if (personality(ADDR_NO_RANDOMIZE) >= 0 || errno != EPERM)
+		return error_set(err, ENOTSUP,
+				 "a filter loads and refuses nothing; use another kernel");
+	return 0;
+}
+
+static int check_namespaces(struct doctor *d, struct error *err)
+{
+	d->detail = "mount, pid, ipc, uts, cgroup, and network with only loopback";
+	return in_child(d, try_namespaces, err);
+}
+
+static int check_user_namespace(struct doctor *d, struct error *err)
+{
+	d->detail = "available, for rootless containers and idmapped binds";
+	return in_child(d, try_user_namespace, err);
+}
+
+static int check_seccomp(struct doctor *d, struct error *err)
+{
+	d->detail = "the allow-list loads and refuses calls";
+	return in_child(d, try_filter, err);
+}
+
+static int attach_empty_filter(const struct cgroup *cgroup, struct error *err)
+{
+	TRY(cgroup_require(cgroup, err));
+	AUTO_FD int cgroup_fd = cgroup_open(cgroup, NULL, err);
+	AUTO_FD int program_fd =
+		cgroup_fd < 0 ? cgroup_fd : devices_load(&(device_rules){ 0 }, NULL, err);
+	return program_fd < 0 ? program_fd : devices_attach(cgroup_fd, program_fd, err);
+}
+
+/* Makes a cgroup as a container would, tries something on it, and removes it. */
+static int try_cgroup(struct doctor *d, const struct oci_resources *resources,
+		      int (*trial)(const struct cgroup *, struct error *), struct error *err)
+{
+	struct arena *arena = d->rt->arena;
+	struct cgroup_request request = { arena_printf(arena, "sbx-doctor-%d", getpid()),
+					  .rootless = d->rt->rootless, .systemd = d->systemd };
+	struct cgroup cgroup;
+
+	TRY(cgroup_layout_probe(arena, &d->layout, err));
+	TRY(plan_resources(arena, resources, &d->layout, false, &request.settings, err));
+	TRY(cgroup_place(arena, &d->layout, &request, &cgroup, err));
+	d->detail = "through cgroup v2";
+	if (request.settings.count && request.settings.items[0].v1)
+		d->detail = "through cgroup v1, on a hybrid host";
+	else if (cgroup.scope)
+		d->detail = cgroup.scope->manager ? "through a scope of the user's systemd" :
+						    "through a scope of the system's systemd";
+
+	int result = cgroup_create(&cgroup, &request.settings, err);
+	result = result ?: cgroup_apply_late(&cgroup, &request.settings, err);
+	result = result ?: trial(&cgroup, err);
+	cgroup_destroy(&cgroup, &(struct error){ 0 });
+	return result;
+}
+
+static int check_tree(struct doctor *d, struct error *err)
+{
+	return try_cgroup(d, &(struct oci_resources){ 0 }, cgroup_require, err);
+}
+
+static int check_memory(struct doctor *d, struct error *err)
+{
+	struct opt_i64 size = { true, 512 << 20 };
+	return try_cgroup(d, &(struct oci_resources){ .memory = { .limit = size, .swap = size } },
+			  cgroup_require, err);
+}
+
+static int check_cpus(struct doctor *d, struct error *err)
+{
+	return try_cgroup(d, &(struct oci_resources){ .cpu.quota = { true, 10000 } },
+			  cgroup_require, err);
+}
+
+static int check_pids(struct doctor *d, struct error *err)
+{
+	return try_cgroup(d, &(struct oci_resources){ .pids.limit = { true, 512 } }, cgroup_require,
+			  err);
+}
+
+static int check_devices(struct doctor *d, struct error *err)
+{
+	if (d->rt->rootless)
+		return error_set(
+			err, EPERM,
+			"without root only the nodes' own permissions hold; run as root for a "
+			"filter too");
+	return try_cgroup(d, &(struct oci_resources){ 0 }, attach_empty_filter, err);
+}
+
+static int check_systemd(struct doctor *d, struct error *err)
+{
+	d->systemd = true;
+	int result = check_tree(d, err);
+	d->systemd = d->rt->systemd_cgroup;
+	return result;
+}
+
+static int check_allow_lists(struct doctor *d, struct error *err)
+{
+	d->detail = "the gateway starts, and its nftables rules load";
+	return gateway_try(d->rt->arena, &d->profile.egress, err);
+}
+
+static int check_apparmor(struct doctor *d, struct error *err)
+{
+	d->detail = "the bundle's profile if it is enforced, else " APPARMOR_OWN_PROFILE;
+	if (lsm_apparmor_enabled())
+		return apparmor_provide(err);
+	return error_set(
+		err, ENOTSUP,
+		"not enabled on this host; boot with apparmor=1 security=apparmor, unless it "
+		"uses SELinux");
+}
+
+static int check_selinux(struct doctor *d, struct error *err)
+{
+	const char *process, *files;
+
+	d->detail =
+		"the bundle's label if it confines, else the container type with its own categories";
+	if (!lsm_selinux_enabled())
+		return error_set(
+			err, ENOTSUP,
+			"not enabled on this host; install a policy and boot with security=selinux, "
+			"unless it uses AppArmor");
+	TRY(selinux_container_contexts(d->rt->arena, "s0:c0,c1", &process, &files, err));
+	return selinux_check_enforced(process, err);
+}
+
+static int check_gvisor(struct doctor *d, struct error *err)
+{
+	TRY(isolation_probe(d->rt->arena, ISOLATION_GVISOR, &d->detail, err));
+	return d->rt->rootless ? error_set(err, EPERM, "runsc changes users; run as root") : 0;
+}
+
+static int check_microvm(struct doctor *d, struct error *err)
+{
+	return isolation_probe(d->rt->arena, ISOLATION_MICROVM, &d->detail, err);
+}
+
+static int check_wasm(struct doctor *d, struct error *err)
+{
+	return isolation_probe(d->rt->arena, ISOLATION_WASM, &d->detail, err);
+}
+
+enum need {
+	ALWAYS,
+	OPTIONAL,
+	AS_ROOT,
+	WITHOUT_ROOT,
+	WITH_LIMIT,
+	WITH_RULES,
+	WITH_SYSTEMD,
+	WITH_APPARMOR,
+	WITH_SELINUX,
+	AT_LEVEL,
+};
+
+static const struct examination {
+	const char *name;
+	check *run;
+	enum need need;
+	enum limit limit;
+	enum isolation level;
+} examinations[] = {
+	{ "kernel", check_kernel, ALWAYS },
+	{ "policy", check_policy, ALWAYS },
+	{ "namespaces", check_namespaces, ALWAYS },
+	{ "user-namespaces", check_user_namespace, WITHOUT_ROOT },
+	{ "seccomp", check_seccomp, ALWAYS },
+	{ "cgroup", check_tree, AS_ROOT },
+	{ "memory-limit", check_memory, WITH_LIMIT, LIMIT_MEMORY },
+	{ "cpu-limit", check_cpus, WITH_LIMIT, LIMIT_CPUS },
+	{ "pids-limit", check_pids, WITH_LIMIT, LIMIT_PIDS },
+	{ "device-filter", check_devices, AS_ROOT },
+	{ "allow-lists", check_allow_lists, WITH_RULES },
+	{ "systemd-driver", check_systemd, WITH_SYSTEMD },
+	{ "apparmor", check_apparmor, WITH_APPARMOR },
+	{ "selinux", check_selinux, WITH_SELINUX },
+	{ "gvisor", check_gvisor, AT_LEVEL, .level = ISOLATION_GVISOR },
+	{ "microvm", check_microvm, AT_LEVEL, .level = ISOLATION_MICROVM },
+	{ "wasm", check_wasm, AT_LEVEL, .level = ISOLATION_WASM },
+};
+
+static bool is_required(const struct doctor *d, const struct examination *examination)
+{
+	switch (examination->need) {
+	case AS_ROOT:
+		return !d->rt->rootless;
+	case WITHOUT_ROOT:
+		return d->rt->rootless;
+	case WITH_LIMIT:
+		return profile_limit(&d->profile, examination->limit, 0);
+	case WITH_RULES:
+		return egress_is_open(&d->profile.egress);
+	case WITH_SYSTEMD:
+		return d->rt->systemd_cgroup;
+	case WITH_APPARMOR:
+		return lsm_apparmor_enabled();
+	case WITH_SELINUX:
+		return selinux_is_enforcing();
+	case AT_LEVEL:
+		return d->profile.isolation == examination->level;
+	default:
+		return examination->need == ALWAYS;
+	}
+}
+
+void doctor_examine(const struct runtime *rt, findings *out)
+{
+	struct doctor d = { rt, *profile_builtin("strict"), .systemd = rt->systemd_cgroup };
+
+	ARRAY_EACH(examination, examinations) {
+		struct finding *finding = LIST_PUSH(rt->arena, out);
+		struct error err;
+
+		finding->name = examination->name;
+		finding->enforced = examination->run(&d, &err) == 0;
+		finding->required = is_required(&d, examination);
+		finding->detail = d.detail;
+		if (finding->enforced)
+			continue;
+
+		/* An error reads "cause; fix". */
+		const char *end = strstr(err.text, "; ") ?: strchr(err.text, '\0');
+		finding->detail = arena_strndup(rt->arena, err.text, (size_t)(end - err.text));
+		finding->fix = *end ? arena_printf(rt->arena, "%s", end + 2) : "remove that cause";
+	}
+}

@@ -1,0 +1,2 @@
+lib_libgc_a_SOURCES = \
+	src/gc/gc.c

@@ -1,0 +1,187 @@
+#include "gc/gc.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "container/container.h"
+#include "state/claims.h"
+#include "state/idrange.h"
+#include "state/store.h"
+#include "storage/snapshot.h"
+
+/* Engines give one --root to all their runtimes, so a folder with no record may be another's. */
+static bool is_bare(int dir_fd)
+{
+	struct stat st;
+
+	AUTO_DIR DIR *dir = file_open_dir(dir_fd, ".");
+	if (!dir || fstat(dir_fd, &st) < 0 || st.st_mode & (S_IRWXG | S_IRWXO))
+		return false;
+	for (const struct dirent *entry; (entry = file_next_entry(dir));)
+		if (!file_draft_writer(entry->d_name))
+			return false;
+	return true;
+}
+
+/* Sets *why if the container is to go.  Its lock is ours, so no `create` is at work on it. */
+static int judge(struct container *c, const char **why, struct error *err)
+{
+	int result = record_load(c->rt->arena, c->dir_fd, &c->record, err);
+	if (result == -ENOENT) {
+		*why = is_bare(c->dir_fd) ? "half made" : NULL;
+		return 0;
+	}
+	TRY(result);
+	TRY(container_load_init(c, err));
+
+	if (!c->init.pid)
+		*why = "half made";
+	else if (c->record.transient && c->pidfd < 0 && !store_creator_is_alive(c->dir_fd))
+		*why = "its caller is gone";
+	return 0;
+}
+
+static int clear_container(const struct gc *gc, const char *id, struct error *err)
+{
+	AUTO_CONTAINER struct container c = CONTAINER_INIT;
+	const char *why = NULL;
+
+	if (store_check_id(id, err) < 0)
+		return 0;
+	int result = container_find(gc->rt, id, &c, err);
+	if (result == 0)
+		result = store_lock(c.dir_fd, 0, err);
+	if (result < 0)
+		return result == -ENOENT || result == -ETIMEDOUT ? 0 : result;
+
+	/* A record that we cannot read may be that of a live container, or another runtime's. */
+	if (judge(&c, &why, err) < 0)
+		log_write(LOG_WARNING, "container \"%s\" is left alone: %s", id, err->text);
+	if (why && !gc->dry)
+		TRY(container_destroy(&c, err));
+	if (why)
+		gc->tell(gc, "container", id, why);
+	return 0;
+}
+
+static int clear_containers(const struct gc *gc, struct error *err)
+{
+	string_list ids = { 0 };
+	int failures = 0;
+
+	AUTO_FD int root_fd = file_open_private_dir(gc->rt->root, err);
+	TRY(root_fd);
+	TRY(store_list(gc->rt->arena, root_fd, &ids, err));
+	LIST_EACH(id, ids) {
+		AUTO_ARENA struct arena arena = { 0 };
+		struct runtime rt = *gc->rt;
+
+		rt.arena = &arena;
+		if (clear_container(&(struct gc){ &rt, gc->dry, gc->tell }, *id, err) < 0) {
+			log_write(LOG_WARNING, "container \"%s\": %s", *id, err->text);
+			failures++;
+		}
+	}
+	return failures ? error_set(err, EBUSY, "%d of the containers could not be removed",
+				    failures) :
+			  0;
+}
+
+static bool is_listed(const string_list *names, const char *name)
+{
+	LIST_EACH(item, *names)
+		if (text_equal(*item, name))
+			return true;
+	return false;
+}
+
+/* Someone has wiped the owner's state, or it is in a mount namespace that we do not see. */
+static int clear_claims(const struct gc *gc, struct error *err)
+{
+	const struct runtime *rt = gc->rt;
+	claims found = { 0 };
+	string_list live = { 0 };
+
+	/* Or a second gc could release a claim that was made anew after the first one's release. */
+	AUTO_FD int dir_fd = file_open_private_dir(rt->shared_dir, err);
+	TRY(dir_fd);
+	if (flock(dir_fd, LOCK_EX) < 0)
+		return error_sys(err, "lock %s", rt->shared_dir);
+
+	TRY(claims_list(rt->arena, rt->shared_dir, &found, err));
+	TRY(idrange_list_live(rt->arena, &live, err));
+	LIST_EACH(claim, found) {
+		const char *path = path_from(rt->arena, rt->shared_dir, claim->name);
+		struct stat st;
+
+		if (access(claim->owner, F_OK) == 0 || errno != ENOENT || lstat(path, &st) < 0 ||
+		    is_listed(&live, claim->name))
+			continue;
+		if (!gc->dry)
+			TRY(claim_release(rt->shared_dir, claim, err));
+		gc->tell(gc, "claim", path, "its container is gone");
+	}
+	return 0;
+}
+
+static int clear_drafts(const struct gc *gc, struct error *err)
+{
+	AUTO_DIR DIR *dir = opendir(gc->rt->shared_dir);
+	if (!dir)
+		return error_sys(err, "open %s", gc->rt->shared_dir);
+
+	for (const struct dirent *entry; (entry = file_next_entry(dir));) {
+		const char *path = path_from(gc->rt->arena, gc->rt->shared_dir, entry->d_name);
+		pid_t writer = file_draft_writer(entry->d_name);
+
+		if (!writer || kill(writer, 0) == 0 || errno != ESRCH)
+			continue;
+		if (gc->dry || unlink(path) == 0)
+			gc->tell(gc, "file", path, "half written");
+		else if (errno != ENOENT)
+			return error_sys(err, "remove %s", path);
+	}
+	return 0;
+}
+
+static int clear_snapshots(const struct gc *gc, struct error *err)
+{
+	const char *dir = snapshot_dir(gc->rt->arena, gc->rt->rootless);
+	string_list swept = { 0 };
+
+	if (access(dir, F_OK) < 0 && errno == ENOENT)
+		return 0;
+	int result = snapshot_sweep(gc->rt->arena, dir, gc->dry, &swept, err);
+	LIST_EACH(path, swept)
+		gc->tell(gc, "snapshot", *path, "it has no name and no user");
+	return result;
+}
+
+int gc_run(const struct gc *gc, struct error *err)
+{
+	static int (*const parts[])(const struct gc *gc, struct error *err) = {
+		clear_containers,
+		clear_claims,
+		clear_drafts,
+		clear_snapshots,
+	};
+	struct error latest;
+	int result = 0;
+
+	ARRAY_EACH(part, parts) {
+		if ((*part)(gc, &latest) == 0)
+			continue;
+		if (result < 0)
+			log_write(LOG_WARNING, "%s", err->text);
+		*err = latest;
+		result = -err->code;
+	}
+	return result;
+}

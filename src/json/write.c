@@ -1,0 +1,109 @@
+#include "json/write.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <yajl/yajl_gen.h>
+
+/* yajl fails only when calls are out of order, which is a bug in the caller. */
+static void must(yajl_gen_status status)
+{
+	if (status != yajl_gen_status_ok)
+		abort();
+}
+
+static void put_text(yajl_gen gen, const char *text)
+{
+	must(yajl_gen_string(gen, (const unsigned char *)text, strlen(text)));
+}
+
+static yajl_gen after_key(struct json_writer *out, const char *key)
+{
+	if (key)
+		put_text((yajl_gen)out, key);
+	return (yajl_gen)out;
+}
+
+struct json_writer *json_begin(enum json_style style)
+{
+	yajl_gen gen = yajl_gen_alloc(NULL);
+	if (!gen)
+		abort();
+	yajl_gen_config(gen, yajl_gen_beautify, style == JSON_PRETTY);
+	yajl_gen_config(gen, yajl_gen_indent_string, "  ");
+	return (struct json_writer *)gen;
+}
+
+char *json_finish(struct json_writer *out, struct arena *arena)
+{
+	const unsigned char *text;
+	size_t length;
+
+	must(yajl_gen_get_buf((yajl_gen)out, &text, &length));
+	char *copy = memcpy(arena_alloc(arena, 1, length + 2), text, length);
+	if (length == 0 || copy[length - 1] != '\n')
+		copy[length] = '\n';
+	yajl_gen_free((yajl_gen)out);
+	return copy;
+}
+
+void json_open_object(struct json_writer *out, const char *key)
+{
+	must(yajl_gen_map_open(after_key(out, key)));
+}
+
+void json_close_object(struct json_writer *out)
+{
+	must(yajl_gen_map_close((yajl_gen)out));
+}
+
+void json_open_array(struct json_writer *out, const char *key)
+{
+	must(yajl_gen_array_open(after_key(out, key)));
+}
+
+void json_close_array(struct json_writer *out)
+{
+	must(yajl_gen_array_close((yajl_gen)out));
+}
+
+void json_put_string(struct json_writer *out, const char *key, const char *value)
+{
+	put_text(after_key(out, key), value);
+}
+
+void json_put_bytes(struct json_writer *out, const char *key, const char *value, size_t size)
+{
+	must(yajl_gen_string(after_key(out, key), (const unsigned char *)value, size));
+}
+
+void json_put_null(struct json_writer *out, const char *key)
+{
+	must(yajl_gen_null(after_key(out, key)));
+}
+
+void json_put_bool(struct json_writer *out, const char *key, bool value)
+{
+	must(yajl_gen_bool(after_key(out, key), value));
+}
+
+void json_put_signed(struct json_writer *out, const char *key, int64_t value)
+{
+	must(yajl_gen_integer(after_key(out, key), value));
+}
+
+void json_put_unsigned(struct json_writer *out, const char *key, uint64_t value)
+{
+	char digits[24];
+	int length = snprintf(digits, sizeof digits, "%" PRIu64, value);
+	must(yajl_gen_number(after_key(out, key), digits, (size_t)length));
+}
+
+void json_put_thousandths(struct json_writer *out, const char *key, uint64_t value)
+{
+	char digits[32];
+	int length = snprintf(digits, sizeof digits, "%" PRIu64 ".%03" PRIu64, value / 1000,
+			      value % 1000);
+	must(yajl_gen_number(after_key(out, key), digits, (size_t)length));
+}

@@ -1,0 +1,133 @@
+#include "kernel/relay.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <termios.h>
+
+#include "base/arena.h"
+#include "base/cleanup.h"
+#include "kernel/forwarder.h"
+#include "kernel/process.h"
+
+/* More than a terminal holds: past it, the output is that of a process that stayed behind. */
+enum { MAX_DRAIN_READS = 256 };
+
+static sigset_t held_signals(void)
+{
+	sigset_t held;
+
+	/* With these blocked, a background job could not stop when it touches its terminal. */
+	sigfillset(&held);
+	sigdelset(&held, SIGTTIN);
+	sigdelset(&held, SIGTTOU);
+	return held;
+}
+
+void relay_hold_signals(void)
+{
+	sigset_t held = held_signals();
+	sigprocmask(SIG_BLOCK, &held, NULL);
+}
+
+void relay_release_signals(void)
+{
+	sigset_t held = held_signals();
+
+	/* Those that came meanwhile were for the container. */
+	while (sigtimedwait(&held, NULL, &(struct timespec){ 0 }) > 0)
+		;
+	sigprocmask(SIG_UNBLOCK, &held, NULL);
+}
+
+void relay_copy_size(int console_fd)
+{
+	struct winsize size;
+
+	for (int fd = 0; fd < 3; fd++)
+		if (ioctl(fd, TIOCGWINSZ, &size) == 0 && ioctl(console_fd, TIOCSWINSZ, &size) == 0)
+			return;
+}
+
+static void forward_signal(int signal_fd, int pidfd, int console_fd)
+{
+	struct signalfd_siginfo info;
+
+	if (read(signal_fd, &info, sizeof info) != sizeof info)
+		return;
+	if (info.ssi_signo == SIGWINCH && console_fd >= 0)
+		relay_copy_size(console_fd);
+	else if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE)
+		process_signal(pidfd, (int)info.ssi_signo, &(struct error){ 0 });
+}
+
+/* A terminal has no end of file but this key: once for an unfinished line, and once for the end. */
+static void type_end_of_file(struct forwarder *input)
+{
+	input->data[0] = input->data[1] = CEOF;
+	input->start = 0;
+	input->end = 2;
+}
+
+static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	size_t size = console_fd < 0 ? 0 : FORWARDER_BUFFER;
+	struct forwarder input = { console_fd < 0 ? -1 : STDIN_FILENO, console_fd,
+				   arena_alloc(&arena, 1, size) };
+	struct forwarder output = { console_fd, STDOUT_FILENO, arena_alloc(&arena, 1, size) };
+
+	for (;;) {
+		struct pollfd pollfds[] = { { pidfd, POLLIN },
+					    { signal_fd, POLLIN },
+					    forwarder_pollfd(&input),
+					    forwarder_pollfd(&output),
+					    { monitor_fd, POLLIN } };
+
+		if (poll(pollfds, COUNT_OF(pollfds), -1) < 0 && errno != EINTR)
+			return error_sys(err, "wait for the container");
+		if (pollfds[0].revents)
+			break;
+		if (pollfds[1].revents)
+			forward_signal(signal_fd, pidfd, console_fd);
+		if (pollfds[2].revents & POLLHUP && pollfds[2].fd == console_fd) {
+			input = (struct forwarder){ -1, -1 };
+		} else if (pollfds[2].revents) {
+			forwarder_step(&input);
+			if (pollfds[2].fd == STDIN_FILENO && input.from_fd < 0)
+				type_end_of_file(&input);
+		}
+		if (pollfds[3].revents)
+			forwarder_step(&output);
+		if (pollfds[4].revents) {
+			process_signal(pidfd, SIGKILL, err);
+			monitor_fd = -1;
+		}
+	}
+	forwarder_drain(&output, MAX_DRAIN_READS);
+	return process_wait(pidfd, err);
+}
+
+int relay_wait(int pidfd, int console_fd, int monitor_fd, struct error *err)
+{
+	sigset_t held = held_signals();
+	struct termios before, raw;
+
+	AUTO_FD int signal_fd = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (signal_fd < 0 || (console_fd >= 0 && fcntl(console_fd, F_SETFL, O_NONBLOCK) < 0))
+		return error_sys(err, "wait for the container");
+
+	bool typed = console_fd >= 0 && tcgetattr(STDIN_FILENO, &before) == 0;
+	if (typed) {
+		raw = before;
+		cfmakeraw(&raw);
+		tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+	}
+	int status = relay(pidfd, console_fd, monitor_fd, signal_fd, err);
+	if (typed)
+		tcsetattr(STDIN_FILENO, TCSADRAIN, &before);
+	return status;
+}

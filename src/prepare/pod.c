@@ -1,0 +1,78 @@
+#include "prepare/pod.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "kernel/process.h"
+#include "state/record.h"
+#include "state/store.h"
+
+/* An image can set any annotation, but cannot know the id that its container will get. */
+void pod_spare_pause(const char *id, struct preparation *prep)
+{
+	static const char pod_ids[] = "io.kubernetes.cri.sandbox-id io.kubernetes.cri-o.SandboxID";
+
+	LIST_EACH(annotation, prep->config.annotations)
+		if (text_equal(annotation->value, id) && text_has_word(pod_ids, annotation->key))
+			prep->profile.limits.of[LIMIT_TIMEOUT] =
+				prep->profile.max_limits.of[LIMIT_TIMEOUT] = 0;
+}
+
+/* Once a namespace is gone, its number may be any other's. */
+static bool is_alive(const struct record_init *init)
+{
+	AUTO_FD int pidfd = process_find(init->pid, init->start_time, &(struct error){ 0 });
+	return pidfd >= 0;
+}
+
+static bool take_if_sealed(struct arena *arena, const struct record_init *init, const char *file,
+			   struct namespace_set *set)
+{
+	struct stat st;
+
+	AUTO_FD int fd =
+		open(arena_printf(arena, "/proc/%d/%s", init->pid, file), O_PATH | O_CLOEXEC);
+	return fd >= 0 && fstat(fd, &st) == 0 && st.st_ino == init->sealed_network &&
+	       mount_magic(fd) == NSFS_MAGIC && is_alive(init) &&
+	       namespace_add(set, CLONE_NEWNET, arena_printf(arena, "/proc/self/fd/%d", fd),
+			     &(struct error){ 0 }) == 0;
+}
+
+/* Until it is started, init waits in a decoy and holds the sealed one open. */
+static bool take_sealed(struct arena *arena, const struct record_init *init,
+			struct namespace_set *set)
+{
+	return take_if_sealed(arena, init, arena_printf(arena, "fd/%d", init->sealed_fd), set) ||
+	       take_if_sealed(arena, init, "ns/net", set);
+}
+
+bool pod_find_network(const struct runtime *rt, const char *path, struct preparation *prep)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	uint64_t inode = namespace_inode(&prep->namespaces, CLONE_NEWNET);
+	string_list ids = { 0 };
+	struct error ignored;
+
+	/* With the path, because nothing of ours keeps that namespace, and so its number, taken. */
+	prep->asked_network = arena_printf(rt->arena, "%" PRIu64 " %s", inode, path);
+
+	AUTO_FD int root_fd = open(rt->root, O_PATH | O_CLOEXEC);
+	store_list(&arena, root_fd, &ids, &ignored);
+	LIST_EACH(id, ids) {
+		struct record_init init;
+
+		AUTO_FD int dir_fd = store_open(root_fd, *id, &ignored);
+		if (dir_fd < 0 || record_load_init(&arena, dir_fd, &init, &ignored) < 0)
+			continue;
+		if (init.sealed_network == inode && is_alive(&init))
+			return true;
+		if (text_equal(init.asked_network, prep->asked_network) &&
+		    take_sealed(&arena, &init, &prep->namespaces))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,26 @@
+#include "protocol/runner_spec.h"
+
+#include "base/file.h"
+
+/* clang-format off */
+const struct schema runner_spec_schema = SCHEMA(runner_spec, NULL,
+	FIELD_NESTED(runner_spec, config, "config", FIELD_INLINE, oci_config_schema),
+	FIELD_NESTED(runner_spec, profile, "profile", FIELD_INLINE, profile_schema),
+	FIELD_VALUES(runner_spec, filters[0], "first_filter"),
+	FIELD_VALUES(runner_spec, filters[1], "second_filter"),
+	FIELD_VALUE(runner_spec, sealed_network, "sealed_network"),
+	FIELD_VALUE(runner_spec, reaper, "reaper"));
+/* clang-format on */
+
+int runner_spec_parse(struct arena *arena, struct file_text text, struct runner_spec *job,
+		      struct error *err)
+{
+	struct json_document doc = { "the job", text.data, text.size, .raw_strings = true };
+	struct json_error fault;
+
+	if (json_parse(arena, &doc, &fault) < 0 ||
+	    schema_decode(&(struct schema_decoder){ arena, &doc }, doc.root, &runner_spec_schema,
+			  job, &fault) < 0)
+		return error_set(err, EINVAL, "%s", fault.text);
+	return job->config.process ? 0 : error_set(err, EINVAL, "the job has no process");
+}

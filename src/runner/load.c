@@ -1,0 +1,25 @@
+/* Reading the runner's command line and its spec. */
+#include "base/cleanup.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "runner/runner.h"
+
+int runner_load_spec(struct arena *arena, int argc, char **argv, struct runner_spec *job,
+		     struct error *err)
+{
+	struct file_text text;
+	uint64_t number = 0;
+
+	if (argc != 5 || number_parse(argv[2], INT32_MAX, &number, err) < 0)
+		return error_set(err, EINVAL, "only sbx-runtime starts this program");
+	AUTO_FD int fd = (int)number;
+	*job = (struct runner_spec){ .exec = text_equal(argv[1], "exec"), .program = argv[3] };
+	TRY(file_read_fd(arena, fd, "the job", JSON_MAX_BYTES, &text, err));
+	TRY(runner_spec_parse(arena, text, job, err));
+
+	LIST_EACH(entry, job->config.process->env)
+		if (text_starts(*entry, "HOME="))
+			return 0;
+	*LIST_PUSH(arena, &job->config.process->env) = argv[4];
+	return 0;
+}

@@ -1,0 +1,77 @@
+#include "seccomp/notify.h"
+
+#include <seccomp.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "seccomp/condense.h"
+
+#define RETURN (BPF_RET | BPF_K)
+
+struct filter filter_join(struct arena *arena, const struct filter *ours,
+			  const struct filter *theirs)
+{
+	size_t length = (size_t)ours->length + theirs->length;
+	if (length > BPF_MAXINSNS)
+		return (struct filter){ 0 };
+
+	struct sock_filter *code = arena_alloc(arena, length, sizeof *code);
+	memcpy(mempcpy(code, ours->code, ours->length * sizeof *code), theirs->code,
+	       theirs->length * sizeof *code);
+	for (size_t i = 0; i < length; i++) {
+		uint32_t action = code[i].k & SECCOMP_RET_ACTION_FULL,
+			 data = code[i].k & SECCOMP_RET_DATA;
+
+		if (code[i].code != RETURN)
+			continue;
+		if (i < ours->length && action == SECCOMP_RET_ALLOW)
+			code[i] = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA,
+							       (uint32_t)(ours->length - i - 1));
+		else if (i >= ours->length && action == SECCOMP_RET_ERRNO && data && data != ENOSYS)
+			code[i].k = SECCOMP_RET_USER_NOTIF | data;
+	}
+	return filter_condense(arena, &(struct filter){ code, (uint16_t)length });
+}
+
+static bool holds(const struct sock_filter *jump, uint32_t value)
+{
+	switch (BPF_OP(jump->code)) {
+	case BPF_JEQ:
+		return value == jump->k;
+	case BPF_JGT:
+		return value > jump->k;
+	case BPF_JGE:
+		return value >= jump->k;
+	default:
+		return value & jump->k;
+	}
+}
+
+/* It knows the instructions that libseccomp and our generator use, and the kernel has checked. */
+uint32_t filter_run(const struct filter *filter, const struct seccomp_data *call)
+{
+	uint32_t value = 0;
+
+	for (size_t i = 0; i < filter->length; i++) {
+		const struct sock_filter *at = &filter->code[i];
+
+		if (at->code == RETURN)
+			return at->k;
+		if (at->code == (BPF_LD | BPF_W | BPF_ABS))
+			memcpy(&value, (const char *)call + at->k, sizeof value);
+		else if (at->code == (BPF_ALU | BPF_AND | BPF_K))
+			value &= at->k;
+		else if (at->code == (BPF_JMP | BPF_JA))
+			i += at->k;
+		else
+			i += holds(at, value) ? at->jt : at->jf;
+	}
+	return SECCOMP_RET_KILL_PROCESS;
+}
+
+const char *filter_call_name(struct arena *arena, uint32_t arch, int number)
+{
+	AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(arch, number);
+	return name ? arena_printf(arena, "%s", name) : arena_printf(arena, "%d", number);
+}

@@ -1,0 +1,2 @@
+lib_libstorage_a_SOURCES = \
+	src/storage/snapshot.c
