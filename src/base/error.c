@@ -16,6 +16,7 @@ int error_set(struct error *err, int code, const char *fmt, ...)
 	vsnprintf(err->text, sizeof err->text, fmt, args);
 	va_end(args);
 	err->code = code > 0 ? code : EIO;
+	err->kind = ERROR_OTHER;
 	return -err->code;
 }
 
@@ -24,6 +25,7 @@ int error_sys(struct error *err, const char *fmt, ...)
 	va_list args;
 
 	err->code = errno > 0 ? errno : EIO;
+	err->kind = ERROR_OTHER;
 	va_start(args, fmt);
 	vsnprintf(err->text, sizeof err->text - ROOM_FOR_CAUSE, fmt, args);
 	va_end(args);

@@ -9,9 +9,17 @@
 #include <errno.h>
 #include <stdbool.h>
 
+/* Failures that a caller treats specially, and that no errno tells apart from others. */
+enum error_kind {
+	ERROR_OTHER,
+	ERROR_CANNOT_EXECUTE, /* the container's program is missing, or cannot be executed */
+	ERROR_NO_DELEGATION,  /* a limit needs a cgroup, and none is delegated to this user */
+};
+
 struct error {
-	int code;        /* positive errno, for callers that branch */
-	char text[1020]; /* "outer: inner: cause; fix", for people */
+	int code;             /* positive errno, for callers that branch */
+	enum error_kind kind; /* reset by error_set() and error_sys(); assign it after them */
+	char text[1020];      /* "outer: inner: cause; fix", for people */
 };
 
 #define PRINTF(at) __attribute__((format(printf, at, (at) + 1)))

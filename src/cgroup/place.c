@@ -45,11 +45,9 @@ static int refuse(const struct cgroup_dir *dir, bool rootless, struct error *err
 	error_sys(err, "make the cgroup %s", dir->path);
 	if (!rootless)
 		return error_add(err, "mount " CGROUP_ROOT " writable");
-	return error_add(
-		err, "limits need a delegated cgroup: on a cgroup v2 host, run under "
-		     "`systemd-run --user --scope -p Delegate=yes`; to run without limits, give "
-		     "sandbox `--memory none --cpus none --pids none`, or set those three to "
-		     "\"none\" in the profile's \"limits\"");
+	err->kind = ERROR_NO_DELEGATION;
+	return error_add(err, "limits need a delegated cgroup: on a cgroup v2 host, run under "
+			      "`systemd-run --user --scope -p Delegate=yes`");
 }
 
 static struct cgroup_dir *add_dir(struct arena *arena, struct cgroup *cgroup, const char *mount,

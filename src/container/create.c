@@ -59,7 +59,13 @@ static int place_cgroup(struct container *c, const struct preparation *prep, str
 		.rootless = c->rt->rootless,
 		.systemd = c->rt->systemd_cgroup,
 	};
-	return cgroup_place(c->rt->arena, &prep->cgroups, &request, &c->record.cgroup, err);
+	if (cgroup_place(c->rt->arena, &prep->cgroups, &request, &c->record.cgroup, err) == 0)
+		return 0;
+	if (err->kind != ERROR_NO_DELEGATION)
+		return -err->code;
+	return error_add(
+		err, "to run without limits, give sandbox `--memory none --cpus none --pids none`, "
+		     "or set those three to \"none\" in the profile's \"limits\"");
 }
 
 static int record_intent(struct container *c, const struct preparation *prep,

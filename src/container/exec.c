@@ -102,7 +102,10 @@ static int settle_limits(const struct container *c, struct exec_request *request
 	if (!request->timeout_ms && !request->memory)
 		return 0;
 
-	TRY(isolation_check_exec(&profile, request->timeout_ms, request->memory, err));
+	TRY(isolation_check_exec(&profile,
+				 &(struct limits){ { [LIMIT_EXEC_TIMEOUT] = request->timeout_ms,
+						     [LIMIT_EXEC_MEMORY] = request->memory } },
+				 err));
 	if (request->sub_cgroup)
 		return error_set(err, EINVAL,
 				 "an exec with limits gets its own cgroup; leave --cgroup out");

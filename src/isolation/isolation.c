@@ -251,16 +251,29 @@ int isolation_plan_exec(const struct planner *p, const struct oci_process *proce
 	return plan_exec(&outer, jail.config.process, joined, err);
 }
 
-int isolation_check_exec(const struct profile *profile, bool timeout, bool memory,
+int isolation_check_exec(const struct profile *profile, const struct limits *limits,
 			 struct error *err)
 {
 	const struct level *level = level_of(profile->isolation);
 
-	if (level && timeout && !level->ends_execs)
+	if (!level)
+		return 0;
+	if (limits->of[LIMIT_EXEC_TIMEOUT] && !level->ends_execs)
 		return isolation_require_process(profile, "an exec's timeout", err);
-	if (level && memory && !level->holds_execs)
+	if (limits->of[LIMIT_EXEC_OUTPUT] && !level->ends_execs)
+		return isolation_require_process(profile, "an exec's output limit", err);
+	if (limits->of[LIMIT_EXEC_MEMORY] && !level->holds_execs)
 		return isolation_require_process(profile, "an exec's memory limit", err);
+	if (limits->of[LIMIT_EXEC_CPU_TIME] && !level->holds_execs)
+		return isolation_require_process(profile, "an exec's CPU time limit", err);
 	return 0;
+}
+
+bool isolation_measures_execs(const struct profile *profile)
+{
+	const struct level *level = level_of(profile->isolation);
+
+	return !level || level->holds_execs;
 }
 
 int isolation_update(const struct profile *profile, const struct oci_resources *before,

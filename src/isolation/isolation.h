@@ -10,8 +10,11 @@ int isolation_plan_exec(const struct planner *p, const struct oci_process *proce
 			struct error *err);
 
 /* Refuses the limits of an exec that the level cannot hold. */
-int isolation_check_exec(const struct profile *profile, bool timeout, bool memory,
+int isolation_check_exec(const struct profile *profile, const struct limits *limits,
 			 struct error *err);
+
+/* Whether an exec's processes are in its cgroup on the host, so that their usage can be read. */
+bool isolation_measures_execs(const struct profile *profile);
 
 /* Turns the limits that an update asks for into the cgroup's. */
 int isolation_update(const struct profile *profile, const struct oci_resources *before,

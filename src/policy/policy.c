@@ -66,6 +66,8 @@ int policy_read_environment(const string_list *env, struct profile *profile, str
 		{ "SBX_TIMEOUT=", LIMIT_TIMEOUT },
 		{ "SBX_EXEC_TIMEOUT=", LIMIT_EXEC_TIMEOUT },
 		{ "SBX_EXEC_MEMORY=", LIMIT_EXEC_MEMORY },
+		{ "SBX_EXEC_CPU_TIME=", LIMIT_EXEC_CPU_TIME },
+		{ "SBX_EXEC_OUTPUT=", LIMIT_EXEC_OUTPUT },
 	};
 
 	ARRAY_EACH(known, variables) {

@@ -58,7 +58,9 @@ static const struct schema limits_schema = SCHEMA(written_limits, NULL,
 	FIELD_VALUE(written_limits, of[LIMIT_DISK_BANDWIDTH], "disk_bandwidth"),
 	FIELD_VALUE(written_limits, of[LIMIT_DISK_IOPS], "disk_iops"),
 	FIELD_VALUE(written_limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout"),
-	FIELD_VALUE(written_limits, of[LIMIT_EXEC_MEMORY], "exec_memory"));
+	FIELD_VALUE(written_limits, of[LIMIT_EXEC_MEMORY], "exec_memory"),
+	FIELD_VALUE(written_limits, of[LIMIT_EXEC_CPU_TIME], "exec_cpu_time"),
+	FIELD_VALUE(written_limits, of[LIMIT_EXEC_OUTPUT], "exec_output"));
 
 static const struct schema written_profile_schema = SCHEMA(written_profile, check_name,
 	FIELD_VALUE(written_profile, extends, "extends"),

@@ -69,7 +69,9 @@ static const struct schema limits_schema = SCHEMA(limits, NULL,
 	FIELD_VALUE(limits, of[LIMIT_DISK_BANDWIDTH], "disk_bandwidth"),
 	FIELD_VALUE(limits, of[LIMIT_DISK_IOPS], "disk_iops"),
 	FIELD_VALUE(limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout_ms"),
-	FIELD_VALUE(limits, of[LIMIT_EXEC_MEMORY], "exec_memory_bytes"));
+	FIELD_VALUE(limits, of[LIMIT_EXEC_MEMORY], "exec_memory_bytes"),
+	FIELD_VALUE(limits, of[LIMIT_EXEC_CPU_TIME], "exec_cpu_time_ms"),
+	FIELD_VALUE(limits, of[LIMIT_EXEC_OUTPUT], "exec_output_bytes"));
 
 const struct schema profile_schema = SCHEMA(profile, NULL,
 	FIELD_VALUE(profile, name, "name", .required = true),
@@ -129,6 +131,8 @@ static const struct {
 	[LIMIT_DISK_IOPS] = { "disk-iops", &count, 2 },
 	[LIMIT_EXEC_TIMEOUT] = { "exec-timeout", &duration, 1 },
 	[LIMIT_EXEC_MEMORY] = { "exec-memory", &size, 1 << 20 },
+	[LIMIT_EXEC_CPU_TIME] = { "exec-cpu-time", &duration, 1 },
+	[LIMIT_EXEC_OUTPUT] = { "exec-output", &size, 1 },
 };
 
 const struct profile *profile_builtin(const char *name)

@@ -19,6 +19,8 @@ enum limit {
 	LIMIT_DISK_IOPS,      /* operations a second, likewise */
 	LIMIT_EXEC_TIMEOUT,   /* milliseconds, for each exec */
 	LIMIT_EXEC_MEMORY,    /* bytes, likewise */
+	LIMIT_EXEC_CPU_TIME,  /* milliseconds, likewise */
+	LIMIT_EXEC_OUTPUT,    /* bytes on each stream, likewise */
 	LIMIT_KINDS,
 };
 

@@ -193,7 +193,8 @@ static const char *some_limits(const char *prefix, char dash)
 		do
 			value = ONE_OF("none", "0.25", "3", "200", "9999", "64MiB", "2g");
 		while (limit_parse(kind, value, &(uint64_t){ 0 }, err) < 0);
-		*(strchr(name, '-') ?: &dash) = dash;
+		for (char *at = name; (at = strchr(at, '-')); at++)
+			*at = dash;
 		text = FORMAT("%s,'%s%s':'%s'", text, prefix, name, value);
 	}
 	return text + !!*text;
