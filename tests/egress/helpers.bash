@@ -10,7 +10,7 @@ setup_file() {
 	cp "$SBX_BUILD/sbx-egress" "$SBX_TESTS/bin"
 	cp -r "$BATS_TEST_DIRNAME/payload" "$SBX_TESTS"
 	"$BATS_TEST_DIRNAME/world" "$WORLD" >"$SBX_TESTS/world.log" 2>&1 3>&- &
-	PATIENCE=30 eventually test -e "$WORLD/pid" || fail "$(<"$SBX_TESTS/world.log")"
+	TIMEOUT_S=30 eventually test -e "$WORLD/pid" || fail "$(<"$SBX_TESTS/world.log")"
 	echo 'nameserver 203.0.113.53' >"$WORLD/resolv.conf"
 	mount --bind "$WORLD/resolv.conf" /etc/resolv.conf
 }

@@ -13,7 +13,7 @@ from scenarios import CAT, IDLE, TENANT
 
 def sees(kind):
     with tap.fails(f"'{kind}'"):
-        leaks.check(patience=0.05)
+        leaks.check(timeout_s=0.05)
     leaks.tidy()
 
 
@@ -43,7 +43,7 @@ def _(series):
     kill(*named("sleep"))
     wait_until("all are dead", lambda: not processes())
     with tap.fails("BPF programs"):
-        leaks.check_programs(patience=0.05)
+        leaks.check_programs(timeout_s=0.05)
     sees("claims")
 
 
@@ -51,7 +51,7 @@ def _(series):
 def _(series):
     command = Command("run", CAT, "c")
     with tap.fails("hangs", Hang):
-        command.wait(patience=0.05)
+        command.wait(timeout_s=0.05)
     command.close_input()
     command.succeeds()
 

@@ -16,7 +16,7 @@ ROOTFS = f"{HOME}/rootfs"
 STATE = f"{HOME}/state"
 SNAPSHOTS = f"{HOME}/snapshots"
 SHARED = "/run/sbx-runtime.shared"
-PATIENCE = int(os.environ.get("SBX_PATIENCE", "60"))  # seconds, for what takes a moment
+TIMEOUT_S = int(os.environ.get("SBX_TEST_TIMEOUT_S", "60"))  # seconds, for what takes a moment
 
 POLICY = {
     "profiles": {
@@ -43,9 +43,9 @@ def write(path, text):
         file.write(text)
 
 
-def comes_true(condition, patience=None):
+def comes_true(condition, timeout_s=None):
     """Its first true value, or None."""
-    deadline, pause = time.monotonic() + (patience or PATIENCE), 0.0005
+    deadline, pause = time.monotonic() + (timeout_s or TIMEOUT_S), 0.0005
     while not (value := condition()):
         if time.monotonic() > deadline:
             return None
@@ -128,9 +128,9 @@ class Command:
     def ends_within(self, seconds):
         return bool(select.select([self.pidfd], [], [], seconds)[0])
 
-    def wait(self, patience=PATIENCE):
+    def wait(self, timeout_s=TIMEOUT_S):
         if self.status is None:
-            if not self.ends_within(patience):
+            if not self.ends_within(timeout_s):
                 raise Hang(f"`{' '.join(self.words)}` hangs")
             self.status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
             self.errors = self._take(self.stderr)
@@ -151,7 +151,7 @@ class Command:
 
     def is_read(self):
         """Waits until its `cat` has taken the line, or nothing is left that could become one."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_S
         while not select.select([self.stdout], [], [], 0.05)[0] and self._unread():
             if time.monotonic() > deadline:
                 raise Hang(f"the program of `{' '.join(self.words)}` neither runs nor ends")

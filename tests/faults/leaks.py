@@ -88,10 +88,10 @@ def folders():
     return os.listdir(STATE)
 
 
-def check(patience=None):
+def check(timeout_s=None):
     """A monitor may take a moment to end.  All else must be gone at once."""
     found = {kind.__name__: kind() for kind in (cgroups, mounts, claims, folders)}
-    if not comes_true(lambda: not processes(), patience):
+    if not comes_true(lambda: not processes(), timeout_s):
         found["processes"] = processes()
     # What comes back was made by a process that was still at work.
     found["cgroups"] = found["cgroups"] or cgroups()
@@ -99,9 +99,9 @@ def check(patience=None):
         raise Leak(f"left: {left}")
 
 
-def check_programs(patience=None):
+def check_programs(timeout_s=None):
     """The kernel frees them a little after their cgroup, so this is for the end of a series."""
-    if not comes_true(lambda: not programs(), patience):
+    if not comes_true(lambda: not programs(), timeout_s):
         left = programs()
         programs_seen.clear()
         raise Leak(f"left: BPF programs {left}")

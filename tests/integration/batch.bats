@@ -220,7 +220,7 @@ for name in "a.png", "d/b.png", "d/e/f/c.png", ".hidden/x.png", ".y.png", "z.txt
 	background sh -c 'exec "$@" <in >out' - "${RT[@]}" batch
 	exec 5>in 6<out
 	cat requests >&5
-	read -rt "$PATIENCE" output <&6
+	read -rt "$TIMEOUT_S" output <&6
 	holds '.stdout == "first\n"'
 	exec 6<&-
 	wait "$!" || status=$?
@@ -297,7 +297,7 @@ for name in "a.png", "d/b.png", "d/e/f/c.png", ".hidden/x.png", ".y.png", "z.txt
 			(judge("timeout"; "    while True: pass") | .timeout_seconds = 1),
 			judge("memory_limit"; "    return b\"x\" * (1 << 30)"),
 			judge("output_limit"; "    while True: print(\"x\" * 999)"))' >requests
-	PATIENCE=300 answers --jobs 2 --max-output 64k
+	TIMEOUT_S=300 answers --jobs 2 --max-output 64k
 	holds 'map(select(.id == "right" and .verdict == "exited" and .exit_code == 0)) | length == 164'
 	holds 'map(select(.id == "wrong" and .exit_code == 1)) | length == 21'
 	holds 'map(select(.id == .verdict)) | length == 9'

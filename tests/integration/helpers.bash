@@ -1,13 +1,14 @@
-# Loaded by every test file.  Each test gets a folder $T with a bundle $B, whose container runs the
-# shell script $ROOTFS/script in busybox.  $PROFILE, if set, is passed as --profile.
+# Set-up, teardown and assertions for the tests that run real containers.
 #
-# Tests run under `isolate`, so "the host" is a set of namespaces and cgroups that is theirs alone.
+# Each test gets a directory $T with a bundle $B, whose container runs the shell script
+# $ROOTFS/script in busybox.  $PROFILE, if set, is passed as --profile.  Each test file runs under
+# `isolate`, so "the host" means namespaces and cgroups that no other file shares.
 # shellcheck disable=SC2034,SC2154
 
 : "${SBX_TESTS:?run the tests through tests/integration/run}"
 RUNTIME=$SBX_TESTS/bin/sbx-runtime
 HERE=$BATS_TEST_DIRNAME
-PATIENCE=60 # seconds, for what takes a moment on an idle machine
+TIMEOUT_S=60 # for one command or wait; generous, because the machine may be busy
 
 setup() {
 	common_setup
@@ -17,6 +18,7 @@ teardown() {
 	common_teardown
 }
 
+# Creates $T, the bundle and an empty policy.  A file with its own setup() calls this first.
 common_setup() {
 	export T=$SBX_TESTS/$BATS_SUITE_TEST_NUMBER
 	B=$T/bundle ROOTFS=$T/bundle/rootfs STATE=$T/state POLICY=$T/policy.json
@@ -31,7 +33,8 @@ common_setup() {
 	cd "$T" || return
 }
 
-# Only a test that detached a container may leave it for us to delete.
+# Cleans up, and fails the test if it leaked anything or a sanitizer wrote a report.  A container
+# that remains counts as a leak, unless the test detached a container.
 common_teardown() {
 	local status=0 i
 	[[ ! -e $T/detached ]] || delete_all || status=1
@@ -58,6 +61,7 @@ common_teardown() {
 	return "$status"
 }
 
+# Deletes every container in $STATE.
 delete_all() {
 	local dir
 	for dir in "$STATE"/*/; do
@@ -65,7 +69,8 @@ delete_all() {
 	done
 }
 
-# What the runtime or a container leaves running is adopted by our init.
+# Lists the processes that the runtime or a container left running.  As orphans, they have become
+# children of the pid namespace's first process.
 leftover_processes() {
 	ps --ppid 1 -o pid=,stat=,args= | awk -v bats="$BATS_ROOT_PID" '$1 != bats && $2 !~ /^Z/'
 }
@@ -74,10 +79,10 @@ no_process_left() {
 	[[ -z $(leftover_processes) ]]
 }
 
-# No process, cgroup, mount or state.
+# Asserts that no process, cgroup, mount or state file of a container remains.
 nothing_left() {
 	local left
-	PATIENCE=10 eventually no_process_left || fail "processes left: $(leftover_processes)" || return
+	TIMEOUT_S=10 eventually no_process_left || fail "processes left: $(leftover_processes)" || return
 	# shellcheck disable=SC2086
 	left=$(find $SBX_CGROUPS "$STATE" -mindepth 1 ! -name caller \( -type d -o -path "$STATE/*" \) \
 		2>/dev/null || true)
@@ -96,15 +101,17 @@ config() {
 	echo "$edited" >"$B/config.json"
 }
 
+# script TEXT: sets the shell script that the container runs.
 script() {
 	printf '%s\n' "$1" >"$ROOTFS/script"
 }
 
+# policy JSON: replaces the policy file.
 policy() {
 	printf '%s\n' "$1" >"$POLICY"
 }
 
-# profile JSON: defines a profile and uses it from here on.
+# profile JSON: defines the profile "test", and selects it for the rest of the test.
 profile() {
 	policy "{\"profiles\": {\"test\": $1}}"
 	PROFILE="test"
@@ -114,10 +121,10 @@ profile() {
 
 rt() {
 	[[ ! " $* " =~ \ (create|-d|--detach|--keep)\  ]] || : >"$T/detached"
-	timeout --foreground --kill-after 5 "$PATIENCE" "${RT[@]}" ${PROFILE:+--profile "$PROFILE"} "$@"
+	timeout --foreground --kill-after 5 "$TIMEOUT_S" "${RT[@]}" ${PROFILE:+--profile "$PROFILE"} "$@"
 }
 
-# inside SCRIPT [RUN-OPTION...]: runs it in a container of the bundle, to its end.
+# inside SCRIPT [RUN-OPTION...]: runs SCRIPT in a container of the bundle, and waits for its end.
 inside() {
 	script "$1"
 	rt run --bundle "$B" "${@:2}" once
@@ -137,64 +144,67 @@ detach() {
 	rt "${@:2}" --bundle "$B" "$1" >"$T/$1.out" 2>&1 || fail "$2 $1: $(<"$T/$1.out")"
 }
 
-# state_of FIELD [ID]
+# state_of FIELD [ID]: prints a field of the container's state.
 state_of() {
 	[[ $(rt state "${2:-c}") =~ \"$1\":\ *\"?([^\",]*) ]] && echo "${BASH_REMATCH[1]}"
 }
 
+# has_status STATUS [ID]: succeeds if the container has that status.
 has_status() {
 	[[ $(state_of status "${2:-c}") == "$1" ]]
 }
 
-# cgroup_of CONTROLLER [ID]: the container's folder in the hierarchy that has it.
+# cgroup_of CONTROLLER [ID]: prints the container's cgroup directory for that controller.
 cgroup_of() {
-	local controllers path folder
+	local controllers path dir
 	while IFS=: read -r _ controllers path; do
 		if [[ ,$controllers, == *,$1,* ]]; then
-			folder=/sys/fs/cgroup/$controllers$path
+			dir=/sys/fs/cgroup/$controllers$path
 			break
 		fi
-		[[ $controllers ]] || folder=/sys/fs/cgroup$(is_hybrid && echo /unified)$path || true
+		[[ $controllers ]] || dir=/sys/fs/cgroup$(is_hybrid && echo /unified)$path || true
 	done <"/proc/$(state_of pid "${2:-c}")/cgroup"
-	echo "$folder"
+	echo "$dir"
 }
 
-# limit_of memory|pids|cpu [ID]: bytes, tasks, or microseconds in each period; or "max".
+# limit_of memory|pids|cpu [ID]: prints the cgroup's limit in bytes, tasks, or microseconds per
+# period, or "max" if there is no limit.
 limit_of() {
 	local -A files=([memory]=memory.limit_in_bytes [pids]=pids.max [cpu]=cpu.cfs_quota_us)
-	local folder value
-	folder=$(cgroup_of "$@")
-	[[ -e $folder/${files[$1]} ]] || files[$1]=$1.max
-	read -r value _ <"$folder/${files[$1]}"
+	local dir value
+	dir=$(cgroup_of "$@")
+	[[ -e $dir/${files[$1]} ]] || files[$1]=$1.max
+	read -r value _ <"$dir/${files[$1]}"
 	[[ $value == -1 || ${#value} -gt 18 ]] && echo max || echo "$value"
 }
 
+# Succeeds if the host mounts cgroup v1 hierarchies beside cgroup v2.
 is_hybrid() {
 	[[ ! -e /sys/fs/cgroup/cgroup.procs ]]
 }
 
 ### The host
 
-# background COMMAND...: teardown ends it.  Its pid is in $!.
+# background COMMAND...: starts COMMAND, and leaves its pid in $!.  Teardown kills it.
 background() {
 	"$@" 3>&- &
 	helpers+=("$!")
 }
 
-# host_mount MOUNT-ARGUMENT... FOLDER: makes the folder, and teardown unmounts it.
+# host_mount MOUNT-ARGUMENT... DIR: creates DIR and mounts on it.  Teardown unmounts it.
 host_mount() {
 	mkdir -p "${*: -1}"
 	mount "$@"
 	[[ ${host_mounts[*]} && ${*: -1} == "${host_mounts[-1]}"/* ]] || host_mounts+=("${*: -1}")
 }
 
-# receiver KIND: receiver.py listens on $T/KIND.sock and writes to $T/KIND.out.
+# receiver KIND: starts receiver.py, which listens on $T/KIND.sock and writes to $T/KIND.out.
 receiver() {
 	background python3 -IS "$HERE/receiver.py" "$1" "$T/$1.sock" >"$T/$1.out"
 	eventually test -S "$T/$1.sock"
 }
 
-# A folder $T/canary that nothing may change.
+# Creates the directory $T/canary.  canary_lives asserts later that nothing in it has changed.
 plant_canary() {
 	mkdir "$T/canary"
 	echo alive >"$T/canary/file"
@@ -211,13 +221,14 @@ canary_lives() {
 
 ### Assertions
 
+# fail MESSAGE...: prints the message and returns 1.
 fail() {
 	printf '%s\n' "$*" >&2
 	return 1
 }
 
-# capture COMMAND...: sets $status, $output and $stderr.  Through files, which unlike pipes need
-# not be closed by a detached container.
+# capture COMMAND...: runs COMMAND, and sets $status, $output and $stderr.  The output goes through
+# files, because a detached container would keep a pipe open.
 capture() {
 	local file=$T/capture-$((++captures))
 	status=0
@@ -225,17 +236,19 @@ capture() {
 	output=$(<"$file") stderr=$(<"$file.err")
 }
 
+# unexpected WANTED: fails, showing what was wanted and what `capture` got.
 unexpected() {
 	fail "wanted $1"$'\n'"status: $status"$'\n'"stdout: ${output:0:4000}"$'\n'"stderr: ${stderr:0:4000}"
 }
 
-# exits STATUS COMMAND...
+# exits STATUS COMMAND...: captures COMMAND, and asserts its exit status.
 exits() {
 	capture "${@:2}"
 	((status == $1)) || unexpected "status $1"
 }
 
-# prints TEXT COMMAND...: it succeeds with that output, where any white space counts as one blank.
+# prints TEXT COMMAND...: asserts that COMMAND succeeds and prints TEXT.  Each run of white space
+# in the output counts as one blank.
 prints() {
 	local -a words
 	exits 0 "${@:2}" || return
@@ -243,13 +256,14 @@ prints() {
 	[[ ${words[*]} == "$1" ]] || unexpected "\"$1\""
 }
 
-# refuses PATTERN COMMAND...: it fails without crashing or hanging, and stderr holds the glob.
+# refuses GLOB COMMAND...: asserts that COMMAND fails without crashing or hanging, and that its
+# stderr contains GLOB.
 refuses() {
 	capture "${@:2}"
 	[[ $status != @(0|124|134|137|139) && $stderr == *$1* ]] || unexpected "a failure with \"$1\""
 }
 
-# create_fails PATTERN [OPTION...]
+# create_fails GLOB [OPTION...]: asserts that `create` fails with that message and leaves nothing.
 create_fails() {
 	refuses "$1" rt create --bundle "$B" "${@:2}" c && nothing_left
 }
@@ -262,7 +276,7 @@ differ() {
 	[[ $1 != "$2" ]] || fail "both are \"$1\""
 }
 
-# contains TEXT PATTERN and lacks TEXT PATTERN, with globs.
+# contains TEXT GLOB and lacks TEXT GLOB: assert that some part of TEXT, or none, matches GLOB.
 contains() {
 	[[ $1 == *$2* ]] || fail "no \"$2\" in: ${1:0:4000}"
 }
@@ -271,14 +285,15 @@ lacks() {
 	[[ $1 != *$2* ]] || fail "\"$2\" in: ${1:0:4000}"
 }
 
-# holds FILTER [JSON]: jq finds it true of the JSON, by default the last output.
+# holds FILTER [JSON]: asserts that the jq FILTER gives true for JSON, by default $output.
 holds() {
 	[[ $(jq "$1" <<<"${2-$output}") == true ]] || fail "not $1: ${2-$output}"
 }
 
-# eventually COMMAND...: only the last try's errors are shown.
+# eventually COMMAND...: repeats COMMAND until it succeeds, and fails after $TIMEOUT_S seconds.
+# Only the last attempt's errors are shown.
 eventually() {
-	local deadline=$((SECONDS + PATIENCE))
+	local deadline=$((SECONDS + TIMEOUT_S))
 	until "$@" 2>/dev/null; do
 		if ((SECONDS >= deadline)); then
 			"$@" || fail "never came true: $*"
@@ -288,7 +303,7 @@ eventually() {
 	done
 }
 
-# A line for scripts: it prints the named fields of /proc/self/status.
+# status_fields NAME...: prints a shell command that shows those fields of /proc/self/status.
 status_fields() {
 	local IFS='|'
 	echo "grep -E '^($*):' /proc/self/status | cut -f2-"

@@ -9,7 +9,7 @@ all_pass() {
 	for case in "$SBX_REPORTED_CASES"/*.sh; do
 		[[ $case != */"${2:-}.sh" ]] || continue
 		count=$((count + 1))
-		RT_TIMEOUT=$PATIENCE RUNTIME=$RUNTIME RUNTIME_FLAGS="--policy $POLICY --profile $1" \
+		RT_TIMEOUT=$TIMEOUT_S RUNTIME=$RUNTIME RUNTIME_FLAGS="--policy $POLICY --profile $1" \
 			bash "$case" 3>&- || failed+=("${case##*/}")
 	done
 	((count > 0))

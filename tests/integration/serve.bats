@@ -21,7 +21,7 @@ stop_server() {
 
 # client CODE: Python with connect(), send(), receive() and run(), which speak in bash scripts.
 client() {
-	timeout "$PATIENCE" python3 -c "
+	timeout "$TIMEOUT_S" python3 -c "
 import json, socket
 def connect():
     s = socket.socket(socket.AF_UNIX); s.connect('socket'); s_lines[s] = s.makefile('rb'); return s
@@ -108,7 +108,7 @@ print([json.loads(line).get("id") for line in s_lines[s]])'
 	prints 1 client 'print(run(connect(), "echo 1")["stdout"])'
 	sleeper_is 1
 	kill "$leaver"
-	PATIENCE=20 eventually sleeper_is 0
+	TIMEOUT_S=20 eventually sleeper_is 0
 	eventually sandboxes_are 0
 }
 
@@ -136,7 +136,7 @@ print(run(connect(), "echo 1")["stdout"])'
 	start_server --warm 2
 	start_sleeper
 	kill -KILL "$server"
-	PATIENCE=20 eventually sleeper_is 0
+	TIMEOUT_S=20 eventually sleeper_is 0
 	eventually sandboxes_are 0
 
 	start_server --warm 1
@@ -146,7 +146,7 @@ print(run(connect(), "echo 1")["stdout"])'
 	ps -o pid= --ppid "$(pgrep --parent "$server")" | xargs kill -KILL
 	wait "$waiter"
 	holds '.verdict == "error" and (.error | test("killed"))' "$(<result)"
-	PATIENCE=20 eventually sleeper_is 0
+	TIMEOUT_S=20 eventually sleeper_is 0
 	prints 1 client 'print(run(connect(), "echo 1")["stdout"])'
 }
 

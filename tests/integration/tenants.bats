@@ -75,7 +75,7 @@ seeker() {
 	exits 0 rt sandbox --rootfs "$ROOTFS" cut -d. -f1 /proc/uptime
 	local inside=$output
 	exits 0 inside 'cut -d. -f1 /proc/uptime'
-	((inside < PATIENCE && inside < output))
+	((inside < TIMEOUT_S && inside < output))
 }
 
 @test "a profile lends a bundle ids of its own, and its files keep their owners" {

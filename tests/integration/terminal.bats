@@ -3,7 +3,7 @@
 load helpers
 
 on_terminal() {
-	timeout "$PATIENCE" python3 -IS "$HERE/on_terminal.py" "${RT[@]}" "$@"
+	timeout "$TIMEOUT_S" python3 -IS "$HERE/on_terminal.py" "${RT[@]}" "$@"
 }
 
 @test "--console-socket gets the master of init's controlling terminal" {

@@ -203,7 +203,7 @@ monitor_of() {
 	exits_by_itself() {
 		local began=$SECONDS
 		capture rt exec --timeout 0.2 c sleep 2000
-		((status != 0 && SECONDS - began < PATIENCE))
+		((status != 0 && SECONDS - began < TIMEOUT_S))
 	}
 	exits_by_itself
 	rt delete --force c

@@ -23,7 +23,7 @@ load helpers
 	until exits 0 workload --json --timeout "$seconds" -- say:before wait &&
 		holds '.stdout == "before\n"' 2>/dev/null; do
 		holds '.verdict == "timeout"'
-		(((seconds *= 3) < PATIENCE))
+		(((seconds *= 3) < TIMEOUT_S))
 	done
 	holds '.verdict == "timeout" and .is_timeout and .exit_code == 124'
 }

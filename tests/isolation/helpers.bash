@@ -6,7 +6,7 @@
 . "$BATS_TEST_DIRNAME/../integration/helpers.bash"
 HERE=$BATS_TEST_DIRNAME/../integration
 PATH=$SBX_TESTS/bin:$PATH
-PATIENCE=${SBX_PATIENCE:-180}
+TIMEOUT_S=${SBX_TEST_TIMEOUT_S:-180}
 
 setup_file() {
 	find "$SBX_BUILD" -maxdepth 1 -name 'sbx-*' ! -name sbx-runtime -exec cp -t "$SBX_TESTS/bin" {} +

@@ -13,7 +13,7 @@ runs_humaneval() {
 }
 
 on_terminal() {
-	timeout "$PATIENCE" python3 -IS "$HERE/on_terminal.py" "${RT[@]}" --profile "$PROFILE" "$@"
+	timeout "$TIMEOUT_S" python3 -IS "$HERE/on_terminal.py" "${RT[@]}" --profile "$PROFILE" "$@"
 }
 
 check_terminals() {

@@ -7,7 +7,7 @@ SBX_TESTS=/var/tmp/tests BATS_TEST_DIRNAME=${BATS_TEST_DIRNAME:-}
 . /opt/sbx/tests/integration/helpers.bash
 HERE=/opt/sbx/tests/integration
 RUNTIME=/usr/local/bin/sbx-runtime
-PATIENCE=180
+TIMEOUT_S=180
 
 # busybox_root DIR: with the probe.
 busybox_root() {
@@ -45,7 +45,7 @@ nothing_left() {
 }
 
 eventually() {
-	local deadline=$((SECONDS + PATIENCE))
+	local deadline=$((SECONDS + TIMEOUT_S))
 	until "$@"; do
 		((SECONDS < deadline)) || fail "never came true: $*" || return
 		sleep "${POLL:-0.5}"

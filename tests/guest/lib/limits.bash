@@ -89,7 +89,7 @@ check_io() {
 	((SECONDS - started >= 4))
 
 	update_to "{\"blockIO\": {\"throttleWriteBpsDevice\": [{$disk, \"rate\": $((1000 * MIB))}]}}"
-	within "$write$((PATIENCE * 2)) && rm /tmp/written"
+	within "$write$((TIMEOUT_S * 2)) && rm /tmp/written"
 }
 
 # With memory.oom.group the kernel kills the whole container, not the hog alone.

@@ -13,7 +13,7 @@ setup_file() {
 	ip -brief link show type bridge | cut -d ' ' -f 1 | xargs -r -n 1 ip link delete
 	log_in
 	as_user systemd-run --quiet --user --unit docker -p Delegate=yes -p Type=notify -p NotifyAccess=all \
-		-p TimeoutStartSec="$PATIENCE" --setenv PATH="$PATH" \
+		-p TimeoutStartSec="$TIMEOUT_S" --setenv PATH="$PATH" \
 		/usr/share/docker.io/contrib/dockerd-rootless.sh --config-file /etc/docker/daemon.json \
 		--iptables=false --bridge none
 }
