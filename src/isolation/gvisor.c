@@ -1,6 +1,6 @@
 /*
- * The gvisor level.  runsc builds a jail of its own inside ours, for which it needs rights that no
- * workload gets.  It gives them up before the workload runs.
+ * The gvisor level.  runsc builds a container of its own inside the jail, for which it needs
+ * capabilities that no workload gets.  It drops them before the workload runs.
  */
 
 #include "protocol/gvisor.h"
@@ -9,11 +9,13 @@
 #include "kernel/libexec.h"
 #include "protocol/runner_spec.h"
 
-/* A process of the workload's takes a thread of gVisor's, and a stand-in for each that serves it.
+/*
+ * What the cgroup gets beyond the workload's limits.  Each process of the workload costs several
+ * tasks on the host: a thread of gVisor, and a stub for each thread that runs the process.
  */
-enum { ENGINE_TASKS = 256, TASKS_FOR_EACH = 8, ENGINE_MEMORY = 32 << 20 };
+enum { BACKEND_TASKS = 256, TASKS_PER_PROCESS = 8, BACKEND_MEMORY = 32 << 20 };
 
-static const char engine_capabilities[] =
+static const char backend_capabilities[] =
 	"CAP_CHOWN CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH CAP_FOWNER CAP_FSETID CAP_KILL CAP_SETGID "
 	"CAP_SETUID CAP_SETPCAP CAP_SETFCAP CAP_SYS_ADMIN CAP_SYS_CHROOT CAP_SYS_PTRACE";
 
@@ -23,12 +25,15 @@ static int probe(struct arena *arena, const char **found, struct error *err)
 	return *found ? 0 : error_set(err, ENOENT, "gVisor is missing; install the package runsc");
 }
 
-/* gVisor's kernel keeps the workload's capabilities for itself, on the host. */
+/*
+ * Refuses any capability that runsc does not have anyway, because gVisor's kernel holds the
+ * workload's capabilities on the host.
+ */
 static int check_capabilities(const struct oci_capabilities *caps, struct error *err)
 {
 	if (caps)
 		LIST_EACH(name, caps->bounding)
-			if (!text_has_word(engine_capabilities, *name))
+			if (!text_has_word(backend_capabilities, *name))
 				return error_set(
 					err, EPERM,
 					"runsc would hold %.64s on the host; drop it, or use a hardened profile",
@@ -49,7 +54,10 @@ static int add_mounts(struct jail *jail, struct error *err)
 		return error_set(err, ENOTSUP,
 				 "runsc cannot run under an SELinux label; use the level microvm");
 
-	/* runsc writes id maps, and can mount a proc only while ours is wholly visible. */
+	/*
+	 * Unmask /proc and make it writable.  runsc writes id maps there, and Linux lets it mount a
+	 * new proc only while the existing one is fully visible.
+	 */
 	os->masked_paths = os->readonly_paths = (string_list){ 0 };
 	LIST_EACH(mount, jail->config.mounts)
 		if (text_equal(mount->type, "proc"))
@@ -64,10 +72,13 @@ static int add_mounts(struct jail *jail, struct error *err)
 	return jail_bind_readonly(jail, program, JAIL_BACKEND "/bin/runsc", err);
 }
 
-/* The workload's filters and rlimits are applied inside, and it makes no call to the host. */
+/*
+ * The workload's seccomp filters and rlimits are applied inside gVisor and not to the runner.  The
+ * workload makes no system call to the host's kernel.
+ */
 static void set_privileges(struct jail *jail)
 {
-	jail_grant(jail, engine_capabilities);
+	jail_grant(jail, backend_capabilities);
 	jail->profile.hardened = false;
 	jail->config.os.seccomp = NULL;
 	jail->config.process->apparmor_profile = NULL;
@@ -80,10 +91,10 @@ static void add_overhead(struct oci_resources *resources)
 	int64_t *tasks = &resources->pids.limit.value;
 
 	ARRAY_EACH(size, sizes)
-		if ((*size)->value > 0 && (*size)->value < INT64_MAX - ENGINE_MEMORY)
-			(*size)->value += ENGINE_MEMORY;
-	if (*tasks > 0 && *tasks < (1 << 22) / TASKS_FOR_EACH - ENGINE_TASKS)
-		*tasks = *tasks * TASKS_FOR_EACH + ENGINE_TASKS;
+		if ((*size)->value > 0 && (*size)->value < INT64_MAX - BACKEND_MEMORY)
+			(*size)->value += BACKEND_MEMORY;
+	if (*tasks > 0 && *tasks < (1 << 22) / TASKS_PER_PROCESS - BACKEND_TASKS)
+		*tasks = *tasks * TASKS_PER_PROCESS + BACKEND_TASKS;
 }
 
 const struct level level_gvisor = {

@@ -10,10 +10,14 @@
 #include "kernel/libexec.h"
 #include "protocol/runner_spec.h"
 
-/* Engines send these for every container.  They open what no level keeps closed. */
+/*
+ * Engines set these sysctls for every container.  They only permit low ports and ping sockets,
+ * which no level restricts.
+ */
 static const char harmless_sysctls[] =
 	"net.ipv4.ip_unprivileged_port_start net.ipv4.ping_group_range";
 
+/* The type, mount point and options of the filesystems that every jail has. */
 static const char *const jail_mounts[][3] = {
 	{ "proc", "/proc", "nosuid,noexec,nodev,ro" },
 	{ "tmpfs", "/dev", "nosuid,noexec,mode=755" },
@@ -21,14 +25,17 @@ static const char *const jail_mounts[][3] = {
 	{ "tmpfs", "/run", "nosuid,nodev,mode=1777" },
 };
 
-/* Behind the wall these are the engine's own, and the host's would show through its file server. */
+/*
+ * Returns whether a mount is a view of the kernel, such as /proc.  The backend provides those
+ * itself.  If the host mounted them, the backend's file server would expose the host's.
+ */
 static bool is_kernel_filesystem(const struct oci_mount *mount)
 {
 	return !oci_mount_is_bind(mount) &&
 	       text_has_word("proc sysfs devpts mqueue cgroup cgroup2", mount->type);
 }
 
-static const char *name_of(const struct profile *profile)
+static const char *level_name(const struct profile *profile)
 {
 	return named_value_name(profile_isolation_names, profile->isolation);
 }
@@ -40,9 +47,10 @@ int isolation_require_process(const struct profile *profile, const char *what, s
 	return error_set(
 		err, ENOTSUP,
 		"the isolation level %s cannot honour %s; do without, or use the level process",
-		name_of(profile), what);
+		level_name(profile), what);
 }
 
+/* Refuses the features that no level above process supports. */
 static int check_config(const struct planner *p, struct error *err)
 {
 	const struct oci_config *config = p->config;
@@ -53,7 +61,7 @@ static int check_config(const struct planner *p, struct error *err)
 	if (!pids || pids->path || !mounts || mounts->path)
 		what = "a shared pid or mount namespace";
 	if (config->hooks.at[OCI_START_CONTAINER].count)
-		what = "startContainer hooks, which would run outside its wall";
+		what = "startContainer hooks, which would run outside its backend";
 	if (p->options->fixed_addresses)
 		what = "--deterministic";
 	LIST_EACH(sysctl, config->os.sysctl)
@@ -65,23 +73,27 @@ static int check_config(const struct planner *p, struct error *err)
 	return what ? isolation_require_process(p->profile, what, err) : 0;
 }
 
-static filter_code code_of(struct arena *arena, const struct filter *filter)
+static filter_code copy_filter(struct arena *arena, const struct filter *filter)
 {
 	return (filter_code){ arena_copy(arena, filter->code,
 					 filter->length * sizeof *filter->code),
 			      filter->length };
 }
 
-/* From the workload's plan, which has no listener in it. */
-static int write_job(const struct planner *p, const struct oci_process *process, struct error *err)
+/*
+ * Writes the runner spec into the plan.  The filters come from the workload's plan, which is made
+ * without a monitor, and so has no seccomp listener.
+ */
+static int plan_runner_spec(const struct planner *p, const struct oci_process *process,
+			    struct error *err)
 {
 	const struct plan_process *planned = &p->plan->process;
 	struct oci_process copy = *process;
-	struct runner_spec job = {
+	struct runner_spec spec = {
 		.config = *p->config,
 		.profile = *p->profile,
-		.filters = { code_of(p->arena, &planned->filters[0]),
-			     code_of(p->arena, &planned->filters[1]) },
+		.filters = { copy_filter(p->arena, &planned->filters[0]),
+			     copy_filter(p->arena, &planned->filters[1]) },
 		.sealed_network = p->plan->sealed_network && p->plan->created & CLONE_NEWNET &&
 				  !p->plan->gateway,
 		.reaper = p->plan->reaper,
@@ -92,14 +104,17 @@ static int write_job(const struct planner *p, const struct oci_process *process,
 	if (p->config->os.seccomp && p->config->os.seccomp->listener_path)
 		return isolation_require_process(p->profile, "a seccomp agent", err);
 	copy.env = (string_list){ planned->env.items, planned->env.count };
-	job.config.process = &copy;
-	p->plan->runner_spec = schema_to_text(p->arena, &runner_spec_schema, &job, JSON_COMPACT);
+	spec.config.process = &copy;
+	p->plan->runner_spec = schema_to_text(p->arena, &runner_spec_schema, &spec, JSON_COMPACT);
 	return 0;
 }
 
-/* Nothing of the workload's environment reaches the engine: LD_PRELOAD would cross the wall. */
-static struct jail open_jail(const struct planner *p, const struct level *level,
-			     const struct oci_process *process)
+/*
+ * Returns the jail's configuration without its mounts.  The runner gets none of the workload's
+ * environment, since LD_PRELOAD would run the workload's code outside the backend.
+ */
+static struct jail default_jail(const struct planner *p, const struct level *level,
+				const struct oci_process *process)
 {
 	struct oci_process *runner = arena_copy(p->arena, process, sizeof *process);
 	struct jail jail = { p->arena, p->host, p->config, *p->profile, *p->config };
@@ -121,8 +136,9 @@ static struct jail open_jail(const struct planner *p, const struct level *level,
 	return jail;
 }
 
-static int add_mounts(struct jail *jail, const struct level *level, const char *image,
-		      struct error *err)
+/* Replaces the workload's mounts and devices with the jail's.  `image` may be NULL. */
+static int add_jail_mounts(struct jail *jail, const struct level *level, const char *image,
+			   struct error *err)
 {
 	struct oci_config *config = &jail->config;
 
@@ -151,7 +167,10 @@ static int add_mounts(struct jail *jail, const struct level *level, const char *
 	return 0;
 }
 
-/* The engine's refusals are not the workload's, so the monitor hears of none. */
+/*
+ * Returns a planner for the jail.  It is not `monitored`, since system calls that are denied to the
+ * backend must not be reported as the workload's.
+ */
 static struct planner jail_planner(const struct planner *p, const struct jail *jail)
 {
 	struct plan_options *options = arena_copy(p->arena, p->options, sizeof *options);
@@ -170,15 +189,16 @@ static struct planner jail_planner(const struct planner *p, const struct jail *j
 				 ARENA_NEW(p->arena, struct plan) };
 }
 
-static int plan_guest(const struct planner *p, const struct level *level, const char *empty_dir,
-		      struct error *err)
+/* Plans the workload's root and process, leaving out what the backend provides. */
+static int plan_workload(const struct planner *p, const struct level *level, const char *empty_dir,
+			 struct error *err)
 {
 	struct oci_config config = *p->config;
 	struct plan_options options = *p->options;
-	struct planner guest = *p;
+	struct planner workload = *p;
 
-	guest.config = &config;
-	guest.options = &options;
+	workload.config = &config;
+	workload.options = &options;
 	options.monitored = false;
 	config.mounts = (__typeof__(config.mounts)){ 0 };
 	LIST_EACH(mount, p->config->mounts)
@@ -189,8 +209,11 @@ static int plan_guest(const struct planner *p, const struct level *level, const 
 		options.scratch_root = true;
 	}
 
-	TRY(plan_container(&guest, err));
-	/* What is mounted behind the wall needs a place in a root that may be read-only. */
+	TRY(plan_container(&workload, err));
+	/*
+	 * Create the mount points for the backend's own mounts, since the root may be read-only
+	 * later.
+	 */
 	LIST_EACH(mount, p->config->mounts)
 		if (is_kernel_filesystem(mount) && !level->hides_image)
 			*LIST_PUSH(p->arena, &p->plan->rootfs.mount_points) =
@@ -198,7 +221,7 @@ static int plan_guest(const struct planner *p, const struct level *level, const 
 	p->plan->rootfs.devices.count = 0;
 	p->plan->rootfs.dev_links = false;
 	p->plan->finds_program = !level->hides_image;
-	return write_job(p, config.process, err);
+	return plan_runner_spec(p, config.process, err);
 }
 
 int isolation_plan(const struct planner *p, const char *empty_dir, struct error *err)
@@ -209,13 +232,13 @@ int isolation_plan(const struct planner *p, const char *empty_dir, struct error 
 	if (!level)
 		return plan_container(p, err);
 	TRY(check_config(p, err));
-	TRY(plan_guest(p, level, empty_dir, err));
+	TRY(plan_workload(p, level, empty_dir, err));
 
 	const char *image = p->options->scratch_root ? p->options->image : p->config->root.path;
-	struct jail jail = open_jail(p, level, p->config->process);
-	if (add_mounts(&jail, level, level->hides_image ? image : NULL, err) < 0)
-		return error_wrap(err, "the isolation level %s", name_of(p->profile));
-	if (level->own_loopback && !(plan->created & CLONE_NEWNET))
+	struct jail jail = default_jail(p, level, p->config->process);
+	if (add_jail_mounts(&jail, level, level->hides_image ? image : NULL, err) < 0)
+		return error_wrap(err, "the isolation level %s", level_name(p->profile));
+	if (level->private_network && !(plan->created & CLONE_NEWNET))
 		return isolation_require_process(p->profile,
 						 "a network shared with another container", err);
 	struct planner outer = jail_planner(p, &jail);
@@ -235,16 +258,16 @@ int isolation_plan_exec(const struct planner *p, const struct oci_process *proce
 {
 	const struct level *level = level_of(p->profile->isolation);
 	struct plan_options options = *p->options;
-	struct planner guest = *p;
+	struct planner workload = *p;
 
 	if (!level)
 		return plan_exec(p, process, joined, err);
-	guest.options = &options;
+	workload.options = &options;
 	options.monitored = false;
-	TRY(plan_exec(&guest, process, joined, err));
-	TRY(write_job(p, process, err));
+	TRY(plan_exec(&workload, process, joined, err));
+	TRY(plan_runner_spec(p, process, err));
 
-	struct jail jail = open_jail(p, level, process);
+	struct jail jail = default_jail(p, level, process);
 	struct planner outer = jail_planner(p, &jail);
 	p->plan->finds_program = !level->hides_image;
 	p->plan->jail = outer.plan;
@@ -258,13 +281,13 @@ int isolation_check_exec(const struct profile *profile, const struct limits *lim
 
 	if (!level)
 		return 0;
-	if (limits->of[LIMIT_EXEC_TIMEOUT] && !level->ends_execs)
+	if (limits->of[LIMIT_EXEC_TIMEOUT] && !level->can_kill_exec)
 		return isolation_require_process(profile, "an exec's timeout", err);
-	if (limits->of[LIMIT_EXEC_OUTPUT] && !level->ends_execs)
+	if (limits->of[LIMIT_EXEC_OUTPUT] && !level->can_kill_exec)
 		return isolation_require_process(profile, "an exec's output limit", err);
-	if (limits->of[LIMIT_EXEC_MEMORY] && !level->holds_execs)
+	if (limits->of[LIMIT_EXEC_MEMORY] && !level->execs_in_cgroup)
 		return isolation_require_process(profile, "an exec's memory limit", err);
-	if (limits->of[LIMIT_EXEC_CPU_TIME] && !level->holds_execs)
+	if (limits->of[LIMIT_EXEC_CPU_TIME] && !level->execs_in_cgroup)
 		return isolation_require_process(profile, "an exec's CPU time limit", err);
 	return 0;
 }
@@ -273,7 +296,7 @@ bool isolation_measures_execs(const struct profile *profile)
 {
 	const struct level *level = level_of(profile->isolation);
 
-	return !level || level->holds_execs;
+	return !level || level->execs_in_cgroup;
 }
 
 int isolation_update(const struct profile *profile, const struct oci_resources *before,
@@ -283,9 +306,9 @@ int isolation_update(const struct profile *profile, const struct oci_resources *
 	if (!level)
 		return 0;
 
-	if (resources->pids.limit.value != before->pids.limit.value && !level->holds_execs)
+	if (resources->pids.limit.value != before->pids.limit.value && !level->execs_in_cgroup)
 		return isolation_require_process(profile, "a new limit of processes", err);
-	if (resources->memory.limit.value != before->memory.limit.value && level->fixed_size)
+	if (resources->memory.limit.value != before->memory.limit.value && level->fixed_memory)
 		return isolation_require_process(profile, "a new memory limit", err);
 	if (level->add_overhead)
 		level->add_overhead(resources);

@@ -1,31 +1,52 @@
-/* Planning at the profile's isolation level.  At the process level, this is the plain planner. */
+/*
+ * Plans containers and execs at their profile's isolation level.  At the process level these
+ * functions only call the planner of plan/build.h.  internal.h describes the other levels.
+ */
 #pragma once
 
 #include "plan/build.h"
 
-/* `empty_dir` is one that a scratch root may cover in the container's mount namespace. */
+/*
+ * Fills p->plan for a new container.  Above the process level, it also plans the jail and writes
+ * the runner spec.  `empty_dir` is an empty directory on which a scratch root may be mounted in the
+ * container's mount namespace.
+ */
 int isolation_plan(const struct planner *p, const char *empty_dir, struct error *err);
 
+/* Fills p->plan for an exec of `process`.  `joined` is as for plan_exec(). */
 int isolation_plan_exec(const struct planner *p, const struct oci_process *process, uint32_t joined,
 			struct error *err);
 
-/* Refuses the limits of an exec that the level cannot hold. */
+/* Fails if `limits` has a limit for an exec that the profile's level cannot enforce. */
 int isolation_check_exec(const struct profile *profile, const struct limits *limits,
 			 struct error *err);
 
-/* Whether an exec's processes are in its cgroup on the host, so that their usage can be read. */
+/*
+ * Returns whether an exec's processes are in the exec's cgroup on the host, so that their usage can
+ * be read there.
+ */
 bool isolation_measures_execs(const struct profile *profile);
 
-/* Turns the limits that an update asks for into the cgroup's. */
+/*
+ * Converts the limits of an update into those of the cgroup, by adding the backend's overhead to
+ * `resources`.  Fails if a limit differs from `before` and the level cannot change it.
+ */
 int isolation_update(const struct profile *profile, const struct oci_resources *before,
 		     struct oci_resources *resources, struct error *err);
 
-/* Fails, naming `what`, unless the level is process. */
+/* Fails with ENOTSUP, naming the feature `what`, unless the profile's level is process. */
 int isolation_require_process(const struct profile *profile, const char *what, struct error *err);
 
-/* Whether the host can run a level above process.  `found` says with what. */
+/*
+ * Checks that the backend and the runner of a level above process are installed.  On success,
+ * `found` describes the backend.  An error names what to install.
+ */
 int isolation_probe(struct arena *arena, enum isolation isolation, const char **found,
 		    struct error *err);
 
-/* Whether a config's entry point is a WebAssembly module.  Its root is an absolute path. */
+/*
+ * Returns whether a config's entry point is a WebAssembly module, going by its annotations and file
+ * name.  With `has_root`, also reads the start of the file below config->root.path, which must be
+ * absolute.
+ */
 bool isolation_wants_wasm(const struct oci_config *config, bool has_root);

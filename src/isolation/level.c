@@ -8,7 +8,7 @@
 #include "protocol/runner_spec.h"
 
 /* An engine may start the runtime with no PATH. */
-#define USUAL_FOLDERS "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin"
+#define DEFAULT_PATH "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin"
 
 const struct level *level_of(enum isolation isolation)
 {
@@ -22,7 +22,7 @@ const struct level *level_of(enum isolation isolation)
 
 const char *level_find_program(struct arena *arena, const char *name)
 {
-	char *rest = arena_printf(arena, "%s:" USUAL_FOLDERS, getenv("PATH") ?: "");
+	char *rest = arena_printf(arena, "%s:" DEFAULT_PATH, getenv("PATH") ?: "");
 
 	for (const char *dir; (dir = strsep(&rest, ":"));) {
 		AUTO_FREE char *real =

@@ -1,61 +1,80 @@
 /*
- * Isolation levels: a stronger wall inside the ordinary jail.
+ * What the isolation levels above process (gvisor, microvm and wasm) have in common.
  *
- * The container's root is built as always, and then becomes JAIL_GUEST in a root of ours.  The jail
- * runs the level's runner, which starts the engine and stands in for the workload: its streams,
- * signals and exit status are the workload's.  So the cgroup, the sealed network, the monitor and
- * every lifecycle command work as at the process level.
+ * Each runs the workload under a backend (runsc, QEMU or wasmer), and the backend in an ordinary
+ * container, the jail.  The workload's root is built as at the process level, and is then mounted
+ * at JAIL_GUEST in the jail's root.
+ *
+ * The jail's program is the level's runner.  It starts the backend, and forwards the workload's
+ * streams, signals and exit status.  So the cgroup, the sealed network, the monitor and every
+ * lifecycle command work as at the process level.
  */
 #pragma once
 
 #include "plan/build.h"
 
-/* What a level gets to change before its jail is planned. */
+/* The jail's configuration, which a level adjusts before the jail is planned. */
 struct jail {
 	struct arena *arena;
 	const struct host_facts *host;
-	const struct oci_config *workload; /* as hardened */
-	struct profile profile;            /* `hardened` puts our allow-list on the runner */
+	const struct oci_config *workload; /* the workload's config, after hardening */
+	struct profile profile;            /* `hardened` puts the runner under the allow-list */
 	/*
-	 * At first: the workload's namespaces, user, labels and filter, no capabilities, the host's
-	 * system folders read-only, a masked /proc, the standard /dev, and a tmpfs on /run.
+	 * Starts out with the workload's namespaces, user, labels and seccomp filter, no
+	 * capabilities, the host's system directories read-only, a masked /proc, the standard /dev,
+	 * and a tmpfs on /run.
 	 */
 	struct oci_config config;
 	plan_files files;
 };
 
+/* The properties of one isolation level, and the functions that configure its jail. */
 struct level {
-	const char *runner; /* a program in libexec; see job.h */
-	bool hides_image;   /* JAIL_GUEST holds only the mounts, and the image is JAIL_IMAGE */
-	bool ends_execs;    /* an exec's process dies with its runner, so it can have a timeout */
-	bool holds_execs;  /* it also lives in its runner's cgroup, so it can have a memory limit */
-	bool fixed_size;   /* `update` cannot change its memory or processes */
-	bool own_loopback; /* it has no way into the jail's network, and so cannot share one */
+	const char *runner;   /* a program in libexec; see protocol/runner_spec.h */
+	bool hides_image;     /* JAIL_GUEST has only the mounts; the image is at JAIL_IMAGE */
+	bool can_kill_exec;   /* killing an exec's runner kills the exec's process too */
+	bool execs_in_cgroup; /* an exec's process is in its runner's cgroup */
+	bool fixed_memory;    /* `update` cannot change the memory limit */
+	bool private_network; /* the workload cannot reach the jail's network namespace */
 
-	/* Whether the host has what it needs.  `found` says what, and an error says how to get it.
+	/*
+	 * Checks that the backend is installed, and describes it in `found`.  An error names what
+	 * to install.
 	 */
 	int (*probe)(struct arena *arena, const char **found, struct error *err);
-	/* Refuses what it cannot honour, and adds mounts and devices.  Not for an exec. */
+	/*
+	 * Refuses what the level cannot enforce, and adds the mounts and devices that the backend
+	 * needs.  Not called for an exec.
+	 */
 	int (*add_mounts)(struct jail *jail, struct error *err);
-	/* These may be NULL.  The first changes the runner's process, for an exec too. */
+	/* Sets the runner's privileges, for an exec too.  May be NULL. */
 	void (*set_privileges)(struct jail *jail);
-	/* Adds what the engine itself needs to the cgroup's limits. */
+	/* Raises the cgroup's limits by what the backend itself uses.  May be NULL. */
 	void (*add_overhead)(struct oci_resources *resources);
 };
 
 extern const struct level level_gvisor, level_microvm, level_wasm;
 
-/* NULL for the process level. */
+/* Returns the description of a level, or NULL for the process level. */
 const struct level *level_of(enum isolation isolation);
 
-/* A program's real path, from PATH or the usual folders; NULL if it is missing. */
+/*
+ * Searches PATH and then the usual directories for a program.  Returns its path with symbolic links
+ * resolved, or NULL if it is missing.
+ */
 const char *level_find_program(struct arena *arena, const char *name);
 
-/* Shows a path of the host's in the jail, read-only.  The source may have links in it. */
+/*
+ * Adds a read-only bind mount of the host's `source` at `path` in the jail.  Symbolic links in
+ * `source` are followed.
+ */
 int jail_bind_readonly(struct jail *jail, const char *source, const char *path, struct error *err);
 
-/* Shows a program as JAIL_BACKEND/bin/`name`, with the libraries that were installed beside it. */
+/*
+ * Binds `program` at JAIL_BACKEND/bin/`name`, and the directory ../lib beside it, if there is one,
+ * at JAIL_BACKEND/lib.
+ */
 int jail_bind_backend(struct jail *jail, const char *program, const char *name, struct error *err);
 
-/* Gives the runner root's ids and these capabilities, which blanks separate. */
+/* Makes the runner root with exactly `capabilities`, a list of names separated by spaces. */
 void jail_grant(struct jail *jail, const char *capabilities);

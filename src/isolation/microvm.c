@@ -1,6 +1,6 @@
 /*
- * The microvm level.  The runner starts as root of the jail, for virtiofsd's sake, and gives up its
- * capabilities and takes our filter before it starts QEMU: see src/microvm.
+ * The microvm level.  The runner starts as root of the jail, because virtiofsd needs that.  It
+ * drops its capabilities and loads the allow-list before it starts QEMU: see cmd/sbx-microvm.
  */
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -12,7 +12,8 @@
 #include "kernel/apparmor.h"
 #include "microvm/layout.h"
 
-static const char *prepared(struct arena *arena, const char *name)
+/* Returns the path of a file in the directory that prepare-microvm fills. */
+static const char *prepared_path(struct arena *arena, const char *name)
 {
 	const char *dir = getenv("SBX_MICROVM_DIR");
 	return arena_printf(arena, "%s/%s", dir && *dir ? dir : "/var/lib/sbx-runtime/microvm",
@@ -21,12 +22,12 @@ static const char *prepared(struct arena *arena, const char *name)
 
 static bool has_kvm(struct arena *arena)
 {
-	return access(prepared(arena, MICROVM_KVM), F_OK) == 0;
+	return access(prepared_path(arena, MICROVM_KVM), F_OK) == 0;
 }
 
 static int probe(struct arena *arena, const char **found, struct error *err)
 {
-	const char *kernel = prepared(arena, MICROVM_KERNEL);
+	const char *kernel = prepared_path(arena, MICROVM_KERNEL);
 
 #ifndef __x86_64__
 	return error_set(err, ENOTSUP, "it runs on x86_64 only; use the level gvisor");
@@ -46,13 +47,13 @@ static int probe(struct arena *arena, const char **found, struct error *err)
 			"with KVM" :
 			"emulating the CPU, which is slow, as sbx-prepare-microvm found no KVM "
 			"that works",
-		microvm_saved_memory(arena, prepared(arena, "")) ?
+		microvm_saved_memory(arena, prepared_path(arena, "")) ?
 			"from a saved VM" :
 			"booting each time until sbx-prepare-microvm is run again");
 	return 0;
 }
 
-static int check(const struct jail *jail, struct error *err)
+static int check_supported(const struct jail *jail, struct error *err)
 {
 	if (jail->host->rootless)
 		return error_set(err, EPERM, "virtiofsd changes users, so it needs root");
@@ -72,12 +73,12 @@ static int check(const struct jail *jail, struct error *err)
 static int add_mounts(struct jail *jail, struct error *err)
 {
 	struct arena *arena = jail->arena;
-	const char *node = prepared(arena, MICROVM_KVM "/kvm");
+	const char *node = prepared_path(arena, MICROVM_KVM "/kvm");
 	struct stat st;
 
 	TRY(probe(arena, &(const char *){ NULL }, err));
-	TRY(check(jail, err));
-	TRY(jail_bind_readonly(jail, prepared(arena, ""), MICROVM_DIR, err));
+	TRY(check_supported(jail, err));
+	TRY(jail_bind_readonly(jail, prepared_path(arena, ""), MICROVM_DIR, err));
 	if (!has_kvm(arena))
 		return 0;
 
@@ -91,8 +92,9 @@ static int add_mounts(struct jail *jail, struct error *err)
 }
 
 /*
- * The capabilities are for virtiofsd, and the last for our pid 1, to signal a runner that has
- * become nobody.  The workload's filters and rlimits are applied inside.
+ * CAP_KILL lets the jail's init signal the runner after the runner has become the user nobody.  The
+ * other capabilities are for virtiofsd.  The workload's seccomp filters and rlimits are applied
+ * inside the guest.
  */
 static void set_privileges(struct jail *jail)
 {
@@ -104,7 +106,7 @@ static void set_privileges(struct jail *jail)
 	jail->config.os.seccomp = NULL;
 	jail->config.os.personality = NULL;
 	runner->rlimits.count = 0;
-	if (text_equal(runner->apparmor_profile, APPARMOR_OWN_PROFILE)) /* it forbids a chroot */
+	if (text_equal(runner->apparmor_profile, APPARMOR_OWN_PROFILE)) /* it denies chroot() */
 		runner->apparmor_profile = NULL;
 }
 
@@ -121,9 +123,9 @@ static void add_overhead(struct oci_resources *resources)
 
 const struct level level_microvm = {
 	"sbx-microvm",
-	.ends_execs = true,
-	.fixed_size = true,
-	.own_loopback = true,
+	.can_kill_exec = true,
+	.fixed_memory = true,
+	.private_network = true,
 	.probe = probe,
 	.add_mounts = add_mounts,
 	.set_privileges = set_privileges,

@@ -1,12 +1,16 @@
-/* Paths of the host's in a scratch root.  Only what is named gets in. */
+/* Makes chosen paths of the host visible in a scratch root, which otherwise is empty. */
 #pragma once
 
 #include "libocispec/config.h"
 #include "plan/plan.h"
 
-/* The folders that hold installed programs and their libraries.  It ends with NULL. */
+/* The directories that hold installed programs and their libraries.  Ends with NULL. */
 extern const char *const view_system_dirs[];
 
-/* A link stays a link, to be followed inside.  What is missing or closed to us is left out. */
+/*
+ * Makes the host's `source` visible at `path`.  A directory or regular file is added to `config` as
+ * a read-only bind mount.  A symbolic link is copied to `files`, and so is resolved inside the
+ * container.  A source that is missing, inaccessible or of another type is skipped.
+ */
 int view_bind(struct arena *arena, const char *source, const char *path, struct oci_config *config,
 	      plan_files *files, struct error *err);

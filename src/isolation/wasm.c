@@ -1,4 +1,4 @@
-/* The wasm level: wasmer, with no more rights than a workload of the process level. */
+/* The wasm level: wasmer, with no more privileges than a workload of the process level. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -13,7 +13,7 @@
 #include "kernel/libexec.h"
 #include "protocol/runner_spec.h"
 
-enum { ENGINE_THREADS = 32 };
+enum { BACKEND_THREADS = 32 };
 
 static int probe(struct arena *arena, const char **found, struct error *err)
 {
@@ -39,7 +39,10 @@ static int add_mounts(struct jail *jail, struct error *err)
 	return jail_bind_backend(jail, program, "wasmer", err);
 }
 
-/* The bundle's filter may refuse what the runner needs, so the runner loads it for wasmer. */
+/*
+ * The bundle's seccomp filter may deny calls that the runner needs, so the runner starts without
+ * it, and loads it just before it executes wasmer.
+ */
 static void set_privileges(struct jail *jail)
 {
 	jail->config.os.seccomp = NULL;
@@ -48,21 +51,21 @@ static void set_privileges(struct jail *jail)
 static void add_overhead(struct oci_resources *resources)
 {
 	if (resources->pids.limit.value > 0 && resources->pids.limit.value < INT32_MAX)
-		resources->pids.limit.value += ENGINE_THREADS;
+		resources->pids.limit.value += BACKEND_THREADS;
 }
 
 const struct level level_wasm = {
 	"sbx-wasm",
 	.hides_image = true,
-	.ends_execs = true,
-	.holds_execs = true,
+	.can_kill_exec = true,
+	.execs_in_cgroup = true,
 	.probe = probe,
 	.add_mounts = add_mounts,
 	.set_privileges = set_privileges,
 	.add_overhead = add_overhead,
 };
 
-static bool starts_as_module(const char *root, const char *path)
+static bool has_wasm_magic(const char *root, const char *path)
 {
 	char start[sizeof WASM_MAGIC - 1];
 	struct error ignored;
@@ -75,15 +78,15 @@ static bool starts_as_module(const char *root, const char *path)
 
 int wasm_open_regular(int root_fd, const char *path, struct error *err)
 {
-	char again[32];
+	char proc_path[32];
 	struct stat st;
 
 	AUTO_FD int path_fd = inroot_open(root_fd, path, O_PATH, err);
 	TRY(path_fd);
 	if (fstat(path_fd, &st) < 0 || !S_ISREG(st.st_mode))
 		return error_set(err, EACCES, "it is not a regular file");
-	snprintf(again, sizeof again, "/proc/self/fd/%d", path_fd);
-	int fd = open(again, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	snprintf(proc_path, sizeof proc_path, "/proc/self/fd/%d", path_fd);
+	int fd = open(proc_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	return fd < 0 ? error_sys(err, "open it") : fd;
 }
 
@@ -93,7 +96,7 @@ bool isolation_wants_wasm(const struct oci_config *config, bool has_root)
 		return false;
 	const char *entry = config->process->args.items[0];
 
-	/* With "compat-smart", a pod's other containers have the annotation too. */
+	/* The value "compat-smart" is not enough: a pod's native containers carry it too. */
 	LIST_EACH(annotation, config->annotations)
 		if (text_equal(annotation->key, "module.wasm.image/variant") &&
 		    text_equal(annotation->value, "compat"))
@@ -103,5 +106,5 @@ bool isolation_wants_wasm(const struct oci_config *config, bool has_root)
 
 	AUTO_ARENA struct arena arena = { 0 };
 	return has_root && strchr(entry, '/') &&
-	       starts_as_module(config->root.path, path_from(&arena, config->process->cwd, entry));
+	       has_wasm_magic(config->root.path, path_from(&arena, config->process->cwd, entry));
 }

@@ -13,14 +13,17 @@
 #include "kernel/forwarder.h"
 #include "kernel/process.h"
 
-/* More than a terminal holds: past it, the output is that of a process that stayed behind. */
+/* Enough reads to empty a terminal.  Output beyond that is from a process that is still running. */
 enum { MAX_DRAIN_READS = 256 };
 
 static sigset_t held_signals(void)
 {
 	sigset_t held;
 
-	/* With these blocked, a background job could not stop when it touches its terminal. */
+	/*
+	 * SIGTTIN and SIGTTOU must still stop the caller if it uses its terminal from the
+	 * background.
+	 */
 	sigfillset(&held);
 	sigdelset(&held, SIGTTIN);
 	sigdelset(&held, SIGTTOU);
@@ -37,7 +40,7 @@ void relay_release_signals(void)
 {
 	sigset_t held = held_signals();
 
-	/* Those that came meanwhile were for the container. */
+	/* Pending signals were meant for the container, so discard them. */
 	while (sigtimedwait(&held, NULL, &(struct timespec){ 0 }) > 0)
 		;
 	sigprocmask(SIG_UNBLOCK, &held, NULL);
@@ -64,8 +67,11 @@ static void forward_signal(int signal_fd, int pidfd, int console_fd)
 		process_signal(pidfd, (int)info.ssi_signo, &(struct error){ 0 });
 }
 
-/* A terminal has no end of file but this key: once for an unfinished line, and once for the end. */
-static void type_end_of_file(struct forwarder *input)
+/*
+ * Queues the EOF character twice, since a terminal cannot be half closed.  The first ends an
+ * unfinished line, and the second makes read() return 0.
+ */
+static void queue_end_of_file(struct forwarder *input)
 {
 	input->data[0] = input->data[1] = CEOF;
 	input->start = 0;
@@ -98,7 +104,7 @@ static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd, struc
 		} else if (pollfds[2].revents) {
 			forwarder_step(&input);
 			if (pollfds[2].fd == STDIN_FILENO && input.from_fd < 0)
-				type_end_of_file(&input);
+				queue_end_of_file(&input);
 		}
 		if (pollfds[3].revents)
 			forwarder_step(&output);
@@ -120,14 +126,14 @@ int relay_wait(int pidfd, int console_fd, int monitor_fd, struct error *err)
 	if (signal_fd < 0 || (console_fd >= 0 && fcntl(console_fd, F_SETFL, O_NONBLOCK) < 0))
 		return error_sys(err, "wait for the container");
 
-	bool typed = console_fd >= 0 && tcgetattr(STDIN_FILENO, &before) == 0;
-	if (typed) {
+	bool on_terminal = console_fd >= 0 && tcgetattr(STDIN_FILENO, &before) == 0;
+	if (on_terminal) {
 		raw = before;
 		cfmakeraw(&raw);
 		tcsetattr(STDIN_FILENO, TCSANOW, &raw);
 	}
 	int status = relay(pidfd, console_fd, monitor_fd, signal_fd, err);
-	if (typed)
+	if (on_terminal)
 		tcsetattr(STDIN_FILENO, TCSADRAIN, &before);
 	return status;
 }

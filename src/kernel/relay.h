@@ -1,17 +1,24 @@
-/* Standing in for a process that runs in the foreground: its signals, terminal and exit status. */
+/* Forwards signals and terminal data to a foreground child, and collects its exit status. */
 #pragma once
 
 #include "base/error.h"
 
-/* Call it before making anything, so that no signal ends us with a container half made. */
+/*
+ * Blocks the signals that relay_wait() forwards.  Call it before creating anything, so that no
+ * signal kills the caller while a container is half made.
+ */
 void relay_hold_signals(void);
+
+/* Discards the signals that arrived since relay_hold_signals(), and unblocks them. */
 void relay_release_signals(void);
 
 /*
- * Passes signals on to a child, and joins our streams to its terminal unless console_fd is
- * negative.  Kills it if the process behind monitor_fd ends first.  Returns its wait() status.
+ * Waits for the child behind pidfd, and returns its wait() status.  Meanwhile, forwards signals to
+ * the child, and connects the caller's stdin and stdout to the terminal master console_fd.  Kills
+ * the child if the process behind the pidfd monitor_fd exits first.  console_fd and monitor_fd may
+ * each be negative.
  */
 int relay_wait(int pidfd, int console_fd, int monitor_fd, struct error *err);
 
-/* Gives a terminal the size of ours, if we have one. */
+/* Copies the window size of the caller's terminal, if it has one, to console_fd. */
 void relay_copy_size(int console_fd);

@@ -6,8 +6,8 @@
 
 #include "base/cleanup.h"
 
-/* The most that a pipe holds.  Beyond it, some other process is still writing. */
-enum { MAX_LEFT_BEHIND = 1 << 20 };
+/* The most that a pipe holds.  More data than this means that another process is still writing. */
+enum { MAX_DRAIN_BYTES = 1 << 20 };
 
 struct flow flow_open(struct link *link, unsigned session, unsigned stream, enum flow_kind kind,
 		      int fd)
@@ -22,11 +22,11 @@ void flow_close(struct flow *flow)
 	fd_drop(&flow->fd);
 	free(flow->buffer);
 	flow->buffer = NULL;
-	flow->start = flow->held = 0;
+	flow->start = flow->buffered = 0;
 }
 
-static void say(struct flow *flow, enum frame_type type, size_t value, const void *data,
-		size_t size)
+static void send_frame(struct flow *flow, enum frame_type type, size_t value, const void *data,
+		       size_t size)
 {
 	struct frame frame = flow->address;
 
@@ -36,22 +36,22 @@ static void say(struct flow *flow, enum frame_type type, size_t value, const voi
 	link_send(flow->link, frame, data);
 }
 
-static void hold(struct flow *flow, const void *data, size_t size)
+static void append_to_buffer(struct flow *flow, const void *data, size_t size)
 {
 	if (!flow->buffer && !(flow->buffer = malloc(FLOW_WINDOW)))
 		abort();
-	if (flow->start + flow->held + size > FLOW_WINDOW) {
-		memmove(flow->buffer, flow->buffer + flow->start, flow->held);
+	if (flow->start + flow->buffered + size > FLOW_WINDOW) {
+		memmove(flow->buffer, flow->buffer + flow->start, flow->buffered);
 		flow->start = 0;
 	}
-	memcpy(flow->buffer + flow->start + flow->held, data, size);
-	flow->held += size;
+	memcpy(flow->buffer + flow->start + flow->buffered, data, size);
+	flow->buffered += size;
 }
 
 void flow_end(struct flow *flow)
 {
 	flow->ended = true;
-	if (!flow->held)
+	if (!flow->buffered)
 		flow_close(flow);
 }
 
@@ -63,7 +63,7 @@ int flow_accept(struct flow *flow, const struct frame *frame, const void *payloa
 	if (frame->type == FRAME_DATA && receives && frame->size <= flow->credit) {
 		flow->credit -= frame->size;
 		if (flow->fd >= 0)
-			hold(flow, payload, frame->size);
+			append_to_buffer(flow, payload, frame->size);
 	} else if (frame->type == FRAME_END && receives) {
 		flow_end(flow);
 	} else if (frame->type == FRAME_CREDIT && source &&
@@ -81,15 +81,15 @@ int flow_accept(struct flow *flow, const struct frame *frame, const void *payloa
 struct pollfd flow_poll(const struct flow *flow)
 {
 	bool source = flow->kind == FLOW_SOURCE;
-	bool ready = (source ? flow->credit : flow->held) && link_has_room(flow->link);
+	bool ready = (source ? flow->credit : flow->buffered) && link_has_room(flow->link);
 
 	return (struct pollfd){ ready ? flow->fd : -1, source ? POLLIN : POLLOUT };
 }
 
-static void finish(struct flow *flow, enum frame_type last_word)
+static void close_and_notify(struct flow *flow, enum frame_type last_frame)
 {
 	if (!flow->ended)
-		say(flow, last_word, 0, NULL, 0);
+		send_frame(flow, last_frame, 0, NULL, 0);
 	flow_close(flow);
 }
 
@@ -101,34 +101,35 @@ static size_t pump_source(struct flow *flow)
 
 	if (got > 0) {
 		flow->credit -= (size_t)got;
-		say(flow, FRAME_DATA, 0, data, (size_t)got);
+		send_frame(flow, FRAME_DATA, 0, data, (size_t)got);
 		return (size_t)got;
 	}
-	if (got == 0 || errno != EAGAIN) /* a terminal ends with EIO */
-		finish(flow, FRAME_END);
+	if (got == 0 || errno != EAGAIN) /* a terminal reports its end as EIO */
+		close_and_notify(flow, FRAME_END);
 	return 0;
 }
 
 static void pump_sink(struct flow *flow)
 {
-	/* A pipe that polls as writable takes that much at once. */
-	size_t size = flow->kind == FLOW_SHARED_SINK ? MIN(flow->held, PIPE_BUF) : flow->held;
+	/* A pipe that polls as writable accepts PIPE_BUF bytes without blocking. */
+	size_t size =
+		flow->kind == FLOW_SHARED_SINK ? MIN(flow->buffered, PIPE_BUF) : flow->buffered;
 	ssize_t done = write(flow->fd, flow->buffer + flow->start, size);
 
 	if (done < 0) {
 		if (errno != EAGAIN)
-			finish(flow, FRAME_REFUSE);
+			close_and_notify(flow, FRAME_REFUSE);
 		return;
 	}
 	flow->start += (size_t)done;
-	flow->held -= (size_t)done;
-	flow->owed += (size_t)done;
+	flow->buffered -= (size_t)done;
+	flow->unacknowledged += (size_t)done;
 	if (flow->ended) {
 		flow_end(flow);
-	} else if (flow->owed >= FLOW_WINDOW / 2) {
-		say(flow, FRAME_CREDIT, flow->owed, NULL, 0);
-		flow->credit += flow->owed;
-		flow->owed = 0;
+	} else if (flow->unacknowledged >= FLOW_WINDOW / 2) {
+		send_frame(flow, FRAME_CREDIT, flow->unacknowledged, NULL, 0);
+		flow->credit += flow->unacknowledged;
+		flow->unacknowledged = 0;
 	}
 }
 
@@ -148,7 +149,7 @@ void flow_drain(struct flow *flow)
 		size_t sent = pump_source(flow);
 
 		flow->drained += sent;
-		if (!sent || flow->drained > MAX_LEFT_BEHIND)
+		if (!sent || flow->drained > MAX_DRAIN_BYTES)
 			flow_close(flow);
 	}
 }

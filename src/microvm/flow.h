@@ -1,6 +1,7 @@
 /*
- * One end of one stream across the link.  The sender may be at most FLOW_WINDOW bytes ahead of the
- * reader, so a stream that is stuck holds up only its own writer, and never fills our memory.
+ * A flow is one end of one stream (stdin, stdout or stderr) that crosses the link.  The sender may
+ * be at most FLOW_WINDOW bytes ahead of the reader.  So a stream that nobody reads blocks only its
+ * own writer, and takes a bounded amount of memory.
  */
 #pragma once
 
@@ -11,41 +12,50 @@
 enum { FLOW_WINDOW = 128 << 10 };
 
 enum flow_kind {
-	FLOW_SOURCE,      /* reads its descriptor, and sends */
-	FLOW_SINK,        /* writes what it receives to a descriptor that does not block */
-	FLOW_SHARED_SINK, /* the same for one that others use too, and that so may block */
+	FLOW_SOURCE,      /* reads from its descriptor, and sends the data over the link */
+	FLOW_SINK,        /* writes received data to a non-blocking descriptor */
+	FLOW_SHARED_SINK, /* a sink whose descriptor is shared, and so may be blocking */
 };
 
 struct flow {
 	struct link *link;
-	struct frame address; /* its session and stream */
+	struct frame address; /* the session and stream to put in its frames */
 	enum flow_kind kind;
-	int fd; /* -1 once it has finished */
+	int fd; /* -1 once the flow is closed */
 
-	size_t credit; /* what the sender may still send */
-	size_t owed;   /* written, and not yet given back as credit */
-	size_t drained;
-	char *buffer;
-	size_t start, held;
+	size_t credit;         /* bytes that the sender may still send */
+	size_t unacknowledged; /* bytes written to `fd`, and not yet returned as credit */
+	size_t drained;        /* bytes sent by flow_drain() */
+	char *buffer;          /* of a sink: `buffered` bytes from `start` wait to be written */
+	size_t start, buffered;
 	bool ended; /* nothing more will be received */
 };
 
-/* Takes `fd`.  If that is -1, a source sends nothing and a sink drops everything. */
+/*
+ * Returns a new flow, which owns `fd`.  If `fd` is -1, a source sends nothing and a sink discards
+ * everything.
+ */
 struct flow flow_open(struct link *link, unsigned session, unsigned stream, enum flow_kind kind,
 		      int fd);
 
-/* Takes a frame about this stream, unless the other end had no right to send it. */
+/* Handles a frame for this flow.  Fails with EPROTO if the protocol forbids it at this point. */
 int flow_accept(struct flow *flow, const struct frame *frame, const void *payload,
 		struct error *err);
 
-/* What to wait for before flow_pump().  Its descriptor is negative if there is nothing. */
+/* Returns what to poll before flow_pump().  The descriptor is negative if the flow is idle. */
 struct pollfd flow_poll(const struct flow *flow);
+
+/* Reads or writes the descriptor once, and queues the frames that result. */
 void flow_pump(struct flow *flow);
 
-/* A sink closes as soon as it has written what it holds. */
+/* Marks the end of incoming data.  The flow closes once its buffer has been written. */
 void flow_end(struct flow *flow);
 
-/* For a source whose writer has ended: sends on what it left, and closes once that is done. */
+/*
+ * Sends what is left in a source whose writer has exited, and then closes the flow.  Stops early
+ * when credit or room on the link runs out, so call it again until `fd` is -1.
+ */
 void flow_drain(struct flow *flow);
 
+/* Closes the descriptor and discards buffered data, without sending a frame. */
 void flow_close(struct flow *flow);

@@ -4,7 +4,10 @@
 
 #include "base/path.h"
 
-/* The machine type has no versions, so an upgraded QEMU may not load what its forerunner saved. */
+/*
+ * A state that is older than the QEMU binary is ignored.  The machine type "microvm" is not
+ * versioned, so an upgraded QEMU may be unable to load the state.
+ */
 uint64_t microvm_saved_memory(struct arena *arena, const char *dir)
 {
 	struct stat memory, state, qemu;

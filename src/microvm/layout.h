@@ -1,4 +1,4 @@
-/* What the level, its runner, the guest's init and prepare-microvm agree on. */
+/* The paths and sizes that the microvm level, its runner and prepare-microvm share. */
 #pragma once
 
 #include <stdint.h>
@@ -8,21 +8,27 @@
 #define MICROVM_QEMU "/usr/bin/qemu-system-x86_64"
 #define MICROVM_VIRTIOFSD "/usr/lib/qemu/virtiofsd"
 
-/* In the prepared folder.  The last three may be missing. */
+/* The files in the directory that prepare-microvm fills.  The last three may be missing. */
 #define MICROVM_KERNEL "kernel"
 #define MICROVM_INITRAMFS "initramfs"
-#define MICROVM_MEMORY "memory" /* of the saved VM */
-#define MICROVM_STATE "state"   /* of its CPU and devices */
-#define MICROVM_KVM "kvm"       /* a folder that only root enters, with a node "kvm" open to all */
+#define MICROVM_MEMORY "memory" /* the saved VM's memory */
+#define MICROVM_STATE "state"   /* the state of the saved VM's CPU and devices */
+#define MICROVM_KVM "kvm"       /* a root-only directory with a device node "kvm" of mode 0666 */
 
-/* In the jail. */
+/* Where the jail has that directory.  Must not change: see protocol/runner_spec.h. */
 #define MICROVM_DIR "/vm"
 
-/* What the jail gets beyond the workload's limit: for QEMU, virtiofsd and the guest's kernel. */
+/*
+ * The memory that the jail gets beyond the workload's limit, for QEMU, virtiofsd and the guest's
+ * kernel.
+ */
 #define MICROVM_MEMORY_OVERHEAD (INT64_C(256) << 20)
 
-/* The jail's limit: the engines' threads, and a runner for each exec. */
+/* The jail's limit of tasks, which covers the backends' threads and a runner for each exec. */
 #define MICROVM_PIDS 128
 
-/* The size of the VM that is saved in `dir`, or 0 if there is none that this QEMU made. */
+/*
+ * Returns the memory size of the VM that is saved in `dir`, or 0 if there is none, or if QEMU was
+ * installed after the VM was saved.
+ */
 uint64_t microvm_saved_memory(struct arena *arena, const char *dir);

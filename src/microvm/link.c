@@ -7,18 +7,19 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { ROOM = 4 * LINK_MAX_PAYLOAD, EXIT_FIXED = offsetof(struct frame_exit, text) };
+enum { QUEUE_LIMIT = 4 * LINK_MAX_PAYLOAD, EXIT_HEADER_SIZE = offsetof(struct frame_exit, text) };
 
+/* The allowed payload sizes.  A type that is not listed has no payload. */
 static const struct {
-	uint32_t least, most;
-} sizes[FRAME_TYPES] = {
+	uint32_t min, max;
+} payload_sizes[FRAME_TYPES] = {
 	[FRAME_HELLO] = { 0, 64 },
 	[FRAME_WAKE] = { sizeof(struct frame_wake), sizeof(struct frame_wake) },
 	[FRAME_SPEC] = { 1, LINK_MAX_PAYLOAD },
 	[FRAME_START] = { sizeof(struct winsize), sizeof(struct winsize) },
 	[FRAME_RESIZE] = { sizeof(struct winsize), sizeof(struct winsize) },
 	[FRAME_DATA] = { 1, LINK_MAX_PAYLOAD },
-	[FRAME_EXIT] = { EXIT_FIXED, EXIT_FIXED + LINK_MAX_TEXT },
+	[FRAME_EXIT] = { EXIT_HEADER_SIZE, EXIT_HEADER_SIZE + LINK_MAX_TEXT },
 };
 
 void link_send(struct link *link, struct frame frame, const void *payload)
@@ -44,7 +45,7 @@ void link_send(struct link *link, struct frame frame, const void *payload)
 
 bool link_has_room(const struct link *link)
 {
-	return link->queued - link->sent < ROOM;
+	return link->queued - link->sent < QUEUE_LIMIT;
 }
 
 short link_events(const struct link *link)
@@ -79,7 +80,8 @@ static int check_header(const struct frame *frame, struct error *err)
 {
 	if (frame->type < FRAME_HELLO || frame->type >= FRAME_TYPES)
 		return error_set(err, EPROTO, "a frame has the unknown type %u", frame->type);
-	if (frame->size < sizes[frame->type].least || frame->size > sizes[frame->type].most)
+	if (frame->size < payload_sizes[frame->type].min ||
+	    frame->size > payload_sizes[frame->type].max)
 		return error_set(err, EPROTO, "a frame of type %u cannot hold %u bytes",
 				 frame->type, frame->size);
 	if (frame->session >= LINK_SESSIONS || frame->stream >= LINK_STREAMS)
@@ -93,8 +95,8 @@ int link_feed(struct link *link, const void *bytes, size_t size, struct error *e
 	const struct frame *frame = &link->in.frame;
 
 	for (size_t used = 0; used < size;) {
-		size_t goal = sizeof *frame + (link->received < sizeof *frame ? 0 : frame->size);
-		size_t part = MIN(goal - link->received, size - used);
+		size_t wanted = sizeof *frame + (link->received < sizeof *frame ? 0 : frame->size);
+		size_t part = MIN(wanted - link->received, size - used);
 
 		memcpy((char *)&link->in + link->received, (const char *)bytes + used, part);
 		link->received += part;

@@ -1,6 +1,9 @@
 /*
- * Frames between the host and the guest, over one virtio-serial port.  Both ends are built from
- * this file.  Whatever arrives has a known type and a size within that type's bounds.
+ * The link carries frames between the host and the guest, over one virtio-serial port.  A frame is
+ * a struct frame and then its payload.  A received frame reaches the handler only if its type is
+ * known and its size is within that type's bounds.
+ *
+ * A session is one process in the guest, together with its three streams.
  */
 #pragma once
 
@@ -10,7 +13,11 @@
 
 #include "base/error.h"
 
-/* Raise the number with any change to this file, so that an init that is out of date is noticed. */
+/*
+ * A saved VM keeps the init that it was prepared with, and a container keeps its runner, across an
+ * upgrade.  So the numbers and layouts in this file must not change.  If they have to, raise this
+ * version, and the host refuses an older guest.
+ */
 #define LINK_VERSION PACKAGE_VERSION "/1"
 
 enum {
@@ -21,22 +28,25 @@ enum {
 };
 
 enum frame_type {
-	FRAME_HELLO = 1, /* the host asks, and the guest answers with its LINK_VERSION */
+	FRAME_HELLO = 1, /* sent by the host; the guest replies with its LINK_VERSION */
 
 	/* From the host. */
 	FRAME_WAKE,   /* struct frame_wake */
-	FRAME_SPEC,   /* a piece of the job for the next start */
+	FRAME_SPEC,   /* a piece of the runner spec for the next FRAME_START */
 	FRAME_START,  /* struct winsize; `value` is true if stdout and stderr are one file */
-	FRAME_SIGNAL, /* `value` */
+	FRAME_SIGNAL, /* `value` is the signal */
 	FRAME_RESIZE, /* struct winsize */
 
-	/* About one stream, either way. */
+	/* In either direction, about one stream. */
 	FRAME_DATA,
 	FRAME_END,    /* the writer has finished */
 	FRAME_CREDIT, /* the reader has room for `value` more bytes */
-	FRAME_REFUSE, /* the reader has gone */
+	FRAME_REFUSE, /* the reader has closed the stream */
 
-	/* From the guest, and its last word on a session: struct frame_exit, cut after its text. */
+	/*
+	 * From the guest, as the last frame of a session.  The payload is a struct frame_exit,
+	 * truncated after its text.
+	 */
 	FRAME_EXIT,
 	FRAME_TYPES,
 };
@@ -48,53 +58,65 @@ struct frame {
 	uint32_t size; /* of the payload that follows */
 };
 
-/* What a VM that was saved cannot know. */
+/* The current time and fresh entropy, which a restored VM lacks. */
 struct frame_wake {
 	int64_t seconds, nanoseconds;
 	uint8_t seed[64];
 };
 
+/* The limits that the workload ran into inside the guest. */
 enum { EXIT_HIT_MEMORY = 1 << 0, EXIT_HIT_PIDS = 1 << 1 };
 
+/* How a process in the guest ended. */
 struct frame_exit {
 	uint8_t code, signal;
 	uint8_t hits;                 /* EXIT_HIT_* */
-	char text[LINK_MAX_TEXT + 1]; /* why it did not run; sent without its NUL */
+	char text[LINK_MAX_TEXT + 1]; /* why it failed to start; sent without the NUL */
 };
 
-/* `payload` lasts until this returns. */
+/* Handles one received frame.  `payload` is valid only during the call. */
 typedef int link_handler(void *context, const struct frame *frame, const void *payload,
 			 struct error *err);
 
-/* Set the first three, and zero the rest. */
+/* One end of the link.  Set `fd`, `handle` and `context`, and zero the rest. */
 struct link {
-	int fd; /* does not block */
+	int fd; /* non-blocking */
 	link_handler *handle;
 	void *context;
 
-	size_t received;
+	size_t received; /* bytes of `in` that have arrived */
 	struct {
 		struct frame frame;
 		char payload[LINK_MAX_PAYLOAD];
 	} in;
-	char *out;
+	char *out; /* the send queue: the bytes from `sent` up to `queued` are still to be written
+		    */
 	size_t sent, queued, capacity;
 };
 
-/* Queues a frame.  Whoever sends at the other end's bidding asks link_has_room() first. */
+/*
+ * Queues a frame with frame.size bytes of payload.  The queue has no limit, so check
+ * link_has_room() before sending anything that the other end can provoke.
+ */
 void link_send(struct link *link, struct frame frame, const void *payload);
+
+/* Returns whether the send queue is short enough to take more data. */
 bool link_has_room(const struct link *link);
 
-/* What to poll `fd` for. */
+/* Returns the events to poll link->fd for. */
 short link_events(const struct link *link);
 
-/* Writes what the descriptor takes. */
+/* Writes as much of the send queue as the descriptor accepts without blocking. */
 int link_flush(struct link *link, struct error *err);
 
-/* Reads what has come, and hands each whole frame on.  The end of the link is EPIPE. */
+/* Reads once, and passes the bytes to link_feed().  Fails with EPIPE at the end of file. */
 int link_receive(struct link *link, struct error *err);
 
-/* The same for bytes that are here already.  After a failure the link is of no more use. */
+/*
+ * Parses received bytes, and calls the handler for each complete frame.  After a failure the link
+ * must not be used again.
+ */
 int link_feed(struct link *link, const void *bytes, size_t size, struct error *err);
 
+/* Frees the send queue.  Does not close the descriptor. */
 void link_free(struct link *link);

@@ -1,18 +1,25 @@
-/* What sbx-gvisor and sbx-enter agree on.  The paths are inside gVisor. */
+/*
+ * The paths that the gvisor level, sbx-gvisor and sbx-enter share.  Their values must not change:
+ * see runner_spec.h.
+ */
 #pragma once
 
+/* Paths inside gVisor. */
 #define ENTER_PROGRAM "/dev/.sbx-enter"
-#define ENTER_FILTER_DIR "/dev/.sbx-brief" /* read-only: the files of ENTER_FILTERS */
-#define ENTER_STATUS_DIR \
-	"/dev/.sbx-news" /* the file ENTER_STATUS, which the workload can write too */
+#define ENTER_FILTER_DIR "/dev/.sbx-brief" /* read-only; holds ENTER_FILTERS */
+#define ENTER_STATUS_DIR "/dev/.sbx-news"  /* holds ENTER_STATUS */
 
+/* The files with the workload's compiled seccomp filters, in load order. */
 #define ENTER_FILTERS                           \
 	{                                       \
 		"first-filter", "second-filter" \
 	}
 
-/* Made once init runs.  Under a reaper, it then gets the workload's status as wait() gave it. */
+/*
+ * The file that sbx-enter creates to show that gVisor has started.  As a reaper, sbx-enter later
+ * writes the workload's wait() status to it.  The workload can write to it too.
+ */
 #define ENTER_STATUS "status"
 
-/* In the jail: a tmpfs of a few bytes, since the workload can write to it. */
+/* The source of ENTER_STATUS_DIR in the jail: a tiny tmpfs, since the workload can fill it. */
 #define GVISOR_STATUS_DIR "/run/news"

@@ -12,15 +12,15 @@ const struct schema runner_spec_schema = SCHEMA(runner_spec, NULL,
 	FIELD_VALUE(runner_spec, reaper, "reaper"));
 /* clang-format on */
 
-int runner_spec_parse(struct arena *arena, struct file_text text, struct runner_spec *job,
+int runner_spec_parse(struct arena *arena, struct file_text text, struct runner_spec *spec,
 		      struct error *err)
 {
-	struct json_document doc = { "the job", text.data, text.size, .raw_strings = true };
+	struct json_document doc = { "the runner spec", text.data, text.size, .raw_strings = true };
 	struct json_error fault;
 
 	if (json_parse(arena, &doc, &fault) < 0 ||
 	    schema_decode(&(struct schema_decoder){ arena, &doc }, doc.root, &runner_spec_schema,
-			  job, &fault) < 0)
+			  spec, &fault) < 0)
 		return error_set(err, EINVAL, "%s", fault.text);
-	return job->config.process ? 0 : error_set(err, EINVAL, "the job has no process");
+	return spec->config.process ? 0 : error_set(err, EINVAL, "the runner spec has no process");
 }

@@ -1,7 +1,15 @@
 /*
- * What a runner is asked to do.  It is started as `RUNNER run|exec FD PROGRAM HOME=DIR`, where FD
- * holds the job as JSON, under a pid 1 of ours that passes signals to its process group and reports
- * how it ended.  So a runner dies by the signal that ended its workload.
+ * The interface between the runtime and a runner.  A runner is started as
+ *
+ *     RUNNER run|exec FD PROGRAM HOME=DIR
+ *
+ * where the descriptor FD holds the runner spec as JSON.  The runner's parent is a reaper
+ * (kernel/reaper.h), which forwards signals to the runner's process group and reports how the
+ * runner ended.  So a runner must die by the signal that killed its workload.
+ *
+ * A container keeps the runner that it was created with mounted in its jail, and after an upgrade
+ * the new runtime's `exec` starts that old runner.  So the command line, the JSON keys and all
+ * paths inside the jail must not change.
  */
 #pragma once
 
@@ -11,26 +19,29 @@
 #include "policy/profile.h"
 #include "seccomp/filter.h"
 
-#define JAIL_IMAGE "/image"
-#define JAIL_BACKEND "/engine"
+/* Paths inside the jail, whose values must not change. */
+#define JAIL_IMAGE "/image"    /* the image, at a level that hides it from the workload */
+#define JAIL_BACKEND "/engine" /* the runner and the backend */
 
-typedef LIST(uint64_t) filter_code; /* each is a struct sock_filter */
+typedef LIST(uint64_t) filter_code; /* each item is a struct sock_filter */
 
 struct runner_spec {
-	struct oci_config config; /* as hardened, with an exec's process in place of init's */
+	struct oci_config config; /* after hardening; for an exec, with the exec's process */
 	struct profile profile;
-	filter_code filters[2]; /* for the workload, in the order of loading; either may be empty */
-	bool sealed_network;    /* and has no way out, nor a neighbour */
-	bool reaper;            /* the workload was not written to be pid 1 */
+	filter_code filters[2]; /* the workload's, in load order; either may be empty */
+	bool sealed_network;    /* the network is sealed, not shared, and has no gateway */
+	bool reaper;            /* the workload runs below a reaper, and not as pid 1 */
 
 	/* From the command line. */
 	bool exec;
-	const char
-		*program; /* as found in JAIL_GUEST; where the image is hidden, as it was asked */
+	const char *program; /* its path in JAIL_GUEST, or args[0] if the image is hidden */
 };
 
 extern const struct schema runner_spec_schema;
 
-/* Fills all but what comes from the command line.  A job with no process is an error. */
-int runner_spec_parse(struct arena *arena, struct file_text text, struct runner_spec *job,
+/*
+ * Parses JSON into `spec`, which starts zeroed but for the members from the command line.  Fails if
+ * the spec has no process.
+ */
+int runner_spec_parse(struct arena *arena, struct file_text text, struct runner_spec *spec,
 		      struct error *err);

@@ -1,4 +1,4 @@
-/* How a runner ends.  Apart from job.c, so that sbx-enter needs no JSON. */
+/* How a runner exits.  This is separate from load.c so that sbx-enter links no JSON code. */
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>

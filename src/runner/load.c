@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "runner/runner.h"
 
-int runner_load_spec(struct arena *arena, int argc, char **argv, struct runner_spec *job,
+int runner_load_spec(struct arena *arena, int argc, char **argv, struct runner_spec *spec,
 		     struct error *err)
 {
 	struct file_text text;
@@ -13,13 +13,13 @@ int runner_load_spec(struct arena *arena, int argc, char **argv, struct runner_s
 	if (argc != 5 || number_parse(argv[2], INT32_MAX, &number, err) < 0)
 		return error_set(err, EINVAL, "only sbx-runtime starts this program");
 	AUTO_FD int fd = (int)number;
-	*job = (struct runner_spec){ .exec = text_equal(argv[1], "exec"), .program = argv[3] };
-	TRY(file_read_fd(arena, fd, "the job", JSON_MAX_BYTES, &text, err));
-	TRY(runner_spec_parse(arena, text, job, err));
+	*spec = (struct runner_spec){ .exec = text_equal(argv[1], "exec"), .program = argv[3] };
+	TRY(file_read_fd(arena, fd, "the runner spec", JSON_MAX_BYTES, &text, err));
+	TRY(runner_spec_parse(arena, text, spec, err));
 
-	LIST_EACH(entry, job->config.process->env)
+	LIST_EACH(entry, spec->config.process->env)
 		if (text_starts(*entry, "HOME="))
 			return 0;
-	*LIST_PUSH(arena, &job->config.process->env) = argv[4];
+	*LIST_PUSH(arena, &spec->config.process->env) = argv[4];
 	return 0;
 }

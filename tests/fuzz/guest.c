@@ -1,11 +1,11 @@
-/* What a microVM's guest sends to the host, which has two sessions running. */
+/* Fuzzes the bytes that a microVM's guest sends to a host that has two sessions running. */
 #include <fcntl.h>
 #include <sys/param.h>
 
 #include "cmd/sbx-microvm/sessions.h"
 #include "fuzz.h"
 
-static void start(struct sessions *all, size_t credit)
+static void start_session(struct sessions *all, size_t credit)
 {
 	struct session_request request = { { "{}", 2 } };
 
@@ -13,19 +13,20 @@ static void start(struct sessions *all, size_t credit)
 		MUST(*fd = open("/dev/zero", O_RDWR | O_CLOEXEC));
 	int number = sessions_start(all, &request, err);
 	MUST(number);
-	/* As after much traffic, so that a short input reaches the window's end. */
+	/* Start with part of the window used, so that a short input can reach its end. */
 	all->at[number].flows[2].credit = credit;
-	all->at[number].flows[2].owed = FLOW_WINDOW - credit;
+	all->at[number].flows[2].unacknowledged = FLOW_WINDOW - credit;
 }
 
-static void tend(struct sessions *all, unsigned number, bool pump)
+static void check_session(struct sessions *all, unsigned number, bool pump)
 {
 	struct session *session = &all->at[number];
 
 	for (int i = 0; session->state != SESSION_FREE && i < LINK_STREAMS; i++) {
 		struct flow *flow = &session->flows[i];
 
-		CHECK(flow->credit + flow->held + flow->owed <= FLOW_WINDOW, "beyond the window");
+		CHECK(flow->credit + flow->buffered + flow->unacknowledged <= FLOW_WINDOW,
+		      "beyond the window");
 		if (pump)
 			flow_pump(flow);
 	}
@@ -35,16 +36,19 @@ static void tend(struct sessions *all, unsigned number, bool pump)
 	CHECK(!exit || (exit->signal <= 64 && !exit->text[LINK_MAX_TEXT]), "an impossible end");
 }
 
-/* The first byte says how the rest is cut up, and whether the guest has greeted already. */
+/*
+ * The first byte sets the size of the pieces in which the rest arrives, and whether the guest's
+ * FRAME_HELLO has been received already.
+ */
 void fuzz_one(const char *data, size_t size)
 {
 	static struct sessions all;
 	size_t piece = size ? 1 + (unsigned char)data[0] / 2 : 1;
 
 	sessions_open(&all, -1);
-	all.greeted = size && data[0] & 1;
-	start(&all, 100);
-	start(&all, FLOW_WINDOW);
+	all.got_hello = size && data[0] & 1;
+	start_session(&all, 100);
+	start_session(&all, FLOW_WINDOW);
 	for (size_t at = 1; at < size; at += piece) {
 		if (link_feed(&all.link, data + at, MIN(piece, size - at), err) < 0) {
 			CHECK(err->code == EPROTO || err->code == ESTALE, "%s", err->text);
@@ -53,7 +57,7 @@ void fuzz_one(const char *data, size_t size)
 		if (data[at] == 'q')
 			sessions_abandon(&all, 1);
 		for (unsigned number = 0; number < 2; number++)
-			tend(&all, number, at % 3 == 0);
+			check_session(&all, number, at % 3 == 0);
 	}
 	sessions_close(&all);
 }

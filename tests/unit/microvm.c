@@ -1,4 +1,4 @@
-/* The link to a microVM: what the host makes of honest guests, and of lying ones. */
+/* The link to a microVM: how the host handles guests that keep the protocol, or break it. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/param.h>
@@ -8,51 +8,52 @@
 #include "cmd/sbx-microvm/sessions.h"
 #include "unit.h"
 
-/* A host with session 0 running.  The test holds the guest's port and the streams' far ends. */
-struct rig {
+/* A host with session 0 running.  The test holds the guest's port and the streams' other ends. */
+struct fixture {
 	struct sessions host;
-	int port_fd, far_fds[LINK_STREAMS];
+	int port_fd, peer_fds[LINK_STREAMS];
 };
 
-static int tell(struct rig *rig, struct frame frame, const void *payload)
+static int guest_sends(struct fixture *fixture, struct frame frame, const void *payload)
 {
-	TRY(link_feed(&rig->host.link, &frame, sizeof frame, err));
-	return link_feed(&rig->host.link, payload, MIN(frame.size, LINK_MAX_PAYLOAD), err);
+	TRY(link_feed(&fixture->host.link, &frame, sizeof frame, err));
+	return link_feed(&fixture->host.link, payload, MIN(frame.size, LINK_MAX_PAYLOAD), err);
 }
 
-static struct rig *rig_open(void)
+static struct fixture *fixture_open(void)
 {
-	struct rig *rig = ARENA_NEW(arena, struct rig);
+	struct fixture *fixture = ARENA_NEW(arena, struct fixture);
 	struct session_request request = { { "{}", 2 } };
 	int ends[2];
 
 	MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends));
-	sessions_open(&rig->host, ends[0]);
-	rig->port_fd = ends[1];
-	MUST(tell(rig, (struct frame){ FRAME_HELLO, .size = strlen(LINK_VERSION) }, LINK_VERSION));
+	sessions_open(&fixture->host, ends[0]);
+	fixture->port_fd = ends[1];
+	MUST(guest_sends(fixture, (struct frame){ FRAME_HELLO, .size = strlen(LINK_VERSION) },
+			 LINK_VERSION));
 	for (int i = 0; i < LINK_STREAMS; i++) {
 		MUST(pipe2(ends, O_NONBLOCK));
 		request.fds[i] = ends[i != 0];
-		rig->far_fds[i] = ends[i == 0];
+		fixture->peer_fds[i] = ends[i == 0];
 	}
-	assert_int_equal(sessions_start(&rig->host, &request, err), 0);
-	return rig;
+	assert_int_equal(sessions_start(&fixture->host, &request, err), 0);
+	return fixture;
 }
 
-static void rig_close(struct rig *rig)
+static void fixture_close(struct fixture *fixture)
 {
-	sessions_close(&rig->host);
-	close(rig->port_fd);
-	ARRAY_EACH(fd, rig->far_fds)
+	sessions_close(&fixture->host);
+	close(fixture->port_fd);
+	ARRAY_EACH(fd, fixture->peer_fds)
 		fd_drop(fd);
 }
 
 static const char zeros[LINK_MAX_PAYLOAD];
 
-TEST(microvm_refuses_each_lie)
+TEST(microvm_refuses_each_invalid_frame)
 {
 	static const struct {
-		struct frame frames[5]; /* the last is the lie */
+		struct frame frames[5]; /* the last one is invalid */
 		const char *words, *payload;
 	} rows[] = {
 		{ { { FRAME_TYPES } }, "unknown type" },
@@ -83,46 +84,50 @@ TEST(microvm_refuses_each_lie)
 	};
 
 	ARRAY_EACH(row, rows) {
-		struct rig *rig = rig_open();
+		struct fixture *fixture = fixture_open();
 		size_t last = 0;
 
 		while (last + 1 < COUNT_OF(row->frames) && row->frames[last + 1].type)
-			MUST(tell(rig, row->frames[last++], zeros));
-		CHECK(tell(rig, row->frames[last], row->payload ?: zeros) == -EPROTO &&
+			MUST(guest_sends(fixture, row->frames[last++], zeros));
+		CHECK(guest_sends(fixture, row->frames[last], row->payload ?: zeros) == -EPROTO &&
 			      strstr(err->text, row->words),
 		      "row %td: %s", row - rows, err->text);
-		rig_close(rig);
+		fixture_close(fixture);
 	}
 }
 
-TEST(microvm_wants_a_greeting_from_its_own_version)
+TEST(microvm_requires_a_hello_of_its_own_version)
 {
-	struct rig *rig = ARENA_NEW(arena, struct rig);
+	struct fixture *fixture = ARENA_NEW(arena, struct fixture);
 
-	sessions_open(&rig->host, -1);
-	REFUSED(tell(rig, (struct frame){ FRAME_END }, zeros), EPROTO, "before the greeting");
-	REFUSED(tell(rig, (struct frame){ FRAME_HELLO, .size = 3 }, "0/0"), ESTALE,
+	sessions_open(&fixture->host, -1);
+	REFUSED(guest_sends(fixture, (struct frame){ FRAME_END }, zeros), EPROTO,
+		"before the greeting");
+	REFUSED(guest_sends(fixture, (struct frame){ FRAME_HELLO, .size = 3 }, "0/0"), ESTALE,
 		"run sbx-prepare-microvm again");
-	sessions_close(&rig->host);
+	sessions_close(&fixture->host);
 }
 
-static int obey(void *context, const struct frame *frame, const void *payload, struct error *fault)
+static int guest_handle_frame(void *context, const struct frame *frame, const void *payload,
+			      struct error *fault)
 {
 	struct flow *flows = context;
 	return frame->type < FRAME_DATA ? 0 :
 					  flow_accept(&flows[frame->stream], frame, payload, fault);
 }
 
-/* The guest runs `cat`, which is one pipe.  Every party moves at random, and reads what it likes.
+/*
+ * A pipe plays the part of `cat` in the guest.  The steps run in random order, with reads and
+ * writes of random sizes.
  */
 TEST(microvm_carries_bytes_unchanged_at_any_pace)
 {
 	enum { TOTAL = 12 * FLOW_WINDOW };
-	struct rig *rig = rig_open();
-	struct flow *near = rig->host.at[0].flows, far[2];
+	struct fixture *fixture = fixture_open();
+	struct flow *host_flows = fixture->host.at[0].flows, guest_flows[2];
 	struct link *guest = ARENA_NEW(arena, struct link);
-	struct link *links[] = { &rig->host.link, guest };
-	struct flow *flows[] = { &near[0], &near[1], &far[0], &far[1] };
+	struct link *links[] = { &fixture->host.link, guest };
+	struct flow *flows[] = { &host_flows[0], &host_flows[1], &guest_flows[0], &guest_flows[1] };
 	uint8_t *sent = arena_alloc(arena, TOTAL, 1), *got = arena_alloc(arena, TOTAL + 1, 1);
 	size_t written = 0, taken = 0;
 	int cat[2];
@@ -130,9 +135,9 @@ TEST(microvm_carries_bytes_unchanged_at_any_pace)
 	for (size_t i = 0; i < TOTAL; i++)
 		sent[i] = (uint8_t)random_bits();
 	MUST(pipe2(cat, O_NONBLOCK));
-	*guest = (struct link){ rig->port_fd, obey, far };
-	far[0] = flow_open(guest, 0, 0, FLOW_SINK, cat[1]);
-	far[1] = flow_open(guest, 0, 1, FLOW_SOURCE, cat[0]);
+	*guest = (struct link){ fixture->port_fd, guest_handle_frame, guest_flows };
+	guest_flows[0] = flow_open(guest, 0, 0, FLOW_SINK, cat[1]);
+	guest_flows[1] = flow_open(guest, 0, 1, FLOW_SOURCE, cat[0]);
 
 	for (ssize_t step = 0, done = -1; done != 0; step++) {
 		size_t size = 1 + random_below(PICK(((size_t[]){ 7, 5000, 100000 })));
@@ -142,64 +147,68 @@ TEST(microvm_carries_bytes_unchanged_at_any_pace)
 		MUST(link_flush(PICK(links), err));
 		MUST(link_receive(PICK(links), err));
 		if (written < TOTAL) {
-			ssize_t put =
-				write(rig->far_fds[0], sent + written, MIN(size, TOTAL - written));
+			ssize_t put = write(fixture->peer_fds[0], sent + written,
+					    MIN(size, TOTAL - written));
 			written += (size_t)MAX(put, 0);
 		} else {
-			fd_drop(&rig->far_fds[0]);
+			fd_drop(&fixture->peer_fds[0]);
 		}
 
-		/* Unread, it backs up all the way to the writer. */
+		/* While nothing reads the output, back-pressure must stop the writer. */
 		CHECK(step != 2000 || written < TOTAL / 2, "%zu bytes are under way", written);
 		if (step > 2000)
-			done = read(rig->far_fds[1], got + taken, MIN(size, TOTAL + 1 - taken));
+			done = read(fixture->peer_fds[1], got + taken,
+				    MIN(size, TOTAL + 1 - taken));
 		taken += (size_t)MAX(done, 0);
 	}
 	assert_int_equal(taken, TOTAL);
 	assert_memory_equal(got, sent, TOTAL);
 	link_free(guest);
-	rig_close(rig);
+	fixture_close(fixture);
 }
 
-/* It gives credit and sends data for ever, within the rules, but never reads. */
-TEST(microvm_queues_little_for_a_guest_that_is_deaf)
+/* The guest gives credit and sends data for ever, within the rules, but never reads its port. */
+TEST(microvm_queues_little_for_a_guest_that_never_reads)
 {
-	struct rig *rig = rig_open();
-	struct flow *flows = rig->host.at[0].flows;
+	struct fixture *fixture = fixture_open();
+	struct flow *flows = fixture->host.at[0].flows;
 	char sink[LINK_MAX_PAYLOAD];
 
 	for (int step = 0; step < 2000; step++) {
 		uint32_t size = (uint32_t)MIN(flows[1].credit, 1 + random_below(sizeof zeros));
 
-		MUST(tell(rig,
-			  (struct frame){ FRAME_CREDIT, .value = FLOW_WINDOW - flows[0].credit },
-			  zeros));
+		MUST(guest_sends(
+			fixture,
+			(struct frame){ FRAME_CREDIT, .value = FLOW_WINDOW - flows[0].credit },
+			zeros));
 		if (size)
-			MUST(tell(rig, (struct frame){ FRAME_DATA, 1, .size = size }, zeros));
-		CHECK(write(rig->far_fds[0], zeros, sizeof zeros) &&
-			      read(rig->far_fds[1], sink, sizeof sink),
+			MUST(guest_sends(fixture, (struct frame){ FRAME_DATA, 1, .size = size },
+					 zeros));
+		CHECK(write(fixture->peer_fds[0], zeros, sizeof zeros) &&
+			      read(fixture->peer_fds[1], sink, sizeof sink),
 		      "a stream has closed");
 		flow_pump(&flows[random_below(2)]);
 	}
-	CHECK(rig->host.link.queued < 6UL * LINK_MAX_PAYLOAD, "%zu bytes", rig->host.link.queued);
-	rig_close(rig);
+	CHECK(fixture->host.link.queued < 6UL * LINK_MAX_PAYLOAD, "%zu bytes",
+	      fixture->host.link.queued);
+	fixture_close(fixture);
 }
 
 TEST(microvm_holds_an_exit_back_until_the_output_is_written)
 {
-	struct rig *rig = rig_open();
+	struct fixture *fixture = fixture_open();
 	char text[8] = "";
 
-	MUST(tell(rig, (struct frame){ FRAME_DATA, 2, .size = 4 }, "last"));
-	MUST(tell(rig, (struct frame){ FRAME_EXIT, .size = 6 }, "\7\0\1why"));
-	assert_null(sessions_collect(&rig->host, 0));
-	flow_pump(&rig->host.at[0].flows[2]);
+	MUST(guest_sends(fixture, (struct frame){ FRAME_DATA, 2, .size = 4 }, "last"));
+	MUST(guest_sends(fixture, (struct frame){ FRAME_EXIT, .size = 6 }, "\7\0\1why"));
+	assert_null(sessions_collect(&fixture->host, 0));
+	flow_pump(&fixture->host.at[0].flows[2]);
 
-	const struct frame_exit *exit = sessions_collect(&rig->host, 0);
+	const struct frame_exit *exit = sessions_collect(&fixture->host, 0);
 	CHECK(exit && exit->code == 7 && exit->hits == EXIT_HIT_MEMORY &&
 		      text_equal(exit->text, "why"),
 	      "another end");
-	CHECK(read(rig->far_fds[2], text, sizeof text) == 4 && text_equal(text, "last"), "%s",
+	CHECK(read(fixture->peer_fds[2], text, sizeof text) == 4 && text_equal(text, "last"), "%s",
 	      text);
-	rig_close(rig);
+	fixture_close(fixture);
 }

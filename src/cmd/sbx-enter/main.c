@@ -1,6 +1,6 @@
 /*
  * sbx-enter init|reaper|exec UMASK PROGRAM ARGV...: the first program inside gVisor.  It applies
- * what runsc does not, and then runs the workload.
+ * the seccomp filters and the umask, which runsc does not, and then executes the workload.
  */
 #include "protocol/gvisor.h"
 
@@ -22,7 +22,7 @@ static int load_filters(struct arena *arena, struct error *err)
 	static const char *const names[] = ENTER_FILTERS;
 	struct filter filters[COUNT_OF(names)];
 
-	/* Both are read first, since the first may refuse the reading of the second. */
+	/* Read both filters before loading either, since the first may deny the reading. */
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		struct file_text code;
 
@@ -39,7 +39,10 @@ static int load_filters(struct arena *arena, struct error *err)
 	return 0;
 }
 
-/* Returns in the child alone.  runsc cannot tell death by a signal from an exit with 128+N. */
+/*
+ * Forks, and returns only in the child.  The parent reaps, and writes the child's wait() status to
+ * status_fd, because runsc reports death by signal N and an exit with 128+N alike.
+ */
 static int fork_reaper(int status_fd, struct error *err)
 {
 	pid_t command = reaper_start(isatty(STDIN_FILENO), err);

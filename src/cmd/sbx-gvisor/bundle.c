@@ -1,4 +1,4 @@
-/* The bundle that runsc gets.  Its root is the container's, with every mount in place already. */
+/* Writes the bundle for runsc.  Its root is JAIL_GUEST, where all mounts are in place already. */
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <sys/resource.h>
@@ -8,69 +8,75 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cmd/sbx-gvisor/gvisor.h"
+#include "cmd/sbx-gvisor/internal.h"
 #include "plan/plan.h"
 #include "protocol/gvisor.h"
 
-#define BRIEF "/run/brief"
+/* The source of ENTER_FILTER_DIR in the jail. */
+#define FILTER_DIR "/run/brief"
 
 static const uint32_t namespaces[] = { CLONE_NEWPID, CLONE_NEWIPC, CLONE_NEWUTS, CLONE_NEWNS };
 
-/* The cgroup counts the engine's threads too, so the workload's own limit is kept inside. */
-static void limit_processes(struct arena *arena, int64_t most, struct oci_process *process)
+/*
+ * Enforces the workload's limit of processes inside gVisor, by lowering RLIMIT_NPROC to `max`.  The
+ * cgroup cannot, since it counts the backend's threads too.
+ */
+static void limit_processes(struct arena *arena, int64_t max, struct oci_process *process)
 {
 	struct oci_rlimit *limit = NULL;
 
-	if (most <= 0)
+	if (max <= 0)
 		return;
-	LIST_EACH(asked, process->rlimits)
-		if (asked->type == RLIMIT_NPROC)
-			limit = asked;
+	LIST_EACH(requested, process->rlimits)
+		if (requested->type == RLIMIT_NPROC)
+			limit = requested;
 	if (!limit) {
 		limit = LIST_PUSH(arena, &process->rlimits);
 		*limit = (struct oci_rlimit){ RLIMIT_NPROC, UINT64_MAX, UINT64_MAX };
 	}
-	limit->soft = limit->soft < (uint64_t)most ? limit->soft : (uint64_t)most;
-	limit->hard = limit->hard < (uint64_t)most ? limit->hard : (uint64_t)most;
+	limit->soft = limit->soft < (uint64_t)max ? limit->soft : (uint64_t)max;
+	limit->hard = limit->hard < (uint64_t)max ? limit->hard : (uint64_t)max;
 }
 
-struct oci_process *gvisor_process(struct arena *arena, const struct runner_spec *job)
+struct oci_process *gvisor_process(struct arena *arena, const struct runner_spec *spec)
 {
-	const struct oci_process *asked = job->config.process;
+	const struct oci_process *requested = spec->config.process;
 	struct oci_process *process = ARENA_NEW(arena, struct oci_process);
-	const char *init_role = job->reaper ? "reaper" : "init";
+	const char *init_role = spec->reaper ? "reaper" : "init";
 
 	*process = (struct oci_process){
-		.terminal = asked->terminal,
-		.user = asked->user,
-		.env = asked->env,
-		.cwd = asked->cwd,
-		.capabilities = asked->capabilities ?: ARENA_NEW(arena, struct oci_capabilities),
-		.rlimits = asked->rlimits,
+		.terminal = requested->terminal,
+		.user = requested->user,
+		.env = requested->env,
+		.cwd = requested->cwd,
+		.capabilities =
+			requested->capabilities ?: ARENA_NEW(arena, struct oci_capabilities),
+		.rlimits = requested->rlimits,
 		.no_new_privileges = true,
 	};
-	limit_processes(arena, job->config.os.resources.pids.limit.value, process);
+	limit_processes(arena, spec->config.os.resources.pids.limit.value, process);
 
 	*LIST_PUSH(arena, &process->args) = ENTER_PROGRAM;
-	*LIST_PUSH(arena, &process->args) = job->exec ? "exec" : init_role;
-	*LIST_PUSH(arena, &process->args) =
-		arena_printf(arena, "%o", asked->user.umask.set ? asked->user.umask.value : 022);
-	*LIST_PUSH(arena, &process->args) = job->program;
-	LIST_EACH(arg, asked->args)
+	*LIST_PUSH(arena, &process->args) = spec->exec ? "exec" : init_role;
+	*LIST_PUSH(arena, &process->args) = arena_printf(
+		arena, "%o", requested->user.umask.set ? requested->user.umask.value : 022);
+	*LIST_PUSH(arena, &process->args) = spec->program;
+	LIST_EACH(arg, requested->args)
 		*LIST_PUSH(arena, &process->args) = *arg;
 	return process;
 }
 
-static int write_brief(const struct runner_spec *job, struct error *err)
+static int write_filters(const struct runner_spec *spec, struct error *err)
 {
 	static const char *const names[] = ENTER_FILTERS;
 
-	AUTO_FD int dir_fd = mkdir(BRIEF, 0755) < 0 ? -1 : open(BRIEF, O_PATH | O_CLOEXEC);
+	AUTO_FD int dir_fd =
+		mkdir(FILTER_DIR, 0755) < 0 ? -1 : open(FILTER_DIR, O_PATH | O_CLOEXEC);
 	if (dir_fd < 0)
-		return error_sys(err, "make " BRIEF);
+		return error_sys(err, "make " FILTER_DIR);
 	for (size_t i = 0; i < COUNT_OF(names); i++)
-		TRY(file_replace(dir_fd, names[i], 0644, job->filters[i].items,
-				 job->filters[i].count * sizeof *job->filters[i].items, err));
+		TRY(file_replace(dir_fd, names[i], 0644, spec->filters[i].items,
+				 spec->filters[i].count * sizeof *spec->filters[i].items, err));
 	return 0;
 }
 
@@ -81,8 +87,11 @@ static void add_mount(struct arena *arena, struct oci_config *config, const char
 		oci_mount_make(arena, type, source, destination, options);
 }
 
-/* Only a path with no link in it, which runsc would follow out of the container's root. */
-static bool show_again(struct arena *arena, struct oci_config *config, const char *path)
+/*
+ * Binds `path` of the container's root onto itself, and returns whether it did.  A path with a
+ * symbolic link in it is skipped, since runsc would follow the link out of the root.
+ */
+static bool bind_from_root(struct arena *arena, struct oci_config *config, const char *path)
 {
 	const char *source = arena_printf(arena, JAIL_GUEST "%s", path);
 	AUTO_FREE char *real = realpath(source, NULL);
@@ -92,37 +101,40 @@ static bool show_again(struct arena *arena, struct oci_config *config, const cha
 	return text_equal(real, source);
 }
 
-/* runsc covers /dev with its own, and an empty /tmp with one that no quota would count. */
+/*
+ * runsc mounts its own filesystem on /dev, and on an empty /tmp a tmpfs that no quota would count.
+ * So /tmp and the entries of /dev are listed as explicit mounts.
+ */
 static void add_mounts(struct arena *arena, struct oci_config *config)
 {
 	AUTO_DIR DIR *dev = opendir(JAIL_GUEST "/dev");
 
 	add_mount(arena, config, "proc", "proc", "/proc", "nosuid,noexec,nodev");
 	add_mount(arena, config, "sysfs", "sysfs", "/sys", "nosuid,noexec,nodev,ro");
-	if (!show_again(arena, config, "/tmp"))
+	if (!bind_from_root(arena, config, "/tmp"))
 		add_mount(arena, config, "tmpfs", "tmpfs", "/tmp", "ro");
 	for (const struct dirent *entry; dev && (entry = file_next_entry(dev));)
-		if (!text_has_word("pts mqueue", entry->d_name)) /* mere mount points */
-			show_again(arena, config, path_from(arena, "/dev", entry->d_name));
+		if (!text_has_word("pts mqueue", entry->d_name)) /* empty mount points */
+			bind_from_root(arena, config, path_from(arena, "/dev", entry->d_name));
 	add_mount(arena, config, "bind", JAIL_BACKEND "/sbx-enter", ENTER_PROGRAM, "bind,ro");
-	add_mount(arena, config, "bind", BRIEF, ENTER_FILTER_DIR, "bind,ro");
+	add_mount(arena, config, "bind", FILTER_DIR, ENTER_FILTER_DIR, "bind,ro");
 	add_mount(arena, config, "bind", GVISOR_STATUS_DIR, ENTER_STATUS_DIR, "bind,noexec");
 }
 
-int gvisor_write_bundle(struct arena *arena, const struct runner_spec *job, struct error *err)
+int gvisor_write_bundle(struct arena *arena, const struct runner_spec *spec, struct error *err)
 {
-	/* The host's kernel keeps each mount read-only that is to be. */
+	/* The root is not marked read-only here: the host's kernel enforces that for each mount. */
 	struct oci_config config = { .version = "1.0.2",
 				     .root = { JAIL_GUEST },
-				     .process = gvisor_process(arena, job),
-				     .hostname = job->config.hostname };
+				     .process = gvisor_process(arena, spec),
+				     .hostname = spec->config.hostname };
 
-	/* For what gVisor tells of its size. */
-	config.os.resources.memory.limit = job->config.os.resources.memory.limit;
+	/* gVisor reports this limit to the workload as the size of its memory. */
+	config.os.resources.memory.limit = spec->config.os.resources.memory.limit;
 	ARRAY_EACH(type, namespaces)
 		LIST_PUSH(arena, &config.os.namespaces)->type = *type;
 	add_mounts(arena, &config);
-	TRY(write_brief(job, err));
+	TRY(write_filters(spec, err));
 
 	const char *text = schema_to_text(arena, &oci_config_schema, &config, JSON_COMPACT);
 	if (mkdir(GVISOR_BUNDLE, 0700) < 0)

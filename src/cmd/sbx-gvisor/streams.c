@@ -1,11 +1,11 @@
-/* Between the jail's streams and those that runsc is given. */
+/* Creates the streams that runsc is given, and copies data between them and the jail's. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <termios.h>
 
 #include "base/cleanup.h"
-#include "cmd/sbx-gvisor/gvisor.h"
+#include "cmd/sbx-gvisor/internal.h"
 #include "kernel/fds.h"
 #include "kernel/forwarder.h"
 #include "kernel/pty.h"
@@ -18,13 +18,13 @@ int gvisor_open_pipes(struct gvisor_streams *streams, struct error *err)
 
 		if (pipe2(ends, O_CLOEXEC) < 0)
 			return error_sys(err, "make a pipe");
-		streams->near_fds[i] = ends[i == STDIN_FILENO];
-		streams->far_fds[i] = ends[i != STDIN_FILENO];
+		streams->runner_fds[i] = ends[i == STDIN_FILENO];
+		streams->runsc_fds[i] = ends[i != STDIN_FILENO];
 	}
 
-	/* After 2>&1 they share one pipe, and so keep their order. */
-	if (fds_outputs_are_one() &&
-	    dup3(streams->far_fds[STDOUT_FILENO], streams->far_fds[STDERR_FILENO], O_CLOEXEC) < 0)
+	/* If stdout and stderr are one file (2>&1), one pipe keeps their output in order. */
+	if (fds_outputs_are_one() && dup3(streams->runsc_fds[STDOUT_FILENO],
+					  streams->runsc_fds[STDERR_FILENO], O_CLOEXEC) < 0)
 		return error_sys(err, "join the streams");
 	return 0;
 }
@@ -43,12 +43,12 @@ int gvisor_open_terminal(struct gvisor_streams *streams, struct error *err)
 	return 0;
 }
 
-static void interrupt(int signal)
+static void on_alarm(int signal)
 {
 	(void)signal;
 }
 
-/* The inner terminal does the editing and the signals, so ours passes every byte. */
+/* Makes the jail's terminal raw, since the inner terminal does line editing and signals. */
 static void pass_every_byte(int master_fd)
 {
 	struct termios modes;
@@ -60,39 +60,40 @@ static void pass_every_byte(int master_fd)
 	}
 }
 
-static int take_signals(void)
+/* Returns a signalfd for all signals but SIGALRM, which interrupts forwarder_step_briefly(). */
+static int open_signal_fd(void)
 {
 	sigset_t all;
 
 	sigfillset(&all);
 	sigdelset(&all, SIGALRM);
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	return signalfd(-1, &all, SFD_CLOEXEC);
 }
 
 int gvisor_relay(struct gvisor_streams *streams, bool terminal, int pidfd,
-		 void (*pass_on)(const void *context, int signal), const void *context,
+		 void (*forward)(const void *context, int signal), const void *context,
 		 struct error *err)
 {
 	static char buffers[3][FORWARDER_BUFFER];
-	struct forwarder ways[] = { { STDIN_FILENO, streams->near_fds[0], buffers[0] },
-				    { streams->near_fds[1], STDOUT_FILENO, buffers[1] },
-				    { streams->near_fds[2], STDERR_FILENO, buffers[2] } };
+	struct forwarder forwarders[] = { { STDIN_FILENO, streams->runner_fds[0], buffers[0] },
+					  { streams->runner_fds[1], STDOUT_FILENO, buffers[1] },
+					  { streams->runner_fds[2], STDERR_FILENO, buffers[2] } };
 	struct signalfd_siginfo info;
 
-	AUTO_FD int signal_fd = take_signals();
+	AUTO_FD int signal_fd = open_signal_fd();
 	if (signal_fd < 0)
 		return error_sys(err, "wait for signals");
-	ARRAY_EACH(fd, streams->near_fds)
+	ARRAY_EACH(fd, streams->runner_fds)
 		fcntl(*fd, F_SETFL, O_NONBLOCK);
 	if (terminal)
-		pass_every_byte(streams->near_fds[0]);
+		pass_every_byte(streams->runner_fds[0]);
 
 	for (;;) {
-		struct pollfd pollfds[] = { forwarder_pollfd(&ways[0]),
-					    forwarder_pollfd(&ways[1]),
-					    forwarder_pollfd(&ways[2]),
+		struct pollfd pollfds[] = { forwarder_pollfd(&forwarders[0]),
+					    forwarder_pollfd(&forwarders[1]),
+					    forwarder_pollfd(&forwarders[2]),
 					    { signal_fd, POLLIN },
 					    { pidfd, POLLIN } };
 
@@ -100,20 +101,21 @@ int gvisor_relay(struct gvisor_streams *streams, bool terminal, int pidfd,
 			return error_sys(err, "wait for gVisor");
 		if (pollfds[4].revents)
 			break;
-		for (size_t i = 0; i < COUNT_OF(ways); i++)
+		for (size_t i = 0; i < COUNT_OF(forwarders); i++)
 			if (pollfds[i].revents)
-				forwarder_step_briefly(&ways[i]);
-		if (ways[0].from_fd < 0 && ways[0].start == ways[0].end && !terminal)
-			fd_drop(&ways[0].to_fd);
+				forwarder_step_briefly(&forwarders[i]);
+		if (forwarders[0].from_fd < 0 && forwarders[0].start == forwarders[0].end &&
+		    !terminal)
+			fd_drop(&forwarders[0].to_fd);
 
 		if (!pollfds[3].revents || read(signal_fd, &info, sizeof info) != sizeof info)
 			continue;
 		if (info.ssi_signo == SIGWINCH && terminal)
-			relay_copy_size(streams->near_fds[0]);
+			relay_copy_size(streams->runner_fds[0]);
 		else if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE)
-			pass_on(context, (int)info.ssi_signo);
+			forward(context, (int)info.ssi_signo);
 	}
-	forwarder_drain(&ways[1], FORWARDER_DRAIN_READS);
-	forwarder_drain(&ways[2], FORWARDER_DRAIN_READS);
+	forwarder_drain(&forwarders[1], FORWARDER_DRAIN_READS);
+	forwarder_drain(&forwarders[2], FORWARDER_DRAIN_READS);
 	return 0;
 }

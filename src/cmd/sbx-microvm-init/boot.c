@@ -1,4 +1,4 @@
-/* The guest's own set-up: filesystems, drivers, time and randomness. */
+/* Sets up the guest: filesystems, drivers, time and randomness. */
 #include <fcntl.h>
 #include <glob.h>
 #include <linux/random.h>
@@ -12,10 +12,10 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "cmd/sbx-microvm-init/guest.h"
+#include "cmd/sbx-microvm-init/internal.h"
 #include "kernel/netlink.h"
 
-enum { PORT_TIMEOUT_MS = 60000, MAX_FILES = 1 << 20, LEFTOVER_BYTES = 64 << 20 };
+enum { PORT_TIMEOUT_MS = 60000, MAX_FILES = 1 << 20, ZEROED_BYTES = 64 << 20 };
 
 static int mount_at(const char *type, const char *source, const char *path, struct error *err)
 {
@@ -25,7 +25,7 @@ static int mount_at(const char *type, const char *source, const char *path, stru
 	return fd < 0 ? fd : mount_attach(fd, target_fd, err);
 }
 
-/* prepare-microvm has numbered them in the order of their needs. */
+/* Loads the kernel modules, which prepare-microvm has numbered in dependency order. */
 static int load_modules(struct error *err)
 {
 	glob_t found = { 0 };
@@ -41,7 +41,7 @@ static int load_modules(struct error *err)
 	return result;
 }
 
-/* Nothing can pivot away from the initramfs. */
+/* Changes the root to a new tmpfs, because pivot_root() fails while the root is the initramfs. */
 static int leave_initramfs(struct error *err)
 {
 	AUTO_FD int old_fd = open("/", O_PATH | O_CLOEXEC);
@@ -52,7 +52,10 @@ static int leave_initramfs(struct error *err)
 	return fchdir(fd) < 0 || chroot(".") < 0 ? error_sys(err, "leave the initramfs") : 0;
 }
 
-/* It appears a moment after its driver, and is hung up until QEMU has been heard from. */
+/*
+ * Opens the virtio-serial port.  The port appears shortly after its driver loads, and polls as hung
+ * up until QEMU has connected it.
+ */
 static int open_port(struct error *err)
 {
 	struct backoff backoff = { 0 };
@@ -67,18 +70,21 @@ static int open_port(struct error *err)
 	return error_set(err, ENODEV, "the port to the host is missing");
 }
 
-static int raise_loopback(struct error *err)
+static int bring_up_loopback(struct error *err)
 {
 	AUTO_FD int fd = netlink_open(err);
 	return fd < 0 ? fd : netlink_loopback_up(fd, err);
 }
 
-/* Pages of zeros need not be saved, and those that are handed out first hold what booting left. */
-static void wipe_leftovers(void)
+/*
+ * Zeroes the pages that booting used and freed, which the kernel hands out first.  Pages of zeros
+ * take no space in the saved VM.
+ */
+static void zero_free_pages(void)
 {
-	munmap(mmap(NULL, LEFTOVER_BYTES, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
-		    -1, 0),
-	       LEFTOVER_BYTES);
+	munmap(mmap(NULL, ZEROED_BYTES, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+		    0),
+	       ZEROED_BYTES);
 }
 
 int guest_boot(struct error *err)
@@ -93,12 +99,15 @@ int guest_boot(struct error *err)
 		    0 ||
 	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ MAX_FILES, MAX_FILES }) < 0)
 		return error_sys(err, "prepare for limits");
-	TRY(raise_loopback(err));
-	wipe_leftovers();
+	TRY(bring_up_loopback(err));
+	zero_free_pages();
 	return open_port(err);
 }
 
-/* Every VM starts from one saved generator, which new entropy reaches only when it reseeds. */
+/*
+ * Adds entropy, and forces the kernel's random generator to reseed.  Every VM starts from the same
+ * saved generator, which uses new entropy only after a reseed.
+ */
 static int reseed(const struct frame_wake *wake, struct error *err)
 {
 	struct {

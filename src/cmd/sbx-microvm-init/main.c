@@ -1,4 +1,7 @@
-/* The guest's end of the link: it starts what the host asks for, and carries its streams. */
+/*
+ * The guest's end of the link: starts the processes that the host asks for, and carries their
+ * streams.
+ */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,15 +12,16 @@
 #include <termios.h>
 
 #include "base/cleanup.h"
-#include "cmd/sbx-microvm-init/guest.h"
+#include "cmd/sbx-microvm-init/internal.h"
 #include "kernel/fds.h"
 #include "microvm/flow.h"
 
 enum { AT_LINK, AT_CHILDREN, AT_FLOWS };
 
-struct task {
+/* One process that the host has asked for. */
+struct session {
 	bool used;
-	pid_t pid; /* 0 once it has ended */
+	pid_t pid; /* 0 once the process has exited */
 	unsigned exec;
 	struct flow flows[LINK_STREAMS];
 	struct frame_exit exit;
@@ -26,9 +30,9 @@ struct task {
 struct guest {
 	struct link link;
 	int children_fd, console_fd;
-	struct file_text spec;
+	struct file_text spec; /* the FRAME_SPEC pieces received so far */
 	struct workload workload;
-	struct task tasks[LINK_SESSIONS];
+	struct session sessions[LINK_SESSIONS];
 };
 
 static void add_to_spec(struct file_text *spec, const void *piece, size_t size)
@@ -41,16 +45,19 @@ static void add_to_spec(struct file_text *spec, const void *piece, size_t size)
 	spec->data[spec->size] = '\0';
 }
 
-/* Makes our standard streams the far ends of pipes, for a process to inherit. */
-static int lend_streams(struct task *task, bool merged, struct error *err)
+/*
+ * Redirects init's own standard streams to new pipes, for the next process to inherit.  The
+ * session's flows get the other ends.  With `merged`, stderr shares the pipe of stdout.
+ */
+static int redirect_streams(struct session *session, bool merged, struct error *err)
 {
 	for (int i = 0; i < LINK_STREAMS - merged; i++) {
 		int ends[2];
 
 		if (pipe2(ends, O_CLOEXEC) < 0)
 			return error_sys(err, "make a pipe");
-		task->flows[i].fd = ends[i == STDIN_FILENO];
-		fcntl(task->flows[i].fd, F_SETFL, O_NONBLOCK);
+		session->flows[i].fd = ends[i == STDIN_FILENO];
+		fcntl(session->flows[i].fd, F_SETFL, O_NONBLOCK);
 		dup2(ends[i != STDIN_FILENO], i);
 		close(ends[i != STDIN_FILENO]);
 	}
@@ -59,47 +66,48 @@ static int lend_streams(struct task *task, bool merged, struct error *err)
 	return fds_share_streams(err);
 }
 
-static void use_terminal(struct task *task, int master_fd)
+static void use_terminal(struct session *session, int master_fd)
 {
-	ARRAY_EACH(flow, task->flows)
+	ARRAY_EACH(flow, session->flows)
 		flow_close(flow);
 	fcntl(master_fd, F_SETFL, O_NONBLOCK);
-	task->flows[STDIN_FILENO].fd = fcntl(master_fd, F_DUPFD_CLOEXEC, 0);
-	task->flows[STDOUT_FILENO].fd = master_fd;
+	session->flows[STDIN_FILENO].fd = fcntl(master_fd, F_DUPFD_CLOEXEC, 0);
+	session->flows[STDOUT_FILENO].fd = master_fd;
 }
 
-static void start(struct guest *guest, const struct frame *frame, const void *size)
+static void start_session(struct guest *guest, const struct frame *frame, const void *size)
 {
-	struct task *task = &guest->tasks[frame->session];
+	struct session *session = &guest->sessions[frame->session];
 	struct workload_process process = { guest->spec, .console_fd = -1 };
 	struct error err;
 
 	memcpy(&process.size, size, sizeof process.size);
-	*task = (struct task){ .used = true };
+	*session = (struct session){ .used = true };
 	for (unsigned i = 0; i < LINK_STREAMS; i++)
-		task->flows[i] =
+		session->flows[i] =
 			flow_open(&guest->link, frame->session, i, i ? FLOW_SOURCE : FLOW_SINK, -1);
 
-	if (lend_streams(task, frame->value, &err) < 0 ||
+	if (redirect_streams(session, frame->value, &err) < 0 ||
 	    workload_start(&guest->workload, &process, &err) < 0) {
-		task->exit.code = !process.cannot_run ? RUNNER_NO_BACKEND :
-				  err.code == ENOENT  ? RUNNER_NOT_FOUND :
-							RUNNER_NOT_EXECUTABLE;
-		snprintf(task->exit.text, sizeof task->exit.text, "%s", err.text);
+		session->exit.code = !process.cannot_run ? RUNNER_NO_BACKEND :
+				     err.code == ENOENT  ? RUNNER_NOT_FOUND :
+							   RUNNER_NOT_EXECUTABLE;
+		snprintf(session->exit.text, sizeof session->exit.text, "%s", err.text);
 	}
 	for (int fd = 0; fd < LINK_STREAMS; fd++)
 		dup2(guest->console_fd, fd);
 	if (process.console_fd >= 0)
-		use_terminal(task, process.console_fd);
-	task->pid = process.pid;
-	task->exec = process.exec;
+		use_terminal(session, process.console_fd);
+	session->pid = process.pid;
+	session->exec = process.exec;
 	guest->spec.size = 0;
 }
 
-static int obey(void *context, const struct frame *frame, const void *payload, struct error *err)
+static int handle_frame(void *context, const struct frame *frame, const void *payload,
+			struct error *err)
 {
 	struct guest *guest = context;
-	struct task *task = &guest->tasks[frame->session];
+	struct session *session = &guest->sessions[frame->session];
 	struct frame_wake wake;
 
 	switch (frame->type) {
@@ -114,23 +122,27 @@ static int obey(void *context, const struct frame *frame, const void *payload, s
 		add_to_spec(&guest->spec, payload, frame->size);
 		return 0;
 	case FRAME_START:
-		start(guest, frame, payload);
+		start_session(guest, frame, payload);
 		return 0;
 	case FRAME_SIGNAL:
-		/* Only the death of its stand-in brings a kill, which takes the children too. */
-		if (task->used && task->exec && frame->value == SIGKILL)
-			workload_end_exec(task->exec, true);
-		else if (task->pid)
-			kill(task->pid, (int)frame->value);
+		/*
+		 * SIGKILL cannot be forwarded, so it means that the exec's runner has died.  Kill
+		 * the exec's descendants too.
+		 */
+		if (session->used && session->exec && frame->value == SIGKILL)
+			workload_end_exec(session->exec, true);
+		else if (session->pid)
+			kill(session->pid, (int)frame->value);
 		return 0;
 	case FRAME_RESIZE:
-		if (task->used)
-			ioctl(task->flows[STDOUT_FILENO].fd, TIOCSWINSZ, payload);
+		if (session->used)
+			ioctl(session->flows[STDOUT_FILENO].fd, TIOCSWINSZ, payload);
 		return 0;
 	default:
-		/* The host may not have heard of the end yet. */
-		return task->used ? flow_accept(&task->flows[frame->stream], frame, payload, err) :
-				    0;
+		/* The host may send frames for a session before it gets the FRAME_EXIT. */
+		return session->used ?
+			       flow_accept(&session->flows[frame->stream], frame, payload, err) :
+			       0;
 	}
 }
 
@@ -142,36 +154,36 @@ static void reap(struct guest *guest)
 	if (read(guest->children_fd, &info, sizeof info) < 0)
 		return;
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-		ARRAY_EACH(task, guest->tasks) {
-			if (task->pid != pid)
+		ARRAY_EACH(session, guest->sessions) {
+			if (session->pid != pid)
 				continue;
-			task->pid = 0;
-			if (task == guest->tasks) {
+			session->pid = 0;
+			if (session == guest->sessions) {
 				status = workload_status(&guest->workload, status);
-				task->exit.hits = workload_hits(&guest->workload);
+				session->exit.hits = workload_hits(&guest->workload);
 			}
-			task->exit.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-			task->exit.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+			session->exit.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+			session->exit.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 		}
 	}
 }
 
-/* Reports the end of a process once all that it wrote has been sent. */
-static void conclude(struct guest *guest, struct task *task)
+/* Sends the remaining output of a process that has exited, and FRAME_EXIT once that is done. */
+static void report_exit(struct guest *guest, struct session *session)
 {
-	struct frame frame = { FRAME_EXIT, 0, (uint16_t)(task - guest->tasks),
+	struct frame frame = { FRAME_EXIT, 0, (uint16_t)(session - guest->sessions),
 			       .size = offsetof(struct frame_exit, text) +
-				       strlen(task->exit.text) };
+				       strlen(session->exit.text) };
 
-	flow_close(&task->flows[STDIN_FILENO]);
-	flow_drain(&task->flows[STDOUT_FILENO]);
-	flow_drain(&task->flows[STDERR_FILENO]);
-	if (task->flows[STDOUT_FILENO].fd >= 0 || task->flows[STDERR_FILENO].fd >= 0)
+	flow_close(&session->flows[STDIN_FILENO]);
+	flow_drain(&session->flows[STDOUT_FILENO]);
+	flow_drain(&session->flows[STDERR_FILENO]);
+	if (session->flows[STDOUT_FILENO].fd >= 0 || session->flows[STDERR_FILENO].fd >= 0)
 		return;
-	link_send(&guest->link, frame, &task->exit);
-	task->used = false;
-	if (task->exec)
-		workload_end_exec(task->exec, false);
+	link_send(&guest->link, frame, &session->exit);
+	session->used = false;
+	if (session->exec)
+		workload_end_exec(session->exec, false);
 }
 
 static int serve_once(struct guest *guest, struct error *err)
@@ -180,12 +192,12 @@ static int serve_once(struct guest *guest, struct error *err)
 	struct flow *flows[COUNT_OF(fds)];
 	nfds_t count = AT_FLOWS;
 
-	ARRAY_EACH(task, guest->tasks) {
-		if (task->used && !task->pid)
-			conclude(guest, task);
-		for (int i = 0; task->used && i < LINK_STREAMS; i++) {
-			flows[count] = &task->flows[i];
-			fds[count++] = flow_poll(&task->flows[i]);
+	ARRAY_EACH(session, guest->sessions) {
+		if (session->used && !session->pid)
+			report_exit(guest, session);
+		for (int i = 0; session->used && i < LINK_STREAMS; i++) {
+			flows[count] = &session->flows[i];
+			fds[count++] = flow_poll(&session->flows[i]);
 		}
 	}
 	fds[AT_LINK] = (struct pollfd){ guest->link.fd, link_events(&guest->link) };
@@ -216,7 +228,7 @@ static int serve(struct guest *guest, struct error *err)
 		return error_sys(err, "start");
 
 	guest->workload.notices_fd = -1;
-	guest->link.handle = obey;
+	guest->link.handle = handle_frame;
 	guest->link.context = guest;
 	TRY(guest->link.fd = guest_boot(err));
 	for (;;)
@@ -234,7 +246,9 @@ int main(void)
 	}
 	serve(&guest, &err);
 
-	/* The end of pid 1 would bury this under a panic.  QEMU exits in place of a reboot. */
+	/*
+	 * Reboot, which makes QEMU exit.  If pid 1 exited, a kernel panic would bury the message.
+	 */
 	fprintf(stderr, "%s\n", err.text);
 	tcdrain(STDERR_FILENO);
 	return reboot(RB_AUTOBOOT);

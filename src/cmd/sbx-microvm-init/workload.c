@@ -1,4 +1,4 @@
-/* From the config, as it was hardened for the host, to processes in the guest. */
+/* Adapts the config that the host hardened to the guest's kernel, and launches its processes. */
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/socket.h>
@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cgroup/stats.h"
-#include "cmd/sbx-microvm-init/guest.h"
+#include "cmd/sbx-microvm-init/internal.h"
 #include "kernel/inroot.h"
 #include "kernel/unixsock.h"
 #include "launch/launch.h"
@@ -16,13 +16,16 @@
 #define WORKLOAD_CGROUP "/workload"
 #define AUTO_NAMESPACES __attribute__((cleanup(namespace_set_close)))
 
-/* The guest's own network has nothing but a loopback. */
+/* There is no network namespace, since the guest's network has only a loopback. */
 static const uint32_t namespaces[] = {
 	CLONE_NEWPID, CLONE_NEWIPC, CLONE_NEWUTS, CLONE_NEWNS, CLONE_NEWCGROUP,
 };
 
-/* Labels, and the place among the host's CPUs and victims, are the jail's. */
-static void localise_process(struct oci_process *process, struct winsize size)
+/*
+ * Removes the labels, CPU affinity and OOM score, which apply to the jail.  Sets the terminal's
+ * size.
+ */
+static void adapt_process(struct oci_process *process, struct winsize size)
 {
 	process->apparmor_profile = process->selinux_label = NULL;
 	process->exec_cpu_affinity = (struct oci_cpu_affinity){ 0 };
@@ -31,25 +34,29 @@ static void localise_process(struct oci_process *process, struct winsize size)
 		process->console_size = (struct oci_box){ size.ws_row, size.ws_col };
 }
 
-/* The host has made the bind already, so its source is what the root shows at its destination. */
-static int bind_again(struct arena *arena, int root_fd, const struct oci_mount *asked,
-		      struct oci_mount *bind, struct error *err)
+/*
+ * Makes a bind mount for the guest.  The host has mounted the source already, so the new source is
+ * the destination's path below GUEST_ROOT.
+ */
+static int make_bind(struct arena *arena, int root_fd, const struct oci_mount *requested,
+		     struct oci_mount *bind, struct error *err)
 {
 	static const char kept[] = "ro rro nosuid rnosuid noexec rnoexec";
 	char source[PATH_MAX + 1] = "";
 
-	AUTO_FD int fd = inroot_open(root_fd, asked->destination, O_PATH, err);
+	AUTO_FD int fd = inroot_open(root_fd, requested->destination, O_PATH, err);
 	TRY(fd);
 	if (readlink(arena_printf(arena, "/proc/self/fd/%d", fd), source, PATH_MAX) < 0)
-		return error_sys(err, "find %s", asked->destination);
-	*bind = oci_mount_make(arena, "bind", arena_printf(arena, "%s", source), asked->destination,
-			       "rbind");
-	LIST_EACH(option, asked->options)
+		return error_sys(err, "find %s", requested->destination);
+	*bind = oci_mount_make(arena, "bind", arena_printf(arena, "%s", source),
+			       requested->destination, "rbind");
+	LIST_EACH(option, requested->options)
 		if (text_has_word(kept, *option))
 			*LIST_PUSH(arena, &bind->options) = *option;
 	return 0;
 }
 
+/* Returns whether `path` is at or below one of the mounts that `config` has so far. */
 static bool is_covered(struct arena *arena, const struct oci_config *config, const char *path)
 {
 	LIST_EACH(earlier, config->mounts)
@@ -58,7 +65,10 @@ static bool is_covered(struct arena *arena, const struct oci_config *config, con
 	return false;
 }
 
-/* The host enforces "ro", but only sees a file being read when it is run. */
+/*
+ * Returns whether a bind mount has noexec or nosuid, which only the guest can enforce.  The host
+ * enforces "ro", but sees the execution of a file as a mere read.
+ */
 static bool restricts_programs(const struct oci_config *config, const struct oci_mount *bind)
 {
 	return oci_mount_has_option(bind, "noexec") || oci_mount_has_option(bind, "rnoexec") ||
@@ -66,53 +76,58 @@ static bool restricts_programs(const struct oci_config *config, const struct oci
 		(oci_mount_has_option(bind, "nosuid") || oci_mount_has_option(bind, "rnosuid")));
 }
 
-/* A mount of the host's becomes one here when it is entered.  Till then it can pass for the root.
+/*
+ * Opens a directory, so that virtiofs turns a mount of the host there into a mount in the guest.
+ * Until then, the directory can be mistaken for the root.
  */
-static void enter_mount(int root_fd, const char *path)
+static void trigger_submount(int root_fd, const char *path)
 {
 	int fd = inroot_open(root_fd, path, O_PATH | O_DIRECTORY, &(struct error){ 0 });
 	fd_drop(&fd);
 }
 
-static struct oci_mount without_label(struct arena *arena, const struct oci_mount *asked)
+static struct oci_mount without_label(struct arena *arena, const struct oci_mount *requested)
 {
-	struct oci_mount mount = { asked->destination, asked->type, asked->source };
+	struct oci_mount mount = { requested->destination, requested->type, requested->source };
 
-	LIST_EACH(option, asked->options)
+	LIST_EACH(option, requested->options)
 		if (!text_starts(*option, "context="))
 			*LIST_PUSH(arena, &mount.options) = *option;
 	return mount;
 }
 
-/* The kernel's own filesystems are made anew.  Others are used as they lie in the root, where that
- * will do. */
-static int localise_mounts(struct arena *arena, struct oci_config *config, struct error *err)
+/*
+ * Rewrites the mounts for the guest.  The kernel's own filesystems are mounted afresh.  The others
+ * are visible below GUEST_ROOT already, and are bound again only if an earlier mount covers them or
+ * they restrict programs.
+ */
+static int adapt_mounts(struct arena *arena, struct oci_config *config, struct error *err)
 {
 	static const char own_types[] = "proc sysfs devpts mqueue cgroup cgroup2 tmpfs";
-	__auto_type asked = config->mounts;
+	__auto_type requested = config->mounts;
 
 	AUTO_FD int root_fd = open(GUEST_ROOT, O_PATH | O_CLOEXEC);
-	config->mounts = (__typeof__(asked)){ 0 };
-	LIST_EACH(mount, asked) {
+	config->mounts = (__typeof__(requested)){ 0 };
+	LIST_EACH(mount, requested) {
 		bool covered = is_covered(arena, config, mount->destination);
 		bool bind = oci_mount_is_bind(mount) || !text_has_word(own_types, mount->type);
 
 		if (bind && !covered && !restricts_programs(config, mount))
 			continue;
 		if (!covered)
-			enter_mount(root_fd, mount->destination);
+			trigger_submount(root_fd, mount->destination);
 
 		struct oci_mount *local = LIST_PUSH(arena, &config->mounts);
 		if (bind)
-			TRY(bind_again(arena, root_fd, mount, local, err));
+			TRY(make_bind(arena, root_fd, mount, local, err));
 		else
 			*local = without_label(arena, mount);
 	}
 	return 0;
 }
 
-/* Keeps what applies to a process under this kernel.  The jail has seen to the rest. */
-static int localise(struct arena *arena, struct oci_config *config, struct error *err)
+/* Reduces the config to what applies under the guest's kernel.  The jail enforces the rest. */
+static int adapt_config(struct arena *arena, struct oci_config *config, struct error *err)
 {
 	const struct oci_linux os = config->os;
 
@@ -127,7 +142,7 @@ static int localise(struct arena *arena, struct oci_config *config, struct error
 	};
 	ARRAY_EACH(type, namespaces)
 		LIST_PUSH(arena, &config->os.namespaces)->type = *type;
-	return localise_mounts(arena, config, err);
+	return adapt_mounts(arena, config, err);
 }
 
 static int launch_process(struct launch *launch, struct workload_process *process,
@@ -144,15 +159,15 @@ static int launch_process(struct launch *launch, struct workload_process *proces
 	return 0;
 }
 
-/* They were compiled on the host, where that is quicker. */
-static void take_filters(const struct runner_spec *job, struct plan *plan)
+/* Puts the spec's seccomp filters in the plan.  The host compiled them, since it is faster. */
+static void use_host_filters(const struct runner_spec *spec, struct plan *plan)
 {
-	for (size_t i = 0; i < COUNT_OF(job->filters); i++)
-		plan->process.filters[i] = (struct filter){ (const void *)job->filters[i].items,
-							    (uint16_t)job->filters[i].count };
+	for (size_t i = 0; i < COUNT_OF(spec->filters); i++)
+		plan->process.filters[i] = (struct filter){ (const void *)spec->filters[i].items,
+							    (uint16_t)spec->filters[i].count };
 }
 
-/* The level admits only a few, all about the network. */
+/* Sets the sysctls for the whole guest.  The level allows only a few, all about the network. */
 static int set_sysctls(struct arena *arena, const struct oci_config *config, struct error *err)
 {
 	LIST_EACH(sysctl, config->os.sysctl) {
@@ -166,41 +181,41 @@ static int set_sysctls(struct arena *arena, const struct oci_config *config, str
 	return 0;
 }
 
-static int plan_first(struct workload *w, const struct planner *p, struct runner_spec *job,
-		      struct error *err)
+static int plan_init(struct workload *w, const struct planner *p, struct runner_spec *spec,
+		     struct error *err)
 {
-	TRY(set_sysctls(p->arena, &job->config, err));
-	TRY(localise(p->arena, &job->config, err));
+	TRY(set_sysctls(p->arena, &spec->config, err));
+	TRY(adapt_config(p->arena, &spec->config, err));
 	host_probe(&w->host, false);
 	TRY(plan_container(p, err));
-	/* A process that can make no node needs no filter on them, which is slow to load. */
+	/* The device filter is slow to load, and needless for a process that cannot mknod(). */
 	p->plan->filter_devices =
-		!job->profile.hardened || job->profile.capabilities & CAP_BIT(CAP_MKNOD);
+		!spec->profile.hardened || spec->profile.capabilities & CAP_BIT(CAP_MKNOD);
 	TRY(cgroup_place(&w->arena, p->cgroups,
 			 &(struct cgroup_request){ WORKLOAD_CGROUP, p->plan->settings }, &w->cgroup,
 			 err));
 	return cgroup_create(&w->cgroup, &p->plan->settings, err);
 }
 
-static int plan_next(const struct workload *w, const struct planner *p,
-		     struct namespace_set *joined, struct error *err)
+static int plan_guest_exec(const struct workload *w, const struct planner *p,
+			   struct namespace_set *joined, struct error *err)
 {
 	if (namespace_add_process(joined, w->pid, err) < 0 || !(joined->types & CLONE_NEWPID))
 		return error_set(err, ESRCH, "cannot exec in a stopped container");
 	return plan_exec(p, p->config->process, joined->types, err);
 }
 
-static const char *cgroup_of(struct arena *arena, unsigned exec)
+static const char *exec_cgroup_path(struct arena *arena, unsigned exec)
 {
 	return arena_printf(arena, CGROUP_ROOT WORKLOAD_CGROUP "/exec-%u", exec);
 }
 
-static int enclose_exec(struct workload *w, struct launch *launch, struct workload_process *process,
-			struct error *err)
+static int create_exec_cgroup(struct workload *w, struct launch *launch,
+			      struct workload_process *process, struct error *err)
 {
 	process->exec = ++w->execs;
 
-	const char *path = cgroup_of(launch->arena, process->exec);
+	const char *path = exec_cgroup_path(launch->arena, process->exec);
 	launch->sub_cgroup = strrchr(path, '/') + 1;
 	return mkdir(path, 0755) < 0 ? error_sys(err, "make the cgroup %s", path) : 0;
 }
@@ -208,7 +223,7 @@ static int enclose_exec(struct workload *w, struct launch *launch, struct worklo
 void workload_end_exec(unsigned exec, bool kill)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	const char *path = cgroup_of(&arena, exec);
+	const char *path = exec_cgroup_path(&arena, exec);
 
 	if (kill)
 		file_write_small(AT_FDCWD, path_from(&arena, path, "cgroup.kill"), "1");
@@ -221,23 +236,23 @@ int workload_start(struct workload *w, struct workload_process *process, struct 
 	static const struct cgroup_layout layout = { CGROUP_ROOT, "/" };
 	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_NAMESPACES struct namespace_set joined = { 0 };
-	struct runner_spec job = { 0 };
+	struct runner_spec spec = { 0 };
 	struct plan plan = { 0 };
 	AUTO_LAUNCH struct launch launch = { &arena, &plan, &w->cgroup, LAUNCH_INIT,
 					     .namespaces = &joined };
 
-	TRY(runner_spec_parse(&arena, process->spec, &job, err));
-	localise_process(job.config.process, process->size);
+	TRY(runner_spec_parse(&arena, process->spec, &spec, err));
+	adapt_process(spec.config.process, process->size);
 
-	struct profile profile = { .hardened = job.profile.hardened };
-	struct plan_options options = { .reaper = job.reaper && !w->pid, .no_new_keyring = true };
-	struct planner p = { &arena, &job.config, &profile, &w->host, &layout, &options, &plan };
-	TRY(w->pid ? plan_next(w, &p, &joined, err) : plan_first(w, &p, &job, err));
-	take_filters(&job, &plan);
+	struct profile profile = { .hardened = spec.profile.hardened };
+	struct plan_options options = { .reaper = spec.reaper && !w->pid, .no_new_keyring = true };
+	struct planner p = { &arena, &spec.config, &profile, &w->host, &layout, &options, &plan };
+	TRY(w->pid ? plan_guest_exec(w, &p, &joined, err) : plan_init(w, &p, &spec, err));
+	use_host_filters(&spec, &plan);
 	if (plan.reaper)
 		TRY(unixsock_pair(&w->notices_fd, &launch.monitor_fd, err));
 	if (w->pid)
-		TRY(enclose_exec(w, &launch, process, err));
+		TRY(create_exec_cgroup(w, &launch, process, err));
 	TRY(launch_process(&launch, process, err));
 	w->pid = w->pid ?: process->pid;
 	return 0;

@@ -2,9 +2,9 @@ pkglibexec_PROGRAMS += sbx-microvm
 sbx_microvm_SOURCES = \
 	src/cmd/sbx-microvm/backends.c \
 	src/cmd/sbx-microvm/client.c \
-	src/cmd/sbx-microvm/hub.c \
 	src/cmd/sbx-microvm/machine.c \
 	src/cmd/sbx-microvm/main.c \
+	src/cmd/sbx-microvm/server.c \
 	src/cmd/sbx-microvm/sessions.c
 sbx_microvm_LDFLAGS = $(STATIC_LDFLAGS)
 sbx_microvm_LDADD = $(STATIC_LDADD)

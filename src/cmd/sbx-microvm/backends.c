@@ -1,4 +1,4 @@
-/* Starting the engines, each with no more privilege than it needs. */
+/* Starts the backends, each with no more privilege than it needs. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
-#include "cmd/sbx-microvm/runner.h"
+#include "cmd/sbx-microvm/internal.h"
 #include "kernel/creds.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
@@ -16,7 +16,7 @@
 
 enum { NOBODY = 65534 };
 
-int runner_confine(struct error *err)
+int drop_privileges(struct error *err)
 {
 	const struct creds nobody = { NOBODY, NOBODY };
 	int death_signal = 0;
@@ -29,8 +29,8 @@ int runner_confine(struct error *err)
 	return filter_load(&filter_builtin[0], err);
 }
 
-static int become(const char *const *argv, int output_fd, const int *fds, size_t count,
-		  struct error *err)
+static int exec_backend(const char *const *argv, int output_fd, const int *fds, size_t count,
+			struct error *err)
 {
 	if (dup2(output_fd, STDOUT_FILENO) < 0 || dup2(output_fd, STDERR_FILENO) < 0 ||
 	    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0 ||
@@ -44,13 +44,13 @@ static int become(const char *const *argv, int output_fd, const int *fds, size_t
 	return error_sys(err, "run %s", argv[0]);
 }
 
-pid_t runner_spawn(const char *const *argv, int output_fd, const int *fds, size_t count,
-		   struct error *err)
+pid_t backend_spawn(const char *const *argv, int output_fd, const int *fds, size_t count,
+		    struct error *err)
 {
 	pid_t pid = fork();
 
 	if (pid == 0) {
-		become(argv, output_fd, fds, count, err);
+		exec_backend(argv, output_fd, fds, count, err);
 		dprintf(output_fd, "%s\n", err->text);
 		_exit(RUNNER_NOT_EXECUTABLE);
 	}
@@ -58,12 +58,13 @@ pid_t runner_spawn(const char *const *argv, int output_fd, const int *fds, size_
 }
 
 /*
- * virtiofsd makes files in the name of the guest's users, and so stays root of the jail.  It
- * confines itself: to the guest's root, to the capabilities for that work, and by its own filter.
+ * virtiofsd creates files on behalf of the guest's users, and so stays root of the jail.  It
+ * confines itself with a chroot to JAIL_GUEST, a reduced set of capabilities, and its own seccomp
+ * filter.
  */
-int runner_serve_files(struct arena *arena, int output_fd, pid_t *pid, struct error *err)
+int backend_start_virtiofsd(struct arena *arena, int output_fd, pid_t *pid, struct error *err)
 {
-	AUTO_FD int dir_fd = open(RUNNER_SOCKET_DIR, O_PATH | O_CLOEXEC);
+	AUTO_FD int dir_fd = open(SERVER_SOCKET_DIR, O_PATH | O_CLOEXEC);
 	AUTO_FD int listener_fd = unixsock_listen(dir_fd, "files", SOCK_STREAM, err);
 	TRY(listener_fd);
 	AUTO_FD int fd = unixsock_connect(dir_fd, "files", SOCK_STREAM, err);
@@ -76,9 +77,9 @@ int runner_serve_files(struct arena *arena, int output_fd, pid_t *pid, struct er
 		"--rlimit-nofile=0",
 		arena_printf(arena, "-osource=%s", JAIL_GUEST),
 		"-osandbox=chroot,modcaps=-mknod:-setfcap:-fsetid,log_level=warn",
-		"-oannounce_submounts", /* else files on two mounts could share an inode number */
+		"-oannounce_submounts", /* keeps the inode numbers of two mounts apart */
 		NULL,
 	};
-	TRY(*pid = runner_spawn(argv, output_fd, &listener_fd, 1, err));
+	TRY(*pid = backend_spawn(argv, output_fd, &listener_fd, 1, err));
 	return fd_take(&fd);
 }

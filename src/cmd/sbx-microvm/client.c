@@ -1,4 +1,4 @@
-/* The stand-in, in the jail, for one process in the guest. */
+/* The client of the VM server, which represents one process of the guest in the jail. */
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -8,28 +8,29 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "cmd/sbx-microvm/runner.h"
+#include "cmd/sbx-microvm/internal.h"
 #include "kernel/unixsock.h"
 
-/* If the hub has gone, its last word says why. */
-static void tell(int hub_fd, int32_t value, int passed_fd)
+/* Ignores errors: if the server has exited, its reply gives the reason. */
+static void send_packet(int server_fd, int32_t value, int passed_fd)
 {
-	unixsock_send(hub_fd, &value, sizeof value, passed_fd, &(struct error){ 0 });
+	unixsock_send(server_fd, &value, sizeof value, passed_fd, &(struct error){ 0 });
 }
 
-static void pass_signal(int hub_fd, int signal_fd, bool terminal)
+/* Forwards one signal, unless it is the kernel's SIGCHLD about the runner's own child. */
+static void forward_signal(int server_fd, int signal_fd, bool terminal)
 {
 	struct signalfd_siginfo info;
 
 	if (read(signal_fd, &info, sizeof info) != sizeof info)
 		return;
 	if (info.ssi_signo == SIGWINCH && terminal)
-		tell(hub_fd, CLIENT_RESIZED, -1);
-	else if (info.ssi_signo != SIGCHLD || info.ssi_code <= SI_USER) /* else it is about ours */
-		tell(hub_fd, (int32_t)info.ssi_signo, -1);
+		send_packet(server_fd, CLIENT_RESIZED, -1);
+	else if (info.ssi_signo != SIGCHLD || info.ssi_code <= SI_USER)
+		send_packet(server_fd, (int32_t)info.ssi_signo, -1);
 }
 
-static int await_exit(int hub_fd, bool terminal, struct frame_exit *exit, struct error *err)
+static int wait_for_exit(int server_fd, bool terminal, struct frame_exit *exit, struct error *err)
 {
 	AUTO_FD int passed_fd = -1;
 	sigset_t all;
@@ -38,47 +39,50 @@ static int await_exit(int hub_fd, bool terminal, struct frame_exit *exit, struct
 	AUTO_FD int signal_fd = signalfd(-1, &all, SFD_CLOEXEC);
 	if (signal_fd < 0)
 		return error_sys(err, "watch for signals");
-	for (struct pollfd fds[] = { { hub_fd, POLLIN }, { signal_fd, POLLIN } };
+	for (struct pollfd fds[] = { { server_fd, POLLIN }, { signal_fd, POLLIN } };
 	     !fds[0].revents;) {
 		if (poll(fds, COUNT_OF(fds), -1) < 0)
 			return error_sys(err, "wait for the VM");
 		if (fds[1].revents)
-			pass_signal(hub_fd, signal_fd, terminal);
+			forward_signal(server_fd, signal_fd, terminal);
 	}
 
-	/* The hub leaves without a word only if it is killed, and the VM goes with it. */
-	if (unixsock_receive(hub_fd, exit, sizeof *exit, &passed_fd, err) != sizeof *exit)
+	/* No reply means that the server was killed, which kills the VM too. */
+	if (unixsock_receive(server_fd, exit, sizeof *exit, &passed_fd, err) != sizeof *exit)
 		*exit = (struct frame_exit){ .signal = SIGKILL };
 	exit->text[LINK_MAX_TEXT] = '\0';
 	return 0;
 }
 
-/* An emulated guest reads slowly, so it gets only what it will use. */
-static int write_job(struct arena *arena, const struct runner_spec *job, struct error *err)
+/*
+ * Returns a memfd with the runner spec for the guest.  Parts that the guest does not use are left
+ * out, since an emulated guest parses slowly.
+ */
+static int write_guest_spec(struct arena *arena, const struct runner_spec *spec, struct error *err)
 {
-	struct runner_spec brief = *job;
+	struct runner_spec trimmed = *spec;
 
-	brief.config.os.seccomp = NULL; /* it is among the compiled filters */
-	brief.config.annotations = (pair_list){ 0 };
-	brief.config.hooks = (struct oci_hooks){ 0 };
+	trimmed.config.os.seccomp = NULL; /* already compiled into `filters` */
+	trimmed.config.annotations = (pair_list){ 0 };
+	trimmed.config.hooks = (struct oci_hooks){ 0 };
 
-	const char *text = schema_to_text(arena, &runner_spec_schema, &brief, JSON_COMPACT);
-	AUTO_FD int fd = memfd_create("job", MFD_CLOEXEC);
+	const char *text = schema_to_text(arena, &runner_spec_schema, &trimmed, JSON_COMPACT);
+	AUTO_FD int fd = memfd_create("runner-spec", MFD_CLOEXEC);
 	if (fd < 0 || file_write_all(fd, text, strlen(text)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-		return error_sys(err, "write the guest's job");
+		return error_sys(err, "write the guest's runner spec");
 	return fd_take(&fd);
 }
 
-int client_attend(struct arena *arena, int hub_fd, const struct runner_spec *job,
+int vm_client_run(struct arena *arena, int server_fd, const struct runner_spec *spec,
 		  struct frame_exit *exit, struct error *err)
 {
-	bool terminal = job->config.process->terminal;
+	bool terminal = spec->config.process->terminal;
 	struct termios cooked, raw;
 
-	AUTO_FD int job_fd = write_job(arena, job, err);
-	TRY(job_fd);
+	AUTO_FD int spec_fd = write_guest_spec(arena, spec, err);
+	TRY(spec_fd);
 
-	/* Echo and line editing are the business of the terminal in the guest. */
+	/* The terminal in the guest does the echo and the line editing. */
 	if (terminal) {
 		if (tcgetattr(STDIN_FILENO, &cooked) < 0)
 			return error_sys(err, "use the terminal");
@@ -86,11 +90,11 @@ int client_attend(struct arena *arena, int hub_fd, const struct runner_spec *job
 		cfmakeraw(&raw);
 		tcsetattr(STDIN_FILENO, TCSANOW, &raw);
 	}
-	tell(hub_fd, terminal, job_fd);
+	send_packet(server_fd, terminal, spec_fd);
 	for (int fd = 0; fd < LINK_STREAMS; fd++)
-		tell(hub_fd, fd, fd);
+		send_packet(server_fd, fd, fd);
 
-	int result = await_exit(hub_fd, terminal, exit, err);
+	int result = wait_for_exit(server_fd, terminal, exit, err);
 	if (terminal)
 		tcsetattr(STDIN_FILENO, TCSANOW, &cooked);
 	return result;

@@ -1,8 +1,8 @@
 /*
- * The VM under QEMU: booted, or continued from where prepare-microvm saved it.
+ * Starts the VM under QEMU, by booting it or by restoring the state that prepare-microvm saved.
  *
- * QEMU refuses to save or load a machine that has a vhost-user-fs device, and virtio-mmio cannot
- * take one later.  So the machine has an empty PCIe port, and the device is always plugged in last.
+ * QEMU refuses to save or load a machine that has a vhost-user-fs device, and virtio-mmio has no
+ * hot-plug.  So the machine has an empty PCIe port, and the device is always plugged in last.
  */
 #pragma once
 
@@ -16,23 +16,29 @@
 
 struct machine {
 	struct arena *arena;
-	const char *dir;       /* as prepare-microvm made it */
+	const char *dir;       /* the directory that prepare-microvm fills */
 	uint64_t memory_limit; /* the workload's, or 0 */
 	bool kvm;
-	int output_fd; /* for what QEMU and the guest's console have to say */
-	int files_fd;  /* the socket to virtiofsd, or -1 */
+	int output_fd;    /* receives the output of QEMU and of the guest's console */
+	int virtiofsd_fd; /* the socket to virtiofsd, or -1 */
 
-	/* Results. */
+	/* Set by machine_start(). */
 	pid_t pid;
 	int link_fd, memory_fd;
-	FILE *control; /* QMP */
+	FILE *qmp; /* the socket for QEMU's control protocol */
 };
 
-/* Returns once the guest's CPU runs.  If this fails, QEMU's output may say more. */
+/*
+ * Starts QEMU, and returns once the guest's CPU runs.  After a failure, QEMU's output may explain
+ * the cause.
+ */
 int machine_start(struct machine *machine, struct error *err);
 
-/* Writes the running machine to its folder. */
+/* Stops the machine, and saves its memory and state in `dir`. */
 int machine_save(struct machine *machine, struct error *err);
 
-/* Lets go of all but link_fd, and so of QMP, before the guest is given anything to run. */
+/*
+ * Closes every descriptor but link_fd.  Call it before the guest runs a workload, so that QEMU's
+ * control socket is closed by then.
+ */
 void machine_release(struct machine *machine);

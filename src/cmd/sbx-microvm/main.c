@@ -1,4 +1,7 @@
-/* sbx-microvm: a runner as in isolation/job.h, and for prepare-microvm `save DIR SIZE`. */
+/*
+ * The command line of sbx-microvm: that of a runner (protocol/runner_spec.h), or `save DIR SIZE`,
+ * with which prepare-microvm saves a booted VM.
+ */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -11,35 +14,36 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "cmd/sbx-microvm/runner.h"
+#include "cmd/sbx-microvm/internal.h"
 #include "kernel/unixsock.h"
 #include "microvm/layout.h"
 
-enum { HUB_TIMEOUT_MS = 20000 };
+enum { CONNECT_TIMEOUT_MS = 20000 };
 
-/* Returns our socket to it. */
-static int start_hub(uint64_t memory_limit, struct error *err)
+/* Forks the VM server, and returns a socket that is connected to it. */
+static int start_server(uint64_t memory_limit, struct error *err)
 {
-	AUTO_FD int dir_fd = open(RUNNER_SOCKET_DIR, O_PATH | O_CLOEXEC);
+	AUTO_FD int dir_fd = open(SERVER_SOCKET_DIR, O_PATH | O_CLOEXEC);
 	int fds[2];
 
-	umask(077); /* an exec connects while it is root, and QEMU cannot */
-	AUTO_FD int listener_fd = unixsock_listen(dir_fd, RUNNER_SOCKET, SOCK_SEQPACKET, err);
+	umask(077); /* an exec's runner connects as root; QEMU, as nobody, cannot */
+	AUTO_FD int listener_fd = unixsock_listen(dir_fd, SERVER_SOCKET, SOCK_SEQPACKET, err);
 	TRY(listener_fd);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds) < 0)
-		return error_sys(err, "make a socket for the hub");
+		return error_sys(err, "make a socket for the VM server");
 
 	pid_t pid = fork();
 	close(fds[pid != 0]);
 	if (pid == 0)
-		hub_main(fds[1], listener_fd, memory_limit);
-	return pid < 0 ? error_sys(err, "start the hub") : fds[0];
+		vm_server_main(fds[1], listener_fd, memory_limit);
+	return pid < 0 ? error_sys(err, "start the VM server") : fds[0];
 }
 
 /*
- * The verdict, and an engine's "OOMKilled", come from the jail's cgroup, which does not see the
- * limits inside the guest.  So a limit that was hit there is hit once more out here.  That gives a
- * lying guest nothing that it could not have by using the memory itself.
+ * Exceeds the jail's memory limit in a child process.  The verdict and an engine's "OOMKilled" come
+ * from the jail's cgroup, which does not see the limits inside the guest.  So a limit that was hit
+ * in the guest is hit again here.  A guest that reports a false hit gains nothing that it could not
+ * get by using the memory itself.
  */
 static void hit_memory_limit(uint64_t limit)
 {
@@ -57,7 +61,7 @@ static void hit_memory_limit(uint64_t limit)
 	waitpid(pid, NULL, 0);
 }
 
-/* A child counts until it is reaped. */
+/* Exceeds the jail's limit of tasks, for the same reason.  Zombies count towards the limit. */
 static void hit_pids_limit(void)
 {
 	pid_t pid = 1;
@@ -67,40 +71,41 @@ static void hit_pids_limit(void)
 			_exit(0);
 }
 
-/* The container may have been started only this moment. */
-static int find_hub(struct error *err)
+/* Connects to the VM server.  Retries, since the container may have only just started. */
+static int connect_to_server(struct error *err)
 {
 	struct backoff backoff = { 0 };
 
 	do {
-		int fd = unixsock_connect(AT_FDCWD, RUNNER_SOCKET_DIR "/" RUNNER_SOCKET,
+		int fd = unixsock_connect(AT_FDCWD, SERVER_SOCKET_DIR "/" SERVER_SOCKET,
 					  SOCK_SEQPACKET, err);
 		if (fd >= 0)
 			return fd;
-	} while (backoff_wait(&backoff, HUB_TIMEOUT_MS));
+	} while (backoff_wait(&backoff, CONNECT_TIMEOUT_MS));
 	return error_add(err, "the VM is not running; start the container first");
 }
 
 static int run(int argc, char **argv, struct frame_exit *exit, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	struct runner_spec job;
+	struct runner_spec spec;
 	sigset_t all;
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
-	TRY(runner_load_spec(&arena, argc, argv, &job, err));
+	TRY(runner_load_spec(&arena, argc, argv, &spec, err));
 
-	uint64_t memory_limit = (uint64_t)MAX(job.config.os.resources.memory.limit.value, 0);
-	AUTO_FD int hub_fd = job.exec ? find_hub(err) : start_hub(memory_limit, err);
-	TRY(hub_fd);
-	TRY(runner_confine(err));
-	TRY(client_attend(&arena, hub_fd, &job, exit, err));
+	uint64_t memory_limit = (uint64_t)MAX(spec.config.os.resources.memory.limit.value, 0);
+	AUTO_FD int server_fd =
+		spec.exec ? connect_to_server(err) : start_server(memory_limit, err);
+	TRY(server_fd);
+	TRY(drop_privileges(err));
+	TRY(vm_client_run(&arena, server_fd, &spec, exit, err));
 	if (*exit->text)
 		return error_set(err, EIO, "%s", exit->text);
-	if (!job.exec && exit->hits & EXIT_HIT_MEMORY && memory_limit)
+	if (!spec.exec && exit->hits & EXIT_HIT_MEMORY && memory_limit)
 		hit_memory_limit(memory_limit);
-	if (!job.exec && exit->hits & EXIT_HIT_PIDS)
+	if (!spec.exec && exit->hits & EXIT_HIT_PIDS)
 		hit_pids_limit();
 	return 0;
 }
@@ -111,7 +116,7 @@ static int save(const char *dir, const char *size, struct error *err)
 
 	signal(SIGPIPE, SIG_IGN);
 	TRY(number_parse_size(size, &memory_limit, err));
-	return runner_save(dir, memory_limit, err);
+	return vm_boot_and_save(dir, memory_limit, err);
 }
 
 int main(int argc, char **argv)

@@ -9,8 +9,8 @@
 
 #include "base/cleanup.h"
 
-static int greet(struct sessions *all, const struct frame *frame, const void *payload,
-		 struct error *err)
+static int accept_hello(struct sessions *all, const struct frame *frame, const void *payload,
+			struct error *err)
 {
 	if (frame->type != FRAME_HELLO)
 		return error_set(err, EPROTO, "a frame of type %u came before the greeting",
@@ -18,25 +18,25 @@ static int greet(struct sessions *all, const struct frame *frame, const void *pa
 	if (frame->size != strlen(LINK_VERSION) || memcmp(payload, LINK_VERSION, frame->size) != 0)
 		return error_set(err, ESTALE,
 				 "its init is from another version; run sbx-prepare-microvm again");
-	all->greeted = true;
+	all->got_hello = true;
 	return 0;
 }
 
-/* The runner repeats the signal on itself, which must not merely stop it. */
-static bool can_end_by(int signal)
+/* The runner raises the reported signal on itself, so a stop signal is not allowed. */
+static bool is_valid_exit_signal(int signal)
 {
 	return signal < NSIG && signal != SIGSTOP && signal != SIGTSTP && signal != SIGTTIN &&
 	       signal != SIGTTOU;
 }
 
-static int end(struct session *session, const struct frame *frame, const void *payload,
-	       struct error *err)
+static int accept_exit(struct session *session, const struct frame *frame, const void *payload,
+		       struct error *err)
 {
 	struct frame_exit *exit = &session->exit;
 
 	*exit = (struct frame_exit){ 0 };
 	memcpy(exit, payload, frame->size);
-	if (!can_end_by(exit->signal) || exit->hits & ~(EXIT_HIT_MEMORY | EXIT_HIT_PIDS))
+	if (!is_valid_exit_signal(exit->signal) || exit->hits & ~(EXIT_HIT_MEMORY | EXIT_HIT_PIDS))
 		return error_set(err, EPROTO, "no process ends with signal %u and the flags %#x",
 				 exit->signal, exit->hits);
 	session->state = SESSION_ENDED;
@@ -51,12 +51,12 @@ static int accept_frame(void *context, const struct frame *frame, const void *pa
 	struct sessions *all = context;
 	struct session *session = &all->at[frame->session];
 
-	if (!all->greeted)
-		return greet(all, frame, payload, err);
+	if (!all->got_hello)
+		return accept_hello(all, frame, payload, err);
 	if (session->state != SESSION_RUNNING)
 		return error_set(err, EPROTO, "session %u is not running", frame->session);
 	if (frame->type == FRAME_EXIT)
-		return end(session, frame, payload, err);
+		return accept_exit(session, frame, payload, err);
 	return flow_accept(&session->flows[frame->stream], frame, payload, err);
 }
 
@@ -75,7 +75,7 @@ static void send_size(struct sessions *all, struct frame frame)
 	link_send(&all->link, frame, &size);
 }
 
-/* Two streams would lose the order of what is written to one file. */
+/* If stdout and stderr are one file, the guest uses one stream, to keep the output in order. */
 static bool is_same_file(int a_fd, int b_fd)
 {
 	struct stat a, b;
@@ -95,7 +95,7 @@ int sessions_start(struct sessions *all, const struct session_request *request, 
 		return error_set(err, EAGAIN, "a VM runs at most %d execs at a time",
 				 LINK_SESSIONS - 1);
 
-	/* A terminal was made for the runner alone. */
+	/* A terminal is the runner's alone, so it can be made non-blocking. */
 	enum flow_kind sink = request->terminal ? FLOW_SINK : FLOW_SHARED_SINK;
 	if (request->terminal && fcntl(fds[STDOUT_FILENO], F_SETFL, O_NONBLOCK) < 0)
 		return error_sys(err, "use the terminal");

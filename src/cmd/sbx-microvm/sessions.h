@@ -1,6 +1,7 @@
 /*
- * The host's record of what runs in the guest, and the only reader of the guest's frames.  Any
- * frame that an honest guest would not send at that moment is an error, and ends the VM.
+ * The host's table of sessions, each a process in the guest.  This is the only code that handles
+ * the guest's frames.  The guest is not trusted: any frame that the protocol forbids at that moment
+ * is an error, and ends the VM.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 enum session_state {
 	SESSION_FREE,
 	SESSION_RUNNING,
-	SESSION_ENDED, /* its output may still be on its way to the reader */
+	SESSION_ENDED, /* the process has exited, but its output may still be buffered */
 };
 
 struct session {
@@ -21,31 +22,39 @@ struct session {
 
 struct sessions {
 	struct link link;
-	bool greeted;
+	bool got_hello; /* the guest has answered with the right LINK_VERSION */
 	struct session at[LINK_SESSIONS];
 };
 
 struct session_request {
-	struct file_text spec;
+	struct file_text spec; /* the runner spec, as JSON */
 	int fds[LINK_STREAMS];
 	bool terminal;
 };
 
-/* Takes the descriptor of the guest's port, and asks whether the guest is there. */
+/* Initialises `all`, takes ownership of `fd`, the guest's port, and queues a FRAME_HELLO. */
 void sessions_open(struct sessions *all, int fd);
 
-/* Takes the request's descriptors and returns the new session's number, or leaves them. */
+/*
+ * Asks the guest to start a process, and returns the new session's number.  Takes ownership of the
+ * request's descriptors on success only.
+ */
 int sessions_start(struct sessions *all, const struct session_request *request, struct error *err);
 
+/* Sends a signal to the session's process, if it is still running. */
 void sessions_signal(struct sessions *all, unsigned number, int signal);
 
-/* Passes the size of the session's terminal on. */
+/* Sends the current size of the session's terminal to the guest. */
 void sessions_resize(struct sessions *all, unsigned number);
 
-/* Kills the process, and drops what it still writes. */
+/* Kills the session's process, and discards the rest of its output. */
 void sessions_abandon(struct sessions *all, unsigned number);
 
-/* Once a session has ended and its output is written: frees it, and returns how it ended. */
+/*
+ * Frees a session that has ended and whose output is all written, and returns how it ended.
+ * Returns NULL for any other session.
+ */
 const struct frame_exit *sessions_collect(struct sessions *all, unsigned number);
 
+/* Closes the link and the descriptors of all sessions. */
 void sessions_close(struct sessions *all);

@@ -1,4 +1,7 @@
-/* sbx-wasm: checks a module, and becomes wasmer with only the container's mounts open to it. */
+/*
+ * sbx-wasm, the runner of the wasm level.  It checks the module, and then executes wasmer with
+ * access to the container's mounts only.
+ */
 #include "isolation/wasm.h"
 
 #include <fcntl.h>
@@ -20,7 +23,7 @@ struct command {
 	string_list argv;
 };
 
-PRINTF(2) static void add(struct command *command, const char *fmt, ...)
+PRINTF(2) static void add_arg(struct command *command, const char *fmt, ...)
 {
 	va_list args;
 
@@ -29,8 +32,8 @@ PRINTF(2) static void add(struct command *command, const char *fmt, ...)
 	va_end(args);
 }
 
-/* A mount hides what the image has at the same path. */
-static int open_at(const char *path, struct error *err)
+/* Opens a file in the container's mounts, or else in the image. */
+static int open_in_container(const char *path, struct error *err)
 {
 	AUTO_FD int guest_fd = open(JAIL_GUEST, O_PATH | O_CLOEXEC);
 	AUTO_FD int image_fd = open(JAIL_IMAGE, O_PATH | O_CLOEXEC);
@@ -39,23 +42,26 @@ static int open_at(const char *path, struct error *err)
 	return fd == -ENOENT && image_fd >= 0 ? wasm_open_regular(image_fd, path, err) : fd;
 }
 
-/* Images name a module without a folder, so the working directory comes after PATH. */
-static int find_module(struct arena *arena, const struct runner_spec *job, struct error *err)
+/*
+ * Opens the module.  The working directory is searched after PATH, because images often give a bare
+ * file name.
+ */
+static int find_module(struct arena *arena, const struct runner_spec *spec, struct error *err)
 {
-	const struct oci_process *process = job->config.process;
-	char *folders = arena_printf(arena, ".");
+	const struct oci_process *process = spec->config.process;
+	char *dirs = arena_printf(arena, ".");
 	int fd = -ENOENT;
 
 	LIST_EACH(entry, process->env)
-		if (text_starts(*entry, "PATH=") && !strchr(job->program, '/'))
-			folders = arena_printf(arena, "%s:.", *entry + strlen("PATH="));
-	for (const char *dir; fd == -ENOENT && (dir = strsep(&folders, ":"));)
-		fd = open_at(path_from(arena, path_from(arena, process->cwd, dir), job->program),
-			     err);
+		if (text_starts(*entry, "PATH=") && !strchr(spec->program, '/'))
+			dirs = arena_printf(arena, "%s:.", *entry + strlen("PATH="));
+	for (const char *dir; fd == -ENOENT && (dir = strsep(&dirs, ":"));)
+		fd = open_in_container(
+			path_from(arena, path_from(arena, process->cwd, dir), spec->program), err);
 	return fd;
 }
 
-/* An exec's copy is locked for as long as it runs. */
+/* Removes the module copies of finished runners.  A copy's directory is locked while in use. */
 static void remove_old_copies(struct arena *arena)
 {
 	glob_t found = { 0 };
@@ -72,8 +78,9 @@ static void remove_old_copies(struct arena *arena)
 }
 
 /*
- * wasmer would also run a package, or native code that it takes for a compiled module.  So it gets
- * a copy that was checked, and that nobody can swap, in what becomes its working directory.
+ * Copies the module to a new directory, which becomes the working directory, and checks the copy.
+ * wasmer would also run a package, or native code that looks like a compiled module, so it must get
+ * a checked file that nobody can replace.
  */
 static int copy_module(int module_fd, const char *name, struct error *err)
 {
@@ -81,7 +88,7 @@ static int copy_module(int module_fd, const char *name, struct error *err)
 	ssize_t sent;
 
 	if (!mkdtemp(dir) || chdir(dir) < 0 || flock(open(".", O_RDONLY), LOCK_SH) < 0)
-		return error_sys(err, "make a folder for it");
+		return error_sys(err, "make a directory for it");
 	AUTO_FD int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
 	while ((sent = sendfile(fd, module_fd, NULL, INT32_MAX)) > 0)
 		;
@@ -95,8 +102,11 @@ static int copy_module(int module_fd, const char *name, struct error *err)
 	return 0;
 }
 
-/* wasmer opens only folders, and not the root, whose files it can be given as copies. */
-static int open_mounts(struct command *command, struct error *err)
+/*
+ * Adds a --volume option for each top-level directory.  wasmer can share only directories, and not
+ * the root: with a volume for "/", it gives the module copies of the files there.
+ */
+static int add_volumes(struct command *command, struct error *err)
 {
 	bool has_files = false;
 
@@ -112,35 +122,36 @@ static int open_mounts(struct command *command, struct error *err)
 		if (entry->d_type != DT_DIR)
 			has_files = true;
 		else if (!text_has_word("dev proc sys", name))
-			add(command, "--volume=" JAIL_GUEST "/%s:/%s", name, name);
+			add_arg(command, "--volume=" JAIL_GUEST "/%s:/%s", name, name);
 	}
 	if (has_files)
-		add(command, "--volume=" JAIL_GUEST ":/");
+		add_arg(command, "--volume=" JAIL_GUEST ":/");
 	return 0;
 }
 
-static int prepare(struct command *command, const struct runner_spec *job, const char *name,
+/* Builds wasmer's command line, and loads the workload's seccomp filters. */
+static int prepare(struct command *command, const struct runner_spec *spec, const char *name,
 		   struct error *err)
 {
-	const struct oci_process *process = job->config.process;
+	const struct oci_process *process = spec->config.process;
 
-	add(command, JAIL_BACKEND "/bin/wasmer");
-	add(command, "run");
-	add(command, "--quiet");
-	add(command, "--disable-cache");
-	TRY(open_mounts(command, err));
+	add_arg(command, JAIL_BACKEND "/bin/wasmer");
+	add_arg(command, "run");
+	add_arg(command, "--quiet");
+	add_arg(command, "--disable-cache");
+	TRY(add_volumes(command, err));
 	LIST_EACH(entry, process->env) {
 		const char *value = strchr(*entry, '=') + 1;
 
-		if (value[strspn(value, " \t\n\v\f\r")]) /* wasmer refuses an empty one */
-			add(command, "--env=%s", *entry);
+		if (value[strspn(value, " \t\n\v\f\r")]) /* wasmer refuses a blank value */
+			add_arg(command, "--env=%s", *entry);
 	}
-	add(command, "./%s", name); /* which is the module's own first argument too */
-	add(command, "--");
+	add_arg(command, "./%s", name); /* this is also the module's argv[0] */
+	add_arg(command, "--");
 	for (size_t i = 1; i < process->args.count; i++)
-		add(command, "%s", process->args.items[i]);
+		add_arg(command, "%s", process->args.items[i]);
 
-	ARRAY_EACH(code, job->filters)
+	ARRAY_EACH(code, spec->filters)
 		if (code->count)
 			TRY(filter_load(&(struct filter){ (const struct sock_filter *)code->items,
 							  (uint16_t)code->count },
@@ -153,20 +164,20 @@ int main(int argc, char **argv)
 	struct arena arena = { 0 };
 	struct command command = { &arena };
 	struct error err;
-	struct runner_spec job;
+	struct runner_spec spec;
 
-	if (runner_load_spec(&arena, argc, argv, &job, &err) < 0)
+	if (runner_load_spec(&arena, argc, argv, &spec, &err) < 0)
 		runner_fail(RUNNER_NO_BACKEND, &err);
-	const char *slash = strrchr(job.program, '/'), *name = slash ? slash + 1 : job.program;
+	const char *slash = strrchr(spec.program, '/'), *name = slash ? slash + 1 : spec.program;
 
-	if (job.exec)
+	if (spec.exec)
 		remove_old_copies(&arena);
-	int fd = find_module(&arena, &job, &err);
+	int fd = find_module(&arena, &spec, &err);
 	if (fd < 0 || copy_module(fd, name, &err) < 0) {
-		error_wrap(&err, "exec: \"%.200s\"", job.program);
+		error_wrap(&err, "exec: \"%.200s\"", spec.program);
 		runner_fail(fd == -ENOENT ? RUNNER_NOT_FOUND : RUNNER_NOT_EXECUTABLE, &err);
 	}
-	if (prepare(&command, &job, name, &err) == 0) {
+	if (prepare(&command, &spec, name, &err) == 0) {
 		execve(command.argv.items[0], (char *const *)command.argv.items,
 		       (char *const[]){ "HOME=/run", "LD_PRELOAD=" WASM_PRELOAD, NULL });
 		error_sys(&err, "run wasmer");

@@ -1,6 +1,6 @@
 /*
- * Preloaded into wasmer, which opens every file for writing too, and so could read none that is
- * read-only.  Such a file is opened for reading instead, and a write to it fails later.
+ * A library that is preloaded into wasmer.  wasmer opens every file with O_RDWR, and so could not
+ * read a read-only file.  This open64() retries with O_RDONLY, and a later write fails instead.
  */
 #undef _FORTIFY_SOURCE
 #include <errno.h>

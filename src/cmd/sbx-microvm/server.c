@@ -1,0 +1,339 @@
+/* The VM server: starts the backends, and relays between its clients and the guest. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cmd/sbx-microvm/internal.h"
+#include "cmd/sbx-microvm/machine.h"
+#include "cmd/sbx-microvm/sessions.h"
+#include "kernel/unixsock.h"
+#include "microvm/layout.h"
+#include "json/read.h"
+
+enum { BOOT_TIMEOUT_S = 180, CLIENT_TIMEOUT_S = 30, OUTPUT_TAIL_BYTES = 700 };
+
+/* Where each descriptor stands in the poll.  A session has its client, and then its streams. */
+enum { AT_LINK, AT_OUTPUT, AT_LISTENER, AT_SESSIONS, PER_SESSION = 1 + LINK_STREAMS };
+
+struct server {
+	struct machine machine;
+	struct sessions sessions;
+	pid_t virtiofsd_pid;
+	int listener_fd;
+	int client_fds[LINK_SESSIONS];
+	int output_fd;                      /* the pipe with the backends' output */
+	char output[OUTPUT_TAIL_BYTES + 1]; /* the end of that output, for error messages */
+};
+
+/* Appends the backends' new output to server->output.  Returns whether there was any. */
+static bool read_output(struct server *server)
+{
+	char chunk[OUTPUT_TAIL_BYTES];
+	ssize_t got = read(server->output_fd, chunk, sizeof chunk);
+
+	if (got == 0)
+		fd_drop(&server->output_fd);
+	if (got <= 0)
+		return false;
+
+	size_t length = strlen(server->output), kept = MIN(length, OUTPUT_TAIL_BYTES - (size_t)got);
+	memmove(server->output, server->output + length - kept, kept);
+	for (ssize_t i = 0; i < got; i++)
+		server->output[kept++] = (char)((unsigned char)chunk[i] < ' ' ? ' ' : chunk[i]);
+	server->output[kept] = '\0';
+	return true;
+}
+
+/* Starts the VM, and waits for the guest's FRAME_HELLO. */
+static int boot(struct server *server, struct error *err)
+{
+	struct machine *machine = &server->machine;
+	int64_t deadline_ms = clock_now_ms() + BOOT_TIMEOUT_S * 1000L;
+	struct link *link = &server->sessions.link;
+
+	machine->kvm = access(path_from(machine->arena, machine->dir, MICROVM_KVM), F_OK) == 0;
+	TRY(machine_start(machine, err));
+	sessions_open(&server->sessions, machine->link_fd);
+	while (!server->sessions.got_hello) {
+		TRY(link_flush(link, err));
+
+		struct pollfd fds[] = { { link->fd, POLLIN }, { server->output_fd, POLLIN } };
+		if (clock_now_ms() >= deadline_ms)
+			return error_set(err, ETIMEDOUT, "it did not come up in %d s",
+					 BOOT_TIMEOUT_S);
+		poll(fds, COUNT_OF(fds), clock_timeout(deadline_ms));
+		read_output(server);
+		TRY(link_receive(link, err));
+	}
+	return 0;
+}
+
+static int send_wake(struct server *server, struct error *err)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	struct frame_wake wake = { now.tv_sec, now.tv_nsec };
+	if (getrandom(wake.seed, sizeof wake.seed, 0) != sizeof wake.seed)
+		return error_sys(err, "get randomness for the guest");
+	link_send(&server->sessions.link, (struct frame){ FRAME_WAKE, .size = sizeof wake }, &wake);
+	return 0;
+}
+
+static void reply_and_close(int *client_fd, const struct frame_exit *exit)
+{
+	if (*client_fd >= 0)
+		unixsock_send(*client_fd, exit, sizeof *exit, -1, &(struct error){ 0 });
+	fd_drop(client_fd);
+}
+
+static struct frame_exit exit_from_error(const struct error *err)
+{
+	struct frame_exit exit = { RUNNER_NO_BACKEND };
+
+	snprintf(exit.text, sizeof exit.text, "%s", err->text);
+	return exit;
+}
+
+static int receive_fd(int client_fd, int32_t *value, int *fd, struct error *err)
+{
+	ssize_t got = unixsock_receive(client_fd, value, sizeof *value, fd, err);
+
+	if (got != sizeof *value || *fd < 0)
+		return error_set(err, EPROTO, "the request did not reach the VM");
+	return 0;
+}
+
+/* Reads a client's request and starts its process.  Returns the session's number. */
+static int start_session(struct server *server, int client_fd, struct error *err)
+{
+	static const struct timeval timeout = { CLIENT_TIMEOUT_S };
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_FD int spec_fd = -1, in_fd = -1, out_fd = -1, error_fd = -1;
+	struct session_request request;
+	int32_t terminal, stream;
+
+	setsockopt(client_fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+	TRY(receive_fd(client_fd, &terminal, &spec_fd, err));
+	TRY(receive_fd(client_fd, &stream, &in_fd, err));
+	TRY(receive_fd(client_fd, &stream, &out_fd, err));
+	TRY(receive_fd(client_fd, &stream, &error_fd, err));
+	request = (struct session_request){ .fds = { in_fd, out_fd, error_fd },
+					    .terminal = terminal };
+	TRY(file_read_fd(&arena, spec_fd, "the runner spec", JSON_MAX_BYTES, &request.spec, err));
+
+	int number = sessions_start(&server->sessions, &request, err);
+	if (number >= 0) {
+		server->client_fds[number] = client_fd;
+		in_fd = out_fd = error_fd = -1;
+	}
+	return number;
+}
+
+static void accept_exec(struct server *server)
+{
+	int fd = accept4(server->listener_fd, NULL, NULL, SOCK_CLOEXEC);
+	struct error err;
+
+	if (fd >= 0 && start_session(server, fd, &err) < 0) {
+		struct frame_exit exit = exit_from_error(&err);
+		reply_and_close(&fd, &exit);
+	}
+}
+
+/* Forwards one packet of a client.  If the client has disconnected, kills its process. */
+static void read_client(struct server *server, unsigned number)
+{
+	int32_t signal;
+
+	if (recv(server->client_fds[number], &signal, sizeof signal, 0) != sizeof signal) {
+		fd_drop(&server->client_fds[number]);
+		sessions_abandon(&server->sessions, number);
+	} else if (signal == CLIENT_RESIZED) {
+		sessions_resize(&server->sessions, number);
+	} else {
+		sessions_signal(&server->sessions, number, signal);
+	}
+}
+
+/* Returns how many of `fds` are in use. */
+static nfds_t fill_poll(const struct server *server, struct pollfd *fds)
+{
+	const struct link *link = &server->sessions.link;
+	nfds_t count = AT_SESSIONS;
+
+	fds[AT_LINK] = (struct pollfd){ link->fd, link_events(link) };
+	fds[AT_OUTPUT] = (struct pollfd){ server->output_fd, POLLIN };
+	fds[AT_LISTENER] = (struct pollfd){ server->listener_fd, POLLIN };
+	for (unsigned number = 0; number < LINK_SESSIONS; number++) {
+		const struct session *session = &server->sessions.at[number];
+		struct pollfd *own = &fds[AT_SESSIONS + number * PER_SESSION];
+
+		own[0] = (struct pollfd){ server->client_fds[number], POLLIN };
+		for (int i = 0; i < LINK_STREAMS; i++)
+			own[1 + i] = session->state ? flow_poll(&session->flows[i]) :
+						      (struct pollfd){ -1 };
+		if (session->state)
+			count = AT_SESSIONS + (number + 1) * PER_SESSION;
+	}
+	return count;
+}
+
+/* Returns whether the session is over. */
+static bool serve_session(struct server *server, unsigned number, const struct pollfd *own)
+{
+	for (int i = 0; i < LINK_STREAMS; i++)
+		if (own[1 + i].revents)
+			flow_pump(&server->sessions.at[number].flows[i]);
+	if (own[0].revents)
+		read_client(server, number);
+
+	const struct frame_exit *exit = sessions_collect(&server->sessions, number);
+	if (exit)
+		reply_and_close(&server->client_fds[number], exit);
+	return exit;
+}
+
+/* Relays until the container's first process has ended. */
+static int relay(struct server *server, struct error *err)
+{
+	struct pollfd fds[AT_SESSIONS + LINK_SESSIONS * PER_SESSION];
+
+	for (;;) {
+		TRY(link_flush(&server->sessions.link, err));
+		if (poll(fds, fill_poll(server, fds), -1) < 0)
+			return error_sys(err, "wait for the VM");
+		if (fds[AT_OUTPUT].revents)
+			read_output(server);
+		if (fds[AT_LINK].revents & ~POLLOUT)
+			TRY(link_receive(&server->sessions.link, err));
+		for (unsigned number = LINK_SESSIONS; number--;)
+			if (serve_session(server, number,
+					  &fds[AT_SESSIONS + number * PER_SESSION]) &&
+			    number == 0)
+				return 0;
+		if (fds[AT_LISTENER].revents)
+			accept_exec(server);
+	}
+}
+
+static int open_output(struct server *server, struct error *err)
+{
+	int fds[2];
+
+	if (pipe2(fds, O_CLOEXEC | O_NONBLOCK) < 0)
+		return error_sys(err, "make a pipe for the backends");
+	server->output_fd = fds[0];
+	server->machine.output_fd = fds[1];
+	return 0;
+}
+
+static int run(struct server *server, struct error *err)
+{
+	struct machine *machine = &server->machine;
+	AUTO_FD int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	struct rlimit files;
+
+	/*
+	 * Start a new session, since the terminal's signals are for the client.  Raise the limit of
+	 * open files, since virtiofsd keeps a descriptor for each inode.
+	 */
+	if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
+	    getrlimit(RLIMIT_NOFILE, &files) < 0 ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max }) < 0)
+		return error_sys(err, "prepare for the backends");
+	for (int fd = 0; fd < LINK_STREAMS; fd++)
+		dup2(null_fd, fd);
+
+	TRY(open_output(server, err));
+	TRY(machine->virtiofsd_fd = backend_start_virtiofsd(machine->arena, machine->output_fd,
+							    &server->virtiofsd_pid, err));
+	TRY(drop_privileges(err));
+	TRY(boot(server, err));
+	machine_release(machine);
+	TRY(send_wake(server, err));
+	TRY(start_session(server, server->client_fds[0], err));
+	return relay(server, err);
+}
+
+/* Returns whether the link broke because QEMU or virtiofsd got SIGKILL, as from the OOM killer. */
+static bool was_killed(const struct server *server, const struct error *err)
+{
+	struct backoff backoff = { 0 };
+	int status;
+
+	while (err->code == EPIPE && server->machine.pid > 0 && backoff_wait(&backoff, 2000))
+		for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+			if (status == SIGKILL || pid == server->machine.pid)
+				return status == SIGKILL;
+	return false;
+}
+
+static void add_error_context(struct server *server, struct error *err)
+{
+	/* Bound the reads, since a guest could keep the pipe full for ever. */
+	for (int rounds = 128; rounds-- && read_output(server);)
+		;
+	if (err->code == EPROTO)
+		error_wrap(err, "the guest broke the protocol");
+	else if (*server->output)
+		error_add(err, "its last words: %s", server->output);
+	error_wrap(err, server->sessions.got_hello ? "the microVM failed" : "start the microVM");
+}
+
+static struct server *server_new(struct arena *arena, const char *dir, uint64_t memory_limit)
+{
+	struct server *server = ARENA_NEW(arena, struct server);
+
+	server->machine = (struct machine){ arena, dir, memory_limit, .virtiofsd_fd = -1 };
+	server->output_fd = -1;
+	ARRAY_EACH(fd, server->client_fds)
+		*fd = -1;
+	return server;
+}
+
+void vm_server_main(int client_fd, int listener_fd, uint64_t memory_limit)
+{
+	struct arena arena = { 0 };
+	struct server *server = server_new(&arena, MICROVM_DIR, memory_limit);
+	struct error err;
+
+	server->client_fds[0] = client_fd;
+	server->listener_fd = listener_fd;
+	if (run(server, &err) < 0 && !was_killed(server, &err)) {
+		add_error_context(server, &err);
+
+		struct frame_exit exit = exit_from_error(&err);
+		for (unsigned number = LINK_SESSIONS; number--;)
+			reply_and_close(&server->client_fds[number], &exit);
+	}
+	_exit(0);
+}
+
+int vm_boot_and_save(const char *dir, uint64_t memory_limit, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct server *server = server_new(&arena, dir, memory_limit);
+
+	TRY(open_output(server, err));
+	int result = boot(server, err);
+	if (result == 0)
+		result = machine_save(&server->machine, err);
+	if (result < 0)
+		add_error_context(server, err);
+	machine_release(&server->machine);
+	link_free(&server->sessions.link);
+	return result;
+}
