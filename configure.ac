@@ -35,7 +35,7 @@ AM_CONDITIONAL([MANUAL], [test "$manual" = yes])
 
 m4_define([SBX_LIBRARIES], [libseccomp >= 2.5 yajl >= 2.1 libcap >= 2.44 libselinux libmd])
 PKG_CHECK_MODULES([DEPS], [SBX_LIBRARIES])
-PKG_CHECK_MODULES([EGRESS], [libnftables libmnl libevent_core >= 2.1 libssl >= 1.1.1])
+PKG_CHECK_MODULES([EGRESS], [libnftables libevent_core >= 2.1 libssl >= 1.1.1])
 AC_CHECK_HEADER([http_parser.h], [], [AC_MSG_ERROR([http-parser is missing])])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 243], [have_systemd=yes],
 	[AC_MSG_WARN([without libsystemd, --systemd-cgroup will not work])])

@@ -2,78 +2,101 @@
 
 #include <net/if.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 
-#include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 
 #include "base/arena.h"
 #include "base/cleanup.h"
 
-enum { LOOPBACK_INDEX = 1, REPLY_SIZE = 32768 };
+enum { DUMP_BUFFER_SIZE = 32768 };
 
-struct request {
-	struct nlmsghdr header;
-	union {
-		struct ifinfomsg link;
-		struct ifaddrmsg address;
-		char bytes[256];
-	};
-};
+typedef LIST(struct netlink_message) request_list;
 
-typedef LIST(struct request) request_list;
-
-static struct request link_request(int index, unsigned flags)
+/* Extends a request by `size` bytes and their padding, and returns where they start. */
+static void *reserve(struct netlink_message *request, size_t size)
 {
-	return (struct request){
-		.header = { .nlmsg_len = NLMSG_LENGTH(sizeof(struct ifinfomsg)),
-			    .nlmsg_type = RTM_SETLINK },
-		.link = { .ifi_index = index, .ifi_flags = flags, .ifi_change = flags },
-	};
-}
-
-static struct request address_request(struct ifaddrmsg address)
-{
-	return (struct request){
-		.header = { .nlmsg_len = NLMSG_LENGTH(sizeof address),
-			    .nlmsg_type = RTM_NEWADDR,
-			    .nlmsg_flags = NLM_F_CREATE | NLM_F_REPLACE },
-		.address = address,
-	};
-}
-
-/* Callers add a few attributes of at most 16 bytes, which always fit. */
-static void add_attribute(struct request *request, int type, const void *data, size_t size)
-{
-	struct rtattr attribute = { (unsigned short)RTA_LENGTH(size), (unsigned short)type };
 	char *end = (char *)request + request->header.nlmsg_len;
 
-	memcpy(mempcpy(end, &attribute, sizeof attribute), data, size);
-	request->header.nlmsg_len += (unsigned)RTA_SPACE(size);
+	if (size > sizeof *request - request->header.nlmsg_len)
+		abort();
+	request->header.nlmsg_len += (uint32_t)NLMSG_ALIGN(size);
+	return end;
 }
 
-/* Returns 0, or -1 with errno set. */
-static int submit(int fd, struct request *request)
+struct netlink_message netlink_request(uint16_t type, uint16_t flags, const void *head,
+				       size_t head_size)
 {
-	struct {
-		struct nlmsghdr header;
-		struct nlmsgerr result;
-	} reply = { 0 };
+	struct netlink_message request = { .header = { NLMSG_HDRLEN, type, NLM_F_REQUEST | flags },
+					   .bytes = { 0 } };
 
-	request->header.nlmsg_flags |= NLM_F_REQUEST | NLM_F_ACK;
-	if (send(fd, request, request->header.nlmsg_len, 0) < 0 ||
-	    recv(fd, &reply, sizeof reply, 0) < 0)
+	memcpy(reserve(&request, head_size), head, head_size);
+	return request;
+}
+
+struct rtattr *netlink_add_attribute(struct netlink_message *request, uint16_t type,
+				     const void *data, size_t size)
+{
+	struct rtattr *attribute = reserve(request, RTA_LENGTH(size));
+
+	*attribute = (struct rtattr){ (unsigned short)RTA_LENGTH(size), type };
+	if (size)
+		memcpy(RTA_DATA(attribute), data, size);
+	return attribute;
+}
+
+void netlink_end_nest(const struct netlink_message *request, struct rtattr *parent)
+{
+	const char *end = (const char *)request + request->header.nlmsg_len;
+
+	parent->rta_type |= NLA_F_NESTED;
+	parent->rta_len = (unsigned short)(end - (const char *)parent);
+}
+
+int netlink_exchange(int fd, struct netlink_message *message)
+{
+	if (send(fd, message, message->header.nlmsg_len, 0) < 0 ||
+	    recv(fd, message, sizeof *message, 0) < 0)
 		return -1;
-	errno = -reply.result.error;
+
+	/* An acknowledgement is an NLMSG_ERROR whose code is 0. */
+	const struct nlmsgerr *result = NLMSG_DATA(&message->header);
+	errno = message->header.nlmsg_type == NLMSG_ERROR ? -result->error : 0;
 	return errno ? -1 : 0;
 }
 
-static int set_up(int fd, int index)
+const struct rtattr *netlink_find_attribute(const struct nlmsghdr *message, size_t head_size,
+					    uint16_t type)
 {
-	struct request request = link_request(index, IFF_UP);
-	return submit(fd, &request);
+	const struct rtattr *at = (const void *)((const char *)message + NLMSG_SPACE(head_size));
+	long left = (long)message->nlmsg_len - (long)NLMSG_SPACE(head_size);
+
+	for (; RTA_OK(at, left); at = RTA_NEXT(at, left))
+		if ((at->rta_type & NLA_TYPE_MASK) == type)
+			return at;
+	return NULL;
+}
+
+/* Returns a request that sets the IFF_* `flags` on an interface and leaves its other flags. */
+static struct netlink_message link_request(int index, unsigned flags)
+{
+	struct ifinfomsg link = { .ifi_index = index, .ifi_flags = flags, .ifi_change = flags };
+
+	return netlink_request(RTM_SETLINK, NLM_F_ACK, &link, sizeof link);
+}
+
+static struct netlink_message address_request(struct ifaddrmsg address)
+{
+	return netlink_request(RTM_NEWADDR, NLM_F_ACK | NLM_F_CREATE | NLM_F_REPLACE, &address,
+			       sizeof address);
+}
+
+static int bring_up(int fd, int index)
+{
+	struct netlink_message request = link_request(index, IFF_UP);
+	return netlink_exchange(fd, &request);
 }
 
 int netlink_open(struct error *err)
@@ -90,56 +113,65 @@ int netlink_namespace(int fd, struct error *err)
 
 int netlink_loopback_up(int fd, struct error *err)
 {
-	return set_up(fd, LOOPBACK_INDEX) < 0 ? error_sys(err, "bring up the loopback interface") :
-						0;
+	return bring_up(fd, NETLINK_LOOPBACK_INDEX) < 0 ?
+		       error_sys(err, "bring up the loopback interface") :
+		       0;
 }
 
 int netlink_loopback_add(int fd, int family, const void *address, struct error *err)
 {
 	size_t size = family == AF_INET ? 4 : 16;
-	struct request request = address_request((struct ifaddrmsg){
+	struct netlink_message request = address_request((struct ifaddrmsg){
 		.ifa_family = (unsigned char)family,
 		.ifa_prefixlen = (unsigned char)(size * 8),
 		.ifa_flags = IFA_F_NODAD,
-		.ifa_index = LOOPBACK_INDEX,
+		.ifa_index = NETLINK_LOOPBACK_INDEX,
 	});
 
-	add_attribute(&request, IFA_LOCAL, address, size);
-	return submit(fd, &request) < 0 ? error_sys(err, "add an address to loopback") : 0;
+	netlink_add_attribute(&request, IFA_LOCAL, address, size);
+	return netlink_exchange(fd, &request) < 0 ? error_sys(err, "add an address to loopback") :
+						    0;
 }
 
+/*
+ * Appends a request that recreates the address in `message`, if the address is a permanent global
+ * one of the interface `index`.
+ */
 static void keep_address(struct arena *arena, const struct nlmsghdr *message, int index,
 			 request_list *kept)
 {
+	static const uint16_t copied[] = { IFA_ADDRESS, IFA_LOCAL, IFA_BROADCAST };
 	const struct ifaddrmsg *address = NLMSG_DATA(message);
+
 	if ((int)address->ifa_index != index || address->ifa_scope != RT_SCOPE_UNIVERSE ||
 	    !(address->ifa_flags & IFA_F_PERMANENT))
 		return;
 
-	struct request *request = LIST_PUSH(arena, kept);
+	struct netlink_message *request = LIST_PUSH(arena, kept);
 	*request = address_request(*address);
-	long left = (long)IFA_PAYLOAD(message);
-	for (const struct rtattr *at = IFA_RTA(address); RTA_OK(at, left); at = RTA_NEXT(at, left))
-		if (at->rta_type == IFA_ADDRESS || at->rta_type == IFA_LOCAL ||
-		    at->rta_type == IFA_BROADCAST)
-			add_attribute(request, at->rta_type, RTA_DATA(at), RTA_PAYLOAD(at));
+	ARRAY_EACH(type, copied) {
+		const struct rtattr *found =
+			netlink_find_attribute(message, sizeof *address, *type);
+
+		if (found)
+			netlink_add_attribute(request, *type, RTA_DATA(found), RTA_PAYLOAD(found));
+	}
 }
 
-/* Collects requests that would give an interface its addresses again. */
+/* Collects the requests that recreate an interface's addresses.  Returns 0, or -1 with errno. */
 static int list_addresses(struct arena *arena, int fd, int index, request_list *kept)
 {
-	struct request dump = address_request((struct ifaddrmsg){ 0 });
-	struct nlmsghdr *reply = arena_alloc(arena, 1, REPLY_SIZE);
+	struct netlink_message dump = netlink_request(
+		RTM_GETADDR, NLM_F_DUMP, &(struct ifaddrmsg){ 0 }, sizeof(struct ifaddrmsg));
+	struct nlmsghdr *reply = arena_alloc(arena, 1, DUMP_BUFFER_SIZE);
 
-	dump.header.nlmsg_type = RTM_GETADDR;
-	dump.header.nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
 	if (send(fd, &dump, dump.header.nlmsg_len, 0) < 0)
 		return -1;
 
-	for (ssize_t left; (left = recv(fd, reply, REPLY_SIZE, 0)) > 0;) {
+	for (ssize_t left; (left = recv(fd, reply, DUMP_BUFFER_SIZE, 0)) > 0;) {
 		for (struct nlmsghdr *at = reply; NLMSG_OK(at, left); at = NLMSG_NEXT(at, left)) {
 			if (at->nlmsg_type != RTM_NEWADDR) {
-				errno = -*(int *)NLMSG_DATA(at); /* the end, or an error */
+				errno = -*(int *)NLMSG_DATA(at); /* NLMSG_DONE or NLMSG_ERROR */
 				return errno ? -1 : 0;
 			}
 			keep_address(arena, at, index, kept);
@@ -163,7 +195,7 @@ int netlink_move(int from_fd, const char *name, int to_fd, const char *new_name,
 		return error_set(err, EEXIST, "the container already has an interface %s",
 				 new_name);
 
-	/* Choosing the index is the way to find the interface again when the kernel names it. */
+	/* Pick a free index: the kernel may choose the new name, so only the index is known. */
 	struct ifreq free_slot = { .ifr_ifindex = old.ifr_ifindex };
 	while (ioctl(to_fd, SIOCGIFNAME, &free_slot) == 0)
 		free_slot.ifr_ifindex++;
@@ -172,17 +204,17 @@ int netlink_move(int from_fd, const char *name, int to_fd, const char *new_name,
 	AUTO_FD int ns_fd = netlink_namespace(to_fd, err);
 	if (ns_fd < 0)
 		return ns_fd;
-	struct request move = link_request(old.ifr_ifindex, 0);
-	add_attribute(&move, IFLA_NET_NS_FD, &ns_fd, sizeof ns_fd);
-	add_attribute(&move, IFLA_NEW_IFINDEX, &index, sizeof index);
-	add_attribute(&move, IFLA_IFNAME, new.ifr_name, strlen(new.ifr_name) + 1);
-	if (submit(from_fd, &move) < 0)
+	struct netlink_message move = link_request(old.ifr_ifindex, 0);
+	netlink_add_attribute(&move, IFLA_NET_NS_FD, &ns_fd, sizeof ns_fd);
+	netlink_add_attribute(&move, IFLA_NEW_IFINDEX, &index, sizeof index);
+	netlink_add_attribute(&move, IFLA_IFNAME, new.ifr_name, strlen(new.ifr_name) + 1);
+	if (netlink_exchange(from_fd, &move) < 0)
 		return error_sys(err, "move the interface %s", name);
 
 	LIST_EACH(request, addresses) {
 		request->address.ifa_index = (unsigned)index;
-		if (submit(to_fd, request) < 0)
+		if (netlink_exchange(to_fd, request) < 0)
 			return error_sys(err, "restore an address of %s", name);
 	}
-	return set_up(to_fd, index) < 0 ? error_sys(err, "bring up the interface %s", name) : 0;
+	return bring_up(to_fd, index) < 0 ? error_sys(err, "bring up the interface %s", name) : 0;
 }

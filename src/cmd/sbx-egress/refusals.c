@@ -2,7 +2,6 @@
  * The packets that the kernel refused, as its log hands them over.  Only their headers are read,
  * which the kernel wrote: the workload has no raw sockets.
  */
-#include <libmnl/libmnl.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <string.h>
@@ -12,33 +11,25 @@
 
 #include "base/cleanup.h"
 #include "cmd/sbx-egress/gateway.h"
+#include "kernel/netlink.h"
 
 enum { HEADER_BYTES = 64, QUEUE_BYTES = 2 << 20, READS_IN_A_TURN = 4096 };
 
-union packet {
-	struct nlmsghdr header;
-	char bytes[8192];
-};
-
 int refusals_open(struct error *err)
 {
+	struct nfgenmsg group = { .res_id = htons(REFUSAL_GROUP) };
+	struct nfulnl_msg_config_cmd command = { NFULNL_CFG_CMD_BIND };
 	struct nfulnl_msg_config_mode mode = { htonl(HEADER_BYTES), NFULNL_COPY_PACKET };
-	union packet packet;
-	struct nlmsghdr *header = mnl_nlmsg_put_header(&packet);
-	struct nfgenmsg *group = mnl_nlmsg_put_extra_header(header, sizeof *group);
+	uint32_t batch_size = htonl(1);
+	struct netlink_message request = netlink_request(NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_CONFIG,
+							 NLM_F_ACK, &group, sizeof group);
 
-	header->nlmsg_type = NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_CONFIG;
-	header->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK;
-	group->res_id = htons(REFUSAL_GROUP);
-	mnl_attr_put_u8(header, NFULA_CFG_CMD, NFULNL_CFG_CMD_BIND);
-	mnl_attr_put(header, NFULA_CFG_MODE, sizeof mode, &mode);
-	mnl_attr_put_u32(header, NFULA_CFG_QTHRESH, htonl(1));
+	netlink_add_attribute(&request, NFULA_CFG_CMD, &command, sizeof command);
+	netlink_add_attribute(&request, NFULA_CFG_MODE, &mode, sizeof mode);
+	netlink_add_attribute(&request, NFULA_CFG_QTHRESH, &batch_size, sizeof batch_size);
 
 	AUTO_FD int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER);
-	ssize_t got = fd < 0 || send(fd, header, header->nlmsg_len, 0) < 0 ?
-			      -1 :
-			      recv(fd, &packet, sizeof packet, 0);
-	if (got < 0 || mnl_cb_run(&packet, (size_t)got, 0, 0, NULL, NULL) < 0) {
+	if (fd < 0 || netlink_exchange(fd, &request) < 0) {
 		error_sys(err, "listen for refused packets");
 		return error_add(err, "the kernel needs nfnetlink_log");
 	}
@@ -69,26 +60,28 @@ static void report_packet(struct gateway *g, const void *data, size_t size)
 	route_report(&route, decision ?: DECISION_UNLISTED, 0, 0);
 }
 
-static int on_attribute(const struct nlattr *attribute, void *gateway)
+/* Reports the packet of each log message in the `left` bytes that start at `at`. */
+static void report_messages(struct gateway *g, const struct nlmsghdr *at, ssize_t left)
 {
-	if (mnl_attr_get_type(attribute) == NFULA_PAYLOAD)
-		report_packet(gateway, mnl_attr_get_payload(attribute),
-			      mnl_attr_get_payload_len(attribute));
-	return MNL_CB_OK;
-}
+	for (; NLMSG_OK(at, left) && at->nlmsg_type >= NLMSG_MIN_TYPE; at = NLMSG_NEXT(at, left)) {
+		const struct rtattr *packet =
+			netlink_find_attribute(at, sizeof(struct nfgenmsg), NFULA_PAYLOAD);
 
-static int on_message(const struct nlmsghdr *header, void *gateway)
-{
-	return mnl_attr_parse(header, sizeof(struct nfgenmsg), on_attribute, gateway);
+		if (packet)
+			report_packet(g, RTA_DATA(packet), RTA_PAYLOAD(packet));
+	}
 }
 
 void refusals_read(int fd, short what, void *gateway)
 {
-	union packet packet;
+	union {
+		struct nlmsghdr first;
+		char bytes[8192];
+	} buffer;
 	ssize_t got;
 
 	(void)what;
 	for (int i = 0;
-	     i < READS_IN_A_TURN && (got = recv(fd, &packet, sizeof packet, MSG_DONTWAIT)) > 0; i++)
-		mnl_cb_run(&packet, (size_t)got, 0, 0, on_message, gateway);
+	     i < READS_IN_A_TURN && (got = recv(fd, &buffer, sizeof buffer, MSG_DONTWAIT)) > 0; i++)
+		report_messages(gateway, &buffer.first, got);
 }
