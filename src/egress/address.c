@@ -5,15 +5,15 @@
 
 #include "base/number.h"
 
-static const struct address mapped = { { [10] = 0xff, [11] = 0xff } };
+static const struct address v4_mapped_prefix = { { [10] = 0xff, [11] = 0xff } };
 
 const char *const address_private_ranges[] = {
-	"0.0.0.0/8", /* a connection to it reaches the host itself */
+	"0.0.0.0/8", /* a connection to 0.0.0.0 reaches the host itself */
 	"10.0.0.0/8",
-	"100.64.0.0/10", /* carriers, overlay networks, and one cloud's metadata */
+	"100.64.0.0/10", /* carrier NAT, overlay networks, and one cloud's metadata service */
 	"127.0.0.0/8",
 	"168.63.129.16/32", /* Azure's host agent */
-	"169.254.0.0/16",   /* link-local, with most clouds' metadata */
+	"169.254.0.0/16",   /* link-local, which has most clouds' metadata service */
 	"172.16.0.0/12",
 	"192.0.0.0/24",
 	"192.168.0.0/16",
@@ -31,7 +31,7 @@ const char *const address_private_ranges[] = {
 
 struct address address_from(int family, const void *raw)
 {
-	struct address address = mapped;
+	struct address address = v4_mapped_prefix;
 	size_t offset = family == AF_INET ? ADDRESS_V4_OFFSET : 0;
 
 	memcpy(address.bytes + offset, raw, sizeof address - offset);
@@ -40,7 +40,7 @@ struct address address_from(int family, const void *raw)
 
 int address_family(const struct address *address)
 {
-	return memcmp(address, &mapped, ADDRESS_V4_OFFSET) == 0 ? AF_INET : AF_INET6;
+	return memcmp(address, &v4_mapped_prefix, ADDRESS_V4_OFFSET) == 0 ? AF_INET : AF_INET6;
 }
 
 const void *address_raw(const struct address *address)
@@ -69,10 +69,11 @@ bool prefix_parse(const char *text, struct prefix *prefix)
 	int family = strchr(text, ':') ? AF_INET6 : AF_INET;
 	uint64_t width = family == AF_INET ? 32 : 128, length = width;
 	size_t end = strcspn(text, "/");
-	char alone[ADDRESS_TEXT_SIZE] = "";
+	char address_part[ADDRESS_TEXT_SIZE] = "";
 	struct in6_addr raw;
 
-	if (end >= sizeof alone || inet_pton(family, memcpy(alone, text, end), &raw) != 1 ||
+	if (end >= sizeof address_part ||
+	    inet_pton(family, memcpy(address_part, text, end), &raw) != 1 ||
 	    (text[end] && number_parse(text + end + 1, width, &length, &(struct error){ 0 }) < 0))
 		return false;
 	*prefix = (struct prefix){ address_from(family, &raw), (unsigned)(128 - width + length) };

@@ -2,27 +2,31 @@
 
 #include "base/text.h"
 
-struct subject {
-	const char *name; /* or else: */
+struct destination {
+	const char *name; /* NULL if the destination is `address` */
 	const struct address *address;
 	bool public;
 };
 
-static bool covers(const struct egress_rule *rule, const struct subject *subject)
+static bool matches_host(const struct egress_rule *rule, const struct destination *destination)
 {
 	if (rule->kind == RULE_PUBLIC)
-		return subject->public;
-	if (!subject->name)
-		return rule->kind == RULE_PREFIX && prefix_holds(&rule->prefix, subject->address);
+		return destination->public;
+	if (!destination->name)
+		return rule->kind == RULE_PREFIX &&
+		       prefix_holds(&rule->prefix, destination->address);
 	if (rule->kind != RULE_WILDCARD)
-		return text_equal(rule->name, subject->name);
+		return text_equal(rule->name, destination->name);
 
-	size_t length = strlen(subject->name), suffix = strlen(rule->name);
-	return length > suffix && text_equal(subject->name + length - suffix, rule->name);
+	size_t length = strlen(destination->name), suffix = strlen(rule->name);
+	return length > suffix && text_equal(destination->name + length - suffix, rule->name);
 }
 
-static bool serves(const struct egress_rule *rule, struct service service)
+static bool matches_service(const struct egress_rule *rule, struct service service)
 {
+	/*
+	 * For "any service", every allow rule matches, but only a deny rule that covers them all.
+	 */
 	if (!service.protocol)
 		return !rule->deny || (rule->tcp && rule->udp && rule->ports->first == 1 &&
 				       rule->ports->last == UINT16_MAX);
@@ -35,24 +39,24 @@ static bool serves(const struct egress_rule *rule, struct service service)
 	return false;
 }
 
-static enum decision judge(const struct egress_rules *rules, const struct subject *subject,
-			   struct service service, bool *listed)
+static enum decision decide(const struct egress_rules *rules, const struct destination *destination,
+			    struct service service, bool *listed)
 {
-	bool allowed = false, known = false;
+	bool allowed = false, host_allowed = false;
 
 	*listed = false;
 	LIST_EACH(rule, rules->list) {
-		if (!covers(rule, subject))
+		if (!matches_host(rule, destination))
 			continue;
-		known |= !rule->deny;
-		if (!serves(rule, service))
+		host_allowed |= !rule->deny;
+		if (!matches_service(rule, service))
 			continue;
 		if (rule->deny)
 			return DECISION_DENIED;
 		allowed = true;
 		*listed |= rule->kind != RULE_PUBLIC;
 	}
-	return allowed ? DECISION_ALLOWED : known ? DECISION_PORT : DECISION_UNLISTED;
+	return allowed ? DECISION_ALLOWED : host_allowed ? DECISION_PORT : DECISION_UNLISTED;
 }
 
 enum decision egress_decide_name(const struct egress_rules *rules, const char *name,
@@ -61,15 +65,16 @@ enum decision egress_decide_name(const struct egress_rules *rules, const char *n
 	*listed = false;
 	if (!rule_name_is_valid(name))
 		return DECISION_UNLISTED;
-	return judge(rules, &(struct subject){ .name = name, .public = true }, service, listed);
+	return decide(rules, &(struct destination){ .name = name, .public = true }, service,
+		      listed);
 }
 
 enum decision egress_decide_address(const struct egress_rules *rules, const struct address *address,
 				    bool own, struct service service, bool *listed)
 {
-	struct subject subject = { NULL, address, !own && address_is_public(address) };
+	struct destination destination = { NULL, address, !own && address_is_public(address) };
 
-	return judge(rules, &subject, service, listed);
+	return decide(rules, &destination, service, listed);
 }
 
 enum decision egress_decide_resolved(const struct egress_rules *rules,

@@ -1,24 +1,33 @@
-/* Every decision about a destination.  A deny rule wins, wherever it stands. */
+/* Applies the egress rules to a destination.  A deny rule wins, whatever the order of the rules. */
 #pragma once
 
 #include "egress/decision.h"
 #include "egress/egress.h"
 
-/* Zeros ask whether anything at all is allowed, as for a lookup. */
+/* A protocol and port.  All zeros means "any service", which is what a DNS lookup asks about. */
 struct service {
 	int protocol; /* IPPROTO_TCP or IPPROTO_UDP */
 	uint16_t port;
 };
 
-/* `listed` tells whether a rule other than `public` allows it. */
+/*
+ * Decides whether a host name may be reached.  Here and below, an allowed result sets *listed to
+ * whether a rule other than "public" allows the destination.
+ */
 enum decision egress_decide_name(const struct egress_rules *rules, const char *name,
 				 struct service service, bool *listed);
 
-/* An address that the workload gave.  It is `own` if the host has it. */
+/*
+ * Decides whether an address that the workload used directly may be reached.  `own` means that the
+ * address is one of the host's, and so never counts as public.
+ */
 enum decision egress_decide_address(const struct egress_rules *rules, const struct address *address,
 				    bool own, struct service service, bool *listed);
 
-/* An address that an allowed name resolved to. */
+/*
+ * Decides whether an address that an allowed name resolved to may be reached.  A public address is
+ * allowed unless a rule denies it, and any other needs a rule that allows it.
+ */
 enum decision egress_decide_resolved(const struct egress_rules *rules,
 				     const struct address *address, bool own,
 				     struct service service, bool *listed);

@@ -4,7 +4,10 @@
 
 #include "base/text.h"
 
-/* In /dev, since that is the container's own even where its root is read-only or shared. */
+/*
+ * These files are in /dev, which is private to the container even if its root is read-only or
+ * shared.
+ */
 #define APT_CONFIG "/dev/sbx/apt.conf"
 #define APT_SOURCES "/dev/sbx/sources.list"
 
@@ -24,7 +27,7 @@ const struct schema egress_schema = SCHEMA(egress, NULL,
 struct url {
 	bool secure;
 	const char *host, *rest;
-	struct egress_rule rule; /* that allows it */
+	struct egress_rule rule; /* allows the URL's host and port */
 };
 
 bool egress_is_open(const struct egress *egress)
@@ -80,6 +83,7 @@ static int add_mirror(struct arena *arena, const char *text, bool apt, struct eg
 {
 	struct url url = { .rest = "" };
 
+	/* Skip the "[OPTIONS] " with which a line of sources.list may start. */
 	if (apt && *text == '[' && strstr(text, "] "))
 		text = strstr(text, "] ") + 2;
 	TRY(parse_url(arena, text, &url, err));
@@ -175,14 +179,14 @@ const char *egress_text(struct arena *arena, const struct egress *egress)
 string_list egress_variables(struct arena *arena, const struct egress *egress)
 {
 	const struct egress_mirrors *mirrors = &egress->mirrors;
-	const char *plain = mirrors->pip && text_starts(mirrors->pip, "http://") ?
-				    mirrors->pip + strlen("http://") :
-				    NULL;
+	const char *after_http = mirrors->pip && text_starts(mirrors->pip, "http://") ?
+					 mirrors->pip + strlen("http://") :
+					 NULL;
 	const struct pair variables[] = {
 		{ "PIP_INDEX_URL", mirrors->pip },
-		/* Or pip would pass over an index without TLS. */
+		/* Without this, pip ignores an index that has no TLS. */
 		{ "PIP_TRUSTED_HOST",
-		  plain ? arena_strndup(arena, plain, strcspn(plain, "/")) : NULL },
+		  after_http ? arena_strndup(arena, after_http, strcspn(after_http, "/")) : NULL },
 		{ "NPM_CONFIG_REGISTRY", mirrors->npm },
 		{ "APT_CONFIG", mirrors->apt ? APT_CONFIG : NULL },
 	};

@@ -1,4 +1,7 @@
-/* What a sealed container may reach.  Nothing in this folder makes a system call. */
+/*
+ * A profile's network rules, which say what a container in a sealed network may reach.  Nothing in
+ * this directory makes a system call.
+ */
 #pragma once
 
 #include "egress/rule.h"
@@ -6,12 +9,13 @@
 
 enum { EGRESS_MAX_RULES = 512, EGRESS_MAX_UDP_PORTS = 32 };
 
+/* Package mirrors.  Each is allowed without a rule, and its package manager is pointed at it. */
 struct egress_mirrors {
 	const char *pip, *npm; /* URLs */
 	const char *apt;       /* a line of sources.list, without its "deb" */
 };
 
-/* As written in a profile. */
+/* The "network" object of a profile, as it is written. */
 struct egress {
 	string_list allow, deny;
 	const char *proxy;
@@ -20,27 +24,31 @@ struct egress {
 
 extern const struct schema egress_schema;
 
+/* A struct egress after parsing. */
 struct egress_rules {
-	LIST(struct egress_rule) list; /* with one for each mirror */
+	LIST(struct egress_rule) list; /* deny rules, allow rules, then a rule for each mirror */
 	LIST(uint16_t) udp_ports;
 	const char *proxy_host; /* NULL: no proxy */
 	uint16_t proxy_port;
 };
 
-/* False if it allows nothing, which leaves the container with loopback only. */
+/* Returns whether anything is allowed.  If not, the container has loopback only and no gateway. */
 bool egress_is_open(const struct egress *egress);
 
+/* Parses and checks `egress` into `rules`, whose contents are allocated in `arena`. */
 int egress_compile(struct arena *arena, const struct egress *egress, struct egress_rules *rules,
 		   struct error *err);
 
-/* The same, for the errors alone. */
+/* Checks `egress` as egress_compile() does, and discards the result. */
 int egress_check(const struct egress *egress, struct error *err);
 
-/* One line for people, which differs if anything does. */
+/* Describes the rules in one line.  Two open rule sets are the same if their lines are equal. */
 const char *egress_text(struct arena *arena, const struct egress *egress);
 
-/* The "NAME=value" that point package managers at the mirrors. */
+/*
+ * Returns the environment variables, as "NAME=value", that point package managers at the mirrors.
+ */
 string_list egress_variables(struct arena *arena, const struct egress *egress);
 
-/* The files that those variables name, by their paths in the container. */
+/* Returns the files that those variables refer to, as pairs of container path and content. */
 pair_list egress_files(struct arena *arena, const struct egress *egress);

@@ -24,7 +24,7 @@ bool rule_name_is_valid(const char *name)
 	}
 }
 
-static char *tidy(struct arena *arena, const char *text)
+static char *trim_and_lower(struct arena *arena, const char *text)
 {
 	while (isspace((unsigned char)*text))
 		text++;
@@ -48,7 +48,7 @@ static bool cut_suffix(char *text, const char *suffix)
 	return found;
 }
 
-/* Returns them, or NULL.  After a bare IPv6 address, a colon is a part of it. */
+/* Cuts ":PORTS" off `text` and returns PORTS, or NULL.  Colons in a bare IPv6 address stay. */
 static char *cut_ports(char *text)
 {
 	char *past_address = strpbrk(text, "]/"), *colon = strchr(past_address ?: text, ':');
@@ -68,7 +68,7 @@ static bool parse_port(const char *text, uint16_t *port)
 	return value;
 }
 
-/* These return what is wrong, or NULL. */
+/* The functions from here to parse() return an error message, or NULL on success. */
 
 static const char *parse_ports(char *text, struct egress_rule *rule)
 {
@@ -150,11 +150,11 @@ static const char *parse(struct arena *arena, char *text, struct egress_rule *ru
 		rule->udp = rule->deny;
 
 	char *ports = cut_ports(text), web[] = "80,443", all[] = "*";
-	const char *fault = parse_destination(arena, text, rule);
+	const char *problem = parse_destination(arena, text, rule);
 	if (!ports)
 		ports = rule->name && !rule->deny && !rule->udp ? web : all;
-	fault = fault ?: parse_ports(ports, rule);
-	return fault || rule->deny ? fault : check_allowed_ports(rule);
+	problem = problem ?: parse_ports(ports, rule);
+	return problem || rule->deny ? problem : check_allowed_ports(rule);
 }
 
 int rule_parse(struct arena *arena, const char *text, bool deny, struct egress_rule *rule,
@@ -162,6 +162,6 @@ int rule_parse(struct arena *arena, const char *text, bool deny, struct egress_r
 {
 	*rule = (struct egress_rule){ .deny = deny };
 
-	const char *fault = parse(arena, tidy(arena, text), rule);
-	return fault ? error_set(err, EINVAL, "rule \"%.100s\": %s", text, fault) : 0;
+	const char *problem = parse(arena, trim_and_lower(arena, text), rule);
+	return problem ? error_set(err, EINVAL, "rule \"%.100s\": %s", text, problem) : 0;
 }

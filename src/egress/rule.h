@@ -8,6 +8,7 @@
 enum { RULE_MAX_RANGES = 8, RULE_MAX_NAME = 253 };
 enum { PORT_DNS = 53, PORT_HTTP = 80, PORT_HTTPS = 443 };
 
+/* The forms of DESTINATION: example.org, *.example.org, 192.0.2.0/24 and "public". */
 enum rule_kind { RULE_NAME, RULE_WILDCARD, RULE_PREFIX, RULE_PUBLIC };
 
 struct port_range {
@@ -17,14 +18,18 @@ struct port_range {
 struct egress_rule {
 	enum rule_kind kind;
 	bool deny, tcp, udp;
-	const char *name; /* in lower case; of a wildcard, what follows the star */
+	const char *name; /* in lower case; for a wildcard, the part after the star */
 	struct prefix prefix;
-	struct port_range ports[RULE_MAX_RANGES]; /* up to the first that is zero */
+	struct port_range ports[RULE_MAX_RANGES]; /* unused entries are zero */
 };
 
-/* What is left out is filled in.  A failure quotes the rule and says how to write it. */
+/*
+ * Parses one rule.  Without ports, a rule that allows a name over TCP gets 80 and 443, and any
+ * other gets all ports.  Without a protocol, an allow rule is for TCP and a deny rule for both.  An
+ * error quotes the rule and says how to write it.
+ */
 int rule_parse(struct arena *arena, const char *text, bool deny, struct egress_rule *rule,
 	       struct error *err);
 
-/* Whether it is a host name in lower case, which no resolver would take for an address. */
+/* Returns whether `name` is a lower-case host name that no resolver would take for an address. */
 bool rule_name_is_valid(const char *name);

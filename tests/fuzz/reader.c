@@ -1,6 +1,6 @@
 /*
- * All that reads the workload's bytes.  The first byte picks the job, and the second the size of
- * the pieces in which the stream arrives.
+ * Fuzzes the gateway's parsers.  The first byte of the input picks the enum parse_kind, and the
+ * second is the size of the pieces in which a connection's bytes arrive.
  */
 #include <assert.h>
 #include <string.h>
@@ -20,9 +20,9 @@ void fuzz_one(const char *input, size_t size)
 		return;
 	prepared = prepared || parse_prepare();
 	assert(prepared);
-	request.job = data[0] % 3;
+	request.kind = data[0] % 3;
 	request.state = (struct parse_state){ 0 };
-	size_t piece = data[1] && request.job != PARSE_QUERY ? data[1] : size, arrived = 0;
+	size_t piece = data[1] && request.kind != PARSE_QUERY ? data[1] : size, arrived = 0;
 	data += 2;
 
 	for (size -= 2; size;) {
@@ -31,9 +31,9 @@ void fuzz_one(const char *input, size_t size)
 		parse(&request, arrived, &reply);
 
 		assert(memchr(reply.host, '\0', sizeof reply.host));
-		if (request.job == PARSE_QUERY && reply.outcome == PARSED_ALL)
-			assert(reply.size > NS_HFIXEDSZ && reply.size <= sizeof reply.echo);
-		if (reply.outcome == PARSED_TOO_LITTLE && arrived < size)
+		if (request.kind == PARSE_QUERY && reply.outcome == PARSED_ALL)
+			assert(reply.size > NS_HFIXEDSZ && reply.size <= sizeof reply.response);
+		if (reply.outcome == PARSED_INCOMPLETE && arrived < size)
 			continue;
 		if (reply.outcome != PARSED_PART)
 			break;

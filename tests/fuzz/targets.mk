@@ -5,7 +5,7 @@ TESTED = $(wildcard libocispec/*.c src/json/*.c src/egress/*.c src/plan/*.c src/
 	src/cmd/sbx-runtime/options.c src/kernel/process.c src/protocol/traffic.c src/pool/client.c \
 	src/pool/request.c src/seccomp/bundle.c src/seccomp/cache.c src/seccomp/notify.c \
 	src/state/record.c src/state/reports.c
-READER = $(wildcard src/cmd/sbx-egress/parse*.c)
+PARSERS = src/cmd/sbx-egress/parse.c $(wildcard src/cmd/sbx-egress/parse_*.c)
 GUEST = src/microvm/flow.c src/microvm/link.c src/cmd/sbx-microvm/sessions.c
 HELPERS = tests/fuzz/fuzz.c tests/fuzz/mutate.c tests/unit/bpf.c tests/unit/ceiling.c \
 	tests/unit/fixture.c tests/unit/scenario.c tests/unit/support.c
@@ -16,10 +16,10 @@ LAYERS = $(wildcard $(SBX_BUILD)/lib/*.a)
 LIBS = -Wl,--start-group $(LAYERS) -Wl,--end-group -lseccomp -lyajl -lcap -lselinux -lmd -lresolv
 objects = $(patsubst %.c,$(OUT)/%.o,$(1))
 
-$(call objects,$(TESTED) $(READER) $(GUEST)): CHECKS = -fsanitize=fuzzer-no-link $(SANITIZERS) \
+$(call objects,$(TESTED) $(PARSERS) $(GUEST)): CHECKS = -fsanitize=fuzzer-no-link $(SANITIZERS) \
 	-D__SANITIZE_ADDRESS__
 $(OUT)/guest: $(call objects,$(GUEST))
-$(OUT)/reader: $(call objects,$(READER))
+$(OUT)/reader: $(call objects,$(PARSERS))
 $(OUT)/reader: LIBS += -lssl -lcrypto -lhttp_parser
 $(OUT)/words: LIBS += -Wl,--wrap=file_read_small,--wrap=file_read
 

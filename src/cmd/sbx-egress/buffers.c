@@ -1,103 +1,104 @@
-/*
- * What a stream may queue.  The kernel's buffers are nearly all the memory that we cause, and no
- * cgroup of the container's pays for them.  So a stream begins with small ones, and earns larger
- * ones by its traffic while there are places for them.
- */
+#include "cmd/sbx-egress/buffers.h"
+
 #include <linux/socket.h>
 #include <netinet/tcp.h>
 
-#include "cmd/sbx-egress/stream.h"
+#include "cmd/sbx-egress/sockopt.h"
 
 enum { KIB = 1 << 10, MIB = 1 << 20 };
 
-/* The kernel doubles each size.  Outside, where round trips are long, the largest is its choice. */
+/*
+ * The buffer sizes of each tier, which the kernel doubles.  The large tier has no outside size:
+ * round trips are long there, so the kernel tunes those buffers itself.
+ */
 static const struct {
-	size_t places;
-	unsigned earned_at; /* bytes passed */
+	size_t slots;
+	unsigned min_traffic; /* bytes forwarded, in both directions together */
 	int inside, outside;
-} grades[GRADES] = {
-	[GRADE_SMALL] = { .inside = 8 * KIB, .outside = 8 * KIB },
-	[GRADE_MEDIUM] = { 96, 8 * KIB, 32 * KIB, 64 * KIB },
-	[GRADE_LARGE] = { 8, MIB, MIB },
+} tiers[TIERS] = {
+	[TIER_SMALL] = { .inside = 8 * KIB, .outside = 8 * KIB },
+	[TIER_MEDIUM] = { 96, 8 * KIB, 32 * KIB, 64 * KIB },
+	[TIER_LARGE] = { 8, MIB, MIB },
 };
 
-enum { GROWS_UNTIL = 4 * MIB, MOST_UNSENT = MIB };
+enum { MAX_RECEIVE_BUFFER = 4 * MIB, MAX_UNSENT = MIB };
 
-static size_t taken[GRADES];
+static size_t slots_used[TIERS];
 
-/* The window's bound does not follow the buffer by itself. */
-static void set_receiving(int fd, int bytes)
+/* Sets the receive buffer and the window clamp, which does not follow the buffer by itself. */
+static void set_receive_buffer(int fd, int bytes)
 {
 	socket_set(fd, SOL_SOCKET, SO_RCVBUF, bytes);
 	socket_set(fd, IPPROTO_TCP, TCP_WINDOW_CLAMP, 2 * bytes);
 }
 
-static void set_both(int fd, int bytes)
+static void set_both_buffers(int fd, int bytes)
 {
-	set_receiving(fd, bytes);
+	set_receive_buffer(fd, bytes);
 	socket_set(fd, SOL_SOCKET, SO_SNDBUF, bytes);
 }
 
-void buffers_offer_little(int fd)
+void buffers_before_handshake(int fd)
 {
-	socket_set(fd, SOL_SOCKET, SO_RCVBUF, grades[GRADE_SMALL].outside);
+	socket_set(fd, SOL_SOCKET, SO_RCVBUF, tiers[TIER_SMALL].outside);
 	socket_set(fd, SOL_SOCKET, SO_BUF_LOCK, 0);
 }
 
-void buffers_size(const struct stream *s, int fd)
+void buffers_apply_tier(const struct connection *c, int fd)
 {
-	int bytes = fd == s->inside_fd ? grades[s->grade].inside : grades[s->grade].outside;
+	int bytes = fd == c->inside_fd ? tiers[c->tier].inside : tiers[c->tier].outside;
 
 	if (bytes) {
-		set_both(fd, bytes);
+		set_both_buffers(fd, bytes);
 		return;
 	}
 	socket_set(fd, SOL_SOCKET, SO_BUF_LOCK, 0);
-	socket_set(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MOST_UNSENT);
+	socket_set(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_UNSENT);
 }
 
-void buffers_hold_head(const struct stream *s)
+void buffers_fit_head(const struct connection *c)
 {
-	if (s->grade == GRADE_SMALL)
-		set_receiving(s->inside_fd, grades[GRADE_MEDIUM].inside);
+	if (c->tier == TIER_SMALL)
+		set_receive_buffer(c->inside_fd, tiers[TIER_MEDIUM].inside);
 }
 
-size_t buffers_portion(const struct stream *s)
+size_t buffers_chunk_size(const struct connection *c)
 {
-	return 2 * (size_t)grades[s->grade].inside;
+	return 2 * (size_t)tiers[c->tier].inside;
 }
 
+/* Turns off the kernel's tuning of a receive buffer that has reached MAX_RECEIVE_BUFFER. */
 static void stop_growth(int fd)
 {
 	int bytes = 0;
 
 	getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &bytes, &(socklen_t){ sizeof bytes });
-	if (bytes >= GROWS_UNTIL)
+	if (bytes >= MAX_RECEIVE_BUFFER)
 		socket_set(fd, SOL_SOCKET, SO_BUF_LOCK, SOCK_RCVBUF_LOCK);
 }
 
-void buffers_review(struct stream *s)
+void buffers_promote(struct connection *c)
 {
-	if (s->grade == GRADE_LARGE)
-		stop_growth(s->outside_fd);
-	for (enum grade grade = GRADE_LARGE; grade > s->grade; grade--) {
-		if (s->up.passed + s->down.passed < grades[grade].earned_at ||
-		    taken[grade] == grades[grade].places)
+	if (c->tier == TIER_LARGE)
+		stop_growth(c->outside_fd);
+	for (enum tier tier = TIER_LARGE; tier > c->tier; tier--) {
+		if (c->up.forwarded + c->down.forwarded < tiers[tier].min_traffic ||
+		    slots_used[tier] == tiers[tier].slots)
 			continue;
-		buffers_release(s);
-		taken[grade]++;
-		s->grade = grade;
-		buffers_size(s, s->inside_fd);
-		buffers_size(s, s->outside_fd);
+		buffers_release(c);
+		slots_used[tier]++;
+		c->tier = tier;
+		buffers_apply_tier(c, c->inside_fd);
+		buffers_apply_tier(c, c->outside_fd);
 	}
 }
 
-void buffers_take_rest(const struct stream *s)
+void buffers_before_exit(const struct connection *c)
 {
-	socket_set(s->outside_fd, SOL_SOCKET, SO_SNDBUF, MOST_UNSENT);
+	socket_set(c->outside_fd, SOL_SOCKET, SO_SNDBUF, MAX_UNSENT);
 }
 
-void buffers_release(const struct stream *s)
+void buffers_release(const struct connection *c)
 {
-	taken[s->grade] -= s->grade != GRADE_SMALL;
+	slots_used[c->tier] -= c->tier != TIER_SMALL;
 }

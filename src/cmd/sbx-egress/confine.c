@@ -1,16 +1,16 @@
-/* Giving up privilege, before the first byte of the workload's arrives. */
+#include "cmd/sbx-egress/confine.h"
+
 #include <grp.h>
 #include <seccomp.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "cmd/sbx-egress/gateway.h"
+#include "base/arena.h"
 #include "kernel/fds.h"
 
 enum { NOBODY = 65534 };
 
-/* Without root we stay the caller, and in a user namespace that maps no such user, its root. */
 int confine_user(struct error *err)
 {
 	if (geteuid() == 0 &&
@@ -28,7 +28,7 @@ int confine_user(struct error *err)
 	return 0;
 }
 
-int confine_reader(int fd, struct error *err)
+int confine_parser(int fd, struct error *err)
 {
 	static const int calls[] = {
 		SCMP_SYS(read),      SCMP_SYS(write),         SCMP_SYS(brk),
@@ -47,5 +47,5 @@ int confine_reader(int fd, struct error *err)
 	result = result ?: seccomp_load(filter);
 	seccomp_release(filter);
 	errno = -result;
-	return result < 0 ? error_sys(err, "confine the reader") : 0;
+	return result < 0 ? error_sys(err, "confine the parser") : 0;
 }

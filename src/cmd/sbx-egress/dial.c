@@ -1,76 +1,79 @@
-/* The outside end of a stream: to each vetted address in turn, or through the proxy. */
+#include "cmd/sbx-egress/dial.h"
+
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "cmd/sbx-egress/stream.h"
+#include "cmd/sbx-egress/buffers.h"
+#include "cmd/sbx-egress/endpoint.h"
+#include "cmd/sbx-egress/gateway.h"
+#include "cmd/sbx-egress/sockopt.h"
 
-enum { NEXT_ADDRESS_S = 3, GIVE_UP_S = 30, MAX_PROXY_REPLY = 4096 };
+/* An address gets the short timeout if there is another to try, and otherwise the final one. */
+enum { ADDRESS_TIMEOUT_S = 3, FINAL_TIMEOUT_S = 30, MAX_PROXY_REPLY = 4096 };
 
-void dial_hang_up(struct stream *s)
+void dial_close(struct connection *c)
 {
-	if (s->outside)
-		event_free(s->outside);
-	s->outside = NULL;
-	fd_drop(&s->outside_fd);
+	if (c->outside)
+		event_free(c->outside);
+	c->outside = NULL;
+	fd_drop(&c->outside_fd);
 }
 
-static enum step try_next(struct stream *s)
+static enum step connect_next_address(struct connection *c)
 {
-	const struct gateway *g = s->gateway;
-	const struct addresses *addresses = s->route.proxied ? &g->proxy : &s->route.addresses;
-	uint16_t port = s->route.proxied ? g->rules.proxy_port : s->route.service.port;
+	const struct gateway *g = c->gateway;
+	const struct addresses *addresses = c->route.proxied ? &g->proxy : &c->route.addresses;
+	uint16_t port = c->route.proxied ? g->rules.proxy_port : c->route.service.port;
 
-	dial_hang_up(s);
-	while (s->outside_fd < 0 && s->attempts < addresses->count)
-		s->outside_fd = endpoint_connect(
-			(struct endpoint){ addresses->items[s->attempts++], port }, SOCK_STREAM);
-	if (s->outside_fd < 0)
+	dial_close(c);
+	while (c->outside_fd < 0 && c->attempts < addresses->count)
+		c->outside_fd = endpoint_connect(
+			(struct endpoint){ addresses->items[c->attempts++], port }, SOCK_STREAM);
+	if (c->outside_fd < 0)
 		return STEP_FAILED;
 
-	socket_set(s->outside_fd, IPPROTO_TCP, TCP_NODELAY, 1);
-	socket_set(s->outside_fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-	buffers_size(s, s->outside_fd);
-	s->outside = gateway_watch(s->gateway, s->outside_fd, EV_READ | EV_WRITE | EV_ET,
-				   stream_on_event, s);
-	event_add(s->deadline,
-		  &(struct timeval){ s->attempts < addresses->count ? NEXT_ADDRESS_S : GIVE_UP_S });
-	s->phase = STREAM_CONNECTING;
-	return STEP_MOVED;
+	socket_set(c->outside_fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	socket_set(c->outside_fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+	buffers_apply_tier(c, c->outside_fd);
+	event_add(c->timer, &(struct timeval){ c->attempts < addresses->count ? ADDRESS_TIMEOUT_S :
+										FINAL_TIMEOUT_S });
+	c->phase = PHASE_CONNECTING;
+	return STEP_PROGRESS;
 }
 
-static enum step open_up(struct stream *s)
+static enum step mark_open(struct connection *c)
 {
-	event_del(s->deadline);
-	s->phase = STREAM_OPEN;
-	return STEP_MOVED;
+	event_del(c->timer);
+	c->phase = PHASE_OPEN;
+	return STEP_PROGRESS;
 }
 
-static enum step ask_proxy(struct stream *s)
+static enum step send_proxy_request(struct connection *c)
 {
 	char address[ADDRESS_TEXT_SIZE], target[RULE_MAX_NAME + 16],
 		request[2 * sizeof target + 64];
-	const char *host = s->route.addresses.count ?
-				   address_text(s->route.addresses.items, address) :
-				   s->route.host;
+	const char *host = c->route.addresses.count ?
+				   address_text(c->route.addresses.items, address) :
+				   c->route.host;
 	bool v6 = strchr(host, ':');
 
 	snprintf(target, sizeof target, "%s%s%s:%u", v6 ? "[" : "", host, v6 ? "]" : "",
-		 s->route.service.port);
+		 c->route.service.port);
 	int size = snprintf(request, sizeof request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n\r\n",
 			    target, target);
-	event_add(s->deadline, &(struct timeval){ GIVE_UP_S });
-	s->phase = STREAM_TUNNELING;
-	return send(s->outside_fd, request, (size_t)size, 0) == size ? STEP_MOVED : STEP_FAILED;
+	event_add(c->timer, &(struct timeval){ FINAL_TIMEOUT_S });
+	c->phase = PHASE_TUNNELING;
+	return send(c->outside_fd, request, (size_t)size, 0) == size ? STEP_PROGRESS : STEP_FAILED;
 }
 
-/* What follows the reply's head is the server's, and stays in the socket. */
-static enum step hear_proxy(struct stream *s)
+/* Reads the head of the proxy's reply.  Bytes after it are the server's, and stay in the socket. */
+static enum step read_proxy_reply(struct connection *c)
 {
 	char reply[MAX_PROXY_REPLY + 1] = "";
-	ssize_t got = recv(s->outside_fd, reply, MAX_PROXY_REPLY, MSG_PEEK);
+	ssize_t got = recv(c->outside_fd, reply, MAX_PROXY_REPLY, MSG_PEEK);
 	const char *end = strstr(reply, "\r\n\r\n");
 
 	if (!end)
@@ -78,22 +81,22 @@ static enum step hear_proxy(struct stream *s)
 			       STEP_BLOCKED :
 			       STEP_FAILED;
 	if ((!text_starts(reply, "HTTP/1.1 2") && !text_starts(reply, "HTTP/1.0 2")) ||
-	    recv(s->outside_fd, reply, (size_t)(end + 4 - reply), 0) < 0)
+	    recv(c->outside_fd, reply, (size_t)(end + 4 - reply), 0) < 0)
 		return STEP_FAILED;
-	return open_up(s);
+	return mark_open(c);
 }
 
-enum step dial_step(struct stream *s, bool timed_out)
+enum step dial_step(struct connection *c, bool timed_out)
 {
-	struct pollfd state = { s->outside_fd, POLLOUT };
+	struct pollfd state = { c->outside_fd, POLLOUT };
 
-	if (s->phase == STREAM_TUNNELING)
-		return timed_out ? STEP_FAILED : hear_proxy(s);
-	if (s->phase == STREAM_WAITING || timed_out)
-		return try_next(s);
+	if (c->phase == PHASE_TUNNELING)
+		return timed_out ? STEP_FAILED : read_proxy_reply(c);
+	if (c->phase == PHASE_WAITING || timed_out)
+		return connect_next_address(c);
 	if (poll(&state, 1, 0) <= 0)
 		return STEP_BLOCKED;
 	if (state.revents & POLLERR)
-		return try_next(s);
-	return s->route.proxied ? ask_proxy(s) : open_up(s);
+		return connect_next_address(c);
+	return c->route.proxied ? send_proxy_request(c) : mark_open(c);
 }

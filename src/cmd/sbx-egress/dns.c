@@ -1,8 +1,6 @@
-/*
- * Answers on port 53 of every address inside, so any resolv.conf will do.  No query is passed on.
- * An allowed name has one IPv4 address and no other record, so no HTTPS record can offer ECH or
- * QUIC.  Any other name does not exist.
- */
+#include "cmd/sbx-egress/dns.h"
+
+#include <arpa/nameser.h>
 #include <arpa/nameser_compat.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,24 +8,31 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cmd/sbx-egress/endpoint.h"
 #include "cmd/sbx-egress/gateway.h"
+#include "cmd/sbx-egress/names.h"
+#include "cmd/sbx-egress/parser.h"
+#include "cmd/sbx-egress/route.h"
 
-enum { TTL_S = 30, MAX_QUERY = 1232, MAX_CLIENTS = 64, CLIENT_TIMEOUT_S = 30, LENGTH = 2 };
+/* Over TCP, each DNS message is preceded by its length in LENGTH_BYTES bytes. */
+enum { TTL_S = 30, MAX_QUERY = 1232, MAX_CLIENTS = 64, CLIENT_TIMEOUT_S = 30, LENGTH_BYTES = 2 };
 
+/* A query that waits for its response. */
 struct query {
 	struct datagram_peer peer;
-	bool framed; /* the descriptor is a stream, and the query's own */
+	bool over_tcp; /* peer.fd is then a duplicate that this query must close */
 	struct parse_reply parsed;
 };
 
+/* A TCP client, and the part of its next query that has arrived. */
 struct client {
 	struct gateway *gateway;
 	struct event *event;
 	size_t size;
-	uint8_t bytes[LENGTH + MAX_QUERY];
+	uint8_t bytes[LENGTH_BYTES + MAX_QUERY];
 };
 
-static size_t clients;
+static size_t client_count;
 
 void dns_read_search_domains(struct gateway *g, const char *path)
 {
@@ -48,7 +53,10 @@ void dns_read_search_domains(struct gateway *g, const char *path)
 	}
 }
 
-/* In a pod, each lookup of an allowed name begins with a few such, which are not worth a report. */
+/*
+ * Returns whether `name` is an allowed name with a search domain appended.  In a Kubernetes pod,
+ * each lookup starts with a few such queries, and their refusals are not worth reporting.
+ */
 static bool is_search_for_allowed(const struct gateway *g, const char *name)
 {
 	size_t length = strlen(name);
@@ -68,102 +76,108 @@ static bool is_search_for_allowed(const struct gateway *g, const char *name)
 	return false;
 }
 
-static void answer(void *context, int rcode, const struct address *stand_in)
+/* Sends the response to the struct query in `context`, and frees the query.  A names_callback. */
+static void send_response(void *context, int rcode, const struct address *fake_address)
 {
+	/*
+	 * An A record up to its address: a pointer to the question's name, type, class, TTL, size.
+	 */
 	static const uint8_t record[] = {
 		NS_CMPRSFLGS, NS_HFIXEDSZ, 0, ns_t_a, 0, ns_c_in, 0, 0, 0, TTL_S, 0, NS_INADDRSZ
 	};
 	AUTO_FREE struct query *query = context;
-	uint8_t frame[LENGTH + sizeof query->parsed.echo + sizeof record + NS_INADDRSZ];
-	uint8_t *message = frame + LENGTH;
-	uint8_t *end = mempcpy(message, query->parsed.echo, query->parsed.size);
+	uint8_t frame[LENGTH_BYTES + sizeof query->parsed.response + sizeof record + NS_INADDRSZ];
+	uint8_t *message = frame + LENGTH_BYTES;
+	uint8_t *end = mempcpy(message, query->parsed.response, query->parsed.size);
 	HEADER header;
 
 	memcpy(&header, message, NS_HFIXEDSZ);
 	header.rcode = (unsigned)rcode & 0xf;
-	header.ancount = htons(stand_in != NULL);
+	header.ancount = htons(fake_address != NULL);
 	memcpy(message, &header, NS_HFIXEDSZ);
-	if (stand_in)
-		end = mempcpy(mempcpy(end, record, sizeof record), address_raw(stand_in),
+	if (fake_address)
+		end = mempcpy(mempcpy(end, record, sizeof record), address_raw(fake_address),
 			      NS_INADDRSZ);
 
 	size_t size = (size_t)(end - message);
-	if (!query->framed) {
-		datagrams_reply(&query->peer, message, size);
+	if (!query->over_tcp) {
+		endpoint_reply(&query->peer, message, size);
 		return;
 	}
 	ns_put16((unsigned)size, frame);
-	send(query->peer.fd, frame, LENGTH + size, 0);
+	send(query->peer.fd, frame, LENGTH_BYTES + size, 0);
 	close(query->peer.fd);
 }
 
-static void serve(struct gateway *g, const struct datagram_peer *peer, bool framed,
-		  const void *bytes, size_t size)
+static void serve_query(struct gateway *g, const struct datagram_peer *peer, bool over_tcp,
+			const void *bytes, size_t size)
 {
 	static struct parse_request request = { PARSE_QUERY };
-	struct query query = { *peer, framed };
+	struct query query = { *peer, over_tcp };
 	struct route route = { { 0, PORT_DNS } };
 	bool listed;
 
 	if (size > MAX_QUERY)
 		return;
 	memcpy(request.bytes, bytes, size);
-	reader_ask(g, &request, size, &query.parsed);
-	if (query.parsed.outcome != PARSED_ALL || (framed && (query.peer.fd = dup(peer->fd)) < 0))
+	parser_call(g, &request, size, &query.parsed);
+	if (query.parsed.outcome != PARSED_ALL || (over_tcp && (query.peer.fd = dup(peer->fd)) < 0))
 		return;
 
-	void *kept = memcpy(gateway_allocate(sizeof query), &query, sizeof query);
+	void *pending = memcpy(gateway_allocate(sizeof query), &query, sizeof query);
 	const char *name = query.parsed.host;
 	enum decision decision =
 		egress_decide_name(&g->rules, name, (struct service){ 0 }, &listed);
 	if (decision == DECISION_ALLOWED && query.parsed.wants_address) {
-		names_resolve(g, name, answer, kept);
+		names_resolve(g, name, send_response, pending);
 		return;
 	}
 	snprintf(route.host, sizeof route.host, "%.*s", RULE_MAX_NAME, name);
 	if (decision && !is_search_for_allowed(g, name))
 		route_report(&route, decision, 0, 0);
-	answer(kept, decision ? ns_r_nxdomain : ns_r_noerror, NULL);
+	send_response(pending, decision ? ns_r_nxdomain : ns_r_noerror, NULL);
 }
 
 void dns_serve_datagram(struct gateway *g, const struct datagram_peer *peer, const void *bytes,
 			size_t size)
 {
-	serve(g, peer, false, bytes, size);
+	serve_query(g, peer, false, bytes, size);
 }
 
 static void on_client(int fd, short what, void *context)
 {
 	struct client *client = context;
-	size_t wanted = LENGTH + (client->size < LENGTH ? 0 : ns_get16(client->bytes));
-	ssize_t got = what & EV_READ && wanted > client->size && wanted <= sizeof client->bytes ?
-			      recv(fd, client->bytes + client->size, wanted - client->size, 0) :
-			      0;
+	size_t frame_size =
+		LENGTH_BYTES + (client->size < LENGTH_BYTES ? 0 : ns_get16(client->bytes));
+	ssize_t got =
+		what & EV_READ && frame_size > client->size && frame_size <= sizeof client->bytes ?
+			recv(fd, client->bytes + client->size, frame_size - client->size, 0) :
+			0;
 
 	if (got <= 0) {
 		event_free(client->event);
 		free(client);
 		close(fd);
-		clients--;
+		client_count--;
 		return;
 	}
 	client->size += (size_t)got;
-	if (client->size == wanted && wanted > LENGTH) {
-		serve(client->gateway, &(struct datagram_peer){ fd }, true, client->bytes + LENGTH,
-		      wanted - LENGTH);
+	if (client->size == frame_size && frame_size > LENGTH_BYTES) {
+		serve_query(client->gateway, &(struct datagram_peer){ fd }, true,
+			    client->bytes + LENGTH_BYTES, frame_size - LENGTH_BYTES);
 		client->size = 0;
 	}
 }
 
-void dns_serve_stream(struct gateway *g, int fd)
+void dns_serve_connection(struct gateway *g, int fd)
 {
-	if (clients == MAX_CLIENTS) {
+	if (client_count == MAX_CLIENTS) {
 		close(fd);
 		return;
 	}
 	struct client *client = gateway_allocate(sizeof *client);
 
-	clients++;
+	client_count++;
 	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 0 }, sizeof(struct linger));
 	client->gateway = g;
 	client->event = gateway_watch(g, fd, EV_READ, on_client, client);

@@ -1,8 +1,9 @@
-/* Socket addresses of either family. */
+#include "cmd/sbx-egress/endpoint.h"
+
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "cmd/sbx-egress/gateway.h"
+#include "cmd/sbx-egress/buffers.h"
 
 struct endpoint endpoint_from(const void *socket_address)
 {
@@ -37,13 +38,35 @@ int endpoint_connect(struct endpoint endpoint, int type)
 	if (fd < 0)
 		return -1;
 	if (type == SOCK_STREAM)
-		buffers_offer_little(fd);
+		buffers_before_handshake(fd);
 	if (connect(fd, &to.any, sizeof to) < 0 && errno != EINPROGRESS)
 		return -1;
 	return fd_take(&fd);
 }
 
-bool socket_set(int fd, int level, int option, int value)
+void endpoint_reply(const struct datagram_peer *peer, const void *bytes, size_t size)
 {
-	return setsockopt(fd, level, option, &value, sizeof value) == 0;
+	union socket_address to = endpoint_to(peer->client), from = endpoint_to(peer->destination);
+	struct in_pktinfo v4 = { .ipi_spec_dst = from.v4.sin_addr };
+	struct in6_pktinfo v6 = { from.v6.sin6_addr };
+	bool is_v4 = to.any.sa_family == AF_INET;
+	size_t length = is_v4 ? sizeof v4 : sizeof v6;
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof v6)];
+	} control = { .bytes = { 0 } };
+	struct iovec part = { (void *)bytes, size };
+
+	control.header.cmsg_len = CMSG_LEN(length);
+	control.header.cmsg_level = is_v4 ? IPPROTO_IP : IPPROTO_IPV6;
+	control.header.cmsg_type = is_v4 ? IP_PKTINFO : IPV6_PKTINFO;
+	memcpy(CMSG_DATA(&control.header), is_v4 ? (void *)&v4 : &v6, length);
+	sendmsg(peer->fd,
+		&(struct msghdr){ .msg_name = &to,
+				  .msg_namelen = sizeof to,
+				  .msg_iov = &part,
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = CMSG_SPACE(length) },
+		0);
 }

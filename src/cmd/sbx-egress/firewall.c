@@ -1,8 +1,5 @@
-/*
- * The rules as the kernel enforces them.  It lets a connection reach the gateway only if its
- * address and port may be allowed, and refuses the rest at once.  The gateway then judges again,
- * with what only it knows: which name an address stands for, and which addresses are the host's.
- */
+#include "cmd/sbx-egress/firewall.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -17,6 +14,7 @@ static const char *prefix_match(struct arena *arena, const struct prefix *prefix
 			    address_text(&prefix->first, text), prefix_length(prefix));
 }
 
+/* Writes one nftables rule for each port range of `rule`.  `match` selects the destination. */
 static void put_rule(FILE *out, const struct egress_rule *rule, const char *match)
 {
 	const char *protocols = rule->tcp && rule->udp ? "{ tcp, udp }" : rule->tcp ? "tcp" : "udp";
@@ -28,7 +26,11 @@ static void put_rule(FILE *out, const struct egress_rule *rule, const char *matc
 				rule->deny ? "refuse" : "pass");
 }
 
-static void put_chain(FILE *out, struct arena *arena, const struct egress_rules *rules, bool named)
+/*
+ * Writes the rules for fake addresses if `named`, and otherwise those for real addresses.  The
+ * kernel cannot tell names apart, so a fake address passes on every port that any name may use.
+ */
+static void put_rules(FILE *out, struct arena *arena, const struct egress_rules *rules, bool named)
 {
 	LIST_EACH(rule, rules->list) {
 		if (named && !rule->deny && rule->kind != RULE_PREFIX)
@@ -38,7 +40,8 @@ static void put_chain(FILE *out, struct arena *arena, const struct egress_rules 
 	}
 }
 
-static void put_public(FILE *out, struct arena *arena, const struct egress_rules *rules)
+/* Refuses the private ranges, then writes the "public" rules for all remaining addresses. */
+static void put_public_rules(FILE *out, struct arena *arena, const struct egress_rules *rules)
 {
 	for (const char *const *range = address_private_ranges; *range; range++) {
 		struct prefix prefix;
@@ -66,7 +69,7 @@ const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 		"  meta l4proto tcp reject with tcp reset\n"
 		"  reject\n"
 		"}\n"
-		/* With no gateway there is no socket, and none of these matches. */
+		/* If the gateway is dead, tproxy finds no socket, and the packet is refused. */
 		"chain pass {\n"
 		"  meta l4proto tcp tproxy ip to " INSIDE_V4 ":%d accept\n"
 		"  meta l4proto tcp tproxy ip6 to [" INSIDE_V6 "]:%d accept\n"
@@ -76,7 +79,7 @@ const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 		"}\n"
 		"chain names {\n",
 		REFUSAL_GROUP, LISTEN_PORT, LISTEN_PORT);
-	put_chain(out, arena, rules, true);
+	put_rules(out, arena, rules, true);
 	fputs("  goto refuse\n"
 	      "}\n"
 	      "chain outward {\n"
@@ -85,14 +88,14 @@ const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 	      "  icmp type echo-request goto refuse\n"
 	      "  icmpv6 type echo-request goto refuse\n"
 	      "  meta l4proto != { tcp, udp } drop\n"
-	      "  ip daddr " STAND_IN_RANGE " goto names\n",
+	      "  ip daddr " FAKE_ADDRESS_RANGE " goto names\n",
 	      out);
-	put_chain(out, arena, rules, false);
-	put_public(out, arena, rules);
+	put_rules(out, arena, rules, false);
+	put_public_rules(out, arena, rules);
 	fprintf(out,
 		"  goto refuse\n"
 		"}\n"
-		/* Past its first packet, a connection finds its socket by itself. */
+		/* Only a SYN needs redirecting: later packets match the established socket. */
 		"chain sort {\n"
 		"  type filter hook prerouting priority mangle\n"
 		"  tcp flags & (syn | ack) != syn accept\n"

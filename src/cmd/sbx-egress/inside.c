@@ -1,7 +1,5 @@
-/*
- * Wiring the sealed namespace.  A child does it and hands the sockets out, since without root
- * there is no way back from in there.
- */
+#include "cmd/sbx-egress/inside.h"
+
 #include <linux/nsfs.h>
 #include <netinet/tcp.h>
 #include <nftables/libnftables.h>
@@ -10,23 +8,32 @@
 #include <sys/ioctl.h>
 
 #include "base/cleanup.h"
+#include "cmd/sbx-egress/buffers.h"
+#include "cmd/sbx-egress/endpoint.h"
+#include "cmd/sbx-egress/firewall.h"
 #include "cmd/sbx-egress/gateway.h"
+#include "cmd/sbx-egress/refusals.h"
+#include "cmd/sbx-egress/rtnetlink.h"
+#include "cmd/sbx-egress/sockopt.h"
+#include "cmd/sbx-egress/tcp.h"
+#include "cmd/sbx-egress/udp.h"
 #include "kernel/unixsock.h"
 
-enum role { ROLE_DONE, ROLE_FAILED, ROLE_STREAMS, ROLE_DATAGRAMS, ROLE_REFUSALS };
+/* What a message from the child process means: the end of set-up, or which socket it carries. */
+enum role { ROLE_DONE, ROLE_FAILED, ROLE_TCP, ROLE_UDP, ROLE_REFUSALS };
 
-struct handover {
+struct setup_message {
 	enum role role;
 	struct error error;
 };
 
-static int hand_out(int channel_fd, enum role role, int fd, struct error *err)
+static int send_socket(int channel_fd, enum role role, int fd, struct error *err)
 {
-	return unixsock_send(channel_fd, &(struct handover){ role }, sizeof(struct handover), fd,
-			     err);
+	return unixsock_send(channel_fd, &(struct setup_message){ role },
+			     sizeof(struct setup_message), fd, err);
 }
 
-static int enter(struct error *err)
+static int enter_sealed_network(struct error *err)
 {
 	if (setns(GATEWAY_NETWORK_FD, CLONE_NEWNET) == 0)
 		return 0;
@@ -41,54 +48,61 @@ static int enter(struct error *err)
 static bool prepare_socket(int fd, bool v4, int type)
 {
 	int level = v4 ? IPPROTO_IP : IPPROTO_IPV6;
-	/* Closing it resets a connection, so one that is cut short never looks whole. */
+	/* close() sends a reset, so that a connection that is cut short never looks complete. */
 	struct linger abortive = { .l_onoff = 1 };
 
-	/* Or a connection to some port elsewhere would keep a server inside from that port. */
+	/*
+	 * Without SO_REUSEADDR, a connection to port N of another host would keep a server inside
+	 * from binding port N.
+	 */
 	if (!socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1) ||
 	    !socket_set(fd, level, v4 ? IP_TRANSPARENT : IPV6_TRANSPARENT, 1))
 		return false;
 	if (type == SOCK_DGRAM)
 		return socket_set(fd, level, v4 ? IP_RECVORIGDSTADDR : IPV6_RECVORIGDSTADDR, 1);
 	setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, INSIDE_CONGESTION, strlen(INSIDE_CONGESTION));
-	buffers_offer_little(fd);
-	/* Urgent data stays in line, so that the reader sees all that will be passed on. */
+	buffers_before_handshake(fd);
+	/* Keep urgent data inline, so that the parser sees every byte that is forwarded. */
 	return socket_set(fd, SOL_SOCKET, SO_OOBINLINE, 1) &&
 	       socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1) &&
 	       setsockopt(fd, SOL_SOCKET, SO_LINGER, &abortive, sizeof abortive) == 0;
 }
 
-static int open_socket(int channel_fd, struct endpoint place, int type, struct error *err)
+static int open_socket(int channel_fd, struct endpoint local, int type, struct error *err)
 {
-	union socket_address address = endpoint_to(place);
+	union socket_address address = endpoint_to(local);
 
 	AUTO_FD int fd = socket(address.any.sa_family, type | SOCK_NONBLOCK, 0);
 	if (fd < 0 || !prepare_socket(fd, address.any.sa_family == AF_INET, type) ||
 	    bind(fd, &address.any, sizeof address) < 0 ||
-	    (type == SOCK_STREAM && listen(fd, MAX_STREAMS) < 0))
-		return error_sys(err, "listen on port %u", place.port);
-	return hand_out(channel_fd, type == SOCK_STREAM ? ROLE_STREAMS : ROLE_DATAGRAMS, fd, err);
+	    (type == SOCK_STREAM && listen(fd, MAX_CONNECTIONS) < 0))
+		return error_sys(err, "listen on port %u", local.port);
+	return send_socket(channel_fd, type == SOCK_STREAM ? ROLE_TCP : ROLE_UDP, fd, err);
 }
 
+/* Adds the route and opens the sockets for the family of `text`, INSIDE_V4 or INSIDE_V6. */
 static int open_family(const struct gateway *g, int channel_fd, const char *text, struct error *err)
 {
 	struct prefix own;
 
 	prefix_parse(text, &own);
-	int result = rtnetlink_claim_all(&own.first, err);
+	int result = rtnetlink_make_all_local(&own.first, err);
 	if (address_family(&own.first) == AF_INET6 && (result == -EACCES || result == -EOPNOTSUPP))
-		return 0; /* IPv6 is switched off there, or in the kernel */
+		return 0; /* IPv6 is disabled in the namespace or in the kernel */
 	TRY(result);
 
 	TRY(open_socket(channel_fd, (struct endpoint){ own.first, LISTEN_PORT }, SOCK_STREAM, err));
-	/* One for each port, since replies must come from it. */
+	/* UDP needs a socket for each port, because replies must come from that port. */
 	LIST_EACH(port, g->rules.udp_ports)
 		TRY(open_socket(channel_fd, (struct endpoint){ own.first, *port }, SOCK_DGRAM,
 				err));
 	return open_socket(channel_fd, (struct endpoint){ own.first, PORT_DNS }, SOCK_DGRAM, err);
 }
 
-/* The context is left to our exit, since closing its socket waits for the kernel. */
+/*
+ * Loads the nftables rules.  The nft context is not freed, because closing its socket waits for the
+ * kernel, and this child process is about to exit.
+ */
 static int load_firewall(struct gateway *g, struct error *err)
 {
 	struct nft_ctx *nft = nft_ctx_new(NFT_CTX_DEFAULT);
@@ -105,9 +119,9 @@ static int load_firewall(struct gateway *g, struct error *err)
 			 (int)strcspn(text, "\n"), text);
 }
 
-static int wire(struct gateway *g, int channel_fd, struct error *err)
+static int set_up_network(struct gateway *g, int channel_fd, struct error *err)
 {
-	TRY(enter(err));
+	TRY(enter_sealed_network(err));
 	rtnetlink_enlarge_packets();
 	TRY(open_family(g, channel_fd, INSIDE_V4, err));
 	TRY(open_family(g, channel_fd, INSIDE_V6, err));
@@ -115,18 +129,18 @@ static int wire(struct gateway *g, int channel_fd, struct error *err)
 	AUTO_FD int refusals_fd = refusals_open(err);
 	if (refusals_fd < 0)
 		return refusals_fd;
-	TRY(hand_out(channel_fd, ROLE_REFUSALS, refusals_fd, err));
+	TRY(send_socket(channel_fd, ROLE_REFUSALS, refusals_fd, err));
 	return load_firewall(g, err);
 }
 
-static int collect(struct gateway *g, int channel_fd, struct error *err)
+static int receive_sockets(struct gateway *g, int channel_fd, struct error *err)
 {
-	static const event_callback_fn servers[] = { [ROLE_STREAMS] = streams_accept,
-						     [ROLE_DATAGRAMS] = datagrams_read,
-						     [ROLE_REFUSALS] = refusals_read };
+	static const event_callback_fn handlers[] = {
+		[ROLE_TCP] = tcp_accept, [ROLE_UDP] = udp_receive, [ROLE_REFUSALS] = refusals_read
+	};
 
 	for (;;) {
-		struct handover message;
+		struct setup_message message;
 		int fd;
 
 		if (unixsock_receive(channel_fd, &message, sizeof message, &fd, err) <= 0)
@@ -139,7 +153,7 @@ static int collect(struct gateway *g, int channel_fd, struct error *err)
 		}
 		if (message.role == ROLE_REFUSALS)
 			g->refusals_fd = fd;
-		gateway_watch(g, fd, EV_READ, servers[message.role], g);
+		gateway_watch(g, fd, EV_READ, handlers[message.role], g);
 	}
 }
 
@@ -151,17 +165,17 @@ int inside_open(struct gateway *g, struct error *err)
 		return error_sys(err, "make a socket pair");
 	pid_t pid = fork();
 	if (pid == 0) {
-		struct handover last = { ROLE_DONE };
+		struct setup_message last = { ROLE_DONE };
 
-		if (wire(g, ends[1], err) < 0)
-			last = (struct handover){ ROLE_FAILED, *err };
+		if (set_up_network(g, ends[1], err) < 0)
+			last = (struct setup_message){ ROLE_FAILED, *err };
 		unixsock_send(ends[1], &last, sizeof last, -1, err);
 		_exit(0);
 	}
 
 	int result = pid < 0 ? error_sys(err, "start a process") : 0;
 	close(ends[1]);
-	result = result ?: collect(g, ends[0], err);
+	result = result ?: receive_sockets(g, ends[0], err);
 	close(ends[0]);
 	close(GATEWAY_NETWORK_FD);
 	return result;

@@ -1,7 +1,6 @@
-/*
- * Allowed names: resolved as the host would, and each given an address that stands for it inside.
- * The workload never learns or picks the real one, so it cannot be swapped after it was vetted.
- */
+#include "cmd/sbx-egress/names.h"
+
+#include <arpa/nameser.h>
 #include <fcntl.h>
 #include <netdb.h>
 #include <pthread.h>
@@ -10,35 +9,41 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cmd/sbx-egress/endpoint.h"
 #include "cmd/sbx-egress/gateway.h"
 
-enum { MAX_NAMES = 4096, MAX_LOOKUPS = 256, FRESH_MS = 30000, STACK_BYTES = 512 << 10 };
+enum { MAX_NAMES = 4096, MAX_LOOKUPS = 256, CACHE_MS = 30000, STACK_BYTES = 512 << 10 };
 
-/* The last two bytes of the address are 1 to this.  A name that is pushed out loses its own. */
+/*
+ * A name's serial number, 1 to LAST_SERIAL, is the last two bytes of its fake address.  There are
+ * more serial numbers than slots, so the address of an evicted name is invalid until they wrap.
+ */
 enum { LAST_SERIAL = 15 * MAX_NAMES };
 
 struct name {
 	char text[RULE_MAX_NAME + 1];
-	unsigned serial; /* 0 if the place is free */
+	unsigned serial; /* 0 if the slot is free */
 	struct addresses addresses;
-	int64_t stale_ms;
+	int64_t expiry_ms;
 };
 
-/* A thread's own, until it sends the pointer back. */
+/*
+ * One call of getaddrinfo(3).  Its thread owns this struct until it writes the pointer to done_fds.
+ */
 struct lookup {
 	char text[RULE_MAX_NAME + 1];
 	struct addresses addresses;
 	int rcode;
-	names_callback *callback; /* NULL if nobody waits */
+	names_callback *callback; /* NULL for a refresh in the background */
 	void *context;
 };
 
 static struct name names[MAX_NAMES];
-static unsigned last_serial, lookups;
-static struct prefix stand_ins;
+static unsigned last_serial, running_lookups;
+static struct prefix fake_range;
 static int done_fds[2];
 
-int names_look_up(const char *name, struct addresses *addresses)
+int names_lookup_blocking(const char *name, struct addresses *addresses)
 {
 	struct addrinfo *found = NULL;
 	int result =
@@ -47,7 +52,7 @@ int names_look_up(const char *name, struct addresses *addresses)
 	if (result != 0)
 		return result == EAI_NONAME || result == EAI_NODATA ? ns_r_nxdomain : ns_r_servfail;
 
-	/* The last places are kept for a second family, since the first may not be routed. */
+	/* Keep half of the slots for the second family, since the first may have no route. */
 	addresses->count = 0;
 	for (const struct addrinfo *at = found; at && addresses->count < MAX_ADDRESSES;
 	     at = at->ai_next)
@@ -57,7 +62,7 @@ int names_look_up(const char *name, struct addresses *addresses)
 	return ns_r_noerror;
 }
 
-static struct name *find(const char *text)
+static struct name *find_name(const char *text)
 {
 	ARRAY_EACH(name, names) {
 		if (!name->serial)
@@ -68,9 +73,10 @@ static struct name *find(const char *text)
 	return NULL;
 }
 
-static struct name *remember(const char *text, const struct addresses *addresses)
+/* Updates a name's addresses.  A new name takes the oldest slot. */
+static struct name *store_name(const char *text, const struct addresses *addresses)
 {
-	struct name *name = find(text);
+	struct name *name = find_name(text);
 
 	if (!name) {
 		name = &names[last_serial % MAX_NAMES];
@@ -78,30 +84,30 @@ static struct name *remember(const char *text, const struct addresses *addresses
 		snprintf(name->text, sizeof name->text, "%s", text);
 	}
 	name->addresses = *addresses;
-	name->stale_ms = clock_now_ms() + FRESH_MS;
+	name->expiry_ms = clock_now_ms() + CACHE_MS;
 	return name;
 }
 
-static void answer(const struct name *name, names_callback *callback, void *context)
+static void deliver_address(const struct name *name, names_callback *callback, void *context)
 {
-	struct address address = stand_ins.first;
+	struct address address = fake_range.first;
 
 	address.bytes[14] = (uint8_t)(name->serial >> 8);
 	address.bytes[15] = (uint8_t)name->serial;
 	callback(context, ns_r_noerror, &address);
 }
 
-static void *work(void *pointer)
+static void *lookup_thread(void *pointer)
 {
 	struct lookup *lookup = pointer;
 
-	lookup->rcode = names_look_up(lookup->text, &lookup->addresses);
+	lookup->rcode = names_lookup_blocking(lookup->text, &lookup->addresses);
 	if (write(done_fds[1], &pointer, sizeof pointer) < 0)
 		abort();
 	return NULL;
 }
 
-static void on_done(int fd, short what, void *unused)
+static void on_lookup_done(int fd, short what, void *unused)
 {
 	AUTO_FREE void *pointer = NULL;
 
@@ -110,11 +116,12 @@ static void on_done(int fd, short what, void *unused)
 	if (read(fd, &pointer, sizeof pointer) != sizeof pointer)
 		return;
 	const struct lookup *lookup = pointer;
-	const struct name *name = lookup->rcode ? NULL : remember(lookup->text, &lookup->addresses);
+	const struct name *name =
+		lookup->rcode ? NULL : store_name(lookup->text, &lookup->addresses);
 
-	lookups--;
+	running_lookups--;
 	if (lookup->callback && name)
-		answer(name, lookup->callback, lookup->context);
+		deliver_address(name, lookup->callback, lookup->context);
 	else if (lookup->callback)
 		lookup->callback(lookup->context, lookup->rcode, NULL);
 }
@@ -126,17 +133,21 @@ static bool begin_lookup(const char *text, names_callback *callback, void *conte
 
 	*lookup = (struct lookup){ .callback = callback, .context = context };
 	snprintf(lookup->text, sizeof lookup->text, "%s", text);
-	if (lookups == MAX_LOOKUPS || pthread_create(&thread, NULL, work, lookup) != 0) {
+	if (running_lookups == MAX_LOOKUPS ||
+	    pthread_create(&thread, NULL, lookup_thread, lookup) != 0) {
 		free(lookup);
 		return false;
 	}
 	pthread_detach(thread);
-	lookups++;
+	running_lookups++;
 	return true;
 }
 
-/* A host behind a proxy often cannot resolve outside names at all. */
-static bool is_left_to_proxy(const struct gateway *g, const char *text)
+/*
+ * Returns whether a name is passed to the proxy unresolved, as every explicitly listed name is.  A
+ * host behind a proxy often cannot resolve outside names at all.
+ */
+static bool proxy_resolves(const struct gateway *g, const char *text)
 {
 	bool listed;
 
@@ -148,47 +159,47 @@ static bool is_left_to_proxy(const struct gateway *g, const char *text)
 
 void names_resolve(struct gateway *g, const char *text, names_callback *callback, void *context)
 {
-	const struct name *name = find(text);
+	const struct name *name = find_name(text);
 
-	if (is_left_to_proxy(g, text))
-		answer(remember(text, &(struct addresses){ 0 }), callback, context);
-	else if (name && clock_now_ms() < name->stale_ms)
-		answer(name, callback, context);
+	if (proxy_resolves(g, text))
+		deliver_address(store_name(text, &(struct addresses){ 0 }), callback, context);
+	else if (name && clock_now_ms() < name->expiry_ms)
+		deliver_address(name, callback, context);
 	else if (!begin_lookup(text, callback, context))
 		callback(context, ns_r_servfail, NULL);
 }
 
-const char *names_recall(struct gateway *g, const struct address *stand_in,
-			 struct addresses *addresses)
+const char *names_from_fake_address(struct gateway *g, const struct address *fake_address,
+				    struct addresses *addresses)
 {
-	unsigned serial = (unsigned)stand_in->bytes[14] << 8 | stand_in->bytes[15];
+	unsigned serial = (unsigned)fake_address->bytes[14] << 8 | fake_address->bytes[15];
 	struct name *name = &names[(serial - 1) % MAX_NAMES];
 
-	if (!names_is_stand_in(stand_in) || !serial || name->serial != serial)
+	if (!names_is_fake_address(fake_address) || !serial || name->serial != serial)
 		return NULL;
-	/* For programs that never ask again. */
-	if (clock_now_ms() >= name->stale_ms && !is_left_to_proxy(g, name->text) &&
+	/* Refresh an expired entry here too, for programs that look a name up only once. */
+	if (clock_now_ms() >= name->expiry_ms && !proxy_resolves(g, name->text) &&
 	    begin_lookup(name->text, NULL, NULL))
-		name->stale_ms = clock_now_ms() + FRESH_MS;
+		name->expiry_ms = clock_now_ms() + CACHE_MS;
 	*addresses = name->addresses;
 	return name->text;
 }
 
-bool names_is_stand_in(const struct address *address)
+bool names_is_fake_address(const struct address *address)
 {
-	return prefix_holds(&stand_ins, address);
+	return prefix_holds(&fake_range, address);
 }
 
 int names_start(struct gateway *g, struct error *err)
 {
 	pthread_attr_t small;
 
-	prefix_parse(STAND_IN_RANGE, &stand_ins);
+	prefix_parse(FAKE_ADDRESS_RANGE, &fake_range);
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, STACK_BYTES);
 	pthread_setattr_default_np(&small);
 	if (pipe(done_fds) < 0)
 		return error_sys(err, "make a pipe");
-	gateway_watch(g, done_fds[0], EV_READ, on_done, NULL);
+	gateway_watch(g, done_fds[0], EV_READ, on_lookup_done, NULL);
 	return 0;
 }

@@ -1,4 +1,7 @@
-/* All that looks into the workload's bytes.  It is pure, and runs only in the reader. */
+/*
+ * Finds the host that a DNS query, TLS hello or HTTP request names.  This is all the code that
+ * interprets the workload's bytes.  It does no I/O, and runs only in the parser process.
+ */
 #pragma once
 
 #include <arpa/nameser.h>
@@ -6,53 +9,62 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The most of a stream that is read at a time, and so the largest hello or request head. */
+/* The most bytes in one request, and so the largest TLS hello or HTTP request head. */
 enum { PARSE_MAX_BYTES = 32768 };
 
-enum parse_job {
-	PARSE_QUERY,
-	PARSE_WEB,    /* a stream that must be HTTP or TLS */
-	PARSE_STREAM, /* one that may be anything */
+enum parse_kind {
+	PARSE_QUERY, /* one DNS query */
+	PARSE_WEB,   /* a TCP connection that must be HTTP or TLS */
+	PARSE_ANY,   /* a TCP connection that may also be any other protocol */
 };
 
-/* Where a stream has got to, which only the parser understands.  Zero it to start. */
+/* How far a connection has been parsed.  Opaque to the gateway, and zero for a new connection. */
 struct parse_state {
 	uint64_t words[6];
 };
 
 struct parse_request {
-	uint32_t job;
-	struct parse_state state;
+	uint32_t kind;            /* enum parse_kind */
+	struct parse_state state; /* from the connection's last PARSED_PART reply */
 	uint8_t bytes[PARSE_MAX_BYTES];
 };
 
 enum parse_outcome {
 	PARSED_BAD,
-	PARSED_TOO_LITTLE, /* ask again when there is more */
-	PARSED_PART,       /* `size` bytes may pass, and what follows must be read too */
-	PARSED_ALL,        /* the rest of the stream may pass; or it is a query */
+	PARSED_INCOMPLETE, /* send the same bytes again when more have arrived */
+	PARSED_PART,       /* `size` bytes may be forwarded, and what follows must be parsed too */
+	PARSED_ALL,        /* a valid query, or the rest of the connection needs no parsing */
 };
 
 struct parse_reply {
-	uint32_t outcome;
-	uint32_t size; /* of the part, or of `echo` */
+	uint32_t outcome; /* enum parse_outcome */
+	uint32_t size;    /* of the part that may be forwarded, or of `response` */
 	struct parse_state state;
-	uint8_t wants_address; /* the query is for an IPv4 address */
-	char host[256];        /* in lower case; empty if none is named */
-	/* An answer to the query, with its question and no record. */
-	uint8_t echo[NS_HFIXEDSZ + NS_MAXCDNAME + NS_QFIXEDSZ];
+	uint8_t wants_address; /* the query is for an A record */
+	char host[256];        /* in lower case; empty if the bytes name no host */
+	/* A DNS response to the query, with the question and no records. */
+	uint8_t response[NS_HFIXEDSZ + NS_MAXCDNAME + NS_QFIXEDSZ];
 };
 
-/* Loads what parse() would otherwise need files for. */
+/* Initialises OpenSSL, which may open files.  Call it once, before confinement and parse(). */
 bool parse_prepare(void);
 
+/* Parses the first `size` bytes of request->bytes, and fills in all of `reply`. */
 void parse(const struct parse_request *request, size_t size, struct parse_reply *reply);
 
-/* The rest is for the parsers. */
+/* The rest is for the parse*.c files.  Each function expects a reply that starts as zeros. */
 
-void parse_query(const uint8_t *bytes, size_t size, struct parse_reply *reply);
-void parse_hello(const uint8_t *bytes, size_t size, bool needs_name, struct parse_reply *reply);
-void parse_stream(const struct parse_request *request, size_t size, struct parse_reply *reply);
+/* Parses a DNS query, which must have exactly one question. */
+void parse_dns_query(const uint8_t *bytes, size_t size, struct parse_reply *reply);
 
-/* Drops a dot at the end.  False if it is empty, too long, or holds a NUL. */
+/* Parses a TLS ClientHello.  With `needs_name`, a hello without a server name is PARSED_BAD. */
+void parse_tls_hello(const uint8_t *bytes, size_t size, bool needs_name, struct parse_reply *reply);
+
+/* Detects the protocol of a TCP connection, and parses its next bytes if it is TLS or HTTP. */
+void parse_tcp(const struct parse_request *request, size_t size, struct parse_reply *reply);
+
+/*
+ * Sets reply->host to `text` in lower case, without a trailing dot.  Returns false if the name is
+ * empty, is too long or holds a NUL.
+ */
 bool parse_set_host(struct parse_reply *reply, const char *text, size_t length);

@@ -1,6 +1,7 @@
 /*
- * Telling what a stream is, and the host of each HTTP request in it.  A connection can carry many,
- * so each is followed to its end.  A head is parsed only in one piece.
+ * Detects the protocol of a TCP connection, and finds the host of each HTTP request on it.  A
+ * connection can carry many requests, so each is parsed to its end.  A request's head (its first
+ * line and header fields) is parsed only once all of it has arrived.
  */
 #include <ctype.h>
 #include <http_parser.h>
@@ -11,22 +12,27 @@
 
 enum { TLS_HANDSHAKE = 22 };
 
-enum place { AT_START, BETWEEN_REQUESTS, AFTER_UPGRADE, IN_BODY };
+enum position { AT_START, BETWEEN_REQUESTS, AFTER_UPGRADE, IN_BODY };
 
+/* What the opaque struct parse_state holds. */
 struct progress {
 	http_parser parser;
-	uint32_t place;
+	uint32_t position;
 };
 
 _Static_assert(sizeof(struct progress) <= sizeof(struct parse_state), "the state must hold it");
 
+/* What the http_parser callbacks have seen during one call of parse_http(). */
 struct request {
 	struct parse_reply *reply;
 	bool past_head, ended, in_host_field, has_host_field;
 };
 
-/* The target and the Host field may both name it, and servers differ on which counts. */
-static int name_host(struct request *request, const char *text, size_t length)
+/*
+ * Records the request's host, and returns nonzero if it is invalid or differs from an earlier one.
+ * Both the URL and the Host field may name a host, and servers differ on which of them counts.
+ */
+static int set_request_host(struct request *request, const char *text, size_t length)
 {
 	char before[sizeof request->reply->host];
 
@@ -46,8 +52,8 @@ static int on_url(http_parser *parser, const char *text, size_t length)
 		return 0;
 	if (http_parser_parse_url(text, length, 0, &url) != 0)
 		return -1;
-	return name_host(parser->data, text + url.field_data[UF_HOST].off,
-			 url.field_data[UF_HOST].len);
+	return set_request_host(parser->data, text + url.field_data[UF_HOST].off,
+				url.field_data[UF_HOST].len);
 }
 
 static int on_field(http_parser *parser, const char *text, size_t length)
@@ -56,7 +62,7 @@ static int on_field(http_parser *parser, const char *text, size_t length)
 
 	request->in_host_field =
 		!request->past_head && length == 4 && strncasecmp(text, "host", 4) == 0;
-	return memchr(text, ' ', length) != NULL; /* some servers take "Host :" */
+	return memchr(text, ' ', length) != NULL; /* some servers accept "Host :" as Host */
 }
 
 static int on_value(http_parser *parser, const char *text, size_t length)
@@ -71,10 +77,11 @@ static int on_value(http_parser *parser, const char *text, size_t length)
 
 	while (length && isblank((unsigned char)text[length - 1]))
 		length--;
+	/* Strip a ":PORT". */
 	size_t end = length;
 	while (end && isdigit((unsigned char)text[end - 1]))
 		end--;
-	return name_host(request, text, end && text[end - 1] == ':' ? end - 1 : length);
+	return set_request_host(request, text, end && text[end - 1] == ':' ? end - 1 : length);
 }
 
 static int on_head_end(http_parser *parser)
@@ -121,7 +128,7 @@ static size_t head_length(const uint8_t *bytes, size_t size)
 	return 0;
 }
 
-/* Whether the first line is a request's, or may yet become one. */
+/* Returns whether the first line is an HTTP request line, or could be once it is complete. */
 static bool may_be_http(const uint8_t *bytes, size_t size)
 {
 	static const http_parser_settings no_callbacks;
@@ -141,14 +148,14 @@ static bool may_be_http(const uint8_t *bytes, size_t size)
 static void parse_http(struct progress *progress, const uint8_t *bytes, size_t size,
 		       struct parse_reply *reply)
 {
-	struct request request = { reply, .past_head = progress->place == IN_BODY };
+	struct request request = { reply, .past_head = progress->position == IN_BODY };
 	http_parser *parser = &progress->parser;
 
 	if (!request.past_head) {
 		http_parser_init(parser, HTTP_REQUEST);
 		if (!head_length(bytes, size)) {
 			reply->outcome = may_be_http(bytes, size) || isspace(*bytes) ?
-						 PARSED_TOO_LITTLE :
+						 PARSED_INCOMPLETE :
 						 PARSED_BAD;
 			return;
 		}
@@ -158,28 +165,31 @@ static void parse_http(struct progress *progress, const uint8_t *bytes, size_t s
 	    (parser->http_errno != HPE_OK && parser->http_errno != HPE_PAUSED))
 		return;
 
-	progress->place = !request.ended  ? IN_BODY :
-			  parser->upgrade ? AFTER_UPGRADE :
-					    BETWEEN_REQUESTS;
+	progress->position = !request.ended  ? IN_BODY :
+			     parser->upgrade ? AFTER_UPGRADE :
+					       BETWEEN_REQUESTS;
 	memcpy(&reply->state, progress, sizeof *progress);
 	reply->outcome = PARSED_PART;
 }
 
-void parse_stream(const struct parse_request *request, size_t size, struct parse_reply *reply)
+void parse_tcp(const struct parse_request *request, size_t size, struct parse_reply *reply)
 {
 	const uint8_t *bytes = request->bytes;
 	struct progress progress;
 
 	memcpy(&progress, &request->state, sizeof progress);
-	bool foreign = progress.place == AT_START && request->job != PARSE_WEB &&
-		       !may_be_http(bytes, size);
-	/* The server may have declined, so only what it could not take for a request is let be. */
-	bool upgraded = progress.place == AFTER_UPGRADE && !isprint(*bytes) && !isspace(*bytes);
+	bool other_protocol = progress.position == AT_START && request->kind != PARSE_WEB &&
+			      !may_be_http(bytes, size);
+	/*
+	 * The server may have declined the upgrade, so stop parsing only at bytes that it could not
+	 * take for another request.
+	 */
+	bool upgraded = progress.position == AFTER_UPGRADE && !isprint(*bytes) && !isspace(*bytes);
 
-	if (progress.place == AT_START && *bytes == TLS_HANDSHAKE &&
-	    (size == 1 || bytes[1] == 3 || !foreign))
-		parse_hello(bytes, size, request->job == PARSE_WEB, reply);
-	else if (foreign || upgraded)
+	if (progress.position == AT_START && *bytes == TLS_HANDSHAKE &&
+	    (size == 1 || bytes[1] == 3 || !other_protocol))
+		parse_tls_hello(bytes, size, request->kind == PARSE_WEB, reply);
+	else if (other_protocol || upgraded)
 		reply->outcome = PARSED_ALL;
 	else
 		parse_http(&progress, bytes, size, reply);

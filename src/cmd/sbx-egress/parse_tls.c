@@ -1,10 +1,10 @@
-/* The server name in a TLS hello.  OpenSSL plays a server that goes no further than that. */
+/* Finds the server name in a TLS ClientHello, with an OpenSSL server that stops at the hello. */
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
 #include "cmd/sbx-egress/parse.h"
 
-/* The extension is a list's length, one entry's type, and its length. */
+/* Before the name come the list's length (2 bytes), the entry's type (1) and its length (2). */
 enum { NAME_OFFSET = 5 };
 
 static SSL_CTX *context;
@@ -14,6 +14,7 @@ static size_t length_at(const uint8_t *bytes)
 	return (size_t)bytes[0] << 8 | bytes[1];
 }
 
+/* Accepts a hello with no server name or exactly one, and suspends the handshake. */
 static int on_hello(SSL *ssl, int *alert, void *unused)
 {
 	struct parse_reply *reply = SSL_get_app_data(ssl);
@@ -39,7 +40,7 @@ bool parse_prepare(void)
 	return context;
 }
 
-void parse_hello(const uint8_t *bytes, size_t size, bool needs_name, struct parse_reply *reply)
+void parse_tls_hello(const uint8_t *bytes, size_t size, bool needs_name, struct parse_reply *reply)
 {
 	SSL *ssl = SSL_new(context);
 	BIO *input = ssl ? BIO_new_mem_buf(bytes, (int)size) : NULL;
@@ -49,7 +50,7 @@ void parse_hello(const uint8_t *bytes, size_t size, bool needs_name, struct pars
 		SSL_set_bio(ssl, input, BIO_new(BIO_s_null()));
 		SSL_set_app_data(ssl, reply);
 		if (SSL_get_error(ssl, SSL_accept(ssl)) == SSL_ERROR_WANT_READ)
-			reply->outcome = PARSED_TOO_LITTLE;
+			reply->outcome = PARSED_INCOMPLETE;
 	}
 	if (reply->outcome == PARSED_ALL && needs_name && !*reply->host)
 		reply->outcome = PARSED_BAD;

@@ -1,7 +1,5 @@
-/*
- * The packets that the kernel refused, as its log hands them over.  Only their headers are read,
- * which the kernel wrote: the workload has no raw sockets.
- */
+#include "cmd/sbx-egress/refusals.h"
+
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <string.h>
@@ -11,9 +9,11 @@
 
 #include "base/cleanup.h"
 #include "cmd/sbx-egress/gateway.h"
+#include "cmd/sbx-egress/route.h"
+#include "cmd/sbx-egress/sockopt.h"
 #include "kernel/netlink.h"
 
-enum { HEADER_BYTES = 64, QUEUE_BYTES = 2 << 20, READS_IN_A_TURN = 4096 };
+enum { HEADER_BYTES = 64, QUEUE_BYTES = 2 << 20, READS_PER_EVENT = 4096 };
 
 int refusals_open(struct error *err)
 {
@@ -51,12 +51,12 @@ static void report_packet(struct gateway *g, const void *data, size_t size)
 	bool v4 = ip.v4.ip_v == IPVERSION;
 	int protocol = v4 ? ip.v4.ip_p : ip.v6.ip6_nxt;
 	const uint8_t *ports = ip.bytes + (v4 ? (size_t)ip.v4.ip_hl * 4 : sizeof ip.v6);
-	struct endpoint wanted = { v4 ? address_from(AF_INET, &ip.v4.ip_dst) :
-					address_from(AF_INET6, &ip.v6.ip6_dst) };
+	struct endpoint destination = { v4 ? address_from(AF_INET, &ip.v4.ip_dst) :
+					     address_from(AF_INET6, &ip.v6.ip6_dst) };
 
 	if (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP)
-		wanted.port = (uint16_t)(ports[2] << 8 | ports[3]);
-	enum decision decision = route_find(g, protocol ?: IPPROTO_ICMP, wanted, &route);
+		destination.port = (uint16_t)(ports[2] << 8 | ports[3]);
+	enum decision decision = route_find(g, protocol ?: IPPROTO_ICMP, destination, &route);
 	route_report(&route, decision ?: DECISION_UNLISTED, 0, 0);
 }
 
@@ -82,6 +82,6 @@ void refusals_read(int fd, short what, void *gateway)
 
 	(void)what;
 	for (int i = 0;
-	     i < READS_IN_A_TURN && (got = recv(fd, &buffer, sizeof buffer, MSG_DONTWAIT)) > 0; i++)
+	     i < READS_PER_EVENT && (got = recv(fd, &buffer, sizeof buffer, MSG_DONTWAIT)) > 0; i++)
 		report_messages(gateway, &buffer.first, got);
 }

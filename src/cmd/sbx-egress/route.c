@@ -1,19 +1,24 @@
-/* From the address that the workload asked for to the ones that we may connect to. */
+#include "cmd/sbx-egress/route.h"
+
 #include <stdio.h>
 #include <string.h>
 
 #include "cmd/sbx-egress/gateway.h"
+#include "cmd/sbx-egress/names.h"
+#include "cmd/sbx-egress/rtnetlink.h"
 
-static enum decision vet(const struct gateway *g, const struct addresses *resolved,
-			 struct route *route)
+/* Copies the allowed ones among a name's addresses to `route`.  Refuses only if there are none. */
+static enum decision keep_allowed_addresses(const struct gateway *g,
+					    const struct addresses *resolved, struct route *route)
 {
 	enum decision refusal = DECISION_PORT;
 
 	for (size_t i = 0; i < resolved->count; i++) {
 		const struct address *address = &resolved->items[i];
 		bool listed;
-		enum decision decision = egress_decide_resolved(
-			&g->rules, address, rtnetlink_is_own(address), route->service, &listed);
+		enum decision decision = egress_decide_resolved(&g->rules, address,
+								rtnetlink_is_host_address(address),
+								route->service, &listed);
 
 		if (decision == DECISION_ALLOWED)
 			route->addresses.items[route->addresses.count++] = *address;
@@ -23,29 +28,31 @@ static enum decision vet(const struct gateway *g, const struct addresses *resolv
 	return route->addresses.count ? DECISION_ALLOWED : refusal;
 }
 
-enum decision route_find(struct gateway *g, int protocol, struct endpoint wanted,
+enum decision route_find(struct gateway *g, int protocol, struct endpoint destination,
 			 struct route *route)
 {
 	struct addresses resolved;
-	const char *name = names_recall(g, &wanted.address, &resolved);
+	const char *name = names_from_fake_address(g, &destination.address, &resolved);
 	enum decision decision;
 	bool listed;
 
-	*route = (struct route){ { protocol, wanted.port }, name != NULL };
+	*route = (struct route){ { protocol, destination.port }, name != NULL };
 	if (name) {
 		snprintf(route->host, sizeof route->host, "%s", name);
 		route->proxied = g->rules.proxy_host;
 		decision = egress_decide_name(&g->rules, name, route->service, &listed);
-		return decision || (route->proxied && listed) ? decision : vet(g, &resolved, route);
+		return decision || (route->proxied && listed) ?
+			       decision :
+			       keep_allowed_addresses(g, &resolved, route);
 	}
 
-	address_text(&wanted.address, route->host);
-	if (names_is_stand_in(&wanted.address))
+	address_text(&destination.address, route->host);
+	if (names_is_fake_address(&destination.address))
 		return DECISION_UNLISTED;
-	decision =
-		egress_decide_address(&g->rules, &wanted.address, rtnetlink_is_own(&wanted.address),
-				      route->service, &listed);
-	route->addresses = (struct addresses){ { wanted.address }, 1 };
+	decision = egress_decide_address(&g->rules, &destination.address,
+					 rtnetlink_is_host_address(&destination.address),
+					 route->service, &listed);
+	route->addresses = (struct addresses){ { destination.address }, 1 };
 	route->proxied = g->rules.proxy_host && !listed;
 	return decision;
 }
@@ -62,11 +69,12 @@ void route_report(const struct route *route, enum decision decision, uint64_t se
 	event.port = route->service.port;
 	event.sent = sent;
 	event.received = received;
+	/* Of a name that is too long, keep the end, and start it with "...". */
 	if (length <= room)
 		memcpy(event.host, route->host, length);
 	else
 		memset(memcpy(event.host, route->host + length - room, room), '.', 3);
 
-	/* If the monitor is gone, the loop ends next. */
+	/* A failure means that the monitor has exited, which the event loop is about to notice. */
 	gateway_send_event(GATEWAY_MONITOR_FD, &event, &(struct error){ 0 });
 }

@@ -1,4 +1,5 @@
-/* Routes, and the loopback interface. */
+#include "cmd/sbx-egress/rtnetlink.h"
+
 #include "base/cleanup.h"
 #include "cmd/sbx-egress/gateway.h"
 #include "kernel/netlink.h"
@@ -25,7 +26,7 @@ void rtnetlink_enlarge_packets(void)
 		netlink_exchange(fd, &request);
 }
 
-int rtnetlink_claim_all(const struct address *source, struct error *err)
+int rtnetlink_make_all_local(const struct address *source, struct error *err)
 {
 	struct rtmsg route = {
 		.rtm_family = (unsigned char)address_family(source),
@@ -51,7 +52,7 @@ int rtnetlink_claim_all(const struct address *source, struct error *err)
 	return netlink_exchange(fd, &request) < 0 ? error_sys(err, "add a route") : 0;
 }
 
-bool rtnetlink_is_own(const struct address *address)
+bool rtnetlink_is_host_address(const struct address *address)
 {
 	static int fd = -1;
 	struct rtmsg route = { .rtm_family = (unsigned char)address_family(address),

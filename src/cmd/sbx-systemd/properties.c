@@ -8,6 +8,7 @@
 
 enum { SECOND_US = 1000000, PERCENT_US = SECOND_US / 100, DEFAULT_PERIOD_US = 100000 };
 
+/* Appends the property `name`, given the `value` that is written to the cgroup file. */
 typedef int converter(sd_bus_message *message, const char *name, char *value);
 
 static int read_number(const char *text, uint64_t *number)
@@ -31,7 +32,7 @@ static int as_number(sd_bus_message *message, const char *name, char *value)
 	return put_number(message, name, number);
 }
 
-/* The scope counts its holder too. */
+/* Converts pids.max, adding one for the holder process, which is in the scope too. */
 static int as_tasks(sd_bus_message *message, const char *name, char *value)
 {
 	uint64_t number;
@@ -40,7 +41,10 @@ static int as_tasks(sd_bus_message *message, const char *name, char *value)
 	return put_number(message, name, number + (number != UINT64_MAX));
 }
 
-/* systemd saves a quota as whole percent, so less would be rounded down at the next reload. */
+/*
+ * Converts cpu.max, rounding up to a whole percent.  systemd saves a quota in whole percent, and
+ * would round it down at the next reload.
+ */
 static int as_quota(sd_bus_message *message, const char *name, char *value)
 {
 	uint64_t quota, period = DEFAULT_PERIOD_US;
@@ -57,13 +61,16 @@ static int as_quota(sd_bus_message *message, const char *name, char *value)
 				  roundup(howmany(quota * SECOND_US, period), PERCENT_US));
 }
 
-/* To systemd, a weight of 0 is idle.  A weight that follows takes the place of the default. */
+/*
+ * Converts cpu.idle.  To systemd, weight 0 means idle and UINT64_MAX the default, which a later
+ * cpu.weight setting replaces.
+ */
 static int as_idle(sd_bus_message *message, const char *name, char *value)
 {
 	return put_number(message, name, text_equal(value, "0") ? UINT64_MAX : 0);
 }
 
-static int as_set(sd_bus_message *message, const char *name, char *value)
+static int as_cpu_set(sd_bus_message *message, const char *name, char *value)
 {
 	cpu_set_t set = { 0 };
 
@@ -77,7 +84,7 @@ static int as_set(sd_bus_message *message, const char *name, char *value)
 	return sd_bus_message_close_container(message);
 }
 
-/* "WEIGHT", "default WEIGHT" or "MAJOR:MINOR WEIGHT". */
+/* Converts io.weight: "WEIGHT", "default WEIGHT" or "MAJOR:MINOR WEIGHT". */
 static int as_io_weight(sd_bus_message *message, const char *name, char *value)
 {
 	const char *device = strchr(value, ' ') ? strsep(&value, " ") : "default";
@@ -91,7 +98,10 @@ static int as_io_weight(sd_bus_message *message, const char *name, char *value)
 	return sd_bus_message_append(message, "(sv)", "IODeviceWeight", "a(st)", 1, path, weight);
 }
 
-/* Weights and protections count among siblings, so they would do nothing below the scope. */
+/*
+ * The files that are also set on the scope.  Weights and memory protections are relative to sibling
+ * cgroups, so they would have no effect on the container's cgroup alone.
+ */
 static const struct {
 	const char *file, *name;
 	converter *convert;
@@ -104,8 +114,8 @@ static const struct {
 	{ "cpu.max", "CPUQuotaPerSecUSec", as_quota },
 	{ "cpu.weight", "CPUWeight", as_number },
 	{ "cpu.idle", "CPUWeight", as_idle },
-	{ "cpuset.cpus", "AllowedCPUs", as_set },
-	{ "cpuset.mems", "AllowedMemoryNodes", as_set },
+	{ "cpuset.cpus", "AllowedCPUs", as_cpu_set },
+	{ "cpuset.mems", "AllowedMemoryNodes", as_cpu_set },
 	{ "io.weight", "IOWeight", as_io_weight },
 	{ "pids.max", "TasksMax", as_tasks },
 };

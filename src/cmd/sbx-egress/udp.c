@@ -1,51 +1,25 @@
-/* UDP, on the ports that rules name.  Each pair of ends gets a socket of its own outside. */
+#include "cmd/sbx-egress/udp.h"
+
 #include <string.h>
 #include <unistd.h>
 
+#include "cmd/sbx-egress/dns.h"
+#include "cmd/sbx-egress/endpoint.h"
 #include "cmd/sbx-egress/gateway.h"
+#include "cmd/sbx-egress/route.h"
 
-enum { MAX_FLOWS = 256, IDLE_S = 60, MAX_DATAGRAM = 65536 };
+enum { MAX_FLOWS = 256, IDLE_TIMEOUT_S = 60, MAX_DATAGRAM = 65536 };
 
 struct flow {
-	struct event *event; /* NULL if the place is free */
+	struct event *event; /* watches the outside socket; NULL if the slot is free */
 	struct datagram_peer peer;
 	struct route route;
 	uint64_t sent, received, last_use;
 };
 
-union control {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(struct sockaddr_in6))];
-};
-
 static struct flow flows[MAX_FLOWS];
 static uint8_t buffer[MAX_DATAGRAM];
-static uint64_t uses;
-
-/* It must seem to come from the address that the workload sent to. */
-void datagrams_reply(const struct datagram_peer *peer, const void *bytes, size_t size)
-{
-	union socket_address to = endpoint_to(peer->client), from = endpoint_to(peer->wanted);
-	struct in_pktinfo v4 = { .ipi_spec_dst = from.v4.sin_addr };
-	struct in6_pktinfo v6 = { from.v6.sin6_addr };
-	bool is_v4 = to.any.sa_family == AF_INET;
-	size_t length = is_v4 ? sizeof v4 : sizeof v6;
-	union control control = { .bytes = { 0 } };
-	struct iovec part = { (void *)bytes, size };
-
-	control.header.cmsg_len = CMSG_LEN(length);
-	control.header.cmsg_level = is_v4 ? IPPROTO_IP : IPPROTO_IPV6;
-	control.header.cmsg_type = is_v4 ? IP_PKTINFO : IPV6_PKTINFO;
-	memcpy(CMSG_DATA(&control.header), is_v4 ? (void *)&v4 : &v6, length);
-	sendmsg(peer->fd,
-		&(struct msghdr){ .msg_name = &to,
-				  .msg_namelen = sizeof to,
-				  .msg_iov = &part,
-				  .msg_iovlen = 1,
-				  .msg_control = &control,
-				  .msg_controllen = CMSG_SPACE(length) },
-		0);
-}
+static uint64_t use_counter;
 
 static void end_flow(struct flow *flow)
 {
@@ -70,16 +44,19 @@ static void on_reply(int fd, short what, void *context)
 	ssize_t got = recv(fd, buffer, sizeof buffer, 0);
 	if (got >= 0) {
 		flow->received += (size_t)got;
-		datagrams_reply(&flow->peer, buffer, (size_t)got);
+		endpoint_reply(&flow->peer, buffer, (size_t)got);
 	}
 }
 
-static bool is_same(const struct endpoint *a, const struct endpoint *b)
+static bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
 {
 	return a->port == b->port && memcmp(&a->address, &b->address, sizeof a->address) == 0;
 }
 
-/* A new flow takes the place of the one that was used least lately. */
+/*
+ * Returns the flow for a datagram, or NULL if it is refused or cannot connect.  A new flow replaces
+ * the least recently used one.
+ */
 static struct flow *find_flow(struct gateway *g, const struct datagram_peer *peer)
 {
 	struct flow *oldest = flows;
@@ -87,20 +64,20 @@ static struct flow *find_flow(struct gateway *g, const struct datagram_peer *pee
 	int fd = -1;
 
 	ARRAY_EACH(flow, flows) {
-		if (flow->event && is_same(&flow->peer.client, &peer->client) &&
-		    is_same(&flow->peer.wanted, &peer->wanted))
+		if (flow->event && endpoint_equal(&flow->peer.client, &peer->client) &&
+		    endpoint_equal(&flow->peer.destination, &peer->destination))
 			return flow;
 		oldest = flow->last_use < oldest->last_use ? flow : oldest;
 	}
 
-	enum decision decision = route_find(g, IPPROTO_UDP, peer->wanted, &route);
+	enum decision decision = route_find(g, IPPROTO_UDP, peer->destination, &route);
 	if (decision) {
 		route_report(&route, decision, 0, 0);
 		return NULL;
 	}
 	for (size_t i = 0; fd < 0 && i < route.addresses.count; i++)
 		fd = endpoint_connect(
-			(struct endpoint){ route.addresses.items[i], peer->wanted.port },
+			(struct endpoint){ route.addresses.items[i], peer->destination.port },
 			SOCK_DGRAM);
 	if (fd < 0)
 		return NULL;
@@ -109,10 +86,13 @@ static struct flow *find_flow(struct gateway *g, const struct datagram_peer *pee
 	return oldest;
 }
 
-void datagrams_read(int fd, short what, void *gateway)
+void udp_receive(int fd, short what, void *gateway)
 {
 	union socket_address from;
-	union control control;
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(struct sockaddr_in6))];
+	} control;
 	struct iovec part = { buffer, sizeof buffer };
 	struct msghdr message = { .msg_name = &from,
 				  .msg_namelen = sizeof from,
@@ -128,20 +108,20 @@ void datagrams_read(int fd, short what, void *gateway)
 
 	struct datagram_peer peer = { fd, endpoint_from(&from),
 				      endpoint_from(CMSG_DATA(&control.header)) };
-	if (peer.wanted.port == PORT_DNS) {
+	if (peer.destination.port == PORT_DNS) {
 		dns_serve_datagram(gateway, &peer, buffer, (size_t)got);
 		return;
 	}
 	struct flow *flow = find_flow(gateway, &peer);
 	if (!flow)
 		return;
-	flow->last_use = ++uses;
-	event_add(flow->event, &(struct timeval){ IDLE_S });
+	flow->last_use = ++use_counter;
+	event_add(flow->event, &(struct timeval){ IDLE_TIMEOUT_S });
 	if (send(event_get_fd(flow->event), buffer, (size_t)got, 0) == got)
 		flow->sent += (size_t)got;
 }
 
-void datagrams_end(void)
+void udp_close_all(void)
 {
 	ARRAY_EACH(flow, flows)
 		end_flow(flow);

@@ -1,0 +1,34 @@
+/* The state of one forwarded TCP connection, shared by tcp.c, dial.c and buffers.c. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "cmd/sbx-egress/parse.h"
+#include "cmd/sbx-egress/pump.h"
+#include "cmd/sbx-egress/route.h"
+
+/* How far the outside end has got. */
+enum connection_phase {
+	PHASE_WAITING,    /* not started; on ports 80 and 443, the host is checked first */
+	PHASE_CONNECTING, /* connect(2) is in progress */
+	PHASE_TUNNELING,  /* CONNECT was sent to the proxy, which has yet to reply */
+	PHASE_OPEN,
+};
+
+/* The size class of a connection's socket buffers: see buffers.h. */
+enum tier { TIER_SMALL, TIER_MEDIUM, TIER_LARGE, TIERS };
+
+struct connection {
+	struct gateway *gateway;
+	struct route route;
+	enum connection_phase phase;
+	int inside_fd, outside_fd;      /* to the workload, and to the server or proxy */
+	struct event *inside, *outside; /* watch those two sockets */
+	struct event *timer; /* limits connecting, and the wait for a whole request head */
+	size_t attempts;     /* how many addresses have been tried */
+	enum tier tier;
+	struct pump up, down;      /* from the workload, and to the workload */
+	struct parse_state parsed; /* the parser's state after the bytes that it has approved */
+	size_t incomplete_size;    /* the byte count that last gave PARSED_INCOMPLETE, or 0 */
+	TAILQ_ENTRY(connection) link;
+};

@@ -1,0 +1,44 @@
+#include "cmd/sbx-egress/gateway.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "kernel/process.h"
+
+void *gateway_allocate(size_t size)
+{
+	void *memory = calloc(1, size);
+
+	if (!memory)
+		abort();
+	return memory;
+}
+
+struct event *gateway_watch(struct gateway *g, int fd, short what, event_callback_fn callback,
+			    void *context)
+{
+	struct event *event =
+		event_new(g->events, fd, (short)(what | EV_PERSIST), callback, context);
+
+	if (!event || event_add(event, NULL) < 0)
+		abort();
+	return event;
+}
+
+/*
+ * Uses _exit(), because exit() would race with lookup threads that are still running.  A working
+ * parser exits when its socket is shut down, and SIGKILL ends a parser that is stuck.
+ */
+void gateway_exit(struct gateway *g, int status)
+{
+	close(GATEWAY_MONITOR_FD);
+	if (g->parser_pidfd > 0) {
+		shutdown(g->parser_fd, SHUT_RDWR);
+		process_signal(g->parser_pidfd, SIGKILL, &(struct error){ 0 });
+	}
+	while (wait(NULL) > 0)
+		;
+	_exit(status);
+}

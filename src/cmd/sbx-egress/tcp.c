@@ -1,0 +1,238 @@
+#include "cmd/sbx-egress/tcp.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "cmd/sbx-egress/buffers.h"
+#include "cmd/sbx-egress/dial.h"
+#include "cmd/sbx-egress/dns.h"
+#include "cmd/sbx-egress/endpoint.h"
+#include "cmd/sbx-egress/gateway.h"
+#include "cmd/sbx-egress/parser.h"
+#include "cmd/sbx-egress/pump.h"
+#include "cmd/sbx-egress/route.h"
+
+enum { STEPS_PER_EVENT = 16, HEAD_TIMEOUT_S = 30 };
+/* OTHER_FDS are reserved for pipes, DNS clients and UDP flows. */
+enum { FDS_PER_CONNECTION = 2, OTHER_FDS = 1024 };
+
+static TAILQ_HEAD(, connection) connections = TAILQ_HEAD_INITIALIZER(connections);
+static size_t connection_count;
+
+/*
+ * Reports and frees a connection.  Each side gets a FIN if all the data for it was forwarded, and
+ * otherwise a reset.  Inside sockets reset by default: see inside.c.
+ */
+static void close_connection(struct connection *c)
+{
+	if (c->phase == PHASE_OPEN)
+		route_report(&c->route, DECISION_ALLOWED, c->up.forwarded, c->down.forwarded);
+	if (c->down.ended)
+		setsockopt(c->inside_fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 0 },
+			   sizeof(struct linger));
+	if (c->outside && !c->up.ended)
+		setsockopt(c->outside_fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1 },
+			   sizeof(struct linger));
+	dial_close(c);
+	event_free(c->inside);
+	event_free(c->timer);
+	close(c->inside_fd);
+	pump_close(&c->up);
+	pump_close(&c->down);
+
+	TAILQ_REMOVE(&connections, c, link);
+	connection_count--;
+	buffers_release(c);
+	free(c);
+}
+
+static bool is_web(const struct connection *c)
+{
+	return c->route.service.port == PORT_HTTP || c->route.service.port == PORT_HTTPS;
+}
+
+static enum step refuse(const struct connection *c, const char *host, enum decision decision)
+{
+	struct route route = c->route;
+
+	snprintf(route.host, sizeof route.host, "%.*s", RULE_MAX_NAME, host);
+	route_report(&route, decision, 0, 0);
+	return STEP_FAILED;
+}
+
+/*
+ * Sends the workload's queued bytes to the parser, and sets the allowance to what may be forwarded.
+ */
+static enum step inspect(struct connection *c)
+{
+	static struct parse_request request;
+	struct parse_reply reply;
+
+	ssize_t got = recv(c->inside_fd, request.bytes, sizeof request.bytes, MSG_PEEK);
+	if (got < 0)
+		return errno == EAGAIN ? STEP_BLOCKED : STEP_FAILED;
+	if (got == 0) {
+		c->up.allowance = 1; /* lets the pump read the end of file */
+		return c->phase == PHASE_WAITING ? STEP_FAILED : STEP_PROGRESS;
+	}
+	if ((size_t)got == c->incomplete_size)
+		return STEP_BLOCKED;
+
+	request.kind = is_web(c) ? PARSE_WEB : PARSE_ANY;
+	request.state = c->parsed;
+	parser_call(c->gateway, &request, (size_t)got, &reply);
+	if (reply.outcome == PARSED_INCOMPLETE && (size_t)got < sizeof request.bytes) {
+		if (!c->incomplete_size) {
+			event_add(c->timer, &(struct timeval){ HEAD_TIMEOUT_S });
+			buffers_fit_head(c);
+		}
+		c->incomplete_size = (size_t)got;
+		/* Peek again, which makes the kernel advertise the larger window. */
+		return STEP_PROGRESS;
+	}
+	if (reply.outcome != PARSED_PART && reply.outcome != PARSED_ALL)
+		return refuse(c, c->route.host, DECISION_UNREADABLE);
+	if (*reply.host && !text_equal(reply.host, c->route.host))
+		return refuse(c, reply.host, DECISION_MISMATCH);
+
+	event_del(c->timer);
+	c->incomplete_size = 0;
+	c->parsed = reply.state;
+	c->up.allowance = reply.outcome == PARSED_ALL ? UINT64_MAX : reply.size;
+	return STEP_PROGRESS;
+}
+
+static void on_event(int fd, short what, void *context);
+
+/* Advances the outside end, and starts to watch its socket if that is a new one. */
+static enum step dial(struct connection *c, bool timed_out)
+{
+	enum step result = dial_step(c, timed_out);
+
+	if (c->outside_fd >= 0 && !c->outside)
+		c->outside = gateway_watch(c->gateway, c->outside_fd, EV_READ | EV_WRITE | EV_ET,
+					   on_event, c);
+	return result;
+}
+
+static enum step step(struct connection *c, bool timed_out)
+{
+	/*
+	 * On ports 80 and 443, check the host before connecting.  On other ports the server may
+	 * send first, so connect at once.
+	 */
+	bool awaits_host_check = c->phase == PHASE_WAITING && !c->up.allowance && is_web(c);
+	if (!awaits_host_check && c->phase != PHASE_OPEN)
+		return dial(c, timed_out);
+	if (timed_out)
+		return refuse(c, c->route.host, DECISION_UNREADABLE);
+	if (awaits_host_check)
+		return inspect(c);
+
+	size_t chunk_size = buffers_chunk_size(c);
+	enum step down = pump_step(&c->down, c->outside_fd, c->inside_fd, chunk_size);
+	enum step up = c->up.allowance || c->up.in_pipe || c->up.ended ?
+			       pump_step(&c->up, c->inside_fd, c->outside_fd, chunk_size) :
+			       inspect(c);
+	if (up == STEP_PROGRESS || down == STEP_PROGRESS)
+		buffers_promote(c);
+	/* A server may answer and close before it has read everything; deliver its answer. */
+	if (up == STEP_FAILED && down == STEP_PROGRESS && (c->up.in_pipe || c->up.allowance))
+		return STEP_PROGRESS;
+	return up == STEP_FAILED || down == STEP_FAILED ? STEP_FAILED : MAX(up, down);
+}
+
+/*
+ * Runs steps until the connection blocks.  Events are edge-triggered, so if the step limit comes
+ * first, the events are added anew, which makes them fire again.
+ */
+static void on_event(int fd, short what, void *context)
+{
+	struct connection *c = context;
+	enum step result = step(c, what & EV_TIMEOUT);
+
+	(void)fd;
+	for (int i = 1; result == STEP_PROGRESS && i < STEPS_PER_EVENT; i++)
+		result = step(c, false);
+	if (result == STEP_FAILED || (c->up.ended && c->down.ended)) {
+		close_connection(c);
+	} else if (result == STEP_PROGRESS) {
+		event_del(c->inside);
+		event_add(c->inside, NULL);
+		if (c->outside) {
+			event_del(c->outside);
+			event_add(c->outside, NULL);
+		}
+	}
+}
+
+static size_t max_connections(void)
+{
+	struct rlimit files = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return MIN(MAX_CONNECTIONS,
+		   (files.rlim_cur - MIN(OTHER_FDS, files.rlim_cur / 2)) / FDS_PER_CONNECTION);
+}
+
+static void open_connection(struct gateway *g, int fd, const struct route *route)
+{
+	struct connection *c = gateway_allocate(sizeof *c);
+
+	*c = (struct connection){
+		.gateway = g,
+		.route = *route,
+		.inside_fd = fd,
+		.outside_fd = -1,
+		.inside = gateway_watch(g, fd, EV_READ | EV_WRITE | EV_ET, on_event, c),
+		.timer = evtimer_new(g->events, on_event, c),
+		.up = { { -1, -1 }, .allowance = route->named ? 0 : UINT64_MAX },
+		.down = { { -1, -1 }, .allowance = UINT64_MAX },
+	};
+	if (!c->timer)
+		abort();
+	TAILQ_INSERT_TAIL(&connections, c, link);
+	connection_count++;
+	buffers_apply_tier(c, fd);
+	on_event(fd, EV_READ, c);
+}
+
+void tcp_accept(int listen_fd, short what, void *gateway)
+{
+	union socket_address local;
+	socklen_t size = sizeof local;
+	struct route route;
+
+	(void)what;
+	AUTO_FD int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK);
+	if (fd < 0 || getsockname(fd, &local.any, &size) < 0)
+		return;
+
+	struct endpoint destination = endpoint_from(&local);
+	if (destination.port == PORT_DNS) {
+		dns_serve_connection(gateway, fd_take(&fd));
+		return;
+	}
+	enum decision decision = route_find(gateway, IPPROTO_TCP, destination, &route);
+	if (decision || connection_count >= max_connections())
+		route_report(&route, decision ?: DECISION_LIMIT, 0, 0);
+	else
+		open_connection(gateway, fd_take(&fd), &route);
+}
+
+size_t tcp_close(bool all)
+{
+	for (struct connection *c = TAILQ_FIRST(&connections), *next; c; c = next) {
+		next = TAILQ_NEXT(c, link);
+		if (all || c->up.ended) {
+			close_connection(c);
+		} else if (c->phase == PHASE_OPEN) {
+			buffers_before_exit(c);
+			on_event(c->inside_fd, EV_READ, c);
+		}
+	}
+	return connection_count;
+}
