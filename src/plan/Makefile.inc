@@ -6,4 +6,5 @@ lib_libplan_a_SOURCES = \
 	src/plan/namespaces.c \
 	src/plan/process.c \
 	src/plan/resources.c \
-	src/plan/resources_v1.c
+	src/plan/resources_v1.c \
+	src/plan/settings.c

@@ -6,11 +6,12 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "plan/internal.h"
 
 struct plan_hooks plan_hooks(struct arena *arena, const struct oci_hooks *hooks,
 			     enum oci_hook_stage stage)
 {
-	static const char *const nothing[] = { NULL };
+	static const char *const empty_env[] = { NULL };
 	struct plan_hooks planned = { .stage = oci_hook_stage_name(stage) };
 
 	LIST_EACH(hook, hooks->at[stage]) {
@@ -20,7 +21,7 @@ struct plan_hooks plan_hooks(struct arena *arena, const struct oci_hooks *hooks,
 		*LIST_PUSH(arena, &planned.list) = (struct plan_hook){
 			.path = hook->path,
 			.argv = hook->args.count ? hook->args.items : path_only,
-			.envp = hook->env.count ? hook->env.items : nothing,
+			.envp = hook->env.count ? hook->env.items : empty_env,
 			.timeout_s = hook->timeout,
 		};
 	}
@@ -66,7 +67,9 @@ static void plan_root_mount(const struct planner *p)
 	add_disk_option(p, "size", LIMIT_DISK);
 	add_disk_option(p, "nr_inodes", LIMIT_INODES);
 
-	/* Unmapped, its files are nobody's, which does for reading. */
+	/*
+	 * Without an idmap the files belong to nobody, which is good enough for a read-only root.
+	 */
 	rootfs->tree = (struct plan_mount){
 		.kind = PLAN_BIND,
 		.destination = "/",
@@ -78,7 +81,10 @@ static void plan_root_mount(const struct planner *p)
 	};
 }
 
-/* Their files are the caller's on disk, and the user's inside. */
+/*
+ * Plans a bind mount for each `starts_as` directory.  If the container has its own id range, the
+ * mount is idmapped so that root's files on disk belong to the workload's user inside.
+ */
 static void plan_layers(const struct planner *p)
 {
 	const struct oci_user *user = &p->config->process->user;

@@ -1,4 +1,4 @@
-/* From a hardened config to a plan.  Nothing here makes a system call. */
+/* Makes a plan from a hardened config.  Nothing in this directory makes a system call. */
 #pragma once
 
 #include "kernel/host.h"
@@ -6,28 +6,32 @@
 #include "plan/plan.h"
 #include "policy/profile.h"
 
-/* What a launch depends on besides its config. */
+/* What a launch depends on besides its config, its profile and the host. */
 struct plan_options {
-	bool no_pivot, no_new_keyring;
-	int preserved_fds;
-	bool waits;              /* `create`: others act between it and `start` */
-	uint32_t own_namespaces; /* CLONE_NEW* of the paths that name one that we are in already */
-	struct filter filter;    /* the bundle's, compiled; length 0 if it has none */
+	bool no_pivot, no_new_keyring; /* --no-pivot and --no-new-keyring */
+	int preserved_fds;             /* --preserve-fds */
+	bool waits;              /* the command is `create`, so an engine may act before `start` */
+	uint32_t own_namespaces; /* CLONE_NEW* of the paths that name the runtime's own namespace */
+	struct filter filter; /* the bundle's seccomp filter, compiled; length 0 if it has none */
 
-	bool monitored;     /* there is a monitor to send refusals to */
-	bool owns_id_range; /* hardening added the user namespace, so files must keep their owners
-			     */
+	bool monitored; /* a monitor will receive the system calls that seccomp refuses */
+	/* Hardening added the user namespace, so bind mounts are idmapped to keep files' owners. */
+	bool owns_id_range;
 
-	/* For `sandbox`. */
-	bool scratch_root, reaper, idmap_optional, fixed_addresses;
-	const cpu_set_t *cpus; /* NULL: all */
-	plan_files files;
-	const char *image; /* for a level that hides it; may be NULL */
+	/* The rest is for the `sandbox` command. */
+	bool scratch_root;     /* see plan_rootfs.scratch */
+	bool reaper;           /* see plan.reaper */
+	bool idmap_optional;   /* see plan_mount.idmap_optional */
+	bool fixed_addresses;  /* turn off address space layout randomisation */
+	const cpu_set_t *cpus; /* the workload's CPU affinity; NULL leaves it unchanged */
+	plan_files files;      /* see plan_rootfs.files */
+	const char *image;     /* the root directory for a backend that hides it, or NULL */
 };
 
+/* The inputs and the result of planning. */
 struct planner {
 	struct arena *arena;
-	const struct oci_config *config; /* its root and bind sources are absolute */
+	const struct oci_config *config; /* its root and bind sources are absolute paths */
 	const struct profile *profile;
 	const struct host_facts *host;
 	const struct cgroup_layout *cgroups;
@@ -35,35 +39,38 @@ struct planner {
 	struct plan *plan; /* the result, which starts zeroed */
 };
 
+/* Fills in p->plan for a new container.  Fails on a config that is invalid or not supported. */
 int plan_container(const struct planner *p, struct error *err);
 
-/* `joined` are the CLONE_NEW* of the container's namespaces that differ from ours. */
+/*
+ * Fills in p->plan for running `process` in an existing container.  `joined` has the CLONE_NEW*
+ * flag of each of the container's namespaces that the runtime is not in.
+ */
 int plan_exec(const struct planner *p, const struct oci_process *process, uint32_t joined,
 	      struct error *err);
 
-/* With `updating`, the cgroup may hold other values already. */
+/*
+ * Appends to `settings` the cgroup writes that apply `resources`, for v1 or v2 as `layout` has each
+ * controller.  With `updating`, the writes also suit a cgroup that holds other values already.
+ */
 int plan_resources(struct arena *arena, const struct oci_resources *resources,
 		   const struct cgroup_layout *layout, bool updating, cgroup_settings *settings,
 		   struct error *err);
 
+/*
+ * Returns the hooks of one stage, ready to run.  A hook without arguments gets its path as argv[0].
+ */
 struct plan_hooks plan_hooks(struct arena *arena, const struct oci_hooks *hooks,
 			     enum oci_hook_stage stage);
 
-/* The cgroup v2 weight that gives the same share as v1's cpu.shares. */
+/* Returns the cgroup v2 cpu.weight that corresponds to a cgroup v1 cpu.shares. */
 uint64_t plan_cpu_weight(uint64_t shares);
 
-/* Appends every option word that the runtime itself acts on. */
+/* Appends to `names` every mount option that the runtime handles itself. */
 void plan_mount_option_names(struct arena *arena, string_list *names);
 
-/* The rest is for the files of this folder. */
-
-int plan_process(const struct planner *p, const struct oci_process *process, struct error *err);
-int plan_namespaces(const struct planner *p, struct error *err);
-int plan_mounts(const struct planner *p, struct error *err);
-int plan_devices(const struct planner *p, struct error *err);
-
-/* Sorts the words of a mount's `options` into `mount`. */
+/*
+ * Parses a mount's `options` into the fields of `mount`, whose `kind` must be set already.  Options
+ * that the runtime does not know go to mount->data, for the filesystem.
+ */
 void plan_mount_options(struct arena *arena, const string_list *options, struct plan_mount *mount);
-
-int plan_id_mappings(struct arena *arena, const oci_id_mappings *uids, const oci_id_mappings *gids,
-		     struct idmap *map, struct error *err);

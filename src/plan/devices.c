@@ -1,10 +1,10 @@
-/* Device nodes, and the rules of the device filter. */
+/* Plans the container's device nodes, and the rules of its cgroup device filter. */
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/build.h"
+#include "plan/internal.h"
 #include "policy/devices.h"
 
 enum { PTMX_MAJOR = 5, PTMX_MINOR = 2, PTS_MAJOR = 136 };
@@ -19,7 +19,7 @@ static const struct plan_mount *last_mount_on(const struct plan_rootfs *rootfs, 
 	return found;
 }
 
-static bool is_taken(const struct plan_rootfs *rootfs, const char *path)
+static bool is_path_taken(const struct plan_rootfs *rootfs, const char *path)
 {
 	LIST_EACH(device, rootfs->devices)
 		if (text_equal(device->path, path))
@@ -34,7 +34,7 @@ static void plan_nodes(const struct planner *p)
 					[OCI_DEVICE_FIFO] = S_IFIFO };
 	struct plan_rootfs *rootfs = &p->plan->rootfs;
 
-	/* A /dev from the host has its own nodes, and is not ours to add to. */
+	/* A /dev that is bound from the host has its nodes already, and must not be added to. */
 	const struct plan_mount *dev = last_mount_on(rootfs, "/dev");
 	rootfs->dev_links = !dev || dev->kind != PLAN_BIND;
 
@@ -43,7 +43,7 @@ static void plan_nodes(const struct planner *p)
 		mode_t mode = asked->file_mode.set ? asked->file_mode.value & ACCESSPERMS : 0666;
 
 		if (text_equal(path, "/dev/ptmx"))
-			continue; /* always a link into the container's own devpts */
+			continue; /* always a symbolic link into the container's devpts */
 		*LIST_PUSH(p->arena, &rootfs->devices) = (struct plan_device){
 			.path = path,
 			.mode = types[asked->type] | mode,
@@ -55,7 +55,7 @@ static void plan_nodes(const struct planner *p)
 		};
 	}
 	ARRAY_EACH(standard, standard_devices)
-		if (rootfs->dev_links && !is_taken(rootfs, standard->path))
+		if (rootfs->dev_links && !is_path_taken(rootfs, standard->path))
 			*LIST_PUSH(p->arena, &rootfs->devices) = (struct plan_device){
 				.path = standard->path,
 				.mode = S_IFCHR | 0666,
@@ -63,7 +63,7 @@ static void plan_nodes(const struct planner *p)
 			};
 }
 
-static struct device_rule translate(const struct oci_device_rule *asked)
+static struct device_rule translate_rule(const struct oci_device_rule *asked)
 {
 	static const int32_t types[] = { [OCI_DEVICE_ALL] = DEVICE_ANY,
 					 [OCI_DEVICE_CHAR] = DEVICE_CHAR,
@@ -81,8 +81,8 @@ static struct device_rule translate(const struct oci_device_rule *asked)
 	};
 }
 
-static void allow(const struct planner *p, int32_t type, uint32_t major, uint32_t minor,
-		  int32_t access)
+static void add_allow_rule(const struct planner *p, int32_t type, uint32_t major, uint32_t minor,
+			   int32_t access)
 {
 	*LIST_PUSH(p->arena, &p->plan->device_rules) =
 		(struct device_rule){ true, type, (int32_t)major, (int32_t)minor, access };
@@ -98,17 +98,17 @@ int plan_devices(const struct planner *p, struct error *err)
 				 DEVICE_MAX_RULES);
 	plan_nodes(p);
 
-	/* Only root can load a filter.  A rootless container is held by the nodes' permissions. */
+	/* Only root can load a filter.  In a rootless container, the nodes' permissions apply. */
 	p->plan->filter_devices = !p->host->rootless;
 	LIST_EACH(asked, resources->devices)
-		*LIST_PUSH(p->arena, &p->plan->device_rules) = translate(asked);
+		*LIST_PUSH(p->arena, &p->plan->device_rules) = translate_rule(asked);
 
-	/* A node is harmless while it cannot be opened, and set-up makes those that are listed. */
+	/* Set-up must create the listed nodes, and a node that cannot be opened is harmless. */
 	if (!p->profile->hardened)
-		allow(p, DEVICE_ANY, any, any, DEVICE_MKNOD);
+		add_allow_rule(p, DEVICE_ANY, any, any, DEVICE_MKNOD);
 	ARRAY_EACH(standard, standard_devices)
-		allow(p, DEVICE_CHAR, standard->major, standard->minor, DEVICE_ALL_ACCESS);
-	allow(p, DEVICE_CHAR, PTMX_MAJOR, PTMX_MINOR, DEVICE_ALL_ACCESS);
-	allow(p, DEVICE_CHAR, PTS_MAJOR, any, DEVICE_ALL_ACCESS);
+		add_allow_rule(p, DEVICE_CHAR, standard->major, standard->minor, DEVICE_ALL_ACCESS);
+	add_allow_rule(p, DEVICE_CHAR, PTMX_MAJOR, PTMX_MINOR, DEVICE_ALL_ACCESS);
+	add_allow_rule(p, DEVICE_CHAR, PTS_MAJOR, any, DEVICE_ALL_ACCESS);
 	return 0;
 }

@@ -1,14 +1,17 @@
-/* The words of a mount's `options`.  Where two disagree, the later wins. */
+/* Parses a mount's `options`.  Where two options disagree, the later one wins. */
 #include "base/text.h"
 #include "plan/build.h"
 
 #define ATIME MOUNT_ATTR__ATIME
 
-/* Each also has a recursive form with an "r" in front.  The ways of keeping atime are one field. */
+/*
+ * The options that set or clear mount attributes.  Each also has a recursive form with an "r" in
+ * front.  `field` is the MOUNT_ATTR_* mask that becomes `value`; the atime modes share one field.
+ */
 static const struct flag {
 	const char *word;
 	uint64_t field, value;
-	uint64_t spared; /* the ways of keeping atime that it leaves, if one was asked for */
+	uint64_t keeps; /* atime modes that this option leaves alone if they were asked for */
 } flags[] = {
 	{ "ro", MOUNT_ATTR_RDONLY, MOUNT_ATTR_RDONLY },
 	{ "rw", MOUNT_ATTR_RDONLY, 0 },
@@ -25,23 +28,23 @@ static const struct flag {
 	{ "noatime", ATIME, MOUNT_ATTR_NOATIME },
 	{ "strictatime", ATIME, MOUNT_ATTR_STRICTATIME },
 	{ "relatime", ATIME, MOUNT_ATTR_RELATIME },
-	/* As with mount(8), each undoes its opposite only, and that leaves the kernel's default. */
+	/* As in mount(8), each of these undoes only its opposite, which leaves relatime. */
 	{ "atime", ATIME, MOUNT_ATTR_RELATIME, MOUNT_ATTR_STRICTATIME },
 	{ "norelatime", ATIME, MOUNT_ATTR_RELATIME, ATIME },
 	{ "nostrictatime", ATIME, MOUNT_ATTR_RELATIME, MOUNT_ATTR_NOATIME },
 };
 
-/* They belong to a filesystem, not to a mount of it, so a bind leaves them as they are. */
+/* These options apply to a whole filesystem, not to one mount, so a bind mount ignores them. */
 static const char superblock_words[] = "async sync dirsync lazytime nolazytime mand nomand";
 
-/* Nothing is left to do for these: filesystems decide on i_version, and refusals are reported. */
-static const char settled_words[] = "defaults silent loud iversion noiversion";
+/* These options need no action: filesystems decide on i_version, and errors are always reported. */
+static const char ignored_words[] = "defaults silent loud iversion noiversion";
 
-static const char own_words[] = "bind rbind remount idmap ridmap tmpcopyup";
+static const char runtime_words[] = "bind rbind remount idmap ridmap tmpcopyup";
 
 static void set_flag(struct mount_attrs *attrs, const struct flag *flag)
 {
-	if (attrs->set & flag->spared)
+	if (attrs->set & flag->keeps)
 		return;
 	attrs->set = (attrs->set & ~flag->field) | flag->value;
 	attrs->clear &= ~flag->field;
@@ -49,7 +52,7 @@ static void set_flag(struct mount_attrs *attrs, const struct flag *flag)
 		attrs->clear |= flag->field;
 }
 
-static bool take_flag(const char *word, struct plan_mount *mount)
+static bool parse_flag(const char *word, struct plan_mount *mount)
 {
 	ARRAY_EACH(flag, flags) {
 		bool recursive = word[0] == 'r' && text_equal(word + 1, flag->word);
@@ -64,7 +67,7 @@ static bool take_flag(const char *word, struct plan_mount *mount)
 	return false;
 }
 
-static void take_word(struct arena *arena, const char *word, struct plan_mount *mount)
+static void parse_word(struct arena *arena, const char *word, struct plan_mount *mount)
 {
 	const struct named_value *propagation = named_value_find(oci_propagation_names, word);
 
@@ -78,8 +81,8 @@ static void take_word(struct arena *arena, const char *word, struct plan_mount *
 		mount->idmap = PLAN_IDMAP_RECURSIVE;
 	else if (text_equal(word, "tmpcopyup"))
 		mount->copy_up = true;
-	else if (!*word || take_flag(word, mount) || text_has_word(own_words, word) ||
-		 text_has_word(settled_words, word) || text_starts(word, "x-"))
+	else if (!*word || parse_flag(word, mount) || text_has_word(runtime_words, word) ||
+		 text_has_word(ignored_words, word) || text_starts(word, "x-"))
 		return;
 	else if (mount->kind != PLAN_BIND || !text_has_word(superblock_words, word))
 		*LIST_PUSH(arena, &mount->data) = word;
@@ -90,12 +93,13 @@ void plan_mount_options(struct arena *arena, const string_list *options, struct 
 	string_list words = oci_mount_words(arena, options);
 
 	LIST_EACH(word, words)
-		take_word(arena, *word, mount);
+		parse_word(arena, *word, mount);
 }
 
 void plan_mount_option_names(struct arena *arena, string_list *names)
 {
-	char *rest = arena_printf(arena, "%s %s %s", own_words, superblock_words, settled_words);
+	char *rest =
+		arena_printf(arena, "%s %s %s", runtime_words, superblock_words, ignored_words);
 
 	for (const char *word; (word = strsep(&rest, " "));)
 		*LIST_PUSH(arena, names) = word;

@@ -1,12 +1,12 @@
-/* Each entry of `mounts` as one operation. */
+/* Turns each entry of the config's `mounts` into a struct plan_mount. */
 #include <limits.h>
 #include <linux/sched.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/build.h"
+#include "plan/internal.h"
 
-/* Their superblocks may be shared with the host, so only the mount is made read-only. */
+/* These types may share a superblock with the host, so "ro" is applied to the mount only. */
 static const char kernel_types[] = "proc sysfs mqueue devpts tmpfs";
 
 static bool has_data(const struct plan_mount *mount, const char *prefix)
@@ -17,7 +17,10 @@ static bool has_data(const struct plan_mount *mount, const char *prefix)
 	return false;
 }
 
-/* fsconfig(2) takes a value of 255 bytes, so a longer list of layers goes one by one. */
+/*
+ * Splits a long "lowerdir=" into a "lowerdir+=" for each layer, because fsconfig(2) takes values of
+ * at most 255 bytes.
+ */
 static void split_layers(struct arena *arena, struct plan_mount *mount)
 {
 	static const char prefix[] = "lowerdir=";
@@ -36,7 +39,7 @@ static void split_layers(struct arena *arena, struct plan_mount *mount)
 	mount->data = data;
 }
 
-static void shape_filesystem(const struct planner *p, struct plan_mount *mount)
+static void adjust_filesystem(const struct planner *p, struct plan_mount *mount)
 {
 	const char *label = p->config->os.mount_label;
 	bool tmpfs = text_equal(mount->type, "tmpfs");
@@ -60,13 +63,13 @@ static void shape_filesystem(const struct planner *p, struct plan_mount *mount)
 		*LIST_PUSH(p->arena, &mount->data) = arena_printf(p->arena, "context=%s", label);
 }
 
-static int shape_bind(const struct planner *p, struct plan_mount *mount, struct error *err)
+static int adjust_bind(const struct planner *p, struct plan_mount *mount, struct error *err)
 {
 	if (mount->data.count)
 		return error_set(err, EINVAL, "a bind mount cannot take the option \"%.200s\"",
 				 mount->data.items[0]);
 
-	/* `ro` alone would leave what is mounted below, such as /sys/fs/cgroup, writable. */
+	/* "ro" alone would leave submounts, such as /sys/fs/cgroup, writable. */
 	bool read_only = mount->attrs.set & MOUNT_ATTR_RDONLY;
 	bool in_sys = path_within(path_clean(p->arena, mount->source), "/sys");
 	if (read_only && (p->profile->hardened || in_sys)) {
@@ -74,17 +77,20 @@ static int shape_bind(const struct planner *p, struct plan_mount *mount, struct 
 		mount->tree_attrs.clear &= ~(uint64_t)MOUNT_ATTR_RDONLY;
 	}
 
-	/* What the host mounts there later would arrive with its own flags, and so writable. */
+	/* Stop propagation: a later mount by the host would arrive with its own flags, writable. */
 	if (read_only && p->profile->hardened && (in_sys || !mount->propagation))
 		mount->propagation = MS_PRIVATE | MS_REC;
 
-	/* What the host forbids on a mount stays forbidden. */
+	/* Never clear ro, nosuid, nodev, noexec or nosymfollow if the host's mount has them. */
 	if (p->profile->hardened) {
 		mount->attrs.clear &= MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME;
 		mount->tree_attrs.clear &= MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME;
 	}
 
-	/* The container's namespace is cut off from the host's, so a peer is made out there. */
+	/*
+	 * The container's mount namespace does not propagate to the host's, so a mount that is to
+	 * be a peer of the host's must be cloned in the host's namespace.
+	 */
 	mount->from_host = mount->idmap || (mount->propagation & MS_SHARED &&
 					    p->config->os.rootfs_propagation & MS_SHARED);
 	return 0;
@@ -97,7 +103,9 @@ static int plan_idmap(const struct planner *p, const struct oci_mount *asked,
 		mount->idmap = PLAN_IDMAP_TOP;
 	mount->idmap_optional = p->options->idmap_optional;
 
-	/* Where a filesystem cannot map ids, its files are nobody's, which only grants less. */
+	/*
+	 * If the filesystem has no idmapped mounts, its files belong to nobody, which grants less.
+	 */
 	if (!mount->idmap && mount->kind == PLAN_BIND && p->options->owns_id_range &&
 	    !p->options->scratch_root) {
 		mount->idmap = PLAN_IDMAP_TOP;
@@ -143,8 +151,8 @@ static int plan_mount(const struct planner *p, const struct oci_mount *asked,
 	if (mount->copy_up && (mount->kind != PLAN_FILESYSTEM || !text_equal(mount->type, "tmpfs")))
 		return error_set(err, EINVAL, "only a tmpfs can take \"tmpcopyup\"");
 	if (mount->kind == PLAN_FILESYSTEM)
-		shape_filesystem(p, mount);
-	return mount->kind == PLAN_BIND ? shape_bind(p, mount, err) : 0;
+		adjust_filesystem(p, mount);
+	return mount->kind == PLAN_BIND ? adjust_bind(p, mount, err) : 0;
 }
 
 int plan_mounts(const struct planner *p, struct error *err)

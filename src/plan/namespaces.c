@@ -1,4 +1,4 @@
-/* Namespaces, and the settings that belong to one. */
+/* Plans the container's namespaces, and the settings that belong to a namespace. */
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/sched.h>
@@ -6,11 +6,11 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "plan/build.h"
+#include "plan/internal.h"
 
-enum { MAX_ID_RANGES = 340 }; /* the kernel's */
+enum { MAX_ID_RANGES = 340 }; /* the kernel's limit */
 
-/* Any other sysctl is the whole host's. */
+/* The sysctls that belong to a namespace.  Any other would change the whole host. */
 static const struct {
 	const char *prefix;
 	uint32_t type;
@@ -25,7 +25,12 @@ static const struct {
 	{ "sys/user/", CLONE_NEWUSER },
 };
 
-static int require(const struct planner *p, uint32_t type, const char *field, struct error *err)
+/*
+ * Fails unless the container has a namespace of `type`, without which `field` would change the
+ * host.
+ */
+static int require_namespace(const struct planner *p, uint32_t type, const char *field,
+			     struct error *err)
 {
 	if ((p->plan->created | p->plan->joined) & type)
 		return 0;
@@ -34,8 +39,8 @@ static int require(const struct planner *p, uint32_t type, const char *field, st
 			 named_value_name(oci_namespace_names, type));
 }
 
-static int map_lines(struct arena *arena, const oci_id_mappings *mappings, const char **lines,
-		     struct error *err)
+static int format_id_map(struct arena *arena, const oci_id_mappings *mappings, const char **lines,
+			 struct error *err)
 {
 	if (mappings->count > MAX_ID_RANGES)
 		return error_set(err, E2BIG, "an id map has at most %d ranges", MAX_ID_RANGES);
@@ -49,11 +54,11 @@ static int map_lines(struct arena *arena, const oci_id_mappings *mappings, const
 int plan_id_mappings(struct arena *arena, const oci_id_mappings *uids, const oci_id_mappings *gids,
 		     struct idmap *map, struct error *err)
 {
-	TRY(map_lines(arena, uids, &map->uids, err));
-	return map_lines(arena, gids, &map->gids, err);
+	TRY(format_id_map(arena, uids, &map->uids, err));
+	return format_id_map(arena, gids, &map->gids, err);
 }
 
-static int plan_user(const struct planner *p, struct error *err)
+static int plan_user_namespace(const struct planner *p, struct error *err)
 {
 	const struct oci_linux *os = &p->config->os;
 
@@ -70,7 +75,7 @@ static int plan_user(const struct planner *p, struct error *err)
 	return plan_id_mappings(p->arena, &os->uid_mappings, &os->gid_mappings, &p->plan->map, err);
 }
 
-static int plan_time(const struct planner *p, struct error *err)
+static int plan_time_offsets(const struct planner *p, struct error *err)
 {
 	LIST_EACH(offset, p->config->os.time_offsets) {
 		if (!(p->plan->created & CLONE_NEWTIME))
@@ -85,16 +90,19 @@ static int plan_time(const struct planner *p, struct error *err)
 	return 0;
 }
 
-static int plan_name(const struct planner *p, const char *field, const char *name, const char **out,
-		     struct error *err)
+static int plan_uts_name(const struct planner *p, const char *field, const char *name,
+			 const char **out, struct error *err)
 {
 	*out = name;
 	if (name && strlen(name) > HOST_NAME_MAX)
 		return error_set(err, EINVAL, "%s is longer than %d bytes", field, HOST_NAME_MAX);
-	return name ? require(p, CLONE_NEWUTS, field, err) : 0;
+	return name ? require_namespace(p, CLONE_NEWUTS, field, err) : 0;
 }
 
-/* As in sysctl(8): where dots separate, a slash stands for a dot in an interface's name. */
+/*
+ * Returns a sysctl's path below /proc.  As in sysctl(8), in a key that is separated by dots, a
+ * slash stands for a dot in an interface's name.
+ */
 static const char *sysctl_path(struct arena *arena, const char *key)
 {
 	char *path = arena_printf(arena, "sys/%s", key);
@@ -114,7 +122,7 @@ static int plan_sysctl(const struct planner *p, const struct pair *sysctl, struc
 		if (text_starts(path, known->prefix) && !path_has_dotdot(path)) {
 			*LIST_PUSH(p->arena, &p->plan->sysctls) =
 				(struct pair){ path, sysctl->value };
-			return require(p, known->type, field, err);
+			return require_namespace(p, known->type, field, err);
 		}
 	}
 	return error_set(err, EINVAL, "%s belongs to no namespace, so set it on the host", field);
@@ -129,7 +137,7 @@ static int plan_net_device(const struct planner *p, const struct oci_net_device 
 		return error_set(err, EINVAL, "linux.netDevices.%.64s: a name is 1 to %d bytes",
 				 device->key, IFNAMSIZ - 1);
 	*LIST_PUSH(p->arena, &p->plan->net_devices) = names;
-	return require(p, CLONE_NEWNET, "linux.netDevices", err);
+	return require_namespace(p, CLONE_NEWNET, "linux.netDevices", err);
 }
 
 int plan_namespaces(const struct planner *p, struct error *err)
@@ -144,10 +152,10 @@ int plan_namespaces(const struct planner *p, struct error *err)
 			plan->joined |= ns->type;
 	}
 
-	TRY(plan_user(p, err));
-	TRY(plan_time(p, err));
-	TRY(plan_name(p, "hostname", config->hostname, &plan->hostname, err));
-	TRY(plan_name(p, "domainname", config->domainname, &plan->domainname, err));
+	TRY(plan_user_namespace(p, err));
+	TRY(plan_time_offsets(p, err));
+	TRY(plan_uts_name(p, "hostname", config->hostname, &plan->hostname, err));
+	TRY(plan_uts_name(p, "domainname", config->domainname, &plan->domainname, err));
 	LIST_EACH(sysctl, config->os.sysctl)
 		TRY(plan_sysctl(p, sysctl, err));
 	LIST_EACH(device, config->os.net_devices)

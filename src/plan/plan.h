@@ -1,6 +1,10 @@
 /*
- * Everything that a launch will do, as numbers, flags and ordered operations.  It is made before
- * anything is changed and never altered after, and it reaches the container's processes by fork.
+ * A plan: everything that launching a container or an exec will do, as numbers, flags and ordered
+ * lists.  plan/build.h makes a plan from a config, and src/launch carries it out.  Start reading at
+ * struct plan, at the end.
+ *
+ * A plan is complete before anything on the host is changed, and is not modified afterwards.  The
+ * container's processes inherit it by fork.
  */
 #pragma once
 
@@ -15,136 +19,174 @@
 #include "kernel/tuning.h"
 #include "seccomp/filter.h"
 
-#define JAIL_GUEST "/guest" /* above the process level: the container's root, for its runner */
+/* Where the workload's root is mounted in a jail, for the runner to use. */
+#define JAIL_GUEST "/guest"
 
-enum plan_mount_kind { PLAN_FILESYSTEM, PLAN_BIND, PLAN_REMOUNT, PLAN_CGROUPS };
-
-enum plan_idmap { PLAN_IDMAP_NONE, PLAN_IDMAP_TOP, PLAN_IDMAP_RECURSIVE };
-
-struct plan_mount {
-	enum plan_mount_kind kind;
-	const char *destination; /* clean */
-	const char *type, *source;
-	string_list data;              /* options of the filesystem's own */
-	struct mount_attrs attrs;      /* for the top mount */
-	struct mount_attrs tree_attrs; /* for it and those below, applied first */
-	uint32_t propagation;          /* MS_*, or 0 */
-	bool recursive;                /* rbind */
-	bool copy_up;                  /* starts with what it covers */
-	bool inherit_mode;             /* a tmpfs takes the mode of what it covers */
-	bool seal_late;                /* turns read-only once everything in it is in place */
-	bool from_host;                /* the runtime copies the source in its own namespace */
-	enum plan_idmap idmap;
-	struct idmap map; /* NULLs: that of the container's user namespace */
-	bool idmap_optional;
-	bool has_quota; /* the monitor is to see whether it fills up */
+enum plan_mount_kind {
+	PLAN_FILESYSTEM, /* mount a new filesystem of `type` */
+	PLAN_BIND,       /* bind-mount the host path `source` */
+	PLAN_REMOUNT,    /* change the mount that is at `destination` already */
+	PLAN_CGROUPS,    /* show the container's cgroups: type "cgroup" or "cgroup2" */
 };
 
+/* Which part of a bind mount is idmapped: see mount_setattr(2). */
+enum plan_idmap {
+	PLAN_IDMAP_NONE,
+	PLAN_IDMAP_TOP,       /* the mount itself */
+	PLAN_IDMAP_RECURSIVE, /* its submounts too */
+};
+
+/* One mount, with its options parsed. */
+struct plan_mount {
+	enum plan_mount_kind kind;
+	const char *destination;       /* the mount point in the container, after path_clean() */
+	const char *type, *source;     /* as for mount(2) */
+	string_list data;              /* options for the filesystem itself, such as "size=1m" */
+	struct mount_attrs attrs;      /* MOUNT_ATTR_* for this mount alone */
+	struct mount_attrs tree_attrs; /* for the mount and its submounts; applied before `attrs` */
+	uint32_t propagation;          /* MS_SHARED and the like, or 0 if none was asked for */
+	bool recursive;                /* "rbind": include the source's submounts */
+	bool copy_up;      /* "tmpcopyup": copy the mount point's files into the tmpfs */
+	bool inherit_mode; /* the tmpfs takes the mode of its mount point */
+	bool seal_late;    /* mount writable, and make read-only once it is filled */
+	bool from_host;    /* the runtime clones the source, in the host's namespace */
+	enum plan_idmap idmap;
+	struct idmap map;    /* for `idmap`; if NULL, the container's own id maps are used */
+	bool idmap_optional; /* mount without the mapping if the kernel refuses it */
+	bool has_quota;      /* the monitor watches whether this tmpfs fills up */
+};
+
+/* A device node or FIFO to create in the container. */
 struct plan_device {
 	const char *path;
-	mode_t mode; /* with its type */
-	dev_t number;
+	mode_t mode;  /* file type and permissions, as for mknod(2) */
+	dev_t number; /* major and minor; 0 for a FIFO */
 	uid_t uid;
 	gid_t gid;
 };
 
-/* Made in a scratch root: a file if it has `content`, a link, or else a writable directory. */
+/*
+ * An entry to create in a scratch root (see plan_rootfs.scratch): a regular file if `content` is
+ * set, a symbolic link if `link` is set, and otherwise a writable directory.
+ */
 struct plan_file {
 	const char *path, *content, *link;
-	const char *covers;    /* a file that it is bound over, once the mounts are made */
+	const char *covers;    /* a path to bind this file over, after the other mounts; or NULL */
 	mode_t mode;           /* of a directory */
-	bool for_user;         /* a directory belongs to the container's user */
-	const char *starts_as; /* a directory on the host that one is an overlay of, or NULL */
+	bool for_user;         /* the directory is owned by the workload's user */
+	const char *starts_as; /* a host directory that this directory is an overlay of, or NULL */
 };
 
 typedef LIST(struct plan_file) plan_files;
 
+/* One OCI hook, with its arguments ready for execve(2). */
 struct plan_hook {
 	const char *path;
 	const char *const *argv, *const *envp;
-	int timeout_s;
+	int timeout_s; /* 0: none */
 };
 
+/* The hooks of one stage, in the order in which they run. */
 struct plan_hooks {
-	const char *stage;
+	const char *stage; /* the stage's name in the config, such as "prestart" */
 	LIST(struct plan_hook) list;
 };
 
+/* The program that the launch executes, and the attributes of its process. */
 struct plan_process {
-	string_list args, env;
+	string_list args, env; /* `env` has each name only once */
 	const char *cwd;
-	bool terminal;
-	struct winsize console_size;
-	struct creds creds;
+	bool terminal;               /* the streams are a new pseudoterminal */
+	struct winsize console_size; /* of that terminal */
+	struct creds creds;          /* user, groups and capabilities */
 	mode_t umask;
-	bool no_new_privs;
-	struct lsm_labels labels;
+	bool no_new_privs;        /* set PR_SET_NO_NEW_PRIVS */
+	struct lsm_labels labels; /* AppArmor profile and SELinux labels */
 	LIST(struct tuning_rlimit) rlimits;
-	int io_class, io_level; /* class 0: unchanged */
-	/* Each of these is NULL if it is to stay unchanged. */
-	const char *oom_score_adj;
-	const struct tuning_scheduler *scheduler;
-	const struct tuning_memory_policy *memory_policy;
-	const unsigned long *personality;
-	const cpu_set_t *initial_cpus, *final_cpus;
+	int io_class, io_level; /* for ioprio_set(2); class 0 leaves the priority unchanged */
 
-	struct filter filters[2]; /* in the order of loading; length 0 if unused */
-	bool notifies_monitor;    /* the first filter's listener goes to the monitor */
-	bool stop_merging, own_cores, limit_speculation;
-	int preserved_fds;
-	bool new_keyring;
+	/* Each pointer in this group is NULL if the inherited value is to stay. */
+	const char *oom_score_adj;                        /* the text for /proc/PID/oom_score_adj */
+	const struct tuning_scheduler *scheduler;         /* for sched_setattr(2) */
+	const struct tuning_memory_policy *memory_policy; /* for set_mempolicy(2) */
+	const unsigned long *personality;                 /* for personality(2) */
+	const cpu_set_t *initial_cpus; /* affinity before the process is in its cgroup */
+	const cpu_set_t *final_cpus;   /* affinity with which the program starts */
+
+	struct filter filters[2]; /* seccomp filters in the order of loading; length 0 if unused */
+	bool notifies_monitor;    /* the first filter's seccomp listener is sent to the monitor */
+	bool stop_merging;        /* turn off inherited kernel same-page merging (KSM) */
+	bool own_cores;           /* core scheduling: share no CPU core with other tenants */
+	bool limit_speculation;   /* disable speculative store bypass and branch speculation */
+	int preserved_fds;        /* how many descriptors from 3 upwards the program inherits */
+	bool new_keyring;         /* join a new session keyring */
 };
 
+/* The container's root, and everything that is mounted or created in it. */
 struct plan_rootfs {
-	const char *path;
-	bool scratch; /* a new tmpfs, mounted at `path` in the container's namespace only */
-	plan_files files;
-	bool overlay;                   /* what is written goes to a new tmpfs */
-	string_list disk_options;       /* of either tmpfs */
-	struct plan_mount tree;         /* how to copy `path`, where it is not scratch */
-	LIST(struct plan_mount) layers; /* how to copy each `starts_as`, in the order of `files` */
-	bool readonly;
-	bool pivot;         /* else chroot */
-	bool checked_paths; /* follow no link in a source, and let no device in through it */
-	uint32_t propagation;
-	LIST(struct plan_mount) mounts;
+	const char *path; /* the root directory on the host */
+	bool scratch;     /* the root is a new tmpfs, mounted at `path` in the container only */
+	plan_files files; /* what to create in a scratch root */
+	bool overlay;     /* the root is an overlay of `path`, and writes go to a new tmpfs */
+	string_list disk_options;       /* mount options of the scratch or overlay tmpfs */
+	struct plan_mount tree;         /* the bind mount of `path`, unless the root is scratch */
+	LIST(struct plan_mount) layers; /* a bind mount for each `starts_as` in `files`, in order */
+	bool readonly;                  /* make the root read-only once it is set up */
+	bool pivot;           /* enter the root with pivot_root(2), and otherwise with chroot(2) */
+	bool checked_paths;   /* refuse symbolic links in sources; bind directories with nodev */
+	uint32_t propagation; /* linux.rootfsPropagation as MS_* flags, or 0 */
+	LIST(struct plan_mount) mounts; /* in the order of mounting */
 	LIST(struct plan_device) devices;
-	bool dev_links;
-	string_list readonly_paths, masked_paths;
-	string_list mount_points; /* only made, for an engine to mount on */
-	/* A jail's mounts are numbered on from those of the root inside it. */
-	const struct plan_rootfs *outer;
-	int first_number;
+	bool dev_links;                           /* create the standard symbolic links in /dev */
+	string_list readonly_paths, masked_paths; /* paths to make read-only, and to hide */
+	string_list mount_points; /* directories to create, for a backend to mount on */
+
+	/*
+	 * The child process asks the runtime for a mount's source by number.  The workload's mounts
+	 * are numbered from 0, and those of its jail continue from there.
+	 */
+	const struct plan_rootfs *outer; /* the jail's root, or NULL */
+	int first_number;                /* the number of mounts.items[0] */
 };
 
 struct plan {
-	bool exec; /* joins a running container: only `process` and `joined` apply */
+	bool exec; /* enter a running container, whose root and limits are set up already */
 	struct plan_process process;
 
-	uint32_t created, joined; /* CLONE_NEW* */
-	struct idmap map;
-	const char *time_offsets, *hostname, *domainname;
-	LIST(struct pair) sysctls; /* by path below /proc */
+	/* Namespaces, and the settings that belong to them. */
+	uint32_t created, joined; /* CLONE_NEW* of the namespaces to create, and to enter */
+	struct idmap map;         /* uid_map and gid_map of a new user namespace */
+	const char *time_offsets; /* the text for /proc/PID/timens_offsets, or NULL */
+	const char *hostname, *domainname; /* NULL: unchanged */
+	LIST(struct pair) sysctls;         /* the path below /proc, and the value */
 
-	bool sealed_network;
-	bool decoy_network; /* wait in a namespace that the engine may wire, and leave it at start
-			     */
-	bool gateway;       /* the sealed network is new, and gets a way out */
-	LIST(struct pair) mirror_files; /* the path, and the text */
-	LIST(struct pair) net_devices;  /* the name on the host, and inside */
+	bool sealed_network; /* the workload's network namespace has only loopback */
+	/*
+	 * Init waits in a second network namespace, the decoy, which the engine or a hook may add
+	 * interfaces to.  It returns to the sealed network before the workload starts.
+	 */
+	bool decoy_network;
+	bool gateway; /* start sbx-egress: the sealed network is new, and the profile has rules */
+	LIST(struct pair) mirror_files; /* package managers' settings: the path, and the content */
+	LIST(struct pair) net_devices; /* interfaces to move in: the name on the host, and inside */
 
 	struct plan_rootfs rootfs;
+	/* The OCI hooks that run during the launch.  plan_hooks() gives those of later stages. */
 	struct plan_hooks prestart, create_runtime, create_container, start_container;
 
-	cgroup_settings settings;
-	bool filter_devices;
-	device_rules device_rules;
+	cgroup_settings settings;  /* the writes to cgroup files that set the limits */
+	bool filter_devices;       /* enforce `device_rules`, which only root can do */
+	device_rules device_rules; /* access that no rule allows is denied */
 
-	bool reaper; /* pid 1 is ours, and the command its child */
-	string_list warnings;
+	bool reaper; /* pid 1 stays the runtime's own code, and runs the workload as its child */
+	string_list warnings; /* for the user, such as capabilities that cannot be granted */
 
-	/* Above the process level: the runner's plan, which takes over once the root is built. */
-	const struct plan *jail;
-	const char *runner_spec; /* for the runner to read */
-	bool finds_program;      /* the launch looks for the workload's, and not the runner */
+	/*
+	 * With gVisor, microVM or WebAssembly isolation, the fields above describe the workload.
+	 * The launch builds the workload's root, then switches to the jail's plan and executes the
+	 * runner.
+	 */
+	const struct plan *jail; /* NULL with process isolation */
+	const char *runner_spec; /* the JSON that the runner is given */
+	bool finds_program;      /* the launch, not the runner, looks up the workload's program */
 };

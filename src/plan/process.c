@@ -1,4 +1,4 @@
-/* The process that a launch ends in. */
+/* Plans the process that a launch executes: its environment, credentials, tuning and filters. */
 #include <inttypes.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
@@ -7,7 +7,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "plan/build.h"
+#include "plan/internal.h"
 #include "seccomp/bundle.h"
 #include "seccomp/notify.h"
 
@@ -17,6 +17,7 @@ static int compare_names(const char *a, const char *b)
 	return strncmp(a, b, length);
 }
 
+/* Orders pointers into an array of "NAME=value" by name, and then by position in the array. */
 static int compare_slots(const void *left, const void *right)
 {
 	const char *const *a = *(const char *const *const *)left;
@@ -25,8 +26,8 @@ static int compare_slots(const void *left, const void *right)
 	return compare_names(*a, *b) ?: (a > b) - (a < b);
 }
 
-/* Of two values for one name the later wins, where libc would find the earlier. */
-static string_list without_repeats(struct arena *arena, const string_list *env)
+/* Copies `env`, keeping only the last value of each name.  getenv(3) would find the first. */
+static string_list without_duplicates(struct arena *arena, const string_list *env)
 {
 	const char **copy = arena_copy(arena, env->items, env->count * sizeof(char *));
 	const char ***sorted = arena_alloc(arena, env->count, sizeof(char **));
@@ -45,7 +46,10 @@ static string_list without_repeats(struct arena *arena, const string_list *env)
 	return result;
 }
 
-/* The specification makes a capability that cannot be granted a warning, not an error. */
+/*
+ * Returns the bits of the capabilities in `names` that are in `possible`.  Any other gets a warning
+ * and not an error, as the OCI specification requires.
+ */
 static uint64_t plan_cap_set(const struct planner *p, const char *set, const string_list *names,
 			     uint64_t possible)
 {
@@ -79,8 +83,8 @@ static void plan_creds(const struct planner *p, const struct oci_process *proces
 	if (!caps)
 		return;
 
-	bool own_users = (p->plan->created | p->plan->joined) & CLONE_NEWUSER;
-	uint64_t held = own_users ? p->host->known_caps : p->host->held_caps;
+	bool has_user_namespace = (p->plan->created | p->plan->joined) & CLONE_NEWUSER;
+	uint64_t held = has_user_namespace ? p->host->known_caps : p->host->held_caps;
 	creds->bounding = plan_cap_set(p, "bounding", &caps->bounding, held);
 	creds->permitted = plan_cap_set(p, "permitted", &caps->permitted, held);
 	creds->effective = plan_cap_set(p, "effective", &caps->effective, creds->permitted);
@@ -167,7 +171,7 @@ static int plan_tuning(const struct planner *p, const struct oci_process *proces
 static int plan_bundle_filter(const struct oci_seccomp *seccomp, struct filter *filter,
 			      struct error *err)
 {
-	/* There is one thread, so TSYNC has nothing to do, and it would rule out a listener. */
+	/* Drop TSYNC: the process has one thread, and the flag would rule out a listener. */
 	filter->flags = seccomp->flags & (SECCOMP_FILTER_FLAG_LOG | SECCOMP_FILTER_FLAG_SPEC_ALLOW);
 	if (!filter_notifies(seccomp))
 		return 0;
@@ -185,19 +189,23 @@ static int plan_bundle_filter(const struct oci_seccomp *seccomp, struct filter *
 	return 0;
 }
 
-/* Left apart, the bundle's refusals come before ours, and go uncounted. */
-static void plan_watched_filters(const struct planner *p, const struct filter *theirs)
+/*
+ * Plans filters that report refused system calls to the monitor.  The two filters are joined into
+ * one where possible: if they stay separate, the bundle's refusals take precedence and are not
+ * counted.
+ */
+static void plan_monitored_filters(const struct planner *p, const struct filter *bundle)
 {
 	const struct oci_seccomp *seccomp = p->config->os.seccomp;
-	const struct filter *ours = &filter_notifying[p->profile->allow];
+	const struct filter *builtin = &filter_notifying[p->profile->allow];
 	struct plan_process *out = &p->plan->process;
 
-	if (seccomp && theirs->length && !theirs->flags && !filter_kills(seccomp) &&
+	if (seccomp && bundle->length && !bundle->flags && !filter_kills(seccomp) &&
 	    filter_always_allows(seccomp, "sendmsg"))
-		out->filters[0] = filter_join(p->arena, ours, theirs);
+		out->filters[0] = filter_join(p->arena, builtin, bundle);
 	if (!out->filters[0].length) {
-		out->filters[0] = *ours;
-		out->filters[1] = *theirs;
+		out->filters[0] = *builtin;
+		out->filters[1] = *bundle;
 	}
 	out->filters[0].flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
 	out->notifies_monitor = true;
@@ -206,28 +214,28 @@ static void plan_watched_filters(const struct planner *p, const struct filter *t
 static int plan_filters(const struct planner *p, struct error *err)
 {
 	const struct oci_seccomp *seccomp = p->config->os.seccomp;
-	struct filter ours = { 0 }, theirs = p->options->filter;
+	struct filter builtin = { 0 }, bundle = p->options->filter;
 
 	if (p->profile->hardened)
-		ours = filter_builtin[p->profile->allow];
+		builtin = filter_builtin[p->profile->allow];
 	if (seccomp)
-		TRY(plan_bundle_filter(seccomp, &theirs, err));
+		TRY(plan_bundle_filter(seccomp, &bundle, err));
 
-	/* A process can have only one listener. */
-	if (ours.length && p->options->monitored &&
-	    !(theirs.flags & SECCOMP_FILTER_FLAG_NEW_LISTENER)) {
-		plan_watched_filters(p, &theirs);
+	/* A process can have only one seccomp listener, and the bundle's agent has priority. */
+	if (builtin.length && p->options->monitored &&
+	    !(bundle.flags & SECCOMP_FILTER_FLAG_NEW_LISTENER)) {
+		plan_monitored_filters(p, &bundle);
 		return 0;
 	}
 
 	/*
-	 * The stricter answer wins in any order.  Between two errnos the later filter does, and
-	 * ours are chosen so that programs fall back, so ours is last unless the bundle's would
-	 * stop it.
+	 * The stricter action wins in either order, but between two errnos the later filter wins.
+	 * The built-in filter's errnos are chosen so that programs fall back to other calls, so it
+	 * is loaded last, unless the bundle's filter would forbid loading it.
 	 */
-	bool ours_last = !seccomp || filter_always_allows(seccomp, "seccomp");
-	p->plan->process.filters[ours_last] = ours;
-	p->plan->process.filters[!ours_last] = theirs;
+	bool builtin_last = !seccomp || filter_always_allows(seccomp, "seccomp");
+	p->plan->process.filters[builtin_last] = builtin;
+	p->plan->process.filters[!builtin_last] = bundle;
 	return 0;
 }
 
@@ -237,7 +245,7 @@ int plan_process(const struct planner *p, const struct oci_process *process, str
 
 	LIST_EACH(arg, process->args)
 		*LIST_PUSH(p->arena, &out->args) = *arg;
-	out->env = without_repeats(p->arena, &process->env);
+	out->env = without_duplicates(p->arena, &process->env);
 	out->cwd = process->cwd;
 	out->terminal = process->terminal;
 	out->console_size.ws_row = (unsigned short)process->console_size.height;

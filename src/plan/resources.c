@@ -1,53 +1,25 @@
 /*
- * linux.resources as writes to cgroup v2 files.  Engines send 0 for "unset" throughout, and -1
- * means no limit.
+ * Translates linux.resources to writes to cgroup files: v2 here, and v1 in resources_v1.c.  Engines
+ * send 0 for "unset" throughout, and -1 means no limit.
  */
-#include "plan/resources.h"
-
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "plan/internal.h"
 
-/* Writing these would move, kill or freeze processes, not limit them. */
+/* Writing these files would move, kill or freeze processes, not limit them. */
 static const char action_files[] = "cgroup.procs cgroup.threads cgroup.kill cgroup.freeze "
 				   "cgroup.type cgroup.subtree_control";
 
-struct cgroup_setting *resources_set(const struct translation *t, const char *field,
-				     const char *file, const char *fmt, ...)
-{
-	va_list args;
-
-	va_start(args, fmt);
-	const char *value = arena_vprintf(t->arena, fmt, args);
-	va_end(args);
-
-	struct cgroup_setting *setting = LIST_PUSH(t->arena, t->settings);
-	*setting = (struct cgroup_setting){
-		.field = field,
-		.controller = arena_strndup(t->arena, file, strcspn(file, ".")),
-		.file = file,
-		.value = value,
-		.v1 = t->v1,
-	};
-	return setting;
-}
-
-void resources_or_else(const struct translation *t)
-{
-	struct cgroup_setting *last = &t->settings->items[--t->settings->count];
-	last[-1].otherwise = arena_copy(t->arena, last, sizeof *last);
-}
-
-static const char *or_max(const struct translation *t, int64_t value)
+static const char *number_or_max(const struct translation *t, int64_t value)
 {
 	return value < 0 ? "max" : arena_printf(t->arena, "%" PRId64, value);
 }
 
-static int v1_only(const char *field, struct error *err)
+static int fail_v1_only(const char *field, struct error *err)
 {
 	return error_set(err, ENOTSUP,
 			 "linux.resources.%s has no counterpart in cgroup v2; remove it", field);
@@ -92,25 +64,28 @@ static int v2_memory(const struct translation *t, struct error *err)
 	int64_t limit = memory->limit.value, swap = memory->swap.value;
 
 	if (memory->kernel_tcp.value > 0)
-		return v1_only("memory.kernelTCP", err);
+		return fail_v1_only("memory.kernelTCP", err);
 	if (memory->swappiness.set && memory->swappiness.value != UINT64_MAX)
-		return v1_only("memory.swappiness", err);
+		return fail_v1_only("memory.swappiness", err);
 	if (memory->disable_oom_killer.value)
-		return v1_only("memory.disableOOMKiller", err);
+		return fail_v1_only("memory.disableOOMKiller", err);
 
 	if (limit)
-		resources_set(t, "memory.limit", "memory.max", "%s", or_max(t, limit));
+		settings_add(t, "memory.limit", "memory.max", "%s", number_or_max(t, limit));
 	if (swap)
-		resources_set(t, "memory.swap", "memory.swap.max", "%s",
-			      or_max(t, swap < 0 ? swap : swap - limit))
+		settings_add(t, "memory.swap", "memory.swap.max", "%s",
+			     number_or_max(t, swap < 0 ? swap : swap - limit))
 			->need = swap < 0 ? CGROUP_IF_PRESENT : CGROUP_IF_SWAP;
 	if (memory->reservation.value)
-		resources_set(t, "memory.reservation", "memory.low", "%s",
-			      or_max(t, memory->reservation.value));
+		settings_add(t, "memory.reservation", "memory.low", "%s",
+			     number_or_max(t, memory->reservation.value));
 	return 0;
 }
 
-/* The parabola in log-log space through both ranges' ends and defaults: 2, 1024, 262144. */
+/*
+ * Follows the parabola in log-log space that maps the minimum, default and maximum shares (2, 1024,
+ * 262144) to the minimum, default and maximum weights (1, 100, 10000).
+ */
 uint64_t plan_cpu_weight(uint64_t shares)
 {
 	double x = log2(fmin(fmax((double)shares, 2), 262144));
@@ -122,31 +97,33 @@ static int v2_cpu(const struct translation *t, struct error *err)
 	const struct oci_cpu *cpu = &t->resources->cpu;
 
 	if (cpu->realtime_runtime.value || cpu->realtime_period.value)
-		return v1_only("cpu.realtimeRuntime", err);
+		return fail_v1_only("cpu.realtimeRuntime", err);
 
-	/* The kernel takes no weight while the cgroup is idle. */
+	/* The kernel refuses a weight while the cgroup is idle. */
 	if (cpu->idle.set)
-		resources_set(t, "cpu.idle", "cpu.idle", "%" PRId64, cpu->idle.value);
+		settings_add(t, "cpu.idle", "cpu.idle", "%" PRId64, cpu->idle.value);
 	if (cpu->shares.value && !cpu->idle.value)
-		resources_set(t, "cpu.shares", "cpu.weight", "%" PRIu64,
-			      plan_cpu_weight(cpu->shares.value));
+		settings_add(t, "cpu.shares", "cpu.weight", "%" PRIu64,
+			     plan_cpu_weight(cpu->shares.value));
 	if (cpu->burst.set && t->updating) /* the old burst may be above the new quota */
-		resources_set(t, "cpu.burst", "cpu.max.burst", "0");
+		settings_add(t, "cpu.burst", "cpu.max.burst", "0");
 	if (cpu->quota.value || cpu->period.value)
-		resources_set(t, "cpu.quota", "cpu.max", "%s %" PRIu64,
-			      or_max(t, cpu->quota.value ?: -1), cpu->period.value ?: 100000);
+		settings_add(t, "cpu.quota", "cpu.max", "%s %" PRIu64,
+			     number_or_max(t, cpu->quota.value ?: -1), cpu->period.value ?: 100000);
 	if (cpu->burst.value)
-		resources_set(t, "cpu.burst", "cpu.max.burst", "%" PRIu64, cpu->burst.value);
+		settings_add(t, "cpu.burst", "cpu.max.burst", "%" PRIu64, cpu->burst.value);
 	return 0;
 }
 
-/* BFQ takes the specification's range, and the generic controller 1 to 10000. */
+/*
+ * Sets io.bfq.weight, which takes the OCI range of 10 to 1000, or else io.weight, from 1 to 10000.
+ */
 static void v2_weight(const struct translation *t, const char *device, uint32_t weight)
 {
-	resources_set(t, "blockIO.weight", "io.bfq.weight", "%s %u", device, weight);
-	resources_set(t, "blockIO.weight", "io.weight", "%s %u", device,
-		      weight < 10 ? 1 : 1 + (weight - 10) * 9999 / 990);
-	resources_or_else(t);
+	settings_add(t, "blockIO.weight", "io.bfq.weight", "%s %u", device, weight);
+	settings_add(t, "blockIO.weight", "io.weight", "%s %u", device,
+		     weight < 10 ? 1 : 1 + (weight - 10) * 9999 / 990);
+	settings_make_fallback(t);
 }
 
 static int v2_io(const struct translation *t, struct error *err)
@@ -161,35 +138,35 @@ static int v2_io(const struct translation *t, struct error *err)
 			  { &io->write_iops, "wiops" } };
 
 	if (io->leaf_weight)
-		return v1_only("blockIO.leafWeight", err);
+		return fail_v1_only("blockIO.leafWeight", err);
 	if (io->weight)
 		v2_weight(t, "default", io->weight);
 	LIST_EACH(device, io->weight_devices) {
 		if (device->leaf_weight)
-			return v1_only("blockIO.weightDevice.leafWeight", err);
+			return fail_v1_only("blockIO.weightDevice.leafWeight", err);
 		if (device->weight)
 			v2_weight(t, arena_printf(t->arena, "%u:%u", device->major, device->minor),
 				  device->weight);
 	}
 	ARRAY_EACH(kind, throttles)
 		LIST_EACH(device, *kind->list)
-			resources_set(t, "blockIO", "io.max", "%u:%u %s=%s", device->major,
-				      device->minor, kind->key,
-				      device->rate ?
-					      arena_printf(t->arena, "%" PRIu64, device->rate) :
-					      "max");
+			settings_add(t, "blockIO", "io.max", "%u:%u %s=%s", device->major,
+				     device->minor, kind->key,
+				     device->rate ?
+					     arena_printf(t->arena, "%" PRIu64, device->rate) :
+					     "max");
 	return 0;
 }
 
-/* The last two have the same files in both versions. */
+/* The cpuset and pids controllers have the same files in both cgroup versions. */
 
 static int any_cpuset(const struct translation *t, struct error *err)
 {
 	(void)err;
 	if (t->resources->cpu.cpus)
-		resources_set(t, "cpu.cpus", "cpuset.cpus", "%s", t->resources->cpu.cpus);
+		settings_add(t, "cpu.cpus", "cpuset.cpus", "%s", t->resources->cpu.cpus);
 	if (t->resources->cpu.mems)
-		resources_set(t, "cpu.mems", "cpuset.mems", "%s", t->resources->cpu.mems);
+		settings_add(t, "cpu.mems", "cpuset.mems", "%s", t->resources->cpu.mems);
 	return 0;
 }
 
@@ -198,15 +175,15 @@ static int any_pids(const struct translation *t, struct error *err)
 	int64_t limit = t->resources->pids.limit.value;
 
 	(void)err;
-	if (limit) /* late, since a limit of 1 would stop the process that starts init */
-		resources_set(t, "pids.limit", "pids.max", "%s", or_max(t, limit))->need =
+	if (limit) /* set late: a limit of 1 would block the fork of init */
+		settings_add(t, "pids.limit", "pids.max", "%s", number_or_max(t, limit))->need =
 			CGROUP_AFTER_LAUNCH;
 	return 0;
 }
 
 static const char *rdma_count(const struct translation *t, struct opt_u32 count)
 {
-	return or_max(t, count.set ? (int64_t)count.value : -1);
+	return number_or_max(t, count.set ? (int64_t)count.value : -1);
 }
 
 static int v2_others(const struct translation *t, struct error *err)
@@ -214,19 +191,19 @@ static int v2_others(const struct translation *t, struct error *err)
 	const struct oci_resources *resources = t->resources;
 
 	if (resources->network.class_id || resources->network.priorities.count)
-		return v1_only("network", err);
+		return fail_v1_only("network", err);
 
 	LIST_EACH(huge, resources->hugepage_limits) {
-		resources_set(t, "hugepageLimits",
-			      arena_printf(t->arena, "hugetlb.%s.max", huge->page_size), "%" PRIu64,
-			      huge->limit);
-		resources_set(t, "hugepageLimits",
-			      arena_printf(t->arena, "hugetlb.%s.rsvd.max", huge->page_size),
-			      "%" PRIu64, huge->limit);
+		settings_add(t, "hugepageLimits",
+			     arena_printf(t->arena, "hugetlb.%s.max", huge->page_size), "%" PRIu64,
+			     huge->limit);
+		settings_add(t, "hugepageLimits",
+			     arena_printf(t->arena, "hugetlb.%s.rsvd.max", huge->page_size),
+			     "%" PRIu64, huge->limit);
 	}
 	LIST_EACH(rdma, resources->rdma)
-		resources_set(t, "rdma", "rdma.max", "%s hca_handle=%s hca_object=%s", rdma->key,
-			      rdma_count(t, rdma->hca_handles), rdma_count(t, rdma->hca_objects));
+		settings_add(t, "rdma", "rdma.max", "%s hca_handle=%s hca_object=%s", rdma->key,
+			     rdma_count(t, rdma->hca_handles), rdma_count(t, rdma->hca_objects));
 
 	LIST_EACH(pair, resources->unified) {
 		const char *field = arena_printf(t->arena, "unified.%s", pair->key);
@@ -236,7 +213,7 @@ static int v2_others(const struct translation *t, struct error *err)
 		/* Files such as io.max take one line in each write. */
 		char *rest = arena_printf(t->arena, "%s", pair->value);
 		for (const char *line; (line = strtok_r(rest, "\n", &rest));)
-			resources_set(t, field, pair->key, "%s", line)->need =
+			settings_add(t, field, pair->key, "%s", line)->need =
 				text_equal(pair->key, "pids.max") ? CGROUP_AFTER_LAUNCH :
 								    CGROUP_REQUIRED;
 	}

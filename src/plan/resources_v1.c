@@ -1,12 +1,12 @@
-/* The same limits for the controllers that a hybrid host keeps in cgroup v1. */
+/* Translates linux.resources for the controllers that a hybrid host keeps in cgroup v1. */
 #include <inttypes.h>
 
-#include "plan/resources.h"
+#include "plan/internal.h"
 
 static struct cgroup_setting *set_number(const struct translation *t, const char *field,
 					 const char *file, int64_t value)
 {
-	return resources_set(t, field, file, "%" PRId64, value);
+	return settings_add(t, field, file, "%" PRId64, value);
 }
 
 static void set_if_given(const struct translation *t, const char *field, const char *file,
@@ -23,7 +23,10 @@ int resources_v1_memory(const struct translation *t, struct error *err)
 	int64_t swap = memory->swap.value ?: limit == -1 ? -1 : 0;
 
 	(void)err;
-	/* The total may never be below the limit, so going up it has to be written first. */
+	/*
+	 * memsw (memory plus swap) may never be below the memory limit, so when limits rise it must
+	 * be written first.  That write may fail when they fall, so it is repeated afterwards.
+	 */
 	if (swap && t->updating)
 		set_number(t, "memory.swap", "memory.memsw.limit_in_bytes", swap)->need =
 			CGROUP_TENTATIVE;
@@ -45,8 +48,8 @@ int resources_v1_memory(const struct translation *t, struct error *err)
 }
 
 /*
- * A share is two writes.  An update goes by way of the longest period, so that it never gives more
- * than the old or the new share, wherever it stops.
+ * Sets the CPU quota and period, which takes two writes.  An update first sets the longest period,
+ * so that the container never gets more than the old or the new share, even if a write fails.
  */
 static void set_bandwidth(const struct translation *t, const struct oci_cpu *cpu)
 {
@@ -97,8 +100,8 @@ int resources_v1_io(const struct translation *t, struct error *err)
 	LIST_EACH(device, io->weight_devices) {
 		leaf = leaf || device->leaf_weight;
 		if (device->weight)
-			resources_set(t, "blockIO.weightDevice", "blkio.bfq.weight_device",
-				      "%u:%u %u", device->major, device->minor, device->weight);
+			settings_add(t, "blockIO.weightDevice", "blkio.bfq.weight_device",
+				     "%u:%u %u", device->major, device->minor, device->weight);
 	}
 	if (leaf)
 		return error_set(err, ENOTSUP,
@@ -107,7 +110,7 @@ int resources_v1_io(const struct translation *t, struct error *err)
 
 	ARRAY_EACH(kind, throttles)
 		LIST_EACH(device, *kind->list)
-			resources_set(t, "blockIO", kind->file, "%u:%u %" PRIu64, device->major,
-				      device->minor, device->rate);
+			settings_add(t, "blockIO", kind->file, "%u:%u %" PRIu64, device->major,
+				     device->minor, device->rate);
 	return 0;
 }

@@ -2,6 +2,7 @@ lib_libpolicy_a_SOURCES = \
 	src/policy/devices.c \
 	src/policy/harden.c \
 	src/policy/harden_mounts.c \
+	src/policy/harden_notes.c \
 	src/policy/harden_process.c \
 	src/policy/harden_resources.c \
 	src/policy/harden_storage.c \

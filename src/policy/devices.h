@@ -1,4 +1,4 @@
-/* The devices that every container gets, and the only ones that a hardened one does. */
+/* The standard devices.  Every container gets them, and a hardened container gets no others. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,4 +13,5 @@ enum { STANDARD_DEVICES = 6 };
 
 extern const struct standard_device standard_devices[STANDARD_DEVICES];
 
+/* Returns whether these are the numbers of a character device in standard_devices. */
 bool device_is_standard(uint32_t major, uint32_t minor);

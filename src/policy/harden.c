@@ -1,4 +1,4 @@
-/* The ceiling on namespaces, devices and the view of /proc and /sys. */
+/* Runs the steps of hardening, and hardens namespaces, devices and the view of /proc and /sys. */
 #include "policy/harden.h"
 
 #include <linux/mount.h>
@@ -8,12 +8,15 @@
 #include "base/text.h"
 #include "kernel/creds.h"
 #include "policy/devices.h"
+#include "policy/internal.h"
 
 static const uint32_t required_namespaces[] = {
 	CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWIPC, CLONE_NEWUTS, CLONE_NEWNET, CLONE_NEWCGROUP,
 };
 
-/* What they tell of the host's kernel and hardware helps an exploit or a side channel. */
+/*
+ * These paths are hidden: their details of the kernel and hardware help exploits and side channels.
+ */
 static const char *const standard_masks[] = {
 	"/proc/acpi",
 	"/proc/asound",
@@ -36,28 +39,14 @@ static const char *const standard_masks[] = {
 	"/sys/firmware",
 };
 
-/* Root needs no capability to write to much of these. */
+/* These paths are made read-only: root can write to many files in them without any capability. */
 static const char *const standard_readonly[] = {
 	"/proc/bus", "/proc/driver", "/proc/dynamic_debug", "/proc/fs",
 	"/proc/irq", "/proc/sys",    "/proc/sysrq-trigger",
 };
 
-void harden_note(struct hardener *h, const char *field, const char *asked, const char *applied,
-		 const char *rule)
-{
-	*LIST_PUSH(h->arena, &h->changes) = (struct change){ field, asked, applied, rule };
-}
-
-void harden_note_limit(struct hardener *h, const char *field, enum limit kind, uint64_t asked,
-		       uint64_t applied)
-{
-	harden_note(h, field, limit_text(h->arena, kind, asked),
-		    limit_text(h->arena, kind, applied),
-		    asked ? "max_limits cap what is asked" : "limits fill in what is unset");
-}
-
-static void renew_namespace(struct hardener *h, struct oci_config *config, uint32_t type,
-			    const char *rule)
+static void use_new_namespace(struct hardener *h, struct oci_config *config, uint32_t type,
+			      const char *rule)
 {
 	struct oci_namespace *ns = oci_find_namespace(config, type);
 	const char *name = named_value_name(oci_namespace_names, type);
@@ -76,9 +65,9 @@ static void harden_namespaces(struct hardener *h, const struct bundle_facts *fac
 		const struct oci_namespace *ns = oci_find_namespace(config, *type);
 
 		if (!ns || (ns->path && facts->host_namespaces & *type))
-			renew_namespace(h, config, *type, "no namespace of the host's");
+			use_new_namespace(h, config, *type, "no namespace of the host's");
 		else if (ns->path && *type == CLONE_NEWNS)
-			renew_namespace(h, config, *type, "only mounts that were checked");
+			use_new_namespace(h, config, *type, "only mounts that were checked");
 	}
 }
 
@@ -88,7 +77,7 @@ static void seal_network(struct hardener *h, const struct bundle_facts *facts,
 	const struct oci_namespace *ns = oci_find_namespace(config, CLONE_NEWNET);
 
 	if (!ns || (ns->path && !facts->sealed_sibling))
-		renew_namespace(h, config, CLONE_NEWNET, "loopback only");
+		use_new_namespace(h, config, CLONE_NEWNET, "loopback only");
 	LIST_EACH(device, config->os.net_devices)
 		harden_note(h, "linux.netDevices", device->key, "left on the host",
 			    "loopback only");
@@ -104,13 +93,16 @@ static bool may_bind_low_ports(const struct oci_process *process)
 	return false;
 }
 
-/* For CAP_NET_BIND_SERVICE.  Where nothing can connect, a low port vouches for nothing. */
+/*
+ * Lets any process bind ports below 1024, in place of the CAP_NET_BIND_SERVICE that hardening
+ * removed.  Nothing outside can connect to a sealed network, so a low port there implies no trust.
+ */
 static void open_low_ports(struct hardener *h, struct oci_config *config)
 {
 	static const char key[] = "net.ipv4.ip_unprivileged_port_start";
 
 	if (oci_find_namespace(config, CLONE_NEWNET)->path)
-		return; /* a pod's, which its first container has set up */
+		return; /* a pod's namespace, which its first container has set up */
 	LIST_EACH(sysctl, config->os.sysctl)
 		if (strstr(sysctl->key, strrchr(key, '.') + 1))
 			return;
@@ -150,6 +142,7 @@ static void harden_devices(struct hardener *h, struct oci_linux *os)
 			    "removed", "standard devices only");
 }
 
+/* Appends to `paths` each of the `standard` paths that it lacks. */
 static void add_paths(struct hardener *h, const char *field, string_list *paths,
 		      const char *const *standard, size_t count, const char *rule)
 {
@@ -198,7 +191,9 @@ int harden_config(struct hardener *h, const struct bundle_facts *facts, struct o
 	if (config->process)
 		harden_process(h, config->process);
 	if (h->profile->hardened) {
-		/* First, while the config still shows which namespaces it meant to share. */
+		/*
+		 * Mounts come first, while the config still shows which namespaces it would share.
+		 */
 		TRY(harden_mounts(h, facts, config, err));
 		harden_namespaces(h, facts, config);
 		harden_linux(h, &config->os);

@@ -1,6 +1,6 @@
 /*
- * Lowers what a caller asks for to a profile's ceiling, in place, and lists each change.
- * Nothing here makes a system call, and hardening twice changes nothing more.
+ * Hardening: lowers what a config asks for to a profile's ceiling, in place, and lists each change.
+ * Nothing here makes a system call, and hardening a second time changes nothing more.
  */
 #pragma once
 
@@ -8,10 +8,14 @@
 #include "libocispec/config.h"
 #include "policy/profile.h"
 
+/*
+ * One change, as text for people: the config's field, its values before and after, and the reason.
+ */
 struct change {
 	const char *field, *asked, *applied, *rule;
 };
 
+/* The inputs of hardening, and the changes that it has made so far. */
 struct hardener {
 	struct arena *arena;
 	const struct profile *profile;
@@ -19,38 +23,38 @@ struct hardener {
 	LIST(struct change) changes;
 };
 
-/* What the paths in a config lead to on this host. */
+/* What the paths in a config refer to on this host.  The caller looks them up beforehand. */
 struct bundle_facts {
 	struct host_path root;
-	struct host_path *sources; /* one for each mount; filled in for binds */
-	uint32_t host_namespaces;  /* CLONE_NEW* of the paths that name one of the host's */
-	bool sealed_sibling;       /* the network path names another container's sealed namespace */
-	string_list private_dirs;  /* the runtime's own state, without links */
-	uint32_t first_id;         /* of the range that it is lent, if harden_needs_ids() */
+	struct host_path *sources; /* one for each mount; filled in only for bind mounts */
+	uint32_t host_namespaces;  /* CLONE_NEW* of the paths that name a host namespace */
+	bool sealed_sibling;       /* the network path names another container's sealed network */
+	string_list private_dirs;  /* the runtime's state directories, as real paths */
+	uint32_t first_id;         /* start of the container's id range, if harden_needs_ids() */
 };
 
-/* Fails where the profile refuses outright, and nothing could safely be left out instead. */
+/*
+ * Hardens a whole config.  Fails if the config asks for something that the profile forbids and that
+ * cannot safely be left out instead.
+ */
 int harden_config(struct hardener *h, const struct bundle_facts *facts, struct oci_config *config,
 		  struct error *err);
 
+/*
+ * Hardens a process, either init or an exec: its capabilities, priorities and limit on open files.
+ * Also adds the environment variables for the profile's mirrors.
+ */
 void harden_process(struct hardener *h, struct oci_process *process);
+/* Fills in and caps the cgroup limits, for `create` and for `update`. */
 int harden_resources(struct hardener *h, struct oci_resources *resources, struct error *err);
 
+/*
+ * Returns whether hardening will add a user namespace.  If so, the caller must first allocate a
+ * range of host ids and set bundle_facts.first_id.
+ */
 bool harden_needs_ids(const struct profile *profile, const struct oci_config *config,
 		      uint32_t host_namespaces);
 
-/* The rest is for the files of this folder. */
-
-void harden_tenants(struct hardener *h, const struct bundle_facts *facts,
-		    struct oci_config *config);
-int harden_storage(struct hardener *h, struct oci_config *config, struct error *err);
-void harden_disk_rates(struct hardener *h, struct oci_resources *resources);
-
-int harden_mounts(struct hardener *h, const struct bundle_facts *facts, struct oci_config *config,
-		  struct error *err);
+/* Appends a struct change to h->changes.  The strings are not copied. */
 void harden_note(struct hardener *h, const char *field, const char *asked, const char *applied,
 		 const char *rule);
-
-/* Notes that a limit was filled in or capped. */
-void harden_note_limit(struct hardener *h, const char *field, enum limit kind, uint64_t asked,
-		       uint64_t applied);

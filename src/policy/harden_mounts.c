@@ -1,4 +1,4 @@
-/* The ceiling on what of the host a container is shown. */
+/* Hardens the root and the mounts, which decide how much of the host a container can see. */
 #include <fnmatch.h>
 #include <linux/magic.h>
 #include <linux/sched.h>
@@ -8,10 +8,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/devices.h"
-#include "policy/harden.h"
+#include "policy/internal.h"
 #include "seccomp/filter.h"
 
-/* Whoever can talk to one of these can start a privileged container. */
+/* Any process that can connect to one of these sockets can start a privileged container. */
 static const char engine_sockets[] = "docker.sock dockershim.sock cri-dockerd.sock containerd.sock "
 				     "containerd.sock.ttrpc podman.sock crio.sock buildkitd.sock";
 
@@ -31,10 +31,12 @@ static const char *const engine_socket_dirs[] = {
 	"/run/user/*/podman",
 };
 
-/* Filesystems that start empty or show only the container.  Some have one place, where the masks
- * are. */
+/*
+ * The allowed filesystem types, which start empty or show only the container.  proc and sysfs are
+ * allowed at one mount point only, because the masked and read-only paths apply there.
+ */
 static const struct safe_type {
-	const char *type, *place;
+	const char *type, *mount_point;
 	bool read_only;
 } safe_types[] = {
 	{ "tmpfs" },
@@ -46,8 +48,8 @@ static const struct safe_type {
 	{ "cgroup2", NULL, true },
 };
 
-/* Why a path may not be shown, or NULL. */
-static const char *forbidden(const struct bundle_facts *facts, const struct host_path *path)
+/* Returns why a host path may not be mounted in a container, or NULL if it may. */
+static const char *why_forbidden(const struct bundle_facts *facts, const struct host_path *path)
 {
 	if (path->is_root)
 		return "the host's root";
@@ -69,7 +71,7 @@ static const char *forbidden(const struct bundle_facts *facts, const struct host
 static int check_path(const struct hardener *h, const struct bundle_facts *facts,
 		      const struct host_path *path, const char *written, struct error *err)
 {
-	const char *reason = forbidden(facts, path);
+	const char *reason = why_forbidden(facts, path);
 
 	if (reason)
 		return error_set(
@@ -82,40 +84,47 @@ static int check_path(const struct hardener *h, const struct bundle_facts *facts
 	return 0;
 }
 
-static bool shows_sys(const struct host_path *path)
+static bool exposes_sys(const struct host_path *path)
 {
 	LIST_EACH(below, path->below)
-		if (shows_sys(below))
+		if (exposes_sys(below))
 			return true;
 	return path_within(path->real, "/sys") || path->magic == SYSFS_MAGIC ||
 	       path->magic == CGROUP_SUPER_MAGIC || path->magic == CGROUP2_SUPER_MAGIC;
 }
 
-static bool ends_with_option(const struct oci_mount *mount, const char *option)
+/*
+ * Returns whether the mount has `option`, "ro" or "rro", with nothing after it that could undo it.
+ */
+static bool is_option_in_force(const struct oci_mount *mount, const char *option)
 {
 	for (size_t i = mount->options.count; i-- > 0;) {
 		if (text_equal(mount->options.items[i], option))
 			return true;
-		/* The plan drops quotes, so an entry with one could spell anything. */
+		/* Planning removes quotes, so an option that has one could spell "rw". */
 		if (strstr(mount->options.items[i], "rw") || strchr(mount->options.items[i], '"'))
 			break;
 	}
 	return false;
 }
 
-/* The later option wins. */
+/* Appends `option`, "ro" or "rro", which overrides any earlier "rw". */
 static void make_read_only(struct hardener *h, const char *field, struct oci_mount *mount,
 			   const char *option)
 {
-	if (ends_with_option(mount, option))
+	if (is_option_in_force(mount, option))
 		return;
 	*LIST_PUSH(h->arena, &mount->options) = option;
 	harden_note(h, field, "writable", "read-only", "no writing to /proc or /sys");
 }
 
-/* Engines share a namespace of the host's by binding its filesystem.  That goes with it. */
-static bool replace_shared(struct hardener *h, const char *field, const char *source,
-			   bool shares_pids, struct oci_mount *mount)
+/*
+ * Replaces a bind of the host's /dev/shm, /dev/mqueue, /sys or /proc by a new filesystem, and
+ * returns whether it did.  Engines add such binds to share a host namespace, which hardening
+ * replaces too.
+ */
+static bool replace_shared_mount(struct hardener *h, const char *field, const char *source,
+				 bool shares_pids, struct oci_mount *mount)
 {
 	static const char *const replacements[][3] = {
 		{ "/dev/shm", "tmpfs", "nosuid,nodev,noexec,mode=1777,size=65536k" },
@@ -125,12 +134,13 @@ static bool replace_shared(struct hardener *h, const char *field, const char *so
 	};
 
 	ARRAY_EACH(row, replacements) {
-		const char *place = (*row)[0], *type = (*row)[1];
+		const char *mount_point = (*row)[0], *type = (*row)[1];
 
-		if (!text_equal(source, place) || (text_equal(type, "proc") && !shares_pids) ||
-		    !text_equal(path_clean(h->arena, mount->destination), place))
+		if (!text_equal(source, mount_point) ||
+		    (text_equal(type, "proc") && !shares_pids) ||
+		    !text_equal(path_clean(h->arena, mount->destination), mount_point))
 			continue;
-		*mount = oci_mount_make(h->arena, type, type, place, (*row)[2]);
+		*mount = oci_mount_make(h->arena, type, type, mount_point, (*row)[2]);
 		harden_note(h, field, "the host's", "a new one", "no namespace of the host's");
 		return true;
 	}
@@ -143,12 +153,12 @@ static int harden_filesystem(struct hardener *h, const char *field, struct oci_m
 	ARRAY_EACH(safe, safe_types) {
 		if (!text_equal(mount->type, safe->type))
 			continue;
-		if (safe->place &&
-		    !text_equal(path_clean(h->arena, mount->destination), safe->place))
+		if (safe->mount_point &&
+		    !text_equal(path_clean(h->arena, mount->destination), safe->mount_point))
 			return error_set(err, EPERM, "the profile \"%s\" allows %s only on %s",
-					 h->profile->name, safe->type, safe->place);
+					 h->profile->name, safe->type, safe->mount_point);
 
-		/* A debugger writes to /proc/PID/mem.  The read-only paths still hold then. */
+		/* A debugger must write to /proc/PID/mem.  linux.readonlyPaths still apply. */
 		bool debugging =
 			text_equal(safe->type, "proc") && h->profile->allow & FILTER_PTRACE;
 		if (safe->read_only && !debugging)
@@ -168,7 +178,7 @@ static bool is_extra_device(const struct host_path *path)
 		!device_is_standard(major(path->device), minor(path->device)));
 }
 
-/* Returns 1 to keep the mount and 0 to drop it. */
+/* Hardens one mount.  Returns 1 to keep it, 0 to drop it, or a negative errno. */
 static int harden_mount(struct hardener *h, const struct bundle_facts *facts,
 			const struct host_path *source, bool shares_pids, struct oci_mount *mount,
 			struct error *err)
@@ -181,29 +191,29 @@ static int harden_mount(struct hardener *h, const struct bundle_facts *facts,
 				 "first mount",
 				 h->profile->name);
 	if (!oci_mount_is_bind(mount) ||
-	    replace_shared(h, field, source->real, shares_pids, mount)) {
+	    replace_shared_mount(h, field, source->real, shares_pids, mount)) {
 		TRY(harden_filesystem(h, field, mount, err));
 		return 1;
 	}
 	if (!source->real)
-		return 1; /* only `explain` gets this far without it */
+		return 1; /* only `explain` continues with a missing source */
 
 	if (is_extra_device(source)) {
 		harden_note(h, field, mount->source, "removed", "standard devices only");
 		return 0;
 	}
 	TRY(check_path(h, facts, source, mount->source, err));
-	if (shows_sys(source))
+	if (exposes_sys(source))
 		make_read_only(h, field, mount, "rro");
 
-	/* The launcher follows no link in this path, so what was checked is what gets mounted. */
+	/* The launch follows no symbolic link in this path, so it mounts what was checked. */
 	mount->source = source->real;
 	return 1;
 }
 
-/* The bind of a device does not count, as it is about to be dropped. */
-static bool covers_dev(struct arena *arena, const struct bundle_facts *facts,
-		       const struct oci_config *config)
+/* Returns whether the config mounts something on /dev, other than a device that will be dropped. */
+static bool has_dev_mount(struct arena *arena, const struct bundle_facts *facts,
+			  const struct oci_config *config)
 {
 	for (size_t i = 0; i < config->mounts.count; i++)
 		if (text_equal(path_clean(arena, config->mounts.items[i].destination), "/dev") &&
@@ -225,7 +235,7 @@ int harden_mounts(struct hardener *h, const struct bundle_facts *facts, struct o
 		config->root.path = facts->root.real;
 	}
 
-	if (!covers_dev(h->arena, facts, config)) {
+	if (!has_dev_mount(h->arena, facts, config)) {
 		*LIST_PUSH(h->arena, &kept) = oci_mount_make(h->arena, "tmpfs", "tmpfs", "/dev",
 							     "nosuid,mode=755,size=65536k");
 		harden_note(h, "mounts[/dev]", "the image's", "a new tmpfs",

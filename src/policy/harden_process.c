@@ -1,10 +1,10 @@
-/* The ceiling on a process, for init and for every exec. */
+/* Hardens a process: the container's init, and every exec. */
 #include <linux/sched.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "kernel/creds.h"
-#include "policy/harden.h"
+#include "policy/internal.h"
 
 static void harden_capabilities(struct hardener *h, struct oci_capabilities *caps)
 {
@@ -30,7 +30,7 @@ static void harden_capabilities(struct hardener *h, struct oci_capabilities *cap
 				      "no capabilities");
 }
 
-/* Each of these would put the workload ahead of the host's own processes. */
+/* Removes the settings that would give the workload priority over the host's own processes. */
 static void harden_priorities(struct hardener *h, struct oci_process *process)
 {
 	static const char rule[] = "no priority over the host";
@@ -82,7 +82,8 @@ static void limit_files(struct hardener *h, struct oci_process *process)
 	if (applied == asked)
 		return;
 	if (!files) {
-		applied = limit_lower(applied, h->host->max_files); /* which may not be raised */
+		/* The host's limit cannot be raised. */
+		applied = limit_lower(applied, h->host->max_files);
 		files = LIST_PUSH(h->arena, &process->rlimits);
 		*files = (struct oci_rlimit){ .type = RLIMIT_NOFILE, .soft = applied };
 	}
@@ -91,8 +92,8 @@ static void limit_files(struct hardener *h, struct oci_process *process)
 	harden_note_limit(h, "process.rlimits[RLIMIT_NOFILE]", LIMIT_FILES, asked, applied);
 }
 
-/* A mirror is a convenience and no limit, so what the process sets for itself stays. */
-static void name_mirrors(struct hardener *h, struct oci_process *process)
+/* Adds the mirrors' variables.  Mirrors are not a restriction, so the process's own values stay. */
+static void add_mirror_variables(struct hardener *h, struct oci_process *process)
 {
 	string_list variables = egress_variables(h->arena, &h->profile->egress);
 
@@ -120,5 +121,5 @@ void harden_process(struct hardener *h, struct oci_process *process)
 		harden_priorities(h, process);
 	}
 	limit_files(h, process);
-	name_mirrors(h, process);
+	add_mirror_variables(h, process);
 }

@@ -1,28 +1,29 @@
 /*
- * The ceiling on memory, CPU and processes, for create and for update.  Asking for no limit (-1)
- * counts as leaving it unset, so only the profile can switch one off.
+ * Hardens the limits on memory, CPU and processes, for `create` and `update`.  Asking for no limit
+ * (-1) counts as leaving the limit unset, so only the profile can turn a limit off.
  */
 #include <sys/param.h>
 
 #include "base/number.h"
 #include "base/text.h"
-#include "policy/harden.h"
+#include "policy/internal.h"
 
 enum { DEFAULT_PERIOD = 100000 };
 
-static uint64_t asked_of(struct opt_i64 field)
+static uint64_t limit_or_zero(struct opt_i64 field)
 {
 	return field.value > 0 ? (uint64_t)field.value : 0;
 }
 
-static struct opt_i64 given(uint64_t value)
+static struct opt_i64 make_opt(uint64_t value)
 {
 	return (struct opt_i64){ true, (int64_t)value };
 }
 
 /*
- * `unified` is written last and would undo a limit, so its key for one is taken out and read
- * into the ordinary fields.  The value is "max" or a number, and for cpu.max maybe a period.
+ * Removes `key` from linux.resources.unified, and parses its value into `first`: "max" or a number.
+ * For cpu.max, a period may follow, which goes to `second`.  `unified` is written after the
+ * ordinary fields, so a key that stayed there would override the hardened limit.
  */
 static int take_unified(struct hardener *h, struct oci_resources *resources, const char *key,
 			struct opt_i64 *first, struct opt_u64 *second, struct error *err)
@@ -44,7 +45,7 @@ static int take_unified(struct hardener *h, struct oci_resources *resources, con
 	uint64_t value = UINT64_MAX;
 	if (!text_equal(word, "max") && number_parse_size(word, &value, err) < 0)
 		return error_wrap(err, "linux.resources.unified.%s", key);
-	*first = given(value);
+	*first = make_opt(value);
 
 	if (second && (word = strtok_r(rest, " \n", &rest))) {
 		if (number_parse(word, 1000000, &second->value, err) < 0)
@@ -54,19 +55,20 @@ static int take_unified(struct hardener *h, struct oci_resources *resources, con
 	return 0;
 }
 
-/* The config's `swap` is memory and swap together. */
+/* Caps swap.  `asked_swap` is swap alone, but the config's `swap` is memory and swap together. */
 static void limit_swap(struct hardener *h, struct oci_memory *memory, uint64_t asked_swap)
 {
-	uint64_t limit = asked_of(memory->limit), max = h->profile->max_limits.of[LIMIT_MEMORY];
+	uint64_t limit = limit_or_zero(memory->limit),
+		 max = h->profile->max_limits.of[LIMIT_MEMORY];
 	uint64_t swap = MIN(asked_swap, (max ?: INT64_MAX) - limit);
 
-	if (memory->swap.value == -1 || !asked_of(memory->swap) || swap != asked_swap)
+	if (memory->swap.value == -1 || !limit_or_zero(memory->swap) || swap != asked_swap)
 		harden_note(h, "linux.resources.memory.swap",
 			    asked_swap ? number_size_text(h->arena, asked_swap) : "no limit",
 			    swap ? number_size_text(h->arena, swap) : "no swap",
 			    asked_swap ? "max_limits cap memory and swap together" :
 					 "limits fill in what is unset");
-	memory->swap = given(limit + swap);
+	memory->swap = make_opt(limit + swap);
 }
 
 static int limit_memory(struct hardener *h, struct oci_resources *resources, struct error *err)
@@ -74,25 +76,25 @@ static int limit_memory(struct hardener *h, struct oci_resources *resources, str
 	struct oci_memory *memory = &resources->memory;
 	struct opt_i64 unified_swap = { 0 };
 
-	uint64_t asked = asked_of(memory->limit), total = asked_of(memory->swap);
+	uint64_t asked = limit_or_zero(memory->limit), total = limit_or_zero(memory->swap);
 	uint64_t swap = asked && total > asked ? total - asked : 0;
-	if (!asked) /* a total says nothing without the limit */
+	if (!asked) /* a total of memory and swap is meaningless without a memory limit */
 		memory->swap = (struct opt_i64){ 0 };
 	if (total && total < asked)
-		return 0; /* the plan refuses it */
+		return 0; /* planning reports this error */
 
 	TRY(take_unified(h, resources, "memory.max", &memory->limit, NULL, err));
 	TRY(take_unified(h, resources, "memory.swap.max", &unified_swap, NULL, err));
 	if (unified_swap.set) {
-		swap = asked_of(unified_swap);
-		memory->swap = unified_swap.value < 0 ? unified_swap : given(1);
+		swap = limit_or_zero(unified_swap);
+		memory->swap = unified_swap.value < 0 ? unified_swap : make_opt(1);
 	}
 
-	asked = asked_of(memory->limit);
+	asked = limit_or_zero(memory->limit);
 	uint64_t applied = profile_limit(h->profile, LIMIT_MEMORY, asked);
 	if (applied != asked)
 		harden_note_limit(h, "linux.resources.memory.limit", LIMIT_MEMORY, asked, applied);
-	memory->limit = given(applied);
+	memory->limit = make_opt(applied);
 	limit_swap(h, memory, swap);
 	return 0;
 }
@@ -103,15 +105,15 @@ static int limit_cpus(struct hardener *h, struct oci_resources *resources, struc
 
 	TRY(take_unified(h, resources, "cpu.max", &cpu->quota, &cpu->period, err));
 	uint64_t period = cpu->period.value ?: DEFAULT_PERIOD;
-	uint64_t asked = howmany(MIN(asked_of(cpu->quota), INT64_MAX / 1000) * 1000, period);
+	uint64_t asked = howmany(MIN(limit_or_zero(cpu->quota), INT64_MAX / 1000) * 1000, period);
 	uint64_t applied = profile_limit(h->profile, LIMIT_CPUS, asked);
 	if (applied == asked)
 		return 0;
 
 	harden_note_limit(h, "linux.resources.cpu.quota", LIMIT_CPUS, asked, applied);
 	cpu->period = (struct opt_u64){ true, DEFAULT_PERIOD };
-	cpu->quota = given(applied * DEFAULT_PERIOD / 1000);
-	cpu->burst.value = MIN(cpu->burst.value, asked_of(cpu->quota));
+	cpu->quota = make_opt(applied * DEFAULT_PERIOD / 1000);
+	cpu->burst.value = MIN(cpu->burst.value, limit_or_zero(cpu->quota));
 	return 0;
 }
 
@@ -120,10 +122,11 @@ static int limit_pids(struct hardener *h, struct oci_resources *resources, struc
 	struct opt_i64 *limit = &resources->pids.limit;
 
 	TRY(take_unified(h, resources, "pids.max", limit, NULL, err));
-	uint64_t asked = asked_of(*limit), applied = profile_limit(h->profile, LIMIT_PIDS, asked);
+	uint64_t asked = limit_or_zero(*limit),
+		 applied = profile_limit(h->profile, LIMIT_PIDS, asked);
 	if (applied != asked)
 		harden_note_limit(h, "linux.resources.pids.limit", LIMIT_PIDS, asked, applied);
-	*limit = given(applied);
+	*limit = make_opt(applied);
 	return 0;
 }
 
@@ -141,7 +144,10 @@ static void harden_priorities(struct hardener *h, struct oci_resources *resource
 	}
 }
 
-/* Other files can take CPUs or I/O away from the host, and each kernel brings more of them. */
+/*
+ * Allows only known keys in linux.resources.unified.  Other cgroup files can take CPUs or I/O away
+ * from the host, and each kernel release adds more files.
+ */
 static int harden_unified(struct hardener *h, pair_list *unified, struct error *err)
 {
 	static const char harmless[] =
@@ -152,7 +158,7 @@ static int harden_unified(struct hardener *h, pair_list *unified, struct error *
 	size_t kept = 0;
 
 	LIST_EACH(pair, *unified) {
-		if (text_equal(pair->key, "memory.min")) /* Kubernetes sends it */
+		if (text_equal(pair->key, "memory.min")) /* Kubernetes sends it, so do not fail */
 			harden_note(h, "linux.resources.unified.memory.min", pair->value, "removed",
 				    "no priority over the host");
 		else if (text_has_word(harmless, pair->key) || text_starts(pair->key, "hugetlb."))

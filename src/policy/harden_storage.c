@@ -1,11 +1,11 @@
-/* What a container may write: its root, the size of its tmpfs mounts, and how fast disks go. */
+/* Hardens what a container may write: its root, the size of each tmpfs, and disk I/O rates. */
 #include <inttypes.h>
 
 #include "base/number.h"
 #include "base/text.h"
-#include "policy/harden.h"
+#include "policy/internal.h"
 
-/* The value of the last `prefix` among the options, or 0. */
+/* Returns the size in the last option that starts with `prefix`, or 0 if there is no usable one. */
 static uint64_t option_value(struct arena *arena, const struct oci_mount *mount, const char *prefix)
 {
 	string_list words = oci_mount_words(arena, &mount->options);

@@ -1,18 +1,18 @@
-/* The namespaces that keep tenants apart, for profiles that ask for them. */
+/* Adds the namespaces that keep tenants apart, for profiles that ask for them. */
 #include <linux/sched.h>
 
-#include "policy/harden.h"
+#include "policy/internal.h"
 
 enum { RANGE_SIZE = 65536 };
 
-static void shift(oci_id_mappings *mappings, uint32_t first_id)
+static void shift_host_ids(oci_id_mappings *mappings, uint32_t first_id)
 {
 	LIST_EACH(range, *mappings)
 		if (range->host_id < RANGE_SIZE)
 			range->host_id += first_id;
 }
 
-static void lend_ids(struct hardener *h, uint32_t first_id, struct oci_config *config)
+static void add_user_namespace(struct hardener *h, uint32_t first_id, struct oci_config *config)
 {
 	struct oci_linux *os = &config->os;
 	struct oci_namespace *ns =
@@ -26,14 +26,14 @@ static void lend_ids(struct hardener *h, uint32_t first_id, struct oci_config *c
 	harden_note(h, "linux.namespaces[user]", "the host's", "a new one, with ids of its own",
 		    "the profile's tenant_controls");
 
-	/* A mount's own maps led to ids as the container would see them. */
+	/* A mount's id maps were written for a container with the host's ids, so shift them too. */
 	LIST_EACH(mount, config->mounts) {
-		shift(&mount->uid_mappings, first_id);
-		shift(&mount->gid_mappings, first_id);
+		shift_host_ids(&mount->uid_mappings, first_id);
+		shift_host_ids(&mount->gid_mappings, first_id);
 	}
 }
 
-static void hide_uptime(struct hardener *h, struct oci_config *config)
+static void add_time_namespace(struct hardener *h, struct oci_config *config)
 {
 	struct oci_linux *os = &config->os;
 	struct oci_namespace *ns =
@@ -49,7 +49,10 @@ static void hide_uptime(struct hardener *h, struct oci_config *config)
 		    "a new one, whose uptime starts at 0", "the profile's tenant_controls");
 }
 
-/* A new time namespace with no offsets has the host's clocks. */
+/*
+ * Returns whether the container would see the host's uptime, as it does in a new time namespace
+ * that has no offsets.
+ */
 static bool shows_uptime(const struct bundle_facts *facts, const struct oci_config *config)
 {
 	const struct oci_namespace *ns = oci_find_namespace(config, CLONE_NEWTIME);
@@ -68,7 +71,7 @@ bool harden_needs_ids(const struct profile *profile, const struct oci_config *co
 void harden_tenants(struct hardener *h, const struct bundle_facts *facts, struct oci_config *config)
 {
 	if (harden_needs_ids(h->profile, config, facts->host_namespaces))
-		lend_ids(h, facts->first_id, config);
+		add_user_namespace(h, facts->first_id, config);
 	if (h->profile->tenant_controls & TENANT_CLOCKS && shows_uptime(facts, config))
-		hide_uptime(h, config);
+		add_time_namespace(h, config);
 }

@@ -4,8 +4,8 @@
 
 #define PREFIX "sbx."
 
-static int find(const struct policy *policy, const char *name, struct profile *profile,
-		struct error *err)
+static int find_profile(const struct policy *policy, const char *name, struct profile *profile,
+			struct error *err)
 {
 	const struct profile *found = profile_builtin(name);
 
@@ -22,20 +22,21 @@ static int find(const struct policy *policy, const char *name, struct profile *p
 	return 0;
 }
 
-static int pick(const struct policy *policy, const char *name, struct profile *profile,
-		struct error *err)
+static int select_by_annotation(const struct policy *policy, const char *name,
+				struct profile *profile, struct error *err)
 {
 	if (text_equal(name, profile->name))
 		return 0;
 	LIST_EACH(selectable, policy->selectable)
 		if (text_equal(*selectable, name))
-			return find(policy, name, profile, err);
+			return find_profile(policy, name, profile, err);
 	return error_set(err, EPERM,
 			 "annotation " PREFIX "profile: \"%.64s\" is not among the policy file's "
 			 "selectable_profiles",
 			 name);
 }
 
+/* Lowers the profile's maximum for one limit to `text`, unless it is lower already. */
 static int tighten(struct profile *profile, enum limit kind, const char *text, struct error *err)
 {
 	uint64_t value = 0, *max = &profile->max_limits.of[kind];
@@ -45,7 +46,8 @@ static int tighten(struct profile *profile, enum limit kind, const char *text, s
 	return 0;
 }
 
-static int annotate(struct profile *profile, const struct pair *annotation, struct error *err)
+static int apply_annotation(struct profile *profile, const struct pair *annotation,
+			    struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	const char *keys = PREFIX "profile, " PREFIX "isolation";
@@ -86,15 +88,15 @@ int policy_read_environment(const string_list *env, struct profile *profile, str
 int policy_select(const struct policy *policy, const char *name, const pair_list *annotations,
 		  struct profile *profile, struct error *err)
 {
-	TRY(find(policy, name ?: policy->default_profile ?: "strict", profile, err));
+	TRY(find_profile(policy, name ?: policy->default_profile ?: "strict", profile, err));
 
 	LIST_EACH(annotation, *annotations)
 		if (text_equal(annotation->key, PREFIX "profile"))
-			TRY(pick(policy, annotation->value, profile, err));
+			TRY(select_by_annotation(policy, annotation->value, profile, err));
 	LIST_EACH(annotation, *annotations)
 		if (text_starts(annotation->key, PREFIX) &&
 		    !text_equal(annotation->key, PREFIX "profile") &&
-		    annotate(profile, annotation, err) < 0)
+		    apply_annotation(profile, annotation, err) < 0)
 			return error_wrap(err, "annotation %.64s", annotation->key);
 	return 0;
 }

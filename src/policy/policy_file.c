@@ -1,10 +1,13 @@
-/* Reading the policy file. */
+/* Parses the policy file, and resolves each profile against the profile that it extends. */
 #include "base/text.h"
 #include "policy/policy.h"
 
 enum { POLICY_VERSION = 1, MAX_PROFILES = 256 };
 
-/* The file as written.  Values are nodes where they have several forms or may be blamed later. */
+/*
+ * The written_* structs hold the file as it is written.  A value stays a JSON node if it has
+ * several forms, or if a later error must give its position.
+ */
 
 struct written_limits {
 	const struct json_node *of[LIMIT_KINDS];
@@ -24,7 +27,9 @@ struct written_policy {
 	LIST(struct written_profile) profiles;
 };
 
-/* A name also ends the name of a link to the binary. */
+/*
+ * Checks a profile's name, which must also work in the name of a symbolic link, sbx-runtime-NAME.
+ */
 static const char *check_name(const void *object)
 {
 	static const char allowed[] =
@@ -80,88 +85,96 @@ static const struct schema policy_schema = SCHEMA(written_policy, NULL,
 	FIELD_NESTED(written_policy, profiles, "profiles", FIELD_MAP, written_profile_schema));
 /* clang-format on */
 
-struct reader {
+struct policy_parser {
 	struct schema_decoder decoder;
 	struct written_policy file;
-	struct json_error fault;
+	struct json_error error;
 };
 
-#define FAIL(r, node, ...) json_fail((r)->decoder.doc, node, &(r)->fault, __VA_ARGS__)
+#define FAIL(p, node, ...) json_fail((p)->decoder.doc, node, &(p)->error, __VA_ARGS__)
 
-static const struct written_profile *find_written(const struct reader *r, const char *name)
+static const struct written_profile *find_written(const struct policy_parser *p, const char *name)
 {
-	LIST_EACH(written, r->file.profiles)
+	LIST_EACH(written, p->file.profiles)
 		if (text_equal(written->key, name))
 			return written;
 	return NULL;
 }
 
-static int check_reference(struct reader *r, const struct json_node *node)
+static int check_reference(struct policy_parser *p, const struct json_node *node)
 {
 	if (node->type != JSON_STRING)
-		return FAIL(r, node, "expected a profile's name, found %s",
+		return FAIL(p, node, "expected a profile's name, found %s",
 			    json_type_name(node->type));
-	if (!profile_builtin(node->text) && !find_written(r, node->text))
+	if (!profile_builtin(node->text) && !find_written(p, node->text))
 		return FAIL(
-			r, node,
+			p, node,
 			"there is no profile \"%.64s\"; expected strict, build, oci or one of \"profiles\"",
 			node->text);
 	return 0;
 }
 
-static int apply_limits(struct reader *r, const struct written_limits *written, struct limits *out)
+static int apply_limits(struct policy_parser *p, const struct written_limits *written,
+			struct limits *out)
 {
 	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
 		const struct json_node *node = written->of[kind];
 		struct error err;
 
 		if (node && node->type != JSON_STRING && node->type != JSON_NUMBER)
-			return FAIL(r, node, "expected a number or a string, found %s",
+			return FAIL(p, node, "expected a number or a string, found %s",
 				    json_type_name(node->type));
 		if (node && limit_parse(kind, node->text, &out->of[kind], &err) < 0)
-			return FAIL(r, node, "%s", err.text);
+			return FAIL(p, node, "%s", err.text);
 	}
 	return 0;
 }
 
-static int apply_network(struct reader *r, const struct json_node *node, struct profile *profile)
+static int apply_network(struct policy_parser *p, const struct json_node *node,
+			 struct profile *profile)
 {
 	struct error err;
 
 	profile->egress = (struct egress){ 0 };
 	if (node->type == JSON_OBJECT)
-		TRY(schema_decode(&r->decoder, node, &egress_schema, &profile->egress, &r->fault));
+		TRY(schema_decode(&p->decoder, node, &egress_schema, &profile->egress, &p->error));
 	else if (!text_equal(node->text, "none") && !text_equal(node->text, "engine"))
-		return FAIL(r, node, "expected \"none\", \"engine\" or an object with \"allow\"");
+		return FAIL(p, node, "expected \"none\", \"engine\" or an object with \"allow\"");
 
 	profile->sealed_network = !text_equal(node->text, "engine");
-	return egress_check(&profile->egress, &err) < 0 ? FAIL(r, node, "%s", err.text) : 0;
+	return egress_check(&profile->egress, &err) < 0 ? FAIL(p, node, "%s", err.text) : 0;
 }
 
-/* For words where leaving the key out differs from the first of them. */
-static int apply_word(struct reader *r, const struct json_node *node,
+/*
+ * Parses one of `names`.  The schema cannot do this, since a missing key must mean "inherit" and
+ * not the first value.
+ */
+static int apply_enum(struct policy_parser *p, const struct json_node *node,
 		      const struct named_value *names, const char *expected, uint32_t *value)
 {
 	const struct named_value *found = named_value_find(names, node->text ?: "");
 
 	if (!found)
-		return FAIL(r, node, "expected %s", expected);
+		return FAIL(p, node, "expected %s", expected);
 	*value = found->value;
 	return 0;
 }
 
-static int resolve(struct reader *r, const struct written_profile *written, size_t depth,
+/*
+ * Builds `profile` from its ancestors and then its own keys.  `depth` detects a cycle of "extends".
+ */
+static int resolve(struct policy_parser *p, const struct written_profile *written, size_t depth,
 		   struct profile *profile)
 {
 	if (written->extends)
-		TRY(check_reference(r, written->extends));
-	if (depth > r->file.profiles.count && written->extends)
-		return FAIL(r, written->extends, "profiles extend each other in a circle");
+		TRY(check_reference(p, written->extends));
+	if (depth > p->file.profiles.count && written->extends)
+		return FAIL(p, written->extends, "profiles extend each other in a circle");
 
 	const char *parent = written->extends ? written->extends->text : "strict";
-	const struct written_profile *above = find_written(r, parent);
-	if (above)
-		TRY(resolve(r, above, depth + 1, profile));
+	const struct written_profile *written_parent = find_written(p, parent);
+	if (written_parent)
+		TRY(resolve(p, written_parent, depth + 1, profile));
 	else
 		*profile = *profile_builtin(parent);
 
@@ -169,35 +182,35 @@ static int resolve(struct reader *r, const struct written_profile *written, size
 	profile->allow |= written->allow;
 	profile->tenant_controls |= written->tenant_controls;
 	if (written->root)
-		TRY(apply_word(r, written->root, profile_root_names,
+		TRY(apply_enum(p, written->root, profile_root_names,
 			       "\"as-asked\", \"read-only\" or \"overlay\"", &profile->root));
 	if (written->isolation)
-		TRY(apply_word(r, written->isolation, profile_isolation_names,
+		TRY(apply_enum(p, written->isolation, profile_isolation_names,
 			       "\"process\", \"gvisor\", \"microvm\" or \"wasm\"",
 			       &profile->isolation));
-	TRY(apply_limits(r, &written->limits, &profile->limits));
-	TRY(apply_limits(r, &written->max_limits, &profile->max_limits));
-	return written->network ? apply_network(r, written->network, profile) : 0;
+	TRY(apply_limits(p, &written->limits, &profile->limits));
+	TRY(apply_limits(p, &written->max_limits, &profile->max_limits));
+	return written->network ? apply_network(p, written->network, profile) : 0;
 }
 
-static int decode(struct reader *r, struct policy *policy)
+static int decode(struct policy_parser *p, struct policy *policy)
 {
-	const struct json_node *root = r->decoder.doc->root;
-	struct arena *arena = r->decoder.arena;
+	const struct json_node *root = p->decoder.doc->root;
+	struct arena *arena = p->decoder.arena;
 
-	TRY(schema_decode(&r->decoder, root, &policy_schema, &r->file, &r->fault));
-	if (r->file.profiles.count > MAX_PROFILES)
-		return FAIL(r, root, "more than %d profiles", MAX_PROFILES);
+	TRY(schema_decode(&p->decoder, root, &policy_schema, &p->file, &p->error));
+	if (p->file.profiles.count > MAX_PROFILES)
+		return FAIL(p, root, "more than %d profiles", MAX_PROFILES);
 
-	LIST_EACH(written, r->file.profiles)
-		TRY(resolve(r, written, 1, LIST_PUSH(arena, &policy->profiles)));
-	LIST_EACH(node, r->file.selectable) {
-		TRY(check_reference(r, *node));
+	LIST_EACH(written, p->file.profiles)
+		TRY(resolve(p, written, 1, LIST_PUSH(arena, &policy->profiles)));
+	LIST_EACH(node, p->file.selectable) {
+		TRY(check_reference(p, *node));
 		*LIST_PUSH(arena, &policy->selectable) = (*node)->text;
 	}
-	if (r->file.default_profile) {
-		TRY(check_reference(r, r->file.default_profile));
-		policy->default_profile = r->file.default_profile->text;
+	if (p->file.default_profile) {
+		TRY(check_reference(p, p->file.default_profile));
+		policy->default_profile = p->file.default_profile->text;
 	}
 	return 0;
 }
@@ -205,8 +218,8 @@ static int decode(struct reader *r, struct policy *policy)
 int policy_decode(struct arena *arena, const struct json_document *doc, struct policy *policy,
 		  struct error *err)
 {
-	struct reader r = { .decoder = { .arena = arena, .doc = doc, .strict = true } };
+	struct policy_parser p = { .decoder = { .arena = arena, .doc = doc, .strict = true } };
 
 	*policy = (struct policy){ 0 };
-	return decode(&r, policy) < 0 ? error_set(err, EINVAL, "%s", r.fault.text) : 0;
+	return decode(&p, policy) < 0 ? error_set(err, EINVAL, "%s", p.error.text) : 0;
 }

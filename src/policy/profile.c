@@ -102,7 +102,8 @@ static const char *duration_text(struct arena *arena, uint64_t ms)
 	return arena_printf(arena, "%ss", number_thousandths_text(arena, ms));
 }
 
-static const struct form {
+/* How the limits with one unit are parsed and printed.  `hint` is added to a range error. */
+static const struct limit_format {
 	int (*parse)(const char *text, uint64_t *value, struct error *err);
 	const char *(*text)(struct arena *arena, uint64_t value);
 	uint64_t max;
@@ -115,7 +116,7 @@ static const struct form {
 
 static const struct {
 	const char *name;
-	const struct form *form;
+	const struct limit_format *format;
 	uint64_t min;
 } kinds[LIMIT_KINDS] = {
 	[LIMIT_MEMORY] = { "memory", &size, 1 << 20 },
@@ -156,18 +157,19 @@ uint64_t profile_limit(const struct profile *profile, enum limit kind, uint64_t 
 int profile_raise_isolation(struct profile *profile, const char *name, struct error *err)
 {
 	const struct named_value *asked = named_value_find(profile_isolation_names, name);
-	uint32_t held = profile->isolation;
+	uint32_t current = profile->isolation;
 
 	if (!asked)
 		return error_set(err, EINVAL,
 				 "\"%.64s\" is no level; expected process, gvisor, microvm or wasm",
 				 name);
-	if (held && asked->value && (held == ISOLATION_WASM) != (asked->value == ISOLATION_WASM))
+	if (current && asked->value &&
+	    (current == ISOLATION_WASM) != (asked->value == ISOLATION_WASM))
 		return error_set(
 			err, EPERM,
 			"the isolation level %s cannot take the place of %s; use another profile",
-			name, named_value_name(profile_isolation_names, held));
-	if (asked->value > held)
+			name, named_value_name(profile_isolation_names, current));
+	if (asked->value > current)
 		profile->isolation = asked->value;
 	return 0;
 }
@@ -186,17 +188,17 @@ const char *limit_name(enum limit kind)
 int limit_parse(enum limit kind, const char *text, uint64_t *value, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	const struct form *form = kinds[kind].form;
+	const struct limit_format *format = kinds[kind].format;
 	uint64_t parsed = 0;
 
 	if (strcasecmp(text, "none") != 0) {
-		TRY(form->parse(text, &parsed, err));
-		if (parsed < kinds[kind].min || parsed > form->max)
+		TRY(format->parse(text, &parsed, err));
+		if (parsed < kinds[kind].min || parsed > format->max)
 			return error_set(
 				err, ERANGE,
 				"\"%.64s\" is out of range; expected %s to %s%s, or \"none\"", text,
-				form->text(&arena, kinds[kind].min), form->text(&arena, form->max),
-				form->hint);
+				format->text(&arena, kinds[kind].min),
+				format->text(&arena, format->max), format->hint);
 	}
 	*value = parsed;
 	return 0;
@@ -204,5 +206,5 @@ int limit_parse(enum limit kind, const char *text, uint64_t *value, struct error
 
 const char *limit_text(struct arena *arena, enum limit kind, uint64_t value)
 {
-	return value ? kinds[kind].form->text(arena, value) : "none";
+	return value ? kinds[kind].format->text(arena, value) : "none";
 }

@@ -1,34 +1,36 @@
-/* A profile: the ceiling on what any bundle, exec or update gets. */
+/* A profile: a named ceiling on what any bundle, exec or update gets. */
 #pragma once
 
 #include "base/error.h"
 #include "egress/egress.h"
 #include "json/schema.h"
 
+/* The kinds of limit, each with its unit. */
 enum limit {
 	LIMIT_MEMORY,         /* bytes */
-	LIMIT_CPUS,           /* thousandths */
+	LIMIT_CPUS,           /* thousandths of a CPU */
 	LIMIT_PIDS,           /* processes and threads */
-	LIMIT_FILES,          /* open in one process */
+	LIMIT_FILES,          /* open files in one process */
 	LIMIT_TIMEOUT,        /* milliseconds from the start */
 	LIMIT_CPU_TIME,       /* milliseconds, of all processes together */
 	LIMIT_OUTPUT,         /* bytes on each of stdout and stderr */
 	LIMIT_DISK,           /* bytes in each filesystem that is made for the container */
-	LIMIT_INODES,         /* in the same */
+	LIMIT_INODES,         /* inodes in each such filesystem */
 	LIMIT_DISK_BANDWIDTH, /* bytes a second, each way on each disk */
-	LIMIT_DISK_IOPS,      /* operations a second, likewise */
+	LIMIT_DISK_IOPS,      /* operations a second, each way on each disk */
 	LIMIT_EXEC_TIMEOUT,   /* milliseconds, for each exec */
-	LIMIT_EXEC_MEMORY,    /* bytes, likewise */
-	LIMIT_EXEC_CPU_TIME,  /* milliseconds, likewise */
-	LIMIT_EXEC_OUTPUT,    /* bytes on each stream, likewise */
+	LIMIT_EXEC_MEMORY,    /* bytes, for each exec */
+	LIMIT_EXEC_CPU_TIME,  /* milliseconds, for each exec */
+	LIMIT_EXEC_OUTPUT,    /* bytes on each of stdout and stderr, for each exec */
 	LIMIT_KINDS,
 };
 
-/* 0 is "none". */
+/* A value for each enum limit, where 0 means no limit. */
 struct limits {
 	uint64_t of[LIMIT_KINDS];
 };
 
+/* What separates the workload from the host's kernel. */
 enum isolation {
 	ISOLATION_PROCESS,
 	ISOLATION_GVISOR,
@@ -37,54 +39,64 @@ enum isolation {
 	ISOLATION_LEVELS,
 };
 
+/* What happens to writes to the root: as the config says, refused, or kept in a tmpfs overlay. */
 enum profile_root { ROOT_AS_ASKED, ROOT_READ_ONLY, ROOT_OVERLAY };
 
+/* Optional protections between containers that share a host. */
 enum {
-	TENANT_USERS = 1 << 0,
-	TENANT_CLOCKS = 1 << 1,
-	TENANT_CORES = 1 << 2,
-	TENANT_SPECULATION = 1 << 3
+	TENANT_USERS = 1 << 0,       /* a user namespace with its own range of host ids */
+	TENANT_CLOCKS = 1 << 1,      /* a time namespace that hides the host's uptime */
+	TENANT_CORES = 1 << 2,       /* core scheduling */
+	TENANT_SPECULATION = 1 << 3, /* limits on speculative execution */
 };
 
+/* A built-in profile, or one from the policy file with everything that it extends filled in. */
 struct profile {
 	const char *name;
-	bool hardened;
-	bool sealed_network;
-	uint64_t capabilities;    /* the most that a hardened container keeps */
-	uint32_t allow;           /* FILTER_* */
+	bool hardened;            /* restrict privileges, mounts, devices and system calls */
+	bool sealed_network;      /* the network namespace has only loopback */
+	uint64_t capabilities;    /* the mask of capabilities that a hardened container may keep */
+	uint32_t allow;           /* FILTER_*: what the built-in seccomp filter also allows */
 	uint32_t root;            /* enum profile_root */
 	uint32_t tenant_controls; /* TENANT_* */
-	struct limits limits;     /* fill in what the bundle leaves unset */
-	struct limits max_limits;
-	struct egress egress; /* the ways out of a sealed network */
-	uint32_t isolation;   /* enum isolation */
+	struct limits limits;     /* defaults, for limits that the bundle leaves unset */
+	struct limits max_limits; /* caps on what the bundle asks for */
+	struct egress egress;     /* what a sealed network may reach */
+	uint32_t isolation;       /* enum isolation */
 };
 
-/* For saving the effective profile with a container. */
+/* The JSON form in which a container's profile is saved with its state. */
 extern const struct schema profile_schema;
+/* The policy file's words for the values of `allow`, `root`, `tenant_controls` and `isolation`. */
 extern const struct named_value profile_allow_names[], profile_root_names[], profile_tenant_names[];
 extern const struct named_value profile_isolation_names[];
 
-/* strict, build or oci; NULL for any other name. */
+/* Returns the built-in profile "strict", "build" or "oci", or NULL for any other name. */
 const struct profile *profile_builtin(const char *name);
 
-/* What a container gets that asks for `asked`, which is 0 if it asks for no limit. */
+/*
+ * Returns the limit that a container gets: `asked`, or the profile's default if `asked` is 0,
+ * capped by max_limits.  A result of 0 means no limit.
+ */
 uint64_t profile_limit(const struct profile *profile, enum limit kind, uint64_t asked);
 
 /*
- * Moves to a level unless the profile's is stronger.  The order is process, gvisor, microvm.  wasm
- * is above process, and a move between it and the others fails, since each lacks a wall.
+ * Sets the isolation level to `name`, unless the profile's level is stronger.  From weak to strong,
+ * the order is process, gvisor, microvm.  wasm is stronger than process, but a change between wasm
+ * and gvisor or microvm fails, since each lacks a protection that the other has.
  */
 int profile_raise_isolation(struct profile *profile, const char *name, struct error *err);
 
+/* Returns whether the profile limits disk bandwidth or IOPS. */
 bool profile_limits_disk_rates(const struct profile *profile);
 
-/* As in annotations: "memory", "cpu-time", ... */
+/* Returns a limit's name as annotations spell it, such as "memory" or "cpu-time". */
 const char *limit_name(enum limit kind);
 
-/* Reads a limit as people write it, or "none". */
+/* Parses a limit as people write it, such as "512M", and checks its range.  "none" gives 0. */
 int limit_parse(enum limit kind, const char *text, uint64_t *value, struct error *err);
+/* Formats a limit as limit_parse() reads it. */
 const char *limit_text(struct arena *arena, enum limit kind, uint64_t value);
 
-/* The stricter of two values. */
+/* Returns the stricter of two limits, where 0 means no limit. */
 uint64_t limit_lower(uint64_t a, uint64_t b);

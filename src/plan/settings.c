@@ -1,0 +1,31 @@
+/* Builds the list of cgroup settings, for the translations to both cgroup versions. */
+#include <stdarg.h>
+#include <string.h>
+
+#include "plan/internal.h"
+
+struct cgroup_setting *settings_add(const struct translation *t, const char *field,
+				    const char *file, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	const char *value = arena_vprintf(t->arena, fmt, args);
+	va_end(args);
+
+	struct cgroup_setting *setting = LIST_PUSH(t->arena, t->settings);
+	*setting = (struct cgroup_setting){
+		.field = field,
+		.controller = arena_strndup(t->arena, file, strcspn(file, ".")),
+		.file = file,
+		.value = value,
+		.v1 = t->v1,
+	};
+	return setting;
+}
+
+void settings_make_fallback(const struct translation *t)
+{
+	struct cgroup_setting *last = &t->settings->items[--t->settings->count];
+	last[-1].otherwise = arena_copy(t->arena, last, sizeof *last);
+}
