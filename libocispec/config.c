@@ -25,7 +25,7 @@ const struct named_value oci_propagation_names[] = {
 	{ 0 },
 };
 
-/* Numbers stand in for the constants that the oldest supported headers lack. */
+/* Constants that the oldest supported kernel headers lack are written as numbers. */
 const struct named_value oci_memory_policy_modes[] = {
 	{ "MPOL_DEFAULT", MPOL_DEFAULT },  { "MPOL_PREFERRED", MPOL_PREFERRED },
 	{ "MPOL_BIND", MPOL_BIND },        { "MPOL_INTERLEAVE", MPOL_INTERLEAVE },
@@ -72,7 +72,7 @@ struct oci_mount oci_mount_make(struct arena *arena, const char *type, const cha
 	return mount;
 }
 
-/* As for tmpfs, a digit after a comma goes on with a list of memory nodes. */
+/* Returns whether `at` ends an option.  In tmpfs's "mpol=bind:0,2", the comma does not. */
 static bool ends_word(const char *word, const char *at)
 {
 	return *at == ',' && !(strncmp(word, "mpol=", 5) == 0 && at[1] >= '0' && at[1] <= '9');

@@ -1,4 +1,4 @@
-/* config.json for Linux, as of runtime-spec 1.3. */
+/* The structs and field tables of a Linux bundle's config.json, as of runtime-spec 1.3. */
 #pragma once
 
 #include "libocispec/filter.h"
@@ -117,18 +117,26 @@ extern const struct schema oci_config_schema, oci_hooks_schema;
 extern const struct named_value oci_namespace_names[], oci_propagation_names[];
 extern const struct named_value oci_memory_policy_modes[], oci_memory_policy_flags[];
 
-/* The entry for a CLONE_NEW* flag, or NULL. */
+/* Returns the entry of linux.namespaces for a CLONE_NEW* flag, or NULL. */
 struct oci_namespace *oci_find_namespace(const struct oci_config *config, uint32_t type);
 
-/* `options` are separated by commas. */
+/*
+ * Returns a mount entry.  `options` is a comma-separated list.  The other strings are not copied.
+ */
 struct oci_mount oci_mount_make(struct arena *arena, const char *type, const char *source,
 				const char *destination, const char *options);
 
-/* One entry of `options` may hold several words, and SELinux quotes its commas. */
+/*
+ * Splits mount options at their commas, since one entry may hold several options.  A comma inside
+ * double quotes, as in an SELinux context, does not split, and the quotes are removed.
+ */
 string_list oci_mount_words(struct arena *arena, const string_list *options);
 
+/* Returns whether an entry of the mount's options is exactly `option`. */
 bool oci_mount_has_option(const struct oci_mount *mount, const char *option);
+
+/* Returns whether the mount has the type "bind", or the option "bind" or "rbind". */
 bool oci_mount_is_bind(const struct oci_mount *mount);
 
-/* "prestart", "createRuntime", ... */
+/* Returns a stage's key in config.json, such as "prestart" or "createRuntime". */
 const char *oci_hook_stage_name(enum oci_hook_stage stage);

@@ -3,7 +3,7 @@
 #include <linux/seccomp.h>
 #include <string.h>
 
-enum { MAX_ERRNO = 4094 }; /* the most that libseccomp takes */
+enum { MAX_ERRNO = 4094 }; /* the highest errno that libseccomp accepts */
 
 const struct named_value oci_seccomp_actions[] = {
 	{ "SCMP_ACT_ALLOW", SECCOMP_RET_ALLOW },

@@ -1,4 +1,4 @@
-/* `linux.seccomp` in config.json. */
+/* The structs and field tables of `linux.seccomp` in config.json. */
 #pragma once
 
 #include "json/schema.h"

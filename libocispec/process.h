@@ -1,9 +1,11 @@
-/* `process` in config.json, and the whole of the file that `exec --process` names. */
+/* The structs and field tables of `process` in config.json, and of the `exec --process` file. */
 #pragma once
 
 #include "json/schema.h"
 
-/* (uid_t)-1 tells the kernel to leave an id as it is, which here would mean root. */
+/*
+ * The highest valid id.  To setresuid(), -1 means "unchanged", which would leave the process root.
+ */
 #define OCI_MAX_ID (UINT32_MAX - 1)
 
 struct oci_box {
@@ -62,5 +64,5 @@ struct oci_process {
 extern const struct schema oci_process_schema;
 extern const struct named_value oci_rlimit_names[], oci_scheduler_names[];
 
-/* A field check for "NAME=value". */
+/* Checks that a string has the form "NAME=value".  For use as a field's `check`. */
 const char *oci_check_variable(const void *value);

@@ -15,7 +15,7 @@ static const char *check_access(const void *value)
 	return access[strspn(access, "rwm")] ? "expected only the letters r, w and m" : NULL;
 }
 
-/* The size becomes part of a file name. */
+/* Validates a huge page size, which becomes part of the name of a cgroup file. */
 static const char *check_page_size(const void *value)
 {
 	const char *size = *(const char *const *)value;
@@ -146,5 +146,5 @@ void oci_resources_merge(struct oci_resources *merged, const struct oci_resource
 	KEEP_IF_EMPTY(block_io.write_bps);
 	KEEP_IF_EMPTY(block_io.read_iops);
 	KEEP_IF_EMPTY(block_io.write_iops);
-	merged->devices = saved->devices; /* the filter stays as it is, as with runc */
+	merged->devices = saved->devices; /* as in runc, an update cannot change device rules */
 }

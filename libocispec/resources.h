@@ -1,9 +1,12 @@
-/* `linux.resources` in config.json, and the whole of the file that `update --resources` names. */
+/*
+ * The structs and field tables of `linux.resources` in config.json, and of the `update --resources`
+ * file.
+ */
 #pragma once
 
 #include "json/schema.h"
 
-/* Values of a device's `type`.  A cgroup rule without one is for all. */
+/* Values of a device's `type`.  A cgroup rule without a type applies to all devices. */
 enum oci_device_type { OCI_DEVICE_ALL, OCI_DEVICE_CHAR, OCI_DEVICE_BLOCK, OCI_DEVICE_FIFO };
 
 struct oci_device_rule {
@@ -81,7 +84,8 @@ struct oci_resources {
 extern const struct schema oci_resources_schema;
 
 /*
- * Completes an update from the `saved` limits, where several only make sense together.  Of the
- * others, what is absent stays absent, and so is not written.
+ * Completes the update in `merged` with those `saved` limits that must be written together with
+ * others, such as memory and swap, or CPU quota and period.  Any other limit that the update omits
+ * stays absent, and so is not written.
  */
 void oci_resources_merge(struct oci_resources *merged, const struct oci_resources *saved);

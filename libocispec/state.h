@@ -1,4 +1,4 @@
-/* What a runtime tells hooks and seccomp agents about a container. */
+/* The container state that a runtime passes to hooks and seccomp agents, as JSON. */
 #pragma once
 
 #include "json/schema.h"

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #ifdef __SANITIZE_ADDRESS__
-enum { BLOCK_SIZE = 0 }; /* a block each, so that the sanitizer sees overruns */
+enum { BLOCK_SIZE = 0 }; /* one block per allocation, so that ASan sees overruns */
 #else
 enum { BLOCK_SIZE = 32 * 1024 };
 #endif
@@ -37,7 +37,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 
 	bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
 	if (!arena->next || bytes > arena->left) {
-		/* Cleared piece by piece, since each page that is touched costs a fault. */
+		/* Not calloc(): zeroing the whole block would fault in pages that stay unused. */
 		arena->next = add_block(arena, malloc(sizeof(struct arena_block) + BLOCK_SIZE));
 		arena->left = BLOCK_SIZE;
 	}

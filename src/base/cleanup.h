@@ -1,4 +1,7 @@
-/* Resources bound to a scope.  Initialise at the declaration; negative or NULL is empty. */
+/*
+ * Attributes that release a local variable's resource when it goes out of scope.  Initialise the
+ * variable at its declaration; a negative descriptor or a NULL pointer holds nothing.
+ */
 #pragma once
 
 #include <dirent.h>
@@ -10,6 +13,7 @@
 #define AUTO_FREE __attribute__((cleanup(memory_drop)))
 #define AUTO_DIR __attribute__((cleanup(dir_drop)))
 
+/* Closes *fd unless it is negative, and sets it to -1.  Preserves errno. */
 static inline void fd_drop(int *fd)
 {
 	int saved = errno;
@@ -20,7 +24,7 @@ static inline void fd_drop(int *fd)
 	errno = saved;
 }
 
-/* Moves ownership out of an AUTO_FD variable. */
+/* Returns *fd and sets it to -1, which moves ownership out of an AUTO_FD variable. */
 static inline int fd_take(int *fd)
 {
 	int taken = *fd;
@@ -29,11 +33,13 @@ static inline int fd_take(int *fd)
 	return taken;
 }
 
+/* Frees the pointer whose address is given.  Used by AUTO_FREE. */
 static inline void memory_drop(void *pointer)
 {
 	free(*(void **)pointer);
 }
 
+/* Closes *dir unless it is NULL.  Used by AUTO_DIR. */
 static inline void dir_drop(DIR **dir)
 {
 	if (*dir)

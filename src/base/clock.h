@@ -1,3 +1,4 @@
+/* Clocks, deadlines and retry delays.  A deadline is a time of clock_now_ms(), or 0 for none. */
 #pragma once
 
 #include <stdbool.h>
@@ -5,23 +6,31 @@
 
 enum { CLOCK_STAMP_SIZE = 40 };
 
-/* The monotonic clock. */
+/* Returns CLOCK_MONOTONIC in milliseconds. */
 int64_t clock_now_ms(void);
+
+/* Returns CLOCK_MONOTONIC in microseconds. */
 int64_t clock_now_us(void);
 
-/* The earlier of two deadlines, where 0 is none. */
+/* Returns the earlier of two deadlines. */
 int64_t clock_sooner(int64_t a, int64_t b);
 
-/* What is left until `deadline_ms`, as poll() wants it.  A deadline of 0 never comes. */
+/* Converts a deadline to a timeout for poll(): 0 if it has passed, and -1 if there is none. */
 int clock_timeout(int64_t deadline_ms);
 
-/* The time of day in RFC 3339, UTC. */
+/* Writes the current date and time in UTC to `stamp`, in the format of RFC 3339. */
 void clock_stamp(char stamp[CLOCK_STAMP_SIZE]);
 
-/* For waits that the kernel gives no prompt event for.  Zero it to start. */
+/*
+ * The state of a retry loop, for conditions that the kernel gives no prompt event for.  Zero it
+ * before the first backoff_wait().
+ */
 struct backoff {
 	int64_t slept_us;
 };
 
-/* Sleeps a little longer each time.  Returns false instead once `limit_ms` have been slept. */
+/*
+ * Sleeps a little longer on each call, up to 20 ms, and returns true.  Once the sleeps add up to
+ * `limit_ms`, returns false without sleeping.
+ */
 bool backoff_wait(struct backoff *backoff, int limit_ms);

@@ -18,15 +18,15 @@ int file_read_fd(struct arena *arena, int fd, const char *name, size_t limit, st
 		return error_sys(err, "read %s", name);
 
 	/* A regular file that is too large is refused unread; a pipe is read up to the limit. */
-	size_t size = 0, room = (size_t)st.st_size;
+	size_t size = 0, capacity = (size_t)st.st_size;
 	char *data = NULL;
 	while (MAX(size, (size_t)st.st_size) <= limit) {
-		if (!data || size == room) {
-			room = data ? MIN(room * 4, limit + 1) : room + 1024;
-			char *grown = arena_alloc(arena, 1, room + 1);
+		if (!data || size == capacity) {
+			capacity = data ? MIN(capacity * 4, limit + 1) : capacity + 1024;
+			char *grown = arena_alloc(arena, 1, capacity + 1);
 			data = data ? memcpy(grown, data, size) : grown;
 		}
-		ssize_t got = read(fd, data + size, room - size);
+		ssize_t got = read(fd, data + size, capacity - size);
 		if (got < 0)
 			return error_sys(err, "read %s", name);
 		if (got == 0) {
@@ -78,19 +78,19 @@ int file_write_all(int fd, const void *data, size_t size)
 int file_replace(int dir_fd, const char *path, mode_t mode, const void *data, size_t size,
 		 struct error *err)
 {
-	char draft[PATH_MAX + 32];
-	snprintf(draft, sizeof draft, "%s.%d~", path, getpid());
+	char temporary[PATH_MAX + 32];
+	snprintf(temporary, sizeof temporary, "%s.%d~", path, getpid());
 
 	int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
-	AUTO_FD int fd = openat(dir_fd, draft, flags, mode);
-	if (fd < 0 && errno == EEXIST && unlinkat(dir_fd, draft, 0) == 0) /* a crash left it */
-		fd = openat(dir_fd, draft, flags, mode);
+	AUTO_FD int fd = openat(dir_fd, temporary, flags, mode);
+	if (fd < 0 && errno == EEXIST && unlinkat(dir_fd, temporary, 0) == 0) /* left by a crash */
+		fd = openat(dir_fd, temporary, flags, mode);
 	if (fd < 0)
 		return error_sys(err, "write %s", path);
-	if (file_write_all(fd, data, size) == 0 && renameat(dir_fd, draft, dir_fd, path) == 0)
+	if (file_write_all(fd, data, size) == 0 && renameat(dir_fd, temporary, dir_fd, path) == 0)
 		return 0;
 	error_sys(err, "write %s", path);
-	unlinkat(dir_fd, draft, 0);
+	unlinkat(dir_fd, temporary, 0);
 	return -err->code;
 }
 
@@ -110,7 +110,7 @@ static int make_dirs(const char *path)
 
 	for (char *slash = copy; *copy && (slash = strchr(slash + 1, '/')); *slash = '/') {
 		*slash = '\0';
-		mkdir(copy, 0711); /* a failure that matters shows in the last step */
+		mkdir(copy, 0711); /* a failure that matters makes the last mkdir() fail */
 	}
 	return mkdir(path, 0700) < 0 && errno != EEXIST ? -1 : 0;
 }

@@ -1,7 +1,8 @@
 /*
- * Messages for whoever started the runtime.
+ * The runtime's own messages, which go to standard error or to the file that --log names.
  *
- * Under an engine our standard error is also the workload's, so only errors always go there.
+ * Under an engine the runtime shares its standard error with the workload, so only errors are
+ * always written there.
  */
 #pragma once
 
@@ -25,9 +26,11 @@ struct log_options {
 			      const char *time);
 };
 
-/* Fails if the log file cannot be written. */
+/* Sets where and how this process logs.  Fails if the log file cannot be opened for writing. */
 int log_configure(const struct log_options *options, struct error *err);
 
+/* Returns whether a log file is configured. */
 bool log_has_file(void);
 
+/* Logs one line, with control characters escaped.  A failure to write it is ignored. */
 PRINTF(2) void log_write(enum log_level level, const char *fmt, ...);

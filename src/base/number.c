@@ -8,7 +8,8 @@
 #include "base/text.h"
 
 struct unit {
-	const char *spellings; /* in lower case; NULL ends the table and scales a bare number */
+	/* Lower-case names of the unit.  NULL marks the last row, which is for a bare number. */
+	const char *spellings;
 	uint64_t scale;
 };
 
@@ -27,7 +28,7 @@ static const struct unit durations[] = {
 
 static const struct unit cpus[] = { { "m", 1 }, { NULL, 1000 } };
 
-/* Returns the end of the digits, or NULL if there are none or they overflow. */
+/* Parses decimal digits and returns their end, or NULL if there are none or they overflow. */
 static const char *read_digits(const char *text, uint64_t *value)
 {
 	char *end;
@@ -67,7 +68,10 @@ static const struct unit *find_unit(const char *text, const struct unit *units)
 	return length ? NULL : units;
 }
 
-/* A fraction rounds up, so that a tiny value never turns into 0, which often means "no limit". */
+/*
+ * Parses a decimal number and an optional unit.  A fraction rounds up, so that a tiny value never
+ * turns into 0, which often means "no limit".
+ */
 static bool read_scaled(const char *text, const struct unit *units, uint64_t *out)
 {
 	uint64_t whole = 0, fraction = 0, divisor = 1;

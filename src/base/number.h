@@ -1,4 +1,7 @@
-/* Numbers as people type them.  The whole string must parse, and an error never means 0. */
+/*
+ * Parsing and formatting numbers as people type them.  The whole string must parse: anything else
+ * fails with EINVAL, and is never read as 0.
+ */
 #pragma once
 
 #include <sched.h>
@@ -7,23 +10,23 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-/* Digits only, up to `max`. */
+/* Parses a whole number from 0 to `max`, written with digits only. */
 int number_parse(const char *text, uint64_t max, uint64_t *out, struct error *err);
 
-/* "512m", "512MiB", "1.5 GB", "4096".  Every unit is a power of 1024, as in Docker. */
+/* Parses a size: "512m", "512MiB", "1.5 GB", "4096".  Units are powers of 1024, as in Docker. */
 int number_parse_size(const char *text, uint64_t *bytes, struct error *err);
 
-/* "10", "0.5", "250ms", "10s", "5m", "1h".  A bare number is seconds. */
+/* Parses a duration: "10", "0.5", "250ms", "10s", "5m", "1h".  A bare number is seconds. */
 int number_parse_duration(const char *text, uint64_t *ms, struct error *err);
 
-/* "2", "0.5", or "500m" as in Kubernetes. */
+/* Parses a number of CPUs: "2", "0.5", or "500m" as in Kubernetes. */
 int number_parse_cpus(const char *text, uint64_t *thousandths, struct error *err);
 
-/* "0-3,7", for CPUs or memory nodes. */
+/* Parses a list of CPUs or memory nodes, such as "0-3,7". */
 int number_parse_set(const char *text, cpu_set_t *set, struct error *err);
 
-/* "512MiB": the largest unit that divides it. */
+/* Formats a size in the largest unit that divides it exactly, such as "512MiB". */
 const char *number_size_text(struct arena *arena, uint64_t bytes);
 
-/* 1500 gives "1.5". */
+/* Formats thousandths as a decimal number: 1500 gives "1.5". */
 const char *number_thousandths_text(struct arena *arena, uint64_t thousandths);

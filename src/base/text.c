@@ -32,17 +32,16 @@ const char *text_join(struct arena *arena, const char *const *items, size_t coun
 	return text;
 }
 
-/* The length of the character at `text`, or 0 if it is not fit to print. */
-/* The length of the character that starts with a byte above ASCII, or 0 if there is none. */
+/* Decodes one non-ASCII UTF-8 character.  Returns its length, or 0 if it is invalid. */
 static size_t decode(const char *text, size_t size, wchar_t *wide)
 {
 	if (MB_CUR_MAX == 1)
-		setlocale(LC_CTYPE, "C.UTF-8"); /* here, so that ASCII never pays for loading it */
+		setlocale(LC_CTYPE, "C.UTF-8"); /* loaded late: ASCII text never needs it */
 	size_t length = mbrtowc(wide, text, size, &(mbstate_t){ 0 });
 	return length <= 4 && *wide <= 0x10ffff ? length : 0;
 }
 
-/* The length of the character at `text`, or 0 if it is not fit to print. */
+/* Returns the length of the character at `text`, or 0 if it is not printable. */
 static size_t printable_length(const char *text)
 {
 	if ((unsigned char)*text < 0x80)

@@ -1,4 +1,4 @@
-/* Small questions about strings, and making strings of unknown origin safe to show. */
+/* Comparing and joining strings, and making untrusted strings safe to show. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,25 +6,30 @@
 
 #include "base/arena.h"
 
-/* Either may be NULL. */
+/* Returns whether two strings are equal.  Either may be NULL, which equals only NULL. */
 static inline bool text_equal(const char *a, const char *b)
 {
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+/* Returns whether `text` starts with `prefix`. */
 static inline bool text_starts(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Whether `word` is one of `words`, which blanks, commas or newlines separate. */
+/* Returns whether `word` is in `words`, a list separated by spaces, commas or newlines. */
 bool text_has_word(const char *words, const char *word);
 
+/* Returns the items as one string, with `separator` between them. */
 const char *text_join(struct arena *arena, const char *const *items, size_t count,
 		      const char *separator);
 
-/* A copy that is valid UTF-8 on one line: control characters and stray bytes become \xNN. */
+/* Returns a one-line UTF-8 copy, in which control characters and invalid bytes become \xNN. */
 const char *text_printable(struct arena *arena, const char *text);
 
-/* A copy that is valid UTF-8, with U+FFFD for each stray byte.  *size may count NULs. */
+/*
+ * Returns a valid UTF-8 copy of *size bytes, with U+FFFD for each invalid byte, and sets *size to
+ * the length of the copy.  NUL bytes are kept.
+ */
 const char *text_valid(struct arena *arena, const char *bytes, size_t *size);

@@ -29,8 +29,11 @@ struct cgroup cgroup_child(struct arena *arena, const struct cgroup *parent, con
 	return child;
 }
 
-/* A v2 cgroup hands a controller down only once its own processes are in a cgroup below it. */
-static int hand_down_memory(const char *path, struct error *err)
+/*
+ * Enables the memory controller for the children of `path`.  cgroup v2 allows that only in a cgroup
+ * without processes of its own, so they are first moved to a child named "init".
+ */
+static int enable_memory_for_children(const char *path, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct cgroup_dir leaf = { arena_printf(&arena, "%s/init", path) };
@@ -42,7 +45,7 @@ static int hand_down_memory(const char *path, struct error *err)
 		TRY(cgroup_make(&leaf, err));
 		cgroup_read(path, "cgroup.procs", pids, sizeof pids);
 
-		/* What does not fit, or was forked meanwhile, is left for the next round. */
+		/* Pids that do not fit in the buffer, or are new, move in the next round. */
 		for (char *pid, *rest = pids; (pid = strsep(&rest, "\n")) && rest;)
 			cgroup_write(leaf.path, "cgroup.procs", pid);
 	}
@@ -53,7 +56,7 @@ int cgroup_child_create(const struct cgroup *parent, const struct cgroup *child,
 			const cgroup_settings *settings, struct error *err)
 {
 	if (settings->count && !settings->items[0].v1)
-		TRY(hand_down_memory(parent->dirs.items[0].path, err));
+		TRY(enable_memory_for_children(parent->dirs.items[0].path, err));
 	LIST_EACH(dir, child->dirs)
 		if (dir->made)
 			TRY(cgroup_make(dir, err));

@@ -38,7 +38,10 @@ static void emit_return(struct program *p, bool allow)
 	emit(p, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }
 
-/* PENDING holds the kinds of access that no later rule has allowed.  Jumps go to the next rule. */
+/*
+ * Emits one rule.  Rules are emitted last to first, and PENDING holds the requested kinds of access
+ * that no rule has allowed yet.  Every jump goes to the rule that is emitted next.
+ */
 static void emit_rule(struct program *p, const struct device_rule *rule)
 {
 	const int32_t tests[][2] = { { TYPE, rule->type },
@@ -66,7 +69,7 @@ static void emit_rule(struct program *p, const struct device_rule *rule)
 			p->code.items[i].off = (int16_t)(p->code.count - i - 1);
 }
 
-static bool opens_char_device(const struct device_rule *rule)
+static bool allows_char_device(const struct device_rule *rule)
 {
 	return rule->allow && rule->access == DEVICE_ALL_ACCESS && rule->type == DEVICE_CHAR &&
 	       rule->major >= 0 && rule->major < 1 << (31 - MINOR_BITS) &&
@@ -74,8 +77,9 @@ static bool opens_char_device(const struct device_rule *rule)
 }
 
 /*
- * The rules that every list ends with, at one comparison each: the kernel verifies that several
- * times as fast.  Returns how many rules are left.
+ * Emits the trailing rules that fully allow a character device, which every list has, as one
+ * comparison each.  The kernel verifies that several times as fast as the general form.  Returns
+ * how many rules remain.
  */
 static size_t emit_standard(struct program *p, const device_rules *rules)
 {
@@ -84,7 +88,7 @@ static size_t emit_standard(struct program *p, const device_rules *rules)
 	emit(p, BPF_ALU | BPF_MOV | BPF_X, RESULT, MAJOR, 0, 0);
 	emit(p, BPF_ALU | BPF_LSH | BPF_K, RESULT, 0, 0, MINOR_BITS);
 	emit(p, BPF_ALU | BPF_OR | BPF_X, RESULT, MINOR, 0, 0);
-	while (left && opens_char_device(&rules->items[left - 1]))
+	while (left && allows_char_device(&rules->items[left - 1]))
 		left--;
 	int count = (int)(rules->count - left);
 	if (!count)
@@ -116,7 +120,7 @@ static void compile(struct program *p, const device_rules *rules)
 	emit_return(p, false);
 }
 
-static int load(const struct program *p)
+static int load_program(const struct program *p)
 {
 	union bpf_attr attr = {
 		.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE,
@@ -126,17 +130,19 @@ static int load(const struct program *p)
 		.prog_name = PROGRAM_NAME,
 	};
 
-	/* Only the fields above: an initialiser need not zero the rest of a union. */
+	/*
+	 * Pass the size of only the fields above: an initialiser need not zero the rest of a union.
+	 */
 	return (int)syscall(SYS_bpf, BPF_PROG_LOAD, &attr, offsetof(union bpf_attr, prog_ifindex));
 }
 
-static int explain(struct error *err)
+static int install_error(struct error *err)
 {
 	error_sys(err, "install the device filter");
 	return error_add(err, "it needs root, and a kernel with CONFIG_CGROUP_BPF");
 }
 
-/* This and describe() return -1 with errno set. */
+/* Opens a loaded program.  Like get_program_info(), returns -1 with errno set on failure. */
 static int open_by_id(uint32_t id)
 {
 	union bpf_attr attr;
@@ -146,7 +152,7 @@ static int open_by_id(uint32_t id)
 	return (int)syscall(SYS_bpf, BPF_PROG_GET_FD_BY_ID, &attr, sizeof attr);
 }
 
-static int describe(int fd, struct bpf_prog_info *info)
+static int get_program_info(int fd, struct bpf_prog_info *info)
 {
 	union bpf_attr attr;
 
@@ -157,20 +163,23 @@ static int describe(int fd, struct bpf_prog_info *info)
 	return (int)syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &attr, sizeof attr);
 }
 
-/* Goes by the kernel's own copy of the code, so a wrong hint costs time and nothing else. */
-static bool is_same(int fd, struct program *p)
+/* Compares the kernel's copy of a loaded program with `p`, so that a wrong hint is harmless. */
+static bool is_same_program(int fd, struct program *p)
 {
 	uint32_t size = (uint32_t)(p->code.count * sizeof *p->code.items);
 	void *code = arena_alloc(&p->arena, 1, size);
 	struct bpf_prog_info info = { .xlated_prog_len = size,
 				      .xlated_prog_insns = (uintptr_t)code };
 
-	return describe(fd, &info) == 0 && info.type == BPF_PROG_TYPE_CGROUP_DEVICE &&
+	return get_program_info(fd, &info) == 0 && info.type == BPF_PROG_TYPE_CGROUP_DEVICE &&
 	       text_equal(info.name, PROGRAM_NAME) && info.xlated_prog_len == size &&
 	       memcmp(code, p->code.items, size) == 0;
 }
 
-/* The hint is the id of the last one loaded.  Nothing is pinned: it goes with its last cgroup. */
+/*
+ * Reuses the program whose id is in the hint file, or loads a new one and stores its id there.
+ * Programs are not pinned, so the kernel frees one along with the last cgroup that uses it.
+ */
 static int share_or_load(struct program *p, const char *hint_dir)
 {
 	AUTO_FD int dir_fd = file_open_private_dir(hint_dir, &(struct error){ 0 });
@@ -180,11 +189,11 @@ static int share_or_load(struct program *p, const char *hint_dir)
 	uint32_t id;
 
 	AUTO_FD int found_fd = read(hint_fd, &id, sizeof id) == sizeof id ? open_by_id(id) : -1;
-	if (found_fd >= 0 && is_same(found_fd, p))
+	if (found_fd >= 0 && is_same_program(found_fd, p))
 		return fd_take(&found_fd);
 
-	int fd = load(p);
-	if (fd >= 0 && describe(fd, &info) == 0 && lseek(hint_fd, 0, SEEK_SET) == 0)
+	int fd = load_program(p);
+	if (fd >= 0 && get_program_info(fd, &info) == 0 && lseek(hint_fd, 0, SEEK_SET) == 0)
 		file_write_all(hint_fd, &info.id, sizeof info.id);
 	return fd;
 }
@@ -194,9 +203,9 @@ int devices_load(const device_rules *rules, const char *hint_dir, struct error *
 	struct program p = { 0 };
 
 	compile(&p, rules);
-	int fd = hint_dir ? share_or_load(&p, hint_dir) : load(&p);
+	int fd = hint_dir ? share_or_load(&p, hint_dir) : load_program(&p);
 	if (fd < 0)
-		fd = explain(err);
+		fd = install_error(err);
 	arena_free(&p.arena);
 	return fd;
 }
@@ -207,22 +216,22 @@ int devices_attach(int cgroup_fd, int program_fd, struct error *err)
 		.target_fd = (uint32_t)cgroup_fd,
 		.attach_bpf_fd = (uint32_t)program_fd,
 		.attach_type = BPF_CGROUP_DEVICE,
-		.attach_flags = BPF_F_ALLOW_MULTI, /* those of the parents apply as well */
+		.attach_flags = BPF_F_ALLOW_MULTI, /* the ancestors' programs apply too */
 	};
 
 	if (syscall(SYS_bpf, BPF_PROG_ATTACH, &attr, offsetof(union bpf_attr, replace_bpf_fd)) < 0)
-		return explain(err);
+		return install_error(err);
 	return 0;
 }
 
-/* Returns 0, or -1 with errno set. */
-static int detach_if_ours(int cgroup_fd, uint32_t id)
+/* Detaches a program if the runtime loaded it.  Returns 0, or -1 with errno set. */
+static int detach_if_own(int cgroup_fd, uint32_t id)
 {
 	struct bpf_prog_info info = { 0 };
 	union bpf_attr attr;
 
 	AUTO_FD int fd = open_by_id(id);
-	if (fd < 0 || describe(fd, &info) < 0)
+	if (fd < 0 || get_program_info(fd, &info) < 0)
 		return -1;
 	if (!text_equal(info.name, PROGRAM_NAME))
 		return 0;
@@ -248,9 +257,9 @@ int devices_detach(const char *path, struct error *err)
 
 	int result = fd < 0 ? -1 : (int)syscall(SYS_bpf, BPF_PROG_QUERY, &attr, sizeof attr);
 	for (uint32_t i = 0; result == 0 && i < attr.query.prog_cnt; i++)
-		result = detach_if_ours(fd, ids[i]);
+		result = detach_if_own(fd, ids[i]);
 
-	/* Who may not look could not attach one either. */
+	/* If the cgroup is gone or bpf() is unavailable to the caller, no filter was attached. */
 	if (result == 0 || errno == ENOENT || errno == EPERM || errno == ENOSYS || errno == EINVAL)
 		return 0;
 	return error_sys(err, "remove the device filter from %s", path);

@@ -20,11 +20,15 @@ struct device_rule {
 typedef LIST(struct device_rule) device_rules;
 
 /*
- * For each kind of access the last matching rule decides, and with none it is denied.  The kernel
- * is slow to verify a program, so callers that give the same `hint_dir` share one where they can.
+ * Compiles and loads the rules, and returns the program's descriptor.  For each kind of access the
+ * last matching rule decides, and without one the access is denied.
+ *
+ * The kernel is slow to verify a program, so callers that pass the same `hint_dir`, which may be
+ * NULL, reuse an identical program that is already loaded.
  */
 int devices_load(const device_rules *rules, const char *hint_dir, struct error *err);
 
+/* Attaches a program from devices_load() to a v2 cgroup. */
 int devices_attach(int cgroup_fd, int program_fd, struct error *err);
 
 /* For an empty cgroup that is not ours to remove, which would keep the filter. */

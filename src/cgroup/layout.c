@@ -7,7 +7,10 @@
 #include "base/file.h"
 #include "base/text.h"
 
-static const char *const borrowed[] = { "memory", "pids", "cpu", "cpuacct", "cpuset", "blkio" };
+/* The controllers that are used through cgroup v1 on a hybrid host. */
+static const char *const v1_controllers[] = {
+	"memory", "pids", "cpu", "cpuacct", "cpuset", "blkio"
+};
 
 static bool is_v2(const char *path)
 {
@@ -15,9 +18,9 @@ static bool is_v2(const char *path)
 	return statfs(path, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-static bool is_borrowed(const char *controllers)
+static bool has_wanted_controller(const char *controllers)
 {
-	ARRAY_EACH(name, borrowed)
+	ARRAY_EACH(name, v1_controllers)
 		if (text_has_word(controllers, *name))
 			return true;
 	return false;
@@ -40,7 +43,7 @@ int cgroup_layout_probe(struct arena *arena, struct cgroup_layout *layout, struc
 		const char *controllers = strsep(&line, ":");
 		if (line && !*controllers)
 			layout->own = line;
-		else if (line && layout->hybrid && is_borrowed(controllers))
+		else if (line && layout->hybrid && has_wanted_controller(controllers))
 			*LIST_PUSH(arena, &layout->v1) =
 				(struct cgroup_hierarchy){ controllers, line };
 	}

@@ -1,4 +1,4 @@
-/* How this host has mounted its cgroups, and where in them the runtime itself stands. */
+/* How this host has mounted its cgroups, and which cgroups the runtime itself is in. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,18 +8,20 @@
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
+/* A v1 hierarchy.  `own` is the runtime's cgroup in it, relative to its mount point. */
 struct cgroup_hierarchy {
 	const char *controllers; /* as the kernel lists them: "cpu,cpuacct" */
 	const char *own;
 };
 
 struct cgroup_layout {
-	const char *mount, *own; /* of cgroup v2 */
+	const char *mount, *own; /* cgroup v2's mount point, and the runtime's cgroup in it */
 	bool hybrid;
-	LIST(struct cgroup_hierarchy) v1; /* those that a hybrid host lends us */
+	LIST(struct cgroup_hierarchy) v1; /* on a hybrid host, the hierarchies that can be used */
 };
 
-/* Fails on a host without cgroup v2. */
+/* Fills in `layout` from /proc/self/cgroup.  Fails on a host without cgroup v2. */
 int cgroup_layout_probe(struct arena *arena, struct cgroup_layout *layout, struct error *err);
 
+/* Returns whether `controller` is in one of the layout's v1 hierarchies. */
 bool cgroup_layout_on_v1(const struct cgroup_layout *layout, const char *controller);

@@ -1,4 +1,4 @@
-/* Writing settings into a cgroup, and getting it the controllers that they need. */
+/* Writing settings into a cgroup, and enabling the controllers that they need. */
 #include <limits.h>
 #include <stdio.h>
 #include <sys/sysinfo.h>
@@ -8,7 +8,7 @@
 #include "cgroup/tree.h"
 
 /* Engines read these controllers' statistics, so a container gets them where it can. */
-static const char *const observed[] = { "memory", "pids", "cpu", "io" };
+static const char *const statistics_controllers[] = { "memory", "pids", "cpu", "io" };
 
 static bool has_controller(const char *dir, const char *controller)
 {
@@ -18,8 +18,11 @@ static bool has_controller(const char *dir, const char *controller)
 	return text_has_word(list, controller);
 }
 
-/* Hands a controller down from the mount point.  A refusal that matters shows in the result. */
-static bool enable(const struct cgroup *cgroup, const char *controller)
+/*
+ * Enables a controller in every ancestor, from the mount point down, and returns whether the cgroup
+ * then has it.  Failed writes are ignored, since only that outcome matters.
+ */
+static bool enable_controller(const struct cgroup *cgroup, const char *controller)
 {
 	const char *path = cgroup->dirs.items[0].path;
 	char parent[PATH_MAX], word[64];
@@ -40,14 +43,14 @@ static bool enable(const struct cgroup *cgroup, const char *controller)
 static int require_controllers(const struct cgroup *cgroup, const cgroup_settings *settings,
 			       struct error *err)
 {
-	const char *previous = "cgroup"; /* its files are always there */
+	const char *previous = "cgroup"; /* the cgroup.* files need no controller */
 
 	LIST_EACH(setting, *settings) {
 		if (setting->v1 || text_equal(setting->controller, previous) ||
 		    text_equal(setting->controller, "cgroup"))
 			continue;
 		previous = setting->controller;
-		if (!enable(cgroup, setting->controller))
+		if (!enable_controller(cgroup, setting->controller))
 			return error_set(
 				err, ENOTSUP,
 				"cannot enforce linux.resources.%s: the cgroup %s cannot get "
@@ -112,9 +115,9 @@ int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, 
 	char offered[256], present[256];
 	cgroup_read(cgroup->mount, "cgroup.controllers", offered, sizeof offered);
 	cgroup_read(cgroup->dirs.items[0].path, "cgroup.controllers", present, sizeof present);
-	ARRAY_EACH(name, observed)
+	ARRAY_EACH(name, statistics_controllers)
 		if (text_has_word(offered, *name) && !text_has_word(present, *name))
-			enable(cgroup, *name);
+			enable_controller(cgroup, *name);
 
 	TRY(require_controllers(cgroup, settings, err));
 	return cgroup_apply(cgroup, settings, false, err);
@@ -133,8 +136,8 @@ static bool is_empty_v1(const struct cgroup_dir *dir)
 	       cgroup_read(dir->path, "cgroup.procs", first, sizeof first) <= 0;
 }
 
-/* Brings every process into the v1 directories that are new. */
-static int gather(const struct cgroup *cgroup, struct error *err)
+/* Creates the newly joined v1 directories, and moves every process into them. */
+static int populate_new_v1(const struct cgroup *cgroup, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	cgroup_pids pids = { 0 };
@@ -164,10 +167,10 @@ static bool has_empty_v1(const struct cgroup *cgroup)
 int cgroup_update(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)
 {
 	if (has_empty_v1(cgroup)) {
-		/* Frozen, so that no process forks a child that stays behind. */
+		/* Freeze first, so that no process forks a child that is not moved. */
 		bool was_frozen = cgroup_is_frozen(cgroup);
 		TRY(cgroup_freeze(cgroup, true, err));
-		int result = gather(cgroup, err);
+		int result = populate_new_v1(cgroup, err);
 		if (!was_frozen)
 			TRY(cgroup_freeze(cgroup, false, err));
 		TRY(result);

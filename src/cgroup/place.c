@@ -1,4 +1,4 @@
-/* Where a container's cgroup goes, and making its directories. */
+/* Choosing the path of a container's cgroup, and creating its directories. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -20,8 +20,11 @@ static bool is_needed(const struct cgroup_dir *dir, const cgroup_settings *setti
 	return false;
 }
 
-/* Counts what is missing.  False means that we may not make it. */
-static bool survey(struct cgroup_dir *dir)
+/*
+ * Stores the number of missing path components in dir->made.  Returns false, with errno set, unless
+ * the deepest existing directory is writable.
+ */
+static bool count_missing(struct cgroup_dir *dir)
 {
 	char path[PATH_MAX];
 
@@ -34,13 +37,13 @@ static bool survey(struct cgroup_dir *dir)
 	return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0;
 }
 
-/* After survey(): whether it is not ours to make, as against a failure to find out. */
+/* Returns whether count_missing() failed for lack of permission, and not for another reason. */
 static bool is_forbidden(void)
 {
 	return errno == EACCES || errno == EPERM || errno == EROFS;
 }
 
-static int refuse(const struct cgroup_dir *dir, bool rootless, struct error *err)
+static int creation_error(const struct cgroup_dir *dir, bool rootless, struct error *err)
 {
 	error_sys(err, "make the cgroup %s", dir->path);
 	if (!rootless)
@@ -67,16 +70,21 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 	if (request->systemd)
 		return scope_place(arena, layout, request, cgroup, err);
 
-	/* A v2 cgroup that holds processes, as ours does, cannot hand controllers down. */
+	/*
+	 * Use a sibling on v2: the runtime's cgroup has processes, so its children get no
+	 * controllers.
+	 */
 	const char *base = layout->hybrid ? layout->own : path_from(arena, layout->own, "..");
 	struct cgroup_dir *dir = add_dir(arena, cgroup, layout->mount, base, request->path);
 	dir->joined = true;
-	if (!survey(dir)) {
-		/* A login session's cgroup is root's, but the user's own systemd delegates. */
+	if (!count_missing(dir)) {
+		/*
+		 * Root owns a login session's cgroup, but the user's systemd can delegate a scope.
+		 */
 		if (!request->observed && !layout->hybrid && scope_has_user_manager())
 			return scope_place(arena, layout, request, cgroup, err);
 		if (!request->rootless || request->settings.count)
-			return refuse(dir, request->rootless, err);
+			return creation_error(dir, request->rootless, err);
 		cgroup->dirs.count = 0;
 		return 0;
 	}
@@ -96,9 +104,9 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 		/* Joining a cpuset is slow, and it has no statistics. */
 		bool needed = is_needed(dir, &request->settings);
 		bool wanted = request->observed && !text_has_word(dir->controllers, "cpuset");
-		dir->joined = (needed || wanted) && survey(dir);
+		dir->joined = (needed || wanted) && count_missing(dir);
 		if (!dir->joined && (needed || (wanted && !is_forbidden())))
-			return refuse(dir, request->rootless, err);
+			return creation_error(dir, request->rootless, err);
 	}
 	return 0;
 }
@@ -109,14 +117,14 @@ bool cgroup_extend(struct cgroup *cgroup, const cgroup_settings *settings)
 
 	LIST_EACH(dir, cgroup->dirs) {
 		if (!dir->joined && is_needed(dir, settings)) {
-			survey(dir);
+			count_missing(dir);
 			dir->joined = extended = true;
 		}
 	}
 	return extended;
 }
 
-/* A v1 cpuset starts with no CPU and no node, and takes no process until it has both. */
+/* Copies the parent's CPUs and nodes to a v1 cpuset with none, which would accept no process. */
 static int inherit_cpuset(const char *path)
 {
 	static const char *const files[][2] = { { "cpuset.cpus", "../cpuset.cpus" },
@@ -152,7 +160,9 @@ int cgroup_make(const struct cgroup_dir *dir, struct error *err)
 	bool cpuset = dir->controllers && text_has_word(dir->controllers, "cpuset");
 	char path[PATH_MAX];
 
-	/* Another container's `delete` may remove a shared parent between two of our steps. */
+	/*
+	 * Retry: another container's `delete` may remove a shared parent between two mkdir() calls.
+	 */
 	snprintf(path, sizeof path, "%s", dir->path);
 	for (int i = 0; i < MAKE_TRIES; i++) {
 		if (make_with_parents(path, cpuset) == 0)

@@ -20,14 +20,17 @@
 
 enum { TIMEOUT_S = 60 };
 
-typedef LIST(const char *) words;
+typedef LIST(const char *) argument_list;
 
 bool scope_has_helper(struct arena *arena)
 {
 	return access(libexec_path(arena, HELPER), X_OK) == 0;
 }
 
-/* A systemd that has stopped leaves its socket behind, but not its cgroup. */
+/*
+ * Returns whether a user's systemd is running.  A stopped one leaves its socket, but not its
+ * cgroup.
+ */
 static bool has_bus(uid_t user)
 {
 	char path[64], cgroup[128];
@@ -37,7 +40,10 @@ static bool has_bus(uid_t user)
 	return user && access(path, F_OK) == 0 && access(cgroup, F_OK) == 0;
 }
 
-/* Whose systemd serves us; 0 is the system's.  A rootless engine calls us as its own root. */
+/*
+ * Returns the uid whose systemd instance to use, or 0 for the system's.  A rootless engine runs the
+ * runtime as root of a user namespace, so uid 0 is looked up in the uid map.
+ */
 static uid_t manager_of_caller(void)
 {
 	char map[128], *rest;
@@ -68,7 +74,7 @@ static bool is_unit(const char *name, const char *suffix)
 	       text_equal(name + length - strlen(suffix), suffix);
 }
 
-/* "a-b.slice" lies at "/a.slice/a-b.slice".  NULL if it is no slice's name. */
+/* Returns a slice's cgroup path ("/a.slice/a-b.slice" for "a-b.slice"), or NULL for a bad name. */
 static const char *slice_cgroup(struct arena *arena, const char *slice)
 {
 	const char *path = "";
@@ -91,7 +97,7 @@ static int name_units(struct arena *arena, const struct cgroup_request *request,
 	if (request->observed) {
 		slice = strsep(&rest, ":");
 		prefix = strsep(&rest, ":");
-	} else { /* the name is ours, made from an id */
+	} else { /* the runtime made the name from the container's id */
 		for (char *at = rest; *(at += strspn(at, UNIT_CHARACTERS));)
 			*at = '_';
 	}
@@ -162,16 +168,16 @@ int scope_place(struct arena *arena, const struct cgroup_layout *layout,
 	return 0;
 }
 
-/* `arguments` ends with NULL, and the settings follow it as FILE=VALUE. */
-static int ask(struct arena *arena, uid_t manager, const char *const *arguments,
-	       const cgroup_settings *settings, struct error *err)
+/* Runs sbx-systemd with the NULL-terminated `arguments`, followed by the settings as FILE=VALUE. */
+static int run_helper(struct arena *arena, uid_t manager, const char *const *arguments,
+		      const cgroup_settings *settings, struct error *err)
 {
 	const char *env[] = { manager ? arena_printf(arena,
 						     "DBUS_SESSION_BUS_ADDRESS=unix:path=" USER_BUS,
 						     manager) :
 					NULL,
 			      NULL };
-	words argv = { 0 };
+	argument_list argv = { 0 };
 
 	*LIST_PUSH(arena, &argv) = HELPER;
 	while (*arguments)
@@ -195,7 +201,7 @@ int scope_start(const struct cgroup *cgroup, const cgroup_settings *settings, st
 		return 0;
 	const char *arguments[] = { "start", scope->unit, scope->slice, scope_dir(&arena, scope),
 				    NULL };
-	return ask(&arena, scope->manager, arguments, settings, err);
+	return run_helper(&arena, scope->manager, arguments, settings, err);
 }
 
 int scope_update(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)
@@ -205,12 +211,13 @@ int scope_update(const struct cgroup *cgroup, const cgroup_settings *settings, s
 	if (!cgroup->scope)
 		return 0;
 	const char *arguments[] = { "update", cgroup->scope->unit, NULL };
-	return ask(&arena, cgroup->scope->manager, arguments, settings, err);
+	return run_helper(&arena, cgroup->scope->manager, arguments, settings, err);
 }
 
 /*
- * Starting a process in a cgroup takes the right to write where the two paths part.  From a login
- * session that is root's, so the caller gets a scope of its own under the user's systemd.
+ * Starting a process in a cgroup needs write access to the common ancestor of that cgroup and the
+ * caller's.  From a login session that ancestor is root's, so the caller first moves to a scope of
+ * its own under the user's systemd.
  */
 int scope_move_caller(const struct cgroup *cgroup, struct error *err)
 {
@@ -227,7 +234,7 @@ int scope_move_caller(const struct cgroup *cgroup, struct error *err)
 				    arena_printf(&arena, "sbx-runtime-%d-%jd.scope", getpid(),
 						 (intmax_t)clock_now_ms()),
 				    NULL };
-	return ask(&arena, cgroup->scope->manager, arguments, &(cgroup_settings){ 0 }, err);
+	return run_helper(&arena, cgroup->scope->manager, arguments, &(cgroup_settings){ 0 }, err);
 }
 
 int scope_end(const struct cgroup *cgroup, struct error *err)
@@ -238,11 +245,11 @@ int scope_end(const struct cgroup *cgroup, struct error *err)
 
 	if (!scope)
 		return 0;
-	/* The record may be damaged, and must not name a service, or a slice full of them. */
+	/* A damaged record must not make this kill a service, or a whole slice. */
 	if (!is_unit(scope->unit, ".scope") || !slice_cgroup(&arena, scope->slice))
 		return error_set(err, EINVAL, "damaged state: \"%.200s\" is no scope", scope->unit);
 
-	/* Waiting frees the name, which an engine uses again when it restarts a container. */
+	/* Wait until the scope is gone: an engine reuses the name when it restarts a container. */
 	const char *dir = scope_dir(&arena, scope);
 	do {
 		if (cgroup_write(dir, "cgroup.kill", "1") < 0)

@@ -7,13 +7,13 @@
 
 struct source {
 	const char *file;
-	const char *key; /* with its blank; NULL if the file is one number */
+	const char *key; /* includes the trailing space; NULL if the file is one number */
 };
 
 static const struct {
 	const char *controller;
 	struct source v2, v1;
-} figures[] = {
+} stats[] = {
 	[CGROUP_CPU_TOTAL_US] = { "cgroup", { "cpu.stat", "usage_usec " } },
 	[CGROUP_CPU_USER_US] = { "cgroup", { "cpu.stat", "user_usec " } },
 	[CGROUP_CPU_SYSTEM_US] = { "cgroup", { "cpu.stat", "system_usec " } },
@@ -37,13 +37,13 @@ static const struct {
 	[CGROUP_PIDS_REFUSED] = { "pids", { "pids.events", "max " }, { "pids.events", "max " } },
 };
 
-uint64_t cgroup_stat(const struct cgroup *cgroup, enum cgroup_stat figure)
+uint64_t cgroup_stat(const struct cgroup *cgroup, enum cgroup_stat stat)
 {
 	if (!cgroup->dirs.count)
 		return 0;
 
-	const struct cgroup_dir *dir = cgroup_dir_of(cgroup, figures[figure].controller);
-	const struct source *source = dir->controllers ? &figures[figure].v1 : &figures[figure].v2;
+	const struct cgroup_dir *dir = cgroup_dir_of(cgroup, stats[stat].controller);
+	const struct source *source = dir->controllers ? &stats[stat].v1 : &stats[stat].v2;
 	const char *key = source->key ?: "";
 	char text[4096];
 

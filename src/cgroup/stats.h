@@ -1,4 +1,4 @@
-/* What a cgroup has used.  A figure whose controller is missing reads as 0. */
+/* Reading a cgroup's usage counters and limits, from v1 or v2. */
 #pragma once
 
 #include "cgroup/cgroup.h"
@@ -19,5 +19,5 @@ enum cgroup_stat {
 	CGROUP_PIDS_REFUSED,
 };
 
-/* A limit of "max" reads as UINT64_MAX. */
-uint64_t cgroup_stat(const struct cgroup *cgroup, enum cgroup_stat figure);
+/* Returns one statistic: 0 if its controller is missing, and UINT64_MAX for a limit of "max". */
+uint64_t cgroup_stat(const struct cgroup *cgroup, enum cgroup_stat stat);

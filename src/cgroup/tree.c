@@ -68,19 +68,21 @@ int cgroup_open(const struct cgroup *cgroup, const char *below, struct error *er
 
 int cgroup_join_v1(const struct cgroup *cgroup, struct error *err)
 {
-	/* Moving one's own thread is the only kind of move that waits for no global lock. */
+	/*
+	 * Write 0 to `tasks`: moving the calling thread is the only move that takes no global lock.
+	 */
 	LIST_EACH(dir, cgroup->dirs)
 		if (dir->controllers && dir->joined && cgroup_write(dir->path, "tasks", "0") < 0)
 			return error_sys(err, "join the cgroup %s", dir->path);
 	return 0;
 }
 
-static int list_below(struct arena *arena, int parent_fd, const char *path, cgroup_pids *pids,
-		      struct error *err)
+static int list_recursive(struct arena *arena, int parent_fd, const char *path, cgroup_pids *pids,
+			  struct error *err)
 {
 	struct file_text text = { 0 };
 
-	/* A cgroup can vanish while we read, and a threaded one has no list of its own. */
+	/* A cgroup can be removed during the walk, and a threaded one has no process list. */
 	AUTO_DIR DIR *dir = file_open_dir(parent_fd, path);
 	if (!dir)
 		return errno == ENOENT ? 0 : error_sys(err, "open the cgroup %s", path);
@@ -90,12 +92,12 @@ static int list_below(struct arena *arena, int parent_fd, const char *path, cgro
 
 	for (char *line, *rest = text.data; (line = strtok_r(rest, "\n", &rest));) {
 		pid_t pid = (pid_t)strtol(line, NULL, 10);
-		if (pid > 0) /* 0 is a process that our pid namespace cannot name */
+		if (pid > 0) /* 0 is a process outside the caller's pid namespace */
 			*LIST_PUSH(arena, pids) = pid;
 	}
 	for (const struct dirent *entry; (entry = file_next_entry(dir));)
 		if (entry->d_type == DT_DIR)
-			TRY(list_below(arena, dirfd(dir), entry->d_name, pids, err));
+			TRY(list_recursive(arena, dirfd(dir), entry->d_name, pids, err));
 	return 0;
 }
 
@@ -112,7 +114,7 @@ int cgroup_list(struct arena *arena, const struct cgroup *cgroup, cgroup_pids *p
 		struct error *err)
 {
 	TRY(cgroup_require(cgroup, err));
-	return list_below(arena, AT_FDCWD, cgroup->dirs.items[0].path, pids, err);
+	return list_recursive(arena, AT_FDCWD, cgroup->dirs.items[0].path, pids, err);
 }
 
 int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err)
@@ -148,10 +150,12 @@ int cgroup_kill(const struct cgroup *cgroup, struct error *err)
 	return 0;
 }
 
-/* A frozen process can still be killed, so a pid is trusted only if it is listed once it is held.
+/*
+ * Signals up to PIDFDS_AT_ONCE processes.  Even a frozen process can be killed and its pid reused,
+ * so each is signalled only if the cgroup still lists its pid after its pidfd has been opened.
  */
-static int signal_some(const struct cgroup *cgroup, const pid_t *pids, size_t count, int signal,
-		       struct error *err)
+static int signal_batch(const struct cgroup *cgroup, const pid_t *pids, size_t count, int signal,
+			struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	cgroup_pids listed = { 0 };
@@ -183,20 +187,20 @@ int cgroup_signal(const struct cgroup *cgroup, int signal, struct error *err)
 	if (signal == SIGKILL)
 		return cgroup_kill(cgroup, err);
 
-	/* Frozen, so that none forks unseen. */
+	/* Freeze first, so that no process forks a child that is missing from the list. */
 	bool was_frozen = cgroup_is_frozen(cgroup);
 	TRY(cgroup_freeze(cgroup, true, err));
 	int result = cgroup_list(&arena, cgroup, &pids, err);
 	for (size_t i = 0; result == 0 && i < pids.count; i += PIDFDS_AT_ONCE)
-		result = signal_some(cgroup, pids.items + i, MIN(pids.count - i, PIDFDS_AT_ONCE),
-				     signal, err);
+		result = signal_batch(cgroup, pids.items + i, MIN(pids.count - i, PIDFDS_AT_ONCE),
+				      signal, err);
 	if (!was_frozen)
 		TRY(cgroup_freeze(cgroup, false, err));
 	return result;
 }
 
-/* Returns 0, or -1 with errno set. */
-static int remove_below(int parent_fd, const char *path)
+/* Removes a cgroup and its descendants.  Returns 0, or -1 with errno set. */
+static int remove_recursive(int parent_fd, const char *path)
 {
 	if (unlinkat(parent_fd, path, AT_REMOVEDIR) == 0 || errno == ENOENT)
 		return 0;
@@ -206,27 +210,31 @@ static int remove_below(int parent_fd, const char *path)
 	AUTO_DIR DIR *dir = file_open_dir(parent_fd, path);
 	for (const struct dirent *entry; dir && (entry = file_next_entry(dir));)
 		if (entry->d_type == DT_DIR)
-			remove_below(dirfd(dir), entry->d_name);
+			remove_recursive(dirfd(dir), entry->d_name);
 	return unlinkat(parent_fd, path, AT_REMOVEDIR) == 0 || errno == ENOENT ? 0 : -1;
 }
 
-static int try_release(const struct cgroup_dir *dir)
+/*
+ * Removes a directory that the runtime created, or checks that another's v2 directory has no
+ * processes.  Returns 0, or -1 with errno set, to EBUSY while processes remain.
+ */
+static int try_remove(const struct cgroup_dir *dir)
 {
 	if (dir->made)
-		return remove_below(AT_FDCWD, dir->path);
+		return remove_recursive(AT_FDCWD, dir->path);
 	if (dir->controllers || !cgroup_has_event(dir->path, "populated 1"))
 		return 0;
 	errno = EBUSY;
 	return -1;
 }
 
-static int release(const struct cgroup *cgroup, const struct cgroup_dir *dir, struct error *err)
+static int remove_dir(const struct cgroup *cgroup, const struct cgroup_dir *dir, struct error *err)
 {
 	struct backoff backoff = { 0 };
 	char parent[PATH_MAX];
 
-	/* Polling, because the kernel spaces the events of one cgroup 10 ms apart. */
-	while (try_release(dir) < 0) {
+	/* Retry instead of waiting on cgroup.events, whose notifications come 10 ms apart. */
+	while (try_remove(dir) < 0) {
 		if (errno != EBUSY)
 			return error_sys(err, "remove the cgroup %s", dir->path);
 		TRY(cgroup_kill(cgroup, err));
@@ -239,7 +247,7 @@ static int release(const struct cgroup *cgroup, const struct cgroup_dir *dir, st
 	if (!dir->made && !dir->controllers)
 		return devices_detach(dir->path, err);
 
-	/* A parent that another container has moved into stays. */
+	/* Remove the parents that were created too, unless another container uses them (EBUSY). */
 	snprintf(parent, sizeof parent, "%s", dir->path);
 	for (uint32_t i = 1; i < dir->made && strrchr(parent, '/'); i++) {
 		*strrchr(parent, '/') = '\0';
@@ -253,6 +261,6 @@ int cgroup_destroy(const struct cgroup *cgroup, struct error *err)
 {
 	LIST_EACH(dir, cgroup->dirs)
 		if (dir->joined)
-			TRY(release(cgroup, dir, err));
+			TRY(remove_dir(cgroup, dir, err));
 	return scope_end(cgroup, err);
 }

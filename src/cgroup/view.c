@@ -1,4 +1,4 @@
-/* What a container is shown of its cgroup: only its own, in the layout of the host. */
+/* The cgroup mounts in a container: only its own cgroup, arranged as on the host. */
 #include "base/text.h"
 #include "cgroup/cgroup.h"
 

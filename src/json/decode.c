@@ -1,4 +1,4 @@
-/* The walker from JSON nodes to structs. */
+/* schema_decode(): fills a struct from parsed JSON, as a field table describes. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,7 +16,7 @@ static int expect(const struct schema_decoder *d, const struct json_node *node, 
 			 json_type_name(node->type));
 }
 
-/* Yields the number's 64 bits if it is whole and within both the C type's and the field's range. */
+/* Stores a number in *bits if it is whole, and in the range of the C type and of the field. */
 static int read_integer(const struct schema_decoder *d, const struct json_node *node,
 			const struct field *field, uint64_t *bits, struct json_error *err)
 {
@@ -74,7 +74,7 @@ static int decode_integer(const struct schema_decoder *d, const struct json_node
 	return 0;
 }
 
-/* ORs the named value into *out. */
+/* Looks the string up in `names`, and ORs its value into *out. */
 static int decode_name(const struct schema_decoder *d, const struct json_node *node,
 		       const struct named_value *names, uint32_t *out, struct json_error *err)
 {
@@ -139,8 +139,8 @@ static int decode_element(const struct schema_decoder *d, const struct json_node
 	if (decode_kind(d, node, field, value, err) < 0)
 		return -EINVAL;
 
-	const char *fault = field->check ? field->check(out) : NULL;
-	return fault ? json_fail(d->doc, node, err, "%s", fault) : 0;
+	const char *problem = field->check ? field->check(out) : NULL;
+	return problem ? json_fail(d->doc, node, err, "%s", problem) : 0;
 }
 
 static int decode_field(const struct schema_decoder *d, const struct json_node *node,
@@ -193,18 +193,24 @@ static int refuse_key(const struct schema_decoder *d, const struct schema *type,
 	return json_fail(d->doc, member, err, "unknown key; expected one of %s", keys);
 }
 
-/* Go writes null for an empty list and "" for a string that it has no value for. */
+/*
+ * Returns whether a member counts as missing.  Engines written in Go send null for an empty list
+ * and "" for an unset string.
+ */
 static bool is_absent(const struct field *field, const struct json_node *member)
 {
 	if (field->always && field->kind == FIELD_U32)
-		return false; /* as 0, a uid of null would be root's */
+		return false; /* a null uid must be an error: if absent, it would be 0, root */
 
 	bool textual = field->kind == FIELD_STRING || field->kind == FIELD_ENUM;
 	return member->type == JSON_NULL || (textual && field->shape == FIELD_INLINE &&
 					     member->type == JSON_STRING && !member->text[0]);
 }
 
-/* What else is wrong with a file of another version is beside the point, wherever it stands. */
+/*
+ * Decodes the version field ahead of the others, wherever it is in the object.  A file of another
+ * version is then reported as such, and not by some field that differs in that version.
+ */
 static int decode_version(const struct schema_decoder *d, const struct json_node *node,
 			  const struct field *field, void *out, struct json_error *err)
 {
@@ -248,6 +254,6 @@ int schema_decode(const struct schema_decoder *d, const struct json_node *node,
 			return json_fail(d->doc, node, err, "\"%s\" is missing or empty",
 					 field->key);
 
-	const char *fault = type->check ? type->check(out) : NULL;
-	return fault ? json_fail(d->doc, node, err, "%s", fault) : 0;
+	const char *problem = type->check ? type->check(out) : NULL;
+	return problem ? json_fail(d->doc, node, err, "%s", problem) : 0;
 }

@@ -11,7 +11,7 @@ int document_read(struct arena *arena, const char *path, struct json_document *d
 		  struct error *err)
 {
 	struct file_text text = { 0 };
-	struct json_error fault;
+	struct json_error json_err;
 
 	if (text_equal(path, "-")) {
 		path = "standard input";
@@ -20,7 +20,8 @@ int document_read(struct arena *arena, const char *path, struct json_document *d
 		TRY(file_read(arena, AT_FDCWD, path, JSON_MAX_BYTES, &text, err));
 	}
 	*doc = (struct json_document){ .name = path, .text = text.data, .size = text.size };
-	return json_parse(arena, doc, &fault) < 0 ? error_set(err, EINVAL, "%s", fault.text) : 0;
+	return json_parse(arena, doc, &json_err) < 0 ? error_set(err, EINVAL, "%s", json_err.text) :
+						       0;
 }
 
 static void warn(const char *text)
@@ -33,10 +34,10 @@ int document_load(struct arena *arena, const char *path, const struct schema *ty
 {
 	struct json_document doc = { 0 };
 	struct schema_decoder decoder = { .arena = arena, .doc = &doc, .warn = warn };
-	struct json_error fault;
+	struct json_error json_err;
 
 	TRY(document_read(arena, path, &doc, err));
-	if (schema_decode(&decoder, doc.root, type, out, &fault) < 0)
-		return error_set(err, EINVAL, "%s", fault.text);
+	if (schema_decode(&decoder, doc.root, type, out, &json_err) < 0)
+		return error_set(err, EINVAL, "%s", json_err.text);
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* JSON files that people and engines write, read into structs. */
+/* Reading JSON files, such as config.json, into a tree or a struct. */
 #pragma once
 
 #include "base/error.h"
@@ -8,6 +8,9 @@
 int document_read(struct arena *arena, const char *path, struct json_document *doc,
 		  struct error *err);
 
-/* Reads one of the OCI formats into `out`, which starts zeroed. */
+/*
+ * Reads a JSON file into `out`, which must be zeroed.  Unknown keys are ignored, and a key in the
+ * wrong case is accepted with a warning.
+ */
 int document_load(struct arena *arena, const char *path, const struct schema *type, void *out,
 		  struct error *err);

@@ -1,4 +1,4 @@
-/* The walker from structs to JSON text. */
+/* schema_encode(): writes a struct as JSON, as a field table describes. */
 #include <string.h>
 
 #include "json/schema.h"
@@ -74,7 +74,7 @@ static bool is_empty(const struct field *field, const char *value)
 		return list.count == 0;
 	}
 	if (field->kind >= FIELD_OPT_BOOL && field->kind <= FIELD_OPT_U64)
-		return !*(const bool *)value; /* `set` comes first in each */
+		return !*(const bool *)value; /* `set` is the first member of every opt_* struct */
 	if (field->kind != FIELD_OBJECT)
 		return memcmp(value, zeros, field_size(field)) == 0;
 

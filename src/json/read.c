@@ -18,9 +18,9 @@ struct reader {
 	yajl_handle parser;
 	struct json_node *open;                     /* the innermost unfinished container */
 	struct json_node *last[JSON_MAX_DEPTH + 1]; /* the newest child at each depth */
-	const char *key;                            /* read, and waiting for its value */
+	const char *key;                            /* the key whose value comes next */
 	size_t depth, values;
-	size_t consumed; /* up to the end of the previous token */
+	size_t consumed; /* the offset of the end of the previous token */
 };
 
 const char *json_type_name(enum json_type type)
@@ -71,31 +71,32 @@ int json_fail(const struct json_document *doc, const struct json_node *node, str
 	return -EINVAL;
 }
 
-static size_t skip(const struct json_document *doc, size_t offset, const char *bytes)
+static size_t skip_bytes(const struct json_document *doc, size_t offset, const char *bytes)
 {
 	while (offset < doc->size && doc->text[offset] && strchr(bytes, doc->text[offset]))
 		offset++;
 	return offset;
 }
 
-/* A node for the value that comes next, not yet linked into the tree. */
+/* Returns a node for the value that comes next, not yet linked into the tree. */
 static struct json_node next_node(const struct reader *r)
 {
 	return (struct json_node){
 		.key = r->key,
 		.parent = r->open,
-		.offset = (uint32_t)skip(r->doc, r->consumed, " \t\r\n,:"),
+		.offset = (uint32_t)skip_bytes(r->doc, r->consumed, " \t\r\n,:"),
 	};
 }
 
-/* Reports a fault where reading stands.  Returns what stops yajl. */
-static int stop(struct reader *r, const char *cause)
+/* Reports an error at the current position.  Returns 0, which makes yajl stop parsing. */
+static int fail_here(struct reader *r, const char *cause)
 {
 	struct json_node here = next_node(r);
 	if (r->open && r->open->type == JSON_OBJECT && !r->key) {
 		here.key = r->open->key;
 		here.parent = r->open->parent;
-		if (here.parent && !here.key) { /* an element is found by its place in the array */
+		/* json_fail() needs the real node to find its array index */
+		if (here.parent && !here.key) {
 			r->open->offset = here.offset;
 			json_fail(r->doc, r->open, r->err, "%s", cause);
 			return 0;
@@ -105,7 +106,7 @@ static int stop(struct reader *r, const char *cause)
 	return 0;
 }
 
-/* 0xd800 or 0xdc00 if an escape for that half of a surrogate pair is at `text`, else 0. */
+/* Returns 0xd800 or 0xdc00 if `text` is a \u escape of a high or low surrogate, else 0. */
 static unsigned long surrogate_at(const char *text)
 {
 	if (text[0] != '\\' || text[1] != 'u')
@@ -114,7 +115,9 @@ static unsigned long surrogate_at(const char *text)
 	return (unit & 0xf800) == 0xd800 ? unit & 0xfc00 : 0;
 }
 
-/* yajl checks how UTF-8 is framed, but takes overlong forms, surrogates and numbers past Unicode.
+/*
+ * Returns whether two bytes start an overlong UTF-8 form, a surrogate or a value past U+10FFFF.
+ * yajl checks only the lead and continuation bits, and so accepts all three.
  */
 static bool is_misencoded(unsigned char first, unsigned char second)
 {
@@ -123,31 +126,34 @@ static bool is_misencoded(unsigned char first, unsigned char second)
 	       (first == 0xf4 && second > 0x8f) || first > 0xf4;
 }
 
-/* Looks at the string just read as it was written, since yajl garbles half a pair in silence. */
+/*
+ * Checks that the string just read is valid Unicode without NUL.  It examines the source text,
+ * because yajl decodes an unpaired surrogate to garbage without an error.
+ */
 static int check_string(struct reader *r, const void *decoded, size_t length)
 {
 	const char *end = r->doc->text + yajl_get_bytes_consumed(r->parser);
 
 	if (memchr(decoded, '\0', length))
-		return stop(r, "a string or key may not contain NUL");
+		return fail_here(r, "a string or key may not contain NUL");
 	for (const char *at = r->doc->text + r->consumed; at < end; at++) {
 		if (*at == '\\') {
 			unsigned long half = surrogate_at(at);
 			if (half && (half != 0xd800 || surrogate_at(at + 6) != 0xdc00))
-				return stop(r, "a \\u escape is half of a surrogate pair");
+				return fail_here(r, "a \\u escape is half of a surrogate pair");
 			at += half ? 7 : 1;
 		} else if (*at & 0x80 && !r->doc->raw_strings &&
 			   is_misencoded((unsigned char)at[0], (unsigned char)at[1])) {
-			return stop(r, NOT_UTF8);
+			return fail_here(r, NOT_UTF8);
 		}
 	}
 	return 1;
 }
 
-static int add(struct reader *r, enum json_type type, const void *text, size_t length)
+static int add_node(struct reader *r, enum json_type type, const void *text, size_t length)
 {
 	if (++r->values > JSON_MAX_VALUES)
-		return stop(r, "more than 1000000 values");
+		return fail_here(r, "more than 1000000 values");
 
 	struct json_node *node = ARENA_NEW(r->arena, struct json_node);
 	*node = next_node(r);
@@ -169,8 +175,8 @@ static int add(struct reader *r, enum json_type type, const void *text, size_t l
 static int open_container(struct reader *r, enum json_type type)
 {
 	if (r->depth == JSON_MAX_DEPTH)
-		return stop(r, "nested more than 64 levels deep");
-	if (!add(r, type, NULL, 0))
+		return fail_here(r, "nested more than 64 levels deep");
+	if (!add_node(r, type, NULL, 0))
 		return 0;
 	r->open = r->last[r->depth++];
 	return 1;
@@ -184,7 +190,10 @@ static int compare_members(const void *a, const void *b)
 	return order ? order : (x->offset > y->offset) - (x->offset < y->offset);
 }
 
-/* Readers disagree on which of two equal keys wins, so neither may. */
+/*
+ * Returns a member whose key is repeated, or NULL.  Parsers disagree on which of two equal keys
+ * wins, so such an object is refused.
+ */
 static const struct json_node *find_duplicate(struct arena *arena, const struct json_node *object)
 {
 	const struct json_node **sorted = arena_alloc(arena, object->count, sizeof(void *));
@@ -203,10 +212,10 @@ static int on_close(void *context)
 {
 	struct reader *r = context;
 
-	const struct json_node *twin =
+	const struct json_node *duplicate =
 		r->open->type == JSON_OBJECT ? find_duplicate(r->arena, r->open) : NULL;
-	if (twin) {
-		json_fail(r->doc, twin, r->err, "duplicate key");
+	if (duplicate) {
+		json_fail(r->doc, duplicate, r->err, "duplicate key");
 		return 0;
 	}
 	r->open = r->open->parent;
@@ -228,16 +237,19 @@ static int on_key(void *context, const unsigned char *text, size_t length)
 
 static int on_null(void *context)
 {
-	return add(context, JSON_NULL, NULL, 0);
+	return add_node(context, JSON_NULL, NULL, 0);
 }
 
 static int on_boolean(void *context, int value)
 {
 	const char *text = value ? "true" : "false";
-	return add(context, JSON_BOOL, text, strlen(text));
+	return add_node(context, JSON_BOOL, text, strlen(text));
 }
 
-/* Programs that have only doubles write 1000.0 or 1e3.  Past 15 digits they are inexact. */
+/*
+ * Rewrites a number such as 1000.0 or 1e3, as programs that have only doubles write it, to 1000.  A
+ * number with more than 15 digits may be inexact, and is returned unchanged.
+ */
 static const char *plain_number(struct arena *arena, const char *text)
 {
 	errno = 0;
@@ -252,7 +264,7 @@ static int on_number(void *context, const char *text, size_t length)
 {
 	struct reader *r = context;
 
-	if (!add(r, JSON_NUMBER, text, length))
+	if (!add_node(r, JSON_NUMBER, text, length))
 		return 0;
 	struct json_node *node = r->last[r->depth];
 	if (node->text && strpbrk(node->text, ".eE"))
@@ -262,7 +274,7 @@ static int on_number(void *context, const char *text, size_t length)
 
 static int on_string(void *context, const unsigned char *text, size_t length)
 {
-	return check_string(context, text, length) && add(context, JSON_STRING, text, length);
+	return check_string(context, text, length) && add_node(context, JSON_STRING, text, length);
 }
 
 static int on_object(void *context)
@@ -290,31 +302,34 @@ static const yajl_callbacks callbacks = {
 static void report_syntax(struct reader *r)
 {
 	const struct json_document *doc = r->doc;
-	size_t at = skip(doc, r->consumed, " \t\r\n");
-	size_t after = at < doc->size && doc->text[at] == ',' ? skip(doc, at + 1, " \t\r\n") : at;
+	size_t at = skip_bytes(doc, r->consumed, " \t\r\n");
+	size_t after =
+		at < doc->size && doc->text[at] == ',' ? skip_bytes(doc, at + 1, " \t\r\n") : at;
 	size_t token = next_node(r).offset;
 
 	if (after > at && after < doc->size &&
 	    (doc->text[after] == '}' || doc->text[after] == ']')) {
-		stop(r, "JSON allows no comma after the last item");
+		fail_here(r, "JSON allows no comma after the last item");
 	} else if (token < doc->size && (doc->text[token] == '/' || doc->text[token] == '#')) {
-		stop(r, "JSON allows no comments");
+		fail_here(r, "JSON allows no comments");
 	} else if (memchr(doc->text, '\0', doc->size)) {
-		stop(r, "the file has NUL bytes, as UTF-16 does; save it as UTF-8");
+		fail_here(r, "the file has NUL bytes, as UTF-16 does; save it as UTF-8");
 	} else if (token < doc->size && doc->text[token] == '`') {
-		stop(r, "a Markdown fence is not JSON; remove its lines");
+		fail_here(r, "a Markdown fence is not JSON; remove its lines");
 	} else if (doc->root && !r->open) {
-		stop(r, doc->text[at - 1] == '\r' ? TRAILING "; a line cannot end with CR alone" :
-						    TRAILING);
+		fail_here(r, doc->text[at - 1] == '\r' ? TRAILING
+				     "; a line cannot end with CR alone" :
+							 TRAILING);
 	} else if (token < doc->size && !strchr("{}[]\"-0123456789tfn", doc->text[token])) {
 		char *word = arena_strndup(r->arena, doc->text + token, MIN(doc->size - token, 24));
 		word[strcspn(word, " ,]}\r\n")] = '\0';
-		stop(r, arena_printf(r->arena, "%s is not JSON; text needs straight double quotes",
-				     word));
+		fail_here(r,
+			  arena_printf(r->arena,
+				       "%s is not JSON; text needs straight double quotes", word));
 	} else {
 		char *cause = (char *)yajl_get_error(r->parser, 0, NULL, 0);
 		cause[strcspn(cause, "\n")] = '\0';
-		stop(r, strstr(cause, "UTF8") ? NOT_UTF8 : cause);
+		fail_here(r, strstr(cause, "UTF8") ? NOT_UTF8 : cause);
 		yajl_free_error(r->parser, (unsigned char *)cause);
 	}
 }
@@ -329,13 +344,13 @@ static bool read_all(struct reader *r)
 	if (status != yajl_status_ok)
 		return false;
 
-	/* yajl takes the start of an unfinished token after the value for the end of the input. */
-	if (doc->root && !r->open && skip(doc, r->consumed, " \t\r\n") < doc->size)
-		return stop(r, TRAILING);
-	if (skip(doc, 0, " \t\r\n") == doc->size)
-		return stop(r, "the file is empty");
+	/* yajl ignores an unfinished token after the value, so look for one here. */
+	if (doc->root && !r->open && skip_bytes(doc, r->consumed, " \t\r\n") < doc->size)
+		return fail_here(r, TRAILING);
+	if (skip_bytes(doc, 0, " \t\r\n") == doc->size)
+		return fail_here(r, "the file is empty");
 	if (r->open || yajl_complete_parse(r->parser) != yajl_status_ok)
-		return stop(r, "the file ends too early; it seems to be cut off");
+		return fail_here(r, "the file ends too early; it seems to be cut off");
 	return true;
 }
 
@@ -352,7 +367,7 @@ int json_parse(struct arena *arena, struct json_document *doc, struct json_error
 	if (!r.parser)
 		abort();
 	yajl_config(r.parser, yajl_dont_validate_strings, doc->raw_strings);
-	bool whole = read_all(&r);
+	bool parsed = read_all(&r);
 	yajl_free(r.parser);
-	return whole ? 0 : -EINVAL;
+	return parsed ? 0 : -EINVAL;
 }

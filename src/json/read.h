@@ -1,4 +1,4 @@
-/* JSON text to a tree whose nodes remember where they stood. */
+/* Parses JSON into a tree whose nodes keep their position in the text, for error messages. */
 #pragma once
 
 #include <stdbool.h>
@@ -37,16 +37,18 @@ struct json_error {
 };
 
 /*
- * Skips a UTF-8 byte order mark.  Refuses duplicate keys, NUL in a string, what is not Unicode,
- * text after the value and anything past the limits above (the size is the caller's to bound).
- * Returns 0 or -EINVAL.
+ * Parses doc->text and sets doc->root.  Returns 0 or -EINVAL.
+ *
+ * A UTF-8 byte order mark is skipped.  These are errors: duplicate keys, NUL in a string, invalid
+ * Unicode, text after the value, and exceeding JSON_MAX_DEPTH or JSON_MAX_VALUES.  The caller must
+ * enforce JSON_MAX_BYTES.
  */
 int json_parse(struct arena *arena, struct json_document *doc, struct json_error *err);
 
-/* Describes a fault at `node` and returns -EINVAL. */
+/* Writes an error that starts with the file, position and path of `node`.  Returns -EINVAL. */
 __attribute__((format(printf, 4, 5))) int json_fail(const struct json_document *doc,
 						    const struct json_node *node,
 						    struct json_error *err, const char *fmt, ...);
 
-/* "a string", "an object", ... */
+/* Returns the name of a type for messages, such as "a string" or "an object". */
 const char *json_type_name(enum json_type type);

@@ -1,4 +1,4 @@
-/* Field tables that tie C structs to JSON objects, and the two walkers over them. */
+/* Field tables that map C structs to JSON objects, and the decoder and encoder that use them. */
 #pragma once
 
 #include "json/read.h"
@@ -24,12 +24,13 @@ struct opt_u64 {
 	uint64_t value;
 };
 
-/* A word of the specification and the kernel's number for it.  Tables end with a NULL name. */
+/* A name in JSON and the number that it stands for.  A table ends with a NULL name. */
 struct named_value {
 	const char *name;
 	uint32_t value;
 };
 
+/* The type of a field's values. */
 enum field_kind {
 	FIELD_STRING,
 	FIELD_BOOL,
@@ -47,6 +48,7 @@ enum field_kind {
 	FIELD_OBJECT, /* a struct that `type` describes */
 };
 
+/* How a struct member holds its values: one in place, one behind a pointer, or several. */
 enum field_shape {
 	FIELD_INLINE,
 	FIELD_POINTER, /* NULL when absent */
@@ -54,20 +56,22 @@ enum field_shape {
 	FIELD_MAP, /* a LIST of pair, or of structs that begin with `const char *key` */
 };
 
+/* One struct member and its JSON key.  Write these with the FIELD_* macros below. */
 struct field {
 	const char *key;
 	size_t offset;
 	enum field_kind kind;
 	enum field_shape shape;
 	bool required;
-	bool always;      /* encoded even when zero */
-	int64_t min, max; /* narrower than the C type's range, unless both are 0 */
+	bool always;      /* encoded even when zero; for a uint32_t, null is also an error */
+	int64_t min, max; /* the allowed range; both 0 means that of the C type */
 	const struct named_value *names;
 	const struct schema *type;
-	/* Sees each decoded value (each element, in a list).  Returns what is wrong, or NULL. */
+	/* Validates a decoded value, or each element of a list.  Returns the problem, or NULL. */
 	const char *(*check)(const void *value);
 };
 
+/* Describes a struct.  `check`, if set, validates the whole struct after it is decoded. */
 struct schema {
 	size_t size;
 	const struct field *fields; /* at most 64, ending with a NULL key */
@@ -89,7 +93,12 @@ struct schema {
 #define FIELD_ENTRY(tag, member, name, ...) \
 	{ .key = (name), .offset = offsetof(struct tag, member), __VA_ARGS__ }
 
-/* Each takes the struct's tag, the member, the JSON key and any more field initialisers. */
+/*
+ * Entries of a field table.  Each takes the struct's tag, the member and the JSON key, and last any
+ * more initialisers of struct field.  FIELD_VALUE is for a scalar or string, FIELD_VALUES for a
+ * LIST of those, and FIELD_PAIRS for a pair_list.  FIELD_NAMED also takes FIELD_ENUM or FIELD_FLAGS
+ * and a named_value table, and FIELD_NESTED a field_shape and the nested struct's schema.
+ */
 #define FIELD_VALUE(tag, member, name, ...) \
 	FIELD_ENTRY(tag, member, name, .kind = FIELD_KIND_OF(FIELD_MEMBER(tag, member)), __VA_ARGS__)
 #define FIELD_VALUES(tag, member, name, ...)              \
@@ -104,7 +113,7 @@ struct schema {
 #define FIELD_NESTED(tag, member, name, how, child, ...) \
 	FIELD_ENTRY(tag, member, name, .kind = FIELD_OBJECT, .shape = (how), .type = &(child), __VA_ARGS__)
 
-/* The schema of `struct tag`: its check or NULL, then its fields. */
+/* Defines the schema of `struct tag` from its check function, or NULL, and its fields. */
 #define SCHEMA(tag, checker, ...) \
 	{ sizeof(struct tag), (const struct field[]){ __VA_ARGS__, { 0 } }, (checker) }
 /* clang-format on */
@@ -112,34 +121,41 @@ struct schema {
 struct schema_decoder {
 	struct arena *arena;
 	const struct json_document *doc;
-	/* For our own formats.  In OCI files an unknown key is ignored, as the specification asks,
-	 * and a key in the wrong case is taken with a warning, as Go's readers take it. */
+	/*
+	 * Makes an unknown key an error, for this project's own formats.  Otherwise it is ignored,
+	 * as the OCI specification requires, and a key in the wrong case is accepted with a
+	 * warning, because Go's parser accepts it.
+	 */
 	bool strict;
 	void (*warn)(const char *text); /* may be NULL */
 };
 
 /*
- * Fills `out`, which starts zeroed, from an object.  A null member counts as absent, and an empty
- * string as NULL outside lists and maps.  A wrong type is always an error.  If the type's first
- * field has a check, as a version does, that comes first.  Returns 0 or -EINVAL.
+ * Fills `out`, which must be zeroed, from a JSON object.  Returns 0 or -EINVAL.
+ *
+ * A null member counts as absent, and so does an empty string outside lists and maps.  A wrong type
+ * is always an error.  If the schema's first field has a check function, as a version field does,
+ * that field is decoded before the others.
  */
 int schema_decode(const struct schema_decoder *decoder, const struct json_node *node,
 		  const struct schema *type, void *out, struct json_error *err);
 
-/* Writes an object, leaving out members that are zero. */
+/* Writes a struct as a JSON object.  Omits empty members, unless `required` or `always`. */
 void schema_encode(struct json_writer *out, const char *key, const struct schema *type,
 		   const void *object);
 
-/* The whole text of one object. */
+/* Returns a struct as JSON text that ends with a newline. */
 char *schema_to_text(struct arena *arena, const struct schema *type, const void *object,
 		     enum json_style style);
 
-/* Both return NULL when there is none. */
+/* Returns the name of `value` in the table, or NULL. */
 const char *named_value_name(const struct named_value *names, uint32_t value);
+
+/* Returns the table's entry for `name`, or NULL. */
 const struct named_value *named_value_find(const struct named_value *names, const char *name);
 
-/* The size of one element of a field. */
+/* Returns the size in bytes of one value of a field. */
 size_t field_size(const struct field *field);
 
-/* A field check for strings. */
+/* Checks that a string is an absolute path.  For use as a field's `check`. */
 const char *schema_check_absolute(const void *value);

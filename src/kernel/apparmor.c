@@ -14,40 +14,43 @@
 
 enum { STACK_BYTES = 64 << 10, PARSER_TIMEOUT_S = 120 };
 
-struct trial {
+struct probe {
 	const char *command;
 	char label[4096]; /* "NAME (MODE)\n" */
 };
 
-static int ask_for_label(void *context)
+static int try_profile(void *context)
 {
-	struct trial *trial = context;
+	struct probe *probe = context;
 
-	if (file_write_small(AT_FDCWD, NEXT_LABEL, trial->command) == 0)
-		file_read_small(AT_FDCWD, NEXT_LABEL, trial->label, sizeof trial->label);
+	if (file_write_small(AT_FDCWD, NEXT_LABEL, probe->command) == 0)
+		file_read_small(AT_FDCWD, NEXT_LABEL, probe->label, sizeof probe->label);
 	return 0;
 }
 
-/* Only root may list profiles.  Anyone may ask for one, but not take that back: hence a child. */
+/*
+ * Only root may list profiles, so this requests the profile for the next execve() and reads the
+ * result back.  The request cannot be undone, so a short-lived child process makes it.
+ */
 int apparmor_mode(const char *profile, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	struct trial trial = { arena_printf(&arena, "exec %s", profile) };
+	struct probe probe = { arena_printf(&arena, "exec %s", profile) };
 	char *stack = arena_alloc(&arena, 1, STACK_BYTES);
 
 	pid_t pid =
-		clone(ask_for_label, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, &trial);
+		clone(try_profile, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, &probe);
 	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0)) < 0)
 		return error_sys(err, "try the AppArmor profile \"%.200s\"", profile);
-	if (!*trial.label)
+	if (!*probe.label)
 		return APPARMOR_REFUSED;
 
-	const char *mode = strrchr(trial.label, '(') ?: "";
+	const char *mode = strrchr(probe.label, '(') ?: "";
 	bool enforced = text_starts(mode, "(enforce)") || text_starts(mode, "(kill)");
 	return enforced ? APPARMOR_ENFORCED : APPARMOR_LENIENT;
 }
 
-static int load(struct error *err)
+static int load_own_profile(struct error *err)
 {
 	static const char *const argv[] = { "apparmor_parser", "--replace", "--skip-cache", NULL };
 	static const char *const env[] = { NULL };
@@ -71,7 +74,7 @@ int apparmor_provide(struct error *err)
 	int mode = apparmor_mode(APPARMOR_OWN_PROFILE, err);
 
 	if (mode == APPARMOR_REFUSED) {
-		TRY(load(err));
+		TRY(load_own_profile(err));
 		mode = apparmor_mode(APPARMOR_OWN_PROFILE, err);
 	}
 	if (mode == APPARMOR_REFUSED)

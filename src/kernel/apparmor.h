@@ -1,4 +1,4 @@
-/* Which AppArmor profiles the kernel has, and loading ours. */
+/* Querying the kernel's AppArmor profiles, and loading the runtime's own. */
 #pragma once
 
 #include "base/error.h"
@@ -6,15 +6,15 @@
 #define APPARMOR_OWN_PROFILE "sbx-default"
 
 enum apparmor_mode {
-	APPARMOR_REFUSED, /* it is not loaded, or we may not change to it */
-	APPARMOR_LENIENT, /* it only complains, or is a name for "unconfined" */
+	APPARMOR_REFUSED, /* not loaded, or the caller may not change to it */
+	APPARMOR_LENIENT, /* in complain mode, or unconfined under another name */
 	APPARMOR_ENFORCED,
 };
 
-/* How a program would run that we started under this profile.  Returns an enum apparmor_mode. */
+/* Returns the enum apparmor_mode that a program started under `profile` would run in. */
 int apparmor_mode(const char *profile, struct error *err);
 
-/* Loads our profile if it is missing, and fails unless it is enforced then. */
+/* Loads APPARMOR_OWN_PROFILE if it is missing.  Fails unless the profile is then enforced. */
 int apparmor_provide(struct error *err);
 
 /* The text of contrib/apparmor/sbx-default. */

@@ -34,9 +34,10 @@ static int set_caps(uint64_t permitted, uint64_t effective, uint64_t inheritable
 static int set_ids(const struct creds *creds, struct error *err)
 {
 	/* A user namespace made without privilege refuses setgroups() even to its own root. */
-	bool plain = creds->group_count == 0 ||
-		     (creds->group_count == 1 && creds->groups[0] == creds->gid);
-	if (setgroups(creds->group_count, creds->groups) < 0 && !(errno == EPERM && plain))
+	bool no_extra_groups = creds->group_count == 0 ||
+			       (creds->group_count == 1 && creds->groups[0] == creds->gid);
+	if (setgroups(creds->group_count, creds->groups) < 0 &&
+	    !(errno == EPERM && no_extra_groups))
 		return error_sys(err, "set the additional groups");
 
 	if (setresgid(creds->gid, creds->gid, creds->gid) == 0 &&
@@ -48,7 +49,10 @@ static int set_ids(const struct creds *creds, struct error *err)
 	return error_sys(err, "become user %u:%u", creds->uid, creds->gid);
 }
 
-/* Until the kernel knows no more: cap_max_bits() takes any failure of its probe for the end. */
+/*
+ * Drops capabilities until the kernel rejects the number.  cap_max_bits() is not trusted as the
+ * bound, since it comes out too low if its own probe fails.
+ */
 static int drop_bounding(uint64_t kept, struct error *err)
 {
 	for (cap_value_t cap = 0; cap < 64; cap++)
@@ -84,7 +88,7 @@ int creds_set_caps(const struct creds *creds, uint64_t extra, struct error *err)
 
 int creds_become_root(struct error *err)
 {
-	/* EINVAL: there is no id 0 in the map.  We hold every capability in there all the same. */
+	/* EINVAL: id 0 is not mapped.  The caller has every capability in the namespace anyway. */
 	if ((setresgid(0, 0, 0) < 0 && errno != EINVAL) ||
 	    (setresuid(0, 0, 0) < 0 && errno != EINVAL))
 		return error_sys(err, "become root of the user namespace");

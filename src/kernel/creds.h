@@ -1,4 +1,7 @@
-/* Ids and capabilities.  Init and every exec get theirs from the same two calls. */
+/*
+ * User ids, groups and capabilities.  Init and every exec set theirs with creds_assume() and
+ * creds_set_caps().
+ */
 #pragma once
 
 #include <linux/capability.h>
@@ -19,22 +22,32 @@ struct creds {
 	uint64_t bounding, permitted, effective, inheritable, ambient;
 };
 
-/* Takes on `creds`, keeping `reserve` permitted, but not effective, for set-up still to come. */
+/*
+ * Switches the calling process to `creds`.  The capabilities in `reserve` also stay permitted, but
+ * not effective, for set-up that is still to come.
+ */
 int creds_assume(const struct creds *creds, uint64_t reserve, struct error *err);
 
-/* Sets the capabilities to those of `creds` plus `extra`, which come out of the reserve. */
+/*
+ * Sets the caller's capabilities to those of `creds` plus `extra`, which must be part of the
+ * `reserve` given to creds_assume().  The rest of the reserve is dropped.
+ */
 int creds_set_caps(const struct creds *creds, uint64_t extra, struct error *err);
 
-/* Becomes root of a user namespace just entered, if it has one. */
+/* Switches to uid and gid 0 in a user namespace just entered, if the namespace maps them. */
 int creds_become_root(struct error *err);
 
-/* The capabilities that this kernel has, and those of them that we could pass on. */
+/* Returns the mask of the capabilities that this kernel supports. */
 uint64_t creds_known_caps(void);
+
+/* Returns the mask of the caller's permitted capabilities. */
 uint64_t creds_held_caps(void);
 
-/* The bit for "CAP_KILL", in any case, or 0. */
+/* Returns the bit for a name such as "CAP_KILL", in either case, or 0 if it is unknown. */
 uint64_t creds_cap_bit(const char *name);
+
+/* Returns the upper-case name of capability number `cap`. */
 const char *creds_cap_name(struct arena *arena, int cap);
 
-/* "CAP_CHOWN CAP_KILL", or "none". */
+/* Returns the names in a mask, such as "CAP_CHOWN CAP_KILL", or "none". */
 const char *creds_cap_names(struct arena *arena, uint64_t bits);

@@ -40,9 +40,9 @@ int fds_share_streams(struct error *err)
 				"container",
 				fd);
 		/*
-		 * A pipe has no name, so its mode admits only those who can already reach it.  That
-		 * serves any user in any user namespace, and no file of the host's changes hands.
-		 * If the pipe is not ours to change, it still works as a stream.
+		 * Let any user, in any user namespace, reopen an anonymous pipe.  This is safe: a
+		 * pipe has no path, so only those who can already reach it benefit, and no host
+		 * file changes owner.  If fchmod() fails, the open descriptor still works.
 		 */
 		if (S_ISFIFO(st.st_mode) && mount_magic(fd) == PIPEFS_MAGIC)
 			fchmod(fd, 0666);

@@ -6,17 +6,20 @@
 
 #include "base/error.h"
 
-/* Opens the null device on closed standard streams, so that no file of ours lands there. */
+/* Opens /dev/null on each closed standard stream, so that no later open() gets that number. */
 int fds_fill_streams(struct error *err);
 
 /* Checks that `count` descriptors after the standard streams are open. */
 int fds_check_preserved(int count, struct error *err);
 
-/* Readies the standard streams for a container, whose user may reopen them as /dev/stdout. */
+/*
+ * Prepares the standard streams for a container: refuses a directory, and sets pipes to mode 0666
+ * so that the container's user can reopen them, as through /dev/stdout.
+ */
 int fds_share_streams(struct error *err);
 
-/* Closes every descriptor from `first` up, but those in `keep`, where negative ones are skipped. */
+/* Closes every descriptor from `first` up, except those in `keep`, which may hold negative ones. */
 int fds_close_from(int first, const int *keep, size_t count, struct error *err);
 
-/* Whether our stdout and stderr are one file, as after 2>&1. */
+/* Returns whether the caller's stdout and stderr are the same file, as after 2>&1. */
 bool fds_outputs_are_one(void);

@@ -60,24 +60,24 @@ int host_list_disks(struct arena *arena, struct host_facts *facts, struct error 
 	return 0;
 }
 
-static bool is_same(const struct stat *a, const struct stat *b)
+static bool is_same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static int place_directory(const struct stat *st, struct host_path *out, struct error *err)
+static int classify_directory(const struct stat *st, struct host_path *out, struct error *err)
 {
 	struct stat root, dev = { 0 };
 
 	if (stat("/", &root) < 0 || (stat("/dev", &dev) < 0 && errno != ENOENT))
 		return error_sys(err, "compare %s with / and /dev", out->real);
-	out->is_root = is_same(st, &root);
-	/* devtmpfs passes for tmpfs, so it is known by its device. */
+	out->is_root = is_same_file(st, &root);
+	/* statfs() reports devtmpfs as tmpfs, so compare device numbers instead. */
 	out->is_dev = dev.st_dev == st->st_dev && root.st_dev != dev.st_dev;
 	return 0;
 }
 
-/* Opens `path`, and finds the one without links that leads to the same place. */
+/* Opens `path` with O_PATH, and sets *real to its absolute path without symbolic links. */
 static int resolve(struct arena *arena, const char *path, const char **real, struct stat *st,
 		   struct error *err)
 {
@@ -98,7 +98,7 @@ static int resolve(struct arena *arena, const char *path, const char **real, str
 	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
 	if (readlink(link, found, PATH_MAX) < 0)
 		return error_sys(err, "resolve %s", path);
-	if (found[0] != '/' || stat(found, &named) < 0 || !is_same(st, &named))
+	if (found[0] != '/' || stat(found, &named) < 0 || !is_same_file(st, &named))
 		return error_set(err, EXDEV, "%s leads to something with no path on this host",
 				 path);
 	*real = arena_strndup(arena, found, strlen(found));
@@ -122,10 +122,10 @@ int host_inspect(struct arena *arena, const char *path, struct host_path *out, s
 		.device = st.st_rdev,
 		.magic = (long)fs.f_type,
 	};
-	return S_ISDIR(st.st_mode) ? place_directory(&st, out, err) : 0;
+	return S_ISDIR(st.st_mode) ? classify_directory(&st, out, err) : 0;
 }
 
-/* The kernel writes a blank, a tab, a newline or a backslash as \ooo. */
+/* Decodes the \ooo escapes that /proc/self/mounts has for space, tab, newline and backslash. */
 static char *unescape(char *text)
 {
 	char *to = text;
@@ -140,7 +140,9 @@ static char *unescape(char *text)
 	return text;
 }
 
-/* Not getmntent(), which cuts long lines short and is slow on a host with thousands. */
+/*
+ * Lists the mount points.  getmntent() truncates long lines, and is slow with thousands of mounts.
+ */
 static int list_mount_points(struct arena *arena, host_mount_points *points, struct error *err)
 {
 	struct file_text text = { 0 };
@@ -160,7 +162,10 @@ int host_inspect_below(struct arena *arena, host_mount_points *points, struct ho
 	if (!points->count)
 		TRY(list_mount_points(arena, points, err));
 
-	/* What we cannot open is covered by another mount, or closed to a container too. */
+	/*
+	 * Skip a mount point that cannot be opened: another mount covers it, or a container could
+	 * not open it either.
+	 */
 	LIST_EACH(point, *points) {
 		struct host_path found;
 

@@ -1,4 +1,4 @@
-/* What policy and planning need to know about the machine, gathered before they run. */
+/* Facts about the host that policy and planning need, gathered before they run. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,21 +13,21 @@ struct host_disk {
 };
 
 struct host_facts {
-	bool rootless;       /* not root of the first user namespace */
-	uint64_t known_caps; /* that the kernel has */
-	uint64_t held_caps;  /* that we have */
-	uint64_t max_files;  /* our hard RLIMIT_NOFILE */
-	int oom_score_adj;   /* ours, which a container would inherit */
+	bool rootless;       /* the runtime is not root in the initial user namespace */
+	uint64_t known_caps; /* capabilities that the kernel supports */
+	uint64_t held_caps;  /* the runtime's permitted capabilities */
+	uint64_t max_files;  /* the runtime's hard RLIMIT_NOFILE */
+	int oom_score_adj;   /* the runtime's, which a container would inherit */
 	int64_t monotonic_s, boottime_s;
 	LIST(struct host_disk) disks; /* filled in only by host_list_disks() */
 };
 
-/* A path on the host that a bundle wants to show a container. */
+/* A path on the host that a bundle mounts into a container. */
 struct host_path {
-	const char *real; /* without links; NULL if it was not found */
+	const char *real; /* without symbolic links; NULL if the path was not found */
 	mode_t mode;
 	dev_t device; /* of a device node */
-	long magic;   /* of its filesystem */
+	long magic;   /* the *_MAGIC number of its filesystem */
 	bool is_root; /* the host's root directory, under whatever name */
 	bool is_dev;  /* a directory of the filesystem that holds the host's devices */
 	LIST(struct host_path) below; /* filled in only by host_inspect_below() */
@@ -35,13 +35,18 @@ struct host_path {
 
 typedef LIST(const char *) host_mount_points;
 
+/* Fills in `facts`, except for the list of disks. */
 void host_probe(struct host_facts *facts, bool rootless);
 
-/* The block devices that hold anything. */
+/* Fills facts->disks with the block devices in /sys/block whose size is not 0. */
 int host_list_disks(struct arena *arena, struct host_facts *facts, struct error *err);
 
+/* Resolves `path`, following symbolic links, and describes the file in `out`. */
 int host_inspect(struct arena *arena, const char *path, struct host_path *out, struct error *err);
 
-/* What is mounted below a directory.  `points` starts empty, and saves work in the next call. */
+/*
+ * Fills dir->below with the mounts below a directory, unless it is the host's root.  `points`
+ * caches the host's mount table between calls, and must start empty.
+ */
 int host_inspect_below(struct arena *arena, host_mount_points *points, struct host_path *dir,
 		       struct error *err);

@@ -38,6 +38,7 @@ static int run_helper(const char *helper, pid_t pid, const char *lines, struct e
 	return 0;
 }
 
+/* Returns whether a map is one line for the caller's own id, which needs no privilege to write. */
 static bool maps_only(const char *lines, unsigned own)
 {
 	char tail[32];
@@ -73,7 +74,7 @@ int idmap_namespace_of(int proc_fd, pid_t pid, struct error *err)
 
 int idmap_namespace(int proc_fd, const struct idmap *map, struct error *err)
 {
-	/* A zombie keeps its user namespace, so the child has nothing to wait for. */
+	/* A zombie keeps its user namespace, so the child process can exit at once. */
 	AUTO_FD int pidfd = -1;
 	pid_t pid = process_fork(CLONE_NEWUSER, -1, &pidfd, err);
 	if (pid < 0)

@@ -12,7 +12,7 @@
 
 enum { RESOLVE_TRIES = 128, MAX_LINKS = 40, MAX_DEPTH = 256 };
 
-struct maker {
+struct make_context {
 	struct arena arena;
 	int root_fd;
 	int links, depth;
@@ -46,18 +46,18 @@ static const char *parent_of(struct arena *arena, const char *path, const char *
 	return slash && slash != path ? arena_strndup(arena, path, (size_t)(slash - path)) : "/";
 }
 
-static int make(struct maker *m, const char *path, mode_t mode, struct error *err);
+static int open_or_make(struct make_context *m, const char *path, mode_t mode, struct error *err);
 
-static int make_missing(struct maker *m, const char *path, mode_t mode, struct error *err)
+static int make_missing(struct make_context *m, const char *path, mode_t mode, struct error *err)
 {
 	const char *name, *parent = parent_of(&m->arena, path, &name);
 
 	/* After a trailing slash, the parent is the thing to make. */
-	AUTO_FD int parent_fd = make(m, parent, *name ? S_IFDIR | 0755 : mode, err);
+	AUTO_FD int parent_fd = open_or_make(m, parent, *name ? S_IFDIR | 0755 : mode, err);
 	if (parent_fd < 0 || !*name)
 		return parent_fd < 0 ? parent_fd : 0;
 
-	/* Neither call follows a link, and `name` is one component. */
+	/* Neither call follows a symbolic link, and `name` is one component. */
 	if ((S_ISDIR(mode) ? mkdirat(parent_fd, name, mode & ALLPERMS) :
 			     mknodat(parent_fd, name, mode, 0)) == 0)
 		return 0;
@@ -66,16 +66,16 @@ static int make_missing(struct maker *m, const char *path, mode_t mode, struct e
 
 	char *target = arena_alloc(&m->arena, 1, PATH_MAX + 1);
 	if (readlinkat(parent_fd, name, target, PATH_MAX) < 0)
-		return 0; /* another container made it just now */
+		return 0; /* not a symbolic link: another process has just created it */
 	if (++m->links > MAX_LINKS)
 		return error_set(err, ELOOP, "make \"%s\" in the container: too many links", path);
 	if (target[0] != '/')
 		target = arena_printf(&m->arena, "%s/%s", parent, target);
-	AUTO_FD int target_fd = make(m, target, mode, err);
+	AUTO_FD int target_fd = open_or_make(m, target, mode, err);
 	return target_fd < 0 ? target_fd : 0;
 }
 
-static int make(struct maker *m, const char *path, mode_t mode, struct error *err)
+static int open_or_make(struct make_context *m, const char *path, mode_t mode, struct error *err)
 {
 	int fd = inroot_open(m->root_fd, path, O_PATH, err);
 	if (fd != -ENOENT)
@@ -89,8 +89,8 @@ static int make(struct maker *m, const char *path, mode_t mode, struct error *er
 
 int inroot_make(int root_fd, const char *path, mode_t mode, struct error *err)
 {
-	struct maker m = { .root_fd = root_fd };
-	int fd = make(&m, path, mode, err);
+	struct make_context m = { .root_fd = root_fd };
+	int fd = open_or_make(&m, path, mode, err);
 
 	arena_free(&m.arena);
 	return fd;

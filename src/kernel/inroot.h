@@ -1,8 +1,8 @@
 /*
- * The only resolver of paths inside a root filesystem.
+ * Resolves paths inside a container's root filesystem.  No other code may do that.
  *
  * A path is resolved once, to a descriptor, and everything after that acts on the descriptor.
- * Links are followed as the container will see them, and magic links in /proc not at all.
+ * Symbolic links are followed as the container will see them, and magic links in /proc not at all.
  */
 #pragma once
 
@@ -11,15 +11,18 @@
 
 #include "base/error.h"
 
-/* openat2() with O_CLOEXEC.  Returns -1 with errno set. */
+/*
+ * Calls openat2() with O_CLOEXEC and RESOLVE_* flags.  Returns a descriptor, or -1 with errno set.
+ */
 int open_resolved(int dir_fd, const char *path, int flags, uint64_t resolve);
 
 /* Opens `path` as though root_fd were "/".  The caller owns the result. */
 int inroot_open(int root_fd, const char *path, int flags, struct error *err);
 
 /*
- * Opens `path` with O_PATH.  What is missing is made first, the target of a dangling link
- * included: parents as directories, and the end as `mode` says (S_IFDIR or S_IFREG).
+ * Opens `path` with O_PATH as inroot_open() does, first creating whatever is missing, including the
+ * target of a dangling symbolic link.  Parents become directories, and the last component gets
+ * `mode`, whose type is S_IFDIR or S_IFREG.
  */
 int inroot_make(int root_fd, const char *path, mode_t mode, struct error *err);
 

@@ -16,7 +16,7 @@ const char *libexec_path(struct arena *arena, const char *name)
 	if (self && stat(self, &runtime) == 0) {
 		const char *beside = arena_printf(arena, "%s/%s", dirname(self), name);
 
-		/* In a folder such as /tmp, anyone could have put it there. */
+		/* Compare owners: in a directory such as /tmp, anyone could have put it there. */
 		if (lstat(beside, &helper) == 0 && helper.st_uid == runtime.st_uid)
 			return beside;
 	}

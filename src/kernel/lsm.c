@@ -10,7 +10,7 @@ bool lsm_apparmor_enabled(void)
 {
 	char answer[4];
 
-	/* In doubt it is, so that a container fails rather than go without. */
+	/* If a lack of resources hides the answer, assume yes: failing is safer than unconfined. */
 	if (file_read_small(AT_FDCWD, "/sys/module/apparmor/parameters/enabled", answer,
 			    sizeof answer) < 0)
 		return error_is_shortage(errno);
@@ -50,7 +50,10 @@ int lsm_check(const struct lsm_labels *labels, struct error *err)
 	return check_context("linux.mountLabel", labels->selinux_mount, err);
 }
 
-/* libselinux's own setters go through the path /proc, which a container's mounts can cover. */
+/*
+ * The labels are written through proc_fd.  libselinux's setters open the path /proc, which a
+ * container's mounts can cover.
+ */
 
 int lsm_label_keys(int proc_fd, const struct lsm_labels *labels, struct error *err)
 {

@@ -9,10 +9,13 @@
 
 #include "base/cleanup.h"
 
-/* From <sys/mount.h>, which clashes with <linux/mount.h> in some versions of glibc. */
+/*
+ * MNT_DETACH and UMOUNT_NOFOLLOW.  Their header, <sys/mount.h>, clashes with <linux/mount.h> in
+ * some versions of glibc.
+ */
 enum { DETACH = 2, NOFOLLOW = 8 };
 
-/* The kernel explains a refusal through the context's descriptor. */
+/* Appends the kernel's own error message, which is read from the filesystem context. */
 static int add_reason(int fs_fd, struct error *err)
 {
 	char reason[256];
@@ -28,7 +31,7 @@ static int configure(int fs_fd, const char *const *options, struct error *err)
 {
 	for (; options && *options; options++) {
 		const char *equals = strchrnul(*options, '=');
-		char name[256]; /* the most that the kernel takes */
+		char name[256]; /* the longest name that fsconfig() accepts */
 
 		snprintf(name, sizeof name, "%.*s", (int)(equals - *options), *options);
 		if (syscall(SYS_fsconfig, fs_fd, *equals ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,

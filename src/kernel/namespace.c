@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "kernel/mount.h"
 
-#define FIRST_USER_NAMESPACE 0xEFFFFFFDU /* its inode, which the kernel fixes */
+#define INITIAL_USER_NAMESPACE 0xEFFFFFFDU /* its inode number, a constant in the kernel */
 
 static const struct {
 	uint32_t type;
@@ -41,7 +41,7 @@ static const char *path_of(char path[static 48], pid_t pid, uint32_t type)
 	return path;
 }
 
-static void put(struct namespace_set *set, size_t index, int fd)
+static void set_fd(struct namespace_set *set, size_t index, int fd)
 {
 	if (set->types & kinds[index].type)
 		close(set->fds[index]);
@@ -62,37 +62,37 @@ int namespace_add(struct namespace_set *set, uint32_t type, const char *path, st
 		return error_sys(err, "identify the namespace %s", path);
 	if ((uint32_t)actual != type)
 		return error_set(err, EINVAL, "%s is not a %s namespace", path, kinds[i].file);
-	put(set, i, fd_take(&fd));
+	set_fd(set, i, fd_take(&fd));
 	return 0;
 }
 
-/* Reading the links is cheaper than following them, which makes an inode for each. */
+/* Compares with readlink(), which is cheaper than stat(): following a link creates an inode. */
 int namespace_add_process(struct namespace_set *set, pid_t pid, struct error *err)
 {
 	char path[48];
 
 	snprintf(path, sizeof path, "/proc/%d/ns", pid);
-	AUTO_FD int our_fd = open("/proc/self/ns", O_PATH | O_CLOEXEC);
-	AUTO_FD int its_fd = our_fd < 0 ? -1 : open(path, O_PATH | O_CLOEXEC);
-	if (its_fd < 0)
+	AUTO_FD int self_fd = open("/proc/self/ns", O_PATH | O_CLOEXEC);
+	AUTO_FD int target_fd = self_fd < 0 ? -1 : open(path, O_PATH | O_CLOEXEC);
+	if (target_fd < 0)
 		return error_sys(err, "open the namespaces of process %d", pid);
 
 	for (size_t i = 0; i < NAMESPACE_TYPES; i++) {
-		char ours[48] = "", its[48] = "";
+		char self_link[48] = "", target_link[48] = "";
 
-		if (readlinkat(our_fd, kinds[i].file, ours, sizeof ours - 1) < 0) {
+		if (readlinkat(self_fd, kinds[i].file, self_link, sizeof self_link - 1) < 0) {
 			if (errno == ENOENT)
 				continue; /* the kernel lacks that type */
 			return error_sys(err, "identify our %s namespace", kinds[i].file);
 		}
-		if (readlinkat(its_fd, kinds[i].file, its, sizeof its - 1) > 0 &&
-		    text_equal(ours, its))
+		if (readlinkat(target_fd, kinds[i].file, target_link, sizeof target_link - 1) > 0 &&
+		    text_equal(self_link, target_link))
 			continue;
 
-		int fd = openat(its_fd, kinds[i].file, O_RDONLY | O_CLOEXEC);
+		int fd = openat(target_fd, kinds[i].file, O_RDONLY | O_CLOEXEC);
 		if (fd < 0)
 			return error_sys(err, "open the namespace %s/%s", path, kinds[i].file);
-		put(set, i, fd);
+		set_fd(set, i, fd);
 	}
 	return 0;
 }
@@ -117,9 +117,9 @@ int namespace_join(const struct namespace_set *set, uint32_t types, struct error
 		return error_set(err, EBADF, "a namespace to join is not open");
 
 	/*
-	 * Entering a user namespace loses rights over namespaces that it does not own, and without
-	 * root it is what grants rights over those that it does.  So it comes last, and whatever
-	 * was refused before it is tried once more.
+	 * Entering a user namespace loses rights over namespaces that it does not own, but without
+	 * root it is the only way to gain rights over those that it does own.  So the user
+	 * namespace comes last, and a second pass retries whatever failed with EPERM before it.
 	 */
 	for (int pass = 0; pass < 2; pass++) {
 		for (size_t i = 0; i < NAMESPACE_TYPES; i++) {
@@ -161,5 +161,5 @@ void namespace_set_close(struct namespace_set *set)
 bool namespace_in_user(void)
 {
 	uint64_t inode = namespace_inode_of(0, CLONE_NEWUSER);
-	return inode && inode != FIRST_USER_NAMESPACE;
+	return inode && inode != INITIAL_USER_NAMESPACE;
 }

@@ -1,4 +1,4 @@
-/* Namespaces, named by their CLONE_NEW* flags. */
+/* Opening, joining and creating namespaces.  A type of namespace is its CLONE_NEW* flag. */
 #pragma once
 
 #include <linux/sched.h>
@@ -10,7 +10,7 @@
 
 enum { NAMESPACE_TYPES = 8 };
 
-/* Open namespaces to join.  Zero it to start. */
+/* Descriptors of namespaces to join, at most one of each type.  A zeroed struct is empty. */
 struct namespace_set {
 	uint32_t types;
 	int fds[NAMESPACE_TYPES]; /* valid for the members of `types` */
@@ -19,21 +19,23 @@ struct namespace_set {
 /* Adds the namespace at `path`, which must be of that type, in place of any earlier one. */
 int namespace_add(struct namespace_set *set, uint32_t type, const char *path, struct error *err);
 
-/* Adds each namespace of a process that is not ours too. */
+/* Adds each namespace of a process that the caller is not already in. */
 int namespace_add_process(struct namespace_set *set, pid_t pid, struct error *err);
 
-/* The inode of a member, which identifies the namespace while it lives, or 0. */
+/* Returns the inode number, which identifies a live namespace, of the set's `type`, or 0. */
 uint64_t namespace_inode(const struct namespace_set *set, uint32_t type);
 
-/* The same for a process, or with pid 0 for ourselves. */
+/* Returns the inode number of a process's namespace, or 0.  Pid 0 is the caller. */
 uint64_t namespace_inode_of(pid_t pid, uint32_t type);
 
-/* Joins the members that are in `types`. */
+/* Joins the namespaces in `types`, all of which must be in the set. */
 int namespace_join(const struct namespace_set *set, uint32_t types, struct error *err);
 
+/* Creates new namespaces of `types`, which may be 0, with unshare(). */
 int namespace_unshare(uint32_t types, struct error *err);
 
+/* Closes the set's descriptors and leaves it empty. */
 void namespace_set_close(struct namespace_set *set);
 
-/* Whether we are in a user namespace other than the first. */
+/* Returns whether the caller is in a user namespace other than the initial one. */
 bool namespace_in_user(void);

@@ -86,7 +86,7 @@ int process_peek_status(pid_t pid, int pidfd)
 	struct error ignored;
 	uint64_t status = 0;
 
-	/* If it can still be signalled afterwards, the number was still its own. */
+	/* If the pidfd still takes a signal after the read, the pid had not been reused. */
 	if (read_stat(pid, STAT_EXIT_CODE, &status, &ignored) == 0 &&
 	    process_signal(pidfd, 0, &ignored) == 0)
 		return (int)status;
@@ -150,7 +150,7 @@ int process_reap(int pidfd, struct error *err)
 
 void process_reset_signals(void)
 {
-	/* Directly, because libc will not touch the signals that it reserves.  Zero is SIG_DFL. */
+	/* Use raw system calls: libc skips the signals that it reserves.  Zero is SIG_DFL. */
 	static const uint64_t zeros[8];
 
 	for (int signal = 1; signal < NSIG; signal++)

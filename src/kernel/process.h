@@ -1,4 +1,4 @@
-/* Processes held by pidfd, so that a signal never reaches a reused pid. */
+/* Starting, signalling and waiting for processes by pidfd, so that a reused pid is never hit. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,41 +8,56 @@
 #include "base/error.h"
 
 /*
- * Like fork(), with CLONE_* flags.  The child is born in the cgroup unless cgroup_fd is negative.
- * The parent gets a pidfd unless `pidfd` is NULL.
+ * Forks with extra CLONE_* flags, and returns the child's pid, or 0 in the child.  The child starts
+ * in the cgroup `cgroup_fd` unless that is negative.  The parent gets a pidfd unless `pidfd` is
+ * NULL.
  */
 pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err);
 
-/* Returns a pidfd. */
+/* Returns a pidfd for `pid`, which the caller must close. */
 int process_open(pid_t pid, struct error *err);
 
-/* The numbers in /proc/PID/stat from the third on, counted as in proc(5).  Pid 0 is the caller. */
 enum { PROCESS_STAT_FIELDS = 53 };
+
+/*
+ * Reads the numbers in /proc/PID/stat into fields[3] and up, indexed as in proc(5).  Pid 0 is the
+ * caller.
+ */
 int process_read_stat(pid_t pid, uint64_t fields[static PROCESS_STAT_FIELDS], struct error *err);
 
-/* With the pid, the start time names one process for as long as the host is up. */
+/*
+ * Reads a process's start time in clock ticks.  With the pid, it identifies the process until
+ * reboot.
+ */
 int process_start_time(pid_t pid, uint64_t *ticks, struct error *err);
 
-/* Returns a pidfd, or -ESRCH if that process has ended, even if nobody has reaped it yet. */
+/*
+ * Returns a pidfd for the process with this pid and start time.  Fails with ESRCH if that process
+ * has ended, even if it has not been reaped yet.
+ */
 int process_find(pid_t pid, uint64_t start_time, struct error *err);
 
+/* Sends a signal to the process behind a pidfd. */
 int process_signal(int pidfd, int signal, struct error *err);
 
-/* Waits for the process to end.  False means that the deadline (0: none) came first. */
+/*
+ * Waits for a process to end, without reaping it.  Returns false if the deadline passes first; a
+ * deadline of 0 is none.
+ */
 bool process_wait_until(int pidfd, int64_t deadline_ms);
 
-/* Reaps a child and returns its status as wait() gives it. */
+/* Waits for a child process to end, reaps it, and returns its wait() status. */
 int process_wait(int pidfd, struct error *err);
 
-/* That status as a shell shows it: 128+N for signal N. */
+/* Converts a wait() status to a shell's: the exit code, or 128+N for signal N. */
 int process_shell_status(int status);
 
-/* Both in one. */
+/* Does the same as process_wait(), but returns the status as process_shell_status() gives it. */
 int process_reap(int pidfd, struct error *err);
 
 /*
- * The wait() status of another's child that has ended.  Before Linux 6.15 it is -1 if the parent
- * has reaped it already.
+ * Returns the wait() status of an ended process that is not the caller's child.  Before Linux 6.15,
+ * returns -1 if its parent has already reaped it.
  */
 int process_peek_status(pid_t pid, int pidfd);
 

@@ -15,7 +15,9 @@ int procfs_open(struct error *err)
 	if (fd != -EPERM)
 		return fd_take(&fd);
 
-	/* Without privilege there is only the caller's own, which a container cannot mount on. */
+	/*
+	 * Without the privilege to mount, use the caller's /proc, which a container cannot cover.
+	 */
 	fd = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0 || mount_magic(fd) != PROC_SUPER_MAGIC)
 		return error_set(err, ENOENT, "/proc is not a proc filesystem; mount one there");

@@ -1,9 +1,12 @@
-/* A handle on /proc that no mount of a container's can cover. */
+/* Access to /proc through a descriptor that a container's mounts cannot cover. */
 #pragma once
 
 #include "base/error.h"
 
-/* Call it before entering any namespace.  The caller owns the result. */
+/*
+ * Returns a descriptor of a proc filesystem, for the caller to close.  Call it before entering any
+ * namespace.
+ */
 int procfs_open(struct error *err);
 
 /* Writes to `path`, such as "self/oom_score_adj", crossing no mount and no magic link. */

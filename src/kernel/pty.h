@@ -6,10 +6,11 @@
 #include "base/error.h"
 
 /*
- * Returns the master of a new pair and sets *peer_fd.  pts_fd must be a real devpts, and the peer
- * comes from the master, never from a path (CVE-2025-52565).
+ * Opens a new pseudo-terminal in the devpts at `pts_fd`.  Returns the master, and stores the slave
+ * in *peer_fd.  `pts_fd` is checked to be a real devpts, and the slave is opened through the
+ * master, never by path (CVE-2025-52565).
  */
 int pty_open(int pts_fd, const struct winsize *size, int *peer_fd, struct error *err);
 
-/* Makes the peer our controlling terminal and standard streams. */
+/* Makes the slave the caller's controlling terminal and its three standard streams. */
 int pty_adopt(int peer_fd, struct error *err);

@@ -29,6 +29,7 @@ int reaper_wait(pid_t command)
 		siginfo_t info;
 		int status, signal = sigwaitinfo(&all, &info);
 
+		/* The command reports success ahead of its exit: see reaper.h. */
 		if (signal == SIGURG && info.si_code == SI_USER && info.si_pid == command)
 			return 0;
 		if (signal > 0 && signal != SIGCHLD && kill(-command, signal) < 0)

@@ -1,6 +1,7 @@
 /*
- * A pid 1 for commands that were not written to be one.  Pid 1 ignores signals that it does not
- * handle and inherits every orphan, so the command runs as its child, as it would in a shell.
+ * A minimal pid 1, for commands that were not written to be one.  Pid 1 ignores signals that it
+ * does not handle and inherits every orphan, so the command runs as its child, as it would in a
+ * shell.
  */
 #pragma once
 
@@ -9,13 +10,23 @@
 
 #include "base/error.h"
 
-/* Like fork().  The child leads a process group, which gets the terminal if there is one. */
+/*
+ * Forks, and returns the child's pid, or 0 in the child.  The child leads a new process group,
+ * which with `terminal` becomes the foreground group.  The parent is left with all signals blocked,
+ * for reaper_wait().
+ */
 pid_t reaper_start(bool terminal, struct error *err);
 
 /*
- * Passes signals on and reaps orphans.  Returns the command's status as wait() gives it.
+ * Forwards signals to the command's process group and reaps orphans, until the command ends.
+ * Returns the command's wait() status.  The caller must be pid 1, and must exit afterwards.
  *
- * SIGURG from the command itself counts as its exit with 0, which a pool's answer then need not
- * wait for.  The caller's own exit kills it, so it gains nothing that _exit(0) would not give it.
+ * A command may also report success early, with kill(1, SIGURG), and this function then returns 0
+ * at once.  pool/start.py does so when a request is done: the kernel reports an exit only after it
+ * has freed the process's memory, and the pool's answer need not wait for that.
+ *
+ * The shortcut gives an untrusted command nothing that _exit(0) would not, because the exit of pid
+ * 1 kills everything in the namespace.  It applies only if the kernel names the command as the
+ * sender (SI_USER, which another process cannot forge).  Any other SIGURG is forwarded.
  */
 int reaper_wait(pid_t command);

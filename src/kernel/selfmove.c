@@ -10,13 +10,19 @@
 #include "base/cleanup.h"
 #include "kernel/process.h"
 
-/* Fields of /proc/PID/stat. */
+/*
+ * Fields of /proc/PID/stat.  Each is a start address; where there is an end, it is the next field.
+ */
 enum { CODE = 26, STACK = 28, DATA = 45, HEAP = 47, ARGUMENTS = 48, ENVIRONMENT = 50 };
 
-/* Data has changed since it was loaded, so it moves to memory with no file behind it. */
-__attribute__((no_sanitize("address"))) static bool detach(void *start, size_t size)
+/*
+ * Replaces a writable segment with an anonymous copy at the same address.  It cannot be mapped from
+ * the file again, because the program has changed it since it was loaded.
+ */
+__attribute__((no_sanitize("address"))) static bool remap_anonymous(void *start, size_t size)
 {
-	const volatile uint64_t *words = start; /* not memcpy(), which a sanitizer checks */
+	/* not memcpy(): ASan would object to the red zones */
+	const volatile uint64_t *words = start;
 	uint64_t *copy = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 	if (copy == MAP_FAILED)
@@ -27,30 +33,41 @@ __attribute__((no_sanitize("address"))) static bool detach(void *start, size_t s
 	return mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == start;
 }
 
-static bool move_segment(const ElfW(Phdr) * segment, uintptr_t base, int fd)
+/*
+ * Remaps one ELF segment so that it no longer refers to the old mount.  Code and constants are
+ * replaced by the same bytes from `fd`, which is safe even for the code that is running.
+ */
+static bool remap_segment(const ElfW(Phdr) * segment, uintptr_t base, int fd)
 {
-	size_t page = (size_t)getpagesize(), lead = segment->p_vaddr % page;
-	size_t size = lead + segment->p_filesz;
+	size_t page = (size_t)getpagesize(), page_offset = segment->p_vaddr % page;
+	size_t size = page_offset + segment->p_filesz;
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	void *start = (void *)(base + segment->p_vaddr - lead);
+	void *start = (void *)(base + segment->p_vaddr - page_offset);
 
-	/* This one lies in the data, and comes after it in the table. */
+	/*
+	 * RELRO is the part of the data that the loader made read-only.  Its header follows the
+	 * data's, so the data has just been remapped writable: protect this part again.
+	 */
 	if (segment->p_type == PT_GNU_RELRO)
-		return mprotect(start, (lead + segment->p_memsz) / page * page, PROT_READ) == 0;
+		return mprotect(start, (page_offset + segment->p_memsz) / page * page, PROT_READ) ==
+		       0;
 	if (segment->p_type != PT_LOAD || !segment->p_filesz)
 		return true;
 	if (segment->p_flags & PF_W)
-		return detach(start, roundup(size, page));
+		return remap_anonymous(start, roundup(size, page));
 	return mmap(start, size, PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0),
-		    MAP_PRIVATE | MAP_FIXED, fd, (off_t)(segment->p_offset - lead)) == start;
+		    MAP_PRIVATE | MAP_FIXED, fd, (off_t)(segment->p_offset - page_offset)) == start;
 }
 
-/* The program comes first, and any result but 0 leaves the libraries out. */
-static int move_program(struct dl_phdr_info *program, size_t size, void *fd)
+/*
+ * A dl_iterate_phdr() callback that remaps the first object, which is the program.  It never
+ * returns 0, so the iteration stops before the shared libraries.
+ */
+static int remap_program(struct dl_phdr_info *program, size_t size, void *fd)
 {
 	(void)size;
 	for (int i = 0; i < program->dlpi_phnum; i++)
-		if (!move_segment(&program->dlpi_phdr[i], program->dlpi_addr, *(int *)fd))
+		if (!remap_segment(&program->dlpi_phdr[i], program->dlpi_addr, *(int *)fd))
 			return -1;
 	return 1;
 }
@@ -61,16 +78,19 @@ bool selfmove(int view_fd)
 	char path[32];
 
 #ifdef PROT_BTI
-	return false; /* only execve() gives arm64's code its guard on branch targets */
+	return false; /* arm64: the new mappings would lose branch target protection */
 #endif
-	/* The kernel changes the link only once nothing is mapped through the old one. */
+	/* Step 1: remap the program.  view_fd may be O_PATH, which mmap() refuses, so reopen it. */
 	snprintf(path, sizeof path, "/proc/self/fd/%d", view_fd);
 	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0 || process_read_stat(0, stat, &(struct error){ 0 }) < 0 ||
-	    dl_iterate_phdr(move_program, &fd) < 0)
+	    dl_iterate_phdr(remap_program, &fd) < 0)
 		return false;
 
-	/* The call for the link alone would take CAP_SYS_RESOURCE too, so the rest is restated. */
+	/*
+	 * Step 2: change /proc/self/exe.  PR_SET_MM_EXE_FILE would also need CAP_SYS_RESOURCE, so
+	 * use PR_SET_MM_MAP, and pass the current value of every other field.
+	 */
 	struct prctl_mm_map map = {
 		.start_code = stat[CODE],
 		.end_code = stat[CODE + 1],

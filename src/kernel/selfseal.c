@@ -21,7 +21,9 @@ static bool is_sealed(int exe_fd)
 	       (fstatvfs(exe_fd, &fs) == 0 && fs.f_flag & ST_RDONLY);
 }
 
-/* The mount is in no namespace, so nobody can make it writable again. */
+/*
+ * Returns a read-only bind mount of the binary.  It is detached, so nobody can remount it writable.
+ */
 static int read_only_view(int exe_fd, struct error *err)
 {
 	AUTO_FD int fd = mount_clone(exe_fd, false, err);
@@ -31,7 +33,7 @@ static int read_only_view(int exe_fd, struct error *err)
 	return fd_take(&fd);
 }
 
-/* Slower, but needs no privilege. */
+/* Returns a sealed memfd with a copy of the binary.  This is slower, but needs no privilege. */
 static int sealed_copy(int exe_fd, struct error *err)
 {
 	unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;

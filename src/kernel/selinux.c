@@ -62,9 +62,9 @@ int selinux_container_contexts(struct arena *arena, const char *level, const cha
 	return 0;
 }
 
-/* False too if the policy only logs it, or we may not ask. */
-static bool refuses(const char *subject, const char *object, const char *class_name,
-		    const char *permission)
+/* Returns whether the policy denies an access.  False if it is only logged, or the query fails. */
+static bool policy_denies(const char *subject, const char *object, const char *class_name,
+			  const char *permission)
 {
 	security_class_t class = string_to_security_class(class_name);
 	struct av_decision decision;
@@ -74,11 +74,11 @@ static bool refuses(const char *subject, const char *object, const char *class_n
 	       !(decision.allowed & string_to_av_perm(class, permission));
 }
 
-/* Policies name their unconfined types as they like, so the policy itself is asked. */
+/* The names of unconfined types differ between policies, so query a permission instead. */
 bool selinux_confines(const char *context)
 {
 	AUTO_FREE char *etc = NULL;
-	return getfilecon_raw("/etc", &etc) >= 0 && refuses(context, etc, "dir", "add_name");
+	return getfilecon_raw("/etc", &etc) >= 0 && policy_denies(context, etc, "dir", "add_name");
 }
 
 bool selinux_is_enforcing(void)
@@ -102,7 +102,7 @@ int selinux_check_enforced(const char *context, struct error *err)
 				 context);
 	if (getcon_raw(&own) < 0)
 		return error_sys(err, "read the runtime's own context");
-	if (refuses(own, context, "process2", "nnp_transition"))
+	if (policy_denies(own, context, "process2", "nnp_transition"))
 		return error_set(
 			err, EACCES,
 			"the runtime runs as %s, which may not start containers; " INSTALL_MODULE
@@ -111,7 +111,10 @@ int selinux_check_enforced(const char *context, struct error *err)
 	return 0;
 }
 
-/* With no categories, as it may join two containers.  Only who holds it can reach a pipe. */
+/*
+ * Labels a pipe as a container file without categories, since it may connect two containers.  That
+ * is safe because a pipe has no path: only processes that hold it can reach it.
+ */
 static int share_pipe(int fd, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
@@ -134,8 +137,8 @@ int selinux_check_stream(const char *context, int stream, int fd, struct error *
 	    !selinux_is_enforcing() || fgetfilecon_raw(fd, &label) < 0)
 		return 0;
 	const char *writing = fcntl(fd, F_GETFL) & O_APPEND ? "append" : "write";
-	if (!refuses(context, label, S_ISREG(st.st_mode) ? "file" : "fifo_file",
-		     stream == STDIN_FILENO ? "read" : writing))
+	if (!policy_denies(context, label, S_ISREG(st.st_mode) ? "file" : "fifo_file",
+			   stream == STDIN_FILENO ? "read" : writing))
 		return 0;
 	if (mount_magic(fd) == PIPEFS_MAGIC)
 		return share_pipe(fd, err);

@@ -42,8 +42,8 @@ int sidechannel_own_cores(pid_t partner, struct error *err)
 	return error_add(err, "use a kernel with CONFIG_SCHED_CORE, or boot with nosmt");
 }
 
-/* Whether the CPU lacks the flaw, or the kernel has closed it for all. */
-static bool is_settled(int state)
+/* Returns whether the CPU lacks the flaw, or the kernel mitigates it for every process. */
+static bool is_already_safe(int state)
 {
 	return state >= 0 && !(state & (PR_SPEC_ENABLE | PR_SPEC_PRCTL));
 }
@@ -53,7 +53,7 @@ bool sidechannel_can_limit_speculation(void)
 	ARRAY_EACH(kind, speculations) {
 		int state = prctl(PR_GET_SPECULATION_CTRL, *kind, 0, 0, 0);
 
-		if (!is_settled(state) && (state < 0 || !(state & PR_SPEC_PRCTL)))
+		if (!is_already_safe(state) && (state < 0 || !(state & PR_SPEC_PRCTL)))
 			return false;
 	}
 	return true;
@@ -62,7 +62,7 @@ bool sidechannel_can_limit_speculation(void)
 int sidechannel_limit_speculation(struct error *err)
 {
 	ARRAY_EACH(kind, speculations) {
-		if (is_settled(prctl(PR_GET_SPECULATION_CTRL, *kind, 0, 0, 0)) ||
+		if (is_already_safe(prctl(PR_GET_SPECULATION_CTRL, *kind, 0, 0, 0)) ||
 		    prctl(PR_SET_SPECULATION_CTRL, *kind, PR_SPEC_FORCE_DISABLE, 0, 0) == 0)
 			continue;
 		error_sys(err, "turn speculation off");
@@ -73,5 +73,5 @@ int sidechannel_limit_speculation(struct error *err)
 
 void sidechannel_stop_merging(void)
 {
-	prctl(SET_MEMORY_MERGE, 0, 0, 0, 0); /* fails only where there is no such thing */
+	prctl(SET_MEMORY_MERGE, 0, 0, 0, 0); /* fails only if the kernel lacks the feature */
 }

@@ -1,4 +1,4 @@
-/* What a process can do against learning from, or telling, others that share its hardware. */
+/* Per-process mitigations of side channels between processes that share a CPU or memory. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,20 +6,29 @@
 
 #include "base/error.h"
 
-/* Whether the CPU runs two threads on one core. */
+/* Returns whether simultaneous multithreading (SMT) is active, so that threads share cores. */
 bool sidechannel_has_siblings(void);
+
+/* Returns whether core scheduling (PR_SCHED_CORE) is available. */
 bool sidechannel_has_core_scheduling(void);
 
-/* From now on we share a core only with our descendants, or with `partner` and its, if not 0. */
+/*
+ * Uses core scheduling so that the caller shares a core only with its future descendants.  If
+ * `partner` is not 0, the caller joins that process's group instead.  Does nothing without SMT.
+ */
 int sidechannel_own_cores(pid_t partner, struct error *err);
 
 #define SIDECHANNEL_SPECULATION_FIX \
 	"boot with spec_store_bypass_disable=prctl spectre_v2_user=prctl"
 
+/* Returns whether sidechannel_limit_speculation() can succeed on this host. */
 bool sidechannel_can_limit_speculation(void);
 
-/* Turns speculative store bypass and indirect branch speculation off for good. */
+/*
+ * Irreversibly disables speculative store bypass for the caller and its descendants, and on x86-64
+ * also indirect branch speculation.
+ */
 int sidechannel_limit_speculation(struct error *err);
 
-/* Leaves the page merging that we may have inherited. */
+/* Turns off same-page merging (KSM), which the caller may have inherited. */
 void sidechannel_stop_merging(void);

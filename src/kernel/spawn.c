@@ -17,7 +17,10 @@
 
 enum { MAX_PASSED = 3 };
 
-/* By way of numbers above them all, so that none is overwritten before it is copied. */
+/*
+ * Moves the child's descriptors to 0, 1, 2 and up, and closes the rest.  Each is first duplicated
+ * above that range, so that none is overwritten before it is copied.
+ */
 static int arrange_fds(const struct spawn *spawn, int input_fd, int output_fd, struct error *err)
 {
 	int fds[3 + MAX_PASSED] = { input_fd, output_fd, output_fd },
@@ -31,7 +34,7 @@ static int arrange_fds(const struct spawn *spawn, int input_fd, int output_fd, s
 	return fds_close_from(count, NULL, 0, err);
 }
 
-static int become(const struct spawn *spawn, int input_fd, int output_fd, struct error *err)
+static int exec_child(const struct spawn *spawn, int input_fd, int output_fd, struct error *err)
 {
 	if (spawn->enter && spawn->enter(spawn->context, err) < 0) {
 		dup2(output_fd, STDERR_FILENO); /* for the message */
@@ -60,25 +63,28 @@ static int quote_output(int output_fd, struct error *err)
 	return got > 0 ? error_add(err, "its output: %.*s", (int)got, tail) : -err->code;
 }
 
-/* Returns 0 once it has ended, or else why it is to be killed. */
-static int await_end(const struct spawn *spawn, int pidfd, struct error *err)
+/* Returns 0 once the child has ended.  Fails on a timeout, or if the partner process ends first. */
+static int wait_for_exit(const struct spawn *spawn, int pidfd, struct error *err)
 {
 	int64_t deadline = spawn->timeout_s ? clock_now_ms() + spawn->timeout_s * 1000LL : 0;
-	struct pollfd ends[] = { { pidfd, POLLIN },
-				 { spawn->partner_fd ? *spawn->partner_fd : -1, POLLIN } };
+	struct pollfd pidfds[] = { { pidfd, POLLIN },
+				   { spawn->partner_fd ? *spawn->partner_fd : -1, POLLIN } };
 
-	while (poll(ends, COUNT_OF(ends), clock_timeout(deadline)) <= 0)
+	while (poll(pidfds, COUNT_OF(pidfds), clock_timeout(deadline)) <= 0)
 		if (clock_timeout(deadline) == 0)
 			return error_set(err, ETIMEDOUT, "%s timed out after %d s", spawn->path,
 					 spawn->timeout_s);
-	if (ends[0].revents)
+	if (pidfds[0].revents)
 		return 0;
 	return error_set(err, ESRCH, "the container was killed while %s ran", spawn->path);
 }
 
 int spawn_run(const struct spawn *spawn, struct error *err)
 {
-	/* Files, not pipes: it may ignore its input, or leave a child that holds its output. */
+	/*
+	 * Use memfds: a pipe would block if the program ignored its input, or left a child process
+	 * that holds its output open.
+	 */
 	AUTO_FD int input_fd = memfd_create("input", MFD_CLOEXEC);
 	AUTO_FD int output_fd = memfd_create("output", MFD_CLOEXEC);
 	if (input_fd < 0 || output_fd < 0 ||
@@ -95,14 +101,14 @@ int spawn_run(const struct spawn *spawn, struct error *err)
 		    (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != self))
 			error_sys(err, "tie it to the runtime");
 		else
-			become(spawn, input_fd, output_fd, err);
+			exec_child(spawn, input_fd, output_fd, err);
 		file_write_all(STDERR_FILENO, err->text, strlen(err->text));
 		_exit(127);
 	}
 
-	bool ended = await_end(spawn, pidfd, err) == 0;
+	bool ended = wait_for_exit(spawn, pidfd, err) == 0;
 	if (!ended) {
-		kill(-pid, SIGKILL); /* it is not reaped yet, so the number is still its own */
+		kill(-pid, SIGKILL); /* the child is not reaped yet, so its pid is not reused */
 		kill(pid, SIGKILL);
 	}
 	int status = process_reap(pidfd, err);

@@ -1,4 +1,4 @@
-/* Runs another program to its end: a hook, or a set-uid helper. */
+/* Runs another program, such as a hook or a set-uid helper, and waits for it to end. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,20 +6,25 @@
 #include "base/error.h"
 
 struct spawn {
-	const char *path; /* searched in our PATH if it has no slash */
+	const char *path; /* searched in the caller's PATH if it has no slash */
 	const char *const *argv, *const *envp;
-	const char *cwd;       /* NULL: ours */
-	const char *input;     /* its standard input */
+	const char *cwd;       /* NULL: the caller's */
+	const char *input;     /* the text on the program's standard input; not NULL */
 	int timeout_s;         /* 0: none */
-	const int *partner_fd; /* NULL, or the pidfd of a process that it is not to outlive */
-	bool tied;             /* it dies with us */
+	const int *partner_fd; /* NULL, or a pidfd: the program is killed if that process ends */
+	bool tied;             /* the program is killed if the caller dies */
 	const int *passed_fds; /* at most three, which become 3, 4 and 5 */
 	int passed_count;
-	/* If set, the first and the last thing that the child does before execve(). */
+	/*
+	 * Optional callbacks in the child: `enter` runs first, and `confine` just before execve().
+	 */
 	int (*enter)(const void *context, struct error *err);
 	int (*confine)(const void *context, struct error *err);
 	const void *context;
 };
 
-/* Succeeds only if it exits with 0.  A failure quotes the end of its output. */
+/*
+ * Runs the program, and returns 0 if it exits with 0.  Its stdout and stderr are captured, and an
+ * error quotes the end of them.
+ */
 int spawn_run(const struct spawn *spawn, struct error *err);

@@ -53,7 +53,7 @@ int tuning_set_affinity(const cpu_set_t *cpus, struct error *err)
 
 int tuning_set_memory_policy(const struct tuning_memory_policy *policy, struct error *err)
 {
-	/* The kernel reads one bit fewer than it is told. */
+	/* set_mempolicy() reads one bit fewer than its `maxnode` argument. */
 	if (syscall(SYS_set_mempolicy, policy->mode, &policy->nodes, CPU_SETSIZE + 1) < 0)
 		return error_sys(err, "apply linux.memoryPolicy");
 	return 0;

@@ -1,4 +1,6 @@
-/* Settings of a process that its program inherits: limits, priorities and placement. */
+/*
+ * Settings of the calling process that survive execve(): limits, priorities, CPUs and memory nodes.
+ */
 #pragma once
 
 #include <sched.h>
@@ -14,7 +16,7 @@ struct tuning_rlimit {
 	struct rlimit value;
 };
 
-/* The kernel's struct sched_attr, which libc and the kernel's headers both claim. */
+/* The kernel's struct sched_attr, redeclared because libc's and the kernel's headers clash. */
 struct tuning_scheduler {
 	uint32_t size, policy;
 	uint64_t flags;
@@ -29,14 +31,27 @@ struct tuning_memory_policy {
 	cpu_set_t nodes;
 };
 
-/* Only raises the hard limit, which a user namespace cannot; a low one would starve set-up. */
+/*
+ * Raises the hard limit to that of `limit` if it is lower, and changes nothing else.  Call it
+ * before entering a user namespace, where a hard limit cannot be raised.  tuning_set_rlimit() comes
+ * later, since a low limit could make set-up fail.
+ */
 int tuning_raise_hard_limit(const struct tuning_rlimit *limit, struct error *err);
+
+/* Sets the soft and the hard limit. */
 int tuning_set_rlimit(const struct tuning_rlimit *limit, struct error *err);
 
+/* Sets the scheduling policy and its parameters with sched_setattr(). */
 int tuning_set_scheduler(const struct tuning_scheduler *scheduler, struct error *err);
+
+/* Sets the I/O scheduling class, and the level within it, with ioprio_set(). */
 int tuning_set_io_priority(int io_class, int level, struct error *err);
+
+/* Restricts the caller to `cpus`. */
 int tuning_set_affinity(const cpu_set_t *cpus, struct error *err);
+
+/* Sets the NUMA memory policy with set_mempolicy(). */
 int tuning_set_memory_policy(const struct tuning_memory_policy *policy, struct error *err);
 
-/* Leaves the caller's session keyring for an empty one. */
+/* Replaces the caller's session keyring with an empty one, if the kernel has keyrings. */
 int tuning_new_keyring(struct error *err);

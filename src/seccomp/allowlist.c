@@ -1,8 +1,10 @@
 /*
- * Written from the kernel's table of system calls.  The errno of a refusal matters: libc and most
- * programs fall back to an older call on ENOSYS, and give up on EPERM.  So whatever has a
- * fallback gets ENOSYS.  So does whatever is left out: calls newer than this list, and clone3,
- * whose flags a filter cannot read.  libc probes for those in ordinary use, so they go uncounted.
+ * The allow-list, written from the kernel's table of system calls.
+ *
+ * The errno of a refusal matters: libc and most programs fall back to an older call on ENOSYS, and
+ * give up on EPERM.  So a call that has a fallback gets ENOSYS.  So does every unlisted call: those
+ * newer than this list, and clone3, whose flags a filter cannot read.  libc probes for unlisted
+ * calls in ordinary use, so their refusals are not counted.
  */
 #include "seccomp/allowlist.h"
 
@@ -26,7 +28,7 @@
 #define IS(argument, value) { TEST_EQUAL, argument, UINT32_MAX, value }
 #define IS_NOT(argument, value) { TEST_DIFFERENT, argument, UINT32_MAX, value }
 #define HAS_ANY(argument, bits) { TEST_DIFFERENT, argument, bits, 0 }
-/* The rest of the argument is SOCK_NONBLOCK and SOCK_CLOEXEC. */
+/* The mask leaves out SOCK_NONBLOCK and SOCK_CLOEXEC, which share the argument with the type. */
 #define TYPE_IS(type) { TEST_EQUAL, 1, 0xf, type }
 #define TYPE_IS_NOT(type) { TEST_DIFFERENT, 1, 0xf, type }
 
@@ -37,6 +39,8 @@ enum { SET_MEMORY_MERGE = 67 }; /* PR_SET_MEMORY_MERGE, from Linux 6.4 */
 
 static const struct call_case allowed[] = { { ALLOW } };
 static const struct call_case denied[] = { { FAIL(EPERM) } };
+
+/* `hidden` is for listed calls, whose refusals are counted, and `absent` for unlisted calls. */
 static const struct call_case hidden[] = { { FAIL(ENOSYS) } };
 static const struct call_case absent[] = { { FAIL(ENOSYS) } };
 
@@ -51,7 +55,10 @@ static const struct call_case unshare_cases[] = {
 	{ ALLOW },
 };
 
-/* "No network" comes from the empty namespace.  This is about the kernel's rarely used code. */
+/*
+ * Keeps the workload out of the kernel's rarely used protocol code.  These rules do not block the
+ * network; the empty network namespace does.
+ */
 static const struct call_case socket_cases[] = {
 	{ ALLOW, { IS(0, AF_UNIX) } },
 	{ ALLOW, { IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE) } },
@@ -70,20 +77,20 @@ static const struct call_case socket_cases[] = {
 	{ FAIL(EPROTONOSUPPORT) },
 };
 
-/* Its arguments are behind a pointer, so sockets must be made by the direct calls. */
+/* A filter cannot read socketcall()'s arguments, so only the direct calls may create sockets. */
 static const struct call_case socketcall_cases[] = {
 	{ FAIL(ENOSYS), { IS(0, SYS_SOCKET) } },
 	{ FAIL(ENOSYS), { IS(0, SYS_SOCKETPAIR) } },
 	{ ALLOW },
 };
 
-/* Upper-layer protocols load modules on demand.  TLS libraries do without the kernel's help. */
+/* TCP_ULP loads kernel modules on demand.  TLS libraries work without kernel TLS. */
 static const struct call_case setsockopt_cases[] = {
 	{ FAIL(ENOPROTOOPT), { IS(1, IPPROTO_TCP), IS(2, TCP_ULP) } },
 	{ ALLOW },
 };
 
-/* Typing into the caller's terminal, and loading line disciplines. */
+/* These requests inject input into the caller's terminal, or load line disciplines. */
 static const struct call_case ioctl_cases[] = {
 	{ FAIL(EPERM), { IS(1, TIOCSTI) } },
 	{ FAIL(EPERM), { IS(1, TIOCLINUX) } },
@@ -91,7 +98,7 @@ static const struct call_case ioctl_cases[] = {
 	{ ALLOW },
 };
 
-/* Merged pages tell one tenant what another has in memory. */
+/* Page merging (KSM) lets one container detect what another has in memory. */
 static const struct call_case madvise_cases[] = {
 	{ FAIL(EPERM), { IS(2, MADV_MERGEABLE) } },
 	{ ALLOW },
@@ -102,7 +109,7 @@ static const struct call_case prctl_cases[] = {
 	{ ALLOW },
 };
 
-/* All ones only asks.  The other flags weaken the layout of the address space. */
+/* 0xffffffff only queries the personality.  The refused flags weaken the address space layout. */
 static const struct call_case personality_cases[] = {
 	{ ALLOW, { IS(0, UINT32_MAX) } },
 	{ FAIL(EPERM), { HAS_ANY(0, ~(uint32_t)(PER_LINUX32 | UNAME26)) } },
@@ -115,8 +122,11 @@ static const struct call_case debugger_personality_cases[] = {
 	{ ALLOW },
 };
 
-/* Should the monitor die, a listener of the workload's own could let our refusals through. */
-static const struct call_case watched_seccomp_cases[] = {
+/*
+ * Refuses a second listener.  If the monitor died, a listener that the workload installed could
+ * allow the calls that this filter refuses.
+ */
+static const struct call_case notifying_seccomp_cases[] = {
 	{ FAIL(EBUSY), { IS(0, SECCOMP_SET_MODE_FILTER), HAS_ANY(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
 	{ ALLOW },
 };
@@ -124,7 +134,7 @@ static const struct call_case watched_seccomp_cases[] = {
 #define DEBUGGING "ptrace process_vm_readv process_vm_writev pidfd_getfd kcmp"
 
 const struct call_group allowlist[] = {
-	/* Reaching into another process of the container.  Debuggers and LeakSanitizer do. */
+	/* Accessing another process of the container, as debuggers and LeakSanitizer do. */
 	{ DEBUGGING, allowed, FILTER_PTRACE },
 	{ DEBUGGING " process_madvise", denied },
 	{ "personality", debugger_personality_cases, FILTER_PTRACE },
@@ -138,13 +148,13 @@ const struct call_group allowlist[] = {
 	{ "ioctl", ioctl_cases },
 	{ "madvise", madvise_cases },
 	{ "prctl", prctl_cases },
-	{ "seccomp", watched_seccomp_cases, ALLOWLIST_NOTIFYING },
+	{ "seccomp", notifying_seccomp_cases, ALLOWLIST_NOTIFYING },
 
-	/* Changing the view that the container was given. */
+	/* Changing the container's namespaces, mounts or root, or bypassing them. */
 	{ "setns mount umount umount2 pivot_root chroot open_by_handle_at", denied },
-	/* What kernel exploits are built from. */
+	/* Common building blocks of kernel exploits. */
 	{ "userfaultfd bpf perf_event_open", denied },
-	/* Running the machine. */
+	/* Administering the host. */
 	{ "init_module finit_module delete_module kexec_load kexec_file_load reboot swapon swapoff "
 	  "acct quotactl quotactl_fd syslog iopl ioperm vhangup fanotify_init fanotify_mark "
 	  "sethostname setdomainname settimeofday stime clock_settime clock_settime64 adjtimex "
@@ -167,7 +177,7 @@ const struct call_group allowlist[] = {
 	  "getcwd chdir fchdir mkdir mkdirat rmdir link linkat symlink symlinkat readlink readlinkat "
 	  "unlink unlinkat rename renameat renameat2 mknod mknodat truncate truncate64 umask",
 	  allowed },
-	/* Their owners, modes, times and attributes. */
+	/* Owners, modes, times and extended attributes of files. */
 	{ "chmod fchmod fchmodat chown chown32 fchown fchown32 lchown lchown32 fchownat utime utimes "
 	  "futimesat utimensat utimensat_time64 getxattr lgetxattr fgetxattr setxattr lsetxattr "
 	  "fsetxattr listxattr llistxattr flistxattr removexattr lremovexattr fremovexattr",
@@ -184,12 +194,12 @@ const struct call_group allowlist[] = {
 	{ "fork vfork execve execveat exit exit_group wait4 waitid waitpid pidfd_open arch_prctl "
 	  "set_thread_area get_thread_area set_tid_address set_robust_list get_robust_list rseq "
 	  "futex futex_time64 futex_waitv riscv_flush_icache", allowed },
-	/* Signals, which end at the pid namespace. */
+	/* Signals, which cannot leave the pid namespace. */
 	{ "kill tkill tgkill pidfd_send_signal pause restart_syscall sigaltstack rt_sigaction "
 	  "rt_sigprocmask rt_sigpending rt_sigsuspend rt_sigreturn rt_sigtimedwait "
 	  "rt_sigtimedwait_time64 rt_sigqueueinfo rt_tgsigqueueinfo sigaction sigprocmask "
 	  "sigreturn", allowed },
-	/* Ids.  Changing them takes a capability, which only `build` leaves. */
+	/* Ids.  Changing them needs a capability, which only the `build` profile keeps. */
 	{ "getpid getppid gettid getpgid getpgrp getsid setpgid setsid getuid geteuid getresuid "
 	  "getgid getegid getresgid getgroups setuid setreuid setresuid setfsuid setgid setregid "
 	  "setresgid setfsgid setgroups getuid32 geteuid32 getresuid32 getgid32 getegid32 "
@@ -210,11 +220,11 @@ const struct call_group allowlist[] = {
 	/* Using the sockets that could be made. */
 	{ "bind listen accept accept4 connect shutdown getsockname getpeername getsockopt send "
 	  "sendto sendmsg sendmmsg recv recvfrom recvmsg recvmmsg recvmmsg_time64", allowed },
-	/* System V and POSIX IPC, which end at the ipc namespace. */
+	/* System V and POSIX IPC, which cannot leave the ipc namespace. */
 	{ "ipc shmget shmat shmdt shmctl semget semop semtimedop semtimedop_time64 semctl msgget "
 	  "msgsnd msgrcv msgctl mq_open mq_unlink mq_timedsend mq_timedsend_time64 mq_timedreceive "
 	  "mq_timedreceive_time64 mq_notify mq_getsetattr", allowed },
-	/* Asking about the system, and a program confining itself further. */
+	/* Querying the system, and a program confining itself further. */
 	{ "uname sysinfo getrandom seccomp landlock_create_ruleset landlock_add_rule "
 	  "landlock_restrict_self", allowed },
 	{ 0 },

@@ -4,29 +4,31 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Looks at the low 32 bits of an argument, which is all that the kernel reads of an int. */
+/* A condition on the low 32 bits of an argument, which is all that the kernel reads of an int. */
 struct call_test {
 	enum { TEST_NONE, TEST_EQUAL, TEST_DIFFERENT } how;
 	uint32_t argument, mask, value;
 };
 
-/* Applies if both tests hold.  With no tests it always applies, and ends its list. */
+/*
+ * An action that applies if both tests hold.  A case without tests always applies, and ends a list.
+ */
 struct call_case {
 	uint32_t action; /* SECCOMP_RET_* */
 	struct call_test tests[2];
 };
 
-/* With the FILTER_* bits: the variant in which a listener is told of refusals. */
+/* A variant bit, like FILTER_*: selects the filter that sends its refusals to a listener. */
 enum { ALLOWLIST_NOTIFYING = 1 << 8 };
 
 struct call_group {
-	const char *names; /* separated by blanks */
+	const char *names; /* of system calls, separated by spaces */
 	const struct call_case *cases;
 	unsigned needs; /* FILTER_* bits without which the group is skipped */
 };
 
-/* The first group that names a call decides.  Ends with NULL names. */
+/* The first group that names a call applies.  The last entry has NULL names. */
 extern const struct call_group allowlist[];
 
-/* The cases for a call, which are to fail with ENOSYS if no group names it or `name` is NULL. */
+/* Returns the cases for a system call.  If `name` is NULL or unlisted, they give ENOSYS. */
 const struct call_case *allowlist_find(const char *name, unsigned variant);

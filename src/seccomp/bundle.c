@@ -12,11 +12,11 @@
 
 enum { X32_BIT = 0x40000000, MAX_ARGS = 6, MAX_CALLS = 16384, TREE_FROM = 32, LAYOUT_TREE = 2 };
 
-/* A process here can make calls through no other ABI, so other names in a bundle need no code. */
+/* The ABIs that a process can use on this architecture.  Others that a bundle names are ignored. */
 static const struct abi {
 	const char *name;
 	uint32_t token;
-	uint32_t audit_arch, first_call; /* as a filter sees it */
+	uint32_t audit_arch, first_call; /* as they appear in struct seccomp_data */
 } abis[] = {
 #if defined(__x86_64__)
 	{ "SCMP_ARCH_X86_64", SCMP_ARCH_X86_64, SCMP_ARCH_X86_64, 0 },
@@ -31,7 +31,7 @@ static const struct abi {
 _Static_assert((int)OCI_CMP_NE == SCMP_CMP_NE && (int)OCI_CMP_MASKED_EQ == SCMP_CMP_MASKED_EQ,
 	       "the comparisons are numbered as libseccomp numbers them");
 
-static bool lists(const string_list *list, const char *name)
+static bool list_contains(const string_list *list, const char *name)
 {
 	LIST_EACH(item, *list)
 		if (text_equal(*item, name))
@@ -39,26 +39,26 @@ static bool lists(const string_list *list, const char *name)
 	return false;
 }
 
-static bool passes(uint32_t action)
+static bool action_allows(uint32_t action)
 {
 	return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
 }
 
 bool filter_always_allows(const struct oci_seccomp *seccomp, const char *name)
 {
-	bool allowed = passes(seccomp->default_action);
+	bool allowed = action_allows(seccomp->default_action);
 
 	LIST_EACH(rule, seccomp->syscalls) {
-		if (!lists(&rule->names, name))
+		if (!list_contains(&rule->names, name))
 			continue;
-		if (!passes(rule->action))
+		if (!action_allows(rule->action))
 			return false;
 		allowed = allowed || rule->args.count == 0;
 	}
 	return allowed;
 }
 
-static bool uses(const struct oci_seccomp *seccomp, uint32_t action)
+static bool uses_action(const struct oci_seccomp *seccomp, uint32_t action)
 {
 	LIST_EACH(rule, seccomp->syscalls)
 		if (rule->action == action)
@@ -68,13 +68,14 @@ static bool uses(const struct oci_seccomp *seccomp, uint32_t action)
 
 bool filter_notifies(const struct oci_seccomp *seccomp)
 {
-	return uses(seccomp, SECCOMP_RET_USER_NOTIF);
+	return uses_action(seccomp, SECCOMP_RET_USER_NOTIF);
 }
 
 bool filter_kills(const struct oci_seccomp *seccomp)
 {
-	return uses(seccomp, SECCOMP_RET_KILL_PROCESS) || uses(seccomp, SECCOMP_RET_KILL_THREAD) ||
-	       uses(seccomp, SECCOMP_RET_TRAP);
+	return uses_action(seccomp, SECCOMP_RET_KILL_PROCESS) ||
+	       uses_action(seccomp, SECCOMP_RET_KILL_THREAD) ||
+	       uses_action(seccomp, SECCOMP_RET_TRAP);
 }
 
 const char *filter_library_version(struct arena *arena)
@@ -90,7 +91,10 @@ static uint32_t full_action(uint32_t action, struct opt_u32 errno_ret)
 	return action | (errno_ret.set ? errno_ret.value : EPERM);
 }
 
-/* Several equalities on one argument can never hold together; old profiles mean any of them. */
+/*
+ * Returns whether a rule has several equality tests on one argument.  They can never all hold, so
+ * they are taken as alternatives, which is what old seccomp profiles mean by them.
+ */
 static bool lists_alternatives(const struct oci_syscall *rule)
 {
 	LIST_EACH(arg, rule->args)
@@ -107,7 +111,7 @@ static int add_call(scmp_filter_ctx context, uint32_t action, const char *name,
 
 	int number = seccomp_syscall_resolve_name(name);
 	if (number == __NR_SCMP_ERROR)
-		return 0; /* a call of a later kernel */
+		return 0; /* unknown to libseccomp, as the calls of newer kernels are */
 
 	for (size_t i = 0; i < count; i++) {
 		if (seen & 1U << args[i].index)
@@ -143,13 +147,13 @@ static int add_rule(scmp_filter_ctx context, const struct oci_syscall *rule, uin
 
 static bool uses_abi(const struct oci_seccomp *seccomp, bool native_only, const struct abi *abi)
 {
-	return abi == abis || (!native_only && lists(&seccomp->architectures, abi->name));
+	return abi == abis || (!native_only && list_contains(&seccomp->architectures, abi->name));
 }
 
 static int build(scmp_filter_ctx context, const struct oci_seccomp *seccomp, bool native_only,
 		 int out_fd, struct error *err)
 {
-	uint32_t fallback = full_action(seccomp->default_action, seccomp->default_errno_ret);
+	uint32_t default_action = full_action(seccomp->default_action, seccomp->default_errno_ret);
 	size_t calls = 0;
 
 	seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
@@ -165,7 +169,7 @@ static int build(scmp_filter_ctx context, const struct oci_seccomp *seccomp, boo
 
 	LIST_EACH(rule, seccomp->syscalls) {
 		uint32_t action = full_action(rule->action, rule->errno_ret);
-		if (action != fallback && add_rule(context, rule, action, err) < 0)
+		if (action != default_action && add_rule(context, rule, action, err) < 0)
 			return error_wrap(err, "linux.seccomp.syscalls[%td]",
 					  rule - seccomp->syscalls.items);
 	}
@@ -177,8 +181,8 @@ static int build(scmp_filter_ctx context, const struct oci_seccomp *seccomp, boo
 }
 
 /*
- * The highest number that the bundle names for an ABI, or 0.  It goes by number, since a look-up
- * by name gives none for the calls that x86 also multiplexes.
+ * Returns the highest system call number that the bundle names for an ABI, or 0.  The search is by
+ * number, because a look-up by name gives no real number for the calls that x86 also multiplexes.
  */
 static uint32_t newest_call(const struct oci_seccomp *seccomp, const struct abi *abi)
 {
@@ -188,22 +192,23 @@ static uint32_t newest_call(const struct oci_seccomp *seccomp, const struct abi 
 			abi->token, (int)(abi->first_call + number));
 
 		LIST_EACH(rule, seccomp->syscalls)
-			if (name && lists(&rule->names, name))
+			if (name && list_contains(&rule->names, name))
 				return abi->first_call + number;
 	}
 	return 0;
 }
 
 /*
- * A call newer than any that an allow-list names is one that its author never judged.  It gets
- * ENOSYS, on which libc falls back to an older call, and not the default action.
+ * Writes code that returns ENOSYS for any call newer than all that an allow-list names, and returns
+ * its length.  The list's author cannot have considered such a call, and libc falls back to an
+ * older call on ENOSYS, but not on the default action.
  */
 static size_t write_enosys_stub(const struct oci_seccomp *seccomp, bool native_only,
 				struct sock_filter *code)
 {
 	struct sock_filter *end = code;
 
-	if (passes(seccomp->default_action) || seccomp->default_action == SECCOMP_RET_TRACE)
+	if (action_allows(seccomp->default_action) || seccomp->default_action == SECCOMP_RET_TRACE)
 		return 0;
 	ARRAY_EACH(abi, abis) {
 		uint32_t newest =

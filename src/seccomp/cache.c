@@ -1,6 +1,7 @@
 /*
- * An entry is a header, the code, and the whole key.  The hash only picks the slot: a filter is
- * used when its key matches byte for byte, so no crafted profile can pass for another.
+ * A cache file holds a header, the compiled code and the whole key.  The key's hash only picks the
+ * file: a filter is used when its key matches byte for byte, so a crafted hash collision gains
+ * nothing.
  */
 #include "seccomp/cache.h"
 
@@ -27,8 +28,8 @@ static uint64_t hash(const void *data, size_t size)
 	return sum;
 }
 
-static bool fetch(struct arena *arena, int dir_fd, const char *slot, const char *key,
-		  struct filter *out)
+static bool read_entry(struct arena *arena, int dir_fd, const char *slot, const char *key,
+		       struct filter *out)
 {
 	struct file_text entry = { 0 };
 	struct header header;
@@ -47,8 +48,8 @@ static bool fetch(struct arena *arena, int dir_fd, const char *slot, const char 
 	return true;
 }
 
-static void store(struct arena *arena, int dir_fd, const char *slot, const char *key,
-		  const struct filter *filter)
+static void write_entry(struct arena *arena, int dir_fd, const char *slot, const char *key,
+			const struct filter *filter)
 {
 	size_t code_size = filter->length * sizeof *filter->code;
 	struct header header = { hash(filter->code, code_size), filter->length };
@@ -73,10 +74,10 @@ int filter_compile_cached(struct arena *arena, const char *dir, const struct oci
 		native_only, schema_to_text(arena, &oci_seccomp_schema, seccomp, JSON_COMPACT));
 	const char *slot =
 		arena_printf(arena, "filter-%02" PRIu64, (hash(key, strlen(key)) >> 32) % SLOTS);
-	if (fetch(arena, dir_fd, slot, key, out))
+	if (read_entry(arena, dir_fd, slot, key, out))
 		return 0;
 
 	TRY(filter_compile(arena, seccomp, native_only, out, err));
-	store(arena, dir_fd, slot, key, out);
+	write_entry(arena, dir_fd, slot, key, out);
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* Compiled seccomp filters. */
+/* Compiled seccomp filters, and loading them into the kernel. */
 #pragma once
 
 #include <linux/filter.h>
@@ -18,5 +18,8 @@ struct filter {
 /* The allow-list, compiled at build time for each combination of the bits above. */
 extern const struct filter filter_builtin[FILTER_VARIANTS];
 
-/* Returns the listener's descriptor if the flags ask for one, else 0. */
+/*
+ * Installs a filter on the calling thread.  Returns the listener's descriptor if the filter's flags
+ * request one, and otherwise 0.
+ */
 int filter_load(const struct filter *filter, struct error *err);

@@ -9,32 +9,33 @@
 
 #define RETURN (BPF_RET | BPF_K)
 
-struct filter filter_join(struct arena *arena, const struct filter *ours,
-			  const struct filter *theirs)
+struct filter filter_join(struct arena *arena, const struct filter *builtin,
+			  const struct filter *bundle)
 {
-	size_t length = (size_t)ours->length + theirs->length;
+	size_t length = (size_t)builtin->length + bundle->length;
 	if (length > BPF_MAXINSNS)
 		return (struct filter){ 0 };
 
 	struct sock_filter *code = arena_alloc(arena, length, sizeof *code);
-	memcpy(mempcpy(code, ours->code, ours->length * sizeof *code), theirs->code,
-	       theirs->length * sizeof *code);
+	memcpy(mempcpy(code, builtin->code, builtin->length * sizeof *code), bundle->code,
+	       bundle->length * sizeof *code);
 	for (size_t i = 0; i < length; i++) {
 		uint32_t action = code[i].k & SECCOMP_RET_ACTION_FULL,
 			 data = code[i].k & SECCOMP_RET_DATA;
 
 		if (code[i].code != RETURN)
 			continue;
-		if (i < ours->length && action == SECCOMP_RET_ALLOW)
+		if (i < builtin->length && action == SECCOMP_RET_ALLOW)
 			code[i] = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA,
-							       (uint32_t)(ours->length - i - 1));
-		else if (i >= ours->length && action == SECCOMP_RET_ERRNO && data && data != ENOSYS)
+							       (uint32_t)(builtin->length - i - 1));
+		else if (i >= builtin->length && action == SECCOMP_RET_ERRNO && data &&
+			 data != ENOSYS)
 			code[i].k = SECCOMP_RET_USER_NOTIF | data;
 	}
 	return filter_condense(arena, &(struct filter){ code, (uint16_t)length });
 }
 
-static bool holds(const struct sock_filter *jump, uint32_t value)
+static bool jump_taken(const struct sock_filter *jump, uint32_t value)
 {
 	switch (BPF_OP(jump->code)) {
 	case BPF_JEQ:
@@ -48,7 +49,10 @@ static bool holds(const struct sock_filter *jump, uint32_t value)
 	}
 }
 
-/* It knows the instructions that libseccomp and our generator use, and the kernel has checked. */
+/*
+ * Handles only the instructions that libseccomp and generate-filters emit.  Offsets are not
+ * checked, because the kernel did that when the filter was loaded.
+ */
 uint32_t filter_run(const struct filter *filter, const struct seccomp_data *call)
 {
 	uint32_t value = 0;
@@ -65,7 +69,7 @@ uint32_t filter_run(const struct filter *filter, const struct seccomp_data *call
 		else if (at->code == (BPF_JMP | BPF_JA))
 			i += at->k;
 		else
-			i += holds(at, value) ? at->jt : at->jf;
+			i += jump_taken(at, value) ? at->jt : at->jf;
 	}
 	return SECCOMP_RET_KILL_PROCESS;
 }

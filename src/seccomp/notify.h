@@ -1,6 +1,7 @@
 /*
- * Filters whose refusals are counted.  Each refusal goes to a listener, with its errno in the data
- * bits of the action, which the kernel ignores; the listener finds it by running the filter again.
+ * Filters whose refusals are counted.  Each refusal goes to a seccomp listener, with its errno in
+ * the data bits of the action.  The kernel ignores those bits, so the listener recovers the errno
+ * by running the filter again with filter_run().
  */
 #pragma once
 
@@ -9,18 +10,22 @@
 #include "base/arena.h"
 #include "seccomp/filter.h"
 
-/* As filter_builtin.  Calls that libc itself probes for are still refused without a word. */
+/* Like filter_builtin, but notifying.  Unlisted calls, which libc probes for, are not reported. */
 extern const struct filter filter_notifying[FILTER_VARIANTS];
 
 /*
- * One filter that asks `ours` and then `theirs`, and watches the errnos of both: a process can
- * have only one listener.  Its length is 0 if the kernel could not take it.  `theirs` must have no
- * rule that kills or traps, since a refusal of ours would come first.
+ * Returns one filter that runs `builtin` and, if that allows the call, `bundle`.  The bundle's
+ * errno refusals, other than ENOSYS, go to the listener too.  They are joined because a process can
+ * have only one listener.
+ *
+ * The result has length 0 if it would exceed the kernel's limit.  `bundle` must have no rule that
+ * kills or traps, since a refusal by `builtin` would take precedence over it.
  */
-struct filter filter_join(struct arena *arena, const struct filter *ours,
-			  const struct filter *theirs);
+struct filter filter_join(struct arena *arena, const struct filter *builtin,
+			  const struct filter *bundle);
 
-/* The SECCOMP_RET_* value that the kernel would get. */
+/* Interprets a filter for one call, and returns the SECCOMP_RET_* value with its data bits. */
 uint32_t filter_run(const struct filter *filter, const struct seccomp_data *call);
 
+/* Returns the name of a system call, or its number as text if libseccomp does not know it. */
 const char *filter_call_name(struct arena *arena, uint32_t arch, int number);

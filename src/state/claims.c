@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-/* NULL if it is gone or is no link. */
+/* Reads a claim's owner.  Sets *owner to NULL if `path` is missing or is not a symbolic link. */
 static int read_owner(struct arena *arena, const char *path, const char **owner, struct error *err)
 {
 	char target[PATH_MAX];

@@ -24,7 +24,7 @@ int idrange_claim(const char *dir, const char *owner, uint32_t *first_id, struct
 	AUTO_FD int dir_fd = file_open_private_dir(dir, err);
 	TRY(dir_fd);
 
-	/* At random, so that a range is not used again soon. */
+	/* Start at a random range, so that a released range is not used again soon. */
 	if (getrandom(&start, sizeof start, GRND_INSECURE) < 0)
 		return error_sys(err, "pick a range of user ids");
 	for (uint32_t i = 0; i < IDRANGE_COUNT; i++) {
@@ -60,7 +60,7 @@ int idrange_list_live(struct arena *arena, string_list *names, struct error *err
 	for (const struct dirent *entry; (entry = file_next_entry(proc));) {
 		char map[64], name[NAME_SIZE], *rest = NULL;
 
-		/* Its first line is: inside, outside, count. */
+		/* The first line of uid_map is "inside outside count". */
 		if (file_read_small(dirfd(proc), arena_printf(arena, "%s/uid_map", entry->d_name),
 				    map, sizeof map) <= 0 ||
 		    strtoul(map, &rest, 10) != 0)

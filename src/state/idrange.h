@@ -1,6 +1,7 @@
 /*
- * Ranges of user and group ids, each lent to one container at a time, whatever its --root.  They
- * lie above what useradd and systemd hand out, and below 2^31, where some programs go wrong.
+ * Allocates ranges of host user and group ids, each to one container at a time, whatever its
+ * --root.  The ranges lie above the ids that useradd and systemd assign, and below 2^31, which some
+ * programs mishandle.
  */
 #pragma once
 
@@ -11,11 +12,14 @@
 
 enum { IDRANGE_FIRST = 0x70000000, IDRANGE_SIZE = 65536, IDRANGE_COUNT = 4094 };
 
-/* `owner` is the absolute path of the container's folder: see claims.h. */
+/*
+ * Claims a free range in the shared directory `dir`, and stores its first id.  `owner` is the
+ * absolute path of the container's state directory: see claims.h.
+ */
 int idrange_claim(const char *dir, const char *owner, uint32_t *first_id, struct error *err);
 
-/* Does nothing unless the range is still that owner's. */
+/* Releases a range, unless `first_id` is 0 or the range has a different owner by now. */
 int idrange_release(const char *dir, const char *owner, uint32_t first_id, struct error *err);
 
-/* The names of the claims on ranges that some process runs in. */
+/* Appends the claim name of each range that a running process has in its uid_map. */
 int idrange_list_live(struct arena *arena, string_list *names, struct error *err);

@@ -10,7 +10,10 @@
 
 enum { FORMAT = 1, MAX_BYTES = 4 * JSON_MAX_BYTES };
 
-/* These paths are removed and killed through, so a damaged file must not name any other. */
+/*
+ * Checks that a path is below the cgroup mount.  `delete` kills the processes in these directories
+ * and removes them, so a damaged record must not be able to name any other.
+ */
 static const char *check_cgroup_path(const void *value)
 {
 	AUTO_ARENA struct arena arena = { 0 };
@@ -89,21 +92,21 @@ static int load(struct arena *arena, int dir_fd, const char *name, const struct 
 		void *out, struct error *err)
 {
 	struct file_text text = { 0 };
-	struct json_error fault;
+	struct json_error json_err;
 
 	memset(out, 0, type->size);
 	TRY(file_read(arena, dir_fd, name, MAX_BYTES, &text, err));
 
 	struct json_document doc = { name, text.data, text.size, .raw_strings = true };
-	if (json_parse(arena, &doc, &fault) == 0) {
+	if (json_parse(arena, &doc, &json_err) == 0) {
 		TRY(check_version(&doc, err));
 		if (schema_decode(&(struct schema_decoder){ arena, &doc }, doc.root, type, out,
-				  &fault) == 0)
+				  &json_err) == 0)
 			return 0;
 	}
 	memset(out, 0, type->size);
 	return error_set(err, EINVAL, "damaged state: %s; end the container with delete --force",
-			 fault.text);
+			 json_err.text);
 }
 
 int record_save(struct arena *arena, int dir_fd, struct record *record, struct error *err)

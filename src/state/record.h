@@ -1,6 +1,7 @@
 /*
- * What is kept about a container.  Both files name the cgroup, so that either is enough to end it.
- * A change to these tables that an older file does not fit needs a new version and a migration.
+ * The two JSON files that record a container in its state directory.  Both name the cgroup, so that
+ * either is enough to kill the container.  A change to the fields that an older file does not fit
+ * needs a new version and a migration.
  */
 #pragma once
 
@@ -8,7 +9,7 @@
 #include "libocispec/config.h"
 #include "policy/profile.h"
 
-/* state.json, written before anything else is made. */
+/* The contents of state.json, which is written before any other resource is created. */
 struct record {
 	uint32_t version;
 	const char *bundle, *created;
@@ -16,29 +17,43 @@ struct record {
 	struct profile profile;
 	struct oci_config config; /* as hardened; the bundle is never read again */
 	struct cgroup cgroup;
-	uint32_t first_id;    /* of the range that it was lent, or 0 */
-	const char *id_claim; /* the name under which it holds that */
+	uint32_t first_id;    /* of the container's id range (see idrange.h), or 0 */
+	const char *id_claim; /* the owner named in the claim on that range */
 	bool foreground, monitored, no_new_keyring;
-	bool transient;         /* the command that made it also deletes it */
-	bool chrooted;          /* its root is not that of its mount namespace */
-	uint64_t covered_mount; /* with no mount namespace: the id of the mount under its root */
+	bool transient; /* the command that created the container also deletes it */
+	bool chrooted;  /* the container's root is not its mount namespace's root */
+	/* For a container without a mount namespace: the id of the mount that its root covers. */
+	uint64_t covered_mount;
 };
 
-/* init.json, written once init waits to be started. */
+/* The contents of init.json, which is written once init is waiting for `start`. */
 struct record_init {
 	uint32_t version;
 	int32_t pid;
 	uint64_t start_time;
-	uint64_t pidfd_inode;      /* tells processes apart within one tick too, from Linux 6.9 */
-	uint64_t sealed_network;   /* the namespace's inode, or 0 */
-	int32_t sealed_fd;         /* in init, while it waits elsewhere; else 0 */
-	const char *asked_network; /* see container/pod.h; may be NULL */
+	/* identifies init exactly from Linux 6.9; start_time is in ticks */
+	uint64_t pidfd_inode;
+	uint64_t sealed_network; /* the inode of the sealed network namespace, or 0 */
+	/* init's descriptor of that namespace while it waits in the decoy, or 0 */
+	int32_t sealed_fd;
+	/*
+	 * "INODE PATH" of the network namespace that the bundle named, or NULL: see prepare/pod.c.
+	 */
+	const char *asked_network;
 	struct cgroup cgroup;
 };
 
+/* Writes state.json atomically, after setting record->version. */
 int record_save(struct arena *arena, int dir_fd, struct record *record, struct error *err);
+
+/* Writes init.json atomically, after setting init->version. */
 int record_save_init(struct arena *arena, int dir_fd, struct record_init *init, struct error *err);
 
-/* A missing file is -ENOENT, and one from a later release -ENOTSUP.  Either leaves zeros. */
+/*
+ * Reads state.json.  Fails with ENOENT if it is missing, ENOTSUP if it is from a later release, and
+ * EINVAL if it is damaged.  After a failure the struct is zeroed.
+ */
 int record_load(struct arena *arena, int dir_fd, struct record *record, struct error *err);
+
+/* Reads init.json, and fails as record_load() does. */
 int record_load_init(struct arena *arena, int dir_fd, struct record_init *init, struct error *err);

@@ -1,4 +1,6 @@
-/* Slot 0 holds "sbx-reports VERSION COUNT".  Each other holds an id, a newline, a text and a NUL.
+/*
+ * The file is a ring of fixed-size slots.  Slot 0 holds "sbx-reports VERSION COUNT", where COUNT is
+ * the number of reports ever added.  Every other slot holds an id, a newline, the text and a NUL.
  */
 #include "state/reports.h"
 
@@ -21,7 +23,7 @@ static off_t offset_of(uint64_t number)
 	return (off_t)(1 + number % REPORTS_KEPT) * REPORTS_SLOT_BYTES;
 }
 
-/* Returns the file, locked.  A damaged header starts the count again. */
+/* Opens and locks the file, and reads the count.  A damaged header counts as 0. */
 static int open_ring(const char *dir, int lock, uint64_t *count, struct error *err)
 {
 	char header[64] = "";
@@ -58,16 +60,17 @@ int reports_add(const char *dir, const char *id, const char *text, struct error 
 	return 0;
 }
 
-static const char *search(struct arena *arena, int fd, uint64_t count, const char *start)
+static const char *find_newest(struct arena *arena, int fd, uint64_t count, const char *prefix)
 {
 	char *slot = arena_alloc(arena, 1, REPORTS_SLOT_BYTES + 1);
-	ssize_t length = (ssize_t)strlen(start);
+	ssize_t length = (ssize_t)strlen(prefix);
 
 	for (uint64_t age = 1; age <= count && age <= REPORTS_KEPT; age++) {
 		off_t offset = offset_of(count - age);
 
-		if (pread(fd, slot, (size_t)length, offset) == length && text_starts(slot, start) &&
-		    pread(fd, slot, REPORTS_SLOT_BYTES, offset) > 0 && strchr(slot, '\n'))
+		if (pread(fd, slot, (size_t)length, offset) == length &&
+		    text_starts(slot, prefix) && pread(fd, slot, REPORTS_SLOT_BYTES, offset) > 0 &&
+		    strchr(slot, '\n'))
 			return strchr(slot, '\n') + 1;
 	}
 	return NULL;
@@ -82,9 +85,9 @@ int reports_find(struct arena *arena, const char *dir, const char *id, const cha
 	AUTO_FD int fd = open_ring(dir, LOCK_SH, &count, err);
 	TRY(fd);
 
-	*text = search(arena, fd, count, arena_printf(arena, "%s\n", id));
+	*text = find_newest(arena, fd, count, arena_printf(arena, "%s\n", id));
 	if (!*text && strlen(id) >= REPORTS_MIN_PREFIX)
-		*text = search(arena, fd, count, id);
+		*text = find_newest(arena, fd, count, id);
 	if (*text)
 		return 0;
 	return error_set(

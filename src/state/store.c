@@ -45,13 +45,16 @@ static int try_claim(int root_fd, const char *id, struct error *err)
 	AUTO_FD int fd = store_open(root_fd, id, err);
 	int result = fd < 0 ? fd : store_lock(fd, CLAIM_TIMEOUT_MS, err);
 
-	/* Before the lock was ours, a delete and another create could have come and gone. */
+	/* Between mkdirat() and the lock, other commands may have deleted and recreated the id. */
 	if (result == 0 && faccessat(fd, STORE_RECORD, F_OK, 0) == 0)
 		return error_set(err, EEXIST, "container \"%s\" already exists", id);
 	if (result == 0 && errno != ENOENT)
 		result = error_sys(err, "open the state of \"%s\"", id);
 
-	/* This kind of lock is independent of flock()'s, so it stays when that is given up. */
+	/*
+	 * Take the lock that store_creator_is_alive() tests.  An OFD lock is independent of
+	 * flock(), so it outlasts store_unlock().
+	 */
 	if (result == 0 && fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }) < 0)
 		result = error_sys(err, "lock the container's state");
 	if (result < 0 && result != -ENOENT && result != -ETIMEDOUT)
@@ -63,7 +66,9 @@ int store_claim(int root_fd, const char *id, struct error *err)
 {
 	int fd = -ENOENT;
 
-	/* Until it is locked, the folder looks like one that a crash has left, and may be removed.
+	/*
+	 * Until it is locked, the new directory looks like one left by a crash, and another command
+	 * may remove it.  Try again if so.
 	 */
 	TRY(store_check_id(id, err));
 	for (int i = 0; fd == -ENOENT && i < CLAIM_TRIES; i++)
@@ -85,7 +90,7 @@ int store_lock(int dir_fd, int timeout_ms, struct error *err)
 		if (errno != EWOULDBLOCK)
 			return error_sys(err, "lock the container's state");
 		if (store_is_removed(dir_fd))
-			break; /* its holder may be running the last hooks */
+			break; /* do not wait: the lock's holder may be running poststop hooks */
 		if (!backoff_wait(&backoff, timeout_ms))
 			return error_set(err, ETIMEDOUT,
 					 "another command is still working on the container; try "

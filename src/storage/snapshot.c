@@ -17,7 +17,7 @@
 #include "json/document.h"
 
 #define DESCRIPTION "snapshot.json"
-#define FOLDER_PREFIX ".files-" /* no name starts with a dot */
+#define DATA_DIR_PREFIX ".files-" /* no snapshot name starts with a dot */
 
 enum { FORMAT = 1, MAX_NAME = 128 };
 
@@ -48,7 +48,10 @@ const char *snapshot_dir(struct arena *arena, bool rootless)
 	return "/var/lib/sbx-runtime/snapshots";
 }
 
-/* Returns the store, locked against those who sweep it, or for sweeping. */
+/*
+ * Validates `name` unless it is NULL, and returns a locked descriptor of the store.  `lock` is
+ * LOCK_EX to look for unused data directories, and LOCK_SH for everything else.
+ */
 static int open_store(const char *dir, const char *name, int lock, struct error *err)
 {
 	static const char allowed[] =
@@ -72,26 +75,27 @@ int snapshot_check(const char *dir, const char *name, struct error *err)
 	return store_fd < 0 ? store_fd : 0;
 }
 
-static int describe(struct arena *arena, const char *folder, struct snapshot *snapshot,
-		    struct error *err)
+static int read_description(struct arena *arena, const char *data_dir, struct snapshot *snapshot,
+			    struct error *err)
 {
-	return document_load(arena, path_from(arena, folder, DESCRIPTION), &snapshot_schema,
+	return document_load(arena, path_from(arena, data_dir, DESCRIPTION), &snapshot_schema,
 			     snapshot, err);
 }
 
-static int no_such(const char *dir, const char *name, struct error *err)
+static int not_found(const char *dir, const char *name, struct error *err)
 {
 	return error_set(err, ENOENT, "there is no snapshot \"%s\" in %s; see `snapshot list`",
 			 name, dir);
 }
 
-static int hold_folder(const char *folder, struct error *err)
+static int lock_data_dir(const char *data_dir, struct error *err)
 {
-	AUTO_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 || flock(fd, LOCK_SH) < 0 ? error_sys(err, "open %s", folder) : fd_take(&fd);
+	AUTO_FD int fd = open(data_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 || flock(fd, LOCK_SH) < 0 ? error_sys(err, "open %s", data_dir) :
+						  fd_take(&fd);
 }
 
-int snapshot_hold(struct arena *arena, const char *dir, const char *name, const char **folder,
+int snapshot_hold(struct arena *arena, const char *dir, const char *name, const char **data_dir,
 		  struct error *err)
 {
 	AUTO_FD int store_fd = open_store(dir, name, LOCK_SH, err);
@@ -99,11 +103,11 @@ int snapshot_hold(struct arena *arena, const char *dir, const char *name, const 
 
 	AUTO_FREE char *real = realpath(path_from(arena, dir, name), NULL);
 	if (!real)
-		return errno == ENOENT ? no_such(dir, name, err) :
+		return errno == ENOENT ? not_found(dir, name, err) :
 					 error_sys(err, "open %s/%s", dir, name);
-	*folder = arena_printf(arena, "%s", real);
-	TRY(describe(arena, *folder, &(struct snapshot){ 0 }, err));
-	return hold_folder(*folder, err);
+	*data_dir = arena_printf(arena, "%s", real);
+	TRY(read_description(arena, *data_dir, &(struct snapshot){ 0 }, err));
+	return lock_data_dir(*data_dir, err);
 }
 
 /* coreutils know holes, hard links and trees of any depth. */
@@ -121,35 +125,38 @@ static bool is_listed(const string_list *list, const char *text)
 	return false;
 }
 
-/* Returns one folder that nothing uses, locked, or -1.  Nobody can come to use it later. */
-static int find_garbage(struct arena *arena, const char *dir, const string_list *spared,
-			const char **folder)
+/*
+ * Finds a data directory with no symbolic link to it and no lock on it, and returns it locked, or
+ * -1.  No run can start to use it later, since runs find data directories by their links.
+ */
+static int lock_unused(struct arena *arena, const char *dir, const string_list *skipped,
+		       const char **data_dir)
 {
-	string_list folders = { 0 }, targets = { 0 };
+	string_list data_dirs = { 0 }, targets = { 0 };
 
 	AUTO_FD int store_fd = open_store(dir, NULL, LOCK_EX, &(struct error){ 0 });
 	AUTO_DIR DIR *entries = file_open_dir(store_fd, ".");
 	for (const struct dirent *entry; entries && (entry = file_next_entry(entries));) {
 		char target[NAME_MAX + 1] = "";
 
-		if (text_starts(entry->d_name, FOLDER_PREFIX))
-			*LIST_PUSH(arena, &folders) = arena_printf(arena, "%s", entry->d_name);
+		if (text_starts(entry->d_name, DATA_DIR_PREFIX))
+			*LIST_PUSH(arena, &data_dirs) = arena_printf(arena, "%s", entry->d_name);
 		else if (readlinkat(store_fd, entry->d_name, target, NAME_MAX) > 0)
 			*LIST_PUSH(arena, &targets) = arena_printf(arena, "%s", target);
 	}
-	LIST_EACH(name, folders) {
-		if (is_listed(&targets, *name) || is_listed(spared, *name))
+	LIST_EACH(name, data_dirs) {
+		if (is_listed(&targets, *name) || is_listed(skipped, *name))
 			continue;
 		AUTO_FD int fd =
 			openat(store_fd, *name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-		*folder = *name;
+		*data_dir = *name;
 		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
 			return fd_take(&fd);
 	}
 	return -1;
 }
 
-static int remove_folder(const char *path, struct error *err)
+static int remove_data_dir(const char *path, struct error *err)
 {
 	if (geteuid() != 0)
 		run_tool((const char *[]){ "chmod", "-R", "u+rwX", "--", path, NULL }, err);
@@ -167,11 +174,11 @@ int snapshot_sweep(struct arena *arena, const char *dir, bool dry, string_list *
 	struct error failure = { 0 };
 
 	TRY(snapshot_check(dir, NULL, err));
-	for (int fd; (fd = find_garbage(arena, dir, &tried, &name)) >= 0; close(fd)) {
+	for (int fd; (fd = lock_unused(arena, dir, &tried, &name)) >= 0; close(fd)) {
 		const char *path = path_from(arena, dir, name);
 
 		*LIST_PUSH(arena, &tried) = name;
-		if (dry || remove_folder(path, err) == 0)
+		if (dry || remove_data_dir(path, err) == 0)
 			*LIST_PUSH(arena, swept) = path;
 		else
 			failure = *err;
@@ -188,9 +195,9 @@ static void sweep(struct arena *arena, const char *dir)
 		log_write(LOG_WARNING, "%s", err.text);
 }
 
-static uint64_t bytes_below(char *folder)
+static uint64_t bytes_below(char *data_dir)
 {
-	FTS *walk = fts_open((char *[]){ folder, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+	FTS *walk = fts_open((char *[]){ data_dir, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
 	uint64_t bytes = 0;
 
 	for (const FTSENT *entry; walk && (entry = fts_read(walk));)
@@ -202,8 +209,8 @@ static uint64_t bytes_below(char *folder)
 	return bytes;
 }
 
-static int fill(struct arena *arena, char *folder, int folder_fd, const struct snapshot_part *parts,
-		size_t count, struct error *err)
+static int write_data_dir(struct arena *arena, char *data_dir, int data_fd,
+			  const struct snapshot_part *parts, size_t count, struct error *err)
 {
 	char created[CLOCK_STAMP_SIZE];
 
@@ -213,35 +220,35 @@ static int fill(struct arena *arena, char *folder, int folder_fd, const struct s
 				"cp", "--recursive", "--no-dereference", "--one-file-system",
 				"--preserve=mode,timestamps,links", "--no-target-directory", "--",
 				arena_printf(arena, "/proc/%d/fd/%d/.", getpid(), part->fd),
-				arena_printf(arena, "%s%s", folder, part->path), NULL },
+				arena_printf(arena, "%s%s", data_dir, part->path), NULL },
 			err));
 
 	/* The copies are ours, and nobody is to become us by running one. */
-	TRY(run_tool((const char *[]){ "chmod", "-R", "ug-s", "--", folder, NULL }, err));
+	TRY(run_tool((const char *[]){ "chmod", "-R", "ug-s", "--", data_dir, NULL }, err));
 
 	clock_stamp(created);
-	struct snapshot snapshot = { NULL, FORMAT, created, bytes_below(folder) };
+	struct snapshot snapshot = { NULL, FORMAT, created, bytes_below(data_dir) };
 	const char *text = schema_to_text(arena, &snapshot_schema, &snapshot, JSON_PRETTY);
-	TRY(file_replace(folder_fd, DESCRIPTION, 0600, text, strlen(text), err));
-	return syncfs(folder_fd) < 0 ? error_sys(err, "write %s", folder) : 0;
+	TRY(file_replace(data_fd, DESCRIPTION, 0600, text, strlen(text), err));
+	return syncfs(data_fd) < 0 ? error_sys(err, "write %s", data_dir) : 0;
 }
 
 static int save(struct arena *arena, const char *dir, const char *name,
 		const struct snapshot_part *parts, size_t count, struct error *err)
 {
-	char *folder = arena_printf(arena, "%s/" FOLDER_PREFIX "XXXXXX", dir);
+	char *data_dir = arena_printf(arena, "%s/" DATA_DIR_PREFIX "XXXXXX", dir);
 
 	AUTO_FD int store_fd = open_store(dir, name, LOCK_SH, err);
 	TRY(store_fd);
-	if (!mkdtemp(folder))
-		return error_sys(err, "make a folder in %s", dir);
-	AUTO_FD int folder_fd = hold_folder(folder, err);
-	TRY(folder_fd);
+	if (!mkdtemp(data_dir))
+		return error_sys(err, "make a directory in %s", dir);
+	AUTO_FD int data_fd = lock_data_dir(data_dir, err);
+	TRY(data_fd);
 	flock(store_fd, LOCK_UN);
 
-	TRY(fill(arena, folder, folder_fd, parts, count, err));
-	if (flock(store_fd, LOCK_SH) < 0 || symlinkat(basename(folder), folder_fd, "link") < 0 ||
-	    renameat(folder_fd, "link", store_fd, name) < 0)
+	TRY(write_data_dir(arena, data_dir, data_fd, parts, count, err));
+	if (flock(store_fd, LOCK_SH) < 0 || symlinkat(basename(data_dir), data_fd, "link") < 0 ||
+	    renameat(data_fd, "link", store_fd, name) < 0)
 		return error_sys(err, "write %s/%s", dir, name);
 	return 0;
 }
@@ -255,7 +262,7 @@ int snapshot_save(struct arena *arena, const char *dir, const char *name,
 	return result < 0 ? error_wrap(err, "save the snapshot \"%s\"", name) : 0;
 }
 
-static int by_name(const void *a, const void *b)
+static int compare_names(const void *a, const void *b)
 {
 	return strcmp(((const struct snapshot *)a)->name, ((const struct snapshot *)b)->name);
 }
@@ -273,13 +280,14 @@ int snapshot_list(struct arena *arena, const char *dir, snapshots *list, struct 
 
 		if (snapshot.name[0] == '.')
 			continue;
-		if (describe(arena, path_from(arena, dir, snapshot.name), &snapshot, err) == 0)
+		if (read_description(arena, path_from(arena, dir, snapshot.name), &snapshot, err) ==
+		    0)
 			*LIST_PUSH(arena, list) = snapshot;
 		else
 			log_write(LOG_WARNING, "%s", err->text);
 	}
 	if (list->count)
-		qsort(list->items, list->count, sizeof *list->items, by_name);
+		qsort(list->items, list->count, sizeof *list->items, compare_names);
 	return 0;
 }
 
@@ -288,7 +296,7 @@ int snapshot_remove(struct arena *arena, const char *dir, const char *name, stru
 	AUTO_FD int store_fd = open_store(dir, name, LOCK_SH, err);
 	TRY(store_fd);
 	if (unlinkat(store_fd, name, 0) < 0)
-		return errno == ENOENT ? no_such(dir, name, err) :
+		return errno == ENOENT ? not_found(dir, name, err) :
 					 error_sys(err, "remove %s/%s", dir, name);
 	fd_drop(&store_fd);
 	sweep(arena, dir);

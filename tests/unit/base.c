@@ -1,4 +1,4 @@
-/* src/base, and the arena under it. */
+/* Tests of src/base: numbers, paths, text, errors, files and arenas. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -12,7 +12,8 @@
 
 typedef int number_parser(const char *text, uint64_t *value, struct error *error);
 
-static const uint64_t refused = 0xdead; /* what the result starts as, and must stay after a fault */
+/* The initial value of a result, which a failed parse must leave unchanged. */
+static const uint64_t refused = 0xdead;
 
 static int parse_id(const char *text, uint64_t *value, struct error *error)
 {

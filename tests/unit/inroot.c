@@ -1,4 +1,4 @@
-/* The resolver of paths inside a root filesystem. */
+/* Tests of resolving paths inside a root filesystem. */
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -6,7 +6,10 @@
 #include "kernel/inroot.h"
 #include "unit.h"
 
-/* "root", with links of every kind, and beside it "canary", which must stay empty. */
+/*
+ * Creates and opens "root", with symbolic links of every kind.  Its sibling "canary" must stay
+ * empty.
+ */
 static int make_root(void)
 {
 	const char *links[][2] = {

@@ -1,4 +1,4 @@
-/* libocispec's reader and writer, and the places where yajl alone would go wrong. */
+/* Tests of the JSON parser and writer, including input that yajl alone would mishandle. */
 #include <fcntl.h>
 #include <stdlib.h>
 
@@ -101,7 +101,7 @@ TEST(json_values_are_limited)
 {
 	struct json_document doc;
 
-	/* The array is one of the values, so the element that is named is the first too many. */
+	/* The array counts as a value too, so the error names the first element over the limit. */
 	REFUSED(parse_text(FORMAT("[%s0]", repeat("null,", JSON_MAX_VALUES)), &doc), EINVAL,
 		"[999999]: more than 1000000 values");
 }
@@ -163,7 +163,7 @@ static const char *mutate(const char *text)
 		ONE_OF("", "0", "9", "-", ".", "e9", "'", "\\", "\\u0000", "\\ud800", "\\udc00",
 		       ",", ":", "{", "}", "[", "]", "null", "\n", "\xc3", "\xc0\xaf", "/", "X");
 
-	if (random_below(2)) { /* a whole value, so that the text stays JSON more often */
+	if (random_below(2)) { /* use a whole value, so that the text stays JSON more often */
 		const char *colon = strstr(text + at, "\": ") ?: strstr(text, "\": ");
 		at = (size_t)(colon - text) + 3;
 		gap = 0;

@@ -1,4 +1,4 @@
-/* libocispec's field tables, and the walkers over them. */
+/* Tests of libocispec's field tables, and of decoding and encoding with them. */
 #include "fixture.h"
 #include "libocispec/state.h"
 #include "json/document.h"
@@ -20,7 +20,7 @@ static void check_same(const struct json_node *a, const struct json_node *b, con
 		check_same(x, x->key ? member_of(b, x->key) : y, x->key ?: key);
 }
 
-/* Every member of the tables is in the text, so a field cannot be added without a test. */
+/* Checks that every key of a schema is in `text`, so that no field is added without a test. */
 static void check_covered(const struct schema *type, const char *text)
 {
 	for (const struct field *field = type->fields; field->key; field++) {

@@ -1,4 +1,4 @@
-/* The state directory, and the records in it. */
+/* Tests of the state directory, and of the records in it. */
 #include <sys/stat.h>
 
 #include "base/cleanup.h"

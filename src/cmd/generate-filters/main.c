@@ -1,8 +1,8 @@
 /*
- * Compiles the allow-list at build time and prints it as C.
+ * generate-filters ARCH: compiles the allow-list at build time and prints it as C.
  *
- * libseccomp supplies the numbers of the calls.  The code is our own, since it allows some calls
- * for all arguments but a few, which libseccomp's rules cannot say.
+ * libseccomp supplies only the numbers of the calls.  The BPF is generated here, because the list
+ * allows some calls for all arguments but a few, which libseccomp's rules cannot express.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -24,7 +24,7 @@ struct range {
 struct program {
 	struct arena arena;
 	LIST(struct sock_filter) code;
-	bool watched;
+	bool notifying;
 };
 
 static const struct call_case killed[] = { { SECCOMP_RET_KILL_PROCESS } };
@@ -36,7 +36,7 @@ static size_t emit(struct program *p, int code, uint32_t k, int if_true, int if_
 	return p->code.count - 1;
 }
 
-/* How far the instruction at `from` must jump to reach the next one to be emitted. */
+/* Returns the jump offset from the instruction at `from` to the next one to be emitted. */
 static uint32_t distance(const struct program *p, size_t from)
 {
 	return (uint32_t)(p->code.count - from - 1);
@@ -55,14 +55,14 @@ static size_t emit_test(struct program *p, const struct call_test *test)
 
 static void emit_cases(struct program *p, const struct call_case *cases)
 {
-	bool watched = p->watched && cases != allowlist_find(NULL, 0);
+	bool notifying = p->notifying && cases != allowlist_find(NULL, 0);
 	for (size_t count = 1; count; cases++) {
 		size_t jumps[COUNT_OF(cases->tests)];
 
 		for (count = 0; count < COUNT_OF(jumps) && cases->tests[count].how; count++)
 			jumps[count] = emit_test(p, &cases->tests[count]);
 		uint32_t action = cases->action;
-		if (watched && (action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
+		if (notifying && (action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
 			action = SECCOMP_RET_USER_NOTIF | (action & SECCOMP_RET_DATA);
 		emit(p, BPF_RET | BPF_K, action, 0, 0);
 
@@ -75,7 +75,7 @@ static void emit_cases(struct program *p, const struct call_case *cases)
 	}
 }
 
-/* From the top down, so that the first range that a number is in is its own. */
+/* Emits the ranges from the highest down, so that each needs only a test of its lower bound. */
 static void emit_ranges(struct program *p, const struct range *ranges, size_t count)
 {
 	while (--count) {
@@ -101,7 +101,8 @@ static void emit_architecture(struct program *p, uint32_t arch, unsigned variant
 			*LIST_PUSH(&p->arena, &ranges) = (struct range){ number, cases };
 		free(name);
 	}
-	if (arch == SCMP_ARCH_X86_64) { /* x32 shares its token; -1 is a call that a tracer skips */
+	/* x32 has the same AUDIT_ARCH; -1 is a call that a tracer skips */
+	if (arch == SCMP_ARCH_X86_64) {
 		*LIST_PUSH(&p->arena, &ranges) = (struct range){ X32_BIT, killed };
 		*LIST_PUSH(&p->arena, &ranges) = (struct range){ UINT32_MAX, absent };
 	}
@@ -115,7 +116,7 @@ static void emit_architecture(struct program *p, uint32_t arch, unsigned variant
 
 static void print_variant(uint32_t arch, unsigned variant)
 {
-	struct program p = { .watched = variant & ALLOWLIST_NOTIFYING };
+	struct program p = { .notifying = variant & ALLOWLIST_NOTIFYING };
 
 	emit(&p, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch), 0, 0);
 	emit_architecture(&p, arch, variant);
