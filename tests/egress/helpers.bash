@@ -1,4 +1,4 @@
-# The helpers of the command-line tests, on a host that has a `world` beyond it.
+# Extends the integration tests' helpers with a network of mock hosts, which ./world runs.
 # shellcheck disable=SC2034,SC2154
 # shellcheck source=tests/integration/helpers.bash
 . "$BATS_TEST_DIRNAME/../integration/helpers.bash"
@@ -25,26 +25,29 @@ setup() {
 	forget
 }
 
+# in_world COMMAND...: runs COMMAND in the mock hosts' network namespace.
 in_world() {
 	nsenter --net --target "$(<"$WORLD/pid")" "$@"
 }
 
+# Clears the mock hosts' log and packet counter.
 forget() {
 	: >"$WORLD/seen"
 	in_world nft reset counters >/dev/null
 }
 
+# Prints the distinct lines of the mock hosts' log.
 seen() {
 	sort -u "$WORLD/seen"
 }
 
-# How many connections and datagrams have reached any mock but the resolver.
+# Prints how many connections and datagrams have reached any mock but the resolver.
 arrivals() {
 	in_world nft --json list counters | jq '.nftables[1].counter.packets'
 }
 
-# box [OPTION...] SCRIPT: runs it in a sandbox, where `client` is payload/client.py.  Its output,
-# on one line, is in $said and the result in $output.
+# box [OPTION...] SCRIPT: runs SCRIPT in a sandbox, where `client` is payload/client.py.  Leaves the
+# script's output, joined into one line, in $said, and the JSON result in $output.
 box() {
 	exits 0 rt sandbox --json --ro-bind "$SBX_TESTS/payload:/payload" \
 		--ro-bind "$WORLD/cert.pem:/cert.pem" --env CURL_CA_BUNDLE=/cert.pem "${@:1:$#-1}" -- \
@@ -53,12 +56,13 @@ box() {
 	said=${said% }
 }
 
-# says TEXT [OPTION...] SCRIPT
+# says TEXT [OPTION...] SCRIPT: runs `box`, and asserts that the script printed TEXT.
 says() {
 	box "${@:2}" && equal "$said" "$1"
 }
 
-# denied LINE...: the last result's refusals, each as "PROTOCOL HOST PORT REASON", in any order.
+# denied LINE...: asserts that the last result lists just these refusals, in any order.  Each LINE
+# is "PROTOCOL HOST PORT REASON".
 denied() {
 	equal "$(jq -r '.denied[] | select(.kind == "network") |
 		"\(.protocol) \(.host) \(.port) \(.reason)"' <<<"$output" | sort)" \

@@ -1,4 +1,4 @@
-# Shared by the suites.  ENGINE is docker or podman, which take the same commands.
+# Helpers for the engines' suites.  $ENGINE is docker or podman, which take the same commands.
 # shellcheck source=tests/engines/wait.bash
 . "$BATS_TEST_DIRNAME/wait.bash"
 
@@ -8,7 +8,7 @@ export IMAGE=busybox:test PAYLOAD=$BATS_TEST_DIRNAME/payload
 LABEL=sbx-test-${BATS_RUN_TMPDIR##*-}
 RUNTIME=sbx
 
-# engine COMMAND ARGUMENT...: containers get $RUNTIME, and a label by which they are removed.
+# engine COMMAND ARGUMENT...: runs $ENGINE.  New containers get $RUNTIME, and a label for teardown.
 engine() {
 	case $1 in
 	run | create) set -- "$1" --runtime "$RUNTIME" --label "$LABEL" "${@:2}" ;;
@@ -16,7 +16,7 @@ engine() {
 	timeout --foreground 180 "$ENGINE" "$@" 3>&-
 }
 
-# once [OPTION...] -- COMMAND...: runs it in a container that is then removed.
+# once [OPTION...] -- COMMAND...: runs COMMAND in a container that is then removed.
 once() {
 	local options=()
 	while [[ $1 != -- ]]; do
@@ -31,7 +31,7 @@ idle() {
 	engine run --detach --stop-timeout 0 "$@" "$IMAGE" sleep 1000
 }
 
-# import_image NAME: gives Docker NAME:test, unless another suite has.
+# import_image NAME: imports NAME.tar into Docker as NAME:test, unless another suite has done so.
 import_image() (
 	flock 9
 	docker image inspect "$1:test" &>/dev/null || docker import "$SBX_IMAGES/$1.tar" "$1:test"
@@ -49,19 +49,19 @@ teardown() {
 	remove_containers
 }
 
-# status_of COMMAND...: its output, then its exit status.
+# status_of COMMAND...: runs COMMAND, and prints its exit status after its output.
 status_of() {
 	local status=0
 	"$@" || status=$?
 	echo "status $status"
 }
 
-# same ACTUAL LINE...
+# same ACTUAL LINE...: asserts that ACTUAL consists of those lines.
 same() {
 	diff --unified --label expected --label actual <(printf '%s\n' "${@:2}") <(printf '%s\n' "$1")
 }
 
-# has TEXT PART...
+# has TEXT PART...: asserts that TEXT contains every PART.
 has() {
 	local part
 	for part in "${@:2}"; do
@@ -69,12 +69,12 @@ has() {
 	done
 }
 
-# prints LINE COMMAND...
+# prints LINE COMMAND...: asserts that COMMAND prints just LINE.
 prints() {
 	same "$("${@:2}")" "$1"
 }
 
-# as_with_runc SCENARIO LINE...: the function prints just those lines, under either runtime.
+# as_with_runc FUNCTION LINE...: asserts that FUNCTION prints those lines under runc and under sbx.
 # SBX_RUNTIMES=sbx leaves out the control, on a machine where containers are slow to start.
 as_with_runc() {
 	local RUNTIME
@@ -84,7 +84,7 @@ as_with_runc() {
 	done
 }
 
-# on_terminal FUNCTION ARGUMENT...: runs it on a terminal of 31 rows and 97 columns.
+# on_terminal FUNCTION ARGUMENT...: runs FUNCTION on a terminal of 31 rows and 97 columns.
 on_terminal() {
 	export -f engine once
 	export ENGINE RUNTIME LABEL
@@ -92,7 +92,7 @@ on_terminal() {
 	return "${PIPESTATUS[0]}"
 }
 
-# traces_of ID: whatever is left of a container outside the engine's own storage.
+# traces_of ID: lists whatever is left of a container outside the engine's own storage.
 traces_of() {
 	find /run /sys/fs/cgroup/ -ignore_readdir_race -name "*$1*" \
 		-not -path '/run/*libpod/*' -not -path '/run/sbx-runtime.*' -print -prune 2>/dev/null
@@ -101,7 +101,7 @@ traces_of() {
 	return 0
 }
 
-# cgroup_file PID V2-NAME V1-NAME: a limit as the kernel has it, for that process.
+# cgroup_file PID V2-NAME V1-NAME: prints a limit from the cgroup of that process.
 cgroup_file() {
 	local controller=${3%%.*}
 	if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
@@ -111,7 +111,7 @@ cgroup_file() {
 	fi
 }
 
-# limits_of ID: memory in MiB, CPU time in each 100 ms, and processes.
+# limits_of ID: prints the limits of memory in MiB, CPU time in each 100 ms, and processes.
 limits_of() {
 	local pid
 	pid=$(inspect "$1" '{{.State.Pid}}')
@@ -120,7 +120,7 @@ limits_of() {
 		"$(cgroup_file "$pid" pids.max pids.max)"
 }
 
-# What the probe compares a container's namespaces with.
+# Prints the host's namespaces, with which the probe compares a container's.
 host_namespaces() {
 	readlink /proc/self/ns/{pid,ipc,net}
 }

@@ -1,4 +1,4 @@
-"""`gc`: it removes what a crash left and says so, and nothing else."""
+"""Tests that `gc` removes and reports what a crash has left, and touches nothing else."""
 
 import os
 import shutil
@@ -33,18 +33,18 @@ def everything():
     files = [
         os.path.join(at, name)
         for top in (STATE, SHARED, SNAPSHOTS)
-        for at, folders, others in os.walk(top)
-        for name in folders + others
+        for at, directories, others in os.walk(top)
+        for name in directories + others
     ]
     return sorted(files + leaks.cgroups())
 
 
 def collects(*wanted):
-    """Each of `wanted` is in one line, for a dry run too, and then there is no more to do."""
+    """Asserts that `gc` and its dry run print a line for each of `wanted`, and a rerun none."""
     before = everything()
     planned = do("gc", "--dry-run").printed()
     assert everything() == before, "the dry run changed something"
-    leaks.note_programs()
+    leaks.track_bpf_programs()
     done = do("gc").printed()
     assert planned.replace("would remove", "removed") == done, f"{planned!r}, then {done!r}"
     lines = done.splitlines()
@@ -61,9 +61,9 @@ def collects_nothing():
 
 
 def crash():
-    """Stopped first, so that none of them clears up after another."""
-    doomed = processes()
-    for pid in doomed:
+    """Kills every process.  All are stopped first, so that none cleans up after another."""
+    pids = processes()
+    for pid in pids:
         os.kill(pid, signal.SIGSTOP)
     wait_until("all are dead", lambda: kill(*processes()) or not processes())
 
@@ -71,7 +71,7 @@ def crash():
 @tap.test("gc clears a sandbox whose runtime and monitor were both killed")
 def _(series):
     command = Command(*SANDBOX.words)
-    assert command.is_read()
+    assert command.has_read_input()
     collects_nothing()
     crash()
     command.wait()
@@ -94,7 +94,7 @@ def _(series):
     words = (*TENANT, "create", IDLE, "c")
     steps = [step for step in injector.own_steps(*words) if step.changes]
     leaks.delete_and_check()
-    for step, dies in series.until_hopeless((step, dies) for step in steps for dies in (0, 1)):
+    for step, dies in series.until_failure_limit((step, dies) for step in steps for dies in (0, 1)):
         with series.trial(injector.describe):
             command = injector.stop_at(step, *words)
             if dies:
@@ -117,7 +117,7 @@ def _(series):
 @tap.test("gc spares a run that has ended and is about to clear up")
 def _(series):
     steps = [step for step in injector.own_steps("run", QUICK, "c") if step.changes]
-    for step in series.until_hopeless(steps[-25:]):
+    for step in series.until_failure_limit(steps[-25:]):
         with series.trial(injector.describe):
             command = injector.stop_at(step, "run", QUICK, "c")
             assert do("gc").printed() == ""
@@ -135,7 +135,7 @@ def _(series):
     do("kill", "stopped", "KILL")
     do("run", "--keep", QUICK, "kept")
     attached = Command("run", CAT, "attached")
-    assert attached.is_read()
+    assert attached.has_read_input()
     os.truncate(f"{STATE}/damaged/state.json", 50)
     os.mkdir(f"{STATE}/foreign", 0o700)
     write(f"{STATE}/foreign/status", "{}")
@@ -146,7 +146,7 @@ def _(series):
     attached.close_input()
     attached.succeeds()
     os.unlink(draft)
-    for name in leaks.folders():
+    for name in leaks.state_entries():
         do("delete", "--force", name)
 
 

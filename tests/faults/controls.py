@@ -1,4 +1,4 @@
-"""Each detector sees what it is there for."""
+"""Controls: plants each kind of leak, a hang and a missing protection, and expects detection."""
 
 import os
 import shutil
@@ -11,40 +11,40 @@ from host import HOME, STATE, Command, Hang, do, kill, named, processes, wait_un
 from scenarios import CAT, IDLE, TENANT
 
 
-def sees(kind):
+def assert_leak_seen(kind):
     with tap.fails(f"'{kind}'"):
         leaks.check(timeout_s=0.05)
-    leaks.tidy()
+    leaks.clean_up()
 
 
-@tap.test("control: a process, a mount and a state folder are seen")
+@tap.test("control: a process, a mount and a state directory are seen")
 def _(series):
     os.posix_spawn("/bin/sleep", ["sleep", "1000"], {})
-    sees("processes")
+    assert_leak_seen("processes")
     os.mkdir(f"{HOME}/planted")
     subprocess.run(["mount", "-t", "tmpfs", "planted", f"{HOME}/planted"], check=True)
-    sees("mounts")
+    assert_leak_seen("mounts")
     os.mkdir(f"{STATE}/planted")
-    sees("folders")
+    assert_leak_seen("state_entries")
 
 
 @tap.test("control: a cgroup is seen in each hierarchy")
 def _(series):
     for top in leaks.CGROUPS:
         os.mkdir(f"{top}/planted")
-        sees("cgroups")
+        assert_leak_seen("cgroups")
 
 
 @tap.test("control: the range of ids and the BPF program of a forgotten container are seen")
 def _(series):
     do(*TENANT, "run", "--detach", IDLE, "c")
-    leaks.note_programs()
+    leaks.track_bpf_programs()
     shutil.rmtree(f"{STATE}/c")
     kill(*named("sleep"))
     wait_until("all are dead", lambda: not processes())
     with tap.fails("BPF programs"):
-        leaks.check_programs(timeout_s=0.05)
-    sees("claims")
+        leaks.check_bpf_programs(timeout_s=0.05)
+    assert_leak_seen("claims")
 
 
 @tap.test("control: a hang is seen")
@@ -61,7 +61,7 @@ def _(series):
     seen = {}
     for profile in ("tenant", "oci"):
         command = Command("--profile", profile, "run", CAT, "c")
-        assert command.is_read()
+        assert command.has_read_input()
         seen[profile] = protections.observe()
         command.close_input()
         command.succeeds()

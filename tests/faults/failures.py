@@ -1,4 +1,4 @@
-"""A full disk, cut-off files, hooks that hang, a dead monitor and a command that is stuck."""
+"""Tests a full disk, truncated files, hooks that hang, a dead monitor and a stuck command."""
 
 import contextlib
 import os
@@ -15,21 +15,21 @@ NO_SPACE = "no space left on device"
 
 
 @contextlib.contextmanager
-def small(folder, option):
+def small_tmpfs(directory, option):
     subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", f"mode=700,{option}", "small", folder], check=True
+        ["mount", "-t", "tmpfs", "-o", f"mode=700,{option}", "small", directory], check=True
     )
     lines = set(read("/proc/self/mountinfo").splitlines()) - leaks.MOUNTS
     leaks.MOUNTS.update(lines)
     try:
         yield
     finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
+        subprocess.run(["umount", "--lazy", directory], check=True)
         leaks.MOUNTS.difference_update(lines)
 
 
-def fits(series, folder, option):
-    with small(folder, option):
+def fits(series, directory, option):
+    with small_tmpfs(directory, option):
         command = Command(*TENANT, "run", "--detach", IDLE, "c").wait()
         if command.status:
             command.refuses(NO_SPACE)
@@ -41,31 +41,31 @@ def fits(series, folder, option):
 
 @tap.test("with room for one more file or page each time, create says so and leaves nothing")
 def _(series):
-    for folder, option, unit in [
+    for directory, option, unit in [
         (STATE, "nr_inodes", 1),
         (STATE, "size", os.sysconf("SC_PAGESIZE")),
         (SHARED, "nr_inodes", 1),
     ]:
-        enough = next(n for n in range(1, 30) if fits(series, folder, f"{option}={n * unit}"))
-        assert enough > 1, f"{folder} was never full"
+        enough = next(n for n in range(1, 30) if fits(series, directory, f"{option}={n * unit}"))
+        assert enough > 1, f"{directory} was never full"
 
 
-def fill(folder):
-    with contextlib.suppress(OSError), open(f"{folder}/filler", "wb", buffering=0) as file:
+def fill(directory):
+    with contextlib.suppress(OSError), open(f"{directory}/filler", "wb", buffering=0) as file:
         while True:
             file.write(bytes(4096))
 
 
 @tap.test("a container whose state directory fills up keeps its state, and can be deleted")
 def _(series):
-    with small(STATE, "size=256k"), small(SHARED, "size=256k"):
+    with small_tmpfs(STATE, "size=256k"), small_tmpfs(SHARED, "size=256k"):
         do(*TENANT, "run", "--detach", IDLE, "c")
         fill(STATE)
         fill(SHARED)
         Command("update", "--pids-limit=9", "c").refuses(NO_SPACE)
         assert state()["status"] == "running"
         do("exec", "c", "true")
-        leaks.note_programs()
+        leaks.track_bpf_programs()
         do("delete", "--force", "c")
         os.unlink(f"{STATE}/filler")
         leaks.check()
@@ -110,9 +110,9 @@ def run_into(stage):
 def _(series):
     for stage in ("prestart", "createRuntime", "createContainer", "startContainer"):
         command = run_into(stage)
-        leaks.note_programs()
+        leaks.track_bpf_programs()
         do("delete", "--force", "c")
-        # By the time of the last, the start has been accepted, and this is a kill like any other.
+        # When startContainer runs, the start has been accepted, so `run` may succeed.
         if command.wait().status or stage != "startContainer":
             command.refuses("was killed while", "ended during set-up")
         leaks.check()
@@ -187,7 +187,7 @@ def _(series):
 @tap.test("output that cannot be written is an error")
 def _(series):
     os.mkdir(full := f"{HOME}/full")
-    with small(full, "size=4k"), open(f"{full}/out", "w") as file:
+    with small_tmpfs(full, "size=4k"), open(f"{full}/out", "w") as file:
         words = ["sandbox", "--", "head", "-c", "10000", "/dev/zero"]
         Command(*words, stdout=file.fileno()).refuses(NO_SPACE)
     series.faults += 1

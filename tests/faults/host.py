@@ -1,4 +1,4 @@
-"""Running the runtime, on the private host that tests/integration/isolate makes."""
+"""Runs the runtime and makes bundles, on the private host that tests/integration/isolate makes."""
 
 import fcntl
 import json
@@ -16,7 +16,7 @@ ROOTFS = f"{HOME}/rootfs"
 STATE = f"{HOME}/state"
 SNAPSHOTS = f"{HOME}/snapshots"
 SHARED = "/run/sbx-runtime.shared"
-TIMEOUT_S = int(os.environ.get("SBX_TEST_TIMEOUT_S", "60"))  # seconds, for what takes a moment
+TIMEOUT_S = int(os.environ.get("SBX_TEST_TIMEOUT_S", "60"))  # for one command or wait
 
 POLICY = {
     "profiles": {
@@ -43,8 +43,8 @@ def write(path, text):
         file.write(text)
 
 
-def comes_true(condition, timeout_s=None):
-    """Its first true value, or None."""
+def poll_until(condition, timeout_s=None):
+    """Calls condition() until it gives a true value, and returns that, or None on a timeout."""
     deadline, pause = time.monotonic() + (timeout_s or TIMEOUT_S), 0.0005
     while not (value := condition()):
         if time.monotonic() > deadline:
@@ -55,13 +55,13 @@ def comes_true(condition, timeout_s=None):
 
 
 def wait_until(what, condition):
-    if not (value := comes_true(condition)):
-        raise Hang(f"waited in vain until {what}")
+    if not (value := poll_until(condition)):
+        raise Hang(f"timed out waiting until {what}")
     return value
 
 
 def processes():
-    """The name of each live process of this host but for its init and ourselves, by pid."""
+    """Returns {pid: name} for every live process here, except pid 1 and this process."""
     found = {}
     for name in os.listdir("/proc"):
         if name.isdigit() and int(name) not in (1, os.getpid()):
@@ -87,11 +87,14 @@ def kill(*pids):
 
 
 class Command:
-    """The runtime, started with three pipes.  A line waits in the first, for `cat`."""
+    """One run of the runtime, with a pipe for each stream.
+
+    Its stdin starts with one line, so that a test can see whether the container's `cat` has run.
+    """
 
     def __init__(self, *words, program=RUNTIME, env=None, stdout=None):
         self.words, self.status, self.output, self.errors = words, None, "", ""
-        (inlet, self.stdin), (self.stdout, outlet), (self.stderr, errors) = (
+        (child_stdin, self.stdin), (self.stdout, child_stdout), (self.stderr, errors) = (
             os.pipe() for _ in range(3)
         )
         os.write(self.stdin, b"ping\n")
@@ -101,11 +104,11 @@ class Command:
             {"SBX_SNAPSHOT_DIR": SNAPSHOTS, **(env or {})},
             file_actions=[
                 (os.POSIX_SPAWN_DUP2, *to)
-                for to in ((inlet, 0), (stdout or outlet, 1), (errors, 2))
+                for to in ((child_stdin, 0), (stdout or child_stdout, 1), (errors, 2))
             ],
         )
         self.pidfd = os.pidfd_open(self.pid)
-        for fd in (inlet, outlet, errors):
+        for fd in (child_stdin, child_stdout, errors):
             os.close(fd)
 
     def __del__(self):
@@ -141,7 +144,7 @@ class Command:
         return self
 
     def refuses(self, *causes):
-        """It fails with one of these in its message."""
+        """Asserts that the command fails, with one of the causes in its message."""
         self.wait()
         assert self.status > 0 and any(c in self.errors for c in causes), f"{self}, not {causes}"
 
@@ -149,8 +152,8 @@ class Command:
         self.output += self._take(self.stdout)
         return self.output
 
-    def is_read(self):
-        """Waits until its `cat` has taken the line, or nothing is left that could become one."""
+    def has_read_input(self):
+        """Returns whether `cat` read the line on stdin.  Waits until it has, or stdout closes."""
         deadline = time.monotonic() + TIMEOUT_S
         while not select.select([self.stdout], [], [], 0.05)[0] and self._unread():
             if time.monotonic() > deadline:
@@ -167,11 +170,12 @@ class Command:
 
 
 def do(*words):
+    """Runs a command of the runtime, asserts that it succeeds, and returns the Command."""
     return Command(*words).succeeds()
 
 
 def state(name="c"):
-    """What `state` prints, or the status "absent"."""
+    """Returns the container's state, with the status "absent" if it does not exist."""
     command = Command("state", name).wait()
     if command.status and "does not exist" in command.errors:
         return {"status": "absent"}
@@ -179,7 +183,7 @@ def state(name="c"):
 
 
 def bundle(name, args, edit=None):
-    """Makes a bundle with a bit of everything that protects, and returns the option for it."""
+    """Makes a bundle that uses each kind of protection, and returns its --bundle option."""
     with open("tests/integration/config.json") as file:
         config = json.load(file)
     config["root"] = {"path": ROOTFS, "readonly": True}
@@ -195,15 +199,15 @@ def bundle(name, args, edit=None):
     return f"--bundle={HOME}/{name}"
 
 
-def as_engines_do(config):
+def with_cgroups_path(config):
     config["linux"]["cgroupsPath"] = "engine/c"
 
 
-def in_our_mount_namespace(config):
+def without_mount_namespace(config):
     config["linux"]["namespaces"].remove({"type": "mount"})
 
 
-def joining_our_processes(config):
+def with_host_pid_namespace(config):
     config["linux"]["namespaces"][1] = {"type": "pid", "path": "/proc/1/ns/pid"}
 
 
@@ -212,12 +216,12 @@ def binding(source):
     return lambda config: config["mounts"].append(mount)
 
 
-def _furnish():
+def _set_up_host():
     for program in ("tests/faults/injected", "sbx-egress"):
         shutil.copy(f"{os.environ['SBX_BUILD']}/{program}", BIN)
     write(f"{HOME}/policy.json", json.dumps(POLICY))
-    for folder in (STATE, SHARED):
-        os.mkdir(folder, 0o700)
+    for directory in (STATE, SHARED):
+        os.mkdir(directory, 0o700)
 
 
-_furnish()
+_set_up_host()

@@ -15,11 +15,14 @@
 enum action { COUNT, FAIL, KILL, STOP };
 enum { PROCESSES = 512, CHILDREN = 8, FRAMES = 8, PLACE_FRAMES = 4, MAX_STEPS = 8192 };
 
-/* Mapped, since a child closes its descriptors and changes its root.  injector.py has its twin. */
+/*
+ * Which fault to inject, and what happened.  The file is mapped into memory, since a child process
+ * closes its descriptors and changes its root.  injector.py declares the same layout.
+ */
 struct order {
 	uint32_t action, process, step, code;
 	uint32_t hit, listed;
-	char call[24];           /* if given, the first of this name is hit, whatever its step */
+	char call[24];           /* if set, the target is the first call of this name */
 	uint64_t frames[FRAMES]; /* of the step that was hit, for addr2line */
 	uint32_t taken[PROCESSES];
 	struct listed_step {
@@ -31,7 +34,7 @@ struct order {
 
 static struct order *order;
 static uint32_t process, forks; /* the first is 0, and the nth child of p is p * CHILDREN + n */
-static bool busy;               /* our own calls are wrapped too */
+static bool busy;               /* set while the injector's own wrapped calls run */
 
 extern const char program_start[] __asm__("__executable_start");
 
@@ -57,7 +60,7 @@ struct trace {
 	uint64_t frames[FRAMES];
 };
 
-static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *argument)
+static _Unwind_Reason_Code record_frame(struct _Unwind_Context *context, void *argument)
 {
 	struct trace *trace = argument;
 
@@ -77,7 +80,7 @@ static void list_step(uint32_t step, bool changes, const struct trace *trace)
 		(struct listed_step){ (uint16_t)process, changes, step, place };
 }
 
-static void strike(const char *name, const struct trace *trace)
+static void record_and_signal(const char *name, const struct trace *trace)
 {
 	snprintf(order->call, sizeof order->call, "%s", name);
 	memcpy(order->frames, trace->frames, sizeof order->frames);
@@ -90,7 +93,7 @@ static void strike(const char *name, const struct trace *trace)
 	}
 }
 
-static bool opens_to_look(const char *name, const long words[static 3])
+static bool opens_read_only(const char *name, const long words[static 3])
 {
 	bool at = strcmp(name, "openat") == 0;
 	return (at || strcmp(name, "open") == 0) && !(words[1 + at] & (O_ACCMODE | O_CREAT));
@@ -113,15 +116,15 @@ bool inject_before(const char *name, const long words[static 3], bool changes)
 	if (order->action != COUNT && !is_target(name, step))
 		return false;
 
-	struct trace trace = { -2 }; /* without us and the wrapper */
+	struct trace trace = { -2 }; /* skip this function and the wrapper */
 	int code = order->action == FAIL ? (int)order->code : errno;
 
 	busy = true;
-	_Unwind_Backtrace(note_frame, &trace);
+	_Unwind_Backtrace(record_frame, &trace);
 	if (order->action == COUNT)
-		list_step(step, changes && !opens_to_look(name, words), &trace);
+		list_step(step, changes && !opens_read_only(name, words), &trace);
 	else
-		strike(name, &trace);
+		record_and_signal(name, &trace);
 	busy = false;
 	errno = code;
 	return order->action == FAIL;

@@ -11,10 +11,10 @@
 /* Enough registers and stack for any of the calls, whatever its real prototype is. */
 #define WORDS long a, long b, long c, long d, long e, long f, long g
 
-/* Takes a step.  True means that the call is to fail, and errno is set. */
+/* Counts a step and injects any fault for it.  Returns true, with errno set, if it must fail. */
 bool inject_before(const char *name, const long words[static 3], bool changes);
 
-/* Notices a fork. */
+/* Returns `result`, after giving the child process of a fork or clone its own number. */
 long inject_after(const char *name, long first_word, long result);
 
 #define WRAP(name, changes, failure)                                               \

@@ -1,4 +1,4 @@
-"""The driver's side of inject.c."""
+"""Controls the fault injector of inject.c, through a file that both sides map into memory."""
 
 import ctypes
 import errno
@@ -12,7 +12,7 @@ from host import BIN, HOME, Command, wait_until
 COUNT, FAIL, KILL, STOP = range(4)
 PROGRAM = f"{BIN}/injected"
 FILE = f"{HOME}/order"
-# None of these tells the caller anything false about what exists.
+# The errors to inject.  Unlike ENOENT or EEXIST, none implies anything false about what exists.
 ERRORS = [errno.EIO, errno.ENOMEM, errno.ENOSPC, errno.EMFILE]
 
 
@@ -52,7 +52,7 @@ order = _map_order()
 
 
 def arm(action, step=None, code=0):
-    """Gives the order, and returns the options for a Command that obeys it."""
+    """Sets the action to take at `step`, and returns Command's options for running with it."""
     ctypes.memset(ctypes.addressof(order), 0, Order.list.offset)
     order.action, order.code = action, code
     order.process, order.step = step[:2] if step else (0, 0)
@@ -60,7 +60,7 @@ def arm(action, step=None, code=0):
 
 
 def steps_taken():
-    """After COUNT."""
+    """Returns the steps of the last command, which must have been armed with COUNT."""
     assert 0 < order.listed <= len(order.list), f"{order.listed} steps"
     return sorted(
         Step(s.process, s.step, bool(s.changes), s.place) for s in order.list[: order.listed]
@@ -68,6 +68,7 @@ def steps_taken():
 
 
 def describe():
+    """Returns a description of the last fault, with the source lines at which it was injected."""
     action = ["no fault", os.strerror(order.code), "SIGKILL", "SIGSTOP"][order.action]
     text = f"{action} at step {order.step} of process {order.process}"
     if not order.hit:
@@ -85,18 +86,21 @@ def describe():
 
 
 def own_steps(*words):
-    """Runs the command to its end, and gives the steps of its first process."""
+    """Runs the command to its end, and returns the steps of its first process."""
     Command(*words, **arm(COUNT)).wait()
     return [step for step in steps_taken() if step.process == 0]
 
 
 def stop_at(step, *words):
-    """The command, once it has stopped before that step or ended without coming to it."""
+    """Starts a command, and returns it once it has stopped before `step` or has ended."""
     return _stopped(Command(*words, **arm(STOP, step)))
 
 
 def stop_before(call, *words):
-    """The command, stopped at its first such call.  Waiting loops shift the numbers of steps."""
+    """Starts a command, and returns it once it has stopped before its first `call`.
+
+    Use this where a polling loop makes the numbers of the steps vary.
+    """
     options = arm(STOP)
     order.call = call.encode()
     command = _stopped(Command(*words, **options))

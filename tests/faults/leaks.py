@@ -1,4 +1,8 @@
-"""What a container can leave.  Only BPF programs are not private to this host of ours."""
+"""Finds what a container has left behind.
+
+Processes, cgroups, mounts and files are private to the test's host.  BPF programs are shared with
+the whole machine, so those of the test's containers are tracked by id.
+"""
 
 import ctypes
 import os
@@ -6,7 +10,7 @@ import platform
 import struct
 import subprocess
 
-from host import SHARED, STATE, Command, comes_true, kill, processes, read, write
+from host import SHARED, STATE, Command, kill, poll_until, processes, read, write
 
 CGROUPS = os.environ["SBX_CGROUPS"].split()
 UNIFIED = next(path for path in CGROUPS if os.path.exists(f"{path}/cgroup.kill"))
@@ -28,7 +32,7 @@ def _bpf(command, attributes):
 
 
 def device_filters(cgroup):
-    """The ids of those that are attached to it, which are then watched."""
+    """Returns the ids of the device filters that are attached to `cgroup`, and tracks them."""
     ids = (ctypes.c_uint32 * 64)()
     fd = os.open(cgroup, os.O_RDONLY)
     answer = _bpf(
@@ -56,16 +60,21 @@ def cgroups(tops=CGROUPS):
     return [path for top in tops for path in _below(top) if path != f"{top}/caller"]
 
 
-def note_programs():
-    """Call it before a delete.  One that is attached nowhere is held by a process, or is gone."""
+def track_bpf_programs():
+    """Tracks the device filters of every cgroup.  Call this before a delete.
+
+    A filter that is attached to no cgroup is either held by a process or already freed.
+    """
     for cgroup in cgroups([UNIFIED]):
         try:
             device_filters(cgroup)
         except OSError:
-            pass  # it has just been removed
+            pass  # the cgroup has just been removed
 
 
 def programs():
+    """Returns the ids of the tracked BPF programs that still exist."""
+
     def exists(number):
         answer = _bpf(PROG_GET_NEXT_ID, struct.pack("I", number - 1))
         return answer and struct.unpack_from("II", answer)[1] == number
@@ -84,40 +93,43 @@ def claims():
     return [entry.path for entry in os.scandir(SHARED) if entry.is_symlink()]
 
 
-def folders():
+def state_entries():
     return os.listdir(STATE)
 
 
 def check(timeout_s=None):
-    """A monitor may take a moment to end.  All else must be gone at once."""
-    found = {kind.__name__: kind() for kind in (cgroups, mounts, claims, folders)}
-    if not comes_true(lambda: not processes(), timeout_s):
+    """Raises Leak if anything is left.  Only processes get time to end, for the monitor's sake."""
+    found = {kind.__name__: kind() for kind in (cgroups, mounts, claims, state_entries)}
+    if not poll_until(lambda: not processes(), timeout_s):
         found["processes"] = processes()
-    # What comes back was made by a process that was still at work.
+    # Look again, since a process that was still running may have made a cgroup meanwhile.
     found["cgroups"] = found["cgroups"] or cgroups()
     if left := {kind: things for kind, things in found.items() if things}:
         raise Leak(f"left: {left}")
 
 
-def check_programs(timeout_s=None):
-    """The kernel frees them a little after their cgroup, so this is for the end of a series."""
-    if not comes_true(lambda: not programs(), timeout_s):
+def check_bpf_programs(timeout_s=None):
+    """Raises Leak if a tracked BPF program is left.
+
+    The kernel frees a program some time after its cgroup, so call this only once for a series.
+    """
+    if not poll_until(lambda: not programs(), timeout_s):
         left = programs()
         programs_seen.clear()
         raise Leak(f"left: BPF programs {left}")
 
 
 def delete_and_check(name="c"):
-    note_programs()
+    track_bpf_programs()
     Command("delete", "--force", name).succeeds()
     check()
 
 
-def tidy():
-    """After a failure, so that it does not fail the next trial too."""
+def clean_up():
+    """Removes whatever a failed trial has left, so that the next trial does not fail too."""
     for cgroup in cgroups([UNIFIED]):
         write(f"{cgroup}/cgroup.kill", "1")
-    comes_true(lambda: kill(*processes()) or not processes())
+    poll_until(lambda: kill(*processes()) or not processes())
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
@@ -125,7 +137,9 @@ def tidy():
         pass
     for point in reversed(mounts()):
         subprocess.run(["umount", "--lazy", point], check=False)
-    subprocess.run(["rm", "-rf", *claims(), *(f"{STATE}/{name}" for name in folders())], check=True)
-    comes_true(
+    subprocess.run(
+        ["rm", "-rf", *claims(), *(f"{STATE}/{name}" for name in state_entries())], check=True
+    )
+    poll_until(
         lambda: not cgroups() or subprocess.run(["rmdir", *cgroups()], check=False).returncode == 0
     )

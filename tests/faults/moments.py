@@ -1,4 +1,4 @@
-"""SIGKILL at random moments, against the binary that is released."""
+"""Sends SIGKILL at random moments to the real runtime, which has no fault injector."""
 
 import signal
 import time
@@ -8,7 +8,7 @@ import tap
 from host import Command, kill, processes
 
 
-def rehearse(scenario):
+def run_without_fault(scenario):
     scenario.prepare()
     command = Command(*scenario.words)
     scenario.follow(command)
@@ -17,12 +17,12 @@ def rehearse(scenario):
 
 
 def interrupt(scenario, delay, helpers_too):
-    """Returns whether the command was still at work."""
+    """Kills the command after `delay` seconds, and returns whether it was still running."""
     scenario.prepare()
     command = Command(*scenario.words)
     foreground = isinstance(scenario, scenarios.Foreground)
     if foreground:
-        command.close_input()  # so that the moment may fall in its clearing up too
+        command.close_input()  # so that the moment may fall in its clean-up too
     time.sleep(delay)
     command.signal(signal.SIGKILL)
     if helpers_too:
@@ -35,10 +35,10 @@ def interrupt(scenario, delay, helpers_too):
 
 
 def kill_often(series, scenario, times):
-    rehearse(scenario)
+    run_without_fault(scenario)
     # The span follows the command's duration under any load, so that nine kills in ten are in time.
     span = 0.005
-    for _ in series.until_hopeless(range(20 * times)):
+    for _ in series.until_failure_limit(range(20 * times)):
         delay, helpers_too = series.random.random() * span, series.random.random() < 0.5
         with series.trial(f"SIGKILL after {delay * 1e3:.3f} ms; helpers too: {helpers_too}".strip):
             in_time = interrupt(scenario, delay, helpers_too)
@@ -47,7 +47,7 @@ def kill_often(series, scenario, times):
         if series.faults == times:
             break
     assert series.failures or series.faults == times, "too few kills were in time"
-    rehearse(scenario)
+    run_without_fault(scenario)
 
 
 def at_random(scenario, times):

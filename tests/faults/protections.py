@@ -1,4 +1,4 @@
-"""How a container's `cat` is confined, seen from outside, in a form that is the same each time."""
+"""Reads from /proc how a container's `cat` is confined, in a form that two runs can compare."""
 
 import os
 import re
@@ -10,7 +10,7 @@ STATUS = re.compile(
     r"^(?:Umask|Uid|Gid|Groups|Cap\w+|NoNewPrivs|Seccomp\w*|Spec\w+):.*", re.MULTILINE
 )
 NAMESPACES = "cgroup ipc mnt net pid time user uts".split()
-OURS = {kind: os.readlink(f"/proc/self/ns/{kind}") for kind in NAMESPACES}
+HOST_NAMESPACES = {kind: os.readlink(f"/proc/self/ns/{kind}") for kind in NAMESPACES}
 LIMITS = {
     "memory": ["memory.limit_in_bytes", "memory.memsw.limit_in_bytes"],
     "pids": ["pids.max"],
@@ -19,8 +19,8 @@ LIMITS = {
 }
 
 
-def _alike(text):
-    """Without what is drawn at random: ranges of ids, and the names of cgroups."""
+def _normalize(text):
+    """Replaces the random parts of `text`, which are ranges of ids and the names of cgroups."""
     return re.sub(r"\b(18|19|20|21)\d{8}\b|-[0-9a-f]{8,16}\b", "*", text)
 
 
@@ -29,43 +29,48 @@ def _cgroups(proc):
     for line in read(f"{proc}/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         mount = f"/sys/fs/cgroup/{controllers or ('unified' if len(CGROUPS) > 1 else '')}"
-        folder = os.path.normpath(mount + path)
-        found[f"cgroup {controllers}"] = _alike(path)
+        directory = os.path.normpath(mount + path)
+        found[f"cgroup {controllers}"] = _normalize(path)
         # An exec's own cgroup lies in the container's, and takes its limits from there.
-        folder = re.sub(r"/exec-\w+$", "", folder)
-        if folder.startswith(f"{UNIFIED}/"):
-            found["device filters"] = len(device_filters(folder))
+        directory = re.sub(r"/exec-\w+$", "", directory)
+        if directory.startswith(f"{UNIFIED}/"):
+            found["device filters"] = len(device_filters(directory))
         for file in (file for name in controllers.split(",") for file in LIMITS.get(name, [])):
-            if os.path.exists(f"{folder}/{file}"):
-                found[file] = read(f"{folder}/{file}")
+            if os.path.exists(f"{directory}/{file}"):
+                found[file] = read(f"{directory}/{file}")
     return found
 
 
-def _look(proc):
-    mounts = [line.split() for line in _alike(read(f"{proc}/mountinfo")).splitlines()]
+def _read_protections(proc):
+    mounts = [line.split() for line in _normalize(read(f"{proc}/mountinfo")).splitlines()]
     return {
-        "status": {*_alike("\n".join(STATUS.findall(read(f"{proc}/status")))).splitlines()},
+        "status": {*_normalize("\n".join(STATUS.findall(read(f"{proc}/status")))).splitlines()},
         "rlimits": {*read(f"{proc}/limits").splitlines()},
         "mounts": {" ".join((m[4], m[5], m[-3], m[-1])) for m in mounts},
         "descriptors": {*os.listdir(f"{proc}/fd")},
-        "ids": _alike(read(f"{proc}/uid_map") + read(f"{proc}/gid_map")),
+        "ids": _normalize(read(f"{proc}/uid_map") + read(f"{proc}/gid_map")),
         "clocks": "-" in read(f"{proc}/timens_offsets"),
-        "namespaces": {k for k in NAMESPACES if os.readlink(f"{proc}/ns/{k}") != OURS[k]},
+        "namespaces": {
+            k for k in NAMESPACES if os.readlink(f"{proc}/ns/{k}") != HOST_NAMESPACES[k]
+        },
         "network": os.readlink(f"{proc}/ns/net"),
         **_cgroups(proc),
     }
 
 
-def observe(wired=None):
-    """None if it has ended.  `wired` is the network that an engine would have connected."""
+def observe(engine_netns=None):
+    """Returns the protections of the running `cat`, or None if it has ended.
+
+    `engine_netns` is the network namespace that an engine would have connected.
+    """
     for pid in named("cat"):
         try:
-            found = _look(f"/proc/{pid}")
+            found = _read_protections(f"/proc/{pid}")
         except OSError:
             if not is_ending(pid):
                 raise
         else:
-            found["network"] = "the engine's" if found["network"] == wired else "its own"
+            found["network"] = "the engine's" if found["network"] == engine_netns else "its own"
             return None if is_ending(pid) else found
     return None
 

@@ -1,4 +1,4 @@
-"""Every pair of commands: one is stopped at a seeded step while the other has its turn."""
+"""Races every pair of commands: the first is stopped at a random step while the second runs."""
 
 import functools
 import itertools
@@ -18,7 +18,8 @@ def keeping(states):
     return {status: status for status in states}
 
 
-# Its words, and the status after it for each in which it succeeds.  "paused early" never started.
+# For each command: its arguments, and {status before: status after} wherever it succeeds.
+# "paused early" is a container that was paused before it was started.
 COMMANDS = {
     "create": (["create", ENGINE_IDLE, "c"], {"absent": "created"}),
     "run": (["run", "--detach", ENGINE_IDLE, "c"], {"absent": "running"}),
@@ -34,7 +35,7 @@ COMMANDS = {
     "state": (["state", "c"], keeping(PRESENT)),
     "gc": (["gc"], keeping([*PRESENT, "absent"])),
 }
-ROADS = {
+COMMANDS_TO_REACH = {
     "absent": [],
     "created": ["create"],
     "running": ["run"],
@@ -48,7 +49,7 @@ def words(name):
 
 
 def reach(status):
-    for name in ROADS[status]:
+    for name in COMMANDS_TO_REACH[status]:
         do(*words(name))
     if status == "stopped":
         wait_until("it has stopped", lambda: state()["status"] == "stopped")
@@ -62,50 +63,53 @@ def steps_of(name, status):
     return [step for step in steps if step.changes] or steps
 
 
-def in_turn(status, names):
-    """Whether each succeeds, and the status at the end, when they do not overlap."""
-    won = []
+def sequential_outcome(status, names):
+    """Returns which commands succeed, and the final status, if they run one after the other."""
+    succeeded = []
     for name in names:
-        won.append(status in COMMANDS[name][1])
+        succeeded.append(status in COMMANDS[name][1])
         status = COMMANDS[name][1].get(status, status)
-    return won, status.split()[0]
+    return succeeded, status.split()[0]
 
 
-def is_explained(status, names, won, final):
-    """By one of the two orders.  Only a kill need not wait its turn, and may fail the other."""
-    backwards, end = in_turn(status, names[::-1])
-    if (won, final) in (in_turn(status, names), (backwards[::-1], end)):
+def is_explained(status, names, succeeded, final):
+    """Returns whether one of the two sequential orders gives this outcome.
+
+    A kill is the exception: it does not wait for the other command, and may make that one fail.
+    """
+    backwards, end = sequential_outcome(status, names[::-1])
+    if (succeeded, final) in (sequential_outcome(status, names), (backwards[::-1], end)):
         return True
-    killed = any(ok and name in ("kill", "force") for name, ok in zip(names, won))
-    forced = all(ok for name, ok in zip(names, won) if name == "force")
+    killed = any(ok and name in ("kill", "force") for name, ok in zip(names, succeeded))
+    forced = all(ok for name, ok in zip(names, succeeded) if name == "force")
     return (
         killed and forced and final in (["absent"] if "force" in names else ["absent", "stopped"])
     )
 
 
-def settle(names, commands):
-    """Waits for both, and returns the status that they leave."""
+def wait_for_both(names, commands):
+    """Waits for both commands, and returns which succeeded and the container's status."""
     resumed = False
     if sorted(names) == ["exec", "pause"]:
         # An exec that has been frozen rightly waits for a resume.
         resumed = commands[names.index("pause")].wait().status == 0 and do(*words("resume"))
-    won = [command.wait().status == 0 for command in commands]
-    if any(ok and name == "kill" for name, ok in zip(names, won)):
+    succeeded = [command.wait().status == 0 for command in commands]
+    if any(ok and name == "kill" for name, ok in zip(names, succeeded)):
         wait_until("it has stopped", lambda: state()["status"] in ("stopped", "absent"))
-    if resumed and not won[names.index("exec")]:
+    if resumed and not succeeded[names.index("exec")]:
         assert "paused" in commands[names.index("exec")].errors
-    return won, "paused" if resumed else state()["status"]
+    return succeeded, "paused" if resumed else state()["status"]
 
 
 def race(status, names, step):
     reach(status)
     first = injector.stop_at(step, *words(names[0]))
     second = Command(*words(names[1]))
-    second.ends_within(0.02)  # or it waits for the lock
+    second.ends_within(0.02)  # it may be waiting for the first command's lock
     first.signal(signal.SIGCONT)
 
-    won, final = settle(names, [first, second])
-    assert is_explained(status, names, won, final), f"{first}; {second}; and it is {final}"
+    succeeded, final = wait_for_both(names, [first, second])
+    assert is_explained(status, names, succeeded, final), f"{first}; {second}; and it is {final}"
     for command in (first, second):
         killed_inside = command.words[0] == "exec" and command.status == 128 + signal.SIGKILL
         assert command.status == 0 or killed_inside or command.errors, str(command)
@@ -114,10 +118,10 @@ def race(status, names, step):
 
 @tap.test("every pair of commands, from every status in which one of them can succeed")
 def _(series):
-    for names in series.until_hopeless(itertools.product(COMMANDS, repeat=2)):
+    for names in series.until_failure_limit(itertools.product(COMMANDS, repeat=2)):
         # These two succeed nearly anywhere, so the partner decides where they are tried.
         deciding = [name for name in names if name not in ("state", "gc")] or names
-        for status in ROADS:
+        for status in COMMANDS_TO_REACH:
             if not any(status in COMMANDS[name][1] for name in deciding):
                 continue
             for _ in range(tap.ROUNDS):

@@ -1,4 +1,4 @@
-"""A container's pid passes to a bystander, which must get no signal that was meant for it."""
+"""Gives a dead container's pid to an unrelated process, the bystander, which must get no signal."""
 
 import contextlib
 import json
@@ -13,7 +13,7 @@ import tap
 from host import STATE, Command, do, kill, read, state, wait_until, write
 from scenarios import IDLE
 
-SIGNALLERS = [
+SIGNAL_COMMANDS = [
     ["kill", "c", "TERM"],
     ["kill", "c", "KILL"],
     ["kill", "--all", "c", "TERM"],
@@ -28,7 +28,7 @@ def start():
 
 
 def was_signalled(pid):
-    """It blocks every signal, so they stay pending.  SIGKILL does too, until it has acted."""
+    """Returns whether the bystander got a signal.  It blocks them all, so they stay pending."""
     pending = re.findall(r"^S..Pnd:\s*(\w+)", read(f"/proc/{pid}/status"), re.MULTILINE)
     return any(int(mask, 16) for mask in pending) or protections.is_ending(pid)
 
@@ -38,7 +38,7 @@ def bystander_at(pid):
     """Ends the process with that pid, and starts another under it."""
 
     def take_pid():
-        write("/proc/sys/kernel/ns_last_pid", str(pid - 1))  # that of our own pid namespace
+        write("/proc/sys/kernel/ns_last_pid", str(pid - 1))  # private to this pid namespace
         got = os.posix_spawn("/bin/sleep", ["sleep", "1000"], {}, setsigmask=signal.valid_signals())
         if got != pid:
             kill(got)
@@ -55,9 +55,9 @@ def bystander_at(pid):
 
 def try_every_command():
     assert state()["status"] == "stopped"
-    for words in [*OTHERS, *SIGNALLERS[:2]]:
+    for words in [*OTHERS, *SIGNAL_COMMANDS[:2]]:
         Command(*words).refuses("not running", "stopped")
-    for words in SIGNALLERS[2:]:
+    for words in SIGNAL_COMMANDS[2:]:
         do(*words)
 
 
@@ -67,7 +67,7 @@ def _(series):
         pid = start()
         with tap.fails("got a signal"), bystander_at(pid):
             os.kill(pid, number)
-        leaks.tidy()
+        leaks.clean_up()
 
 
 @tap.test("no command takes a bystander for the container")
@@ -96,11 +96,11 @@ def _(series):
 
 @tap.test("nor when the pid changes hands at any step of kill or delete")
 def _(series):
-    for words in SIGNALLERS:
+    for words in SIGNAL_COMMANDS:
         start()
         steps = injector.own_steps(*words)
         leaks.delete_and_check()
-        for step in series.until_hopeless(steps):
+        for step in series.until_failure_limit(steps):
             with series.trial(lambda w=words: f"{w}: {injector.describe()}"):
                 pid = start()
                 command = injector.stop_at(step, *words)

@@ -8,35 +8,35 @@ from host import (
     ROOTFS,
     STATE,
     Command,
-    as_engines_do,
     binding,
     bundle,
     do,
-    in_our_mount_namespace,
-    joining_our_processes,
     state,
     wait_until,
+    with_cgroups_path,
+    with_host_pid_namespace,
+    without_mount_namespace,
 )
 
-MONITOR = 2  # its number for the injector, as the second child of `create` or `run`
+MONITOR = 2  # the injector's number for the monitor: the second child of `create` or `run`
 
 CAT = bundle("cat", ["cat"])
-ENGINE_CAT = bundle("engine-cat", ["cat"], as_engines_do)
-MOUNTING_CAT = bundle("mounting-cat", ["cat"], in_our_mount_namespace)
-JOINING_CAT = bundle("joining-cat", ["cat"], joining_our_processes)
+ENGINE_CAT = bundle("engine-cat", ["cat"], with_cgroups_path)
+MOUNTING_CAT = bundle("mounting-cat", ["cat"], without_mount_namespace)
+JOINING_CAT = bundle("joining-cat", ["cat"], with_host_pid_namespace)
 IDLE = bundle("idle", ["sleep", "1000"])
-ENGINE_IDLE = bundle("engine-idle", ["sleep", "1000"], as_engines_do)
+ENGINE_IDLE = bundle("engine-idle", ["sleep", "1000"], with_cgroups_path)
 
 
 class Scenario:
     """One trial is prepare(), a Command of `words`, follow() and clear()."""
 
     wanted = None  # the protections of the first trial, which has no fault
-    wired = None
-    undoes = False  # when the command fails, it leaves nothing
-    status = 0  # with no fault
-    ran = False
-    sequel = None  # the `start` that followed
+    engine_netns = None  # the network namespace that an engine would connect
+    rolls_back = False  # whether the command must leave nothing when it fails
+    status = 0  # the exit status when there is no fault
+    ran = False  # whether the last trial's command did its work
+    start_command = None  # the `start` that followed
 
     def __init__(self, name, *words, first=()):
         self.name, self.words, self.first = name, words, first
@@ -48,40 +48,40 @@ class Scenario:
         command.wait()
 
     def inspect(self, command):
-        """If the program runs, it has every protection."""
-        self.ran = command.is_read()
-        if self.ran and (found := protections.observe(self.wired)):
+        """Asserts that the workload, if it runs, has every protection."""
+        self.ran = command.has_read_input()
+        if self.ran and (found := protections.observe(self.engine_netns)):
             self.wanted = self.wanted or found
             protections.compare(found, self.wanted)
 
-    def note_network(self):
+    def record_network(self):
         try:
-            self.wired = os.readlink(f"/proc/{state().get('pid')}/ns/net")
+            self.engine_netns = os.readlink(f"/proc/{state().get('pid')}/ns/net")
         except (FileNotFoundError, PermissionError, ProcessLookupError):
-            self.wired = None
+            self.engine_netns = None
 
     def clear(self):
         leaks.delete_and_check()
 
 
 class Create(Scenario):
-    undoes = True
+    rolls_back = True
 
     def follow(self, command):
-        self.ran, self.sequel = False, None
+        self.ran, self.start_command = False, None
         if command.wait().status == 0:
-            self.note_network()
-            self.sequel = Command("start", "c").wait()
+            self.record_network()
+            self.start_command = Command("start", "c").wait()
             self.inspect(command)
 
 
 class Start(Scenario):
     def prepare(self):
         super().prepare()
-        self.note_network()
+        self.record_network()
 
     def follow(self, command):
-        """Whatever `state` says afterwards is true: it runs, has stopped, or can be started."""
+        """Checks the container after `start`, and tries again if its status is still "created"."""
         if command.wait().status != 0 and state()["status"] == "created":
             Command("start", "c").wait()
         self.inspect(self.earlier)
@@ -97,10 +97,10 @@ class Foreground(Scenario):
 
 class Sandbox(Foreground):
     def clear(self):
-        """Nobody knows its id, so what its monitor does not clear is for `gc`."""
-        leaks.note_programs()
+        """Runs `gc` on whatever the monitor has left, since a sandbox's id is not known."""
+        leaks.track_bpf_programs()
         wait_until("its processes end", lambda: not leaks.processes())
-        if leaks.folders():
+        if leaks.state_entries():
             do("gc")
         leaks.check()
 
@@ -108,7 +108,7 @@ class Sandbox(Foreground):
 class Delete(Scenario):
     def prepare(self):
         super().prepare()
-        leaks.note_programs()
+        leaks.track_bpf_programs()
 
     def follow(self, command):
         self.ran = command.wait().status == 0
@@ -118,14 +118,14 @@ class Delete(Scenario):
 
 class Deadline(Scenario):
     def follow(self, command):
-        """The program would run for ever, so it is the deadline that ends it."""
+        """Waits for the deadline to end the workload, which would otherwise keep running."""
         command.wait()
         self.ran = True
         wait_until("the deadline ends the container", lambda: not leaks.processes())
 
 
 class Refusal(Scenario):
-    """What the profile refuses stays refused."""
+    """A command that the profile refuses, and that must be refused whatever the fault is."""
 
     status = 1
 

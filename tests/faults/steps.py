@@ -1,4 +1,7 @@
-"""Kills the process at each step of a command, and makes each step fail."""
+"""Makes each step of a command fail, and kills the process before each step.
+
+A step is one system call that the runtime makes: see inject.h.
+"""
 
 import os
 import re
@@ -11,7 +14,7 @@ import tap
 from host import Command
 from injector import COUNT, FAIL, KILL, order
 
-# A process that cannot use its socket cannot say why, so the other side tells that it has gone.
+# A process whose socket fails cannot report the cause.  Its peer then reports that it is gone.
 PARTNER_GONE = "monitor|broken pipe|ended during set-up|that is stopped|connect to gate"
 EVERYTHING = bool(os.environ.get("SBX_ALL_STEPS"))
 places_tried = set()
@@ -25,34 +28,34 @@ def attempt(scenario, action, step=None, code=0):
     if not order.hit:
         assert command.status == scenario.status and scenario.ran, str(command)
     elif action == FAIL:
-        judge(scenario, command, step, os.strerror(code).lower())
+        check_error_report(scenario, command, step, os.strerror(code).lower())
     scenario.clear()
 
 
-def judge(scenario, command, step, cause):
-    """After a failed call: either the command did its work, or it says why not."""
-    last = scenario.sequel or command
+def check_error_report(scenario, command, step, cause):
+    """Asserts that after a failed call the command either did its work or reported the cause."""
+    last = scenario.start_command or command
     if last.status == scenario.status and scenario.ran:
         return
-    # The monitor has nobody to tell, and ends a container that it cannot watch.
+    # The monitor has no caller to report to, and kills a container that it cannot watch.
     if step.process == scenarios.MONITOR and last.status in (0, 128 + signal.SIGKILL):
         return
     assert last.status > 0 and last.errors.startswith("sbx-runtime: "), f"no error: {last}"
     if step.changes:
         assert re.search(f"{cause}|{PARTNER_GONE}", last.errors), f"no cause is named: {last}"
-    if scenario.undoes and command.status:
+    if scenario.rolls_back and command.status:
         leaks.check()
 
 
 def inject(series, scenario, choose):
-    # The first fills the cache of filters.
+    # Count the steps twice, because the first run also fills the cache of seccomp filters.
     for _ in range(2):
         attempt(scenario, COUNT)
     steps = [step for step in injector.steps_taken() if choose(step) or EVERYTHING]
     places_tried.update(step.place for step in steps)
     faults = [(FAIL, step) for step in steps] + [(KILL, step) for step in steps if step.changes]
 
-    for action, step in series.until_hopeless(faults):
+    for action, step in series.until_failure_limit(faults):
         with series.trial(injector.describe):
             attempt(scenario, action, step, series.random.choice(injector.ERRORS))
         series.faults += order.hit
@@ -67,7 +70,7 @@ def each_step(scenario, which="every step", choose=lambda step: True):
 
 
 def each_new_step(scenario):
-    """Most of its steps are calls from places that an earlier command has been through."""
+    """Tests only the steps whose place in the code no earlier scenario has covered."""
     each_step(scenario, "the further steps", lambda step: step.place not in places_tried)
 
 

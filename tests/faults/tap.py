@@ -1,4 +1,8 @@
-"""Series of trials, each series a line of TAP, and the counts that `run` adds up."""
+"""Runs the tests and reports them.
+
+A test is a series of trials, and prints one line of TAP.  finish() prints the counts of faults,
+races, leaks and hangs, which ./run adds up.
+"""
 
 import collections
 import contextlib
@@ -11,8 +15,8 @@ import leaks
 from host import Hang
 
 SEED = os.environ.get("SBX_SEED", "1")
-MAX_FAILURES = int(os.environ.get("SBX_MAX_FAILURES", "5"))  # in a series; each may be a long wait
-ROUNDS = int(os.environ.get("SBX_ROUNDS", "1"))  # of each race
+MAX_FAILURES = int(os.environ.get("SBX_MAX_FAILURES", "5"))  # per series; each may take a minute
+ROUNDS = int(os.environ.get("SBX_ROUNDS", "1"))  # how often each race is run
 counts = collections.Counter()
 
 
@@ -23,7 +27,7 @@ class Series:
 
     @contextlib.contextmanager
     def trial(self, describe=str):
-        """Notes a failure, tidies up, and goes on."""
+        """Wraps one trial.  If it fails, records describe() and the cause, and cleans up."""
         try:
             yield
         except AssertionError as failure:
@@ -32,15 +36,16 @@ class Series:
             frames = traceback.extract_tb(failure.__traceback__)[1:]
             place = " > ".join(f"{os.path.basename(f.filename)}:{f.lineno}" for f in frames)
             self.failures.append(f"{describe()}\n  {failure} ({place})")
-            leaks.tidy()
+            leaks.clean_up()
 
-    def until_hopeless(self, items):
+    def until_failure_limit(self, items):
+        """Yields the items until the series has MAX_FAILURES failures."""
         return (item for item in items if len(self.failures) < MAX_FAILURES)
 
 
 @contextlib.contextmanager
 def fails(text, kind=AssertionError):
-    """For controls: what is inside must fail so."""
+    """Asserts that the block raises `kind` with `text` in its message."""
     try:
         yield
     except kind as failure:
@@ -60,7 +65,7 @@ def series(name, body, skip=None):
     with one.trial():
         body(one)
         leaks.check()
-        leaks.check_programs()
+        leaks.check_bpf_programs()
     counts["faults"] += one.faults
     counts["races"] += one.races
     counts["failed"] += bool(one.failures)
@@ -72,7 +77,7 @@ def series(name, body, skip=None):
 
 
 def test(name, skip=None):
-    """A decorator that runs its function at once, as a series."""
+    """Returns a decorator that runs its function at once, as a series."""
     return lambda body: series(name, body, skip)
 
 

@@ -1,4 +1,4 @@
-# The tarball.  It is made in a build folder of its own, since other tiers use SBX_BUILD meanwhile.
+# The tarball.  It is made in a build directory of its own, since other tiers use SBX_BUILD meanwhile.
 
 load helpers
 

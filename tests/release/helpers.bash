@@ -1,15 +1,15 @@
-# Shared by the suites, which run from the top of the source tree.
+# Helpers for the release suites, which run from the top of the source tree.
 # shellcheck source=contrib/build.bash
 . contrib/build.bash
 
 bats_require_minimum_version 1.5.0
 
-# same ACTUAL LINE...
+# same ACTUAL LINE...: asserts that ACTUAL consists of those lines.
 same() {
 	diff --unified --label expected --label actual <(printf '%s\n' "${@:2}") <(printf '%s\n' "$1")
 }
 
-# programs_in DIR: the ELF files below it.
+# programs_in DIR: lists the ELF programs and libraries below DIR.
 programs_in() {
 	find "$1" -type f \( -perm -u+x -o -name '*.so' \) -exec grep -lP '^\x7fELF' {} + | sort
 }

@@ -9,7 +9,7 @@ HERE=/opt/sbx/tests/integration
 RUNTIME=/usr/local/bin/sbx-runtime
 TIMEOUT_S=180
 
-# busybox_root DIR: with the probe.
+# busybox_root DIR: makes a root filesystem with busybox and the probe.
 busybox_root() {
 	mkdir -p "$1"/{bin,dev,etc,proc,sys,tmp}
 	cp /usr/bin/busybox /opt/sbx/probe "$1/bin"
@@ -52,7 +52,7 @@ eventually() {
 	done
 }
 
-# within SCRIPT [EXEC-OPTION...]: runs it in the container "c".
+# within SCRIPT [EXEC-OPTION...]: runs SCRIPT in the container "c".
 within() {
 	rt exec "${@:2}" c sh -c "$1"
 }
@@ -62,7 +62,7 @@ log_in() {
 	systemctl start user@1000.service
 }
 
-# as_user COMMAND...: like a login session, in a cgroup that is root's.
+# as_user COMMAND...: runs COMMAND as "tester", in a cgroup that root owns, as a login session does.
 as_user() {
 	[[ -d /run/user/1000 ]] || systemctl start user-runtime-dir@1000.service
 	HOME=/home/tester USER=tester XDG_RUNTIME_DIR=/run/user/1000 \
