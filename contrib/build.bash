@@ -1,4 +1,5 @@
-# Sourced by the scripts that set a fresh machine up.  They run from the top of the source tree.
+# Functions that install packages and build the runtime, for scripts that start from a fresh
+# machine.  Call them from the top of the source tree.
 
 # install_packages FILE...: installs those of the listed packages that are missing.
 install_packages() {
@@ -19,7 +20,7 @@ install_packages() {
 		-o DPkg::Lock::Timeout=300 "${missing[@]}"
 }
 
-# quietly COMMAND...: shows its output only if it fails.
+# quietly COMMAND...: runs COMMAND, and shows its output only if it fails.
 quietly() {
 	local output
 	output=$("$@" 2>&1 </dev/null) && return
@@ -27,12 +28,16 @@ quietly() {
 	return 1
 }
 
-# build_in DIR [CONFIGURE-OPTION...]: leaves the runtime at DIR/sbx-runtime.
-build_in() {
+# configure_in DIR [OPTION...]: runs configure in DIR, unless DIR has a Makefile.
+configure_in() {
 	local top=$PWD dir=$1
 	shift
 	[[ -x configure ]] || quietly autoreconf --install || return
 	mkdir -p "$dir"
-	[[ -f $dir/Makefile ]] || (cd "$dir" && quietly "$top/configure" "$@") || return
-	quietly make -C "$dir" -j "$(nproc)"
+	[[ -f $dir/Makefile ]] || (cd "$dir" && quietly "$top/configure" "$@")
+}
+
+# build_in DIR [CONFIGURE-OPTION...]: builds the runtime as DIR/sbx-runtime.
+build_in() {
+	configure_in "$@" && quietly make -C "$1" -j "$(nproc)"
 }

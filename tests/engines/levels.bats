@@ -6,7 +6,12 @@ load helpers
 setup_file() {
 	ln -sf "$(realpath "$SBX_LEVELS/wasmer")" /usr/local/bin/wasmer
 	import_image module
-	sbx-prepare-microvm --emulate --kernel "$SBX_LEVELS/kernel.deb"
+}
+
+# Boots and saves the microVM, unless an earlier test has.
+prepare_microvm() {
+	[[ -e /var/lib/sbx-runtime/microvm/state ]] ||
+		sbx-prepare-microvm --emulate --kernel "$SBX_LEVELS/kernel.deb"
 }
 
 setup() {
@@ -67,11 +72,15 @@ has_own_kernel() {
 	RUNTIME=sbx-gvisor has_own_kernel
 }
 
+# bats test_tags=microvm
 @test "microvm: run passes on streams, a volume and the status" {
+	prepare_microvm
 	RUNTIME=sbx-microvm runs_linux_programs
 }
 
+# bats test_tags=microvm
 @test "microvm: a terminal, exec and stop work, on a kernel of its own" {
+	prepare_microvm
 	RUNTIME=sbx-microvm has_own_kernel
 }
 

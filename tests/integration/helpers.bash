@@ -119,6 +119,7 @@ profile() {
 
 ### The runtime
 
+# rt ARGUMENT...: runs the runtime with the test's state directory, policy and profile.
 rt() {
 	[[ ! " $* " =~ \ (create|-d|--detach|--keep)\  ]] || : >"$T/detached"
 	timeout --foreground --kill-after 5 "$TIMEOUT_S" "${RT[@]}" ${PROFILE:+--profile "$PROFILE"} "$@"
@@ -196,6 +197,15 @@ host_mount() {
 	mkdir -p "${*: -1}"
 	mount "$@"
 	[[ ${host_mounts[*]} && ${*: -1} == "${host_mounts[-1]}"/* ]] || host_mounts+=("${*: -1}")
+}
+
+# hide_program NAME: makes every copy of NAME that the runtime could find not executable.
+hide_program() {
+	local real
+	while read -r real; do
+		mount --bind /dev/null "$real"
+		host_mounts+=("$real")
+	done < <(type -aP "$1" | xargs -r realpath | sort -u)
 }
 
 # receiver KIND: starts receiver.py, which listens on $T/KIND.sock and writes to $T/KIND.out.

@@ -57,7 +57,7 @@ load helpers
 @test "a read-only root is not changed" {
 	mkdir "$T/rw"
 	config '.root.readonly = true | bind(own("rw"); "/rw")'
-	told write:/etc/new write:/new write:/rw/new
+	set_workload_args write:/etc/new write:/new write:/rw/new
 	exits 0 rt run --bundle "$B" once
 	[[ -e $T/rw/new && ! -e $ROOTFS/etc/new && ! -e $ROOTFS/new ]]
 	# A module's root is not the image, but a folder in the engine's memory.
@@ -72,7 +72,7 @@ load helpers
 		HOME=$T prints connect-worked wasmer run --quiet --net "$T/app/$WORKLOAD" connect
 
 	config 'host_namespace("network")'
-	told connect
+	set_workload_args connect
 	exits 0 rt run --bundle "$B" once
 	contains "$output" connect-failed
 }
@@ -83,11 +83,11 @@ load helpers
 }
 
 @test "create, start, exec, pause, kill, report and delete work" {
-	told say:ready wait
+	set_workload_args say:ready wait
 	create
 	has_status created
 	rt start c
-	eventually has_said ready
+	eventually has_printed ready
 	exits 7 rt exec --env FOR=exec c "/bin/$WORKLOAD" env:FOR cat exit:7 <<<piped
 	equal "$output" $'exec\npiped'
 	rt pause c
@@ -112,7 +112,7 @@ load helpers
 @test "nothing is left when the runtime is killed" {
 	background "${RT[@]}" sandbox --isolation "$LEVEL" --ro-bind "$T/app:/app" -- \
 		"/app/$WORKLOAD" say:ready wait >"$T/c.out"
-	eventually has_said ready
+	eventually has_printed ready
 	kill -KILL "$!"
 	eventually nothing_left
 }

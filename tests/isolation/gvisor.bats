@@ -16,7 +16,7 @@ load kernel
 	config 'user(7) | .process.user.umask = 23 | every_capability'
 	script "$look; echo ready; exec sleep 1000"
 	start
-	eventually has_said ready
+	eventually has_printed ready
 	prints "$seen ready" cat "$T/c.out"
 	prints "$seen sleep" rt exec c sh -c "$look; cat /proc/1/comm"
 	differ "$(uname -r)" 4.4.0
@@ -57,13 +57,13 @@ print(made)'
 	start
 	background "${RT[@]}" exec c sh -c 'trap "exit 6" TERM; echo ready; while :; do sleep 0.1; done' \
 		>"$T/exec.out"
-	eventually has_said ready exec
+	eventually has_printed ready exec
 	kill -TERM "$!"
 	wait "$!" || equal "$?" 6
-	eventually has_said ready
+	eventually has_printed ready
 	rt kill c USR1
 	eventually has_status stopped
-	has_said caught
+	has_printed caught
 }
 
 @test "the caller's streams keep their owner, and the image's variables do not reach the engine" {
@@ -96,10 +96,7 @@ print(made)'
 }
 
 @test "without runsc it fails, and says what to install" {
-	local real
-	real=$(realpath "$(command -v runsc)")
-	mount --bind /dev/null "$real"
-	host_mounts+=("$real")
+	hide_program runsc
 	create_fails 'isolation level gvisor: gVisor is missing; install the package runsc'
 	exits 1 rt doctor --json
 	holds '.checks[] | select(.name == "gvisor") | .required and (.enforced | not)'

@@ -1,5 +1,5 @@
-# The helpers of the integration tests, at the isolation level $LEVEL.  The bundle's image and the
-# folder $T/app hold $WORKLOAD, which is payload/workload.c built for that level.
+# Extends the integration tests' helpers to the isolation level $LEVEL.  The bundle's image and the
+# directory $T/app hold $WORKLOAD, which is payload/workload.c built for that level.
 # shellcheck disable=SC2034,SC2154
 
 # shellcheck source=tests/integration/helpers.bash
@@ -23,12 +23,12 @@ setup() {
 	profile "{\"isolation\": \"$LEVEL\"}"
 }
 
-# at_level [OPTION...] -- COMMAND...: a sandbox, under the default profile.
+# at_level [OPTION...] -- COMMAND...: runs COMMAND in a sandbox at $LEVEL, under the default profile.
 at_level() {
 	PROFILE='' rt sandbox --isolation "$LEVEL" --ro-bind "$T/app:/app" "$@"
 }
 
-# workload [OPTION...] -- WORD...: the same with the workload.
+# workload [OPTION...] -- ARGUMENT...: runs the workload in such a sandbox.
 workload() {
 	local options=()
 	while [[ $1 != -- ]]; do
@@ -38,11 +38,12 @@ workload() {
 	at_level "${options[@]}" -- "/app/$WORKLOAD" "${@:2}"
 }
 
-# told WORD...: makes the workload the bundle's process.
-told() {
+# set_workload_args ARGUMENT...: makes the workload the bundle's process.
+set_workload_args() {
 	config "args(\"/bin/$WORKLOAD $*\")"
 }
 
-has_said() {
+# has_printed PATTERN [ID]: succeeds if the container's output has a line that matches.
+has_printed() {
 	grep -q "$1" "$T/${2:-c}.out"
 }

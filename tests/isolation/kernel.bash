@@ -1,7 +1,7 @@
 # Checks for the levels that bring a kernel of their own.
 # shellcheck disable=SC2016,SC2154
 
-# Every fortieth problem, whole and emptied, in one sandbox.
+# Runs every fortieth problem of HumanEval in one sandbox, with its solution and with an empty body.
 runs_humaneval() {
 	[[ -f ${SBX_HUMANEVAL:-} ]] || skip "SBX_HUMANEVAL names no file"
 	gzip --decompress <"$SBX_HUMANEVAL" | sed -n '1~40p' | gzip >"$T/app/sample.gz"

@@ -45,7 +45,7 @@ copy_prepared() {
 			{names: ["mkdir", "mkdirat"], action: "SCMP_ACT_ERRNO", errnoRet: 67}]}'
 	script "$look; echo ready; exec sleep 1000"
 	start
-	eventually has_said ready
+	eventually has_printed ready
 	kernel=$(head -1 "$T/c.out")
 	differ "$kernel" "$(uname -r)"
 	prints "$kernel $seen ready" cat "$T/c.out"
@@ -60,7 +60,7 @@ copy_prepared() {
 @test "the engines hold the least privilege, and an exec ends with its stand-in" {
 	script 'echo ready; exec sleep 1000'
 	start
-	eventually has_said ready
+	eventually has_printed ready
 	for name in qemu-system sbx-microvm; do
 		prints "65534 0000000000000000 0000000000000000 1 2" \
 			host_status "$(jailed "$name")" Uid CapPrm CapBnd NoNewPrivs Seccomp
@@ -71,7 +71,7 @@ copy_prepared() {
 	[[ -e /proc/$(jailed virtiofsd)/root/script ]]
 
 	background "${RT[@]}" exec --pid-file "$T/exec.pid" c sh -c 'setsid sleep 77 & echo ready; wait' >"$T/exec.out"
-	eventually has_said ready exec
+	eventually has_printed ready exec
 	kill -KILL "$(<"$T/exec.pid")"
 	wait "$!" || equal "$?" 137
 	eventually prints "sleep 1000" rt exec c sh -c 'ps -o stat,args | grep -v ^Z | grep -o "sleep [0-9]\+$"'
@@ -128,10 +128,10 @@ copy_prepared() {
 	exits 126 rt exec c /bin/text
 	contains "$stderr" 'exec format error'
 
-	eventually has_said ready
+	eventually has_printed ready
 	rt kill c USR1
 	eventually has_status stopped
-	has_said caught
+	has_printed caught
 }
 
 @test "a guest that lies ends the VM, and reaches no stream" {

@@ -9,7 +9,7 @@ load helpers
 	echo bound >"$T/file"
 	echo image >"$ROOTFS/etc/file"
 	config 'bind(own("file"); "/file"; "ro") | bind(own("file"); "/etc/bound"; "ro")'
-	told read:/file read:/etc/bound read:/etc/file read:/bin/sh read:/usr/bin/env \
+	set_workload_args read:/file read:/etc/bound read:/etc/file read:/bin/sh read:/usr/bin/env \
 		read:/etc/ld.so.cache read:/etc/../../image/etc/file read:/proc/self/maps
 	prints "bound bound read-failed read-failed read-failed read-failed read-failed read-failed" \
 		rt run --bundle "$B" once
@@ -43,7 +43,7 @@ load helpers
 	exits 126 at_level -- /app/native.wasm say:ran
 	contains "$stderr" 'not a WebAssembly module'
 
-	told say:ready wait
+	set_workload_args say:ready wait
 	start
 	exits 126 rt exec c /bin/sh -c 'echo ran'
 }
@@ -56,7 +56,7 @@ load helpers
 }
 
 @test "an exec's timeout holds, and the copies of ended execs are removed" {
-	told say:ready wait
+	set_workload_args say:ready wait
 	start
 	exits 137 rt exec --timeout 0.5 c /bin/workload.wasm wait
 	prints again rt exec c /bin/workload.wasm say:again
@@ -65,10 +65,10 @@ load helpers
 
 @test "a module never takes the place of another level, and needs its engine" {
 	refuses 'a module has no sockets' workload --allow 192.0.2.1:80 -- say:ran
-	told say:ran
+	set_workload_args say:ran
 	profile '{"isolation": "gvisor"}'
 	create_fails 'WebAssembly module: the isolation level wasm cannot take the place of gvisor'
 	PROFILE=strict
-	host_mount -t tmpfs none /usr/local
-	PATH=/usr/bin:/bin create_fails 'wasmer is missing; install'
+	hide_program wasmer
+	create_fails 'wasmer is missing; install'
 }

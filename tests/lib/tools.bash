@@ -1,20 +1,28 @@
-# Shared by the tiers' `run` programs.
+# Functions that the tiers' `run` programs share.  Source contrib/build.bash too, for the last two.
+# Several of those programs run at once, so whatever fills $SBX_CACHE holds a lock.
 
-# conda_tools NAME PACKAGE...: puts programs from conda-forge on PATH.  Fails without micromamba.
+# conda_tools NAME PACKAGE...: installs the packages from conda-forge into the cache, unless they
+# are there, and puts their programs on PATH.  Fails without micromamba.
 conda_tools() {
 	local prefix=$SBX_CACHE/conda/$1
 	shift
-	if [[ $(cat "$prefix/wanted" 2>&1) != "$*" ]]; then
-		command -v micromamba >/dev/null || return 1
-		rm -rf "$prefix"
-		flock "$SBX_CACHE/conda.lock" micromamba create --quiet --yes --prefix "$prefix" --override-channels \
-			--channel conda-forge "$@" >&2 </dev/null || return
-		echo "$*" >"$prefix/wanted"
-	fi
+	[[ $(cat "$prefix/wanted" 2>&1) == "$*" ]] || conda_install "$prefix" "$@" || return
 	PATH=$prefix/bin:$PATH
 }
 
-# check NAME COMMAND...: one line of TAP, with the command's output if it fails.
+conda_install() (
+	local prefix=$1
+	shift
+	command -v micromamba >/dev/null || return 1
+	flock 9
+	[[ $(cat "$prefix/wanted" 2>&1) != "$*" ]] || return 0
+	rm -rf "$prefix"
+	micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
+		"$@" >&2 </dev/null || return
+	echo "$*" >"$prefix/wanted"
+) 9>"$SBX_CACHE/conda.lock"
+
+# check NAME COMMAND...: runs COMMAND and prints one line of TAP, with the output if it fails.
 check() {
 	local name=$1 output
 	shift
@@ -25,3 +33,16 @@ check() {
 		printf '# %s\n' "${output//$'\n'/$'\n'# }"
 	fi
 }
+
+# Updates apt's package lists.  apt fails instead of waiting while another update runs.
+update_package_lists() {
+	quietly flock "$SBX_CACHE/apt.lock" apt-get update
+}
+
+# Installs npm if it is missing.  It is in no list of packages, because some builds of nodejs
+# include npm and conflict with Debian's package of it.
+provide_npm() (
+	[[ ! -x /usr/bin/npm ]] || return 0
+	flock 9
+	install_packages <(echo npm)
+) 9>"$SBX_CACHE/apt.lock"

@@ -70,7 +70,8 @@ works_after() {
 		find /etc/systemd -name "sbx-*"
 		sbx-setup-engines --help >/dev/null
 		dpkg --purge --no-triggers sbx-runtime >/dev/null
-		find etc/upper usr/upper -name "*sbx*"'
+		# A character device is how an overlay hides a file of the machine.
+		find etc/upper usr/upper -name "*sbx*" ! -type c'
 	same "$output" ""
 }
 
