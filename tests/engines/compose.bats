@@ -23,7 +23,7 @@ teardown_file() {
 	prints "open: nothing" compose exec -T networked "${probe[@]}"
 }
 
-@test "compose: exec takes a folder, a user and variables, and gives streams and status" {
+@test "compose: exec takes a directory, a user and variables, and gives streams and status" {
 	run --separate-stderr -3 compose exec -T --workdir /etc --user agent --env WORD=out default \
 		sh -c 'echo "$WORD $PWD $(id -u)"; echo err >&2; exit 3'
 	# shellcheck disable=SC2154

@@ -47,7 +47,7 @@ readonly SHOW_TERMINAL='until [ "$(stty size 2>&1)" = "31 97" ]; do sleep 0.1; d
 	as_with_runc scenario "status 127" "status 127" "status 126" "status 126"
 }
 
-@test "$ENGINE: exec takes a user, a folder, variables, input and a terminal" {
+@test "$ENGINE: exec takes a user, a directory, variables, input and a terminal" {
 	scenario() {
 		local id
 		id=$(idle)

@@ -104,7 +104,7 @@ print(page.size, page.getpixel((160, 100)))' "$BATS_TEST_TMPDIR/page.png"
 	has "$output" "su: cannot set groups: Operation not permitted"
 }
 
-@test "strict: root cannot write to another user's folder, but that user can" {
+@test "strict: root cannot write to another user's directory, but that user can" {
 	install -d -o 1000 -g 1000 "$BATS_TEST_TMPDIR/project"
 	options=(--volume "$BATS_TEST_TMPDIR/project:/project")
 	run ! once "${options[@]}" -- touch /project/new
@@ -112,7 +112,7 @@ print(page.size, page.getpixel((160, 100)))' "$BATS_TEST_TMPDIR/page.png"
 	once "${options[@]}" --user 1000:1000 -- touch /project/new
 }
 
-@test "strict: root cannot add files to Podman's / itself, but can to any folder of its own" {
+@test "strict: root cannot add files to Podman's / itself, but can to any directory of its own" {
 	ENGINE=podman run -1 once -- sh -c 'stat -c %a /; touch /new'
 	same "$output" 555 "touch: /new: Permission denied"
 	ENGINE=podman once --workdir /root -- touch new

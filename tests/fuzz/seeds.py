@@ -136,8 +136,8 @@ SEEDS = {
 }
 
 for target, inputs in SEEDS.items():
-    folder = Path(sys.argv[1], target)
-    folder.mkdir(parents=True, exist_ok=True)
+    directory = Path(sys.argv[1], target)
+    directory.mkdir(parents=True, exist_ok=True)
     for number, data in enumerate(inputs):
         text = data if isinstance(data, bytes) else json.dumps(data).encode()
-        (folder / f"seed-{number}").write_bytes(text)
+        (directory / f"seed-{number}").write_bytes(text)

@@ -104,7 +104,7 @@ for fd in (os.open(it, os.O_RDONLY) for it in (exe, *mapped)):
 	create_fails "[sS][eE][lL]inux"
 }
 
-@test "CVE-2021-30465, CVE-2024-45310: while a folder is swapped with a link, nothing lands outside" {
+@test "CVE-2021-30465, CVE-2024-45310: while a directory is swapped with a link, nothing lands outside" {
 	local landed=0
 	mkdir "$ROOTFS/swapped"
 	relink /other "$T/canary"
@@ -145,7 +145,7 @@ for fd in (os.open(it, os.O_RDONLY) for it in (exe, *mapped)):
 @test "CVE-2024-21626: no leaked descriptor gets in, as itself, as cwd or as the program" {
 	local leaked
 	exec {leaked}<canary
-	# 3 is the folder that ls reads.
+	# 3 is the directory that ls reads.
 	config 'args("ls /proc/self/fd")'
 	prints "0 1 2 3" rt run -b "$B" once
 	config 'args("sleep 1000")'

@@ -2,7 +2,7 @@
 
 def words: split(" ") - [""];
 
-# A path in the test's own folder.
+# A path in the test's own directory.
 def own($name): "\(env.T)/\($name)";
 
 def args($line): .process.args = ($line | words);

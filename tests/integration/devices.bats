@@ -62,7 +62,7 @@ TRY='for how in "<" ">"; do sh -c ": $how/dev/extra" 2>&1 | grep -q "not permitt
 	done
 }
 
-@test "a node in the image or in a bound folder is useless when hardened" {
+@test "a node in the image or in a bound directory is useless when hardened" {
 	mkdir folder
 	mknod folder/node c 10 229
 	mknod "$ROOTFS/node" c 10 229

@@ -144,7 +144,7 @@ bind_fails() {
 	bind_fails "$T" "where the runtime's own state"
 }
 
-@test "what is mounted below a bound folder or the image is held to the same rules" {
+@test "what is mounted below a bound directory or the image is held to the same rules" {
 	host_mount -t proc proc folder/proc
 	config 'bind(own("folder"); "/x"; "ro")'
 	PROFILE=oci prints "/x/proc/1" inside 'ls -d /x/proc/1'

@@ -83,7 +83,7 @@ edit_fails() {
 	create_fails "config.json*no such file"
 }
 
-@test "an id cannot lead out of the state folder" {
+@test "an id cannot lead out of the state directory" {
 	plant_canary
 	for id in "" . .. ../canary a/b $'a\nb' "$(printf '%01100d' 0)"; do
 		refuses "invalid container id" rt create -b "$B" "$id"

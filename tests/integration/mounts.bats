@@ -9,7 +9,7 @@ options_of() {
 	echo "for p in $*; do awk -v p=\$p '\$5 == p { o = \$6 } END { print o }' /proc/self/mountinfo; done"
 }
 
-# A line for scripts: it prints rw or ro for each folder.
+# A line for scripts: it prints rw or ro for each directory.
 try_writing() {
 	echo "for d in $*; do touch \$d/new 2>/dev/null && echo rw || echo ro; done"
 }
@@ -31,7 +31,7 @@ try_writing() {
 	create_fails "nosuchfs"
 }
 
-@test "binds show files and folders, by absolute paths or from the bundle" {
+@test "binds show files and directories, by absolute paths or from the bundle" {
 	mkdir folder
 	echo one >folder/file
 	echo two >"$B/file"

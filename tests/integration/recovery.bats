@@ -103,7 +103,7 @@ kill_foreground_run() {
 	prints "c healthy" rt list -q
 }
 
-@test "an empty state folder can be deleted, and its id used again" {
+@test "an empty state directory can be deleted, and its id used again" {
 	mkdir -p "$STATE/c"
 	chmod 700 "$STATE"
 	rt delete --force c

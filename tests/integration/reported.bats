@@ -5,7 +5,7 @@ load helpers
 # all_pass PROFILE [NAME-TO-LEAVE-OUT]
 all_pass() {
 	local case count=0 failed=()
-	[[ -d ${SBX_REPORTED_CASES:-} ]] || skip "SBX_REPORTED_CASES names no folder"
+	[[ -d ${SBX_REPORTED_CASES:-} ]] || skip "SBX_REPORTED_CASES names no directory"
 	for case in "$SBX_REPORTED_CASES"/*.sh; do
 		[[ $case != */"${2:-}.sh" ]] || continue
 		count=$((count + 1))

@@ -79,7 +79,7 @@ use_rootless_spec() {
 	prints "" ls "$T/sbx-runtime"
 }
 
-@test "a state folder that is someone else's is refused" {
+@test "a state directory that is someone else's is refused" {
 	profile "$NO_LIMITS"
 	install -d -o 54322 -m 777 "$STATE"
 	refuses "$STATE" rt sandbox true

@@ -120,7 +120,7 @@ in_image() {
 		sh -c 'echo $A $MINE ${UNSET+set} $HOME'
 }
 
-@test "--bind is writable as the folder's owner, and --ro-bind is not" {
+@test "--bind is writable as the directory's owner, and --ro-bind is not" {
 	mkdir -m 700 out in
 	echo data >in/file
 	chown -R 1234:5678 out in

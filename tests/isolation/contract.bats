@@ -19,7 +19,7 @@ load helpers
 
 @test "the timeout ends it, and keeps what it wrote" {
 	local seconds=1
-	# The engine's start counts, and how long that takes depends on the machine.
+	# The backend's start counts, and how long that takes depends on the machine.
 	until exits 0 workload --json --timeout "$seconds" -- say:before wait &&
 		holds '.stdout == "before\n"' 2>/dev/null; do
 		holds '.verdict == "timeout"'
@@ -60,7 +60,7 @@ load helpers
 	set_workload_args write:/etc/new write:/new write:/rw/new
 	exits 0 rt run --bundle "$B" once
 	[[ -e $T/rw/new && ! -e $ROOTFS/etc/new && ! -e $ROOTFS/new ]]
-	# A module's root is not the image, but a folder in the engine's memory.
+	# A module's root is not the image, but a directory in the backend's memory.
 	[[ $LEVEL == wasm ]] || equal "$output" $'write-failed\nwrite-failed\nwrite-worked'
 }
 

@@ -29,7 +29,7 @@ load kernel
 	prints "4.4.0" inside 'unshare -U uname -r'
 }
 
-@test "the limit of processes holds inside, and the engine survives it" {
+@test "the limit of processes holds inside, and the backend survives it" {
 	exits 0 at_level --pids 20 -- python3 -ISc '
 import os, time
 for made in range(100):
@@ -66,7 +66,7 @@ print(made)'
 	has_printed caught
 }
 
-@test "the caller's streams keep their owner, and the image's variables do not reach the engine" {
+@test "the caller's streams keep their owner, and the image's variables do not reach the backend" {
 	: >"$T/out"
 	config '.process.env += ["GODEBUG=inittrace=1", "GOMAXPROCS=x"]'
 	inside 'echo $GODEBUG' >"$T/out" 2>&1

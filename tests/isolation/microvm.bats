@@ -19,7 +19,7 @@ host_status() {
 	grep -E "^(${*:2}):" "/proc/$1/status" | cut -f2
 }
 
-# copy_prepared FILE...: uses a prepared folder with only those.
+# copy_prepared FILE...: switches to a copy of the prepared directory with only those files.
 copy_prepared() {
 	mkdir "$T/vm"
 	(cd "$SBX_MICROVM_DIR" && cp "$@" "$T/vm")
@@ -57,7 +57,7 @@ copy_prepared() {
 	prints "1" inside 'unshare -U true && mkdir /tmp/new && /inert/true && head -c1 /proc/kallsyms | wc -c'
 }
 
-@test "the engines hold the least privilege, and an exec ends with its stand-in" {
+@test "the backends hold the least privilege, and an exec ends with its stand-in" {
 	script 'echo ready; exec sleep 1000'
 	start
 	eventually has_printed ready
@@ -164,7 +164,7 @@ copy_prepared() {
 	contains "$stderr" 'start the microVM: QEMU has stopped; its last words: qemu*kernel'
 }
 
-@test "prepare-microvm replaces no folder but its own, and keeps that when it fails" {
+@test "prepare-microvm replaces no directory but its own, and keeps that when it fails" {
 	local prepare=("$BATS_TEST_DIRNAME/../../contrib/prepare-microvm" --programs "$SBX_TESTS/bin")
 	SBX_MICROVM_DIR=$B refuses 'holds other files' "${prepare[@]}"
 	copy_prepared initramfs

@@ -48,7 +48,7 @@ load helpers
 	exits 126 rt exec c /bin/sh -c 'echo ran'
 }
 
-@test "the module's variables and arguments are not the engine's" {
+@test "the module's variables and arguments are not the backend's" {
 	prints "/nowhere.so --version" \
 		workload --env LD_PRELOAD=/nowhere.so --env WASMER_DIR=/proc --env EMPTY= -- env:LD_PRELOAD \
 		say:--version
@@ -63,7 +63,7 @@ load helpers
 	equal "$(find "/proc/$(state_of pid)/root/run" -name workload.wasm | wc -l)" 2
 }
 
-@test "a module never takes the place of another level, and needs its engine" {
+@test "a module never takes the place of another level, and needs its backend" {
 	refuses 'a module has no sockets' workload --allow 192.0.2.1:80 -- say:ran
 	set_workload_args say:ran
 	profile '{"isolation": "gvisor"}'

@@ -1,7 +1,7 @@
-"""Runs the jobs of some tiers side by side, and counts their results.  tests/run starts it.
+"""Runs the tasks of some tiers side by side, and counts their results.  tests/run starts it.
 
-A job starts when the jobs that it needs have succeeded and a slot is free.  The job at the head of
-the longest remaining chain goes first, so that no long job is left to run alone at the end.
+A task starts when the tasks that it needs have succeeded and a slot is free.  The head of
+the longest remaining chain goes first, so that no long task is left to run alone at the end.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import time
 from dataclasses import dataclass
 from typing import IO
 
-import jobs
+import tasks
 
 # More slots than cores, because most tests spend part of their time waiting.
 SLOTS = int(os.environ.get("SBX_SLOTS") or 2 * len(os.sched_getaffinity(0)))
@@ -22,7 +22,7 @@ SLOTS = int(os.environ.get("SBX_SLOTS") or 2 * len(os.sched_getaffinity(0)))
 
 @dataclass
 class Running:
-    job: jobs.Job
+    task: tasks.Task
     process: subprocess.Popen
     output: IO[bytes]
     started: float
@@ -56,53 +56,58 @@ class Results:
 
 
 def in_order(tests):
-    """Returns the tests and all jobs that they need, the head of the longest chain first."""
+    """Returns the tests and all tasks that they need, the head of the longest chain first."""
     chain_seconds = {}
 
-    def visit(job, seconds_after):
-        seconds = job.seconds + seconds_after
-        chain_seconds[job] = max(seconds, chain_seconds.get(job, 0))
-        for needed in job.needs:
+    def visit(task, seconds_after):
+        seconds = task.seconds + seconds_after
+        chain_seconds[task] = max(seconds, chain_seconds.get(task, 0))
+        for needed in task.needs:
             visit(needed, seconds)
 
-    for job in tests:
-        visit(job, 0)
-    return sorted(chain_seconds, key=lambda job: -chain_seconds[job])
+    for task in tests:
+        visit(task, 0)
+    return sorted(chain_seconds, key=lambda task: -chain_seconds[task])
 
 
-def start(job):
+def start(task):
     # A file and not a pipe, which a process that a test leaked would keep open.
     output = tempfile.TemporaryFile()  # noqa: SIM115 (finish() closes it)
     process = subprocess.Popen(
-        job.command,
-        env=os.environ | job.env,
+        task.command,
+        env=os.environ | task.env,
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=subprocess.STDOUT,
     )
-    return Running(job, process, output, time.monotonic())
+    return Running(task, process, output, time.monotonic())
 
 
 def finish(ended, usage, results):
-    """Reports a job that has ended.  A bad exit status with no failed test is one more failure."""
-    job, status = ended.job, ended.process.returncode
+    """Reports a task that has ended.  A bad exit status with no failed test is one more failure."""
+    task, status = ended.task, ended.process.returncode
     with ended.output as output:
         output.seek(0)
         lines = output.read().decode(errors="replace").splitlines()
     if status and not any(line.startswith("not ok") for line in lines):
-        lines.append(f"not ok - {job.name} ended with status {status}")
-    results.add(job.tier, lines)
+        lines.append(f"not ok - {task.name} ended with status {status}")
+    results.add(task.tier, lines)
     seconds = time.monotonic() - ended.started
-    print(f"# {job.name}: {seconds:.0f} s, with {usage.ru_utime:.0f}+{usage.ru_stime:.0f} s of CPU")
+    print(
+        f"# {task.name}: {seconds:.0f} s, with {usage.ru_utime:.0f}+{usage.ru_stime:.0f} s of CPU"
+    )
 
 
 def run(tests, results):
     waiting, running, succeeded = in_order(tests), {}, set()
     while True:
-        for job in [job for job in waiting if succeeded.issuperset(job.needs)]:
-            if job.downloads or sum(not other.job.downloads for other in running.values()) < SLOTS:
-                waiting.remove(job)
-                started = start(job)
+        for task in [task for task in waiting if succeeded.issuperset(task.needs)]:
+            if (
+                task.downloads
+                or sum(not other.task.downloads for other in running.values()) < SLOTS
+            ):
+                waiting.remove(task)
+                started = start(task)
                 running[started.process.pid] = started
         if not running:
             break
@@ -111,22 +116,22 @@ def run(tests, results):
             ended.process.returncode = os.waitstatus_to_exitcode(wait_status)
             finish(ended, usage, results)
             if ended.process.returncode == 0:
-                succeeded.add(ended.job)
-    for job in waiting:
-        print(f"# {job.name}: not run, because a job that it needs has failed")
+                succeeded.add(ended.task)
+    for task in waiting:
+        print(f"# {task.name}: not run, because a task that it needs has failed")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--default-set", action="store_true", help="only jobs of the default set")
+    parser.add_argument("--default-set", action="store_true", help="only tasks of the default set")
     parser.add_argument("tiers", nargs="+")
     options = parser.parse_args()
 
     levels = (os.environ.get("SBX_ISOLATION") or "process gvisor microvm wasm").split()
     tests = [
-        job
-        for job in jobs.every_test(levels)
-        if job.tier in options.tiers and (job.in_default_set or not options.default_set)
+        task
+        for task in tasks.every_test(levels)
+        if task.tier in options.tiers and (task.in_default_set or not options.default_set)
     ]
     results = Results()
     run(tests, results)

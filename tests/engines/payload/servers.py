@@ -6,11 +6,11 @@ import sys
 import threading
 from pathlib import Path
 
-address, folder = sys.argv[1], Path(sys.argv[2])
+address, directory = sys.argv[1], Path(sys.argv[2])
 
 
 def note(text):
-    with (folder / "seen").open("a") as log:
+    with (directory / "seen").open("a") as log:
         print(text, file=log)
 
 
@@ -39,5 +39,5 @@ socketserver.TCPServer.allow_reuse_address = True
 web = socketserver.ThreadingTCPServer((address, 80), Web)
 names = socketserver.UDPServer((address, 53), Names)
 threading.Thread(target=web.serve_forever, daemon=True).start()
-(folder / "seen").touch()
+(directory / "seen").touch()
 names.serve_forever()

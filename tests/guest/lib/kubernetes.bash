@@ -28,7 +28,7 @@ describe_cluster() {
 	} | cut -c -500
 }
 
-# api PATH [CURL-OPTION...]
+# api PATH [CURL-OPTION...]: sends a request to the API server.
 api() {
 	curl --silent --show-error --fail-with-body --max-time 120 --cacert "$CLUSTER/cert.pem" \
 		--header "@$CLUSTER/header" "$API$1" "${@:2}"
@@ -38,13 +38,13 @@ pod() {
 	api "/api/v1/namespaces/default/pods/$1"
 }
 
-# has PATTERN COMMAND...: its output matches the regular expression.
+# has PATTERN COMMAND...: succeeds if COMMAND's output matches the regular expression.
 has() {
 	[[ $("${@:2}") =~ $1 ]]
 }
 
-# is_stuck NAME: the kubelet, which would try for ever, has failed thrice to start a Pod whose name
-# begins so.  Once or twice may be a restart of containerd.
+# is_stuck NAME: succeeds if the kubelet, which never gives up, has failed three times to start a
+# Pod whose name begins with NAME.  One or two failures may come from a restart of containerd.
 is_stuck() {
 	warnings | jq --exit-status --arg name "$1" '[.items[]
 		| select(.involvedObject.name | startswith($name))
@@ -55,13 +55,14 @@ is_settled() {
 	has "$2" api "$3" || is_stuck "$1"
 }
 
-# await NAME PATTERN PATH: until that object matches, or the Pods called NAME are stuck.
+# await NAME PATTERN PATH: waits until the object at PATH matches, or the Pods called NAME are stuck.
 await() {
 	eventually is_settled "$@" && exits 0 api "$3" || return
 	[[ $output =~ $2 ]] || fail "$1 cannot be started"
 }
 
-# await_phase POD PHASE: fails as soon as it has ended otherwise.  The Pod is left in $output.
+# await_phase POD PHASE: waits for the phase, and fails as soon as the Pod has ended in another.
+# The Pod's object is left in $output.
 await_phase() {
 	await "$1" "\"phase\": ?\"($2|Succeeded|Failed)\"" "/api/v1/namespaces/default/pods/$1"
 	holds ".status.phase == \"$2\""

@@ -1,10 +1,10 @@
-# What each limit does, for the files that try them under each cgroup driver.  Each check starts
-# with a limit and sees it bite; after `update` has lifted it, the same work gets through.
+# Checks of each limit, for the files that run them under each cgroup driver.  Each check starts a
+# container with a limit and sees it enforced; after `update` has lifted it, the same work succeeds.
 # shellcheck disable=SC2016,SC2154
 
 readonly MIB=$((1 << 20))
 
-# start_with RESOURCES: init is a shell, which reaps orphans.
+# start_with RESOURCES: starts a container with those limits.  Its init is a shell, to reap orphans.
 start_with() {
 	config ".linux.resources = $1 | mount(\"cgroup\"; \"/sys/fs/cgroup\"; \"ro\")"
 	script 'sleep 1000; exit'
@@ -34,7 +34,8 @@ check_swap() {
 	exits 137 within 'exec probe hog 64'
 }
 
-# throttled_periods: the scope and the container's cgroup have the same quota, and either may bite.
+# throttled_periods CGROUP: prints how many periods were throttled.  Under systemd, the scope has
+# the same quota as the container's cgroup, so its count is added.
 throttled_periods() {
 	local dir=$1 name count sum=0
 	[[ $DRIVER != systemd ]] || set -- "$dir" "${dir%/*}"

@@ -1,26 +1,26 @@
-"""Splits the tiers into the jobs that schedule.py runs."""
+"""Splits the tiers into the tasks that schedule.py runs."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 
 @dataclass(eq=False)
-class Job:
+class Task:
     """One command, run from the top of the source tree."""
 
     name: str
     command: list[str]
     seconds: int  # a rough duration, which only decides the order
-    needs: list["Job"] = field(default_factory=list)  # the jobs that must succeed first
+    needs: list["Task"] = field(default_factory=list)  # the tasks that must succeed first
     env: dict[str, str] = field(default_factory=dict)
-    tier: str | None = None  # None for a job that prepares something and prints no TAP
+    tier: str | None = None  # None for a task that prepares something and prints no TAP
     in_default_set: bool = True
     downloads: bool = False  # mostly waits for the network, and so takes no slot
 
 
-CONFIGURE = Job("generate configure", ["tests/lib/build", "configure"], 5)
+CONFIGURE = Task("generate configure", ["tests/lib/build", "configure"], 5)
 BUILDS = {
-    name: Job(f"build {name}", ["tests/lib/build", name], 60, [CONFIGURE])
+    name: Task(f"build {name}", ["tests/lib/build", name], 60, [CONFIGURE])
     for name in ("release", "sanitized")
 }
 
@@ -36,16 +36,18 @@ LONG_FILES = {
 
 
 def download(tier, seconds):
-    """Returns the job that fetches a tier's tools into the cache."""
-    return Job(f"download for {tier}", [f"tests/{tier}/run", "--download"], seconds, downloads=True)
+    """Returns the task that fetches a tier's tools into the cache."""
+    return Task(
+        f"download for {tier}", [f"tests/{tier}/run", "--download"], seconds, downloads=True
+    )
 
 
 def test(tier, *arguments, seconds, build="release", needs=(), env=None, in_default_set=True):
-    """Returns a job that runs tests/TIER/run.  With build=None, it does not wait for a build."""
+    """Returns a task that runs tests/TIER/run.  With build=None, it does not wait for a build."""
     env = env or {}
     words = [tier, *(Path(argument).name for argument in arguments)]
     words += [f"{name}={value}" for name, value in env.items()]
-    return Job(
+    return Task(
         name=" ".join(words) + (", sanitized" if build == "sanitized" else ""),
         command=[f"tests/{tier}/run", *arguments],
         seconds=seconds,
@@ -69,7 +71,7 @@ def unit():
 
 
 def each_file(tier):
-    """Yields a job for each of the tier's bats files, with each build."""
+    """Yields a task for each of the tier's bats files, with each build."""
     for path in sorted(Path("tests", tier).glob("*.bats")):
         seconds = LONG_FILES.get(f"{tier}/{path.name}", 5)
         for build in BUILDS:
@@ -91,7 +93,7 @@ def engines():
     yield test("engines", "--package", seconds=100, needs=[*needs, PACKAGE], in_default_set=False)
 
 
-PACKAGE = Job("build the Debian package", ["tests/release/package"], 60)
+PACKAGE = Task("build the Debian package", ["tests/release/package"], 60)
 
 
 def release():
@@ -103,7 +105,7 @@ def release():
 
 
 def every_test(levels):
-    """Returns the jobs of all tiers, with the isolation tier limited to `levels`."""
+    """Returns the tasks of all tiers, with the isolation tier limited to `levels`."""
     return [
         *lint(),
         *unit(),
