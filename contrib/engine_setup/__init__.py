@@ -1,1 +1,1 @@
-"""What contrib/setup-engines does: a module for each engine plans a change to one file."""
+"""The code of contrib/setup-engines.  Each engine's module plans a change to one file."""

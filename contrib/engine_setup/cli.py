@@ -1,4 +1,7 @@
-"""The command line.  Every change is planned before any is made, so a refusal changes nothing."""
+"""The command line of setup-engines.
+
+All changes are planned before any is made, so a Refusal leaves every file unchanged.
+"""
 
 import argparse
 import os
@@ -14,12 +17,14 @@ ENGINES = {"docker": docker, "podman": podman, "containerd": containerd}
 
 
 def profile_name(text: str) -> str:
+    """Returns `text` if it is a valid profile name.  This is an argparse type."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", text):
         raise argparse.ArgumentTypeError("use lower-case letters, digits, - and _")
     return text
 
 
 def parse_arguments() -> argparse.Namespace:
+    """Returns the options on the command line."""
     parser = argparse.ArgumentParser(
         description='Registers sbx-runtime as "sbx" and "sbx-build" with the installed engines, '
         "and keeps the rest of their configuration."
@@ -42,11 +47,12 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def find_program(name: str) -> str | None:
-    """Daemons are often in sbin, which a user's PATH lacks."""
+    """Returns a program's path, or None.  Also searches /usr/sbin, which a user's PATH may lack."""
     return shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
 
 
 def find_runtimes(given: str | None, profiles: list[str]) -> Runtimes:
+    """Returns the runtimes to register: sbx, sbx-build, and sbx-NAME for each of `profiles`."""
     found = find_program(given or "sbx-runtime")
     if not found:
         raise Refusal(f'cannot find {given or "sbx-runtime"}; run "make install", or see --runtime')
@@ -64,8 +70,9 @@ def find_runtimes(given: str | None, profiles: list[str]) -> Runtimes:
 
 
 def set_up(options: argparse.Namespace) -> None:
+    """Plans the change for each engine, and then applies or prints the changes."""
     runtimes = {} if options.undo else find_runtimes(options.runtime, options.profile)
-    # An engine that was removed may have left its configuration.
+    # --undo covers all engines, because an uninstalled engine may have left its configuration.
     names = options.engine or [
         name for name, engine in ENGINES.items() if options.undo or find_program(engine.PROGRAM)
     ]
@@ -85,6 +92,7 @@ def set_up(options: argparse.Namespace) -> None:
 
 
 def main() -> int:
+    """Runs the command, and returns its exit status."""
     os.umask(0o022)  # rootless Podman reads these files too
     try:
         set_up(parse_arguments())

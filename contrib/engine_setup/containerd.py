@@ -1,6 +1,6 @@
-"""containerd: CRI runtime handlers, in a marked block at the end of config.toml.
+"""Registers CRI runtime handlers with containerd, in a marked block at the end of config.toml.
 
-The rest of the file is never written again, so its comments and layout stay.
+The rest of the file is copied as text, so it keeps its comments and layout.
 """
 
 import json
@@ -22,6 +22,7 @@ SHIM = 'runtime_type = "io.containerd.runc.v2"'
 
 
 def cri_plugin(path: Path, config: Table) -> str:
+    """Returns the CRI plugin's name for the version that `config` declares."""
     version = config.get("version", 1)
     if not isinstance(version, int) or version not in PLUGINS:
         raise Refusal(f"{path}: version = {version!r} is not known here; expected 1, 2 or 3")
@@ -29,13 +30,14 @@ def cri_plugin(path: Path, config: Table) -> str:
 
 
 def handlers(path: Path, config: Table, runtimes: Runtimes) -> list[str]:
+    """Returns the lines of TOML that define a handler for each of `runtimes`."""
     plugin = cri_plugin(path, config)
     cri = table_at(path, config, "plugins", plugin, "containerd")
     existing = table_at(path, cri, "runtimes")
     default = str(cri.get("default_runtime_name", "runc"))
     prefix = f'plugins."{plugin}".containerd.runtimes'
 
-    # Naming any handler drops the built-in one, and CRI would not start without it.
+    # Define runc too: any handler in the file removes the built-in runc, which CRI needs to start.
     lines = [] if existing else [f"[{prefix}.runc]", SHIM]
     for name, program in runtimes.items():
         if name in existing:
@@ -50,6 +52,7 @@ def handlers(path: Path, config: Table, runtimes: Runtimes) -> list[str]:
 
 
 def check_default(path: Path, config: Table, runtimes: Runtimes) -> None:
+    """Raises Refusal if the change would leave containerd's default runtime undefined."""
     cri = table_at(path, config, "plugins", cri_plugin(path, config), "containerd")
     default = str(cri.get("default_runtime_name", "runc"))
     if default != "runc" and default not in table_at(path, cri, "runtimes") | runtimes:
@@ -57,9 +60,10 @@ def check_default(path: Path, config: Table, runtimes: Runtimes) -> None:
 
 
 def plan(etc: Path, runtimes: Runtimes) -> Change:
+    """Returns the change that registers exactly `runtimes`.  Raises Refusal if that is unsafe."""
     path = etc / "containerd/config.toml"
     before = read(path)
-    # Settings that were added below the block must stay on lines of their own.
+    # Remove the old block.  If settings follow it, keep a newline so that lines are not joined.
     rest = BLOCK.sub(lambda at: (at[1] or "") if at.end() < len(at.string) else "", before or "")
     if BEGIN in rest or END in rest:
         raise Refusal(f'{path} has only one of the lines "{BEGIN}" and "{END}"; restore the other')

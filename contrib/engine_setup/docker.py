@@ -1,4 +1,4 @@
-"""Docker: entries under "runtimes" in daemon.json."""
+"""Registers runtimes with Docker, as entries under "runtimes" in daemon.json."""
 
 import json
 import re
@@ -12,7 +12,7 @@ RELOAD = "run: systemctl reload docker"
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> Table:
-    """Writing the file again would silently lose one of two equal keys."""
+    """Returns `pairs` as a table.  Rejects duplicate keys, which a rewrite would silently drop."""
     table: Table = {}
     for key, value in pairs:
         if key in table:
@@ -22,6 +22,7 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> Table:
 
 
 def parse(path: Path, text: str | None) -> Table:
+    """Returns the settings in `text`.  A missing or blank file has none."""
     if not text or text.isspace():
         return {}
     try:
@@ -34,7 +35,10 @@ def parse(path: Path, text: str | None) -> Table:
 
 
 def is_ours(name: str, entry: object) -> bool:
-    """An entry with more than a path, or under another name, is the administrator's own."""
+    """Returns whether `entry` is one that this program writes.
+
+    An entry with more than a path, or under another name, belongs to the administrator.
+    """
     return (
         isinstance(entry, dict)
         and entry.keys() == {"path"}
@@ -44,12 +48,14 @@ def is_ours(name: str, entry: object) -> bool:
 
 
 def render(config: Table, like: str | None) -> str:
+    """Returns `config` as JSON, with the indentation and line endings of the text `like`."""
     indent = re.search(r'^([ \t]+)"', like or "", re.MULTILINE)
     text = json.dumps(config, indent=indent[1] if indent else 2, ensure_ascii=False)
     return (text + "\n").replace("\n", newline_of(like))
 
 
 def plan(etc: Path, runtimes: Runtimes) -> Change:
+    """Returns the change that registers exactly `runtimes`.  Raises Refusal if that is unsafe."""
     path = etc / "docker/daemon.json"
     before = read(path)
     config = parse(path, before)

@@ -1,4 +1,4 @@
-"""Configuration files: reading them, and showing and making a change to one."""
+"""Reads the engines' configuration files, and shows or applies changes to them."""
 
 import difflib
 import os
@@ -13,15 +13,16 @@ import tomllib
 MAX_BYTES = 1 << 20
 
 Table = dict[str, Any]
-Runtimes = dict[str, str]  # a program's path by the name that engines know it by; none to undo
+# Maps a runtime's name in the engines to its program's path.  An empty map means --undo.
+Runtimes = dict[str, str]
 
 
 class Refusal(Exception):
-    """The cause and the fix, for the user."""
+    """An error for the user.  The message names the cause and the fix."""
 
 
 def read(path: Path) -> str | None:
-    """Returns the text with its own line ends and no BOM, or None if there is no such file."""
+    """Returns the text with its line endings unchanged and no BOM, or None if there is no file."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -36,6 +37,7 @@ def read(path: Path) -> str | None:
 
 
 def parse_toml(path: Path, text: str | None) -> Table:
+    """Returns the settings in `text`.  `path` is used only in the error message."""
     try:
         return tomllib.loads(text or "")
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -52,24 +54,26 @@ def table_at(path: Path, table: Table, *keys: str) -> Table:
 
 
 def newline_of(text: str | None) -> str:
+    """Returns the line ending that `text` uses."""
     return "\r\n" if text and "\r\n" in text else "\n"
 
 
 @dataclass(frozen=True)
 class Change:
-    """A file's text before and after.  None stands for no file."""
+    """A file's text before and after a change.  None means that the file does not exist."""
 
     path: Path
     before: str | None
     after: str | None
 
     def diff(self) -> str:
+        """Returns the change as a unified diff."""
         old, new = (self.before or "").splitlines(), (self.after or "").splitlines()
         name = str(self.path)
         return "\n".join(difflib.unified_diff(old, new, name, name, lineterm=""))
 
     def apply(self) -> None:
-        """A reader sees the old file or the new one.  Links, owner and mode are kept."""
+        """Replaces or removes the file atomically.  Keeps symbolic links, the owner and mode."""
         if self.after is None and not self.path.is_symlink():
             self.path.unlink()
             return

@@ -1,4 +1,4 @@
-"""Podman: a file of our own in containers.conf.d."""
+"""Registers runtimes with Podman, in a separate file in containers.conf.d."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,7 @@ LOGGING_BY_DEFAULT = ["crun", "runc", "kata", "runsc", "youki", "krun", "ocijail
 
 
 def setting(files: list[Path], key: str) -> object:
-    """The last file that has it wins."""
+    """Returns `key` of the [engine] table from the last of `files` that sets it, or None."""
     value = None
     for path in files:
         value = table_at(path, parse_toml(path, read(path)), "engine").get(key, value)
@@ -22,6 +22,7 @@ def setting(files: list[Path], key: str) -> object:
 
 
 def plan(etc: Path, runtimes: Runtimes) -> Change:
+    """Returns the change that registers exactly `runtimes`.  Raises Refusal if that is unsafe."""
     path = etc / "containers/containers.conf.d/50-sbx-runtime.conf"
     before = read(path)
     if before is not None and not before.startswith(HEADER.rstrip()):
@@ -36,7 +37,8 @@ def plan(etc: Path, runtimes: Runtimes) -> Change:
     if not runtimes:
         return Change(path, before, None)
 
-    # Only these runtimes are given a log file.  Our list replaces the one before it.
+    # Podman gives a log file only to the runtimes in runtime_supports_json.  The list in this file
+    # replaces the earlier list, so it must repeat the earlier names.
     logging = setting(others, "runtime_supports_json")
     names = logging if isinstance(logging, list) else LOGGING_BY_DEFAULT
     names = names + [name for name in runtimes if name not in names]

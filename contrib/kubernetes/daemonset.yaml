@@ -1,5 +1,6 @@
 # Installs the runtime on every node that is labelled sbx-runtime=enabled, and registers it with
-# containerd or CRI-O.  Build the image from Containerfile, and put its full name in both places.
+# containerd or CRI-O.  Build the image from Containerfile, and put its full name in both
+# `image` fields.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -27,7 +28,8 @@ spec:
           volumeMounts:
             - { name: host, mountPath: /host }
             - { name: policy, mountPath: /policy, readOnly: true }
-      # A DaemonSet's Pod must keep running.  It is Ready once the node has the runtime.
+      # This container only sleeps, because a DaemonSet's Pod must keep running.  The Pod is Ready
+      # once the node has the runtime.
       containers:
         - name: installed
           image: sbx-runtime-installer:0.1.0

@@ -24,9 +24,9 @@ metadata:
   name: evaluation
 spec:
   completionMode: Indexed
-  completions: 2 # as many as there are programs
+  completions: 2 # the number of programs
   parallelism: 32
-  backoffLimitPerIndex: 0 # a program that fails is a result, and the others go on
+  backoffLimitPerIndex: 0 # do not retry a failed program; the other indexes continue
   template:
     metadata:
       annotations:

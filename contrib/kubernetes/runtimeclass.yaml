@@ -10,7 +10,8 @@ scheduling:
   # Taint nodes with sbx-runtime=only:NoSchedule to keep every other Pod off them.
   tolerations:
     - { key: sbx-runtime, operator: Exists }
-# For the runtime's own processes: a monitor for each container, and a holder for each scope.
+# The overhead covers the runtime's own processes: a monitor for each container, and a sleeping
+# sbx-holder for each systemd scope.
 overhead:
   podFixed: { cpu: 10m, memory: 8Mi }
 ---

@@ -1,4 +1,5 @@
-# The man pages and completions come from the programs' own help, so they cannot differ from it.
+# Generates the man pages and completions from each program's --help, so that they always match it.
+# The policy file's page is generated from docs/profiles.md.
 if MANUAL
 bashdir = $(datadir)/bash-completion/completions
 zshdir = $(datadir)/zsh/site-functions
@@ -15,7 +16,8 @@ FROM_HELP = sbx-runtime$(EXEEXT) $(wildcard $(srcdir)/contrib/manual/*)
 INTO_TARGET = >$@.new && mv $@.new $@
 from_help = $(MKDIR_P) manual && \
 	$(PYTHON) $(srcdir)/contrib/manual/generate $1 $(EMULATOR) ./sbx-runtime $(INTO_TARGET)
-# script_page SUMMARY: for the first prerequisite, by the name that it is installed under.
+# script_page SUMMARY: generates the man page of the script that is the first prerequisite.
+# help2man runs the script through a symbolic link that has the script's installed name.
 script_page = $(MKDIR_P) manual && ln -sf $(abspath $<) $(basename $@) && \
 	COLUMNS=999 $(HELP2MAN) --no-info --source='$(PACKAGE_STRING)' --version-string=$(VERSION) \
 		--help-option='--help | $(SED) -E "s/^(usage|options):/\u&/"' \

@@ -1,7 +1,7 @@
-# Completes sbx-runtime's command line.  The table is generated from its --help.
+# Completes sbx-runtime's command line.  completions.py fills in the table from --help.
 
 _sbx_runtime() {
-	# What may stand as a command's "operand", among its "options", and after each of those.
+	# Maps "COMMAND operand", "COMMAND options" and "COMMAND OPTION" to the kind of completion.
 	local -A table=(
 		# TABLE
 	)

@@ -1,4 +1,7 @@
-"""Completions for bash, zsh and fish.  What a value is follows from its name in the help."""
+"""Generates the completions for bash, zsh and fish.
+
+The placeholder in --help, such as DIR or FILE, decides which kind of completion a value gets.
+"""
 
 import re
 from pathlib import Path
@@ -11,7 +14,7 @@ NAMES = "sbx-runtime sbx-runtime-strict sbx-runtime-build"
 
 
 def of_value(option: Option) -> str:
-    """One of "files", "folders" and "nothing", or "words" and then those."""
+    """Returns how to complete an option's value: "files", "folders", "nothing" or "words A B"."""
     if option.name == "profile":
         return "words strict build oci"
     if "|" in option.value:
@@ -22,7 +25,7 @@ def of_value(option: Option) -> str:
 
 
 def of_operand(command: Command) -> str:
-    """The same for the first operand, which may also be "containers" or "programs"."""
+    """Returns how to complete the first operand: as of_value(), or "containers" or "programs"."""
     if command.operands.startswith("ID"):
         is_new = any(option.name == "bundle" for option in command.options)
         return "nothing" if is_new else "containers"
@@ -34,6 +37,7 @@ def of_operand(command: Command) -> str:
 
 
 def bash(program: Program) -> str:
+    """Returns the bash completion script, which is completion.bash with its table filled in."""
     names = " ".join(command.name for command in program.commands)
     scopes = [("", program.options, f"words {names}")]
     scopes += [(command.name, command.options, of_operand(command)) for command in program.commands]
@@ -71,6 +75,7 @@ esac""")
 
 
 def zsh_action(kind: str) -> str:
+    """Returns the _arguments action for a kind of completion."""
     return {
         "files": "_files",
         "folders": "_files -/",
@@ -81,6 +86,8 @@ def zsh_action(kind: str) -> str:
 
 
 def zsh_options(options: list[Option]) -> str:
+    """Returns the _arguments specifications of `options`."""
+
     def plain(text: str) -> str:
         return re.sub(r"[][:\\]", r"\\\g<0>", text)
 
@@ -94,6 +101,7 @@ def zsh_options(options: list[Option]) -> str:
 
 
 def zsh(program: Program) -> str:
+    """Returns the zsh completion script."""
     commands = [quote(f"{command.name}:{command.summary}") for command in program.commands]
     cases = [
         f"command:{command.name}) _arguments -S {zsh_options(command.options)} "
@@ -109,6 +117,7 @@ def zsh(program: Program) -> str:
 
 
 def fish_action(kind: str) -> str:
+    """Returns the arguments of fish's `complete` for a kind of completion."""
     return {
         "files": "-F",
         "folders": "-a '(__fish_complete_directories)'",
@@ -119,6 +128,7 @@ def fish_action(kind: str) -> str:
 
 
 def fish_option(option: Option) -> str:
+    """Returns the arguments of fish's `complete` that describe `option`."""
     letter = f"-s {option.letter} " if option.letter else ""
     kind = of_value(option)
     value = f"{'-r' if kind == 'files' else '-x'} {fish_action(kind)} " if option.value else ""
@@ -126,6 +136,7 @@ def fish_option(option: Option) -> str:
 
 
 def fish(program: Program) -> str:
+    """Returns the fish completion script."""
     names = " ".join(command.name for command in program.commands)
     at_top = "-n 'not __fish_seen_subcommand_from $__sbx_runtime_commands'"
     rules = ["-f"] + [f"{at_top} {fish_option(option)}" for option in program.options]

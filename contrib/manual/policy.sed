@@ -1,4 +1,5 @@
-# Makes docs/profiles.md fit for a man page: a NAME, headings one level up, and links as words.
+# Prepares docs/profiles.md for conversion to a man page.  Adds a NAME section, raises the headings
+# by one level, and turns links into plain text.
 1c\
 # NAME\
 \

@@ -1,4 +1,4 @@
-"""Reads the commands and options back from --help, which the runtime prints from its tables."""
+"""Parses the runtime's --help output into its commands and options."""
 
 import re
 import subprocess
@@ -9,13 +9,14 @@ OPTION = re.compile(r"  (?:-(\w), |    )--([\w-]+) (\S*) +(.+)")
 
 @dataclass
 class Option:
-    letter: str  # "" if it has none
+    letter: str  # "" if the option has no short form
     name: str
-    value: str  # "" for a switch
+    value: str  # the placeholder, such as DIR; "" if the option takes no value
     help: str
 
     @property
     def spellings(self) -> list[str]:
+        """Returns the option's short form, if it has one, and its long form."""
         return [f"-{self.letter}"] * bool(self.letter) + [f"--{self.name}"]
 
 
@@ -37,6 +38,7 @@ class Program:
 
 
 def parse_option(line: str) -> Option:
+    """Parses one line of the help's list of options."""
     match = OPTION.fullmatch(line)
     if not match:
         raise ValueError(f"this line of the help is not an option: {line!r}")
@@ -44,6 +46,7 @@ def parse_option(line: str) -> Option:
 
 
 def parse_command(name: str, text: str) -> Command:
+    """Parses the help text of the command `name`."""
     head, _, tail = text.partition("\n\nOptions:\n")
     synopsis, summary, *details = head.split("\n\n")
     options = [parse_option(line) for line in tail.split("\n\n")[0].splitlines()]
@@ -52,6 +55,8 @@ def parse_command(name: str, text: str) -> Command:
 
 
 def read(runtime: list[str]) -> Program:
+    """Runs the command line `runtime` to get the help of every command, and parses it."""
+
     def ask(*arguments: str) -> str:
         return subprocess.check_output([*runtime, *arguments], text=True)
 

@@ -1,7 +1,7 @@
 """Clients of `sbx-runtime serve`.
 
-Each run has a connection of its own.  So any number of threads or tasks can share a client, and a
-run whose caller is interrupted or cancelled is killed.
+Each run uses its own connection.  Any number of threads or tasks can therefore share a client.
+If a caller is interrupted or cancelled, its connection closes, and the server kills the run.
 """
 
 import asyncio
@@ -18,14 +18,15 @@ from .server import PrivateServer, SandboxError, default_runtime
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-# Fewer than the server takes at once.  Past its backlog, a connection that cannot block fails.
+# Below the number of clients that the server accepts at once, because a non-blocking connect()
+# fails when the server's backlog is full.
 _MOST_CONNECTIONS = 256
 
 
 def _line(request: SandboxExecutionRequest | str) -> bytes:
     if isinstance(request, str):
         request = SandboxExecutionRequest(code_script=request)
-    # What was never set takes the server's default, which its profile may have lowered.
+    # Omit limits that the caller did not set: the server's profile may have lower defaults.
     untouched = {"timeout_seconds", "memory_limit_mb"} - request.model_fields_set
     return request.model_dump_json(exclude=untouched).encode() + b"\n"
 
@@ -45,6 +46,8 @@ def _talking_to(path: str) -> Iterator[None]:
 
 
 class _Client:
+    """The constructor and the choice of server, which both clients share."""
+
     def __init__(
         self,
         socket_path: str | os.PathLike[str] | None = None,
@@ -55,8 +58,9 @@ class _Client:
     ) -> None:
         """Uses the server at `socket_path`, or else starts a private one.
 
-        That imports `preload` ahead of each request, and takes `options` as `serve` does.  Its
-        `command` is the runtime with any global options, by default $SBX_RUNTIME or sbx-runtime.
+        The other arguments configure the private server.  `preload` lists modules to import before
+        each request arrives.  `options` are options of `serve`.  `command` is the runtime with any
+        global options, by default $SBX_RUNTIME or sbx-runtime.
         """
         if any(isinstance(words, str) for words in (preload, options, command)):
             raise TypeError("preload, options and command are lists of strings")
@@ -73,6 +77,8 @@ class _Client:
 
 
 class SandboxClient(_Client):
+    """Runs code in sandboxes, and blocks until each result arrives."""
+
     def execute(self, request: SandboxExecutionRequest | str) -> SandboxExecutionResult:
         """Runs a request, or a string of Python, in a new sandbox."""
         line, path = _line(request), self._path()
@@ -96,6 +102,8 @@ class SandboxClient(_Client):
 
 
 class AsyncSandboxClient(_Client):
+    """Runs code in sandboxes, for callers that use asyncio."""
+
     _turns: asyncio.Semaphore | None = None
 
     async def execute(self, request: SandboxExecutionRequest | str) -> SandboxExecutionResult:

@@ -22,7 +22,7 @@ try:
 except ModuleNotFoundError as missing:
     raise ImportError('the MCP server needs the package\'s extra "mcp"') from missing
 
-# What goes to a model is bounded by its context, and by what its API takes.
+# These limits keep a tool result within a model's context, and within what its API accepts.
 MAX_TEXT = 20_000
 MAX_NAMES = 100
 MAX_IMAGES = 8
@@ -53,7 +53,11 @@ def _text(text: str) -> TextContent:
 
 
 def _image(data: bytes) -> ImageContent | None:
-    """By its content, since a name may lie and a model's API refuses the whole turn for that."""
+    """Returns `data` as an image, or None if it is too large or is not PNG, JPEG or GIF.
+
+    The type comes from the content, because a file name may be wrong, and a model's API rejects
+    the whole turn if an image has the wrong type.
+    """
     for magic, kind in _IMAGE_TYPES.items():
         if data.startswith(magic) and len(data) <= MAX_IMAGE_BYTES:
             return ImageContent(type="image", data=base64.b64encode(data).decode(), mimeType=kind)
@@ -61,7 +65,7 @@ def _image(data: bytes) -> ImageContent | None:
 
 
 class Tools:
-    """The docstrings are what a model reads."""
+    """The MCP tools.  Each public method's docstring is sent to the model as its description."""
 
     def __init__(self, client: AsyncSandboxClient) -> None:
         self._client = client
@@ -152,7 +156,7 @@ class Tools:
 
 
 def make_server(client: AsyncSandboxClient) -> FastMCP[None]:
-    """Its workspaces are shared by all who connect to it."""
+    """Returns an MCP server that runs code through `client`.  Its callers share workspaces."""
     server = FastMCP[None]("sbx-runtime", version=version("sbx-runtime"))
     tools = Tools(client)
     for tool in tools.run_code, tools.write_file, tools.reset_workspace:
@@ -168,6 +172,7 @@ async def _serve(client: AsyncSandboxClient) -> None:
 
 
 def main() -> None:
+    """Runs the `sbx-mcp` command."""
     parser = argparse.ArgumentParser(
         prog="sbx-mcp",
         description=__doc__,

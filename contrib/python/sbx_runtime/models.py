@@ -1,4 +1,4 @@
-"""The lines that `sbx-runtime serve` and `batch` read and write."""
+"""Models of the JSON requests and results that `sbx-runtime serve` and `batch` exchange."""
 
 import base64
 from typing import Annotated, Literal
@@ -39,8 +39,8 @@ FileContent = Annotated[
 class SandboxExecutionRequest(BaseModel):
     """A program and its limits.
 
-    The bounds are the built-in profiles'.  For a profile whose `max_limits` allow more, redeclare
-    the field in a subclass.
+    The bounds on the limits are those of the built-in profiles.  If your profile's `max_limits`
+    allow more, redeclare the field in a subclass.
     """
 
     model_config = ConfigDict(extra="forbid", validate_assignment=True)
@@ -56,6 +56,8 @@ class SandboxExecutionRequest(BaseModel):
 
 
 class Usage(BaseModel):
+    """The time and memory that a run used."""
+
     wall_ms: float = 0
     cpu_ms: float = 0
     peak_memory_bytes: int = 0
@@ -104,4 +106,5 @@ class SandboxExecutionResult(BaseModel):
 
     @property
     def ok(self) -> bool:
+        """Returns whether the program exited by itself with status 0."""
         return self.verdict == "exited" and self.exit_code == 0

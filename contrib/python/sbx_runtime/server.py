@@ -1,4 +1,4 @@
-"""A server of one's own, which ends when its owner does."""
+"""Starts a private `sbx-runtime serve`, which ends when the process that started it ends."""
 
 import os
 import shutil
@@ -12,15 +12,16 @@ from pathlib import Path
 
 
 class SandboxError(RuntimeError):
-    """The server could not be started or reached.  What the code does is never an exception."""
+    """The server could not be started or reached.  Sandboxed code never causes this error."""
 
 
 def default_runtime() -> str:
+    """Returns the runtime to start: $SBX_RUNTIME, or else sbx-runtime."""
     return os.environ.get("SBX_RUNTIME") or "sbx-runtime"
 
 
 def _stop(process: "subprocess.Popen[bytes]", folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # and not a fork of it
+    if os.getpid() == owner:  # a forked child must not stop its parent's server
         process.terminate()
         process.communicate()
         shutil.rmtree(folder, ignore_errors=True)
@@ -37,7 +38,7 @@ class PrivateServer:
         self._stop: weakref.finalize[..., PrivateServer] | None = None
 
     def socket(self) -> Path:
-        """Where it listens.  One that has died is replaced."""
+        """Returns the path of the server's socket, after starting a server if none is running."""
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self._end()
@@ -49,7 +50,7 @@ class PrivateServer:
             return self._socket
 
     def stop(self) -> None:
-        """Returns once its sandboxes are gone."""
+        """Stops the server, and returns once its sandboxes are gone."""
         with self._lock:
             self._end()
 
@@ -68,7 +69,7 @@ class PrivateServer:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
                     stderr=errors,
-                    start_new_session=True,  # Ctrl-C in a notebook or a REPL is not for it
+                    start_new_session=True,  # keeps Ctrl-C in a notebook or REPL from the server
                 )
         except OSError as error:
             shutil.rmtree(folder)

@@ -1,4 +1,4 @@
-"""Files that outlast the sandboxes that they pass through."""
+"""Workspaces: sets of files that are copied into each sandbox, and collected after its run."""
 
 import asyncio
 import posixpath
@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from .client import AsyncSandboxClient
 from .models import SandboxExecutionRequest, SandboxExecutionResult
 
-# As base64, they have to fit in one request.
+# A workspace's files must fit in one request when they are encoded as base64.
 MAX_BYTES = 10 << 20
 MAX_FILES = 1024
 MAX_PATH = 1024
@@ -16,10 +16,11 @@ _SCRIPTS = ("__main__.py", "__main__.js", "__main__.sh")
 
 
 class WorkspaceError(ValueError):
-    pass
+    """A path is invalid or missing, or a limit on workspaces would be exceeded."""
 
 
 def _clean(path: str) -> str:
+    """Returns `path` relative to /sandbox.  Raises WorkspaceError if no file can have that path."""
     name = posixpath.normpath(path.removeprefix("/sandbox/"))
     if name.split("/")[0] in ("", ".", "..") or "\0" in name or len(name.encode()) > MAX_PATH:
         raise WorkspaceError(f"{path[:100]!r} is not the path of a file within /sandbox")
@@ -29,6 +30,7 @@ def _clean(path: str) -> str:
 
 
 def _check(files: dict[str, bytes]) -> None:
+    """Raises WorkspaceError unless one workspace can hold `files`."""
     if len(files) > MAX_FILES or sum(map(len, files.values())) > MAX_BYTES:
         raise WorkspaceError(
             f"a workspace holds at most {MAX_FILES} files and {MAX_BYTES >> 20} MiB"
@@ -41,18 +43,20 @@ def _check(files: dict[str, bytes]) -> None:
 
 
 class Workspace:
-    """Holds the files in memory, so nothing that a sandbox made is ever opened on the host."""
+    """Holds files in memory, so that this process never opens a file that a sandbox created."""
 
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
         self._lock = asyncio.Lock()
 
     def read(self, path: str) -> bytes:
+        """Returns a file's contents.  Raises WorkspaceError if there is no such file."""
         if _clean(path) not in self.files:
             raise WorkspaceError(f"there is no file {path!r} in the workspace")
         return self.files[_clean(path)]
 
     async def write(self, path: str, content: bytes) -> None:
+        """Creates or replaces a file.  Raises WorkspaceError if the file cannot be kept."""
         async with self._lock:
             name = _clean(path)
             if any(part.startswith(".") for part in name.split("/")[:-1]):
@@ -64,9 +68,10 @@ class Workspace:
     async def run(
         self, client: AsyncSandboxClient, request: SandboxExecutionRequest
     ) -> tuple[SandboxExecutionResult, str | None]:
-        """Runs among the files, and keeps what becomes of them, or says why it did not.
+        """Runs `request` with the workspace's files, and stores the files that the run leaves.
 
-        The result's files are those that are new or changed.
+        Returns the result and a warning.  The result's `files` are those that are new or changed.
+        The warning is None, or says why the run's changes were not stored.
         """
         async with self._lock:
             before = self.files
