@@ -1,6 +1,7 @@
 lib_libcgroup_a_SOURCES = \
 	src/cgroup/child.c \
 	src/cgroup/devices.c \
+	src/cgroup/files.c \
 	src/cgroup/layout.c \
 	src/cgroup/limits.c \
 	src/cgroup/place.c \

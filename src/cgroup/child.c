@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cgroup/tree.h"
+#include "cgroup/internal.h"
 
 enum { MOVE_ROUNDS = 100 };
 

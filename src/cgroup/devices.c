@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cgroup/internal.h"
 
 #define PROGRAM_NAME "sbx_devices"
 #define HINT_FILE "device-filter"

@@ -30,6 +30,3 @@ int devices_load(const device_rules *rules, const char *hint_dir, struct error *
 
 /* Attaches a program from devices_load() to a v2 cgroup. */
 int devices_attach(int cgroup_fd, int program_fd, struct error *err);
-
-/* For an empty cgroup that is not ours to remove, which would keep the filter. */
-int devices_detach(const char *path, struct error *err);

@@ -4,8 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/text.h"
-#include "cgroup/scope.h"
-#include "cgroup/tree.h"
+#include "cgroup/internal.h"
 
 /* Engines read these controllers' statistics, so a container gets them where it can. */
 static const char *const statistics_controllers[] = { "memory", "pids", "cpu", "io" };

@@ -7,8 +7,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "cgroup/scope.h"
-#include "cgroup/tree.h"
+#include "cgroup/internal.h"
 
 enum { MAKE_TRIES = 16 };
 

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cgroup/tree.h"
+#include "cgroup/internal.h"
 #include "kernel/libexec.h"
 #include "kernel/spawn.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "cgroup/tree.h"
+#include "cgroup/internal.h"
 
 struct source {
 	const char *file;

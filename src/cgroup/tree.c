@@ -1,6 +1,4 @@
 /* The processes in a cgroup: entering, listing, freezing, killing, and removing it at the end. */
-#include "cgroup/tree.h"
-
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
@@ -12,36 +10,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cgroup/devices.h"
-#include "cgroup/scope.h"
+#include "cgroup/internal.h"
 #include "kernel/inroot.h"
 #include "kernel/process.h"
 
 enum { TIMEOUT_MS = 10000, PIDFDS_AT_ONCE = 256, MAX_LIST_BYTES = 64 << 20 };
-
-ssize_t cgroup_read(const char *dir, const char *file, char *buffer, size_t size)
-{
-	char path[PATH_MAX + NAME_MAX];
-
-	snprintf(path, sizeof path, "%s/%s", dir, file);
-	return file_read_small(AT_FDCWD, path, buffer, size);
-}
-
-int cgroup_write(const char *dir, const char *file, const char *text)
-{
-	char path[PATH_MAX + NAME_MAX];
-
-	snprintf(path, sizeof path, "%s/%s", dir, file);
-	return file_write_small(AT_FDCWD, path, text);
-}
-
-bool cgroup_has_event(const char *dir, const char *line)
-{
-	char events[128];
-
-	cgroup_read(dir, "cgroup.events", events, sizeof events);
-	return strstr(events, line);
-}
 
 const struct cgroup_dir *cgroup_dir_of(const struct cgroup *cgroup, const char *controller)
 {
