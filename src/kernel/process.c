@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/sched.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +12,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/poll.h"
 
 enum { WAIT_PIDFD = 3 }; /* P_PIDFD, which older versions of glibc lack */
 enum { STAT_START_TIME = 22, STAT_EXIT_CODE = 52 };
@@ -119,13 +119,7 @@ int process_signal(int pidfd, int signal, struct error *err)
 
 bool process_wait_until(int pidfd, int64_t deadline_ms)
 {
-	struct pollfd ended = { .fd = pidfd, .events = POLLIN };
-
-	do {
-		if (poll(&ended, 1, clock_timeout(deadline_ms)) > 0)
-			return true;
-	} while (clock_timeout(deadline_ms) != 0);
-	return false;
+	return poll_readable(pidfd, deadline_ms);
 }
 
 int process_wait(int pidfd, struct error *err)

@@ -1,7 +1,6 @@
 #include "kernel/spawn.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/poll.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
 
@@ -70,10 +70,12 @@ static int wait_for_exit(const struct spawn *spawn, int pidfd, struct error *err
 	struct pollfd pidfds[] = { { pidfd, POLLIN },
 				   { spawn->partner_fd ? *spawn->partner_fd : -1, POLLIN } };
 
-	while (poll(pidfds, COUNT_OF(pidfds), clock_timeout(deadline)) <= 0)
-		if (clock_timeout(deadline) == 0)
-			return error_set(err, ETIMEDOUT, "%s timed out after %d s", spawn->path,
-					 spawn->timeout_s);
+	int ready = poll_until(pidfds, COUNT_OF(pidfds), deadline);
+	if (ready < 0)
+		return error_sys(err, "wait for %s", spawn->path);
+	if (ready == 0)
+		return error_set(err, ETIMEDOUT, "%s timed out after %d s", spawn->path,
+				 spawn->timeout_s);
 	if (pidfds[0].revents)
 		return 0;
 	return error_set(err, ESRCH, "the container was killed while %s ran", spawn->path);
