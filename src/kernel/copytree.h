@@ -1,9 +1,30 @@
+/*
+ * Copies a directory tree of any depth, with a fixed number of descriptors.
+ *
+ * The copy keeps holes, hard links, symbolic links, special files, modes and times, but not
+ * extended attributes, which include ACLs.  The source may be hostile and changing: symbolic links
+ * are never followed, and the walk fails rather than leave the tree.  The destination must be an
+ * empty directory that no other process changes.  A failure leaves a partial copy there.
+ */
 #pragma once
+
+#include <stdbool.h>
 
 #include "base/error.h"
 
+struct copytree_options {
+	bool drop_owners;    /* the copies belong to the caller, which needs no privilege */
+	bool drop_set_id;    /* clear the set-user-ID and set-group-ID bits */
+	bool one_filesystem; /* a directory on another filesystem is copied as an empty one */
+	bool top_metadata;   /* the destination itself gets the source's owner, mode and times */
+};
+
 /*
- * Copies what is in one directory into another, empty one, with owners, modes and times.
- * Links are copied, never followed, so the source may be hostile and changing.
+ * Copies the contents of the directory `from_fd` into `to_fd`.  Either may be O_PATH.  A file whose
+ * owner has no id in the caller's user namespace becomes the caller's.
  */
+int copytree_with(int from_fd, int to_fd, const struct copytree_options *options,
+		  struct error *err);
+
+/* Calls copytree_with() with no option set. */
 int copytree(int from_fd, int to_fd, struct error *err);

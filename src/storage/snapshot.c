@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "kernel/copytree.h"
 #include "kernel/spawn.h"
 #include "json/document.h"
 
@@ -110,7 +111,6 @@ int snapshot_hold(struct arena *arena, const char *dir, const char *name, const 
 	return lock_data_dir(*data_dir, err);
 }
 
-/* coreutils know holes, hard links and trees of any depth. */
 static int run_tool(const char *const *argv, struct error *err)
 {
 	return spawn_run(&(struct spawn){ argv[0], argv, (const char *[]){ NULL }, .input = "" },
@@ -156,6 +156,7 @@ static int lock_unused(struct arena *arena, const char *dir, const string_list *
 	return -1;
 }
 
+/* Runs rm, which handles trees of any depth.  Without root, directories must be writable first. */
 static int remove_data_dir(const char *path, struct error *err)
 {
 	if (geteuid() != 0)
@@ -209,22 +210,33 @@ static uint64_t bytes_below(char *data_dir)
 	return bytes;
 }
 
+static int copy_part(int data_fd, const struct snapshot_part *part, struct error *err)
+{
+	/* The copies belong to the caller, so a set-id bit would grant the caller's identity. */
+	static const struct copytree_options options = {
+		.drop_owners = true,
+		.drop_set_id = true,
+		.one_filesystem = true,
+		.top_metadata = true,
+	};
+	const char *name = part->path + strspn(part->path, "/");
+
+	AUTO_FD int to_fd =
+		mkdirat(data_fd, name, 0700) < 0 ? -1 : openat(data_fd, name, O_PATH | O_CLOEXEC);
+	if (to_fd < 0)
+		return error_sys(err, "make a directory for %s", part->path);
+	if (copytree_with(part->fd, to_fd, &options, err) < 0)
+		return error_wrap(err, "%s", part->path);
+	return 0;
+}
+
 static int write_data_dir(struct arena *arena, char *data_dir, int data_fd,
 			  const struct snapshot_part *parts, size_t count, struct error *err)
 {
 	char created[CLOCK_STAMP_SIZE];
 
 	for (const struct snapshot_part *part = parts; part < parts + count; part++)
-		TRY(run_tool(
-			(const char *[]){
-				"cp", "--recursive", "--no-dereference", "--one-file-system",
-				"--preserve=mode,timestamps,links", "--no-target-directory", "--",
-				arena_printf(arena, "/proc/%d/fd/%d/.", getpid(), part->fd),
-				arena_printf(arena, "%s%s", data_dir, part->path), NULL },
-			err));
-
-	/* The copies are ours, and nobody is to become us by running one. */
-	TRY(run_tool((const char *[]){ "chmod", "-R", "ug-s", "--", data_dir, NULL }, err));
+		TRY(copy_part(data_fd, part, err));
 
 	clock_stamp(created);
 	struct snapshot snapshot = { NULL, FORMAT, created, bytes_below(data_dir) };
