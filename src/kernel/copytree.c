@@ -91,7 +91,12 @@ static int copy_regular(const struct walk *w, const struct stat *st)
 	if (check_same_file(in, st) < 0)
 		return -1;
 	AUTO_FD int out = openat(w->to_fd, w->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	return out < 0 ? -1 : copy_data(in, out, st->st_size);
+	struct stat copy;
+	if (out < 0 || copy_data(in, out, st->st_size) < 0 || fstat(out, &copy) < 0)
+		return -1;
+	if (w->options->bytes)
+		*w->options->bytes += (uint64_t)copy.st_blocks * 512;
+	return 0;
 }
 
 static int copy_symlink(const struct walk *w)

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -17,6 +18,8 @@ struct copytree_options {
 	bool drop_set_id;    /* clear the set-user-ID and set-group-ID bits */
 	bool one_filesystem; /* a directory on another filesystem is copied as an empty one */
 	bool top_metadata;   /* the destination itself gets the source's owner, mode and times */
+	uint64_t
+		*bytes; /* if not NULL, the disk space of the copied regular files is added to it */
 };
 
 /*

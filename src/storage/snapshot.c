@@ -1,7 +1,6 @@
 #include "storage/snapshot.h"
 
 #include <fcntl.h>
-#include <fts.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -196,28 +195,16 @@ static void sweep(struct arena *arena, const char *dir)
 		log_write(LOG_WARNING, "%s", err.text);
 }
 
-static uint64_t bytes_below(char *data_dir)
-{
-	FTS *walk = fts_open((char *[]){ data_dir, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-	uint64_t bytes = 0;
-
-	for (const FTSENT *entry; walk && (entry = fts_read(walk));)
-		if (entry->fts_info == FTS_F)
-			bytes += (uint64_t)entry->fts_statp->st_blocks * 512 /
-				 entry->fts_statp->st_nlink;
-	if (walk)
-		fts_close(walk);
-	return bytes;
-}
-
-static int copy_part(int data_fd, const struct snapshot_part *part, struct error *err)
+static int copy_part(int data_fd, const struct snapshot_part *part, uint64_t *bytes,
+		     struct error *err)
 {
 	/* The copies belong to the caller, so a set-id bit would grant the caller's identity. */
-	static const struct copytree_options options = {
+	struct copytree_options options = {
 		.drop_owners = true,
 		.drop_set_id = true,
 		.one_filesystem = true,
 		.top_metadata = true,
+		.bytes = bytes,
 	};
 	const char *name = part->path + strspn(part->path, "/");
 
@@ -230,16 +217,17 @@ static int copy_part(int data_fd, const struct snapshot_part *part, struct error
 	return 0;
 }
 
-static int write_data_dir(struct arena *arena, char *data_dir, int data_fd,
+static int write_data_dir(struct arena *arena, const char *data_dir, int data_fd,
 			  const struct snapshot_part *parts, size_t count, struct error *err)
 {
 	char created[CLOCK_STAMP_SIZE];
+	uint64_t bytes = 0;
 
 	for (const struct snapshot_part *part = parts; part < parts + count; part++)
-		TRY(copy_part(data_fd, part, err));
+		TRY(copy_part(data_fd, part, &bytes, err));
 
 	clock_stamp(created);
-	struct snapshot snapshot = { NULL, FORMAT, created, bytes_below(data_dir) };
+	struct snapshot snapshot = { NULL, FORMAT, created, bytes };
 	const char *text = schema_to_text(arena, &snapshot_schema, &snapshot, JSON_PRETTY);
 	TRY(file_replace(data_fd, DESCRIPTION, 0600, text, strlen(text), err));
 	return syncfs(data_fd) < 0 ? error_sys(err, "write %s", data_dir) : 0;
