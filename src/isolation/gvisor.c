@@ -5,7 +5,7 @@
 
 #include "protocol/gvisor.h"
 #include "base/text.h"
-#include "isolation/level.h"
+#include "isolation/internal.h"
 #include "kernel/libexec.h"
 #include "protocol/runner_spec.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "isolation/level.h"
+#include "isolation/internal.h"
 #include "isolation/view.h"
 #include "kernel/libexec.h"
 #include "protocol/runner_spec.h"
@@ -33,6 +33,17 @@ static bool is_kernel_filesystem(const struct oci_mount *mount)
 {
 	return !oci_mount_is_bind(mount) &&
 	       text_has_word("proc sysfs devpts mqueue cgroup cgroup2", mount->type);
+}
+
+/* Returns the description of a level, or NULL for the process level. */
+static const struct level *level_of(enum isolation isolation)
+{
+	static const struct level *const levels[ISOLATION_LEVELS] = {
+		[ISOLATION_GVISOR] = &level_gvisor,
+		[ISOLATION_MICROVM] = &level_microvm,
+		[ISOLATION_WASM] = &level_wasm,
+	};
+	return levels[isolation];
 }
 
 static const char *level_name(const struct profile *profile)

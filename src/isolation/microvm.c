@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "isolation/level.h"
+#include "isolation/internal.h"
 #include "kernel/apparmor.h"
 #include "microvm/layout.h"
 

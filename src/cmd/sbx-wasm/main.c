@@ -2,7 +2,7 @@
  * sbx-wasm, the runner of the wasm level.  It checks the module, and then executes wasmer with
  * access to the container's mounts only.
  */
-#include "isolation/wasm.h"
+#include "isolation/wasm_module.h"
 
 #include <fcntl.h>
 #include <glob.h>

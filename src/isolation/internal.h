@@ -55,8 +55,7 @@ struct level {
 
 extern const struct level level_gvisor, level_microvm, level_wasm;
 
-/* Returns the description of a level, or NULL for the process level. */
-const struct level *level_of(enum isolation isolation);
+/* jail.c */
 
 /*
  * Searches PATH and then the usual directories for a program.  Returns its path with symbolic links

@@ -1,4 +1,5 @@
-#include "isolation/level.h"
+/* Functions with which a level finds its backend and configures its jail. */
+#include "isolation/internal.h"
 
 #include <libgen.h>
 
@@ -9,16 +10,6 @@
 
 /* An engine may start the runtime with no PATH. */
 #define DEFAULT_PATH "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin"
-
-const struct level *level_of(enum isolation isolation)
-{
-	static const struct level *const levels[ISOLATION_LEVELS] = {
-		[ISOLATION_GVISOR] = &level_gvisor,
-		[ISOLATION_MICROVM] = &level_microvm,
-		[ISOLATION_WASM] = &level_wasm,
-	};
-	return levels[isolation];
-}
 
 const char *level_find_program(struct arena *arena, const char *name)
 {
