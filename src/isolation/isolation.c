@@ -101,6 +101,7 @@ static int plan_runner_spec(const struct planner *p, const struct oci_process *p
 	const struct plan_process *planned = &p->plan->process;
 	struct oci_process copy = *process;
 	struct runner_spec spec = {
+		.version = RUNNER_SPEC_VERSION,
 		.config = *p->config,
 		.profile = *p->profile,
 		.filters = { copy_filter(p->arena, &planned->filters[0]),

@@ -25,7 +25,15 @@
 
 typedef LIST(uint64_t) filter_code; /* each item is a struct sock_filter */
 
+/*
+ * The highest version of the spec that this build knows.  A runner refuses a higher version, but
+ * ignores unknown keys, so raise this for a key that is not safe to ignore.  Runners that predate
+ * the key "version" ignore it too.
+ */
+enum { RUNNER_SPEC_VERSION = 1 };
+
 struct runner_spec {
+	uint32_t version;         /* 1 if the key is absent */
 	struct oci_config config; /* after hardening; for an exec, with the exec's process */
 	struct profile profile;
 	filter_code filters[2]; /* the workload's, in load order; either may be empty */
@@ -41,7 +49,7 @@ extern const struct schema runner_spec_schema;
 
 /*
  * Parses JSON into `spec`, which starts zeroed but for the members from the command line.  Fails if
- * the spec has no process.
+ * the spec has no process, or a version above RUNNER_SPEC_VERSION.
  */
 int runner_spec_parse(struct arena *arena, struct file_text text, struct runner_spec *spec,
 		      struct error *err);

@@ -22,6 +22,7 @@ unit_tests_SOURCES = src/cmd/sbx-microvm/sessions.c \
 	tests/unit/policy.c \
 	tests/unit/pool.c \
 	tests/unit/resources.c \
+	tests/unit/runner_spec.c \
 	tests/unit/scenario.c \
 	tests/unit/schema.c \
 	tests/unit/state.c \
