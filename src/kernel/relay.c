@@ -1,15 +1,13 @@
 #include "kernel/relay.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
-#include <termios.h>
 
 #include "base/arena.h"
 #include "base/cleanup.h"
+#include "base/poll.h"
 #include "kernel/forwarder.h"
 #include "kernel/process.h"
 
@@ -55,16 +53,28 @@ void relay_copy_size(int console_fd)
 			return;
 }
 
-static void forward_signal(int signal_fd, int pidfd, int console_fd)
+bool relay_make_raw(struct termios *before)
+{
+	if (tcgetattr(STDIN_FILENO, before) < 0)
+		return false;
+
+	struct termios raw = *before;
+	cfmakeraw(&raw);
+	tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+	return true;
+}
+
+int relay_read_signal(int signal_fd, int console_fd)
 {
 	struct signalfd_siginfo info;
 
 	if (read(signal_fd, &info, sizeof info) != sizeof info)
-		return;
-	if (info.ssi_signo == SIGWINCH && console_fd >= 0)
+		return 0;
+	if (info.ssi_signo == SIGWINCH && console_fd >= 0) {
 		relay_copy_size(console_fd);
-	else if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE)
-		process_signal(pidfd, (int)info.ssi_signo, &(struct error){ 0 });
+		return 0;
+	}
+	return info.ssi_signo == SIGCHLD || info.ssi_signo == SIGPIPE ? 0 : (int)info.ssi_signo;
 }
 
 /*
@@ -78,8 +88,21 @@ static void queue_end_of_file(struct forwarder *input)
 	input->end = 2;
 }
 
+/* Moves input to the terminal, given what poll() reported for forwarder_pollfd(input). */
+static void step_input(struct forwarder *input, const struct pollfd *ready, int console_fd)
+{
+	if (ready->revents & POLLHUP && ready->fd == console_fd) {
+		*input = (struct forwarder){ -1, -1 };
+		return;
+	}
+	forwarder_step(input);
+	if (ready->fd == STDIN_FILENO && input->from_fd < 0)
+		queue_end_of_file(input);
+}
+
 static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd, struct error *err)
 {
+	enum { CHILD, SIGNALS, INPUT, OUTPUT, MONITOR };
 	AUTO_ARENA struct arena arena = { 0 };
 	size_t size = console_fd < 0 ? 0 : FORWARDER_BUFFER;
 	struct forwarder input = { console_fd < 0 ? -1 : STDIN_FILENO, console_fd,
@@ -87,28 +110,25 @@ static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd, struc
 	struct forwarder output = { console_fd, STDOUT_FILENO, arena_alloc(&arena, 1, size) };
 
 	for (;;) {
-		struct pollfd pollfds[] = { { pidfd, POLLIN },
-					    { signal_fd, POLLIN },
-					    forwarder_pollfd(&input),
-					    forwarder_pollfd(&output),
-					    { monitor_fd, POLLIN } };
+		struct pollfd fds[] = {
+			[CHILD] = { pidfd, POLLIN },        [SIGNALS] = { signal_fd, POLLIN },
+			[INPUT] = forwarder_pollfd(&input), [OUTPUT] = forwarder_pollfd(&output),
+			[MONITOR] = { monitor_fd, POLLIN },
+		};
 
-		if (poll(pollfds, COUNT_OF(pollfds), -1) < 0 && errno != EINTR)
+		if (poll_until(fds, COUNT_OF(fds), 0) < 0)
 			return error_sys(err, "wait for the container");
-		if (pollfds[0].revents)
+		if (fds[CHILD].revents)
 			break;
-		if (pollfds[1].revents)
-			forward_signal(signal_fd, pidfd, console_fd);
-		if (pollfds[2].revents & POLLHUP && pollfds[2].fd == console_fd) {
-			input = (struct forwarder){ -1, -1 };
-		} else if (pollfds[2].revents) {
-			forwarder_step(&input);
-			if (pollfds[2].fd == STDIN_FILENO && input.from_fd < 0)
-				queue_end_of_file(&input);
-		}
-		if (pollfds[3].revents)
+
+		int signal = fds[SIGNALS].revents ? relay_read_signal(signal_fd, console_fd) : 0;
+		if (signal)
+			process_signal(pidfd, signal, &(struct error){ 0 });
+		if (fds[INPUT].revents)
+			step_input(&input, &fds[INPUT], console_fd);
+		if (fds[OUTPUT].revents)
 			forwarder_step(&output);
-		if (pollfds[4].revents) {
+		if (fds[MONITOR].revents) {
 			process_signal(pidfd, SIGKILL, err);
 			monitor_fd = -1;
 		}
@@ -120,18 +140,13 @@ static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd, struc
 int relay_wait(int pidfd, int console_fd, int monitor_fd, struct error *err)
 {
 	sigset_t held = held_signals();
-	struct termios before, raw;
+	struct termios before;
 
 	AUTO_FD int signal_fd = signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (signal_fd < 0 || (console_fd >= 0 && fcntl(console_fd, F_SETFL, O_NONBLOCK) < 0))
 		return error_sys(err, "wait for the container");
 
-	bool on_terminal = console_fd >= 0 && tcgetattr(STDIN_FILENO, &before) == 0;
-	if (on_terminal) {
-		raw = before;
-		cfmakeraw(&raw);
-		tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-	}
+	bool on_terminal = console_fd >= 0 && relay_make_raw(&before);
 	int status = relay(pidfd, console_fd, monitor_fd, signal_fd, err);
 	if (on_terminal)
 		tcsetattr(STDIN_FILENO, TCSADRAIN, &before);

@@ -1,6 +1,9 @@
 /* Forwards signals and terminal data to a foreground child, and collects its exit status. */
 #pragma once
 
+#include <stdbool.h>
+#include <termios.h>
+
 #include "base/error.h"
 
 /*
@@ -22,3 +25,16 @@ int relay_wait(int pidfd, int console_fd, int monitor_fd, struct error *err);
 
 /* Copies the window size of the caller's terminal, if it has one, to console_fd. */
 void relay_copy_size(int console_fd);
+
+/*
+ * Puts the terminal on stdin into raw mode, and stores its previous modes in `before`.  Returns
+ * false, with errno set, if stdin is not a terminal.
+ */
+bool relay_make_raw(struct termios *before);
+
+/*
+ * Reads one signal from a signalfd, and returns its number if it is to be forwarded, or else 0.
+ * SIGCHLD and SIGPIPE concern the caller and are dropped.  SIGWINCH resizes the terminal console_fd
+ * instead, unless that is negative.
+ */
+int relay_read_signal(int signal_fd, int console_fd);

@@ -78,7 +78,8 @@ int flow_accept(struct flow *flow, const struct frame *frame, const void *payloa
 	return 0;
 }
 
-struct pollfd flow_poll(const struct flow *flow)
+/* Returns what to poll for.  The descriptor is negative if the flow is idle. */
+static struct pollfd flow_poll(const struct flow *flow)
 {
 	bool source = flow->kind == FLOW_SOURCE;
 	bool ready = (source ? flow->credit : flow->buffered) && link_has_room(flow->link);
@@ -141,6 +142,18 @@ void flow_pump(struct flow *flow)
 		pump_source(flow);
 	else
 		pump_sink(flow);
+}
+
+static int on_flow(void *context, void *flow, short revents, struct error *err)
+{
+	(void)context, (void)revents, (void)err;
+	flow_pump(flow);
+	return 0;
+}
+
+void flow_watch(struct flow *flow, struct poll_set *set)
+{
+	poll_set_add(set, flow_poll(flow), on_flow, flow);
 }
 
 void flow_drain(struct flow *flow)

@@ -5,8 +5,6 @@
  */
 #pragma once
 
-#include <poll.h>
-
 #include "microvm/link.h"
 
 enum { FLOW_WINDOW = 128 << 10 };
@@ -42,8 +40,8 @@ struct flow flow_open(struct link *link, unsigned session, unsigned stream, enum
 int flow_accept(struct flow *flow, const struct frame *frame, const void *payload,
 		struct error *err);
 
-/* Returns what to poll before flow_pump().  The descriptor is negative if the flow is idle. */
-struct pollfd flow_poll(const struct flow *flow);
+/* Adds the flow to `set`, whose next run then calls flow_pump() if the descriptor is ready. */
+void flow_watch(struct flow *flow, struct poll_set *set);
 
 /* Reads or writes the descriptor once, and queues the frames that result. */
 void flow_pump(struct flow *flow);

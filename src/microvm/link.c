@@ -1,6 +1,5 @@
 #include "microvm/link.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -48,9 +47,17 @@ bool link_has_room(const struct link *link)
 	return link->queued - link->sent < QUEUE_LIMIT;
 }
 
-short link_events(const struct link *link)
+static int on_link(void *context, void *link, short revents, struct error *err)
 {
-	return link->sent < link->queued ? POLLIN | POLLOUT : POLLIN;
+	(void)context;
+	return revents & ~POLLOUT ? link_receive(link, err) : 0;
+}
+
+void link_watch(struct link *link, struct poll_set *set)
+{
+	short events = link->sent < link->queued ? POLLIN | POLLOUT : POLLIN;
+
+	poll_set_add(set, (struct pollfd){ link->fd, events }, on_link, link);
 }
 
 int link_flush(struct link *link, struct error *err)

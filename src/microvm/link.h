@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/poll.h"
 
 /*
  * A saved VM keeps the init that it was prepared with, and a container keeps its runner, across an
@@ -89,8 +90,7 @@ struct link {
 		struct frame frame;
 		char payload[LINK_MAX_PAYLOAD];
 	} in;
-	char *out; /* the send queue: the bytes from `sent` up to `queued` are still to be written
-		    */
+	char *out; /* the send queue; bytes `sent` to `queued` are still to be written */
 	size_t sent, queued, capacity;
 };
 
@@ -103,8 +103,11 @@ void link_send(struct link *link, struct frame frame, const void *payload);
 /* Returns whether the send queue is short enough to take more data. */
 bool link_has_room(const struct link *link);
 
-/* Returns the events to poll link->fd for. */
-short link_events(const struct link *link);
+/*
+ * Adds the link to `set`, whose next run then calls link_receive() if there is input.  That run
+ * also returns when queued frames can be written, which the caller does with link_flush().
+ */
+void link_watch(struct link *link, struct poll_set *set);
 
 /* Writes as much of the send queue as the descriptor accepts without blocking. */
 int link_flush(struct link *link, struct error *err);

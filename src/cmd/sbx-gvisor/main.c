@@ -5,7 +5,6 @@
 #include "cmd/sbx-gvisor/internal.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -14,6 +13,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/poll.h"
 #include "base/text.h"
 #include "kernel/process.h"
 #include "kernel/pty.h"
@@ -64,7 +64,7 @@ static bool wait_for_file(const struct runner *r, const char *path)
 	int64_t deadline = clock_now_ms() + START_TIMEOUT_MS;
 
 	while (access(path, F_OK) < 0)
-		if (poll(&(struct pollfd){ r->pidfd, POLLIN }, 1, POLL_INTERVAL_MS) > 0 ||
+		if (poll_readable(r->pidfd, clock_now_ms() + POLL_INTERVAL_MS) ||
 		    clock_now_ms() > deadline)
 			return false;
 	return true;
@@ -82,7 +82,7 @@ static void forward_signal(const void *context, int signal)
 	if (!wait_for_file(&r, started))
 		return;
 	while (r.spec.exec && file_read_small(AT_FDCWD, started, pid, sizeof pid) == 0)
-		poll(NULL, 0, POLL_INTERVAL_MS);
+		usleep(POLL_INTERVAL_MS * 1000);
 	string_list argv = runsc_argv(
 		&r, arena_printf(&arena, "kill --pid=%s " CONTAINER_ID " %d", pid, signal));
 	spawn_run(&(struct spawn){ RUNSC, argv.items, (const char *const *)environ, .input = "",
@@ -137,7 +137,7 @@ static int receive_terminal(const struct runner *r, int listen_fd, struct gvisor
 	char name[64];
 	int master_fd = -1;
 
-	if (poll(pollfds, COUNT_OF(pollfds), -1) < 0 || !pollfds[0].revents)
+	if (poll_until(pollfds, COUNT_OF(pollfds), 0) < 0 || !pollfds[0].revents)
 		return 0;
 	AUTO_FD int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC);
 	if (unixsock_receive(fd, name, sizeof name, &master_fd, err) < 0 || master_fd < 0)

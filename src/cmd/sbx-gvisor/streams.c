@@ -2,9 +2,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <termios.h>
 
 #include "base/cleanup.h"
+#include "base/poll.h"
 #include "cmd/sbx-gvisor/internal.h"
 #include "kernel/fds.h"
 #include "kernel/forwarder.h"
@@ -48,18 +48,6 @@ static void on_alarm(int signal)
 	(void)signal;
 }
 
-/* Makes the jail's terminal raw, since the inner terminal does line editing and signals. */
-static void pass_every_byte(int master_fd)
-{
-	struct termios modes;
-
-	relay_copy_size(master_fd);
-	if (tcgetattr(STDIN_FILENO, &modes) == 0) {
-		cfmakeraw(&modes);
-		tcsetattr(STDIN_FILENO, TCSANOW, &modes);
-	}
-}
-
 /* Returns a signalfd for all signals but SIGALRM, which interrupts forwarder_step_briefly(). */
 static int open_signal_fd(void)
 {
@@ -76,44 +64,47 @@ int gvisor_relay(struct gvisor_streams *streams, bool terminal, int pidfd,
 		 void (*forward)(const void *context, int signal), const void *context,
 		 struct error *err)
 {
+	enum { SIGNALS = 3, RUNSC }; /* the poll entries after those of the three streams */
 	static char buffers[3][FORWARDER_BUFFER];
 	struct forwarder forwarders[] = { { STDIN_FILENO, streams->runner_fds[0], buffers[0] },
 					  { streams->runner_fds[1], STDOUT_FILENO, buffers[1] },
 					  { streams->runner_fds[2], STDERR_FILENO, buffers[2] } };
-	struct signalfd_siginfo info;
+	int console_fd = terminal ? streams->runner_fds[0] : -1;
 
 	AUTO_FD int signal_fd = open_signal_fd();
 	if (signal_fd < 0)
 		return error_sys(err, "wait for signals");
 	ARRAY_EACH(fd, streams->runner_fds)
 		fcntl(*fd, F_SETFL, O_NONBLOCK);
-	if (terminal)
-		pass_every_byte(streams->runner_fds[0]);
+	if (terminal) {
+		/* The inner terminal does the line editing and raises the signals. */
+		relay_copy_size(console_fd);
+		relay_make_raw(&(struct termios){ 0 });
+	}
 
 	for (;;) {
-		struct pollfd pollfds[] = { forwarder_pollfd(&forwarders[0]),
-					    forwarder_pollfd(&forwarders[1]),
-					    forwarder_pollfd(&forwarders[2]),
-					    { signal_fd, POLLIN },
-					    { pidfd, POLLIN } };
+		struct pollfd fds[] = {
+			forwarder_pollfd(&forwarders[0]), forwarder_pollfd(&forwarders[1]),
+			forwarder_pollfd(&forwarders[2]), [SIGNALS] = { signal_fd, POLLIN },
+			[RUNSC] = { pidfd, POLLIN },
+		};
 
-		if (poll(pollfds, COUNT_OF(pollfds), -1) < 0 && errno != EINTR)
+		if (poll_until(fds, COUNT_OF(fds), 0) < 0)
 			return error_sys(err, "wait for gVisor");
-		if (pollfds[4].revents)
+		if (fds[RUNSC].revents)
 			break;
 		for (size_t i = 0; i < COUNT_OF(forwarders); i++)
-			if (pollfds[i].revents)
+			if (fds[i].revents)
 				forwarder_step_briefly(&forwarders[i]);
-		if (forwarders[0].from_fd < 0 && forwarders[0].start == forwarders[0].end &&
-		    !terminal)
-			fd_drop(&forwarders[0].to_fd);
 
-		if (!pollfds[3].revents || read(signal_fd, &info, sizeof info) != sizeof info)
-			continue;
-		if (info.ssi_signo == SIGWINCH && terminal)
-			relay_copy_size(streams->runner_fds[0]);
-		else if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE)
-			forward(context, (int)info.ssi_signo);
+		/* Pass the end of stdin on by closing the pipe, once all input is written. */
+		struct forwarder *input = &forwarders[STDIN_FILENO];
+		if (input->from_fd < 0 && input->start == input->end && !terminal)
+			fd_drop(&input->to_fd);
+
+		int signal = fds[SIGNALS].revents ? relay_read_signal(signal_fd, console_fd) : 0;
+		if (signal)
+			forward(context, signal);
 	}
 	forwarder_drain(&forwarders[1], FORWARDER_DRAIN_READS);
 	forwarder_drain(&forwarders[2], FORWARDER_DRAIN_READS);

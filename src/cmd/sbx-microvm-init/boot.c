@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <linux/random.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -12,6 +11,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/poll.h"
 #include "cmd/sbx-microvm-init/internal.h"
 #include "kernel/netlink.h"
 
@@ -64,7 +64,7 @@ static int open_port(struct error *err)
 	do {
 		if (fd < 0)
 			fd = open("/dev/vport0p1", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-		if (fd >= 0 && poll(&(struct pollfd){ fd }, 1, 0) == 0)
+		if (fd >= 0 && poll_until(&(struct pollfd){ fd }, 1, clock_now_ms()) == 0)
 			return fd_take(&fd);
 	} while (backoff_wait(&backoff, PORT_TIMEOUT_MS));
 	return error_set(err, ENODEV, "the port to the host is missing");

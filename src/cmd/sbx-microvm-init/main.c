@@ -16,8 +16,6 @@
 #include "kernel/fds.h"
 #include "microvm/flow.h"
 
-enum { AT_LINK, AT_CHILDREN, AT_FLOWS };
-
 /* One process that the host has asked for. */
 struct session {
 	bool used;
@@ -146,13 +144,16 @@ static int handle_frame(void *context, const struct frame *frame, const void *pa
 	}
 }
 
-static void reap(struct guest *guest)
+/* A poll callback that reaps children, and records how each session's process ended. */
+static int on_children(void *context, void *item, short revents, struct error *err)
 {
+	struct guest *guest = context;
 	struct signalfd_siginfo info;
 	int status;
 
+	(void)item, (void)revents, (void)err;
 	if (read(guest->children_fd, &info, sizeof info) < 0)
-		return;
+		return 0;
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
 		ARRAY_EACH(session, guest->sessions) {
 			if (session->pid != pid)
@@ -166,6 +167,7 @@ static void reap(struct guest *guest)
 			session->exit.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 		}
 	}
+	return 0;
 }
 
 /* Sends the remaining output of a process that has exited, and FRAME_EXIT once that is done. */
@@ -186,37 +188,24 @@ static void report_exit(struct guest *guest, struct session *session)
 		workload_end_exec(session->exec, false);
 }
 
-static int serve_once(struct guest *guest, struct error *err)
+static int serve_once(struct guest *guest, struct poll_set *set, struct error *err)
 {
-	struct pollfd fds[AT_FLOWS + LINK_SESSIONS * LINK_STREAMS];
-	struct flow *flows[COUNT_OF(fds)];
-	nfds_t count = AT_FLOWS;
-
 	ARRAY_EACH(session, guest->sessions) {
 		if (session->used && !session->pid)
 			report_exit(guest, session);
-		for (int i = 0; session->used && i < LINK_STREAMS; i++) {
-			flows[count] = &session->flows[i];
-			fds[count++] = flow_poll(&session->flows[i]);
-		}
+		for (int i = 0; session->used && i < LINK_STREAMS; i++)
+			flow_watch(&session->flows[i], set);
 	}
-	fds[AT_LINK] = (struct pollfd){ guest->link.fd, link_events(&guest->link) };
-	fds[AT_CHILDREN] = (struct pollfd){ guest->children_fd, POLLIN };
-	if (poll(fds, count, -1) < 0)
-		return error_sys(err, "wait for the host");
-
-	for (nfds_t i = AT_FLOWS; i < count; i++)
-		if (fds[i].revents)
-			flow_pump(flows[i]);
-	if (fds[AT_CHILDREN].revents)
-		reap(guest);
-	if (fds[AT_LINK].revents & ~POLLOUT)
-		TRY(link_receive(&guest->link, err));
+	poll_set_add(set, (struct pollfd){ guest->children_fd, POLLIN }, on_children, NULL);
+	link_watch(&guest->link, set);
+	TRY(poll_set_run(set, 0, guest, err));
 	return link_flush(&guest->link, err);
 }
 
 static int serve(struct guest *guest, struct error *err)
 {
+	AUTO_ARENA struct arena arena = { 0 };
+	struct poll_set set = { &arena };
 	sigset_t children;
 
 	sigemptyset(&children);
@@ -232,7 +221,7 @@ static int serve(struct guest *guest, struct error *err)
 	guest->link.context = guest;
 	TRY(guest->link.fd = guest_boot(err));
 	for (;;)
-		TRY(serve_once(guest, err));
+		TRY(serve_once(guest, &set, err));
 }
 
 int main(void)

@@ -1,14 +1,14 @@
 /* The client of the VM server, which represents one process of the guest in the jail. */
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
-#include <termios.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/poll.h"
 #include "cmd/sbx-microvm/internal.h"
+#include "kernel/relay.h"
 #include "kernel/unixsock.h"
 
 /* Ignores errors: if the server has exited, its reply gives the reason. */
@@ -41,7 +41,7 @@ static int wait_for_exit(int server_fd, bool terminal, struct frame_exit *exit, 
 		return error_sys(err, "watch for signals");
 	for (struct pollfd fds[] = { { server_fd, POLLIN }, { signal_fd, POLLIN } };
 	     !fds[0].revents;) {
-		if (poll(fds, COUNT_OF(fds), -1) < 0)
+		if (poll_until(fds, COUNT_OF(fds), 0) < 0)
 			return error_sys(err, "wait for the VM");
 		if (fds[1].revents)
 			forward_signal(server_fd, signal_fd, terminal);
@@ -77,19 +77,14 @@ int vm_client_run(struct arena *arena, int server_fd, const struct runner_spec *
 		  struct frame_exit *exit, struct error *err)
 {
 	bool terminal = spec->config.process->terminal;
-	struct termios cooked, raw;
+	struct termios cooked;
 
 	AUTO_FD int spec_fd = write_guest_spec(arena, spec, err);
 	TRY(spec_fd);
 
 	/* The terminal in the guest does the echo and the line editing. */
-	if (terminal) {
-		if (tcgetattr(STDIN_FILENO, &cooked) < 0)
-			return error_sys(err, "use the terminal");
-		raw = cooked;
-		cfmakeraw(&raw);
-		tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-	}
+	if (terminal && !relay_make_raw(&cooked))
+		return error_sys(err, "use the terminal");
 	send_packet(server_fd, terminal, spec_fd);
 	for (int fd = 0; fd < LINK_STREAMS; fd++)
 		send_packet(server_fd, fd, fd);

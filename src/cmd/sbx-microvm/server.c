@@ -14,6 +14,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/poll.h"
 #include "base/text.h"
 #include "cmd/sbx-microvm/internal.h"
 #include "cmd/sbx-microvm/machine.h"
@@ -23,9 +24,6 @@
 #include "json/read.h"
 
 enum { BOOT_TIMEOUT_S = 180, CLIENT_TIMEOUT_S = 30, OUTPUT_TAIL_BYTES = 700 };
-
-/* Where each descriptor stands in the poll.  A session has its client, and then its streams. */
-enum { AT_LINK, AT_OUTPUT, AT_LISTENER, AT_SESSIONS, PER_SESSION = 1 + LINK_STREAMS };
 
 struct server {
 	struct machine machine;
@@ -73,7 +71,7 @@ static int boot(struct server *server, struct error *err)
 		if (clock_now_ms() >= deadline_ms)
 			return error_set(err, ETIMEDOUT, "it did not come up in %d s",
 					 BOOT_TIMEOUT_S);
-		poll(fds, COUNT_OF(fds), clock_timeout(deadline_ms));
+		poll_until(fds, COUNT_OF(fds), deadline_ms);
 		read_output(server);
 		TRY(link_receive(link, err));
 	}
@@ -142,90 +140,86 @@ static int start_session(struct server *server, int client_fd, struct error *err
 	return number;
 }
 
-static void accept_exec(struct server *server)
+/* The on_*() functions are poll callbacks, whose context is the server. */
+static int on_listener(void *context, void *item, short revents, struct error *err)
 {
+	struct server *server = context;
 	int fd = accept4(server->listener_fd, NULL, NULL, SOCK_CLOEXEC);
-	struct error err;
 
-	if (fd >= 0 && start_session(server, fd, &err) < 0) {
-		struct frame_exit exit = exit_from_error(&err);
+	(void)item, (void)revents;
+	if (fd >= 0 && start_session(server, fd, err) < 0) {
+		struct frame_exit exit = exit_from_error(err);
 		reply_and_close(&fd, &exit);
 	}
+	return 0; /* a refused exec does not end the VM */
 }
 
-/* Forwards one packet of a client.  If the client has disconnected, kills its process. */
-static void read_client(struct server *server, unsigned number)
+/*
+ * Forwards one packet of a client.  If the client has disconnected, kills its process.  `item`
+ * points into server->client_fds.
+ */
+static int on_client(void *context, void *item, short revents, struct error *err)
 {
+	struct server *server = context;
+	int *fd = item;
+	unsigned number = (unsigned)(fd - server->client_fds);
 	int32_t signal;
 
-	if (recv(server->client_fds[number], &signal, sizeof signal, 0) != sizeof signal) {
-		fd_drop(&server->client_fds[number]);
+	(void)revents, (void)err;
+	if (recv(*fd, &signal, sizeof signal, 0) != sizeof signal) {
+		fd_drop(fd);
 		sessions_abandon(&server->sessions, number);
 	} else if (signal == CLIENT_RESIZED) {
 		sessions_resize(&server->sessions, number);
 	} else {
 		sessions_signal(&server->sessions, number, signal);
 	}
+	return 0;
 }
 
-/* Returns how many of `fds` are in use. */
-static nfds_t fill_poll(const struct server *server, struct pollfd *fds)
+static int on_output(void *context, void *item, short revents, struct error *err)
 {
-	const struct link *link = &server->sessions.link;
-	nfds_t count = AT_SESSIONS;
+	(void)item, (void)revents, (void)err;
+	read_output(context);
+	return 0;
+}
 
-	fds[AT_LINK] = (struct pollfd){ link->fd, link_events(link) };
-	fds[AT_OUTPUT] = (struct pollfd){ server->output_fd, POLLIN };
-	fds[AT_LISTENER] = (struct pollfd){ server->listener_fd, POLLIN };
-	for (unsigned number = 0; number < LINK_SESSIONS; number++) {
-		const struct session *session = &server->sessions.at[number];
-		struct pollfd *own = &fds[AT_SESSIONS + number * PER_SESSION];
+static void watch_all(struct server *server, struct poll_set *set)
+{
+	poll_set_add(set, (struct pollfd){ server->output_fd, POLLIN }, on_output, NULL);
+	link_watch(&server->sessions.link, set);
+	for (unsigned number = LINK_SESSIONS; number--;) {
+		struct session *session = &server->sessions.at[number];
+		int *client_fd = &server->client_fds[number];
 
-		own[0] = (struct pollfd){ server->client_fds[number], POLLIN };
-		for (int i = 0; i < LINK_STREAMS; i++)
-			own[1 + i] = session->state ? flow_poll(&session->flows[i]) :
-						      (struct pollfd){ -1 };
-		if (session->state)
-			count = AT_SESSIONS + (number + 1) * PER_SESSION;
+		if (session->state == SESSION_FREE)
+			continue;
+		ARRAY_EACH(flow, session->flows)
+			flow_watch(flow, set);
+		poll_set_add(set, (struct pollfd){ *client_fd, POLLIN }, on_client, client_fd);
 	}
-	return count;
-}
-
-/* Returns whether the session is over. */
-static bool serve_session(struct server *server, unsigned number, const struct pollfd *own)
-{
-	for (int i = 0; i < LINK_STREAMS; i++)
-		if (own[1 + i].revents)
-			flow_pump(&server->sessions.at[number].flows[i]);
-	if (own[0].revents)
-		read_client(server, number);
-
-	const struct frame_exit *exit = sessions_collect(&server->sessions, number);
-	if (exit)
-		reply_and_close(&server->client_fds[number], exit);
-	return exit;
+	poll_set_add(set, (struct pollfd){ server->listener_fd, POLLIN }, on_listener, NULL);
 }
 
 /* Relays until the container's first process has ended. */
 static int relay(struct server *server, struct error *err)
 {
-	struct pollfd fds[AT_SESSIONS + LINK_SESSIONS * PER_SESSION];
+	struct poll_set set = { server->machine.arena };
 
 	for (;;) {
 		TRY(link_flush(&server->sessions.link, err));
-		if (poll(fds, fill_poll(server, fds), -1) < 0)
-			return error_sys(err, "wait for the VM");
-		if (fds[AT_OUTPUT].revents)
-			read_output(server);
-		if (fds[AT_LINK].revents & ~POLLOUT)
-			TRY(link_receive(&server->sessions.link, err));
-		for (unsigned number = LINK_SESSIONS; number--;)
-			if (serve_session(server, number,
-					  &fds[AT_SESSIONS + number * PER_SESSION]) &&
-			    number == 0)
+		watch_all(server, &set);
+		TRY(poll_set_run(&set, 0, server, err));
+
+		/* Session 0 comes last, since the jail ends when its client has the reply. */
+		for (unsigned number = LINK_SESSIONS; number--;) {
+			const struct frame_exit *exit = sessions_collect(&server->sessions, number);
+
+			if (exit)
+				reply_and_close(&server->client_fds[number], exit);
+			if (exit && number == 0)
 				return 0;
-		if (fds[AT_LISTENER].revents)
-			accept_exec(server);
+		}
 	}
 }
 
