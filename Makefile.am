@@ -18,8 +18,8 @@ LAYERS = \
 noinst_LIBRARIES = $(LAYERS)
 
 # For the programs that are linked statically where the libraries allow it.
-STATIC_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LINK)
-STATIC_LDADD = $(LAYERS) $(RUNTIME_LIBS) -lm -lresolv
+STATIC_LINK_FLAGS = $(AM_LDFLAGS) $(RUNTIME_LINK)
+STATIC_LINK_LIBS = $(LAYERS) $(RUNTIME_LIBS) -lm -lresolv
 
 # Called by one of these names, the runtime uses that profile.
 PROFILE_LINKS = sbx-runtime-strict sbx-runtime-build

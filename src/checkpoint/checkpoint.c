@@ -132,8 +132,8 @@ static int join_network(const void *context, struct error *err)
 						   0;
 }
 
-int container_checkpoint(struct container *c, const char *action,
-			 const struct criu_options *options, bool goes_on, struct error *err)
+int checkpoint_save(struct container *c, const char *action, const struct criu_options *options,
+		    bool leave_running, struct error *err)
 {
 	struct arena *arena = c->rt->arena;
 	const struct record *record = &c->record;
@@ -161,5 +161,5 @@ int container_checkpoint(struct container *c, const char *action,
 	TRY(criu_save_manifest(arena, options->image_path, &d.manifest, err));
 	TRY(criu_run(arena, &d.argv, options, (struct spawn){ .enter = join_network, .context = c },
 		     err));
-	return goes_on ? 0 : container_destroy(c, err);
+	return leave_running ? 0 : container_destroy(c, err);
 }

@@ -1,18 +1,20 @@
-/* Saving a container's processes with CRIU, and bringing them back. */
+/* Saving a container's processes with CRIU, and restoring them. */
 #pragma once
 
 #include "checkpoint/criu.h"
-#include "container/container.h"
+#include "container/handle.h"
 
-/* Unless `goes_on`, the container is deleted afterwards.  `action` is "dump" or "pre-dump". */
-int container_checkpoint(struct container *c, const char *action,
-			 const struct criu_options *options, bool goes_on, struct error *err);
+/*
+ * Saves a running container.  `action` is CRIU's "dump" or "pre-dump".  Unless `leave_running`, the
+ * container is deleted afterwards.
+ */
+int checkpoint_save(struct container *c, const char *action, const struct criu_options *options,
+		    bool leave_running, struct error *err);
 
-/* The rest is for the files of this folder. */
+/* Creates a running container from a checkpoint, in place of handle_create() and handle_start(). */
+int checkpoint_restore(struct container_handle *h, const struct runtime *rt, const char *id,
+		       const struct criu_options *options, struct error *err);
 
-/* Fails for a config that CRIU could not bring back as it was. */
+/* Fails for a config or a profile that CRIU could not restore as it was. */
 int checkpoint_check(const struct oci_config *config, const struct profile *profile,
 		     struct error *err);
-
-/* What container_run() needs to resume a checkpoint. */
-struct restorer *checkpoint_restorer(struct arena *arena, const struct criu_options *options);

@@ -55,19 +55,13 @@ static const char *excess_of(const struct profile *saved, const struct profile *
 		       NULL;
 }
 
-struct restoration {
-	struct restorer restorer;
-	const struct criu_options *options;
-	struct criu_manifest manifest;
-};
-
-static int restore_check(struct restorer *self, const struct runtime *rt,
-			 const struct preparation *prep, bool detach, struct error *err)
+/* Loads the manifest, and fails unless the checkpoint fits this container and its profile. */
+static int check(const struct container_handle *h, const struct criu_options *options,
+		 struct criu_manifest *manifest, struct error *err)
 {
-	struct restoration *r = (struct restoration *)self;
-	struct criu_manifest *manifest = &r->manifest;
+	const struct preparation *prep = h->prep;
 
-	TRY(criu_load_manifest(rt->arena, r->options->image_path, manifest, err));
+	TRY(criu_load_manifest(h->container.rt->arena, options->image_path, manifest, err));
 	TRY(checkpoint_check(&prep->config, &prep->profile, err));
 
 	const char *excess = excess_of(&manifest->profile, &prep->profile);
@@ -77,7 +71,7 @@ static int restore_check(struct restorer *self, const struct runtime *rt,
 			"the checkpoint was made under the profile \"%s\", with %s than \"%s\" allows; "
 			"restore it under that one",
 			manifest->profile.name, excess, prep->profile.name);
-	if (manifest->foreground && detach)
+	if (manifest->foreground && h->attachment.detach)
 		return error_set(
 			err, EINVAL,
 			"the container ran in the foreground and dies with its parent; leave --detach out");
@@ -233,18 +227,19 @@ static int find_init(const char *pid_file, struct launch *launch, struct error *
 	return 0;
 }
 
-static int restore_processes(struct restorer *self, const struct container *c,
-			     struct launch *launch, struct error *err)
+/* Runs CRIU in place of a launch.  On success, the launch's pid and pidfd are the running init's.
+ */
+static int restore_processes(const struct container *c, const struct criu_options *options,
+			     const struct criu_manifest *manifest, struct launch *launch,
+			     struct error *err)
 {
-	const struct criu_options *options = ((struct restoration *)self)->options;
-	const struct criu_manifest *manifest = &((struct restoration *)self)->manifest;
 	struct arena *arena = c->rt->arena;
 	string_list argv = criu_begin(arena, "restore", options);
 	const char *pid_file = arena_printf(arena, "%s/restore.pid", options->work_path);
 
 	int passed[] = { STDIN_FILENO,
-			 launch->stream_fds[0] < 0 ? STDOUT_FILENO : launch->stream_fds[0],
-			 launch->stream_fds[1] < 0 ? STDERR_FILENO : launch->stream_fds[1] };
+			 launch->program_fds[1] < 0 ? STDOUT_FILENO : launch->program_fds[1],
+			 launch->program_fds[2] < 0 ? STDERR_FILENO : launch->program_fds[2] };
 
 	/* As a sibling of CRIU, init is our child, as it is after `create`. */
 	unlink(pid_file);
@@ -270,10 +265,15 @@ static int restore_processes(struct restorer *self, const struct container *c,
 	return find_init(pid_file, launch, err);
 }
 
-struct restorer *checkpoint_restorer(struct arena *arena, const struct criu_options *options)
+int checkpoint_restore(struct container_handle *h, const struct runtime *rt, const char *id,
+		       const struct criu_options *options, struct error *err)
 {
-	struct restoration *r = ARENA_NEW(arena, struct restoration);
+	struct criu_manifest manifest = { 0 };
 
-	*r = (struct restoration){ { restore_check, restore_processes }, options };
-	return &r->restorer;
+	TRY(handle_reserve(h, rt, id, err));
+	if (check(h, options, &manifest, err) < 0 || handle_create_host_resources(h, err) < 0 ||
+	    restore_processes(&h->container, options, &manifest, &h->launch, err) < 0 ||
+	    handle_adopt(h, err) < 0)
+		return handle_abort(h, err);
+	return 0;
 }

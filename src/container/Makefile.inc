@@ -1,11 +1,10 @@
 lib_libcontainer_a_SOURCES = \
-	src/container/attach.c \
+	src/container/attachment.c \
 	src/container/container.c \
 	src/container/control.c \
 	src/container/create.c \
 	src/container/delete.c \
 	src/container/exec.c \
-	src/container/gateway.c \
-	src/container/monitor_client.c \
+	src/container/handle.c \
 	src/container/start.c \
 	src/container/update.c

@@ -2,13 +2,17 @@
 #include "container/container.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "container/monitor_client.h"
+#include "container/internal.h"
 #include "kernel/process.h"
+#include "monitor/client.h"
+#include "monitor/monitor.h"
 #include "state/store.h"
 
 int container_find(const struct runtime *rt, const char *id, struct container *c, struct error *err)
@@ -20,7 +24,7 @@ int container_find(const struct runtime *rt, const char *id, struct container *c
 	return 0;
 }
 
-const char *container_folder(const struct container *c, struct error *err)
+const char *container_path(const struct container *c, struct error *err)
 {
 	AUTO_FREE char *root = realpath(c->rt->root, NULL);
 
@@ -59,6 +63,24 @@ int container_load_init(struct container *c, struct error *err)
 	return 0;
 }
 
+/* Kills a container that has a deadline, if its monitor and the monitor's guard are both dead. */
+static void kill_if_unwatched(struct container *c)
+{
+	struct run_limits limits = monitor_limits(&c->record.profile);
+	struct error ignored;
+
+	if (c->pidfd < 0 || !(limits.timeout_ms || limits.cpu_time_ms))
+		return;
+
+	AUTO_FD int fd = monitor_connect(c->dir_fd, &ignored);
+	if (fd != -ECONNREFUSED)
+		return;
+	cgroup_kill(&c->record.cgroup, &ignored);
+	process_signal(c->pidfd, SIGKILL, &ignored);
+	if (process_wait_until(c->pidfd, clock_now_ms() + CONTAINER_EXIT_TIMEOUT_MS))
+		fd_drop(&c->pidfd);
+}
+
 int container_open(const struct runtime *rt, const char *id, enum container_access access,
 		   struct container *c, struct error *err)
 {
@@ -71,7 +93,7 @@ int container_open(const struct runtime *rt, const char *id, enum container_acce
 		return error_set(err, ENOENT, "container \"%s\" does not exist", id);
 	if (result < 0 || container_load_init(c, err) < 0)
 		return error_wrap(err, "container \"%s\"", id);
-	oversight_enforce(c);
+	kill_if_unwatched(c);
 	if (c->init.pid || access == CONTAINER_CHANGE)
 		return 0;
 
@@ -114,9 +136,28 @@ struct oci_state container_state(const struct container *c)
 	return state_with(c, container_status(c));
 }
 
+uint64_t container_limit(const struct container *c, enum limit kind)
+{
+	int64_t memory = c->record.config.os.resources.memory.limit.value;
+
+	/* The hardened config has the memory limit, since a bundle may ask for its own. */
+	if (kind == LIMIT_MEMORY)
+		return memory > 0 ? (uint64_t)memory : 0;
+	return profile_limit(&c->record.profile, kind, 0);
+}
+
 int container_require_alive(const struct container *c, struct error *err)
 {
 	return c->pidfd < 0 ? error_set(err, ESRCH, "container not running") : 0;
+}
+
+int container_kill_init(const struct container *c, struct error *err)
+{
+	if (c->pidfd < 0)
+		return 0;
+	if (c->record.monitored && !c->reported)
+		monitor_mark_kill(c->dir_fd, &c->record.cgroup);
+	return process_signal(c->pidfd, SIGKILL, err);
 }
 
 void container_describe(const struct container *c, struct launch *launch)
@@ -126,6 +167,7 @@ void container_describe(const struct container *c, struct launch *launch)
 	launch->arena = c->rt->arena;
 	launch->cgroup = &c->record.cgroup;
 	launch->shared_dir = c->rt->shared_dir;
+	launch->unframed = !c->record.protocol;
 	launch->state = state_with(c, OCI_CREATING);
 	launch->agent_path = seccomp ? seccomp->listener_path : NULL;
 	launch->agent_metadata = seccomp ? seccomp->listener_metadata : NULL;

@@ -1,9 +1,11 @@
-/* The lifecycle.  Engines match the wording of some errors: see the manual's page on engines. */
+/*
+ * The commands on a container that exists already.  handle.h creates one, and exec.h enters one.
+ * Engines match the wording of some errors here, which docs/engines.md lists.
+ */
 #pragma once
 
-#include "launch/launch.h"
+#include "libocispec/state.h"
 #include "prepare/prepare.h"
-#include "protocol/result.h"
 #include "state/record.h"
 
 #define AUTO_CONTAINER __attribute__((cleanup(container_close)))
@@ -11,129 +13,65 @@
 	{                                                \
 		.root_fd = -1, .dir_fd = -1, .pidfd = -1 \
 	}
-#define CONTAINER_START_SOCKET "gate" /* a socket in its folder, there until it is started */
 
-enum { CONTAINER_LOCK_TIMEOUT_MS = 60000 };
-
+/* A container's stored state, as one command has loaded it. */
 struct container {
 	const struct runtime *rt;
 	const char *id;
-	int root_fd, dir_fd;
-	int pidfd; /* of init; negative unless it is alive */
-	bool creating;
-	bool reported; /* its monitor is known to be done with the cgroup */
+	int root_fd;   /* the directory of all containers' state */
+	int dir_fd;    /* this container's directory in it, which is also its lock */
+	int pidfd;     /* of init; negative unless init is alive */
+	bool creating; /* another command is still creating it */
+	bool reported; /* its monitor is known to need the cgroup no more */
 	struct record record;
 	struct record_init init;
 };
 
-/* Has a foreground container to itself once its program runs.  The wait for the end follows. */
-struct attendant {
-	void (*attend)(struct attendant *self, struct container *c, const struct launch *launch);
+enum container_access {
+	CONTAINER_LOOK,   /* takes no lock, so a hook may run the command */
+	CONTAINER_CHANGE, /* waits for the container's lock */
 };
 
-/* Brings processes back from a checkpoint, in place of a launch. */
-struct restorer {
-	int (*check)(struct restorer *self, const struct runtime *rt,
-		     const struct preparation *prep, bool detach, struct error *err);
-	int (*run)(struct restorer *self, const struct container *c, struct launch *launch,
-		   struct error *err);
-};
-
-/* How the caller of create, run or exec wants to be attached to the process. */
-struct attachment {
-	const char *console_socket, *pidfd_socket, *pid_file;
-	bool detach;
-	bool keep;                   /* `run` leaves the container when it ends */
-	const int *capture_fds;      /* NULL, or two files to take its stdout and stderr */
-	struct restorer *restore;    /* NULL, or the checkpoint that `run` resumes */
-	const char *digest;          /* of its configuration, for its report; may be NULL */
-	struct attendant *attendant; /* may be NULL */
-};
-
-/* How a process that ran in the foreground ended. */
-struct outcome {
-	int status;           /* as a shell shows it */
-	struct result result; /* untouched if it had no monitor */
-	int *scratch_fds;     /* if set by the caller, it is handed the launch's two */
-	bool cannot_run;      /* set on failure, if the program itself was at fault */
-};
-
-/* container.c.  Commands that only look take no lock, so a hook may call them. */
-
-enum container_access { CONTAINER_LOOK, CONTAINER_CHANGE };
-
+/* Loads a container.  If it has a deadline and its monitor is dead, this kills it. */
 int container_open(const struct runtime *rt, const char *id, enum container_access access,
 		   struct container *c, struct error *err);
-void container_close(struct container *c);
-enum oci_status container_status(const struct container *c);
-struct oci_state container_state(const struct container *c);
 
-/* create.c */
-
-int container_create(const struct runtime *rt, const char *id, struct preparation *prep,
-		     const struct attachment *attachment, struct error *err);
-
-/* Unless detached, it waits for the end, and then deletes the container. */
-int container_run(const struct runtime *rt, const char *id, struct preparation *prep,
-		  const struct attachment *attachment, struct outcome *outcome, struct error *err);
-
-/* start.c */
-
-int container_start(struct container *c, struct error *err);
-
-/* exec.c */
-
-struct exec_request {
-	struct oci_process process; /* what it leaves out is the container's */
-	struct attachment attachment;
-	const char *sub_cgroup;
-	int preserved_fds;
-	bool ignore_paused;
-	uint64_t timeout_ms, memory; /* as asked, or 0; afterwards as applied */
-};
-
-/* Returns the process's status, or 0 if it is detached. */
-int container_exec(struct container *c, struct exec_request *request, struct error *err);
-
-/* control.c */
-
-int container_kill(const struct container *c, int signal, bool all, struct error *err);
-int container_freeze(const struct container *c, bool frozen, struct error *err);
-
-/* update.c.  What `asked` leaves out or gives as 0 stays as it is. */
-
-int container_update(struct container *c, const struct oci_resources *asked, struct error *err);
-
-/* delete.c */
-
-int container_delete(const struct runtime *rt, const char *id, bool force, struct error *err);
-
-/* The rest is for the files of this folder. */
-
-/* Opens the folder, and then loads what is in it. */
+/* Opens a container's directory and loads nothing, for callers that expect damaged state. */
 int container_find(const struct runtime *rt, const char *id, struct container *c,
 		   struct error *err);
+
+/* Loads c->init, and opens c->pidfd if init is alive.  A container with no init yet is no error. */
 int container_load_init(struct container *c, struct error *err);
 
-/* Adds to c->init what tells its process from a later one with that pid, and writes it. */
-int container_save_init(struct container *c, int pidfd, struct error *err);
+/* Closes a container's descriptors, which gives up its lock. */
+void container_close(struct container *c);
 
-/* Its absolute path, which names it in claims; or NULL. */
-const char *container_folder(const struct container *c, struct error *err);
+/* Returns whether it is creating, created, running, paused or stopped. */
+enum oci_status container_status(const struct container *c);
 
-/* Fails with the wording that engines take for "it has ended already". */
+/* Returns the state that the OCI specification defines. */
+struct oci_state container_state(const struct container *c);
+
+/* Returns one of the container's limits as it was applied, or 0 if it has none of that kind. */
+uint64_t container_limit(const struct container *c, enum limit kind);
+
+/* Fails unless init is alive, with the wording that engines take for "it has ended already". */
 int container_require_alive(const struct container *c, struct error *err);
 
-/* Fills in what a launch needs to know about its container. */
-void container_describe(const struct container *c, struct launch *launch);
+/* Runs the program of a created container.  If that or a hook fails, it is destroyed. */
+int container_start(struct container *c, struct error *err);
 
-/* Runs a waiting init and gives up the lock. */
-int container_release(struct container *c, struct launch *launch, struct error *err);
+/* Sends a signal to init or, with `all`, to every process.  SIGKILL always reaches them all. */
+int container_kill(const struct container *c, int signal, bool all, struct error *err);
 
-/* Takes the lock, ends and removes all that was made, and runs the poststop hooks. */
+/* Pauses or resumes a container. */
+int container_freeze(const struct container *c, bool frozen, struct error *err);
+
+/* Changes limits, within the container's profile.  What `asked` omits or gives as 0 is kept. */
+int container_update(struct container *c, const struct oci_resources *asked, struct error *err);
+
+/* Removes a container.  With `force` it may be running, have damaged state, or not exist at all. */
+int container_delete(const struct runtime *rt, const char *id, bool force, struct error *err);
+
+/* Takes the lock, kills the container, removes all that was made for it and runs poststop hooks. */
 int container_destroy(struct container *c, struct error *err);
-
-int attachment_check(const struct attachment *attachment, const struct plan_process *process,
-		     struct error *err);
-int attachment_make(const struct attachment *attachment, const struct launch *launch,
-		    struct error *err);

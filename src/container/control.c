@@ -1,15 +1,16 @@
 /* Signals, pause and resume. */
 #include <signal.h>
 
-#include "container/monitor_client.h"
+#include "container/container.h"
 #include "kernel/process.h"
+#include "monitor/client.h"
 
 int container_kill(const struct container *c, int signal, bool all, struct error *err)
 {
 	const struct cgroup *cgroup = &c->record.cgroup;
 
-	if (c->pidfd >= 0 && signal == SIGKILL)
-		oversight_mark_kill(c);
+	if (c->pidfd >= 0 && signal == SIGKILL && c->record.monitored)
+		monitor_mark_kill(c->dir_fd, cgroup);
 
 	/* Without a pid namespace, processes can outlive init. */
 	if (all && cgroup->dirs.count && (c->pidfd >= 0 || signal == SIGKILL))

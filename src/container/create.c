@@ -1,57 +1,37 @@
-/* `create` and `run`.  Whatever is made is recorded first, so `delete` can finish after a crash. */
+/* Creating a container: recording it, making its cgroup, and launching init, monitor and gateway.
+ */
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "cgroup/scope.h"
-#include "cgroup/stats.h"
-#include "container/gateway.h"
-#include "container/monitor_client.h"
-#include "kernel/process.h"
+#include "container/handle.h"
+#include "container/internal.h"
 #include "kernel/relay.h"
 #include "kernel/unixsock.h"
+#include "launch/gateway.h"
 #include "prepare/labels.h"
 #include "prepare/pod.h"
-#include "protocol/notice.h"
+#include "protocol/message.h"
 #include "state/idrange.h"
 #include "state/store.h"
 
-#define AUTO_MAKING __attribute__((cleanup(making_close)))
-
-struct making {
-	struct container container;
-	struct launch launch;
-	struct oversight oversight;
-};
-
-static struct making making_new(const struct runtime *rt, const char *id)
-{
-	struct making m = { CONTAINER_INIT, { LAUNCH_INIT }, OVERSIGHT_INIT };
-
-	m.container.rt = rt;
-	m.container.id = id;
-	return m;
-}
-
-static void making_close(struct making *m)
-{
-	oversight_close(&m->oversight);
-	launch_close(&m->launch);
-	container_close(&m->container);
-}
+enum { ORPHAN_LOCK_TIMEOUT_MS = 2000 };
 
 static int place_cgroup(struct container *c, const struct preparation *prep, struct error *err)
 {
 	const char *asked = prep->config.os.cgroups_path;
 	uint32_t salt = 0;
 
-	/* The same id may be in use under another --root. */
+	/* The default name has a random part, since the same id may be in use under another --root.
+	 */
 	if (!asked && getrandom(&salt, sizeof salt, GRND_INSECURE) < 0)
 		return error_sys(err, "name the cgroup");
+
 	struct cgroup_request request = {
 		.path = asked ?: arena_printf(c->rt->arena, "sbx-%.128s-%08x", c->id, salt),
 		.settings = prep->plan.settings,
@@ -59,23 +39,20 @@ static int place_cgroup(struct container *c, const struct preparation *prep, str
 		.rootless = c->rt->rootless,
 		.systemd = c->rt->systemd_cgroup,
 	};
-	if (cgroup_place(c->rt->arena, &prep->cgroups, &request, &c->record.cgroup, err) == 0)
-		return 0;
-	if (err->kind != ERROR_NO_DELEGATION)
-		return -err->code;
-	return error_add(
-		err, "to run without limits, give sandbox `--memory none --cpus none --pids none`, "
-		     "or set those three to \"none\" in the profile's \"limits\"");
+	return cgroup_place(c->rt->arena, &prep->cgroups, &request, &c->record.cgroup, err);
 }
 
-static int record_intent(struct container *c, const struct preparation *prep,
-			 const struct attachment *attachment, struct error *err)
+/* Writes state.json, which names all that is about to be made. */
+static int save_record(struct container_handle *h, struct error *err)
 {
+	const struct preparation *prep = h->prep;
 	const struct plan *plan = &prep->plan;
+	struct container *c = &h->container;
 	char *created = arena_alloc(c->rt->arena, 1, CLOCK_STAMP_SIZE);
 
 	clock_stamp(created);
 	c->record = (struct record){
+		.protocol = PROTOCOL_VERSION,
 		.bundle = prep->bundle,
 		.created = created,
 		.owner = geteuid(),
@@ -83,8 +60,8 @@ static int record_intent(struct container *c, const struct preparation *prep,
 		.config = prep->config,
 		.first_id = prep->first_id,
 		.id_claim = prep->id_claim,
-		.foreground = !attachment->detach,
-		.transient = !attachment->detach && !attachment->keep,
+		.foreground = !h->attachment.detach,
+		.transient = !h->attachment.detach && !h->keep,
 		.monitored = prep->options.monitored,
 		.no_new_keyring = prep->options.no_new_keyring,
 		.chrooted = !plan->rootfs.pivot,
@@ -98,207 +75,177 @@ static int record_intent(struct container *c, const struct preparation *prep,
 	return record_save(c->rt->arena, c->dir_fd, &c->record, err);
 }
 
-static int record_launch(struct container *c, const struct preparation *prep,
-			 const struct launch *launch, struct error *err)
+static int plan_and_record(struct container_handle *h, struct error *err)
 {
-	c->init = (struct record_init){
-		.pid = launch->pid,
-		.sealed_network = launch->sealed_network,
-		.sealed_fd = launch->sealed_fd,
-		.asked_network = prep->asked_network,
-		.cgroup = c->record.cgroup,
-	};
-	return container_save_init(c, launch->pidfd, err);
-}
+	struct preparation *prep = h->prep;
+	struct container *c = &h->container;
 
-static int plan_and_record(struct container *c, struct preparation *prep,
-			   const struct attachment *attachment, struct error *err)
-{
 	if (prep->profile.tenant_controls & TENANT_USERS) {
-		prep->id_claim = container_folder(c, err);
+		prep->id_claim = container_path(c, err);
 		if (!prep->id_claim)
 			return -err->code;
 	}
 	pod_spare_pause(c->id, prep);
-	prep->options.monitored = oversight_is_needed(&prep->profile) || attachment->capture_fds;
-
+	prep->options.monitored = monitor_is_needed(&prep->profile) || h->attachment.capture_fds;
 	TRY(prepare_plan(c->rt, prep, err));
-	TRY(gateway_check_sibling(c->rt, prep, err));
-	TRY(attachment_check(attachment, &prep->plan.process, err));
-	return record_intent(c, prep, attachment, err);
+	TRY(pod_check_network_rules(c->rt, prep, err));
+	TRY(attachment_check(&h->attachment, &prep->plan.process, err));
+	return save_record(h, err);
 }
 
-/* The folder comes first, for `delete` to find a claim by.  A failure leaves nothing to undo. */
-static int begin(struct container *c, struct preparation *prep, const struct attachment *attachment,
-		 struct error *err)
+/* The directory is made before planning claims a range of ids, so `delete` can find that claim. */
+int handle_reserve(struct container_handle *h, const struct runtime *rt, const char *id,
+		   struct error *err)
 {
+	struct container *c = &h->container;
 	struct error later;
 
-	TRY(store_check_id(c->id, err));
-	TRY(c->root_fd = file_open_private_dir(c->rt->root, err));
-	TRY(c->dir_fd = store_claim(c->root_fd, c->id, err));
+	c->rt = rt;
+	c->id = id;
+	if (h->attachment.relay_signals)
+		relay_hold_signals();
+	TRY(store_check_id(id, err));
+	TRY(c->root_fd = file_open_private_dir(rt->root, err));
+	TRY(c->dir_fd = store_claim(c->root_fd, id, err));
 
-	int result = plan_and_record(c, prep, attachment, err);
+	int result = plan_and_record(h, err);
+	h->exists = result == 0;
 	if (result < 0 &&
-	    idrange_release(c->rt->shared_dir, prep->id_claim, prep->first_id, &later) == 0)
-		store_remove(c->root_fd, c->id, c->dir_fd, &later);
+	    idrange_release(rt->shared_dir, h->prep->id_claim, h->prep->first_id, &later) == 0)
+		store_remove(c->root_fd, id, c->dir_fd, &later);
 	return result;
 }
 
-/* All that is made before there is a process. */
-static int make_room(struct making *m, const struct preparation *prep,
-		     const struct attachment *attachment, struct error *err)
+int handle_create_host_resources(struct container_handle *h, struct error *err)
 {
-	struct container *c = &m->container;
-	struct launch *launch = &m->launch;
+	const struct preparation *prep = h->prep;
+	struct container *c = &h->container;
+	struct launch *launch = &h->launch;
+	struct run_limits limits = monitor_limits(&c->record.profile);
 
 	container_describe(c, launch);
 	launch->plan = &prep->plan;
 	launch->namespaces = &prep->namespaces;
-	launch->foreground = !attachment->detach;
-	if (prep->options.waits)
-		TRY(launch->gate_fd = unixsock_listen(c->dir_fd, CONTAINER_START_SOCKET,
-						      SOCK_SEQPACKET, err));
-	if (c->record.monitored)
-		TRY(oversight_prepare(c, attachment, &m->oversight, launch, err));
+	launch->foreground = !h->attachment.detach;
 
+	if (limits.cpu_time_ms && cgroup_require(&c->record.cgroup, err) < 0)
+		return error_wrap(err, "limit CPU time");
+	if (prep->options.waits)
+		TRY(launch->start_fd = unixsock_listen(c->dir_fd, CONTAINER_START_SOCKET,
+						       SOCK_SEQPACKET, err));
+	TRY(attachment_open_streams(&h->attachment, limits.output, &h->monitor.output, launch,
+				    err));
+	if (c->record.monitored)
+		TRY(launch->monitor_fd = monitor_prepare(&h->monitor, c->dir_fd, err));
 	TRY(labels_claim(c->rt, c->id, prep, err));
 	TRY(scope_move_caller(&c->record.cgroup, err));
 	return cgroup_create(&c->record.cgroup, &prep->plan.settings, err);
 }
 
-static int park_init(struct making *m, const struct preparation *prep,
-		     const struct attachment *attachment, struct error *err)
+/* Removes the container from within its monitor: see struct monitor_config. */
+static void remove_orphan(void *container, int dir_fd)
 {
-	struct container *c = &m->container;
-	struct launch *launch = &m->launch;
+	struct container *c = container;
+	struct error ignored;
 
-	TRY(make_room(m, prep, attachment, err));
-	TRY(launch_begin(launch, err));
-	if (c->record.monitored)
-		TRY(oversight_start(c, attachment, &m->oversight, launch, err));
-	TRY(launch_prepare(launch, err));
-	if (prep->plan.gateway)
-		TRY(gateway_start(c, prep, launch, &m->oversight, err));
-	TRY(record_launch(c, prep, launch, err));
-	return attachment_make(attachment, launch, err);
+	c->dir_fd = dir_fd;
+	c->root_fd = openat(dir_fd, "..", O_RDONLY | O_CLOEXEC);
+	c->pidfd = -1;
+	if (store_lock(dir_fd, ORPHAN_LOCK_TIMEOUT_MS, &ignored) == 0)
+		container_destroy(c, &ignored);
 }
 
-static int restore_init(struct making *m, const struct preparation *prep,
-			const struct attachment *attachment, struct error *err)
+static int start_monitor(struct container_handle *h, struct error *err)
 {
-	struct container *c = &m->container;
-	struct launch *launch = &m->launch;
-	struct notice started = { NOTICE_STARTED };
+	struct container *c = &h->container;
+	struct monitor_config config = {
+		.arena = c->rt->arena,
+		.cgroup = &c->record.cgroup,
+		.filter = &h->prep->plan.process.filters[0],
+		.limits = monitor_limits(&c->record.profile),
+		.init_pid = h->launch.pid,
+		.init_pidfd = h->launch.pidfd,
+		.dir_fd = c->dir_fd,
+		.foreground = !h->attachment.detach,
+		.gateway = h->prep->plan.gateway,
+		.shared_dir = c->rt->shared_dir,
+		.id = c->id,
+		.profile = c->record.profile.name,
+		.created = c->record.created,
+		.digest = h->digest,
+		.remove_orphan = h->keep ? NULL : remove_orphan,
+		.context = c,
+	};
 
-	TRY(attachment->restore->check(attachment->restore, c->rt, prep, attachment->detach, err));
-	TRY(make_room(m, prep, attachment, err));
-	TRY(attachment->restore->run(attachment->restore, c, launch, err));
-	if (c->record.monitored) {
-		TRY(unixsock_send(launch->monitor_fd, &started, sizeof started, -1, err));
-		TRY(oversight_start(c, attachment, &m->oversight, launch, err));
-	}
-	TRY(record_launch(c, prep, launch, err));
-	store_unlock(c->dir_fd);
-	return attachment_make(attachment, launch, err);
+	return c->record.monitored ? monitor_start(&h->monitor, &config, err) : 0;
 }
 
-static int run_init(struct making *m, const struct preparation *prep,
-		    const struct attachment *attachment, struct error *err)
+/* Returns the file that the engine binds on /etc/resolv.conf, or NULL.  It has the search domains.
+ */
+static const char *resolver_config(const struct oci_config *config)
 {
-	if (attachment->restore)
-		return restore_init(m, prep, attachment, err);
-	TRY(park_init(m, prep, attachment, err));
-	return container_release(&m->container, &m->launch, err);
+	const char *path = NULL;
+
+	LIST_EACH(mount, config->mounts)
+		if (text_equal(mount->destination, "/etc/resolv.conf") && oci_mount_is_bind(mount))
+			path = mount->source;
+	return path;
 }
 
-static int undo(struct making *m, struct error *err)
+static int start_gateway(struct container_handle *h, struct error *err)
 {
-	struct container *c = &m->container;
-	struct result result;
-	struct error later;
+	AUTO_FD int events_fd = fd_take(&h->monitor.events_fd);
+	struct gateway_args args = { &h->prep->profile.egress, resolver_config(&h->prep->config),
+				     h->launch.network_fd, h->launch.pidfd, events_fd };
 
-	launch_abort(&m->launch);
-	gateway_reap(&m->oversight);
-	if (m->oversight.control_fd >= 0)
-		oversight_conclude(&m->oversight, SIGKILL, &result, &later);
-	if (m->oversight.pidfd >= 0)
-		process_reap(m->oversight.pidfd, &later);
-	oversight_close(&m->oversight);
-
-	if (cgroup_stat(&c->record.cgroup, CGROUP_OOM_KILLS))
-		error_add(err, "it ran out of memory, so raise its limit");
-	if (container_destroy(c, &later) < 0)
-		error_add(err, "cleaning up failed too: %s", later.text);
-	return -err->code;
-}
-
-int container_create(const struct runtime *rt, const char *id, struct preparation *prep,
-		     const struct attachment *attachment, struct error *err)
-{
-	AUTO_MAKING struct making m = making_new(rt, id);
-
-	prep->options.waits = true;
-	TRY(begin(&m.container, prep, attachment, err));
-	if (park_init(&m, prep, attachment, err) < 0 || launch_commit(&m.launch, err) < 0)
-		return undo(&m, err);
-	prepare_log(id, &prep->hardener, &prep->plan);
+	if (gateway_start(h->container.rt->arena, &args, &h->gateway_pidfd, err) < 0)
+		return error_wrap(err, "enforce the network's rules");
 	return 0;
 }
 
-static int await_end(struct making *m, struct outcome *outcome, struct error *err)
+/* Writes init.json. */
+static int save_init(struct container_handle *h, struct error *err)
 {
-	int status = relay_wait(m->launch.pidfd, m->launch.console_fd, m->oversight.pidfd, err);
+	struct container *c = &h->container;
 
-	TRY(status);
-	outcome->status = process_shell_status(status);
-	return m->oversight.pidfd < 0 ?
-		       0 :
-		       oversight_conclude(&m->oversight, status, &outcome->result, err);
+	c->init = (struct record_init){
+		.pid = h->launch.pid,
+		.sealed_network = h->launch.sealed_network,
+		.sealed_fd = h->launch.sealed_fd,
+		.asked_network = h->prep->asked_network,
+		.cgroup = c->record.cgroup,
+	};
+	return container_save_init(c, h->launch.pidfd, err);
 }
 
-/* The monitor's exit status is the errno with which it lost output. */
-static int await_output(const struct oversight *oversight, struct error *err)
+/* The monitor is forked while init is busy with its namespaces and mounts. */
+static int launch_init(struct container_handle *h, struct error *err)
 {
-	int status = process_reap(oversight->pidfd, err);
-
-	if (status <= 0 || status > 128)
-		return status < 0 ? status : 0;
-	errno = status;
-	return error_sys(err, "pass the container's output on");
+	TRY(handle_create_host_resources(h, err));
+	TRY(launch_begin(&h->launch, err));
+	TRY(start_monitor(h, err));
+	TRY(launch_prepare(&h->launch, err));
+	if (h->prep->plan.gateway)
+		TRY(start_gateway(h, err));
+	TRY(save_init(h, err));
+	return attachment_deliver(&h->attachment, &h->launch, err);
 }
 
-int container_run(const struct runtime *rt, const char *id, struct preparation *prep,
-		  const struct attachment *attachment, struct outcome *outcome, struct error *err)
+int handle_create(struct container_handle *h, const struct runtime *rt, const char *id,
+		  struct error *err)
 {
-	AUTO_MAKING struct making m = making_new(rt, id);
-	struct container *c = &m.container;
+	TRY(handle_reserve(h, rt, id, err));
+	return launch_init(h, err) < 0 ? handle_abort(h, err) : 0;
+}
 
-	if (!attachment->detach)
-		relay_hold_signals();
-	TRY(begin(c, prep, attachment, err));
-	if (run_init(&m, prep, attachment, err) < 0) {
-		outcome->cannot_run = m.launch.cannot_run;
-		return undo(&m, err);
-	}
-	prepare_log(id, &prep->hardener, &prep->plan);
-	if (attachment->detach)
-		return 0;
-
-	if (attachment->attendant) {
-		c->pidfd = fcntl(m.launch.pidfd, F_DUPFD_CLOEXEC, 0);
-		attachment->attendant->attend(attachment->attendant, c, &m.launch);
-	}
-	if (await_end(&m, outcome, err) < 0)
-		return undo(&m, err);
-	c->reported = true;
-	for (int i = 0; outcome->scratch_fds && i < 2; i++)
-		outcome->scratch_fds[i] = fd_take(&m.launch.scratch_fds[i]);
-	if (!attachment->keep)
-		TRY(container_destroy(c, err));
-
-	/* The monitor ends when the last of the output has been taken. */
-	relay_release_signals();
-	gateway_reap(&m.oversight);
-	return m.oversight.pidfd < 0 ? 0 : await_output(&m.oversight, err);
+int handle_adopt(struct container_handle *h, struct error *err)
+{
+	if (h->container.record.monitored)
+		TRY(message_send(CHANNEL(h->launch.monitor_fd), MESSAGE_STARTED, 0, -1, err));
+	TRY(start_monitor(h, err));
+	TRY(save_init(h, err));
+	store_unlock(h->container.dir_fd);
+	TRY(attachment_deliver(&h->attachment, &h->launch, err));
+	prepare_log(h->container.id, &h->prep->hardener, &h->prep->plan);
+	return 0;
 }

@@ -4,15 +4,15 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "container/container.h"
-#include "container/monitor_client.h"
+#include "container/internal.h"
 #include "kernel/process.h"
+#include "monitor/client.h"
 #include "prepare/labels.h"
 #include "state/claims.h"
 #include "state/idrange.h"
 #include "state/store.h"
 
-enum { FORCE_ROUNDS = 100, FORCE_ROUND_MS = 100, EXIT_TIMEOUT_MS = 2000 };
+enum { FORCE_ROUNDS = 100, FORCE_ROUND_MS = 100 };
 
 static const struct cgroup *cgroup_of(const struct container *c)
 {
@@ -42,7 +42,7 @@ static int release_claims(const struct container *c, struct error *err)
 		labels_release(c->rt, c->id, &record->config);
 		return idrange_release(c->rt->shared_dir, record->id_claim, record->first_id, err);
 	}
-	const char *folder = container_folder(c, err);
+	const char *folder = container_path(c, err);
 	return folder ? claims_release_all(c->rt->shared_dir, folder, err) : -err->code;
 }
 
@@ -66,12 +66,10 @@ int container_destroy(struct container *c, struct error *err)
 	if (locked < 0)
 		return locked == -ENOENT ? 0 : locked;
 
-	if (c->pidfd >= 0 && !c->reported)
-		oversight_mark_kill(c);
-	if (c->pidfd >= 0 && process_signal(c->pidfd, SIGKILL, err) == 0)
-		process_wait_until(c->pidfd, clock_now_ms() + EXIT_TIMEOUT_MS);
+	if (c->pidfd >= 0 && container_kill_init(c, err) == 0)
+		process_wait_until(c->pidfd, clock_now_ms() + CONTAINER_EXIT_TIMEOUT_MS);
 	if (c->init.pid && !c->reported)
-		oversight_await_report(c); /* which is read from the cgroup */
+		monitor_wait_for_report(c->dir_fd); /* the monitor reads it from the cgroup */
 	TRY(cgroup_destroy(cgroup_of(c), err));
 	TRY(release_claims(c, err));
 	TRY(uncover_root(&c->record, err));
@@ -101,10 +99,7 @@ static int lock_by_force(struct container *c, struct error *err)
 
 	for (int round = 0; result == -ETIMEDOUT && round < FORCE_ROUNDS; round++) {
 		TRY(load(c, true, err));
-		if (c->pidfd >= 0) {
-			oversight_mark_kill(c);
-			process_signal(c->pidfd, SIGKILL, err);
-		}
+		container_kill_init(c, err);
 		TRY(cgroup_kill(cgroup_of(c), err));
 		result = store_lock(c->dir_fd, FORCE_ROUND_MS, err);
 	}

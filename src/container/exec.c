@@ -1,25 +1,27 @@
-/* Another process in a container, under the profile that the container was made with. */
+#include "container/exec.h"
+
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/random.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/log.h"
 #include "cgroup/child.h"
 #include "cgroup/scope.h"
-#include "container/monitor_client.h"
+#include "cgroup/stats.h"
+#include "container/internal.h"
 #include "isolation/isolation.h"
 #include "kernel/process.h"
 #include "kernel/relay.h"
-#include "kernel/unixsock.h"
+#include "monitor/client.h"
 #include "policy/policy.h"
 #include "prepare/labels.h"
-#include "protocol/notice.h"
 #include "state/store.h"
 
+#define AUTO_PIPES __attribute__((cleanup(output_close)))
 #define AUTO_NAMESPACES __attribute__((cleanup(namespace_set_close)))
 
+/* Fills in what the exec's process leaves out from that of the container's init. */
 static void inherit(struct oci_process *process, const struct oci_process *init)
 {
 	process->capabilities = process->capabilities ?: init->capabilities;
@@ -38,7 +40,7 @@ static void inherit(struct oci_process *process, const struct oci_process *init)
 		process->exec_cpu_affinity = init->exec_cpu_affinity;
 }
 
-/* A created container waits in the namespace that its engine wires, which is not for us. */
+/* Puts the sealed network into `set`.  An init that waits for `start` is in the decoy instead. */
 static int find_sealed_network(const struct container *c, struct namespace_set *set,
 			       struct error *err)
 {
@@ -73,7 +75,7 @@ static int find_namespaces(const struct container *c, struct namespace_set *set,
 {
 	int result = open_namespaces(c, set, chroot_fd, err);
 
-	/* If init is still alive, its pid was not another process's while we used it. */
+	/* If init is still alive now, its pid cannot have been reused while /proc/PID was read. */
 	if (result == -ENOENT || process_wait_until(c->pidfd, clock_now_ms()))
 		return error_set(err, ESRCH,
 				 "cannot exec in a stopped container: container not running");
@@ -91,74 +93,81 @@ static int check_status(const struct container *c, bool ignore_paused, struct er
 	return 0;
 }
 
-/* Variables come from whoever runs the command, or from the image, so they only tighten. */
-static int settle_limits(const struct container *c, struct exec_request *request, struct error *err)
+static bool has_limits(const struct run_limits *limits)
+{
+	return limits->timeout_ms || limits->cpu_time_ms || limits->memory || limits->output;
+}
+
+static bool needs_monitor(const struct exec_request *request)
+{
+	return has_limits(&request->limits) || request->wants_result ||
+	       request->attachment.capture_fds;
+}
+
+/* Applies the profile to the request's limits.  Variables may be the image's, so they only tighten.
+ */
+static int resolve_limits(const struct container *c, struct exec_request *request,
+			  struct error *err)
 {
 	struct profile profile = c->record.profile;
+	struct run_limits *limits = &request->limits;
+	const struct {
+		enum limit kind;
+		uint64_t *value;
+	} rows[] = {
+		{ LIMIT_EXEC_TIMEOUT, &limits->timeout_ms },
+		{ LIMIT_EXEC_CPU_TIME, &limits->cpu_time_ms },
+		{ LIMIT_EXEC_MEMORY, &limits->memory },
+		{ LIMIT_EXEC_OUTPUT, &limits->output },
+	};
+	struct limits applied = { 0 };
 
 	TRY(policy_read_environment(&request->process.env, &profile, err));
-	request->timeout_ms = profile_limit(&profile, LIMIT_EXEC_TIMEOUT, request->timeout_ms);
-	request->memory = profile_limit(&profile, LIMIT_EXEC_MEMORY, request->memory);
-	if (!request->timeout_ms && !request->memory)
-		return 0;
+	ARRAY_EACH(row, rows)
+		applied.of[row->kind] = *row->value =
+			profile_limit(&profile, row->kind, *row->value);
+	return isolation_check_exec(&profile, &applied, err);
+}
 
-	TRY(isolation_check_exec(&profile,
-				 &(struct limits){ { [LIMIT_EXEC_TIMEOUT] = request->timeout_ms,
-						     [LIMIT_EXEC_MEMORY] = request->memory } },
-				 err));
+/* Fails unless the container's monitor can enforce the exec's limits and give its result. */
+static int check_monitor(const struct container *c, const struct exec_request *request,
+			 struct error *err)
+{
 	if (request->sub_cgroup)
-		return error_set(err, EINVAL,
-				 "an exec with limits gets its own cgroup; leave --cgroup out");
+		return error_set(
+			err, EINVAL,
+			"an exec with limits or a result gets its own cgroup; leave --cgroup out");
 	if (!c->record.monitored)
 		return error_set(
 			err, ENOTSUP,
-			"only a monitor can enforce an exec's limits; use a hardened profile, or give this one exec_timeout or exec_memory");
+			"only a monitor can enforce an exec's limits or give its result; use a "
+			"hardened profile, or give this one exec_timeout or exec_memory");
+	if (!c->record.protocol && (request->limits.cpu_time_ms || request->limits.output ||
+				    request->wants_result || request->attachment.capture_fds))
+		return error_set(
+			err, EPROTONOSUPPORT,
+			"an earlier sbx-runtime created the container, and its monitor cannot "
+			"limit an exec's CPU time or output, or give its result; create it again");
 	return cgroup_require(&c->record.cgroup, err);
 }
 
-/* With no limit to enforce it can do without a monitor, and its refusals go uncounted. */
-static int reach_monitor(const struct container *c, const struct exec_request *request,
-			 struct launch *launch, struct error *err)
+/* An exec that needs no monitor can run without one.  Its refused calls then go uncounted. */
+static int connect_monitor(const struct container *c, const struct exec_request *request,
+			   struct launch *launch, struct error *err)
 {
-	launch->monitor_fd = c->record.monitored ? oversight_connect(c, err) : -1;
-	if (c->record.monitored && launch->monitor_fd != -ECONNREFUSED)
-		TRY(launch->monitor_fd);
-	if (launch->monitor_fd < 0 && (request->timeout_ms || request->memory))
-		return error_set(
-			err, ECHILD,
-			"the container's monitor is dead, so an exec's limits cannot hold; restart the container");
-	return 0;
-}
-
-/* The monitor hears of it first, so that it is removed whatever becomes of us. */
-static int make_cgroup(const struct container *c, const struct exec_request *request,
-		       struct launch *launch, struct error *err)
-{
-	struct arena *arena = c->rt->arena;
-	struct notice notice = { NOTICE_EXEC, 0, request->timeout_ms, request->memory };
-	struct opt_i64 size = { true, (int64_t)request->memory };
-	struct cgroup_layout layout;
-	cgroup_settings settings = { 0 };
-	uint32_t salt;
-
-	if (!c->record.monitored || !c->record.cgroup.dirs.count || request->sub_cgroup)
+	if (needs_monitor(request))
+		TRY(check_monitor(c, request, err));
+	if (!c->record.monitored)
 		return 0;
-	if (getrandom(&salt, sizeof salt, GRND_INSECURE) < 0)
-		return error_sys(err, "name the cgroup");
-	snprintf(notice.name, sizeof notice.name, "exec-%08x", salt);
-	if (request->memory) {
-		TRY(cgroup_layout_probe(arena, &layout, err));
-		TRY(plan_resources(
-			arena, &(struct oci_resources){ .memory = { .limit = size, .swap = size } },
-			&layout, false, &settings, err));
-	}
 
-	struct cgroup *cgroup = ARENA_NEW(arena, struct cgroup);
-	*cgroup = cgroup_child(arena, &c->record.cgroup, notice.name, request->memory);
-	launch->cgroup = cgroup;
-	if (launch->monitor_fd >= 0)
-		TRY(unixsock_send(launch->monitor_fd, &notice, sizeof notice, -1, err));
-	return cgroup_child_create(&c->record.cgroup, cgroup, &settings, err);
+	launch->monitor_fd = monitor_connect(c->dir_fd, err);
+	if (launch->monitor_fd != -ECONNREFUSED)
+		return launch->monitor_fd < 0 ? launch->monitor_fd : 0;
+	if (!needs_monitor(request))
+		return 0;
+	return error_set(
+		err, ECHILD,
+		"the container's monitor is dead, so an exec's limits cannot hold; restart the container");
 }
 
 static int plan_process_of(const struct container *c, struct exec_request *request,
@@ -182,20 +191,70 @@ static int plan_process_of(const struct container *c, struct exec_request *reque
 	return attachment_check(&request->attachment, &plan->process, err);
 }
 
-static int await_end(const struct exec_request *request, const struct launch *launch,
-		     int64_t started_ms, struct error *err)
+/* Returns the settings that give a cgroup the memory controller, with this limit or with none. */
+static int plan_memory(struct arena *arena, uint64_t limit, cgroup_settings *settings,
+		       struct error *err)
 {
-	int status = relay_wait(launch->pidfd, launch->console_fd, -1, err);
+	struct opt_i64 size = { true, limit ? (int64_t)limit : -1 };
+	struct oci_resources resources = { .memory = { .limit = size, .swap = size } };
+	struct cgroup_layout layout;
 
-	TRY(status);
-	if (status == SIGKILL && request->timeout_ms &&
-	    clock_now_ms() - started_ms >= (int64_t)request->timeout_ms)
-		log_write(LOG_WARNING,
-			  "the command was killed at its timeout; raise it with --timeout");
-	return process_shell_status(status);
+	TRY(cgroup_layout_probe(arena, &layout, err));
+	return plan_resources(arena, &resources, &layout, false, settings, err);
 }
 
-int container_exec(struct container *c, struct exec_request *request, struct error *err)
+/* The monitor is told before the cgroup exists, so that it removes it even if we are killed. */
+static int create_cgroup(const struct container *c, const struct exec_request *request,
+			 const struct output_pipes *pipes, struct launch *launch, struct error *err)
+{
+	const struct cgroup *parent = &c->record.cgroup;
+	struct arena *arena = c->rt->arena;
+	cgroup_settings settings = { 0 };
+	uint32_t salt;
+
+	if (getrandom(&salt, sizeof salt, GRND_INSECURE) < 0)
+		return error_sys(err, "name the cgroup");
+
+	/* Its own peak can be measured only where the container has the memory controller. */
+	struct exec_announcement announcement = {
+		.cgroup_name = arena_printf(arena, "exec-%08x", salt),
+		.own_memory = request->limits.memory ||
+			      (request->wants_result && cgroup_stat(parent, CGROUP_MEMORY_LIMIT)),
+		.limits = request->limits,
+	};
+	if (announcement.own_memory)
+		TRY(plan_memory(arena, request->limits.memory, &settings, err));
+
+	struct cgroup *cgroup = ARENA_NEW(arena, struct cgroup);
+	*cgroup = cgroup_child(arena, parent, announcement.cgroup_name, announcement.own_memory);
+	launch->cgroup = cgroup;
+	if (launch->monitor_fd >= 0)
+		TRY(monitor_announce_exec((struct channel){ launch->monitor_fd, launch->unframed },
+					  &announcement, pipes, err));
+	return cgroup_child_create(parent, cgroup, &settings, err);
+}
+
+/* Creates the exec's streams and cgroup, and keeps a connection to the monitor for its result. */
+static int create_host_resources(const struct container *c, const struct exec_request *request,
+				 struct launch *launch, struct exec_handle *exec, struct error *err)
+{
+	AUTO_PIPES struct output_pipes pipes = OUTPUT_PIPES_INIT;
+
+	TRY(scope_move_caller(&c->record.cgroup, err));
+	TRY(attachment_open_streams(&request->attachment, request->limits.output, &pipes, launch,
+				    err));
+	if (!c->record.monitored || !c->record.cgroup.dirs.count || request->sub_cgroup)
+		return 0;
+	TRY(create_cgroup(c, request, &pipes, launch, err));
+	if (launch->monitor_fd < 0 || !launch->foreground || launch->unframed)
+		return 0;
+
+	exec->monitor_fd = fcntl(launch->monitor_fd, F_DUPFD_CLOEXEC, 0);
+	return exec->monitor_fd < 0 ? error_sys(err, "keep a connection to the monitor") : 0;
+}
+
+int exec_start(struct container *c, struct exec_request *request, struct exec_handle *exec,
+	       struct error *err)
 {
 	AUTO_NAMESPACES struct namespace_set namespaces = { 0 };
 	struct host_facts host;
@@ -212,27 +271,78 @@ int container_exec(struct container *c, struct exec_request *request, struct err
 
 	TRY(check_status(c, request->ignore_paused, err));
 	TRY(find_namespaces(c, &namespaces, &launch.chroot_fd, err));
-	TRY(settle_limits(c, request, err));
-	TRY(reach_monitor(c, request, &launch, err));
+	TRY(resolve_limits(c, request, err));
+	TRY(connect_monitor(c, request, &launch, err));
 	host_probe(&host, c->rt->rootless);
 	TRY(plan_process_of(c, request, &launch, &hardener, &plan, err));
 	container_describe(c, &launch);
 	launch.state.status = OCI_RUNNING;
-	TRY(scope_move_caller(&c->record.cgroup, err));
-	TRY(make_cgroup(c, request, &launch, err));
+	TRY(create_host_resources(c, request, &launch, exec, err));
 
-	/* The rest may wait for a `resume`, and a `delete` ends it through the cgroup. */
+	/* The launch may have to wait for a `resume`, which needs the lock. */
 	store_unlock(c->dir_fd);
-	if (launch.foreground)
+	exec->relay_signals = request->attachment.relay_signals;
+	if (exec->relay_signals)
 		relay_hold_signals();
-
-	int64_t started_ms = clock_now_ms();
+	exec->started_ms = clock_now_ms();
 	if (launch_begin(&launch, err) < 0 || launch_prepare(&launch, err) < 0 ||
-	    attachment_make(&request->attachment, &launch, err) < 0 ||
+	    attachment_deliver(&request->attachment, &launch, err) < 0 ||
 	    launch_release(&launch, err) < 0) {
 		launch_abort(&launch);
 		return -err->code;
 	}
+
+	exec->arena = c->rt->arena;
+	exec->limits = request->limits;
+	exec->needs_result =
+		request->wants_result || request->limits.output || request->attachment.capture_fds;
+	exec->unmeasured = !isolation_measures_execs(&c->record.profile);
+	exec->pidfd = fd_take(&launch.pidfd);
+	exec->console_fd = fd_take(&launch.console_fd);
 	prepare_log(c->id, &hardener, &plan);
-	return launch.foreground ? await_end(request, &launch, started_ms, err) : 0;
+	return 0;
+}
+
+static int ask_for_result(const struct exec_handle *exec, int status, struct result *result,
+			  struct error *err)
+{
+	if (exec->relay_signals)
+		relay_release_signals(); /* the reader of the output may be slow */
+	if (monitor_send_status(exec->monitor_fd, status, err) < 0 ||
+	    monitor_receive_result(exec->arena, exec->monitor_fd, result, err) < 0)
+		return error_set(err, ECHILD,
+				 "the container's monitor ended before it gave the exec's result");
+	result->unmeasured = exec->unmeasured;
+	return 0;
+}
+
+int exec_wait(struct exec_handle *exec, struct outcome *outcome, struct error *err)
+{
+	struct result *result = &outcome->result;
+	int status = relay_wait(exec->pidfd, exec->console_fd, -1, err);
+
+	TRY(status);
+	outcome->status = process_shell_status(status);
+	if (exec->needs_result) {
+		TRY(ask_for_result(exec, status, result, err));
+		errno = result->output_errno;
+		return errno ? error_sys(err, "pass the exec's output on") : 0;
+	}
+
+	/* With no output limit, only this status can be a limit's doing. */
+	if (outcome->status != 128 + SIGKILL ||
+	    (exec->monitor_fd >= 0 && ask_for_result(exec, status, result, err) == 0))
+		return 0;
+	/* An earlier release's monitor gives no result, but a timeout shows on the clock. */
+	if (exec->limits.timeout_ms &&
+	    clock_now_ms() - exec->started_ms >= (int64_t)exec->limits.timeout_ms)
+		result->verdict = VERDICT_TIMEOUT;
+	return 0;
+}
+
+void exec_close(struct exec_handle *exec)
+{
+	fd_drop(&exec->pidfd);
+	fd_drop(&exec->console_fd);
+	fd_drop(&exec->monitor_fd);
 }

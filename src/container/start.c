@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "container/container.h"
+#include "container/internal.h"
 #include "kernel/unixsock.h"
 #include "state/store.h"
 
@@ -34,7 +34,7 @@ int container_start(struct container *c, struct error *err)
 		    unixsock_connect(c->dir_fd, CONTAINER_START_SOCKET, SOCK_SEQPACKET, err));
 	launch.pidfd = fcntl(c->pidfd, F_DUPFD_CLOEXEC, 0);
 	if (launch.pidfd < 0 || unlinkat(c->dir_fd, CONTAINER_START_SOCKET, 0) < 0)
-		return error_sys(err, "open the container's gate");
+		return error_sys(err, "remove the container's start socket");
 	if (container_release(c, &launch, err) == 0)
 		return 0;
 

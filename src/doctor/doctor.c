@@ -10,13 +10,13 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "container/gateway.h"
 #include "isolation/isolation.h"
 #include "kernel/apparmor.h"
 #include "kernel/namespace.h"
 #include "kernel/netlink.h"
 #include "kernel/process.h"
 #include "kernel/selinux.h"
+#include "launch/gateway.h"
 #include "plan/build.h"
 
 enum { OLDEST_MAJOR = 5, OLDEST_MINOR = 14 };

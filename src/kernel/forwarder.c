@@ -1,9 +1,11 @@
 #include "kernel/forwarder.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/time.h>
+#include <unistd.h>
 
-#include "base/cleanup.h"
+#include "base/poll.h"
 
 struct pollfd forwarder_pollfd(const struct forwarder *forwarder)
 {
@@ -51,7 +53,7 @@ void forwarder_step(struct forwarder *forwarder)
 		read_once(forwarder);
 }
 
-/* to_fd is shared with our caller's other processes, so it cannot be made non-blocking. */
+/* A timer is needed because other processes share to_fd, so it cannot be made non-blocking. */
 void forwarder_step_briefly(struct forwarder *forwarder)
 {
 	static const struct itimerval soon = { { 0, 10000 }, { 0, 10000 } }, never;
@@ -64,24 +66,29 @@ void forwarder_step_briefly(struct forwarder *forwarder)
 	write_once(forwarder);
 	setitimer(ITIMER_REAL, &never, NULL);
 	if (forwarder->broken)
-		fd_drop(&forwarder->from_fd);
+		forwarder->from_fd = -1;
+}
+
+uint64_t forwarder_received(const struct forwarder *forwarder)
+{
+	int unread = 0;
+
+	if (forwarder->from_fd >= 0)
+		ioctl(forwarder->from_fd, FIONREAD, &unread);
+	return forwarder->total + (uint64_t)unread;
 }
 
 bool forwarder_will_overflow(const struct forwarder *forwarder)
 {
-	int waiting = 0;
-
-	if (forwarder->limit && forwarder->from_fd >= 0)
-		ioctl(forwarder->from_fd, FIONREAD, &waiting);
 	return forwarder->overflowed ||
-	       (forwarder->limit && forwarder->total + (uint64_t)waiting > forwarder->limit);
+	       (forwarder->limit && forwarder_received(forwarder) > forwarder->limit);
 }
 
 void forwarder_drain(struct forwarder *forwarder, int reads)
 {
 	do {
 		while (forwarder->start < forwarder->end) {
-			poll((struct pollfd[]){ forwarder_pollfd(forwarder) }, 1, -1);
+			poll_until((struct pollfd[]){ forwarder_pollfd(forwarder) }, 1, 0);
 			write_once(forwarder);
 		}
 		if (forwarder->from_fd < 0 || forwarder->broken || reads-- == 0)

@@ -3,15 +3,17 @@ lib_liblaunch_a_SOURCES = \
 	src/launch/confine.c \
 	src/launch/dev.c \
 	src/launch/enter.c \
+	src/launch/gateway.c \
 	src/launch/hooks.c \
 	src/launch/jail.c \
 	src/launch/mask.c \
 	src/launch/mirrors.c \
 	src/launch/mounts.c \
 	src/launch/network.c \
-	src/launch/notices.c \
 	src/launch/parent.c \
 	src/launch/program.c \
 	src/launch/reaper.c \
+	src/launch/report.c \
 	src/launch/rootfs.c \
-	src/launch/scratch.c
+	src/launch/scratch.c \
+	src/launch/sources.c

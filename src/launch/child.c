@@ -1,8 +1,8 @@
 /* The order of set-up, and the reasons for it. */
-#include "launch/child.h"
-
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "launch/internal.h"
 
 enum { INIT = 1, EXEC = 2, BOTH = INIT | EXEC };
 
@@ -37,7 +37,7 @@ static const struct step {
 	{ jail_build, BOTH },
 	{ dev_console, BOTH },
 	{ mask_paths, INIT },
-	{ rootfs_seal, INIT },
+	{ rootfs_finish, INIT },
 	{ rootfs_switch, INIT },
 
 	/* Labels follow the creation hooks, which must not inherit them. */
@@ -49,8 +49,8 @@ static const struct step {
 	{ write_runner_spec, BOTH },
 
 	/* An engine wires the network between `create` and `start`, so we leave it only then. */
-	{ confine_gate, BOTH },
-	{ notices_start, BOTH },
+	{ confine_wait_for_start, BOTH },
+	{ report_start, BOTH },
 	{ network_seal, INIT },
 	{ confine_hooks, INIT },
 	/* Last, so that a bundle's limits and filter need not allow for our own calls. */
@@ -61,15 +61,13 @@ static const struct step {
 
 void child_main(struct child *c)
 {
-	struct message failure = { 0 };
+	struct error err = { 0 };
 
 	umask(0);
 	ARRAY_EACH(step, steps)
-		if (step->when & (c->plan->exec ? EXEC : INIT) && step->run(c, &failure.error) < 0)
+		if (step->when & (c->plan->exec ? EXEC : INIT) && step->run(c, &err) < 0)
 			break;
 
-	failure.type = c->cannot_run ? MESSAGE_CANNOT_RUN : MESSAGE_FAILED;
-	channel_send(c->entry_fd >= 0 ? c->entry_fd : c->channel_fd, &failure, -1,
-		     &(struct error){ 0 });
-	_exit(c->cannot_run && failure.error.code == ENOENT ? 127 : 126);
+	message_send_error(CHANNEL(c->first_fd >= 0 ? c->first_fd : c->channel_fd), &err);
+	_exit(err.kind == ERROR_CANNOT_EXECUTE && err.code == ENOENT ? 127 : 126);
 }

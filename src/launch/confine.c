@@ -11,7 +11,7 @@
 #include "kernel/fds.h"
 #include "kernel/inroot.h"
 #include "kernel/process.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 /* Without no_new_privs, loading a filter takes a capability.  execve() does not pass it on. */
 static uint64_t caps_for_filters(const struct plan_process *process)
@@ -74,18 +74,40 @@ int confine_identity(struct child *c, struct error *err)
 	return 0;
 }
 
-int confine_descriptors(struct child *c, struct error *err)
+/* Gives the launch's extra descriptor its number, after moving any of `kept` that has that number.
+ */
+static int place_extra_fd(int extra_fd, int *const *kept, size_t count, struct error *err)
 {
-	if (!c->plan->decoy_network)
-		fd_drop(&c->netlink_fd);
+	for (size_t i = 0; i < count; i++)
+		if (*kept[i] == LAUNCH_EXTRA_FD &&
+		    (*kept[i] = fcntl(*kept[i], F_DUPFD_CLOEXEC, 0)) < 0)
+			return error_sys(err, "pass a descriptor to the program");
 
-	int keep[] = { c->channel_fd, c->launch->gate_fd, c->launch->monitor_fd, c->sealed_fd,
-		       c->netlink_fd };
-	c->root_fd = c->proc_fd = -1;
-	return fds_close_from(3 + c->plan->process.preserved_fds, keep, COUNT_OF(keep), err);
+	/* If it has that number already, dup2() does nothing, and so leaves FD_CLOEXEC set. */
+	if (dup2(extra_fd, LAUNCH_EXTRA_FD) < 0 || fcntl(LAUNCH_EXTRA_FD, F_SETFD, 0) < 0)
+		return error_sys(err, "pass a descriptor to the program");
+	return 0;
 }
 
-static void leave(int signal)
+int confine_descriptors(struct child *c, struct error *err)
+{
+	int *const kept[] = { &c->channel_fd, &c->start_fd, &c->monitor_fd, &c->sealed_fd,
+			      &c->netlink_fd };
+	int extra_fd = c->launch->program_fds[LAUNCH_EXTRA_FD];
+	int preserved = extra_fd >= 0 ? 1 : c->plan->process.preserved_fds;
+	int numbers[COUNT_OF(kept)];
+
+	if (!c->plan->decoy_network)
+		fd_drop(&c->netlink_fd);
+	if (extra_fd >= 0)
+		TRY(place_extra_fd(extra_fd, kept, COUNT_OF(kept), err));
+	for (size_t i = 0; i < COUNT_OF(kept); i++)
+		numbers[i] = *kept[i];
+	c->root_fd = c->proc_fd = -1;
+	return fds_close_from(3 + preserved, numbers, COUNT_OF(numbers), err);
+}
+
+static void exit_on_signal(int signal)
 {
 	_exit(128 + signal);
 }
@@ -93,30 +115,29 @@ static void leave(int signal)
 static int wait_for_start(struct child *c, struct error *err)
 {
 	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
-	AUTO_FD int gate_fd = c->launch->gate_fd;
+	AUTO_FD int start_fd = c->start_fd;
 
 	/* Pid 1 gets no signal that it has no handler for, and `kill` should end it here. */
 	process_reset_signals();
 	ARRAY_EACH(ending, endings)
-		signal(*ending, leave);
+		signal(*ending, exit_on_signal);
 
 	fd_drop(&c->channel_fd);
-	c->channel_fd = accept4(gate_fd, NULL, NULL, SOCK_CLOEXEC);
+	c->channel_fd = accept4(start_fd, NULL, NULL, SOCK_CLOEXEC);
 	if (c->channel_fd < 0)
 		return error_sys(err, "wait to be started");
 
 	/* A `start` that is killed may have removed the gate, so no other could come: we end. */
-	return channel_await(c->channel_fd, NULL, err);
+	return report_wait(c->channel_fd, NULL, err);
 }
 
-int confine_gate(struct child *c, struct error *err)
+int confine_wait_for_start(struct child *c, struct error *err)
 {
-	struct message parked = { MESSAGE_PARKED, c->sealed_fd < 0 ? 0 : c->sealed_fd,
-				  c->sealed_network };
-
-	TRY(channel_send(c->channel_fd, &parked, -1, err));
-	TRY(channel_await(c->channel_fd, NULL, err));
-	return c->launch->gate_fd < 0 ? 0 : wait_for_start(c, err);
+	TRY(message_send_body(CHANNEL(c->channel_fd), MESSAGE_CREATED,
+			      c->sealed_fd < 0 ? 0 : c->sealed_fd, &c->sealed_network,
+			      sizeof c->sealed_network, err));
+	TRY(report_wait(c->channel_fd, NULL, err));
+	return c->start_fd < 0 ? 0 : wait_for_start(c, err);
 }
 
 /* A listener goes to the monitor or an agent.  With no channel_fd, its calls fail with ENOSYS. */
@@ -137,10 +158,11 @@ static int restrict_self(const struct child *c, int channel_fd, struct error *er
 		if (!(filter->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) || channel_fd < 0)
 			continue;
 		if (process->notifies_monitor) {
-			TRY(notices_send(c, (struct notice){ NOTICE_LISTENER }, listener_fd, err));
+			TRY(report_to_monitor(c, MESSAGE_LISTENER, 0, listener_fd, err));
 		} else {
-			TRY(channel_say(channel_fd, MESSAGE_LISTENER, listener_fd, err));
-			TRY(channel_await(channel_fd, NULL, err));
+			TRY(message_send(CHANNEL(channel_fd), MESSAGE_LISTENER, 0, listener_fd,
+					 err));
+			TRY(report_wait(channel_fd, NULL, err));
 		}
 	}
 	return 0;

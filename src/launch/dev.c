@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "kernel/inroot.h"
 #include "kernel/pty.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 static bool is_device(int fd, const struct plan_device *device)
 {
@@ -116,5 +116,5 @@ int dev_console(struct child *c, struct error *err)
 	if (!c->plan->exec)
 		TRY(bind_console(c, peer_fd, err));
 	TRY(pty_adopt(peer_fd, err));
-	return channel_say(c->channel_fd, MESSAGE_CONSOLE, master_fd, err);
+	return report_to_runtime(c, MESSAGE_CONSOLE, 0, master_fd, err);
 }

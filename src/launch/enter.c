@@ -6,7 +6,7 @@
 #include "kernel/process.h"
 #include "kernel/procfs.h"
 #include "kernel/sidechannel.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 /* While it is off, nothing in a container can reach our memory or descriptors (CVE-2016-9962). */
 static int set_dumpable(bool dumpable, struct error *err)
@@ -48,8 +48,8 @@ static int make_user_namespace(const struct child *c, struct error *err)
 {
 	TRY(namespace_unshare(CLONE_NEWUSER, err));
 	TRY(set_dumpable(true, err));
-	TRY(channel_say(c->entry_fd, MESSAGE_NEED_IDMAP, -1, err));
-	return channel_await(c->entry_fd, NULL, err);
+	TRY(message_send(CHANNEL(c->first_fd), MESSAGE_NEED_IDMAP, 0, -1, err));
+	return report_wait(c->first_fd, NULL, err);
 }
 
 static int set_clocks(const struct child *c, struct error *err)
@@ -64,7 +64,7 @@ int enter_namespaces(struct child *c, struct error *err)
 {
 	const struct plan *plan = c->plan;
 	/* With one fork, we were born in the new pid namespace. */
-	uint32_t done = CLONE_NEWUSER | (c->entry_fd < 0 ? CLONE_NEWPID : 0);
+	uint32_t done = CLONE_NEWUSER | (c->first_fd < 0 ? CLONE_NEWPID : 0);
 
 	TRY(namespace_join(c->launch->namespaces, plan->joined, err));
 	if (plan->created & CLONE_NEWUSER)
@@ -81,21 +81,19 @@ int enter_namespaces(struct child *c, struct error *err)
 
 int enter_pid_namespace(struct child *c, struct error *err)
 {
-	if (c->entry_fd >= 0) {
+	if (c->first_fd >= 0) {
 		pid_t pid = process_fork(CLONE_PARENT, -1, NULL, err);
 		if (pid == -EAGAIN)
 			return error_add(err, "the container is at its limit of processes");
 		if (pid < 0)
 			return pid;
-		if (pid > 0) {
-			struct message message = { .type = MESSAGE_INIT_PID, .value = pid };
-			_exit(channel_send(c->entry_fd, &message, -1, err) < 0);
-		}
-		fd_drop(&c->entry_fd);
+		if (pid > 0)
+			_exit(message_send(CHANNEL(c->first_fd), MESSAGE_INIT_PID, pid, -1, err) <
+			      0);
+		fd_drop(&c->first_fd);
 	}
-	for (int i = 0; i < 2; i++)
-		if (c->launch->stream_fds[i] >= 0 &&
-		    dup2(c->launch->stream_fds[i], STDOUT_FILENO + i) < 0)
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (c->launch->program_fds[fd] >= 0 && dup2(c->launch->program_fds[fd], fd) < 0)
 			return error_sys(err, "take the streams");
 	return setsid() < 0 ? error_sys(err, "start a session") : 0;
 }

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "kernel/spawn.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 static int run_all(const struct plan_hooks *hooks, const struct oci_state *state,
 		   struct spawn spawn, struct error *err)

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/inroot.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 static int change_root(int fd, struct error *err)
 {
@@ -67,8 +67,8 @@ int jail_build(struct child *c, struct error *err)
 		AUTO_FD int fd = inroot_make(c->root_fd, *path, S_IFDIR | 0755, err);
 		TRY(fd);
 	}
-	TRY(rootfs_seal(c, err));
-	c->unsealed.count = 0;
+	TRY(rootfs_finish(c, err));
+	c->late_readonly.count = 0;
 	AUTO_FD int built_fd = fd_take(&c->root_fd);
 	AUTO_FD int guest_fd = mount_clone(built_fd, true, err);
 	TRY(guest_fd);

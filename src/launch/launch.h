@@ -1,75 +1,92 @@
-/* Carries out a plan: the one road into a container, for init and for every exec. */
+/*
+ * Carries out a plan.  Every process that enters a container does so through here, init or exec.
+ *
+ * The calls come in this order: launch_begin(), launch_prepare(), and then launch_release() or
+ * launch_commit().  After a commit, the `start` command calls launch_release() on a launch of its
+ * own.
+ */
 #pragma once
 
 #include "kernel/namespace.h"
 #include "libocispec/state.h"
 #include "plan/plan.h"
 
+/* The descriptors that a launch can give its program: the three streams, and one more. */
+enum { LAUNCH_EXTRA_FD = 3, LAUNCH_PROGRAM_FDS = 4 };
+
+/* Start from LAUNCH_INIT.  The launch owns all its descriptors, and those not in use are -1. */
 struct launch {
+	/* Set by the caller. */
 	struct arena *arena;
 	const struct plan *plan;
 	const struct cgroup *cgroup;
-	const char *shared_dir;                  /* the runtime's, for all its containers */
-	const char *sub_cgroup;                  /* NULL: the container's own */
-	const struct namespace_set *namespaces;  /* those of plan->joined */
-	int chroot_fd;                           /* for exec, the container's root; else -1 */
-	int gate_fd;                             /* where `start` will connect, or -1 */
-	int monitor_fd;                          /* for the process's notices, or -1 */
-	int stream_fds[2];                       /* in place of our stdout and stderr, or -1 */
-	pid_t init_pid;                          /* for exec */
-	bool foreground;                         /* the process dies with us */
-	struct oci_state state;                  /* for hooks and seccomp agents */
-	const char *agent_path, *agent_metadata; /* of the seccomp agent */
+	const char *shared_dir;                 /* see struct runtime */
+	const char *sub_cgroup;                 /* a path below `cgroup` to run in, or NULL */
+	const struct namespace_set *namespaces; /* those that plan->joined names */
+	int chroot_fd;                          /* for an exec: the container's root, if chrooted */
+	pid_t init_pid;                         /* for an exec: the container's init */
+	int start_fd;   /* a listening socket that `start` will connect to */
+	int monitor_fd; /* a connection to the container's monitor */
+	/* These become the program's descriptors 0 to 3.  For -1, it inherits the caller's stream.
+	 */
+	int program_fds[LAUNCH_PROGRAM_FDS];
+	bool unframed;          /* the monitor and a waiting init are as in protocol/unframed.h */
+	bool foreground;        /* the process is killed if the caller dies */
+	struct oci_state state; /* for hooks and seccomp agents */
+	const char *agent_path,
+		*agent_metadata; /* linux.seccomp.listenerPath and listenerMetadata */
 
 	/* Results. */
 	pid_t pid;
-	int pidfd, channel_fd;
+	int pidfd;
+	int channel_fd;     /* the socket to the process */
 	int console_fd;     /* the terminal's master */
-	int scratch_fds[2]; /* the writable directories of a scratch root, which outlive it */
+	int scratch_fds[2]; /* a sandbox's writable directories, which stay usable after it ends */
 	int network_fd;     /* the sealed namespace, if it is to get a gateway */
-	uint64_t sealed_network;
-	int sealed_fd;   /* its number in the process, or 0 */
-	bool cannot_run; /* the failure was that of the program itself */
+	uint64_t sealed_network; /* that namespace's inode number, or 0 */
+	int sealed_fd;           /* its descriptor's number in the process, or 0; not owned */
 
-	/* From one call to the next. */
+	/* Kept from one call to the next. */
 	int proc_fd, cgroup_fd;
-	int devices_fd; /* loaded, and not attached yet */
+	int devices_fd; /* the device filter, once loaded and until it is attached */
 };
 
-#define LAUNCH_INIT                                                                           \
-	.chroot_fd = -1, .gate_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1,      \
-	.monitor_fd = -1, .stream_fds = { -1, -1 }, .scratch_fds = { -1, -1 }, .proc_fd = -1, \
-	.cgroup_fd = -1, .devices_fd = -1, .network_fd = -1
+#define LAUNCH_INIT                                                                       \
+	.chroot_fd = -1, .start_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1, \
+	.monitor_fd = -1, .program_fds = { -1, -1, -1, -1 }, .scratch_fds = { -1, -1 },   \
+	.proc_fd = -1, .cgroup_fd = -1, .devices_fd = -1, .network_fd = -1
+
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
 
-/* Starts the process, which sets to work at once.  It takes monitor_fd and stream_fds with it. */
+/* Forks the process, which begins its set-up at once.  Closes monitor_fd and program_fds here. */
 int launch_begin(struct launch *launch, struct error *err);
 
 /*
- * Returns once the process waits with everything in place but its filters and its program.  If we
- * end before launch_commit() or launch_release(), so does it.
+ * Does the runtime's part of the set-up.  Returns once the process waits, with all in place but its
+ * filters and its program.  It exits if the caller does before launch_commit() or launch_release().
  */
 int launch_prepare(struct launch *launch, struct error *err);
 
-/* Leaves the process waiting at the gate. */
+/* Leaves the process waiting on start_fd, where it no longer depends on the caller. */
 int launch_commit(struct launch *launch, struct error *err);
 
-/* Lets the process on channel_fd run its program, and returns when it does. */
+/* Lets the process at the other end of channel_fd run its program, and returns when it does. */
 int launch_release(struct launch *launch, struct error *err);
 
-/* Kills and reaps the process after a failure. */
+/* Kills and reaps the process, after a failure. */
 void launch_abort(struct launch *launch);
 
+/* Closes the launch's descriptors. */
 void launch_close(struct launch *launch);
 
 /*
  * Returns the wait() status of the command that ran under our pid 1, which has ended with `status`.
- * For a caller that holds the other end of monitor_fd as `fd`, in place of a monitor.
+ * This is for a caller that has no monitor, and itself holds the other end of monitor_fd as `fd`.
  */
 int launch_command_status(int fd, int status);
 
 /* Runs hooks in the caller's own namespaces, until one fails. */
 int launch_hooks(const struct plan_hooks *hooks, const struct oci_state *state, struct error *err);
 
-/* The mount to bind for an entry, copied in the caller's mount namespace. */
+/* Returns a detached copy of a bind's source, made in the caller's mount namespace. */
 int launch_copy_source(const struct plan *plan, const struct plan_mount *mount, struct error *err);

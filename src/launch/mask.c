@@ -7,7 +7,7 @@
 
 #include "base/cleanup.h"
 #include "kernel/inroot.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 enum { MOUNTED_READ_ONLY = 1 }; /* ST_RDONLY */
 

@@ -9,7 +9,7 @@
 #include "kernel/copytree.h"
 #include "kernel/inroot.h"
 #include "kernel/selinux.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 /* Tools such as LXCFS cover these with a container's own figures.  Nothing else there may be. */
 static const char coverable_in_proc[] =
@@ -93,54 +93,10 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 		TRY(copytree(target_fd, tree_fd, err));
 	TRY(attach(c, mount, tree_fd, target_fd, err));
 	if (mount->has_quota)
-		TRY(notices_send(c, (struct notice){ NOTICE_DISK }, tree_fd, err));
+		TRY(report_to_monitor(c, MESSAGE_DISK, 0, tree_fd, err));
 	if (mount->seal_late)
-		*LIST_PUSH(c->arena, &c->unsealed) = fd_take(&tree_fd);
+		*LIST_PUSH(c->arena, &c->late_readonly) = fd_take(&tree_fd);
 	return 0;
-}
-
-int launch_copy_source(const struct plan *plan, const struct plan_mount *mount, struct error *err)
-{
-	bool checked = plan->rootfs.checked_paths;
-	struct stat st;
-
-	AUTO_FD int fd =
-		open_resolved(AT_FDCWD, mount->source, O_PATH, checked ? RESOLVE_NO_SYMLINKS : 0);
-	if (fd < 0 || fstat(fd, &st) < 0)
-		return error_sys(err, "open %s", mount->source);
-	AUTO_FD int tree_fd = mount_clone(fd, mount->recursive, err);
-	if (tree_fd >= 0 && checked && S_ISDIR(st.st_mode))
-		TRY(mount_set_attrs(tree_fd, (struct mount_attrs){ MOUNT_ATTR_NODEV }, true, err));
-	return fd_take(&tree_fd);
-}
-
-const struct plan_mount *mounts_by_number(const struct plan_rootfs *rootfs, int number)
-{
-	size_t index = (size_t)(number - rootfs->first_number);
-
-	if (number >= 0 && index >= rootfs->mounts.count)
-		return rootfs->outer ? mounts_by_number(rootfs->outer, number) : NULL;
-	if (number >= 0)
-		return &rootfs->mounts.items[index];
-	if (number == MOUNT_ROOT)
-		return &rootfs->tree;
-
-	size_t layer = (size_t)(MOUNT_FIRST_LAYER - number);
-	return layer < rootfs->layers.count ? &rootfs->layers.items[layer] : NULL;
-}
-
-int mounts_get_source(const struct child *c, int number, struct error *err)
-{
-	const struct plan_mount *mount = mounts_by_number(&c->plan->rootfs, number);
-	/* EACCES: root of a user namespace is a stranger to the host's directories. */
-	int tree_fd = mount->from_host ? -EACCES : launch_copy_source(c->plan, mount, err);
-	if (tree_fd != -EACCES)
-		return tree_fd;
-
-	struct message request = { MESSAGE_NEED_MOUNT, number };
-	TRY(channel_send(c->channel_fd, &request, -1, err));
-	TRY(channel_await(c->channel_fd, &tree_fd, err));
-	return tree_fd;
 }
 
 static int mount_bind(struct child *c, const struct plan_mount *mount, struct error *err)
@@ -148,8 +104,8 @@ static int mount_bind(struct child *c, const struct plan_mount *mount, struct er
 	const struct plan_rootfs *rootfs = &c->plan->rootfs;
 	struct stat st;
 
-	AUTO_FD int tree_fd = mounts_get_source(
-		c, rootfs->first_number + (int)(mount - rootfs->mounts.items), err);
+	AUTO_FD int tree_fd =
+		source_get(c, rootfs->first_number + (int)(mount - rootfs->mounts.items), err);
 	if (tree_fd < 0)
 		return tree_fd;
 	if (fstat(tree_fd, &st) < 0)

@@ -11,7 +11,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "kernel/netlink.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 enum { MAX_OWN_ADDRESSES = 16 };
 

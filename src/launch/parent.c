@@ -1,5 +1,6 @@
 /* The runtime's side of a launch: it starts the process and answers what that asks for. */
 #include <signal.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "kernel/netlink.h"
@@ -7,7 +8,7 @@
 #include "kernel/procfs.h"
 #include "kernel/selinux.h"
 #include "kernel/unixsock.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 static bool writes_to_proc(const struct plan *plan)
 {
@@ -40,26 +41,16 @@ static int unexpected(struct launch *launch, const struct message *message, stru
 			 status);
 }
 
-static int receive(struct launch *launch, int fd, struct message *message, int *passed_fd,
-		   struct error *err)
-{
-	int result = channel_receive(fd, message, passed_fd, err);
-
-	launch->cannot_run = message->type == MESSAGE_CANNOT_RUN;
-	return result;
-}
-
 /* Serves the first of two processes, and then turns to the second, which is our child too. */
-static int follow_entry(struct launch *launch, int entry_fd, struct error *err)
+static int follow_first_process(struct launch *launch, int first_fd, struct error *err)
 {
-	struct message message;
-	AUTO_FD int passed_fd = -1;
+	AUTO_MESSAGE(message);
 
-	TRY(receive(launch, entry_fd, &message, &passed_fd, err));
+	TRY(message_receive(CHANNEL(first_fd), &message, err));
 	if (message.type == MESSAGE_NEED_IDMAP && launch->plan->map.uids) {
 		TRY(idmap_write(launch->proc_fd, launch->pid, &launch->plan->map, err));
-		TRY(channel_say(entry_fd, MESSAGE_PROCEED, -1, err));
-		TRY(receive(launch, entry_fd, &message, &passed_fd, err));
+		TRY(message_send(CHANNEL(first_fd), MESSAGE_PROCEED, 0, -1, err));
+		TRY(message_receive(CHANNEL(first_fd), &message, err));
 	}
 	if (message.type != MESSAGE_INIT_PID)
 		return unexpected(launch, &message, err);
@@ -74,11 +65,11 @@ static int follow_entry(struct launch *launch, int entry_fd, struct error *err)
 static int start_process(struct launch *launch, struct error *err)
 {
 	bool twice = needs_two_forks(launch->plan);
-	AUTO_FD int far_fd = -1, entry_fd = -1, far_entry_fd = -1;
+	AUTO_FD int far_fd = -1, first_fd = -1, far_first_fd = -1;
 
 	TRY(unixsock_pair(&launch->channel_fd, &far_fd, err));
 	if (twice)
-		TRY(unixsock_pair(&entry_fd, &far_entry_fd, err));
+		TRY(unixsock_pair(&first_fd, &far_first_fd, err));
 
 	launch->pid = process_fork(twice ? 0 : launch->plan->created & CLONE_NEWPID,
 				   launch->cgroup_fd, &launch->pidfd, err);
@@ -88,17 +79,19 @@ static int start_process(struct launch *launch, struct error *err)
 		return launch->pid;
 	if (launch->pid == 0) {
 		close(launch->channel_fd);
-		fd_drop(&entry_fd);
+		fd_drop(&first_fd);
 		child_main(&(struct child){ launch, launch->plan, launch->arena, far_fd,
-					    far_entry_fd, launch->proc_fd, -1, -1, -1 });
+					    far_first_fd, launch->start_fd, launch->monitor_fd,
+					    launch->proc_fd, .root_fd = -1, .netlink_fd = -1,
+					    .sealed_fd = -1 });
 	}
 
 	fd_drop(&far_fd);
-	fd_drop(&far_entry_fd);
+	fd_drop(&far_first_fd);
 	fd_drop(&launch->monitor_fd);
-	ARRAY_EACH(fd, launch->stream_fds)
+	ARRAY_EACH(fd, launch->program_fds)
 		fd_drop(fd);
-	return twice ? follow_entry(launch, entry_fd, err) : 0;
+	return twice ? follow_first_process(launch, first_fd, err) : 0;
 }
 
 static int map_ids(const struct launch *launch, const struct plan_mount *mount, int tree_fd,
@@ -127,13 +120,13 @@ static int copy_for_child(const struct launch *launch, const struct plan_mount *
 	int mapped = mount->idmap ? map_ids(launch, mount, tree_fd, err) : 0;
 	if (!mount->idmap_optional || (mapped != -EINVAL && mapped != -EPERM && mapped != -ENOTSUP))
 		TRY(mapped);
-	return channel_say(launch->channel_fd, MESSAGE_PROCEED, tree_fd, err);
+	return message_send(CHANNEL(launch->channel_fd), MESSAGE_PROCEED, 0, tree_fd, err);
 }
 
 static int supply_mount(struct launch *launch, const struct message *message, struct error *err)
 {
 	const struct plan_rootfs *rootfs = &launch->plan->rootfs;
-	const struct plan_mount *mount = mounts_by_number(rootfs, message->value);
+	const struct plan_mount *mount = source_by_number(rootfs, message->value);
 
 	if (!mount || mount->kind != PLAN_BIND)
 		return unexpected(launch, message, err);
@@ -187,7 +180,7 @@ static int after_mounts(struct launch *launch, int netlink_fd, struct error *err
 	TRY(move_interfaces(launch->plan, netlink_fd, err));
 	TRY(hooks_run_beside(&launch->plan->prestart, &state, &launch->pidfd, err));
 	TRY(hooks_run_beside(&launch->plan->create_runtime, &state, &launch->pidfd, err));
-	return channel_say(launch->channel_fd, MESSAGE_PROCEED, -1, err);
+	return message_send(CHANNEL(launch->channel_fd), MESSAGE_PROCEED, 0, -1, err);
 }
 
 /* Messages are legal only in the order of their numbers, but for the first two, which may repeat.
@@ -195,11 +188,10 @@ static int after_mounts(struct launch *launch, int netlink_fd, struct error *err
 static int serve(struct launch *launch, struct error *err)
 {
 	for (uint32_t earliest = MESSAGE_NEED_MOUNT;;) {
-		struct message message;
-		AUTO_FD int passed_fd = -1;
+		AUTO_MESSAGE(message);
 
-		TRY(receive(launch, launch->channel_fd, &message, &passed_fd, err));
-		if (message.type < earliest || message.type > MESSAGE_PARKED)
+		TRY(message_receive(CHANNEL(launch->channel_fd), &message, err));
+		if (message.type < earliest || message.type > MESSAGE_CREATED)
 			return unexpected(launch, &message, err);
 		if (message.type > MESSAGE_SCRATCH)
 			earliest = message.type + 1;
@@ -209,13 +201,14 @@ static int serve(struct launch *launch, struct error *err)
 		} else if (message.type == MESSAGE_SCRATCH) {
 			int *slot = &launch->scratch_fds[message.value != 0];
 			fd_drop(slot);
-			*slot = fd_take(&passed_fd);
+			*slot = fd_take(&message.fd);
 		} else if (message.type == MESSAGE_MOUNTED) {
-			TRY(after_mounts(launch, passed_fd, err));
+			TRY(after_mounts(launch, message.fd, err));
 		} else if (message.type == MESSAGE_CONSOLE) {
-			launch->console_fd = fd_take(&passed_fd);
+			launch->console_fd = fd_take(&message.fd);
 		} else {
-			launch->sealed_network = message.inode;
+			memcpy(&launch->sealed_network, message.body,
+			       sizeof launch->sealed_network);
 			launch->sealed_fd = message.value;
 			return attach_devices(launch, err);
 		}
@@ -229,8 +222,7 @@ static int check_streams(const struct launch *launch, struct error *err)
 	for (int fd = 0; process->labels.selinux && !process->terminal && fd <= STDERR_FILENO; fd++)
 		TRY(selinux_check_stream(
 			process->labels.selinux, fd,
-			fd && launch->stream_fds[fd - 1] >= 0 ? launch->stream_fds[fd - 1] : fd,
-			err));
+			launch->program_fds[fd] >= 0 ? launch->program_fds[fd] : fd, err));
 	return 0;
 }
 
@@ -260,7 +252,7 @@ int launch_prepare(struct launch *launch, struct error *err)
 
 int launch_commit(struct launch *launch, struct error *err)
 {
-	return channel_say(launch->channel_fd, MESSAGE_PROCEED, -1, err);
+	return message_send(CHANNEL(launch->channel_fd), MESSAGE_PROCEED, 0, -1, err);
 }
 
 static int hand_to_agent(const struct launch *launch, int listener_fd, struct error *err)
@@ -282,19 +274,21 @@ static int hand_to_agent(const struct launch *launch, int listener_fd, struct er
 
 int launch_release(struct launch *launch, struct error *err)
 {
-	for (bool agent_waits = launch->agent_path;; agent_waits = false) {
-		struct message message;
-		AUTO_FD int passed_fd = -1;
+	/* An exec's process is a fork of this one, and only `start` meets an earlier release's. */
+	struct channel channel = { launch->channel_fd, launch->unframed && !launch->plan };
 
-		TRY(channel_say(launch->channel_fd, MESSAGE_PROCEED, -1, err));
-		TRY(receive(launch, launch->channel_fd, &message, &passed_fd, err));
+	for (bool agent_waits = launch->agent_path;; agent_waits = false) {
+		AUTO_MESSAGE(message);
+
+		TRY(message_send(channel, MESSAGE_PROCEED, 0, -1, err));
+		TRY(message_receive(channel, &message, err));
 		if (message.type == MESSAGE_END && message.value)
 			return error_set(err, ESRCH, "the container's process ended during set-up");
 		if (message.type == MESSAGE_END)
 			return 0;
 		if (message.type != MESSAGE_LISTENER || !agent_waits)
 			return unexpected(launch, &message, err);
-		TRY(hand_to_agent(launch, passed_fd, err));
+		TRY(hand_to_agent(launch, message.fd, err));
 	}
 }
 
@@ -308,12 +302,13 @@ void launch_abort(struct launch *launch)
 
 void launch_close(struct launch *launch)
 {
-	int *fds[] = { &launch->chroot_fd,      &launch->gate_fd,       &launch->monitor_fd,
-		       &launch->stream_fds[0],  &launch->stream_fds[1], &launch->pidfd,
-		       &launch->channel_fd,     &launch->console_fd,    &launch->scratch_fds[0],
-		       &launch->scratch_fds[1], &launch->proc_fd,       &launch->cgroup_fd,
-		       &launch->devices_fd,     &launch->network_fd };
+	int *fds[] = { &launch->chroot_fd,      &launch->start_fd,       &launch->monitor_fd,
+		       &launch->pidfd,          &launch->channel_fd,     &launch->console_fd,
+		       &launch->scratch_fds[0], &launch->scratch_fds[1], &launch->proc_fd,
+		       &launch->cgroup_fd,      &launch->devices_fd,     &launch->network_fd };
 
 	ARRAY_EACH(fd, fds)
 		fd_drop(*fd);
+	ARRAY_EACH(fd, launch->program_fds)
+		fd_drop(fd);
 }

@@ -12,7 +12,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "kernel/inroot.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -101,15 +101,16 @@ int program_find(struct child *c, struct error *err)
 			arena_printf(c->arena, "HOME=%s", home_of(c, process->creds.uid));
 
 	int result = strchr(name, '/') ? check_path(c, name, err) : search_path(c, name, err);
-	c->cannot_run = result < 0;
+	if (result < 0)
+		err->kind = ERROR_CANNOT_EXECUTE;
 	return result;
 }
 
 int program_run(struct child *c, struct error *err)
 {
 	execve(c->program, (char *const *)c->plan->process.args.items, (char *const *)c->env.items);
-	c->cannot_run = true;
 	error_sys(err, "exec %.200s", c->program);
+	err->kind = ERROR_CANNOT_EXECUTE;
 	if (err->code == ENOENT)
 		return error_add(err, "its interpreter or dynamic loader is missing");
 	return -err->code;

@@ -5,7 +5,7 @@
 
 #include "kernel/fds.h"
 #include "kernel/process.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 int reaper_fork(struct child *c, struct error *err)
 {
@@ -13,10 +13,10 @@ int reaper_fork(struct child *c, struct error *err)
 	if (command <= 0)
 		return command;
 
-	fds_close_from(0, &c->launch->monitor_fd, 1, err);
+	fds_close_from(0, &c->monitor_fd, 1, err);
 	int status = reaper_wait(command);
 
 	/* Our own exit status could not tell death by a signal from an exit with 128+N. */
-	notices_send(c, (struct notice){ NOTICE_STATUS, status }, -1, err);
+	report_to_monitor(c, MESSAGE_EXITED, status, -1, err);
 	_exit(process_shell_status(status));
 }

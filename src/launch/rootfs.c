@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/inroot.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 enum { MAX_FILE_BYTES = 16 << 20 };
 
@@ -40,7 +40,7 @@ static int make_root(const struct child *c, struct error *err)
 	if (rootfs->scratch)
 		return scratch_disk(c, err);
 	if (rootfs->tree.from_host)
-		return mounts_get_source(c, MOUNT_ROOT, err);
+		return source_get(c, MOUNT_ROOT, err);
 
 	AUTO_FD int tree_fd = mount_clone(AT_FDCWD, true, err);
 	if (tree_fd >= 0 && rootfs->checked_paths)
@@ -78,21 +78,21 @@ int rootfs_hooks(struct child *c, struct error *err)
 
 	if (plan->prestart.list.count || plan->create_runtime.list.count ||
 	    plan->create_container.list.count || plan->net_devices.count || plan->gateway) {
-		TRY(channel_say(c->channel_fd, MESSAGE_MOUNTED, c->netlink_fd, err));
-		TRY(channel_await(c->channel_fd, NULL, err));
+		TRY(report_to_runtime(c, MESSAGE_MOUNTED, 0, c->netlink_fd, err));
+		TRY(report_wait(c->channel_fd, NULL, err));
 	}
 	if (fchdir(c->root_fd) < 0)
 		return error_sys(err, "root.path: enter %s", plan->rootfs.path);
 	return hooks_run_inside(c, &plan->create_container, OCI_CREATING, mask_modes, err);
 }
 
-int rootfs_seal(struct child *c, struct error *err)
+int rootfs_finish(struct child *c, struct error *err)
 {
 	AUTO_FD int cwd_fd = inroot_make(c->root_fd, c->plan->process.cwd, S_IFDIR | 0755, err);
 	if (cwd_fd < 0 && cwd_fd != -EACCES) /* the container's user may yet get in */
 		return error_wrap(err, "process.cwd");
 
-	LIST_EACH(fd, c->unsealed) {
+	LIST_EACH(fd, c->late_readonly) {
 		TRY(mount_set_attrs(*fd, MOUNT_READ_ONLY, false, err));
 		fd_drop(fd);
 	}

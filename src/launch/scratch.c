@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/inroot.h"
-#include "launch/child.h"
+#include "launch/internal.h"
 
 static const char *label_option(const struct child *c)
 {
@@ -23,7 +23,7 @@ int scratch_disk(const struct child *c, struct error *err)
 	AUTO_FD int fd = mount_new("tmpfs", "scratch", options.items,
 				   MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
 	if (fd >= 0)
-		TRY(notices_send(c, (struct notice){ NOTICE_DISK }, fd, err));
+		TRY(report_to_monitor(c, MESSAGE_DISK, 0, fd, err));
 	return fd_take(&fd);
 }
 
@@ -77,7 +77,7 @@ static int layer_over(const struct child *c, int place_fd, int number, struct er
 
 	if (fstat(place_fd, &st) < 0)
 		return error_sys(err, "prepare an overlay");
-	AUTO_FD int lower_fd = mounts_get_source(c, number, err);
+	AUTO_FD int lower_fd = source_get(c, number, err);
 	TRY(lower_fd);
 	TRY(mount_attach(lower_fd, place_fd, err));
 	return new_overlay(c, lower_fd, place_fd, &st, err);
@@ -99,8 +99,7 @@ static int add_directory(const struct child *c, const struct plan_file *file, in
 				      mount_clone(place_fd, false, err);
 	TRY(tree_fd);
 	TRY(mount_attach(tree_fd, place_fd, err));
-	return channel_send(c->channel_fd, &(struct message){ MESSAGE_SCRATCH, index }, tree_fd,
-			    err);
+	return report_to_runtime(c, MESSAGE_SCRATCH, index, tree_fd, err);
 }
 
 static int add_file(const struct child *c, const struct plan_file *file, struct error *err)

@@ -1,6 +1,11 @@
 lib_libmonitor_a_SOURCES = \
-	src/monitor/denials.c \
+	src/monitor/client.c \
 	src/monitor/execs.c \
+	src/monitor/guard.c \
+	src/monitor/loop.c \
+	src/monitor/messages.c \
 	src/monitor/monitor.c \
-	src/monitor/parking.c \
+	src/monitor/observe.c \
+	src/monitor/output.c \
+	src/monitor/run.c \
 	src/monitor/verdict.c

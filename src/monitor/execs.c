@@ -1,86 +1,187 @@
-/* The cgroup of each exec: its limits hold for all that it starts, and it goes when it is empty. */
+/*
+ * Execs.  Each has a cgroup below the container's, so its limits hold for all that it starts.
+ * Its result is worked out when its first process ends, and its cgroup is removed when the last
+ * does.
+ */
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "cgroup/child.h"
 #include "cgroup/stats.h"
-#include "monitor/watch.h"
+#include "monitor/internal.h"
 
-enum { MEMORY_CHECK_MS = 25, SET_UP_MS = 2000 };
+enum {
+	MEMORY_CHECK_MS = 25,
+	SET_UP_MS = 2000,       /* added to the timeout until the program starts */
+	LIMIT_MARGIN = 1 << 20, /* a peak this close to a memory limit has reached it */
+};
 
-static struct cgroup cgroup_of(struct arena *arena, const struct watch *w,
-			       const struct source *source)
+struct exec *exec_new(const struct monitor *m, const struct message *message, struct error *err)
 {
-	return cgroup_child(arena, w->m->cgroup, source->exec.name, source->exec.memory);
+	const struct cgroup *container = m->run.cgroup;
+	struct exec_announcement asked = { 0 };
+	struct arena arena = { 0 };
+
+	if (message_object(&arena, message, &exec_announcement_schema, &asked, err) < 0) {
+		arena_free(&arena);
+		return NULL;
+	}
+
+	struct exec *exec = ARENA_NEW(&arena, struct exec);
+	struct run *run = &exec->run;
+	*exec = (struct exec){ arena, .events_fd = -1 };
+	exec->cgroup = cgroup_child(&exec->arena, container, asked.cgroup_name, asked.own_memory);
+	*run = run_new(&exec->arena, &exec->cgroup, asked.limits);
+
+	run->pids_cgroup = container;
+	run->earlier_pids_refused = cgroup_stat(container, CGROUP_PIDS_REFUSED);
+	if (!asked.own_memory) {
+		run->memory_cgroup = container;
+		run->earlier_oom_kills = cgroup_stat(container, CGROUP_OOM_KILLS);
+	}
+	/* The container's processes could send SIGSTOP to the exec before it reports its start. */
+	if (asked.limits.timeout_ms)
+		run->deadline_ms = clock_now_ms() + SET_UP_MS + (int64_t)asked.limits.timeout_ms;
+	return exec;
 }
 
-/* The container's processes can stop it before it says that it has started. */
-void exec_announced(struct source *source, const struct notice *notice)
+void exec_started(struct monitor *m, struct exec *exec)
 {
-	source->exec = *notice;
-	if (notice->timeout_ms)
-		source->deadline_ms = clock_now_ms() + SET_UP_MS + (int64_t)notice->timeout_ms;
+	struct run *run = &exec->run;
+
+	run->killed_for = 0; /* set-up may have been so slow that an empty cgroup was killed */
+	run_start(run, clock_now_us());
+	if (run->limits.timeout_ms || run->limits.cpu_time_ms)
+		guard_start(m);
 }
 
-void exec_begin(struct watch *w, struct source *source)
+/* An OOM kill in the exec's cgroup can also come from the container's limit, which holds too. */
+static bool has_reached_own_memory_limit(const struct run *run)
 {
-	if (!source->exec.timeout_ms)
+	uint64_t peak = run->result.peak_memory; /* 0 where the kernel does not keep it */
+
+	return run->limits.memory && (!peak || peak + LIMIT_MARGIN >= run->limits.memory);
+}
+
+void exec_exited(struct monitor *m, struct exec *exec, int status)
+{
+	struct run *run = &exec->run;
+	struct result *result = &run->result;
+
+	observe_disks(m);
+	observe_events_until(m, clock_now_ms());
+	run->status = status;
+	run_measure(run);
+
+	struct run_facts facts = run_gather_facts(run, m->dir_fd);
+	facts.killed_for = facts.killed_for ?: m->run.killed_for;
+	verdict_decide(&facts, result);
+	if (result->verdict == VERDICT_MEMORY_LIMIT)
+		result->container_limit = !has_reached_own_memory_limit(run);
+	else if (result->verdict >= VERDICT_TIMEOUT)
+		result->container_limit = !run->killed_for && !facts.overflowed;
+
+	for (int i = 0; i < 2; i++)
+		exec->output_at_exit[i] = forwarder_received(&run->streams[i].forwarder);
+	exec->result_due = true;
+}
+
+/* Processes that the exec has left running may write on, so the end of the pipe is no sign. */
+static bool has_copied(const struct forwarder *forwarder, uint64_t bytes)
+{
+	return forwarder->start == forwarder->end &&
+	       (forwarder->from_fd < 0 || forwarder->broken || forwarder->total >= bytes);
+}
+
+void exec_send_result(struct client *client)
+{
+	struct exec *exec = client->exec;
+	struct result *result = &exec->run.result;
+
+	if (!exec->result_due)
 		return;
-	source->ended_by_us = false; /* a set-up so slow that we killed an empty cgroup */
-	source->deadline_ms = clock_now_ms() + 1 + (int64_t)source->exec.timeout_ms;
-	watch_guard(w);
+	for (int i = 0; i < 2; i++) {
+		const struct forwarder *forwarder = &exec->run.streams[i].forwarder;
+
+		if (!has_copied(forwarder, exec->output_at_exit[i]))
+			return;
+		result->output_errno = result->output_errno ?: forwarder->failure;
+	}
+	exec->result_due = false;
+	message_send_object(CHANNEL(client->fd), MESSAGE_RESULT, &result_schema, result,
+			    &(struct error){ 0 });
 }
 
-void exec_launched(struct watch *w, struct source *source)
+static void count_ending(struct execs_ended *ended, enum verdict limit)
 {
-	AUTO_ARENA struct arena arena = { 0 };
-	struct cgroup cgroup = cgroup_of(&arena, w, source);
-
-	source->kind = SOURCE_EXEC;
-	source->fd = cgroup_open_events(&cgroup);
-	exec_changed(w, source);
+	ended->timeout += limit == VERDICT_TIMEOUT;
+	ended->cpu_limit += limit == VERDICT_CPU_LIMIT;
+	ended->memory_limit += limit == VERDICT_MEMORY_LIMIT;
+	ended->output_limit += limit == VERDICT_OUTPUT_LIMIT;
 }
 
-static bool ran_out_of_memory(const struct source *source, const struct cgroup *cgroup)
+int64_t exec_enforce_limits(struct monitor *m, struct exec *exec)
 {
-	return source->exec.memory && cgroup_stat(cgroup, CGROUP_OOM_KILLS);
+	struct run *run = &exec->run;
+	bool limits_memory = run->limits.memory && !run->killed_for && !exec->removed;
+	enum verdict limit = run_check_limits(run);
+
+	/* At a memory limit the kernel kills one process, and cgroup v1 cannot make it kill all. */
+	if (!limit && limits_memory && run_oom_kills(run))
+		limit = VERDICT_MEMORY_LIMIT;
+	if (!limit)
+		return clock_sooner(run_next_check_ms(run),
+				    limits_memory ? clock_now_ms() + MEMORY_CHECK_MS : 0);
+
+	/* An exec that has ended in time may have a parent that is slow to say so. */
+	if (limit == VERDICT_TIMEOUT && run->started_us && !run_has_processes(run)) {
+		run->deadline_ms = run->cpu_check_ms = 0;
+		return 0;
+	}
+	run_kill(run, limit);
+	count_ending(&m->run.result.execs_ended, limit);
+	return 0;
 }
 
-void exec_changed(struct watch *w, struct source *source)
+/* Adds an exec's OOM kills to what is known about the container, before its cgroup is removed. */
+static void note_oom_kills(struct monitor *m, const struct run *run)
 {
-	if (cgroup_is_populated(source->fd))
-		return;
+	/* On cgroup v1 a kill is counted in its victim's cgroup only, and not in the container's.
+	 */
+	if (run->memory_cgroup == run->cgroup && run_oom_kills(run)) {
+		if (!run->limits.memory)
+			m->run.result.limits_hit |= HIT_MEMORY;
+		else if (!run->killed_for)
+			count_ending(&m->run.result.execs_ended, VERDICT_MEMORY_LIMIT);
+	}
 
-	AUTO_ARENA struct arena arena = { 0 };
-	struct cgroup cgroup = cgroup_of(&arena, w, source);
-
-	w->result->exec_memory_kills += !source->ended_by_us && ran_out_of_memory(source, &cgroup);
-	fd_drop(&source->fd);
-	cgroup_destroy(&cgroup, &(struct error){ 0 });
-
-	uint64_t kills = cgroup_stat(w->m->cgroup, CGROUP_OOM_KILLS);
-	if (kills > w->exec_oom_kills) {
-		w->exec_oom_kills = kills;
-		w->exec_oom_ms = clock_now_ms();
+	uint64_t kills = run_oom_kills(&m->run);
+	if (kills > m->exec_oom_kills) {
+		m->exec_oom_kills = kills;
+		m->exec_oom_ms = clock_now_ms();
 	}
 }
 
-int64_t exec_check(struct watch *w, struct source *source, int64_t now_ms)
+void exec_remove_if_empty(struct monitor *m, struct exec *exec)
 {
-	bool late = source->deadline_ms && now_ms >= source->deadline_ms;
+	if (exec->events_fd < 0)
+		exec->events_fd = cgroup_open_events(&exec->cgroup);
+	if (cgroup_is_populated(exec->events_fd))
+		return;
 
-	if (source->ended_by_us)
-		return 0;
-	if (!late && !source->exec.memory)
-		return source->deadline_ms;
+	note_oom_kills(m, &exec->run);
+	fd_drop(&exec->events_fd);
+	cgroup_destroy(&exec->cgroup, &(struct error){ 0 });
+	exec->run.deadline_ms = exec->run.cpu_check_ms = 0;
+	exec->removed = true;
+}
 
-	/* The kernel kills one process at a memory limit, and cgroup v1 cannot make that all. */
-	AUTO_ARENA struct arena arena = { 0 };
-	struct cgroup cgroup = cgroup_of(&arena, w, source);
-	if (!late && !ran_out_of_memory(source, &cgroup))
-		return clock_sooner(source->deadline_ms, now_ms + MEMORY_CHECK_MS);
+void exec_free(struct exec *exec)
+{
+	struct arena arena = exec->arena; /* which holds `exec` itself */
 
-	cgroup_kill(&cgroup, &(struct error){ 0 });
-	source->ended_by_us = true;
-	(*(late ? &w->result->exec_timeouts : &w->result->exec_memory_kills))++;
-	return 0;
+	ARRAY_EACH(stream, exec->run.streams) {
+		fd_drop(&stream->pipe_fd);
+		fd_drop(&stream->forwarder.to_fd);
+	}
+	arena_free(&arena);
 }

@@ -1,258 +1,244 @@
-/* The monitor's loop, and the container's deadlines. */
-#include <poll.h>
+/* The monitor's process: how it is forked, detaches from its parent, stores its report and ends. */
+#include "monitor/monitor.h"
+
+#include <fcntl.h>
 #include <signal.h>
-#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/sysinfo.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "cgroup/child.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
-#include "monitor/watch.h"
+#include "monitor/client.h"
+#include "monitor/internal.h"
+#include "state/reports.h"
 
-enum { SHORTEST_CHECK_MS = 5, DISK_CHECK_MS = 50 };
-enum { INIT, PARENT, LISTEN, GATEWAY, OUTPUT, ERRORS, FIXED };
+enum { REPORT_VERSION = 1 };
 
-static void kill_container(const struct monitor *m)
+/* The monitor's ends of the sockets that monitor_start() creates.  Unused ones are -1. */
+struct sockets {
+	int parent_fd, gateway_fd;
+	int guarded_fd; /* gets MESSAGE_READY once the guard runs */
+};
+
+struct run_limits monitor_limits(const struct profile *profile)
 {
-	struct error ignored;
-
-	cgroup_kill(m->cgroup, &ignored);
-	process_signal(m->pidfd, SIGKILL, &ignored);
+	return (struct run_limits){
+		.timeout_ms = profile_limit(profile, LIMIT_TIMEOUT, 0),
+		.cpu_time_ms = profile_limit(profile, LIMIT_CPU_TIME, 0),
+		.output = profile_limit(profile, LIMIT_OUTPUT, 0),
+	};
 }
 
-void watch_end(struct watch *w, enum verdict reason)
+bool monitor_is_needed(const struct profile *profile)
 {
-	w->reason = w->reason ?: reason;
-	w->deadline_ms = w->cpu_check_ms = 0;
-	kill_container(w->m);
+	static const enum limit enforced[] = {
+		LIMIT_TIMEOUT,     LIMIT_CPU_TIME,      LIMIT_OUTPUT,      LIMIT_EXEC_TIMEOUT,
+		LIMIT_EXEC_MEMORY, LIMIT_EXEC_CPU_TIME, LIMIT_EXEC_OUTPUT,
+	};
+
+	ARRAY_EACH(kind, enforced)
+		if (profile_limit(profile, *kind, 0))
+			return true;
+	return profile->hardened || egress_is_open(&profile->egress);
 }
 
-/* A deadline must not die with us, so a second process then ends the container. */
-void watch_guard(struct watch *w)
+int monitor_prepare(struct monitor_handle *handle, int dir_fd, struct error *err)
 {
-	struct error ignored;
+	int init_end = -1;
 
-	if (w->guard_fd >= 0 || w->m->parent_fd >= 0)
-		return; /* in the foreground, the parent does */
+	TRY(handle->listen_fd = unixsock_listen(dir_fd, MONITOR_SOCKET, SOCK_SEQPACKET, err));
+	TRY(unixsock_pair(&handle->init_fd, &init_end, err));
+	return init_end;
+}
 
-	AUTO_FD int self_fd = process_open(getpid(), &ignored);
-	pid_t pid = self_fd < 0 ? -1 : process_fork(0, -1, &w->guard_fd, &ignored);
+/* The handler for SIGALRM, which only has to interrupt a write: see forwarder_step_briefly(). */
+static void do_nothing(int signal)
+{
+	(void)signal;
+}
+
+/*
+ * Lets go of all that the monitor has inherited but `keep`.  An engine waits for the container's
+ * streams to close, and a terminal sends its signals to the whole process group.
+ */
+static void detach(const struct monitor *m, const int *keep, size_t count)
+{
+	struct rlimit files;
+	sigset_t blocked;
+
+	if (m->dir_fd < 0 || fds_close_from(0, keep, count, &(struct error){ 0 }) < 0)
+		_exit(1);
+	setsid();
+	/* The caller's working directory may be on a filesystem that is to be unmounted. */
+	if (!m->config->foreground && chdir("/") < 0)
+		_exit(1);
+	prctl(PR_SET_NAME, "sbx-monitor", 0, 0, 0);
+
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGALRM);
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = do_nothing }, NULL);
+
+	/* Each exec takes two descriptors here, or six if its output is copied. */
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
+static void store_report(const struct monitor_config *config, const struct result *result)
+{
+	struct json_writer *out = json_begin(JSON_COMPACT);
+	char ended[CLOCK_STAMP_SIZE];
+
+	clock_stamp(ended);
+	json_open_object(out, NULL);
+	json_put_unsigned(out, "version", REPORT_VERSION);
+	json_put_string(out, "id", config->id);
+	json_put_string(out, "profile", config->profile);
+	json_put_string(out, "created", config->created);
+	json_put_string(out, "ended", ended);
+	result_put(out, result);
+	if (result->verdict == VERDICT_ERROR)
+		json_put_string(out, "error", "the container ended before its program was started");
+	if (config->digest)
+		json_put_string(out, "config_digest", config->digest);
+	json_close_object(out);
+	reports_add(config->shared_dir, config->id, json_finish(out, config->arena),
+		    &(struct error){ 0 });
+}
+
+/* Closes all that copying the last output does not need.  Clients take that for "reported". */
+static void hang_up(struct monitor *m)
+{
+	fd_drop(&m->listen_fd);
+	fd_drop(&m->gateway_fd);
+	LIST_EACH(fd, m->disks)
+		fd_drop(fd);
+	CLIENTS_EACH(client, m) {
+		fd_drop(&client->listener_fd);
+		if (!client->exec || !client->exec->result_due)
+			fd_drop(&client->fd);
+	}
+}
+
+/* The exit status is the errno with which the container's output was lost, or 0. */
+static _Noreturn void finish(struct monitor *m)
+{
+	const struct monitor_config *config = m->config;
+
+	store_report(config, &m->run.result);
+	if (m->parent && !m->orphaned && !m->answer_early)
+		message_send_object(CHANNEL(m->parent->fd), MESSAGE_RESULT, &result_schema,
+				    &m->run.result, &(struct error){ 0 });
+	hang_up(m);
+	if (m->orphaned && config->remove_orphan)
+		config->remove_orphan(config->context, m->dir_fd);
+
+	/* The output comes last, because its readers may be slow. */
+	CLIENTS_EACH(client, m) {
+		if (client->exec) {
+			run_drain(&client->exec->run);
+			exec_send_result(client);
+		}
+	}
+	_exit(run_drain(&m->run));
+}
+
+static _Noreturn void be_monitor(const struct monitor_handle *handle,
+				 const struct monitor_config *config, struct sockets sockets)
+{
+	const struct output_pipes *output = &handle->output;
+	struct monitor m = {
+		.config = config,
+		.run = run_new(config->arena, config->cgroup, config->limits),
+		/* A new open file description, which does not share the parent's lock. */
+		.dir_fd = openat(config->dir_fd, ".", O_RDONLY | O_CLOEXEC),
+		.listen_fd = handle->listen_fd,
+		.gateway_fd = sockets.gateway_fd,
+		.guard_pidfd = -1,
+		.polls.arena = config->arena,
+	};
+
+	m.run.pidfd = config->init_pidfd;
+	for (int i = 0; i < 2 && output->read_fds[i] >= 0; i++) {
+		m.run.streams[i].forwarder.to_fd = output->to_fds[i];
+		run_add_pipe(&m.run, i, output->read_fds[i]);
+	}
+	TAILQ_INIT(&m.clients);
+	client_add(&m, ROLE_INIT, handle->init_fd);
+	if (config->foreground)
+		m.parent = client_add(&m, ROLE_PARENT, sockets.parent_fd);
+
+	/* clang-format off */
+	int keep[] = {
+		m.run.pidfd, m.dir_fd, m.listen_fd, handle->init_fd,
+		sockets.parent_fd, sockets.gateway_fd, sockets.guarded_fd,
+		m.run.streams[0].pipe_fd, m.run.streams[0].forwarder.to_fd,
+		m.run.streams[1].pipe_fd, m.run.streams[1].forwarder.to_fd,
+	};
+	/* clang-format on */
+	detach(&m, keep, COUNT_OF(keep));
+	if (sockets.guarded_fd >= 0) {
+		guard_start(&m);
+		message_send(CHANNEL(sockets.guarded_fd), MESSAGE_READY, 0, -1,
+			     &(struct error){ 0 });
+		close(sockets.guarded_fd);
+	}
+	loop_run(&m);
+	finish(&m);
+}
+
+static void close_monitors_ends(struct monitor_handle *handle)
+{
+	fd_drop(&handle->init_fd);
+	fd_drop(&handle->listen_fd);
+	output_close(&handle->output);
+}
+
+int monitor_start(struct monitor_handle *handle, const struct monitor_config *config,
+		  struct error *err)
+{
+	AUTO_FD int parent_fd = -1, gateway_fd = -1, guarded_fd = -1, wait_fd = -1;
+	AUTO_MESSAGE(message);
+
+	if (config->gateway)
+		TRY(unixsock_pair(&handle->events_fd, &gateway_fd, err));
+	if (config->foreground)
+		TRY(unixsock_pair(&handle->control_fd, &parent_fd, err));
+	else if (config->limits.timeout_ms || config->limits.cpu_time_ms)
+		TRY(unixsock_pair(&wait_fd, &guarded_fd, err));
+
+	pid_t pid = process_fork(0, -1, &handle->pidfd, err);
+	if (pid == 0)
+		be_monitor(handle, config, (struct sockets){ parent_fd, gateway_fd, guarded_fd });
+	close_monitors_ends(handle);
+	fd_drop(&guarded_fd);
 	if (pid < 0)
-		kill_container(w->m);
-	if (pid != 0)
-		return;
-
-	struct pollfd ends[] = { { w->m->pidfd, POLLIN }, { self_fd, POLLIN } };
-	fds_close_from(0, (int[]){ w->m->pidfd, self_fd }, 2, &ignored);
-	while (poll(ends, COUNT_OF(ends), -1) <= 0)
-		;
-	if (!ends[0].revents)
-		kill_container(w->m);
-	_exit(0);
+		return error_wrap(err, "start the monitor");
+	if (wait_fd >= 0 && message_expect(CHANNEL(wait_fd), MESSAGE_READY, &message, err) < 0)
+		return error_set(err, ECHILD,
+				 "the monitor ended before it could enforce the deadline");
+	return 0;
 }
 
-void watch_start_clock(struct watch *w, int64_t started_us)
+int monitor_reap(struct monitor_handle *handle, struct error *err)
 {
-	const struct monitor *m = w->m;
+	AUTO_FD int pidfd = fd_take(&handle->pidfd);
+	int status = pidfd < 0 ? 0 : process_reap(pidfd, err);
 
-	w->started_us = started_us;
-	w->deadline_ms = m->timeout_ms ? howmany(w->started_us, 1000) + (int64_t)m->timeout_ms : 0;
-	w->cpu_check_ms = m->cpu_time_ms ? clock_now_ms() : 0;
-	w->disk_check_ms = w->disks.count ? clock_now_ms() + DISK_CHECK_MS : 0;
+	if (status <= 0 || status > 128)
+		return status < 0 ? status : 0;
+	errno = status;
+	return error_sys(err, "pass the container's output on");
 }
 
-/* The kernel has no timer on a cgroup's CPU time, so look when all CPUs could have used it up. */
-static void check_cpu_time(struct watch *w, int64_t now_ms)
+void monitor_close(struct monitor_handle *handle)
 {
-	uint64_t used_ms = verdict_cpu_us(w) / 1000;
-
-	if (used_ms >= w->m->cpu_time_ms)
-		watch_end(w, VERDICT_CPU_LIMIT);
-	else
-		w->cpu_check_ms =
-			now_ms + MAX((int64_t)(w->m->cpu_time_ms - used_ms) / get_nprocs_conf(),
-				     SHORTEST_CHECK_MS);
-}
-
-/* Does what is due, and returns when more will be, or 0. */
-static int64_t check_clocks(struct watch *w)
-{
-	int64_t now_ms = clock_now_ms();
-
-	if (w->deadline_ms && now_ms >= w->deadline_ms)
-		watch_end(w, VERDICT_TIMEOUT);
-	if (w->cpu_check_ms && now_ms >= w->cpu_check_ms)
-		check_cpu_time(w, now_ms);
-	if (w->disk_check_ms && now_ms >= w->disk_check_ms) {
-		verdict_sample_disks(w);
-		w->disk_check_ms = w->result->limits_hit & HIT_DISK ? 0 : now_ms + DISK_CHECK_MS;
-	}
-
-	int64_t next_ms =
-		clock_sooner(w->deadline_ms, clock_sooner(w->cpu_check_ms, w->disk_check_ms));
-	LIST_EACH(source, w->sources)
-		if (source->exec.type)
-			next_ms = clock_sooner(next_ms, exec_check(w, source, now_ms));
-	return next_ms;
-}
-
-static void add_source(struct watch *w, enum source_kind kind, int fd)
-{
-	if (fd >= 0)
-		*LIST_PUSH(w->m->arena, &w->sources) = (struct source){ kind, fd };
-}
-
-/* `source` is not valid afterwards, since the list may have grown. */
-static void hear(struct watch *w, struct source *source)
-{
-	struct notice notice = { 0 };
-	AUTO_FD int passed_fd = -1;
-
-	ssize_t got = unixsock_receive(source->fd, &notice, sizeof notice, &passed_fd,
-				       &(struct error){ 0 });
-	if (got < 0 && source->is_init)
-		kill_container(w->m); /* what we missed may be the start of its deadline */
-	if (got <= 0) {
-		fd_drop(&source->fd);
-		if (source->exec.type)
-			exec_launched(w, source);
-	} else if (notice.type == NOTICE_DISK) {
-		*LIST_PUSH(w->m->arena, &w->disks) = fd_take(&passed_fd);
-	} else if (notice.type == NOTICE_EXEC) {
-		exec_announced(source, &notice);
-	} else if (notice.type == NOTICE_STARTED && source->is_init) {
-		watch_start_clock(w, clock_now_us());
-	} else if (notice.type == NOTICE_STARTED) {
-		exec_begin(w, source);
-	} else if (notice.type == NOTICE_LISTENER) {
-		add_source(w, SOURCE_LISTENER, fd_take(&passed_fd));
-	} else if (notice.type == NOTICE_STATUS) {
-		w->status = notice.status;
-	} else if (notice.type == NOTICE_PARKED) {
-		parking_begin(w, source);
-	} else if (notice.type == NOTICE_RESUMED) {
-		parking_end(w, source, &notice);
-	}
-}
-
-static void attend(struct watch *w, struct source *source, short events)
-{
-	if (source->kind == SOURCE_PEER)
-		hear(w, source);
-	else if (source->kind == SOURCE_EXEC)
-		exec_changed(w, source);
-	else if (events & POLLIN)
-		denial_answer(w, source->fd);
-	else
-		fd_drop(&source->fd); /* no process has that filter any more */
-}
-
-static void forget_finished(struct watch *w)
-{
-	size_t kept = 0;
-
-	LIST_EACH(source, w->sources)
-		if (source->fd >= 0)
-			w->sources.items[kept++] = *source;
-	w->sources.count = kept;
-}
-
-/* Returns false once init has ended and all that it said before has been heard. */
-static bool turn(struct watch *w)
-{
-	struct monitor *m = w->m;
-	int64_t next_ms = check_clocks(w);
-	size_t count = w->sources.count;
-	bool init_spoke = false;
-
-	while (w->pollfds.count < FIXED + count)
-		(void)LIST_PUSH(m->arena, &w->pollfds);
-	struct pollfd *pollfds = w->pollfds.items;
-	pollfds[INIT] = (struct pollfd){ m->pidfd, POLLIN };
-	pollfds[PARENT] = (struct pollfd){ m->orphaned ? -1 : m->parent_fd }; /* for its hang-up */
-	pollfds[LISTEN] = (struct pollfd){ m->listen_fd, POLLIN };
-	pollfds[GATEWAY] = (struct pollfd){ m->gateway_fd, POLLIN };
-	pollfds[OUTPUT] = forwarder_pollfd(&m->streams[0]);
-	pollfds[ERRORS] = forwarder_pollfd(&m->streams[1]);
-	for (size_t i = 0; i < count; i++)
-		pollfds[FIXED + i] =
-			(struct pollfd){ w->sources.items[i].fd,
-					 w->sources.items[i].kind == SOURCE_EXEC ? POLLPRI :
-										   POLLIN };
-	if (poll(pollfds, FIXED + count, clock_timeout(next_ms)) <= 0)
-		return true;
-
-	/* Init can shed its parent-death signal, as any change of user does. */
-	if (pollfds[PARENT].revents) {
-		m->orphaned = true;
-		kill_container(m);
-	}
-
-	/* At once, before its parent reaps it. */
-	if (pollfds[INIT].revents && m->parent_fd < 0 && w->status < 0)
-		w->status = process_peek_status(m->pid, m->pidfd);
-
-	for (size_t i = 0; i < count; i++) {
-		init_spoke |= pollfds[FIXED + i].revents && w->sources.items[i].is_init;
-		if (pollfds[FIXED + i].revents)
-			attend(w, &w->sources.items[i], pollfds[FIXED + i].revents);
-	}
-	forget_finished(w);
-	if (pollfds[GATEWAY].revents && !traffic_hear(&w->result->traffic, m->gateway_fd))
-		fd_drop(&m->gateway_fd);
-	if (pollfds[LISTEN].revents)
-		add_source(w, SOURCE_PEER, accept4(m->listen_fd, NULL, NULL, SOCK_CLOEXEC));
-	for (int i = 0; i < 2; i++) {
-		if (pollfds[OUTPUT + i].revents)
-			forwarder_step_briefly(&m->streams[i]);
-		if (m->streams[i].overflowed && !w->reason)
-			watch_end(w, VERDICT_OUTPUT_LIMIT);
-	}
-	bool goes_on = !pollfds[INIT].revents || init_spoke;
-	if (w->asker_fd >= 0 && (w->status >= 0 || !goes_on))
-		parking_answer(w);
-	return goes_on;
-}
-
-static void hear_parent(struct watch *w)
-{
-	struct notice notice;
-
-	w->m->orphaned = TEMP_FAILURE_RETRY(recv(w->m->parent_fd, &notice, sizeof notice, 0)) <= 0;
-	if (w->status < 0) /* a sandbox's pid 1 has told us of its command already */
-		w->status = w->m->orphaned ? SIGKILL : notice.status;
-}
-
-void monitor_watch(struct monitor *m, struct result *result)
-{
-	struct watch w = { .m = m, .result = result, .status = -1, .guard_fd = -1, .asker_fd = -1 };
-
-	*LIST_PUSH(m->arena, &w.sources) =
-		(struct source){ SOURCE_PEER, m->init_fd, .is_init = true };
-	if (m->timeout_ms || m->cpu_time_ms)
-		watch_guard(&w);
-	if (m->guarded_fd >= 0)
-		send(m->guarded_fd, "", 1, MSG_NOSIGNAL);
-	fd_drop(&m->guarded_fd);
-	while (turn(&w))
-		;
-
-	verdict_measure(&w);
-	if (m->parent_fd >= 0)
-		hear_parent(&w);
-	verdict_decide(&w);
-	if (m->gateway_fd >= 0)
-		traffic_finish(&result->traffic, m->gateway_fd);
-	if (w.guard_fd < 0)
-		return;
-
-	/* In a shared pid namespace others outlive init, and nobody would keep their deadlines. */
-	AUTO_FD int events_fd = m->cgroup->dirs.count ? cgroup_open_events(m->cgroup) : -1;
-	if (cgroup_is_populated(events_fd))
-		kill_container(m);
-	process_reap(w.guard_fd, &(struct error){ 0 });
+	close_monitors_ends(handle);
+	fd_drop(&handle->pidfd);
+	fd_drop(&handle->control_fd);
+	fd_drop(&handle->events_fd);
 }

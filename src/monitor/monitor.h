@@ -1,36 +1,77 @@
 /*
- * One process for each container, outside it: it keeps the deadlines, passes the output on up to
- * its limit, answers refused system calls, and says how the run ended.  It is not init's parent,
- * since an engine wants the exit status for itself.
+ * Starting a container's monitor, and talking to it.
+ *
+ * The monitor is one process for each container, outside it.  It enforces the time and output
+ * limits of the container and of each exec, answers refused system calls, and works out each run's
+ * result.  It is not init's parent, because an engine must be able to reap init itself.
  */
 #pragma once
 
 #include "cgroup/cgroup.h"
-#include "kernel/forwarder.h"
+#include "monitor/output.h"
+#include "policy/profile.h"
 #include "protocol/result.h"
+#include "protocol/run.h"
 #include "seccomp/filter.h"
 
-/* A file in the container's folder: we ourselves sent SIGKILL, after some OOM kill that it
- * outlived. */
-#define MONITOR_KILL_MARK "killed"
-
-/* Descriptors that are not in use are negative. */
-struct monitor {
+/* What the monitor needs to know.  It gets a copy of all this by fork(). */
+struct monitor_config {
 	struct arena *arena;
 	const struct cgroup *cgroup;
-	const struct filter *filter; /* the one whose listeners it is sent */
-	uint64_t timeout_ms, cpu_time_ms;
-	pid_t pid; /* of init */
-	int pidfd;
-	int dir_fd;     /* the container's folder */
-	int init_fd;    /* init's notices */
-	int listen_fd;  /* where execs connect */
-	int parent_fd;  /* in the foreground: init's parent, which sends the exit status */
-	int gateway_fd; /* the events of its way out */
-	int guarded_fd; /* gets a byte once its deadlines no longer depend on its staying alive */
-	struct forwarder streams[2];
-	bool orphaned; /* a result: that parent has died */
+	const struct filter *filter; /* the seccomp filter whose listeners it will be sent */
+	struct run_limits limits;
+	pid_t init_pid;
+	int init_pidfd;
+	int dir_fd;      /* the container's state directory */
+	bool foreground; /* the caller is init's parent, and will wait for it */
+	bool gateway;    /* a gateway will send it events */
+
+	/* For the report.  The digest may be NULL. */
+	const char *shared_dir, *id, *profile, *created, *digest;
+
+	/*
+	 * Called in the monitor's process once the container has ended, if its parent in the
+	 * foreground has died and so cannot remove it.  May be NULL.  All of the caller's
+	 * descriptors are closed there, and `dir_fd` is a new one for the state directory.
+	 */
+	void (*remove_orphan)(void *context, int dir_fd);
+	void *context;
 };
 
-/* Returns when init has ended.  The streams may have more to pass on. */
-void monitor_watch(struct monitor *monitor, struct result *result);
+/* A monitor, as the process that starts it holds it.  Unused descriptors are -1. */
+struct monitor_handle {
+	int pidfd;
+	int control_fd; /* in the foreground: the socket for the functions of monitor/client.h */
+	int events_fd;  /* the gateway's end of its socket to the monitor, for the caller to take */
+
+	/* The monitor's own ends, held from monitor_prepare() to monitor_start(). */
+	int init_fd, listen_fd;
+	struct output_pipes output; /* the caller opens these if it wants the output copied */
+};
+
+#define MONITOR_HANDLE_INIT                           \
+	{                                             \
+		-1, -1, -1, -1, -1, OUTPUT_PIPES_INIT \
+	}
+
+/* Returns whether a container needs a monitor: it is hardened, or has a limit that needs one. */
+bool monitor_is_needed(const struct profile *profile);
+
+/* Returns the limits that a monitor enforces on a container of this profile. */
+struct run_limits monitor_limits(const struct profile *profile);
+
+/* Creates the monitor's sockets before init is launched.  Returns init's end of its socket. */
+int monitor_prepare(struct monitor_handle *handle, int dir_fd, struct error *err);
+
+/* Forks the monitor, once init has a process.  It runs until init has ended. */
+int monitor_start(struct monitor_handle *handle, const struct monitor_config *config,
+		  struct error *err);
+
+/*
+ * Waits for the monitor to exit, which it does when the last of the container's output has been
+ * written.  Fails if some output was lost.
+ */
+int monitor_reap(struct monitor_handle *handle, struct error *err);
+
+/* Closes the handle's descriptors.  A monitor in the foreground then kills the container. */
+void monitor_close(struct monitor_handle *handle);

@@ -5,18 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
-
-const char *answer_read_stream(struct arena *arena, int fd, size_t *size)
-{
-	struct file_text text = { "" };
-
-	if (lseek(fd, 0, SEEK_SET) == 0)
-		file_read_fd(arena, fd, "output", SIZE_MAX / 8, &text, &(struct error){ 0 });
-	*size = text.size;
-	return text_valid(arena, text.data, size);
-}
 
 static struct json_writer *begin(const struct json_node *id, const struct result *result,
 				 const int *stream_fds)
@@ -29,14 +18,7 @@ static struct json_writer *begin(const struct json_node *id, const struct result
 	else if (id)
 		json_put_string(out, "id", id->text);
 
-	for (int i = 0; i < 2; i++) {
-		AUTO_ARENA struct arena arena = { 0 };
-		size_t size = 0;
-		const char *text =
-			stream_fds ? answer_read_stream(&arena, stream_fds[i], &size) : "";
-
-		json_put_bytes(out, i ? "stderr" : "stdout", text, size);
-	}
+	result_put_output(out, stream_fds);
 	result_put(out, result);
 	return out;
 }

@@ -26,7 +26,7 @@ static void drop_first(struct client *client, struct pool *pool)
 	struct job *job = TAILQ_FIRST(&client->jobs);
 
 	TAILQ_REMOVE(&client->jobs, job, in_client);
-	pool_forget(pool, job);
+	pool_free_job(pool, job);
 	client->written = 0;
 }
 
@@ -43,8 +43,7 @@ static bool has_room(const struct client *client)
 	size_t count = 0, bytes = 0;
 	const struct job *job;
 
-	TAILQ_FOREACH(job, &client->jobs, in_client)
-	{
+	TAILQ_FOREACH(job, &client->jobs, in_client) {
 		if (job->state == JOB_WAITING)
 			return false;
 		count++;
@@ -118,7 +117,7 @@ void client_pollfds(const struct client *client, struct pollfd pollfds[static 2]
 	pollfds[1] = (struct pollfd){ client->out_fd, due_answer(client) ? POLLOUT : 0 };
 }
 
-static void make_room(struct client *client)
+static void grow_buffer(struct client *client)
 {
 	if (client->start) {
 		client->end -= client->start;
@@ -136,7 +135,7 @@ static void make_room(struct client *client)
 
 int client_read(struct client *client, struct error *err)
 {
-	make_room(client);
+	grow_buffer(client);
 
 	ssize_t got = read(client->in_fd, client->buffer + client->end,
 			   MIN(client->room - client->end, READ_BYTES));

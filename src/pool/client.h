@@ -25,6 +25,7 @@ struct client {
 	uint64_t lines;
 	bool overlong; /* the start of this line was dropped */
 	bool input_ended;
+	bool failed;    /* reading or writing has failed, so it is to be dropped */
 	size_t written; /* of the first job's answer */
 };
 

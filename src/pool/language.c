@@ -58,7 +58,7 @@ static void add_preloads(struct arena *arena, enum language language, const char
 }
 
 void language_prepare(struct arena *arena, enum language language, const string_list *preloads,
-		      struct sandbox *sandbox)
+		      struct sandbox_options *sandbox)
 {
 	for (const char *const *arg = languages[language].args; *arg; arg++)
 		*LIST_PUSH(arena, &sandbox->args) = *arg;
@@ -67,5 +67,4 @@ void language_prepare(struct arena *arena, enum language language, const string_
 	if (languages[language].variable)
 		*LIST_PUSH(arena, &sandbox->env) = languages[language].variable;
 	sandbox->extra_file = &languages[language].start;
-	sandbox->preserved_fds = 1;
 }

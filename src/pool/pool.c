@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "kernel/unixsock.h"
 #include "pool/answer.h"
+#include "protocol/message.h"
 
 enum {
 	START_TIMEOUT_MS = 60000,
@@ -24,7 +24,7 @@ size_t pool_count_cpus(void)
 }
 
 /* Many answers may be owed at once, so each takes no more than its size. */
-static void settle(struct job *job, const char *answer, enum verdict verdict)
+static void finish(struct job *job, const char *answer, enum verdict verdict)
 {
 	job->answer = strdup(answer);
 	if (!job->answer)
@@ -37,7 +37,7 @@ static void settle(struct job *job, const char *answer, enum verdict verdict)
 
 static void refuse(struct job *job, const char *cause)
 {
-	settle(job, answer_error(&job->arena, job->id, cause), VERDICT_ERROR);
+	finish(job, answer_error(&job->arena, job->id, cause), VERDICT_ERROR);
 }
 
 struct job *pool_submit(struct pool *pool, const char *line, size_t size, uint64_t line_number)
@@ -48,7 +48,7 @@ struct job *pool_submit(struct pool *pool, const char *line, size_t size, uint64
 
 	if (!job)
 		abort();
-	int result = line ? request_parse(&job->arena, &pool->recipe.bounds, line, size, &request,
+	int result = line ? request_parse(&job->arena, &pool->config.bounds, line, size, &request,
 					  &err) :
 			    error_set(&err, EFBIG, "column 1: a request is longer than %dMiB",
 				      REQUEST_MAX_BYTES >> 20);
@@ -67,19 +67,19 @@ struct job *pool_submit(struct pool *pool, const char *line, size_t size, uint64
 	return job;
 }
 
-static void vacate(struct seat *seat)
+static void slot_close(struct worker_slot *slot)
 {
-	fd_drop(&seat->fd);
-	seat->job = NULL;
+	fd_drop(&slot->fd);
+	slot->job = NULL;
 }
 
-void pool_forget(struct pool *pool, struct job *job)
+void pool_free_job(struct pool *pool, struct job *job)
 {
 	if (job->state == JOB_WAITING)
 		TAILQ_REMOVE(&pool->queue, job, in_queue);
-	LIST_EACH(seat, pool->seats)
-		if (seat->job == job)
-			vacate(seat);
+	LIST_EACH(slot, pool->slots)
+		if (slot->job == job)
+			slot_close(slot);
 	arena_free(&job->arena);
 	free(job->answer);
 	free(job);
@@ -90,26 +90,27 @@ static struct job *first_waiting(const struct pool *pool, enum language language
 	struct job *job;
 
 	TAILQ_FOREACH(job, &pool->queue, in_queue)
-	if (job->language == language)
-		return job;
+		if (job->language == language)
+			return job;
 	return NULL;
 }
 
-static struct seat *free_seat(const struct pool *pool, enum language language)
+static struct worker_slot *find_ready_slot(const struct pool *pool, enum language language)
 {
-	LIST_EACH(seat, pool->seats)
-		if (seat->fd >= 0 && seat->ready && !seat->job && seat->language == language)
-			return seat;
+	LIST_EACH(slot, pool->slots)
+		if (slot->fd >= 0 && slot->ready && !slot->job && slot->language == language)
+			return slot;
 	return NULL;
 }
 
-static void hand_over(struct pool *pool, struct job *job, struct seat *seat)
+static void assign(struct pool *pool, struct job *job, struct worker_slot *slot)
 {
 	struct error err;
-	int result = worker_send_text(seat->fd, ".", 1, job->line, job->size, &err);
+	int result = message_send_body(CHANNEL(slot->fd), MESSAGE_REQUEST, 0, job->line, job->size,
+				       &err);
 
 	if (result == -EPIPE || result == -ECONNRESET) {
-		vacate(seat); /* it has just died, and the job can have another */
+		slot_close(slot); /* it has just died, and the job can have another */
 		return;
 	}
 	TAILQ_REMOVE(&pool->queue, job, in_queue);
@@ -118,7 +119,7 @@ static void hand_over(struct pool *pool, struct job *job, struct seat *seat)
 		return;
 	}
 	job->state = JOB_RUNNING;
-	seat->job = job;
+	slot->job = job;
 	pool->refill_ms = pool->refill_ms ?: clock_now_ms() + REFILL_DELAY_MS;
 }
 
@@ -127,53 +128,53 @@ bool pool_dispatch(struct pool *pool)
 	size_t running = 0;
 	struct job *job;
 
-	LIST_EACH(seat, pool->seats)
-		running += seat->job != NULL;
+	LIST_EACH(slot, pool->slots)
+		running += slot->job != NULL;
 	if (running >= pool->jobs)
 		return false;
 
-	TAILQ_FOREACH(job, &pool->queue, in_queue)
-	{
-		struct seat *seat = free_seat(pool, job->language);
+	TAILQ_FOREACH(job, &pool->queue, in_queue) {
+		struct worker_slot *slot = find_ready_slot(pool, job->language);
 
-		if (seat) {
-			hand_over(pool, job, seat);
+		if (slot) {
+			assign(pool, job, slot);
 			return true;
 		}
 	}
 	return false;
 }
 
-static int add_seat(struct pool *pool, enum language language, struct error *err)
+static int add_slot(struct pool *pool, enum language language, struct error *err)
 {
-	int fd = nursery_order(&pool->nursery, language, err);
+	int fd = spawner_request_worker(&pool->spawner, language, err);
 
 	TRY(fd);
-	*LIST_PUSH(pool->recipe.rt->arena, &pool->seats) = (struct seat){ fd, language };
+	*LIST_PUSH(pool->config.rt->arena, &pool->slots) = (struct worker_slot){ fd, language };
 	return 0;
 }
 
 static int refill(struct pool *pool, enum language language, struct error *err)
 {
-	size_t spare = 0, starting = 0, waiting = 0;
+	size_t idle = 0, starting = 0, waiting = 0;
 	const struct job *job;
 
-	LIST_EACH(seat, pool->seats) {
-		spare += seat->language == language && !seat->job;
-		starting += seat->language == language && !seat->ready;
+	LIST_EACH(slot, pool->slots) {
+		idle += slot->language == language && !slot->job;
+		starting += slot->language == language && !slot->ready;
 	}
 	TAILQ_FOREACH(job, &pool->queue, in_queue)
-	waiting += job->language == language;
+		waiting += job->language == language;
 
 	/* It was made for a request that has since gone, or found another. */
-	struct seat *surplus = !waiting && spare > pool->warm ? free_seat(pool, language) : NULL;
+	struct worker_slot *surplus =
+		!waiting && idle > pool->warm ? find_ready_slot(pool, language) : NULL;
 	if (surplus)
-		vacate(surplus);
+		slot_close(surplus);
 
 	bool due = pool->in_use[language] && (waiting || !pool->refill_ms);
 	size_t wanted = MAX(MIN(waiting, pool->jobs), due ? pool->warm : 0);
-	for (; spare < wanted && starting < pool->cpus; spare++, starting++)
-		TRY(add_seat(pool, language, err));
+	for (; idle < wanted && starting < pool->cpus; idle++, starting++)
+		TRY(add_slot(pool, language, err));
 	return 0;
 }
 
@@ -181,10 +182,10 @@ int pool_refill(struct pool *pool, struct error *err)
 {
 	size_t kept = 0;
 
-	LIST_EACH(seat, pool->seats)
-		if (seat->fd >= 0)
-			pool->seats.items[kept++] = *seat;
-	pool->seats.count = kept;
+	LIST_EACH(slot, pool->slots)
+		if (slot->fd >= 0)
+			pool->slots.items[kept++] = *slot;
+	pool->slots.count = kept;
 
 	if (pool->refill_ms <= clock_now_ms())
 		pool->refill_ms = 0;
@@ -193,87 +194,82 @@ int pool_refill(struct pool *pool, struct error *err)
 	return 0;
 }
 
-static int listen_to(struct seat *seat, struct error *err)
+static int receive_from(struct worker_slot *slot, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	struct worker_message message;
-	struct file_text answer;
-	AUTO_FD int fd = -1;
+	AUTO_MESSAGE(message);
+	struct file_text answer = { 0 };
 
-	if (unixsock_receive(seat->fd, &message, sizeof message, &fd, err) != sizeof message)
+	TRY(message_receive(CHANNEL(slot->fd), &message, err));
+	if (message.type != (slot->job ? MESSAGE_ANSWER : MESSAGE_READY))
 		return error_set(err, ECHILD, "the sandbox's worker was killed");
-	if (message.news == WORKER_FAILED) {
-		*err = message.error;
-		return -err->code;
-	}
-	seat->ready = true;
-	if (message.news == WORKER_ANSWERED) {
-		TRY(file_read_fd(&arena, fd, "the answer", SIZE_MAX / 8, &answer, err));
-		settle(seat->job, answer.data, message.verdict);
-		vacate(seat);
+
+	slot->ready = true;
+	if (slot->job) {
+		TRY(message_body(&arena, &message, &answer, err));
+		finish(slot->job, answer.data, (enum verdict)message.value);
+		slot_close(slot);
 	}
 	return 0;
 }
 
 /* A start that failed costs one request and stops the refills, so failures cannot spin. */
-void pool_hear(struct pool *pool, struct seat *seat)
+void pool_receive(struct pool *pool, struct worker_slot *slot)
 {
 	struct error err;
 
-	if (listen_to(seat, &err) == 0)
+	if (receive_from(slot, &err) == 0)
 		return;
 
-	struct job *job = seat->ready ? seat->job : first_waiting(pool, seat->language);
-	if (job && !seat->job)
+	struct job *job = slot->ready ? slot->job : first_waiting(pool, slot->language);
+	if (job && !slot->job)
 		TAILQ_REMOVE(&pool->queue, job, in_queue);
 	if (job)
 		refuse(job, err.text);
-	if (!seat->job)
-		pool->in_use[seat->language] = false;
+	if (!slot->job)
+		pool->in_use[slot->language] = false;
 	if (!job)
 		log_write(LOG_INFO, "%s", err.text);
-	vacate(seat);
+	slot_close(slot);
 }
 
 int pool_open(struct pool *pool, struct error *err)
 {
-	struct recipe *recipe = &pool->recipe;
+	struct pool_config *config = &pool->config;
 	struct profile profile;
 
 	TAILQ_INIT(&pool->queue);
 	pool->cpus = pool_count_cpus();
-	TRY(runtime_profile(recipe->rt, &(pair_list){ 0 }, &profile, err));
+	TRY(runtime_profile(config->rt, &(pair_list){ 0 }, &profile, err));
 	if (profile.isolation != ISOLATION_PROCESS)
 		return error_set(
 			err, ENOTSUP,
 			"the profile \"%s\" asks for the isolation level %s, which a warm pool cannot keep; run each program with `sandbox --json`",
 			profile.name, named_value_name(profile_isolation_names, profile.isolation));
-	recipe->bounds = request_bounds_of(&profile);
-	recipe->sandbox.limits[LIMIT_TIMEOUT] =
-		limit_text(recipe->rt->arena, LIMIT_TIMEOUT,
+	config->bounds = request_bounds_of(&profile);
+	config->sandbox.limits[LIMIT_TIMEOUT] =
+		limit_text(config->rt->arena, LIMIT_TIMEOUT,
 			   profile_limit(&profile, LIMIT_TIMEOUT, START_TIMEOUT_MS));
 
-	TRY(sandbox_list_host(recipe->rt->arena, &recipe->sandbox.host_paths, err));
-	TRY(nursery_open(&pool->nursery, recipe, err));
-	TRY(add_seat(pool, LANGUAGE_PYTHON, err));
-	int result = listen_to(pool->seats.items, err);
+	TRY(sandbox_list_host(config->rt->arena, &config->sandbox.host_paths, err));
+	TRY(spawner_open(&pool->spawner, config, err));
+	TRY(add_slot(pool, LANGUAGE_PYTHON, err));
+	int result = receive_from(pool->slots.items, err);
 	pool->in_use[LANGUAGE_PYTHON] = result == 0;
 	if (result < 0)
-		vacate(pool->seats.items);
+		slot_close(pool->slots.items);
 
-	/* That advice is for `sandbox`. */
-	char *advice = result < 0 ? strstr(err->text, "; to run without limits") : NULL;
-	if (advice) {
-		*advice = '\0';
-		error_add(err, "or run as root, since a pool always limits memory");
+	if (result < 0 && err->kind == ERROR_NO_DELEGATION) {
+		err->kind = ERROR_OTHER;
+		return error_add(err, "or run as root, since a pool always limits memory");
 	}
-	/* An image may well have another language only. */
-	return result == -ENOEXEC ? 0 : result;
+	/* An image may have no Python, and still serve another language. */
+	return result < 0 && err->kind == ERROR_CANNOT_EXECUTE ? 0 : result;
 }
 
 void pool_close(struct pool *pool)
 {
-	LIST_EACH(seat, pool->seats)
-		vacate(seat);
-	nursery_close(&pool->nursery);
+	LIST_EACH(slot, pool->slots)
+		slot_close(slot);
+	spawner_close(&pool->spawner);
 }

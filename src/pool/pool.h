@@ -6,11 +6,12 @@
 #include <sys/queue.h>
 
 #include "pool/spawner.h"
+#include "protocol/result.h"
 
 #define AUTO_POOL __attribute__((cleanup(pool_close)))
 #define POOL_INIT                     \
 	{                             \
-		.nursery = { -1, -1 } \
+		.spawner = { -1, -1 } \
 	}
 
 enum { POOL_MAX_WARM = 256, POOL_MAX_JOBS = 256 };
@@ -33,7 +34,7 @@ struct job {
 TAILQ_HEAD(job_list, job);
 
 /* A worker, as the server sees it. */
-struct seat {
+struct worker_slot {
 	int fd; /* negative once it is done with */
 	enum language language;
 	bool ready;
@@ -42,11 +43,11 @@ struct seat {
 
 struct pool {
 	/* Given. */
-	struct recipe recipe; /* but for its bounds and its timeout */
+	struct pool_config config; /* but for its bounds and its timeout */
 	size_t warm, jobs;
 
-	struct nursery nursery;
-	LIST(struct seat) seats;
+	struct spawner spawner;
+	LIST(struct worker_slot) slots;
 	struct job_list queue;
 	bool in_use[LANGUAGES]; /* a language is kept warm from its first request until it fails */
 	size_t cpus;
@@ -63,7 +64,7 @@ void pool_close(struct pool *pool);
 struct job *pool_submit(struct pool *pool, const char *line, size_t size, uint64_t line_number);
 
 /* Frees a job, and kills its run if it has one. */
-void pool_forget(struct pool *pool, struct job *job);
+void pool_free_job(struct pool *pool, struct job *job);
 
 /* Hands waiting jobs to ready sandboxes.  Returns whether it did. */
 bool pool_dispatch(struct pool *pool);
@@ -71,8 +72,8 @@ bool pool_dispatch(struct pool *pool);
 /* Orders the sandboxes that are missing.  Call it again by refill_ms. */
 int pool_refill(struct pool *pool, struct error *err);
 
-/* For when a seat's socket is readable. */
-void pool_hear(struct pool *pool, struct seat *seat);
+/* For when a slot's socket is readable. */
+void pool_receive(struct pool *pool, struct worker_slot *slot);
 
 /* The CPUs that we may run on. */
 size_t pool_count_cpus(void);

@@ -10,21 +10,20 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
+#include "base/poll.h"
 #include "kernel/unixsock.h"
-
-enum { LISTENER, SIGNALS, LIFELINE, NURSERY, FIXED };
 
 /* Without a listener it has one client, whose failure is its own. */
 struct service {
 	struct pool *pool;
-	int listen_fd, signal_fd, lifeline_fd;
+	int listen_fd, signal_fd, parent_pipe_fd;
 	struct client *clients[SERVICE_MAX_CLIENTS];
 	size_t count;
+	struct poll_set polls;
 	bool stopped;
 };
 
-static void dismiss(struct service *s, size_t index)
+static void drop_client(struct service *s, size_t index)
 {
 	if (s->listen_fd >= 0)
 		close(s->clients[index]->in_fd);
@@ -33,22 +32,72 @@ static void dismiss(struct service *s, size_t index)
 	s->stopped |= s->listen_fd < 0;
 }
 
-static void admit(struct service *s)
+static int on_stop(void *service, void *item, short revents, struct error *err)
 {
-	int fd = accept4(s->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-
-	if (fd >= 0)
-		s->clients[s->count++] = client_new(fd, fd, NULL);
+	(void)item, (void)revents, (void)err;
+	((struct service *)service)->stopped = true;
+	return 0;
 }
 
-static int attend(struct service *s, struct client *client, const struct pollfd *pollfds,
-		  struct error *err)
+static int on_spawner_end(void *service, void *item, short revents, struct error *err)
 {
-	if (pollfds[1].revents & (POLLHUP | POLLERR))
-		return error_set(err, EPIPE, "the reader of the results has gone");
-	if (pollfds[0].revents)
-		TRY(client_read(client, err));
-	return client_write(client, s->pool, err);
+	(void)item, (void)revents;
+	if (((struct service *)service)->stopped)
+		return 0;
+	return error_set(err, ECHILD, "the process that starts sandboxes was killed");
+}
+
+static int on_worker(void *service, void *slot, short revents, struct error *err)
+{
+	(void)revents, (void)err;
+	pool_receive(((struct service *)service)->pool, slot);
+	return 0;
+}
+
+static int on_connection(void *service, void *item, short revents, struct error *err)
+{
+	struct service *s = service;
+	int fd = accept4(s->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+	(void)item, (void)revents, (void)err;
+	if (fd >= 0)
+		s->clients[s->count++] = client_new(fd, fd, NULL);
+	return 0;
+}
+
+/* A failure ends that client only, unless it is the only one that there can be. */
+static int fail_client(const struct service *s, struct client *client, int result)
+{
+	client->failed |= result < 0;
+	return s->listen_fd < 0 ? result : 0;
+}
+
+static int on_input(void *service, void *client, short revents, struct error *err)
+{
+	(void)revents;
+	return fail_client(service, client, client_read(client, err));
+}
+
+/* Room to write needs no handling here, since every round ends by writing what is due. */
+static int on_output(void *service, void *client, short revents, struct error *err)
+{
+	if (!(revents & (POLLHUP | POLLERR)))
+		return 0;
+	return fail_client(service, client,
+			   error_set(err, EPIPE, "the reader of the results has gone"));
+}
+
+static int write_answers(struct service *s, struct error *err)
+{
+	for (size_t i = s->count; i-- > 0;) {
+		struct client *client = s->clients[i];
+
+		if (!client->failed)
+			TRY(fail_client(s, client, client_write(client, s->pool, err)));
+		if (client->failed)
+			drop_client(s, i);
+	}
+	return 0;
 }
 
 static void start_what_can_start(struct service *s)
@@ -62,48 +111,32 @@ static void start_what_can_start(struct service *s)
 	}
 	for (size_t i = s->count; i-- > 0;)
 		if (client_is_done(s->clients[i]))
-			dismiss(s, i);
+			drop_client(s, i);
 }
 
-static int turn(struct service *s, struct error *err)
+static int loop_once(struct service *s, struct error *err)
 {
+	struct poll_set *polls = &s->polls;
 	struct pool *pool = s->pool;
 
 	TRY(pool_refill(pool, err));
+	poll_set_add(polls, (struct pollfd){ s->signal_fd, POLLIN }, on_stop, NULL);
+	poll_set_add(polls, (struct pollfd){ s->parent_pipe_fd, POLLRDHUP }, on_stop, NULL);
+	poll_set_add(polls, (struct pollfd){ pool->spawner.pidfd, POLLIN }, on_spawner_end, NULL);
+	LIST_EACH(slot, pool->slots)
+		poll_set_add(polls, (struct pollfd){ slot->fd, POLLIN }, on_worker, slot);
+	for (size_t i = 0; i < s->count; i++) {
+		struct pollfd wanted[2];
 
-	size_t seats = pool->seats.count, count = FIXED + seats + 2 * s->count;
-	AUTO_ARENA struct arena arena = { 0 };
-	struct pollfd *pollfds = arena_alloc(&arena, count, sizeof *pollfds);
-	struct pollfd *of_seats = pollfds + FIXED, *of_clients = of_seats + seats;
-	pollfds[LISTENER] =
-		(struct pollfd){ s->count < SERVICE_MAX_CLIENTS ? s->listen_fd : -1, POLLIN };
-	pollfds[SIGNALS] = (struct pollfd){ s->signal_fd, POLLIN };
-	pollfds[LIFELINE] = (struct pollfd){ s->lifeline_fd, POLLRDHUP };
-	pollfds[NURSERY] = (struct pollfd){ pool->nursery.pidfd, POLLIN };
-	for (size_t i = 0; i < seats; i++)
-		of_seats[i] = (struct pollfd){ pool->seats.items[i].fd, POLLIN };
-	for (size_t i = 0; i < s->count; i++)
-		client_pollfds(s->clients[i], of_clients + 2 * i);
-
-	if (poll(pollfds, count, clock_timeout(pool->refill_ms)) < 0 && errno != EINTR)
-		return error_sys(err, "wait for requests");
-	s->stopped = pollfds[SIGNALS].revents || pollfds[LIFELINE].revents;
-	if (pollfds[NURSERY].revents && !s->stopped)
-		return error_set(err, ECHILD, "the process that starts sandboxes was killed");
-
-	for (size_t i = 0; i < seats; i++)
-		if (of_seats[i].revents)
-			pool_hear(pool, &pool->seats.items[i]);
-	for (size_t i = s->count; i-- > 0;) {
-		int result = attend(s, s->clients[i], of_clients + 2 * i, err);
-
-		if (result < 0 && s->listen_fd < 0)
-			return result;
-		if (result < 0)
-			dismiss(s, i);
+		client_pollfds(s->clients[i], wanted);
+		poll_set_add(polls, wanted[1], on_output, s->clients[i]);
+		poll_set_add(polls, wanted[0], on_input, s->clients[i]);
 	}
-	if (pollfds[LISTENER].revents)
-		admit(s);
+	if (s->count < SERVICE_MAX_CLIENTS)
+		poll_set_add(polls, (struct pollfd){ s->listen_fd, POLLIN }, on_connection, NULL);
+
+	TRY(poll_set_run(polls, pool->refill_ms, s, err));
+	TRY(write_answers(s, err));
 	start_what_can_start(s);
 	return 0;
 }
@@ -113,15 +146,16 @@ static int run(struct service *s, struct error *err)
 	struct rlimit files;
 	int result = 0;
 
-	/* The nursery has started already, so none of this reaches a sandbox. */
+	/* The spawner has started already, so none of this reaches a sandbox. */
 	signal(SIGPIPE, SIG_IGN);
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 
+	s->polls.arena = s->pool->config.rt->arena;
 	while (result == 0 && !s->stopped)
-		result = turn(s, err);
+		result = loop_once(s, err);
 	while (s->count)
-		dismiss(s, 0);
+		drop_client(s, 0);
 	return result;
 }
 
@@ -133,7 +167,7 @@ int service_run_file(struct pool *pool, int in_fd, int out_fd, struct observer *
 }
 
 /* A server that was killed leaves its socket behind. */
-static int clear_the_way(int dir_fd, const char *name, struct error *err)
+static int remove_stale_socket(int dir_fd, const char *name, struct error *err)
 {
 	struct stat st;
 
@@ -153,7 +187,7 @@ static int listen_at(struct arena *arena, int dir_fd, const char *name, struct e
 {
 	const char *draft = arena_printf(arena, ".sbx-%d~", getpid());
 
-	TRY(clear_the_way(dir_fd, name, err));
+	TRY(remove_stale_socket(dir_fd, name, err));
 	unlinkat(dir_fd, draft, 0);
 	umask(0177);
 	AUTO_FD int fd = unixsock_listen(dir_fd, draft, SOCK_STREAM | SOCK_NONBLOCK, err);
@@ -165,29 +199,29 @@ static int listen_at(struct arena *arena, int dir_fd, const char *name, struct e
 	return -err->code;
 }
 
-static int catch_endings(struct error *err)
+static int catch_signals(struct error *err)
 {
-	sigset_t endings;
+	sigset_t signals;
 
-	sigemptyset(&endings);
-	sigaddset(&endings, SIGINT);
-	sigaddset(&endings, SIGTERM);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
 	/* As nohup leaves it. */
 	if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
-		sigaddset(&endings, SIGHUP);
-	sigprocmask(SIG_BLOCK, &endings, NULL);
+		sigaddset(&signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
 
-	int fd = signalfd(-1, &endings, SFD_CLOEXEC);
+	int fd = signalfd(-1, &signals, SFD_CLOEXEC);
 	return fd < 0 ? error_sys(err, "catch signals") : fd;
 }
 
-int service_run_socket(struct pool *pool, const char *path, int lifeline_fd, struct error *err)
+int service_run_socket(struct pool *pool, const char *path, int parent_pipe_fd, struct error *err)
 {
-	struct arena *arena = pool->recipe.rt->arena;
+	struct arena *arena = pool->config.rt->arena;
 	const char *folder = dirname(arena_printf(arena, "%s", path));
 	const char *name = basename(arena_printf(arena, "%s", path));
 
-	AUTO_FD int signal_fd = catch_endings(err);
+	AUTO_FD int signal_fd = catch_signals(err);
 	TRY(signal_fd);
 	AUTO_FD int dir_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	AUTO_FD int listen_fd = dir_fd < 0 ? error_sys(err, "open its folder") :
@@ -195,7 +229,7 @@ int service_run_socket(struct pool *pool, const char *path, int lifeline_fd, str
 	if (listen_fd < 0)
 		return error_wrap(err, "--socket %s", path);
 
-	struct service s = { pool, listen_fd, signal_fd, lifeline_fd };
+	struct service s = { pool, listen_fd, signal_fd, parent_pipe_fd };
 	int result = run(&s, err);
 	unlinkat(dir_fd, name, 0);
 	return result;

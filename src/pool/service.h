@@ -11,6 +11,7 @@ int service_run_file(struct pool *pool, int in_fd, int out_fd, struct observer *
 
 /*
  * Answers whoever connects to a socket at `path`, which is there only while we listen.  Ends at
- * SIGINT, SIGTERM or SIGHUP, or when the writers of the pipe lifeline_fd have gone, if it is one.
+ * SIGINT, SIGTERM or SIGHUP, or when the writers of the pipe parent_pipe_fd have gone, if it is
+ * one.
  */
-int service_run_socket(struct pool *pool, const char *path, int lifeline_fd, struct error *err);
+int service_run_socket(struct pool *pool, const char *path, int parent_pipe_fd, struct error *err);

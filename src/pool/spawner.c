@@ -1,6 +1,5 @@
 #include "pool/spawner.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -11,95 +10,84 @@
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
+#include "protocol/message.h"
 
-enum { ORDERS_FD = LANGUAGE_READY_FD };
-
-static int open_pair(int ends[static 2], struct error *err)
+/* Lets go of the server's stdin and stdout, which must close when it ends, and of its terminal. */
+static int detach(int server_fd, struct error *err)
 {
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_sys(err, "make a socket pair");
-	return 0;
-}
-
-/* The server's streams must end with it, and a terminal's signals are for it alone. */
-static int detach(int fd)
-{
-	if (dup2(fd, ORDERS_FD) < 0 ||
-	    fds_close_from(ORDERS_FD + 1, NULL, 0, &(struct error){ 0 }) < 0)
-		return -1;
+	TRY(fds_close_from(STDERR_FILENO + 1, &server_fd, 1, err));
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
 	setsid();
 	umask(022);
-	prctl(PR_SET_NAME, "sbx-nursery", 0, 0, 0);
+	prctl(PR_SET_NAME, "sbx-spawner", 0, 0, 0);
 	signal(SIGCHLD, SIG_IGN);
-	return fds_fill_streams(&(struct error){ 0 });
+	return fds_fill_streams(err);
 }
 
-static void bear(const struct recipe *recipe, enum language language, int fd)
+static void fork_worker(const struct pool_config *config, int server_fd,
+			const struct message *order)
 {
-	struct worker_message message = { WORKER_FAILED };
-	pid_t pid = process_fork(0, -1, NULL, &message.error);
+	struct error err;
+	pid_t pid = process_fork(0, -1, NULL, &err);
 
 	if (pid < 0)
-		unixsock_send(fd, &message, sizeof message, -1, &(struct error){ 0 });
+		message_send_error(CHANNEL(order->fd), &err);
 	if (pid != 0)
 		return;
+
+	close(server_fd);
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_NAME, "sbx-worker", 0, 0, 0);
-	worker_run(recipe, language, fd);
+	worker_run(config, (enum language)order->value, order->fd);
 	_exit(0);
 }
 
-static _Noreturn void be_nursery(const struct recipe *recipe, int orders_fd)
+static _Noreturn void be_spawner(const struct pool_config *config, int server_fd)
 {
-	if (detach(orders_fd) < 0)
+	struct error err;
+
+	if (detach(server_fd, &err) < 0)
 		_exit(1);
 	for (;;) {
-		enum language language;
-		AUTO_FD int fd = -1;
+		AUTO_MESSAGE(order);
 
-		if (unixsock_receive(ORDERS_FD, &language, sizeof language, &fd,
-				     &(struct error){ 0 }) <= 0)
+		if (message_expect(CHANNEL(server_fd), MESSAGE_SPAWN, &order, &err) < 0)
 			break;
-		/* An order may have been taken back. */
-		if (recv(fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 0)
-			bear(recipe, language, fd);
+		/* recv() gives 0 if the server has closed its end, and so wants no worker after
+		 * all. */
+		if (recv(order.fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 0)
+			fork_worker(config, server_fd, &order);
 	}
-	wait(NULL); /* with SIGCHLD ignored, for all of them */
+	wait(NULL); /* with SIGCHLD ignored, this returns when all children have ended */
 	_exit(0);
 }
 
-int nursery_open(struct nursery *nursery, const struct recipe *recipe, struct error *err)
+int spawner_open(struct spawner *spawner, const struct pool_config *config, struct error *err)
 {
-	int ends[2];
+	AUTO_FD int far_fd = -1;
 
-	TRY(open_pair(ends, err));
-	AUTO_FD int inner_fd = ends[1];
-	nursery->fd = ends[0];
-
-	pid_t pid = process_fork(0, -1, &nursery->pidfd, err);
+	TRY(unixsock_pair(&spawner->fd, &far_fd, err));
+	pid_t pid = process_fork(0, -1, &spawner->pidfd, err);
 	if (pid == 0)
-		be_nursery(recipe, inner_fd);
+		be_spawner(config, far_fd);
 	return pid < 0 ? pid : 0;
 }
 
-int nursery_order(const struct nursery *nursery, enum language language, struct error *err)
+int spawner_request_worker(const struct spawner *spawner, enum language language, struct error *err)
 {
-	int ends[2];
+	AUTO_FD int fd = -1, far_fd = -1;
 
-	TRY(open_pair(ends, err));
-	AUTO_FD int fd = ends[0];
-	AUTO_FD int inner_fd = ends[1];
-	if (unixsock_send(nursery->fd, &language, sizeof language, inner_fd, err) < 0)
+	TRY(unixsock_pair(&fd, &far_fd, err));
+	if (message_send(CHANNEL(spawner->fd), MESSAGE_SPAWN, language, far_fd, err) < 0)
 		return error_wrap(err, "order a sandbox");
 	return fd_take(&fd);
 }
 
-void nursery_close(struct nursery *nursery)
+void spawner_close(struct spawner *spawner)
 {
-	fd_drop(&nursery->fd);
-	if (nursery->pidfd >= 0)
-		process_reap(nursery->pidfd, &(struct error){ 0 });
-	fd_drop(&nursery->pidfd);
+	fd_drop(&spawner->fd);
+	if (spawner->pidfd >= 0)
+		process_reap(spawner->pidfd, &(struct error){ 0 });
+	fd_drop(&spawner->pidfd);
 }

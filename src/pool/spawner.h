@@ -1,19 +1,24 @@
 /*
- * The process that forks the workers.  It is made before any request is read, so no sandbox's init
- * starts with a copy of another's request, and the server never waits for a fork.
+ * The spawner: the process that forks a pool's workers.
+ *
+ * It is itself forked before any request is read, so no sandbox's pid 1 starts with a copy of
+ * another client's request in its memory.  It also saves the server from waiting for a fork.
  */
 #pragma once
 
 #include "pool/worker.h"
 
-struct nursery {
-	int fd, pidfd;
+struct spawner {
+	int fd; /* the server's socket to it */
+	int pidfd;
 };
 
-int nursery_open(struct nursery *nursery, const struct recipe *recipe, struct error *err);
+/* Forks the spawner, which keeps a copy of `config`. */
+int spawner_open(struct spawner *spawner, const struct pool_config *config, struct error *err);
 
-/* Returns the socket of a new worker. */
-int nursery_order(const struct nursery *nursery, enum language language, struct error *err);
+/* Asks for a new worker, and returns the socket to it.  Closing that socket cancels the worker. */
+int spawner_request_worker(const struct spawner *spawner, enum language language,
+			   struct error *err);
 
-/* Returns once every worker has ended, so close their sockets first. */
-void nursery_close(struct nursery *nursery);
+/* Ends the spawner and waits for all workers to end, so close their sockets first. */
+void spawner_close(struct spawner *spawner);

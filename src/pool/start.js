@@ -1,7 +1,7 @@
 // node --require start.js SCRIPT MODULE...: Node looks for the script after this.  See language.h.
 "use strict";
 
-const GATE = 3;
+const READY_FD = 3;
 
 // Worker threads inherit the option that loads this file.
 if (require("worker_threads").isMainThread) {
@@ -21,7 +21,7 @@ if (require("worker_threads").isMainThread) {
 	process.stdout;
 	process.stderr;
 
-	fs.writeSync(GATE, ".");
-	if (!fs.readSync(GATE, Buffer.alloc(1))) process.exit(1);
-	fs.closeSync(GATE);
+	fs.writeSync(READY_FD, ".");
+	if (!fs.readSync(READY_FD, Buffer.alloc(1))) process.exit(1);
+	fs.closeSync(READY_FD);
 }

@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
 
-GATE = 3
+READY_FD = 3
 COMMAND = getpid()
 
 
@@ -65,15 +65,15 @@ def compile_script(source: bytes, path: str) -> "CodeType":
     return found[0]
 
 
-def park() -> None:
+def wait_for_request() -> None:
     compile_script(b"print(0)", "")  # a first call is slow
     sys.stdout.flush()
     sys.stderr.flush()
     gc.freeze()  # the collector then lists, and walks, only what the script makes
-    os.write(GATE, b".")
-    if not os.read(GATE, 1):
+    os.write(READY_FD, b".")
+    if not os.read(READY_FD, 1):
         _exit(1)
-    os.close(GATE)
+    os.close(READY_FD)
     sys.path_importer_cache.pop(sys.path[0], None)  # the request's files have come since
 
 
@@ -123,7 +123,7 @@ sys.path[0] = os.path.dirname(script)
 namespace = make_main(script)
 for name in preloads:
     __import__(name)
-park()
+wait_for_request()
 
 with open(script, "rb", buffering=0) as file:
     source = file.read()

@@ -76,3 +76,42 @@ bool pod_find_network(const struct runtime *rt, const char *path, struct prepara
 	}
 	return false;
 }
+
+/* All that share a network have the same rules, so any one that is alive will do. */
+static const char *rules_of_network(const struct runtime *rt, uint64_t inode)
+{
+	string_list ids = { 0 };
+	struct error ignored;
+
+	AUTO_FD int root_fd = open(rt->root, O_PATH | O_CLOEXEC);
+	store_list(rt->arena, root_fd, &ids, &ignored);
+	LIST_EACH(id, ids) {
+		struct record_init init;
+		struct record record;
+
+		AUTO_FD int dir_fd = store_open(root_fd, *id, &ignored);
+		if (dir_fd < 0 || record_load_init(rt->arena, dir_fd, &init, &ignored) < 0 ||
+		    init.sealed_network != inode)
+			continue;
+		AUTO_FD int pidfd = process_find(init.pid, init.start_time, &ignored);
+		if (pidfd >= 0 && record_load(rt->arena, dir_fd, &record, &ignored) == 0)
+			return egress_text(rt->arena, &record.profile.egress);
+	}
+	return NULL;
+}
+
+int pod_check_network_rules(const struct runtime *rt, const struct preparation *prep,
+			    struct error *err)
+{
+	if (!prep->plan.sealed_network || prep->plan.created & CLONE_NEWNET)
+		return 0;
+
+	const char *ours = egress_text(rt->arena, &prep->profile.egress);
+	const char *theirs = rules_of_network(rt, namespace_inode(&prep->namespaces, CLONE_NEWNET));
+	if (text_equal(ours, theirs))
+		return 0;
+	return error_set(err, EPERM,
+			 "the network that it would join is \"%.300s\", and its own profile's is "
+			 "\"%.300s\"; give the containers of a pod the same network rules",
+			 theirs ?: "gone", ours);
+}

@@ -14,3 +14,10 @@ void pod_spare_pause(const char *id, struct preparation *prep);
  * it made for the pod, each time; so each container has on record which one it was asked to join.
  */
 bool pod_find_network(const struct runtime *rt, const char *path, struct preparation *prep);
+
+/*
+ * Fails if the container would join another's sealed network with different network rules.  The
+ * network has one gateway, so it would get the other's rules in place of its own.
+ */
+int pod_check_network_rules(const struct runtime *rt, const struct preparation *prep,
+			    struct error *err);

@@ -1,6 +1,8 @@
 lib_libprotocol_a_SOURCES = \
-	src/protocol/channel.c \
 	src/protocol/gateway.c \
+	src/protocol/message.c \
 	src/protocol/result.c \
+	src/protocol/run.c \
 	src/protocol/runner_spec.c \
-	src/protocol/traffic.c
+	src/protocol/traffic.c \
+	src/protocol/unframed.c

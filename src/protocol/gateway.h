@@ -1,33 +1,29 @@
-/* What passes between the runtime, a container's monitor and its gateway, `sbx-egress`. */
+/* How the runtime starts a container's gateway, `sbx-egress`, and what the gateway reports. */
 #pragma once
 
-#include <stdint.h>
-
-#include "base/error.h"
-#include "egress/decision.h"
+#include "protocol/message.h"
+#include "protocol/traffic.h"
 
 /* The descriptors that the gateway starts with. */
 enum {
 	GATEWAY_RULES_FD = 0, /* a struct egress, as JSON */
-	GATEWAY_READY_FD = 3, /* for one struct error, whose code is 0 once it serves */
-	GATEWAY_NETWORK_FD,   /* the sealed namespace */
-	GATEWAY_INIT_FD,      /* a pidfd */
-	GATEWAY_MONITOR_FD,   /* for events */
+	GATEWAY_READY_FD = 3, /* a socket, for gateway_send_ready() */
+	GATEWAY_NETWORK_FD,   /* the sealed network namespace */
+	GATEWAY_INIT_FD,      /* a pidfd of the container's init */
+	GATEWAY_MONITOR_FD,   /* a socket, for gateway_send_event() */
 	GATEWAY_FDS_END,
 };
 
-/* How long it may go on sending what the workload wrote last. */
+/* How long the gateway goes on sending what the workload wrote last, after init has ended. */
 enum { GATEWAY_GRACE_MS = 500 };
-
-enum { EVENT_HOST_SIZE = 104 };
 
 /* A refusal, or an allowed connection that has ended. */
 struct egress_event {
 	uint8_t decision;
-	uint8_t protocol; /* IPPROTO_*, or 0 for a lookup */
+	uint8_t protocol; /* IPPROTO_*, or 0 for a DNS lookup */
 	uint16_t port;
-	char host[EVENT_HOST_SIZE]; /* the workload's own words; of a longer name, the end */
-	uint64_t sent, received;    /* bytes */
+	char host[TRAFFIC_MAX_HOST + 1]; /* as the workload gave it; the end, if it is longer */
+	uint64_t sent, received;         /* bytes */
 };
 
 /* Tells the runtime that the gateway serves or, if `failure` is not NULL, why it cannot. */
@@ -35,3 +31,9 @@ int gateway_send_ready(int fd, const struct error *failure, struct error *err);
 
 /* Reports one event to the monitor. */
 int gateway_send_event(int fd, const struct egress_event *event, struct error *err);
+
+/*
+ * Receives one event, in the monitor.  The workload chose the host, so each character that no host
+ * name has becomes "?".  Fails with EPIPE once the gateway has ended.
+ */
+int gateway_receive_event(struct arena *arena, int fd, struct tally *event, struct error *err);

@@ -1,9 +1,9 @@
-/* How a run ended and what it used, all of it seen from outside.  It holds no pointer. */
+/* The result of a run: how it ended, what it used and what it was refused, as seen from outside. */
 #pragma once
 
 #include "protocol/traffic.h"
-#include "json/write.h"
 
+/* Why a run ended.  From VERDICT_TIMEOUT on, a limit ended it. */
 enum verdict {
 	VERDICT_ERROR, /* the program never ran */
 	VERDICT_EXITED,
@@ -12,38 +12,68 @@ enum verdict {
 	VERDICT_CPU_LIMIT,
 	VERDICT_MEMORY_LIMIT,
 	VERDICT_OUTPUT_LIMIT,
+	VERDICTS,
 };
 
-/* Limits that refused something, or killed some process other than the program. */
+/* Limits that refused something, or killed a process other than the program. */
 enum { HIT_PIDS = 1 << 0, HIT_DISK = 1 << 1, HIT_MEMORY = 1 << 2 };
 
-enum { RESULT_TIMED_OUT = 124, RESULT_UNKNOWN = -2, RESULT_MAX_DENIALS = 64 };
+/* Exit codes that are not the program's own. */
+enum { RESULT_TIMED_OUT = 124, RESULT_NEVER_RAN = -1, RESULT_UNKNOWN = -2 };
 
+enum { RESULT_MAX_DENIALS = 64 };
+
+/* A system call that the seccomp filter refused, and how often it did. */
 struct denial {
 	uint32_t arch;
 	int32_t number;
 	uint64_t count;
 };
 
-struct result {
-	enum verdict verdict;
-	int exit_code; /* as a shell shows it, -1 for an error, or one of the two above */
-	int signal;    /* that ended it, or 0 */
-	uint64_t wall_us, cpu_us, peak_memory;
-	unsigned limits_hit;
-	uint64_t exec_timeouts, exec_memory_kills;
-	struct denial denials[RESULT_MAX_DENIALS]; /* up to the first with no count */
-	uint64_t other_denials;                    /* of calls that found no room there */
-	struct traffic traffic;
+/* How many of a container's execs each limit has ended. */
+struct execs_ended {
+	uint64_t timeout, memory_limit, cpu_limit, output_limit;
 };
 
-#define RESULT_INIT                                       \
-	{                                                 \
-		.verdict = VERDICT_ERROR, .exit_code = -1 \
+struct result {
+	uint32_t verdict;  /* enum verdict */
+	int32_t exit_code; /* as a shell shows it, or one of RESULT_* */
+	int32_t signal;    /* that ended the program, or 0 */
+	uint64_t wall_us, cpu_us, peak_memory;
+	uint32_t limits_hit; /* HIT_* */
+	LIST(struct denial) denials;
+	uint64_t other_denials; /* the refusals of calls past the first RESULT_MAX_DENIALS */
+	struct traffic traffic;
+	struct execs_ended execs_ended;
+
+	/* For an exec. */
+	bool container_limit; /* the limit that ended it was the container's, not its own */
+	bool unmeasured;      /* its processes were behind a backend, so only wall_us is known */
+	int32_t output_errno; /* why some of its output could not be written, or 0 */
+};
+
+#define RESULT_INIT                                                     \
+	{                                                               \
+		.verdict = VERDICT_ERROR, .exit_code = RESULT_NEVER_RAN \
 	}
 
-const char *result_verdict_name(enum verdict verdict);
-void result_count_denial(struct result *result, uint32_t arch, int32_t number);
+/* The body of MESSAGE_RESULT.  Users see result_put()'s form instead. */
+extern const struct schema result_schema;
 
-/* Writes the members of an object. */
+/* Returns a verdict as results spell it, such as "cpu_limit". */
+const char *result_verdict_name(enum verdict verdict);
+
+/* Counts one refusal of a system call. */
+void result_count_denial(struct arena *arena, struct result *result, uint32_t arch, int32_t number);
+
+/* Writes a result as docs/verdicts.md describes it, into an object that the caller has opened. */
 void result_put(struct json_writer *out, const struct result *result);
+
+/*
+ * Writes the members "stdout" and "stderr" from the two files that captured a run's output.  A byte
+ * that is not UTF-8 becomes U+FFFD.  If `capture_fds` is NULL, both are empty.
+ */
+void result_put_output(struct json_writer *out, const int *capture_fds);
+
+/* Returns all that one such file holds, as valid UTF-8 of *size bytes that may include NULs. */
+const char *result_read_output(struct arena *arena, int capture_fd, size_t *size);

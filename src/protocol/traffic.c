@@ -1,138 +1,107 @@
 #include "protocol/traffic.h"
 
-#include <inttypes.h>
 #include <netinet/in.h>
-#include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-#include "base/clock.h"
-#include "base/log.h"
 #include "base/text.h"
 
-/* An engine's log file may well be in memory. */
-enum { MAX_LOGGED = 10000, TIMEOUT_MS = 3 * GATEWAY_GRACE_MS };
-
-static const char *const reasons[DECISIONS] = {
-	[DECISION_ALLOWED] = "allowed",
-	[DECISION_UNLISTED] = "not_listed",
-	[DECISION_DENIED] = "deny_rule",
-	[DECISION_PORT] = "port_not_listed",
-	[DECISION_PRIVATE] = "private_address",
-	[DECISION_MISMATCH] = "host_mismatch",
-	[DECISION_UNREADABLE] = "not_http_or_tls",
-	[DECISION_LIMIT] = "too_many_connections",
+static const struct named_value reasons[] = {
+	{ "allowed", DECISION_ALLOWED },
+	{ "not_listed", DECISION_UNLISTED },
+	{ "deny_rule", DECISION_DENIED },
+	{ "port_not_listed", DECISION_PORT },
+	{ "private_address", DECISION_PRIVATE },
+	{ "host_mismatch", DECISION_MISMATCH },
+	{ "not_http_or_tls", DECISION_UNREADABLE },
+	{ "too_many_connections", DECISION_LIMIT },
+	{ 0 },
 };
 
-static const char *protocol_name(int protocol)
+/* clang-format off */
+const struct schema tally_schema = SCHEMA(tally, NULL,
+	FIELD_NAMED(tally, decision, "decision", FIELD_ENUM, reasons),
+	FIELD_VALUE(tally, protocol, "protocol", .max = UINT8_MAX),
+	FIELD_VALUE(tally, port, "port", .max = UINT16_MAX),
+	FIELD_VALUE(tally, host, "host"),
+	FIELD_VALUE(tally, count, "count"),
+	FIELD_VALUE(tally, sent, "sent"),
+	FIELD_VALUE(tally, received, "received"));
+
+const struct schema traffic_schema = SCHEMA(traffic, NULL,
+	FIELD_NESTED(traffic, refused, "refused", FIELD_LIST, tally_schema),
+	FIELD_NESTED(traffic, allowed, "allowed", FIELD_LIST, tally_schema));
+/* clang-format on */
+
+const char *tally_protocol_name(const struct tally *tally)
 {
-	if (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP)
-		return protocol == IPPROTO_TCP ? "tcp" : "udp";
-	return protocol ? "icmp" : "dns";
+	if (tally->protocol == IPPROTO_TCP || tally->protocol == IPPROTO_UDP)
+		return tally->protocol == IPPROTO_TCP ? "tcp" : "udp";
+	return tally->protocol ? "icmp" : "dns";
 }
 
-static void make_safe(char *host)
+const char *tally_reason(const struct tally *tally)
 {
-	host[EVENT_HOST_SIZE - 1] = '\0';
-	while (*(host += strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:")))
-		*host++ = '?';
+	return named_value_name(reasons, tally->decision);
 }
 
-static bool is_alike(const struct egress_event *a, const struct egress_event *b)
+static struct tally *find_tally(struct arena *arena, tallies *list, const struct tally *event)
 {
-	return a->decision == b->decision && a->protocol == b->protocol && a->port == b->port &&
-	       text_equal(a->host, b->host);
-}
+	LIST_EACH(tally, *list)
+		if (tally == list->items + TRAFFIC_DESTINATIONS ||
+		    (tally->decision == event->decision && tally->protocol == event->protocol &&
+		     tally->port == event->port && text_equal(tally->host, event->host)))
+			return tally;
 
-static void count(struct tally *tallies, const struct egress_event *event)
-{
-	struct tally *tally = tallies, *rest = tallies + TRAFFIC_DESTINATIONS;
-
-	while (tally < rest && tally->count && !is_alike(&tally->total, event))
-		tally++;
-	uint64_t sent = tally->total.sent, received = tally->total.received;
-	tally->total = tally < rest ? *event : (struct egress_event){ .host = "(other)" };
-	tally->total.sent = sent + event->sent;
-	tally->total.received = received + event->received;
-	tally->count++;
-}
-
-static void log_event(const struct egress_event *event)
-{
-	const char *protocol = protocol_name(event->protocol);
-
-	if (event->decision)
-		log_write(LOG_INFO, "egress: refused %s to %s port %u: %s", protocol, event->host,
-			  event->port, reasons[event->decision]);
+	struct tally *added = LIST_PUSH(arena, list);
+	if (list->count > TRAFFIC_DESTINATIONS)
+		*added = (struct tally){ .host = "(other)" };
 	else
-		log_write(LOG_INFO,
-			  "egress: allowed %s to %s port %u: sent %" PRIu64 ", received %" PRIu64,
-			  protocol, event->host, event->port, event->sent, event->received);
+		*added = (struct tally){ event->decision, event->protocol, event->port,
+					 arena_printf(arena, "%s", event->host) };
+	return added;
 }
 
-bool traffic_hear(struct traffic *traffic, int fd)
+void traffic_add(struct arena *arena, struct traffic *traffic, const struct tally *event)
 {
-	struct egress_event event;
+	struct tally *tally =
+		find_tally(arena, event->decision ? &traffic->refused : &traffic->allowed, event);
 
-	if (TEMP_FAILURE_RETRY(recv(fd, &event, sizeof event, 0)) != sizeof event ||
-	    event.decision >= DECISIONS)
-		return false;
-	make_safe(event.host);
-	count(event.decision ? traffic->refused : traffic->allowed, &event);
-
-	/* The monitor has no standard error of its own. */
-	if (log_has_file() && ++traffic->events <= MAX_LOGGED)
-		log_event(&event);
-	if (traffic->events == MAX_LOGGED)
-		log_write(LOG_INFO, "egress: the rest is counted in the report, and not logged");
-	return true;
+	tally->count++;
+	tally->sent += event->sent;
+	tally->received += event->received;
 }
 
-void traffic_finish(struct traffic *traffic, int fd)
+static void put_destination(struct json_writer *out, const tallies *list, const struct tally *tally)
 {
-	int64_t deadline_ms = clock_now_ms() + TIMEOUT_MS;
-
-	while (poll(&(struct pollfd){ fd, POLLIN }, 1, clock_timeout(deadline_ms)) > 0 &&
-	       traffic_hear(traffic, fd))
-		;
-}
-
-static void put_destination(struct json_writer *out, const struct tally *tally, bool is_rest)
-{
-	json_put_string(out, "host", tally->total.host);
-	json_put_unsigned(out, "port", tally->total.port);
-	if (!is_rest)
-		json_put_string(out, "protocol", protocol_name(tally->total.protocol));
+	json_put_string(out, "host", tally->host ?: "");
+	json_put_unsigned(out, "port", tally->port);
+	if (tally != list->items + TRAFFIC_DESTINATIONS)
+		json_put_string(out, "protocol", tally_protocol_name(tally));
 	json_put_unsigned(out, "count", tally->count);
 }
 
 void traffic_put_refused(struct json_writer *out, const struct traffic *traffic)
 {
-	for (size_t i = 0; i <= TRAFFIC_DESTINATIONS && traffic->refused[i].count; i++) {
-		const struct tally *tally = &traffic->refused[i];
-
+	LIST_EACH(tally, traffic->refused) {
 		json_open_object(out, NULL);
 		json_put_string(out, "kind", "network");
-		json_put_string(out, "name", tally->total.host);
-		put_destination(out, tally, i == TRAFFIC_DESTINATIONS);
-		if (tally->total.decision)
-			json_put_string(out, "reason", reasons[tally->total.decision]);
+		json_put_string(out, "name", tally->host ?: "");
+		put_destination(out, &traffic->refused, tally);
+		if (tally->decision)
+			json_put_string(out, "reason", tally_reason(tally));
 		json_close_object(out);
 	}
 }
 
 void traffic_put_allowed(struct json_writer *out, const struct traffic *traffic)
 {
-	if (!traffic->allowed[0].count)
+	if (!traffic->allowed.count)
 		return;
 	json_open_array(out, "connections");
-	for (size_t i = 0; i <= TRAFFIC_DESTINATIONS && traffic->allowed[i].count; i++) {
-		const struct tally *tally = &traffic->allowed[i];
-
+	LIST_EACH(tally, traffic->allowed) {
 		json_open_object(out, NULL);
-		put_destination(out, tally, i == TRAFFIC_DESTINATIONS);
-		json_put_unsigned(out, "sent_bytes", tally->total.sent);
-		json_put_unsigned(out, "received_bytes", tally->total.received);
+		put_destination(out, &traffic->allowed, tally);
+		json_put_unsigned(out, "sent_bytes", tally->sent);
+		json_put_unsigned(out, "received_bytes", tally->received);
 		json_close_object(out);
 	}
 	json_close_array(out);

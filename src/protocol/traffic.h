@@ -1,31 +1,42 @@
-/* The gateway's events, summed up for a result. */
+/* A run's network traffic, summed up by destination. */
 #pragma once
 
-#include "protocol/gateway.h"
-#include "json/write.h"
+#include "egress/decision.h"
+#include "json/schema.h"
 
-/* So many keep a report within its size. */
-enum { TRAFFIC_DESTINATIONS = 16 };
+/* Both bounds keep a report within its size. */
+enum { TRAFFIC_DESTINATIONS = 16, TRAFFIC_MAX_HOST = 103 };
 
+/* The connections, or the refusals, that have one destination and one decision. */
 struct tally {
-	struct egress_event total;
+	uint32_t decision; /* enum decision */
+	uint32_t protocol; /* IPPROTO_*, or 0 for a DNS lookup */
+	uint32_t port;
+	const char *host;
 	uint64_t count;
+	uint64_t sent, received; /* bytes */
 };
 
-/* The last of each list takes all that found no room before it. */
+typedef LIST(struct tally) tallies;
+
+/* Each list names TRAFFIC_DESTINATIONS at most.  One more element sums up all the others. */
 struct traffic {
-	struct tally refused[TRAFFIC_DESTINATIONS + 1], allowed[TRAFFIC_DESTINATIONS + 1];
-	uint64_t events;
+	tallies refused, allowed;
 };
 
-/* Counts and logs one event from the gateway's socket.  False means that there will be no more. */
-bool traffic_hear(struct traffic *traffic, int fd);
+extern const struct schema tally_schema, traffic_schema;
 
-/* Once init has ended: hears the rest. */
-void traffic_finish(struct traffic *traffic, int fd);
+/* Adds `event` to the tally of its destination.  Its host is copied into the arena. */
+void traffic_add(struct arena *arena, struct traffic *traffic, const struct tally *event);
 
-/* Writes elements of the array "denied". */
+/* Returns "tcp", "udp", "icmp" or "dns". */
+const char *tally_protocol_name(const struct tally *tally);
+
+/* Returns the decision as results spell it, such as "not_listed". */
+const char *tally_reason(const struct tally *tally);
+
+/* Writes the refusals as elements of a result's array "denied". */
 void traffic_put_refused(struct json_writer *out, const struct traffic *traffic);
 
-/* Writes the member "connections", if there were any. */
+/* Writes a result's member "connections", if there were any. */
 void traffic_put_allowed(struct json_writer *out, const struct traffic *traffic);

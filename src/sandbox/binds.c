@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/internal.h"
 
 /* Each call that gives a file its mode, and which argument that is. */
 static const struct {
@@ -48,7 +48,7 @@ static struct oci_seccomp *forbid_set_id(struct arena *arena)
 	return seccomp;
 }
 
-static int add_bind(const struct runtime *rt, const char *text, const char *options,
+static int add_bind(const struct runtime *rt, const char *text, const char *mount_options,
 		    struct oci_config *config, struct error *err)
 {
 	struct arena *arena = rt->arena;
@@ -66,7 +66,7 @@ static int add_bind(const struct runtime *rt, const char *text, const char *opti
 	const char *source = arena_printf(arena, "%s", real);
 	struct oci_mount *mount = LIST_PUSH(arena, &config->mounts);
 	*mount = oci_mount_make(arena, "bind", source,
-				path_clean(arena, colon ? colon + 1 : source), options);
+				path_clean(arena, colon ? colon + 1 : source), mount_options);
 	if (colon && text_equal(mount->destination, "/"))
 		return error_set(err, EINVAL, "it would cover the root; use --rootfs for that");
 
@@ -116,13 +116,13 @@ static int by_depth(const void *left, const void *right)
 		      ((const struct oci_mount *)right)->destination);
 }
 
-int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct preparation *prep,
-		 struct error *err)
+int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options,
+		 struct preparation *prep, struct error *err)
 {
 	struct oci_config *config = &prep->config;
 	size_t first = config->mounts.count;
 
-	LIST_EACH(text, sandbox->binds)
+	LIST_EACH(text, options->binds)
 		if (add_bind(rt, *text, "rbind,rnosuid", config, err) < 0)
 			return error_wrap(err, "--bind %.200s", *text);
 	for (size_t i = first;
@@ -130,11 +130,11 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct
 		map_root(rt->arena, &config->mounts.items[i].uid_mappings);
 		map_root(rt->arena, &config->mounts.items[i].gid_mappings);
 	}
-	LIST_EACH(text, sandbox->ro_binds)
+	LIST_EACH(text, options->ro_binds)
 		if (add_bind(rt, *text, "rbind,rro,rnosuid", config, err) < 0)
 			return error_wrap(err, "--ro-bind %.200s", *text);
 
-	if (prep->profile.isolation == ISOLATION_WASM && !sandbox->rootfs)
+	if (prep->profile.isolation == ISOLATION_WASM && !options->rootfs)
 		TRY(add_module(rt, config, err));
 
 	/* A directory sorts before what is in it, so no bind hides another. */
@@ -148,7 +148,7 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct
 	/* Where a filesystem cannot map ids, its files are nobody's, which only grants less.
 	 */
 	prep->options.idmap_optional = true;
-	if (sandbox->binds.count)
+	if (options->binds.count)
 		config->os.seccomp = forbid_set_id(rt->arena);
 	return 0;
 }

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/internal.h"
 
 /* The size of the stack decides where everything else is mapped. */
 enum { STACK_BYTES = 8 << 20 };

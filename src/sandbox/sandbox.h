@@ -1,62 +1,81 @@
-/* One command in a throw-away container that needs no bundle and no image. */
+/*
+ * A handle on a sandbox.
+ *
+ *     sandbox_create()    makes it, and leaves its command waiting
+ *     sandbox_start()     runs the command
+ *     sandbox_exec()      runs more programs beside the command, each with limits and a result
+ *     sandbox_wait()      waits for the command's result
+ *     sandbox_destroy()   kills what is left, and removes the sandbox
+ *
+ * A sandbox dies with the process that created it.  container/handle.h says which processes may.
+ */
 #pragma once
 
-#include "container/container.h"
+#include "container/exec.h"
+#include "container/handle.h"
+#include "sandbox/options.h"
 
-#define SANDBOX_HOME "/sandbox"
-
-enum { SANDBOX_USER = 65532 };
-
+/* It points into itself, so it must not be copied or moved. */
 struct sandbox {
+	const char *id, *digest; /* NULL until sandbox_create() has come that far */
+	struct preparation prep; /* its profile has the sandbox's own limits in it */
+	struct container_handle handle;
+	int snapshot_fd; /* keeps the snapshot that it started from in place, or -1 */
+	bool started;
+};
+
+#define AUTO_SANDBOX __attribute__((cleanup(sandbox_close)))
+#define SANDBOX_INIT                                     \
+	{                                                \
+		.handle = HANDLE_INIT, .snapshot_fd = -1 \
+	}
+
+/* One more program for a sandbox.  It gets the command's user, directory and environment. */
+struct sandbox_exec {
 	string_list args;
-	string_list env;                 /* "NAME=value", or "NAME" for the caller's value */
-	string_list binds, ro_binds;     /* "SOURCE:DESTINATION", or one path for both */
-	string_list allow, deny;         /* network rules, on top of the profile's */
-	const char *rootfs;              /* NULL: the host's system directories */
-	const char *isolation;           /* NULL: the profile's level */
-	const char *limits[LIMIT_KINDS]; /* as typed; NULL for the profile's */
-	const char *from, *save;         /* names of snapshots, or NULL */
-	bool deterministic;
-	const int *capture_fds; /* NULL, or two files to take its stdout and stderr */
-
-	/* For pools. */
-	string_list host_paths; /* from sandbox_list_host(), once for all of them */
-	int preserved_fds;
-	const struct plan_file *extra_file;
-	struct attendant *attendant;
+	struct run_limits limits;
+	const int *input_fd, *capture_fds; /* as in struct attachment */
 };
 
-struct sandbox_run {
-	const char *id, *digest; /* NULL if it failed before it had them */
-	struct profile profile;  /* with the sandbox's limits in it */
-	struct outcome outcome;
-	bool saved;
-};
+/* Creates a sandbox.  A program that cannot be found or executed is ERROR_CANNOT_EXECUTE. */
+int sandbox_create(const struct runtime *rt, const struct sandbox_options *options,
+		   struct sandbox *sandbox, struct error *err);
 
-/* The option that sets a limit, without its dashes. */
-const char *sandbox_option(enum limit kind);
+/* Runs the sandbox's command, and returns once it has been executed. */
+int sandbox_start(struct sandbox *sandbox, struct error *err);
 
-int sandbox_run(const struct runtime *rt, const struct sandbox *sandbox, struct sandbox_run *run,
-		struct error *err);
+/* Starts a program in a sandbox whose command is running.  exec_wait() gives its result. */
+int sandbox_exec(struct sandbox *sandbox, const struct sandbox_exec *program,
+		 struct exec_handle *exec, struct error *err);
 
-/* The paths of the host's that a sandbox without an image is shown, if they exist. */
-int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err);
+/* Returns a descriptor that becomes readable when sandbox_wait() would no longer block. */
+int sandbox_poll_fd(const struct sandbox *sandbox);
 
-/* The rest is for the files of this folder. */
+/* Waits for the command to end, which ends all other processes in the sandbox too. */
+int sandbox_wait(struct sandbox *sandbox, struct outcome *outcome, struct error *err);
 
-/* Fills the scratch root with read-only binds, links and files. */
-int sandbox_view_host(struct arena *arena, string_list paths, struct preparation *prep,
-		      struct error *err);
-int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparation *prep,
-			struct error *err);
+/*
+ * Kills the sandbox if it still runs, and removes it.  Returns when the last of its output has been
+ * written.  Its writable directories stay readable for sandbox_save() until sandbox_close().
+ */
+int sandbox_destroy(struct sandbox *sandbox, struct error *err);
 
-/* Adds the caller's binds. */
-int sandbox_bind(const struct runtime *rt, const struct sandbox *sandbox, struct preparation *prep,
-		 struct error *err);
+/* Saves /sandbox and /tmp of a sandbox that has ended, as the snapshot `name`. */
+int sandbox_save(const struct sandbox *sandbox, const char *name, struct error *err);
 
-/* Fixes what can be fixed, for `deterministic`. */
-int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, struct error *err);
-const char *sandbox_digest(struct arena *arena, const struct preparation *prep);
+/* Destroys the sandbox unless that is done, and closes the handle. */
+void sandbox_close(struct sandbox *sandbox);
 
-/* input.c.  If stdin is a file that the sandbox's user could change, a pipe takes its place. */
-int sandbox_shield_input(const struct runtime *rt, struct error *err);
+/* For a warm sandbox, whose command loads an interpreter and then waits for work. */
+
+/* Stops the sandbox's clocks, and returns once its output so far has been written. */
+int sandbox_hold_run(struct sandbox *sandbox, struct error *err);
+
+/* Starts the clocks anew.  The time and the output from before are not part of the result. */
+int sandbox_begin_run(struct sandbox *sandbox, uint64_t timeout_ms, struct error *err);
+
+/* Changes the memory limit.  Fails with EBUSY if the sandbox already uses more than that. */
+int sandbox_limit_memory(struct sandbox *sandbox, uint64_t bytes, struct error *err);
+
+/* Returns a descriptor of SANDBOX_HOME, which stays the handle's. */
+int sandbox_home_fd(const struct sandbox *sandbox);

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "isolation/view.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/internal.h"
 
 /* What installed programs need of /etc.  None of it holds a secret or names the host. */
 static const char *const shared_in_etc[] = {

@@ -42,6 +42,7 @@ static const struct schema cgroup_schema = SCHEMA(cgroup, NULL,
 
 static const struct schema record_schema = SCHEMA(record, NULL,
 	FIELD_VALUE(record, version, "version", .required = true),
+	FIELD_VALUE(record, protocol, "protocol"),
 	FIELD_VALUE(record, bundle, "bundle", .required = true),
 	FIELD_VALUE(record, created, "created", .required = true),
 	FIELD_VALUE(record, owner, "owner", .required = true),

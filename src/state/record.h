@@ -12,6 +12,8 @@
 /* The contents of state.json, which is written before any other resource is created. */
 struct record {
 	uint32_t version;
+	uint32_t protocol; /* the version that its monitor and init speak; 0 for protocol/unframed.h
+			    */
 	const char *bundle, *created;
 	uint32_t owner;
 	struct profile profile;

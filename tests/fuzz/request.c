@@ -63,7 +63,7 @@ static size_t count_jobs(struct pool *pool, const char *data, size_t size, size_
 				continue;
 			jobs++;
 			TAILQ_REMOVE(&client->jobs, job, in_client);
-			pool_forget(pool, job);
+			pool_free_job(pool, job);
 		}
 	}
 	client_free(client, pool);
@@ -72,7 +72,7 @@ static size_t count_jobs(struct pool *pool, const char *data, size_t size, size_
 
 void fuzz_one(const char *data, size_t size)
 {
-	struct pool pool = { .recipe.bounds = request_bounds_of(profile_builtin("strict")) };
+	struct pool pool = { .config.bounds = request_bounds_of(profile_builtin("strict")) };
 	size_t lines = 0;
 
 	for (const char *line = data, *end; line < data + size; line = end + 1) {
@@ -82,7 +82,7 @@ void fuzz_one(const char *data, size_t size)
 		size_t mark = text_starts(text, "\xef\xbb\xbf") ? 3 : 0;
 
 		lines += mark + strspn(text + mark, " \t\r") < length;
-		check_request(&pool.recipe.bounds, line, length);
+		check_request(&pool.config.bounds, line, length);
 	}
 
 	TAILQ_INIT(&pool.queue);

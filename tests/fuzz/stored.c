@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "checkpoint/criu.h"
 #include "fuzz.h"
+#include "protocol/gateway.h"
 #include "protocol/result.h"
 #include "seccomp/cache.h"
 #include "state/record.h"
@@ -127,8 +128,14 @@ static void read_events(const char *data, size_t size)
 	MUST(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
 	AUTO_FD int gateway_fd = ends[0], monitor_fd = ends[1];
 	for (size_t at = 0; at + step <= size; at += step) {
-		MUST(write(gateway_fd, data + at, step));
-		traffic_hear(&result.traffic, monitor_fd);
+		struct egress_event event;
+		struct tally tally;
+
+		memcpy(&event, data + at, step);
+		event.host[TRAFFIC_MAX_HOST] = '\0';
+		MUST(gateway_send_event(gateway_fd, &event, err));
+		if (gateway_receive_event(arena, monitor_fd, &tally, err) == 0)
+			traffic_add(arena, &result.traffic, &tally);
 	}
 
 	struct json_writer *out = json_begin(JSON_COMPACT);

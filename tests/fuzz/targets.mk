@@ -2,7 +2,8 @@
 # sanitizers; all else that it calls comes from the libraries in $(SBX_BUILD).
 TESTED = $(wildcard libocispec/*.c src/json/*.c src/egress/*.c src/plan/*.c src/policy/*.c) \
 	src/base/arena.c src/base/number.c src/base/path.c src/base/text.c src/cgroup/layout.c src/cgroup/stats.c \
-	src/cmd/sbx-runtime/options.c src/kernel/process.c src/protocol/traffic.c src/pool/client.c \
+	src/cmd/sbx-runtime/options.c src/kernel/process.c src/protocol/gateway.c src/protocol/message.c \
+	src/protocol/traffic.c src/pool/client.c \
 	src/pool/request.c src/seccomp/bundle.c src/seccomp/cache.c src/seccomp/notify.c \
 	src/state/record.c src/state/reports.c
 PARSERS = src/cmd/sbx-egress/parse.c $(wildcard src/cmd/sbx-egress/parse_*.c)

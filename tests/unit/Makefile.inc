@@ -21,12 +21,15 @@ unit_tests_SOURCES = src/cmd/sbx-microvm/sessions.c \
 	tests/unit/plan.c \
 	tests/unit/policy.c \
 	tests/unit/pool.c \
+	tests/unit/protocol.c \
 	tests/unit/resources.c \
 	tests/unit/runner_spec.c \
+	tests/unit/scheduler.c \
 	tests/unit/scenario.c \
 	tests/unit/schema.c \
 	tests/unit/state.c \
 	tests/unit/support.c \
-	tests/unit/unit.c
+	tests/unit/unit.c \
+	tests/unit/verdict.c
 unit_tests_LDADD = $(LAYERS) $(DEPS_LIBS) $(CMOCKA_LIBS) -lm -lresolv
 endif

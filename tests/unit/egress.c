@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "egress/decide.h"
+#include "protocol/gateway.h"
 #include "protocol/result.h"
 #include "unit.h"
 
@@ -301,6 +302,7 @@ TEST(egress_allow_rules_only_add_and_deny_rules_only_take)
 TEST(egress_fullest_result_fits_a_report)
 {
 	struct result result = RESULT_INIT;
+	struct tally tally;
 	int ends[2];
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
@@ -310,13 +312,14 @@ TEST(egress_fullest_result_fits_a_report)
 					      .sent = UINT64_C(1) << 50,
 					      .received = UINT64_C(1) << 50 };
 
-		memset(event.host, '"', sizeof event.host);
-		assert_int_equal(write(ends[0], &event, sizeof event), sizeof event);
-		assert_true(traffic_hear(&result.traffic, ends[1]));
-		result_count_denial(&result, 0, 1000000 + i);
+		memset(event.host, '"', sizeof event.host - 1);
+		MUST(gateway_send_event(ends[0], &event, err));
+		MUST(gateway_receive_event(arena, ends[1], &tally, err));
+		traffic_add(arena, &result.traffic, &tally);
+		result_count_denial(arena, &result, 0, 1000000 + i);
 	}
 	close(ends[0]);
-	assert_false(traffic_hear(&result.traffic, ends[1]));
+	assert_int_equal(gateway_receive_event(arena, ends[1], &tally, err), -EPIPE);
 	close(ends[1]);
 
 	struct json_writer *out = json_begin(JSON_COMPACT);

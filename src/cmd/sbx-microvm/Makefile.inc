@@ -6,7 +6,7 @@ sbx_microvm_SOURCES = \
 	src/cmd/sbx-microvm/main.c \
 	src/cmd/sbx-microvm/server.c \
 	src/cmd/sbx-microvm/sessions.c
-sbx_microvm_LDFLAGS = $(STATIC_LDFLAGS)
-sbx_microvm_LDADD = $(STATIC_LDADD)
+sbx_microvm_LDFLAGS = $(STATIC_LINK_FLAGS)
+sbx_microvm_LDADD = $(STATIC_LINK_LIBS)
 
 dist_pkglibexec_SCRIPTS = contrib/prepare-microvm

@@ -9,6 +9,7 @@ sbx_runtime_SOURCES = \
 	src/cmd/sbx-runtime/explain.c \
 	src/cmd/sbx-runtime/features.c \
 	src/cmd/sbx-runtime/gc.c \
+	src/cmd/sbx-runtime/input.c \
 	src/cmd/sbx-runtime/main.c \
 	src/cmd/sbx-runtime/options.c \
 	src/cmd/sbx-runtime/output.c \
@@ -20,5 +21,5 @@ sbx_runtime_SOURCES = \
 	src/cmd/sbx-runtime/spec.c \
 	src/cmd/sbx-runtime/state.c \
 	src/cmd/sbx-runtime/update.c
-sbx_runtime_LDFLAGS = $(STATIC_LDFLAGS)
-sbx_runtime_LDADD = $(STATIC_LDADD)
+sbx_runtime_LDFLAGS = $(STATIC_LINK_FLAGS)
+sbx_runtime_LDADD = $(STATIC_LINK_LIBS)

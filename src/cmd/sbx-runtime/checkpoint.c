@@ -104,15 +104,15 @@ static int checkpoint(struct invocation *call, struct error *err)
 
 	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_CHANGE, &c, err));
 	TRY(settle(call->rt->arena, options, true, err));
-	return container_checkpoint(&c, options->pre_dump ? "pre-dump" : "dump", &options->criu,
-				    options->leave_running || options->pre_dump, err);
+	return checkpoint_save(&c, options->pre_dump ? "pre-dump" : "dump", &options->criu,
+			       options->leave_running || options->pre_dump, err);
 }
 
 static int restore(struct invocation *call, struct error *err)
 {
 	AUTO_PREPARATION struct preparation prep = { 0 };
 	struct options *options = call->options;
-	struct outcome outcome = { 0 };
+	AUTO_HANDLE struct container_handle h = HANDLE_INIT;
 
 	TRY(settle(call->rt->arena, options, false, err));
 	TRY(prepare_read(call->rt, options->bundle, &prep, err));
@@ -121,10 +121,11 @@ static int restore(struct invocation *call, struct error *err)
 		return error_set(err, EPERM,
 				 "--lsm-profile: the profile \"%s\" needs a label that confines",
 				 prep.profile.name);
-	options->attachment.restore = checkpoint_restorer(call->rt->arena, &options->criu);
-	TRY(container_run(call->rt, call->operands.items[0], &prep, &options->attachment, &outcome,
-			  err));
-	return outcome.status;
+	h.prep = &prep;
+	h.attachment = options->attachment;
+	h.attachment.relay_signals = !h.attachment.detach;
+	TRY(checkpoint_restore(&h, call->rt, call->operands.items[0], &options->criu, err));
+	return run_to_end(&h, err);
 }
 
 const struct command command_checkpoint = {

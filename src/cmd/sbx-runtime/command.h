@@ -3,7 +3,9 @@
 
 #include <stdio.h>
 
+#include "cmd/sbx-runtime/output.h"
 #include "container/container.h"
+#include "container/handle.h"
 
 enum flag_kind { FLAG_SWITCH, FLAG_TEXT, FLAG_LIST };
 
@@ -55,6 +57,11 @@ extern const struct command command_sandbox, command_checkpoint, command_restore
 extern const struct command command_snapshot, command_report, command_explain, command_doctor;
 extern const struct command command_serve, command_batch, command_gc;
 
+/* create.c */
+
+/* Waits for a started container and removes it, unless it is detached.  Returns the exit status. */
+int run_to_end(struct container_handle *h, struct error *err);
+
 /* options.c */
 
 enum { OPTIONS_HELP = 1 };
@@ -69,19 +76,3 @@ int options_preserved_fds(const char *text, int *count, struct error *err);
 
 /* Whether --format, which may be NULL, asks for JSON. */
 int options_format(const char *text, bool *json, struct error *err);
-
-/* output.c */
-
-/* Prints the writer's text and frees it. */
-void output_json(struct arena *arena, struct json_writer *out);
-
-/* Prints cells as aligned rows, each cell made safe for a terminal. */
-void output_table(struct arena *arena, const string_list *cells, size_t columns);
-
-/* A string of unknown origin, made valid UTF-8. */
-void output_put_text(struct arena *arena, struct json_writer *out, const char *key,
-		     const char *text);
-
-/* "timeout of 10s", and in *kind that limit, if one ended the run; else NULL. */
-const char *output_ending(struct arena *arena, const struct result *result,
-			  const struct profile *profile, enum limit *kind);

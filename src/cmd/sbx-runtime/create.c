@@ -7,13 +7,13 @@
 struct options {
 	const char *bundle, *preserve_fds;
 	struct attachment attachment;
-	bool no_pivot, no_new_keyring, no_subreaper;
+	bool keep, no_pivot, no_new_keyring, no_subreaper;
 };
 
 /* clang-format off */
 static const struct flag flags[] = {
 	FLAG(options, attachment.detach, "detach", 'd', NULL, "return once it runs"),
-	FLAG(options, attachment.keep, "keep", 0, NULL, "do not delete it when it ends"),
+	FLAG(options, keep, "keep", 0, NULL, "do not delete it when it ends"),
 	FLAG(options, no_subreaper, "no-subreaper", 0, NULL, "accepted as by runc; there is none"),
 	/* `create` takes the rest. */
 	FLAG(options, bundle, "bundle", 'b', "DIR", "where config.json is (default: here)"),
@@ -43,13 +43,16 @@ static int read_bundle(const struct invocation *call, struct preparation *prep, 
 
 static int create(struct invocation *call, struct error *err)
 {
-	AUTO_PREPARATION struct preparation prep = { 0 };
-	struct options *options = call->options;
+	AUTO_PREPARATION struct preparation prep = { .options.waits = true };
+	AUTO_HANDLE struct container_handle h = HANDLE_INIT;
+	const struct options *options = call->options;
 
-	options->attachment.detach = true;
 	TRY(read_bundle(call, &prep, err));
-	return container_create(call->rt, call->operands.items[0], &prep, &options->attachment,
-				err);
+	h.prep = &prep;
+	h.attachment = options->attachment;
+	h.attachment.detach = true;
+	TRY(handle_create(&h, call->rt, call->operands.items[0], err));
+	return handle_detach(&h, err);
 }
 
 static int start(struct invocation *call, struct error *err)
@@ -60,23 +63,37 @@ static int start(struct invocation *call, struct error *err)
 	return container_start(&c, err);
 }
 
+int run_to_end(struct container_handle *h, struct error *err)
+{
+	struct outcome outcome = { .result = RESULT_INIT };
+
+	if (h->attachment.detach)
+		return 0;
+	TRY(handle_wait(h, &outcome, err));
+	TRY(handle_destroy(h, err));
+
+	const struct ending *ending = output_ending(&outcome.result);
+	if (ending)
+		log_write(LOG_WARNING, "%s was killed at its %s", h->container.id,
+			  output_ending_text(h->container.rt->arena, ending,
+					     container_limit(&h->container, ending->kind)));
+	return outcome.status;
+}
+
 static int run(struct invocation *call, struct error *err)
 {
 	AUTO_PREPARATION struct preparation prep = { 0 };
+	AUTO_HANDLE struct container_handle h = HANDLE_INIT;
 	const struct options *options = call->options;
-	const char *id = call->operands.items[0];
-	struct outcome outcome = { 0 };
 
 	TRY(read_bundle(call, &prep, err));
-	TRY(container_run(call->rt, id, &prep, &options->attachment, &outcome, err));
-	/* The bundle's own memory limit comes before the profile's. */
-	prep.profile.limits.of[LIMIT_MEMORY] =
-		(uint64_t)MAX(prep.config.os.resources.memory.limit.value, 0);
-	const char *ending =
-		output_ending(call->rt->arena, &outcome.result, &prep.profile, &(enum limit){ 0 });
-	if (ending)
-		log_write(LOG_WARNING, "%s was killed at its %s", id, ending);
-	return outcome.status;
+	h.prep = &prep;
+	h.attachment = options->attachment;
+	h.attachment.relay_signals = !h.attachment.detach;
+	h.keep = options->keep;
+	TRY(handle_create(&h, call->rt, call->operands.items[0], err));
+	TRY(handle_start(&h, err));
+	return run_to_end(&h, err);
 }
 
 const struct command command_create = {

@@ -183,7 +183,7 @@ int main(int argc, char **argv)
 	AUTO_ARENA struct arena arena = { 0 };
 	struct globals g = { .rt.arena = &arena };
 	struct invocation call = { .rt = &g.rt, .failure_status = 1 };
-	struct error err;
+	struct error err = { 0 };
 
 	if (argc < 1)
 		return 1;
@@ -194,6 +194,10 @@ int main(int argc, char **argv)
 		status = error_sys(&err, "write to standard output");
 	if (status >= 0)
 		return status;
+	if (err.kind == ERROR_NO_DELEGATION)
+		error_add(&err,
+			  "to run without limits, set memory, cpus and pids to \"none\" in the "
+			  "profile's \"limits\"");
 	log_write(LOG_ERROR, "%s", err.text);
 	return call.failure_status;
 }

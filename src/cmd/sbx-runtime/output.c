@@ -1,7 +1,11 @@
+#include "cmd/sbx-runtime/output.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 
+#include "base/cleanup.h"
 #include "base/text.h"
-#include "cmd/sbx-runtime/command.h"
 
 void output_json(struct arena *arena, struct json_writer *out)
 {
@@ -31,26 +35,51 @@ void output_put_text(struct arena *arena, struct json_writer *out, const char *k
 	json_put_string(out, key, text_printable(arena, text));
 }
 
-const char *output_ending(struct arena *arena, const struct result *result,
-			  const struct profile *profile, enum limit *kind)
+int capture_open(struct capture *capture, struct error *err)
 {
-	static const struct {
-		enum verdict verdict;
-		enum limit kind;
-		const char *name;
-	} endings[] = {
+	capture->fds[0] = memfd_create("stdout", MFD_CLOEXEC);
+	capture->fds[1] = memfd_create("stderr", MFD_CLOEXEC);
+	if (capture->fds[0] < 0 || capture->fds[1] < 0)
+		return error_sys(err, "make files for the output");
+	return 0;
+}
+
+void capture_close(struct capture *capture)
+{
+	ARRAY_EACH(fd, capture->fds)
+		fd_drop(fd);
+}
+
+struct json_writer *output_begin_result(struct arena *arena, const struct capture *capture,
+					const struct result *result, const struct error *failure)
+{
+	struct json_writer *out = json_begin(JSON_COMPACT);
+
+	json_open_object(out, NULL);
+	result_put_output(out, capture->fds);
+	result_put(out, failure ? &(struct result)RESULT_INIT : result);
+	if (failure)
+		output_put_text(arena, out, "error", failure->text);
+	return out;
+}
+
+const struct ending *output_ending(const struct result *result)
+{
+	static const struct ending endings[] = {
 		{ VERDICT_TIMEOUT, LIMIT_TIMEOUT, "timeout" },
 		{ VERDICT_CPU_LIMIT, LIMIT_CPU_TIME, "CPU time limit" },
 		{ VERDICT_MEMORY_LIMIT, LIMIT_MEMORY, "memory limit" },
 		{ VERDICT_OUTPUT_LIMIT, LIMIT_OUTPUT, "output limit" },
 	};
 
-	ARRAY_EACH(ending, endings) {
-		if (ending->verdict != result->verdict)
-			continue;
-		*kind = ending->kind;
-		return arena_printf(arena, "%s of %s", ending->name,
-				    limit_text(arena, *kind, profile_limit(profile, *kind, 0)));
-	}
+	ARRAY_EACH(ending, endings)
+		if (ending->verdict == result->verdict)
+			return ending;
 	return NULL;
+}
+
+const char *output_ending_text(struct arena *arena, const struct ending *ending, uint64_t value)
+{
+	return arena_printf(arena, "%s of %s", ending->name,
+			    limit_text(arena, ending->kind, value));
 }

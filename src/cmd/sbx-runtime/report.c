@@ -1,6 +1,6 @@
 /* report. */
 #include "cmd/sbx-runtime/command.h"
-#include "container/monitor_client.h"
+#include "monitor/client.h"
 #include "state/reports.h"
 
 static int report(struct invocation *call, struct error *err)
@@ -12,7 +12,7 @@ static int report(struct invocation *call, struct error *err)
 	if (container_open(call->rt, id, CONTAINER_LOOK, &c, err) == 0) {
 		if (container_status(&c) != OCI_STOPPED)
 			return error_set(err, EBUSY, "container \"%s\" has not ended yet", id);
-		oversight_await_report(&c);
+		monitor_wait_for_report(c.dir_fd);
 	}
 	TRY(reports_find(call->rt->arena, call->rt->shared_dir, id, &text, err));
 	fputs(text, stdout);

@@ -1,17 +1,17 @@
 /* sandbox. */
-#include <sys/mman.h>
 
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "cmd/sbx-runtime/command.h"
 #include "sandbox/sandbox.h"
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "cmd/sbx-runtime/command.h"
+#include "cmd/sbx-runtime/input.h"
+#include "storage/snapshot.h"
 
 enum { NO_SANDBOX = 125, NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
 
 struct options {
-	struct sandbox sandbox;
+	struct sandbox_options sandbox;
+	const char *save;
 	bool json;
 };
 
@@ -27,7 +27,7 @@ static const struct flag flags[] = {
 	FLAG(options, sandbox.ro_binds, "ro-bind", 0, "SRC:DST", "share a file or folder, read-only"),
 	FLAG(options, sandbox.env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),
 	FLAG(options, sandbox.from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),
-	FLAG(options, sandbox.save, "save", 0, "NAME", "keep them as one, if the command exits"),
+	FLAG(options, save, "save", 0, "NAME", "keep them as one, if the command exits"),
 	FLAG(options, sandbox.allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),
 	FLAG(options, sandbox.deny, "deny", 0, "DESTINATION", "an exception to those"),
 	FLAG(options, sandbox.deterministic, "deterministic", 0, NULL,
@@ -47,78 +47,105 @@ static const struct flag flags[] = {
 };
 /* clang-format on */
 
-static int run_sandbox(struct invocation *call, struct sandbox_run *run, struct error *err)
-{
-	struct options *options = call->options;
+/* One run of the command, and what became of it. */
+struct attempt {
+	struct sandbox sandbox;
+	struct outcome outcome;
+	bool saved;
+};
 
-	options->sandbox.args = call->operands;
-	TRY(sandbox_shield_input(call->rt, err));
-	int result = sandbox_run(call->rt, &options->sandbox, run, err);
-	if (run->outcome.cannot_run)
-		call->failure_status = result == -ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
-	return result;
+static int run_steps(const struct invocation *call, const int *capture_fds, struct attempt *attempt,
+		     struct error *err)
+{
+	const struct options *options = call->options;
+	const struct runtime *rt = call->rt;
+	struct sandbox_options asked = options->sandbox;
+	struct sandbox *sandbox = &attempt->sandbox;
+	AUTO_FD int input_fd = -1;
+
+	if (options->save)
+		TRY(snapshot_check(snapshot_dir(rt->arena, rt->rootless), options->save, err));
+	TRY(input_protect(rt, &input_fd, err));
+	asked.args = call->operands;
+	asked.input_fd = input_fd < 0 ? NULL : &input_fd;
+	asked.capture_fds = capture_fds;
+	asked.relay_signals = true;
+
+	TRY(sandbox_create(rt, &asked, sandbox, err));
+	TRY(sandbox_start(sandbox, err));
+	TRY(sandbox_wait(sandbox, &attempt->outcome, err));
+	TRY(sandbox_destroy(sandbox, err));
+
+	/* A command that was killed may have left its files half written. */
+	if (!options->save || attempt->outcome.result.verdict != VERDICT_EXITED)
+		return 0;
+	TRY(sandbox_save(sandbox, options->save, err));
+	attempt->saved = true;
+	return 0;
 }
 
-static void put_stream(struct json_writer *out, const char *key, int fd)
+/* Runs the sandbox, and on failure chooses the exit status and the advice that fit. */
+static int run(struct invocation *call, const int *capture_fds, struct attempt *attempt,
+	       struct error *err)
 {
-	AUTO_ARENA struct arena arena = { 0 };
-	struct file_text text = { "" };
-
-	if (lseek(fd, 0, SEEK_SET) == 0)
-		file_read_fd(&arena, fd, key, SIZE_MAX / 8, &text, &(struct error){ 0 });
-	const char *valid = text_valid(&arena, text.data, &text.size);
-	json_put_bytes(out, key, valid, text.size);
+	if (run_steps(call, capture_fds, attempt, err) == 0)
+		return 0;
+	if (err->kind == ERROR_CANNOT_EXECUTE)
+		call->failure_status = err->code == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
+	if (err->kind != ERROR_NO_DELEGATION)
+		return -err->code;
+	err->kind = ERROR_OTHER;
+	return error_add(err,
+			 "to run without limits, pass `--memory none --cpus none --pids none`");
 }
 
-static int run_for_json(struct invocation *call, struct sandbox_run *run, struct error *err)
+static int run_for_json(struct invocation *call, struct attempt *attempt, struct error *err)
 {
-	struct options *options = call->options;
-	AUTO_FD int output_fd = memfd_create("stdout", MFD_CLOEXEC);
-	AUTO_FD int errors_fd = memfd_create("stderr", MFD_CLOEXEC);
-	int fds[] = { output_fd, errors_fd };
+	const struct options *options = call->options;
+	struct arena *arena = call->rt->arena;
+	AUTO_CAPTURE(capture);
+	bool failed = capture_open(&capture, err) < 0 || run(call, capture.fds, attempt, err) < 0;
 
-	options->sandbox.capture_fds = fds;
-	int result = output_fd < 0 || errors_fd < 0 ? error_sys(err, "make files for the output") :
-						      run_sandbox(call, run, err);
-	options->sandbox.capture_fds = NULL;
-
-	struct json_writer *out = json_begin(JSON_COMPACT);
-	json_open_object(out, NULL);
-	put_stream(out, "stdout", output_fd);
-	put_stream(out, "stderr", errors_fd);
-	result_put(out, result < 0 ? &(struct result)RESULT_INIT : &run->outcome.result);
-	if (result < 0)
-		output_put_text(call->rt->arena, out, "error", err->text);
-	if (options->sandbox.save)
-		json_put_bool(out, "saved", run->saved);
-	if (run->digest)
-		json_put_string(out, "config_digest", run->digest);
+	struct json_writer *out =
+		output_begin_result(arena, &capture, &attempt->outcome.result, failed ? err : NULL);
+	if (options->save)
+		json_put_bool(out, "saved", attempt->saved);
+	if (attempt->sandbox.digest)
+		json_put_string(out, "config_digest", attempt->sandbox.digest);
 	json_close_object(out);
-	output_json(call->rt->arena, out);
-	return result < 0 ? call->failure_status : 0;
+	output_json(arena, out);
+	return failed ? call->failure_status : 0;
+}
+
+static int run_plainly(struct invocation *call, struct attempt *attempt, struct error *err)
+{
+	const struct options *options = call->options;
+	const struct result *result = &attempt->outcome.result;
+
+	TRY(run(call, NULL, attempt, err));
+	if (options->save && !attempt->saved)
+		log_write(LOG_WARNING,
+			  "the snapshot \"%s\" was not saved, since the command was killed",
+			  options->save);
+
+	const struct ending *ending = output_ending(result);
+	if (!ending)
+		return attempt->outcome.status;
+	uint64_t limit = profile_limit(&attempt->sandbox.prep.profile, ending->kind, 0);
+	log_write(LOG_ERROR, "the command was killed at its %s; raise it with --%s",
+		  output_ending_text(call->rt->arena, ending, limit),
+		  sandbox_option_name(ending->kind));
+	return result->exit_code;
 }
 
 static int sandbox(struct invocation *call, struct error *err)
 {
 	const struct options *options = call->options;
-	struct sandbox_run run = { .outcome.result = RESULT_INIT };
-	const struct result *result = &run.outcome.result;
-	enum limit kind;
+	struct attempt attempt = { SANDBOX_INIT, { .result = RESULT_INIT } };
+	int status = (options->json ? run_for_json : run_plainly)(call, &attempt, err);
 
-	if (options->json)
-		return run_for_json(call, &run, err);
-	TRY(run_sandbox(call, &run, err));
-
-	if (options->sandbox.save && !run.saved)
-		log_write(LOG_WARNING,
-			  "the snapshot \"%s\" was not saved, since the command was killed",
-			  options->sandbox.save);
-	const char *ending = output_ending(call->rt->arena, result, &run.profile, &kind);
-	if (!ending)
-		return run.outcome.status;
-	log_write(LOG_ERROR, "the command was killed at its %s; raise it with --%s", ending,
-		  sandbox_option(kind));
-	return result->exit_code;
+	sandbox_close(&attempt.sandbox);
+	return status;
 }
 
 const struct command command_sandbox = {

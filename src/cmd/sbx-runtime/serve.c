@@ -13,16 +13,16 @@
 enum { USUAL_WARM = 4, JOBS_FOR_EACH_CPU = 4, REDRAW_MS = 100 };
 
 struct options {
-	struct recipe recipe;
+	struct pool_config config;
 	const char *socket, *warm, *jobs;
 	bool until_eof;
 };
 
-#define SANDBOX(member, ...) FLAG(options, recipe.sandbox.member, __VA_ARGS__)
+#define SANDBOX(member, ...) FLAG(options, config.sandbox.member, __VA_ARGS__)
 
 /* clang-format off */
 #define POOL_FLAGS                                                                                \
-	FLAG(options, recipe.preloads, "preload", 0, "MODULE,...",                                \
+	FLAG(options, config.preloads, "preload", 0, "MODULE,...",                                \
 	     "import these ahead of each request; node:NAME for Node"),                           \
 	SANDBOX(rootfs, "rootfs", 0, "DIR", "an image, in place of the host's programs"),         \
 	SANDBOX(from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),           \
@@ -71,8 +71,8 @@ static int open_pool(const struct invocation *call, size_t usual_jobs, struct po
 {
 	const struct options *options = call->options;
 
-	pool->recipe = options->recipe;
-	pool->recipe.rt = call->rt;
+	pool->config = options->config;
+	pool->config.rt = call->rt;
 	TRY(read_count("jobs", options->jobs, usual_jobs, 1, POOL_MAX_JOBS, &pool->jobs, err));
 	TRY(read_count("warm", options->warm, options->socket ? USUAL_WARM : pool->jobs, 0,
 		       POOL_MAX_WARM, &pool->warm, err));
@@ -95,7 +95,7 @@ struct progress {
 	struct observer observer;
 	bool live; /* not where the results go to a terminal too, and are the progress */
 	int64_t started_ms, drawn_ms;
-	uint64_t total, counts[VERDICT_OUTPUT_LIMIT + 1];
+	uint64_t total, counts[VERDICTS];
 };
 
 static void draw(const struct progress *p)

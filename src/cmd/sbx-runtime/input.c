@@ -1,15 +1,18 @@
-/* A file on stdin can be reopened as /dev/stdin, on the host's own mount and so for writing. */
+/*
+ * Protecting a file on stdin.  The sandbox could reopen it as /dev/stdin, which goes through the
+ * host's own mount, and so could write to it.  A pipe takes the file's place where that matters.
+ */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "cmd/sbx-runtime/input.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
-#include "sandbox/sandbox.h"
 
-/* It ends with the file, or with the pipe's last reader. */
+/* Copies stdin to the pipe, until the file ends or the pipe has no reader left. */
 static _Noreturn void feed(int pipe_fd)
 {
 	char data[16384];
@@ -24,7 +27,7 @@ static _Noreturn void feed(int pipe_fd)
 	_exit(0);
 }
 
-int sandbox_shield_input(const struct runtime *rt, struct error *err)
+int input_protect(const struct runtime *rt, int *input_fd, struct error *err)
 {
 	struct stat st;
 	int ends[2];
@@ -34,12 +37,15 @@ int sandbox_shield_input(const struct runtime *rt, struct error *err)
 		return 0;
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return error_sys(err, "make a pipe");
-	AUTO_FD int read_fd = ends[0];
+	*input_fd = ends[0];
+
+	/* The mode lets the sandbox's user reopen the pipe. */
 	AUTO_FD int write_fd = ends[1];
+	if (fchmod(write_fd, 0666) < 0)
+		return error_sys(err, "prepare a pipe");
 
 	pid_t pid = process_fork(0, -1, NULL, err);
-	TRY(pid);
 	if (pid == 0)
 		feed(write_fd);
-	return dup2(read_fd, STDIN_FILENO) < 0 ? error_sys(err, "pass the input on") : 0;
+	return pid < 0 ? pid : 0;
 }

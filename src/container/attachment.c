@@ -1,9 +1,10 @@
-/* Handing the caller of create, run or exec its hold on the process. */
+/* Connecting the caller of create, run or exec to the new process. */
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "container/container.h"
+#include "container/internal.h"
 #include "kernel/fds.h"
 #include "kernel/relay.h"
 #include "kernel/unixsock.h"
@@ -22,8 +23,32 @@ int attachment_check(const struct attachment *attachment, const struct plan_proc
 	return fds_share_streams(err);
 }
 
-int attachment_make(const struct attachment *attachment, const struct launch *launch,
-		    struct error *err)
+static int copy_fd(const int *fd, int *copy, struct error *err)
+{
+	if (fd && (*copy = fcntl(*fd, F_DUPFD_CLOEXEC, 0)) < 0)
+		return error_sys(err, "pass a descriptor to the program");
+	return 0;
+}
+
+int attachment_open_streams(const struct attachment *attachment, bool limits_output,
+			    struct output_pipes *pipes, struct launch *launch, struct error *err)
+{
+	int *fds = launch->program_fds;
+
+	if (attachment->extra_fd && launch->plan->jail)
+		return error_set(
+			err, ENOTSUP,
+			"only the isolation level process can pass a descriptor to the program");
+	TRY(copy_fd(attachment->input_fd, &fds[STDIN_FILENO], err));
+	TRY(copy_fd(attachment->extra_fd, &fds[LAUNCH_EXTRA_FD], err));
+	if (!attachment->capture_fds && !limits_output)
+		return 0;
+	return output_open(pipes, attachment->capture_fds, launch->plan->process.terminal,
+			   &fds[STDOUT_FILENO], err);
+}
+
+int attachment_deliver(const struct attachment *attachment, const struct launch *launch,
+		       struct error *err)
 {
 	if (attachment->console_socket &&
 	    unixsock_deliver(attachment->console_socket, "/dev/ptmx", launch->console_fd, err) < 0)

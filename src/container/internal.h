@@ -1,0 +1,46 @@
+/* What the files of this directory share. */
+#pragma once
+
+#include "container/attachment.h"
+#include "container/container.h"
+#include "launch/launch.h"
+#include "monitor/output.h"
+
+/* The socket in a container's directory on which init waits.  `start` removes it. */
+#define CONTAINER_START_SOCKET "gate"
+
+enum { CONTAINER_LOCK_TIMEOUT_MS = 60000, CONTAINER_EXIT_TIMEOUT_MS = 2000 };
+
+/* container.c */
+
+/* Completes c->init with what tells init from a later process with its pid, and saves it. */
+int container_save_init(struct container *c, int pidfd, struct error *err);
+
+/* Returns the absolute path of the container's directory, which owns its claims; or NULL. */
+const char *container_path(const struct container *c, struct error *err);
+
+/* Fills in what a launch needs to know about its container. */
+void container_describe(const struct container *c, struct launch *launch);
+
+/* Sends init SIGKILL if it is alive, in such a way that the monitor does not take it for a limit's.
+ */
+int container_kill_init(const struct container *c, struct error *err);
+
+/* start.c */
+
+/* Lets a waiting init run its program, gives up the lock, and runs the poststart hooks. */
+int container_release(struct container *c, struct launch *launch, struct error *err);
+
+/* attachment.c */
+
+/* Fails if the options do not suit the process.  Makes the caller's streams usable inside. */
+int attachment_check(const struct attachment *attachment, const struct plan_process *process,
+		     struct error *err);
+
+/* Sets launch->program_fds.  Output that is captured or limited goes through `pipes`. */
+int attachment_open_streams(const struct attachment *attachment, bool limits_output,
+			    struct output_pipes *pipes, struct launch *launch, struct error *err);
+
+/* Hands the caller the terminal, the pidfd and the pid file, where it has asked for them. */
+int attachment_deliver(const struct attachment *attachment, const struct launch *launch,
+		       struct error *err);

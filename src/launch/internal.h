@@ -1,0 +1,124 @@
+/* What the files of this directory share: the state of the launched process, and its steps. */
+#pragma once
+
+#include "launch/launch.h"
+#include "protocol/message.h"
+
+/* The launched process's own state.  A descriptor that is not in use is -1. */
+struct child {
+	const struct launch *launch;
+	const struct plan *plan; /* the launch's, and from jail_build() on possibly the jail's */
+	struct arena *arena;
+	int channel_fd; /* to the runtime: first the command that launched it, later `start` */
+	/* Where a launch takes two processes: the first one's channel, and -1 in the second. */
+	int first_fd;
+	int start_fd, monitor_fd; /* the launch's, which confine_descriptors() may renumber */
+	int proc_fd;              /* a /proc that the container cannot mount over */
+	int root_fd;              /* the container's root directory */
+	int netlink_fd;           /* a socket in the container's network namespace */
+	int sealed_fd;            /* that namespace itself, while init waits in the decoy */
+	uint64_t sealed_network;  /* its inode number */
+	LIST(int) late_readonly;  /* mounts that become read-only once all in them is in place */
+	const char *program;      /* the path to execute, from program_find() */
+	string_list env;          /* its environment, likewise */
+};
+
+/* One step of set-up.  child.c has their order. */
+typedef int child_step(struct child *c, struct error *err);
+
+/* child.c: runs the steps.  It ends in the container's program, or reports why it cannot. */
+_Noreturn void child_main(struct child *c);
+
+/* enter.c */
+child_step enter_cgroups;       /* joins the v1 cgroups; it was born in the v2 one */
+child_step enter_privileged;    /* applies the settings that need the host's privileges */
+child_step enter_namespaces;    /* joins or creates the namespaces */
+child_step enter_pid_namespace; /* forks again if that is needed, and takes the streams */
+child_step enter_names;         /* sets the hostname, the domain name and the sysctls */
+
+/* network.c */
+child_step network_prepare; /* brings loopback up, and remembers the sealed namespace */
+child_step network_decoy;   /* moves into a new namespace for the engine to wire */
+child_step network_seal;    /* returns from there to the sealed one */
+
+/* rootfs.c */
+child_step rootfs_open;   /* changes directory to the root's path */
+child_step rootfs_mount;  /* makes the root a mount of its own */
+child_step rootfs_hooks;  /* waits for the runtime's hooks, and runs the createContainer ones */
+child_step rootfs_finish; /* creates the working directory, and makes mounts read-only */
+child_step rootfs_switch; /* calls pivot_root() or chroot() */
+child_step rootfs_join;   /* for an exec: takes the root that the container has */
+
+/* Returns whether `fd` is the container's root.  A mount on top of that would never be seen. */
+bool rootfs_is_root(const struct child *c, int fd);
+
+/* Returns a file's text once the root is switched, or NULL unless it is regular and 1 B to 16 MiB.
+ */
+char *rootfs_read(const struct child *c, const char *path);
+
+/* scratch.c */
+child_step scratch_overlay; /* covers the root with an overlay that is thrown away */
+child_step scratch_fill;    /* creates the plan's files and writable directories in the root */
+child_step scratch_cover;   /* binds some of those files over others, once the mounts are made */
+
+/* Returns a new, detached tmpfs with the plan's quota, and hands it to the monitor to watch. */
+int scratch_disk(const struct child *c, struct error *err);
+
+/* mounts.c, dev.c, mask.c and mirrors.c */
+child_step mounts_apply;  /* makes the config's mounts */
+child_step dev_populate;  /* creates the device nodes and the symbolic links in /dev */
+child_step dev_console;   /* opens the terminal, and sends its master to the runtime */
+child_step mask_paths;    /* applies linux.readonlyPaths and linux.maskedPaths */
+child_step mirrors_write; /* writes the package managers' configuration for network.mirrors */
+
+/* sources.c */
+
+/* A bind's number in a message: `mounts` count up from 0, and a snapshot's layers down from -2. */
+enum { MOUNT_ROOT = -1, MOUNT_FIRST_LAYER = -2 };
+
+/* Returns the mount with that number, or NULL. */
+const struct plan_mount *source_by_number(const struct plan_rootfs *rootfs, int number);
+
+/* Returns a detached copy of a bind's source.  It asks the runtime where it lacks the right. */
+int source_get(const struct child *c, int number, struct error *err);
+
+/* jail.c.  At the process level these do nothing. */
+child_step jail_build;        /* builds the jail around the root, and switches to its plan */
+child_step write_runner_spec; /* puts the runner's spec in a memfd that the runner inherits */
+
+/* confine.c */
+child_step confine_tuning;         /* sets the scheduler, CPUs, personality, keyring and labels */
+child_step confine_identity;       /* changes directory and user, and drops capabilities */
+child_step confine_descriptors;    /* closes every descriptor that the program is not to get */
+child_step confine_wait_for_start; /* tells the runtime that it is created, and waits */
+child_step confine_hooks;          /* runs the startContainer hooks */
+child_step confine_filters;        /* sets the rlimits and loads the seccomp filters */
+
+/* report.c */
+child_step report_start; /* tells the monitor to start the clocks */
+
+/* Sends a message to the monitor, if there is one. */
+int report_to_monitor(const struct child *c, enum message_type type, int32_t value, int passed_fd,
+		      struct error *err);
+
+/* Sends a message to the runtime. */
+int report_to_runtime(const struct child *c, enum message_type type, int32_t value, int passed_fd,
+		      struct error *err);
+
+/* Waits for MESSAGE_PROCEED on `fd`.  Unless `passed_fd` is NULL, it gets what came with that. */
+int report_wait(int fd, int *passed_fd, struct error *err);
+
+/* program.c and reaper.c */
+child_step program_find; /* searches PATH for the program, and completes its environment */
+child_step reaper_fork;  /* stays behind as pid 1 if the plan says so, and goes on in a child */
+child_step program_run;  /* calls execve(), and so returns only an error */
+
+/* hooks.c */
+
+/* Runs hooks inside the container.  `confine` is the last thing that each does before execve(). */
+int hooks_run_inside(const struct child *c, const struct plan_hooks *hooks, enum oci_status status,
+		     int (*confine)(const void *context, struct error *err), struct error *err);
+
+/* Runs hooks as launch_hooks() does, but kills them if init ends, so `delete --force` can go on. */
+int hooks_run_beside(const struct plan_hooks *hooks, const struct oci_state *state,
+		     const int *init_pidfd, struct error *err);

@@ -1,0 +1,48 @@
+/* The launched process's messages to the runtime and the monitor.  A failure ends the launch. */
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/poll.h"
+#include "launch/internal.h"
+
+int report_to_monitor(const struct child *c, enum message_type type, int32_t value, int passed_fd,
+		      struct error *err)
+{
+	struct channel monitor = { c->monitor_fd, c->launch->unframed };
+
+	if (monitor.fd >= 0 && message_send(monitor, type, value, passed_fd, err) < 0)
+		return error_wrap(err, "reach the container's monitor");
+	return 0;
+}
+
+int report_start(struct child *c, struct error *err)
+{
+	return report_to_monitor(c, MESSAGE_STARTED, 0, -1, err);
+}
+
+int report_to_runtime(const struct child *c, enum message_type type, int32_t value, int passed_fd,
+		      struct error *err)
+{
+	return message_send(CHANNEL(c->channel_fd), type, value, passed_fd, err);
+}
+
+int report_wait(int fd, int *passed_fd, struct error *err)
+{
+	AUTO_MESSAGE(message);
+
+	TRY(message_expect(CHANNEL(fd), MESSAGE_PROCEED, &message, err));
+	if (passed_fd)
+		*passed_fd = fd_take(&message.fd);
+	return 0;
+}
+
+int launch_command_status(int fd, int status)
+{
+	AUTO_MESSAGE(message);
+
+	while (poll_readable(fd, clock_now_ms()) &&
+	       message_receive(CHANNEL(fd), &message, &(struct error){ 0 }) == 0 &&
+	       message.type != MESSAGE_END)
+		if (message.type == MESSAGE_EXITED)
+			status = message.value;
+	return status;
+}

@@ -1,0 +1,51 @@
+/* Detached copies of the sources of bind mounts, made by the launched process or by the runtime. */
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "kernel/inroot.h"
+#include "launch/internal.h"
+
+int launch_copy_source(const struct plan *plan, const struct plan_mount *mount, struct error *err)
+{
+	bool checked = plan->rootfs.checked_paths;
+	struct stat st;
+
+	AUTO_FD int fd =
+		open_resolved(AT_FDCWD, mount->source, O_PATH, checked ? RESOLVE_NO_SYMLINKS : 0);
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return error_sys(err, "open %s", mount->source);
+	AUTO_FD int tree_fd = mount_clone(fd, mount->recursive, err);
+	if (tree_fd >= 0 && checked && S_ISDIR(st.st_mode))
+		TRY(mount_set_attrs(tree_fd, (struct mount_attrs){ MOUNT_ATTR_NODEV }, true, err));
+	return fd_take(&tree_fd);
+}
+
+const struct plan_mount *source_by_number(const struct plan_rootfs *rootfs, int number)
+{
+	size_t index = (size_t)(number - rootfs->first_number);
+
+	if (number >= 0 && index >= rootfs->mounts.count)
+		return rootfs->outer ? source_by_number(rootfs->outer, number) : NULL;
+	if (number >= 0)
+		return &rootfs->mounts.items[index];
+	if (number == MOUNT_ROOT)
+		return &rootfs->tree;
+
+	size_t layer = (size_t)(MOUNT_FIRST_LAYER - number);
+	return layer < rootfs->layers.count ? &rootfs->layers.items[layer] : NULL;
+}
+
+int source_get(const struct child *c, int number, struct error *err)
+{
+	const struct plan_mount *mount = source_by_number(&c->plan->rootfs, number);
+	/* EACCES: root of a user namespace may not search the host's private directories. */
+	int tree_fd = mount->from_host ? -EACCES : launch_copy_source(c->plan, mount, err);
+	if (tree_fd != -EACCES)
+		return tree_fd;
+
+	TRY(report_to_runtime(c, MESSAGE_NEED_MOUNT, number, -1, err));
+	TRY(report_wait(c->channel_fd, &tree_fd, err));
+	return tree_fd;
+}

@@ -1,0 +1,134 @@
+/* The state of the monitor's process, which the files of this directory share. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/poll.h"
+#include "monitor/monitor.h"
+#include "monitor/run.h"
+#include "protocol/message.h"
+
+enum { DISK_CHECK_MS = 50 };
+
+/* Who is at the other end of a connection, which decides what messages it may send. */
+enum role {
+	ROLE_INIT = 1 << 0,   /* init before it runs the program, or the pid 1 of a sandbox */
+	ROLE_PARENT = 1 << 1, /* init's parent, in the foreground */
+	ROLE_EXEC = 1 << 2,   /* an `exec` command that has announced itself, and its process */
+	ROLE_OTHER = 1 << 3,  /* any other command that has connected */
+};
+
+/* An exec that has a cgroup of its own. */
+struct exec {
+	struct arena arena;
+	struct cgroup cgroup;
+	struct run run;
+	int events_fd; /* the cgroup's cgroup.events, from when the connection closes */
+	bool removed;  /* the cgroup is gone */
+
+	bool result_due; /* the program has ended, and its result has not been sent yet */
+	uint64_t output_at_exit[2]; /* the bytes of each stream to copy before the result is sent */
+};
+
+/*
+ * One connection to the monitor, and what came over it.  Only the runtime's own code holds such a
+ * socket: execve() closes it, and a sandbox's command cannot trace its pid 1.
+ */
+struct client {
+	TAILQ_ENTRY(client) link;
+	enum role role;
+	int fd;            /* -1 once the connection is closed */
+	int listener_fd;   /* the seccomp listener of its process, or -1 */
+	struct exec *exec; /* NULL unless the role is ROLE_EXEC */
+};
+
+struct monitor {
+	const struct monitor_config *config;
+	struct run run; /* of the container's own program */
+	int dir_fd, listen_fd, gateway_fd;
+	int guard_pidfd; /* see guard_start() */
+	TAILQ_HEAD(, client) clients;
+	struct client *parent; /* NULL unless the container is in the foreground */
+	struct poll_set polls;
+
+	LIST(int) disks;       /* the container's filesystems that have a quota */
+	int64_t disk_check_ms; /* when to look at them next, or 0 */
+	uint64_t events;       /* received from the gateway */
+
+	/* The container's OOM kills up to the end of the latest exec, and when that count last
+	 * grew. */
+	uint64_t exec_oom_kills;
+	int64_t exec_oom_ms;
+
+	bool init_ended;
+	bool init_busy;    /* init's connection was ready in this round, so more may be waiting */
+	bool init_reaped;  /* the parent has sent init's status */
+	bool orphaned;     /* the parent has died */
+	bool answer_early; /* the parent has sent MESSAGE_BEGIN */
+	bool decided;      /* run.result is final */
+};
+
+#define CLIENTS_EACH(client, m)                                          \
+	for (struct client *client = TAILQ_FIRST(&(m)->clients); client; \
+	     client = TAILQ_NEXT(client, link))
+
+/* guard.c */
+
+/*
+ * Forks a second process that kills the container if the monitor dies, so that no deadline dies
+ * with it.  Does nothing if there is one already, or in the foreground, where the parent does that.
+ */
+void guard_start(struct monitor *m);
+
+/* Reaps the guard after init has ended, and kills any process that has outlived init. */
+void guard_stop(struct monitor *m);
+
+/* observe.c */
+
+/* Marks HIT_DISK in the results of all runs under way, if a filesystem with a quota is full. */
+void observe_disks(struct monitor *m);
+
+/* Answers one refused system call from the client's listener, and counts it. */
+void observe_denial(struct monitor *m, struct client *client);
+
+/* Counts and logs one event from the gateway.  Closes gateway_fd if there will be no more. */
+void observe_event(struct monitor *m);
+
+/* Takes the gateway's events until it ends, or until `deadline_ms` and those queued by then. */
+void observe_events_until(struct monitor *m, int64_t deadline_ms);
+
+/* execs.c */
+
+/* Creates an exec from a MESSAGE_EXEC.  Returns NULL after setting `err`. */
+struct exec *exec_new(const struct monitor *m, const struct message *message, struct error *err);
+
+/* Starts an exec's clocks. */
+void exec_started(struct monitor *m, struct exec *exec);
+
+/* Works out an exec's result from its program's wait() status. */
+void exec_exited(struct monitor *m, struct exec *exec, int status);
+
+/* Sends a result that is due, if the output that came before the exit has been copied. */
+void exec_send_result(struct client *client);
+
+/* Kills the exec if it has passed a limit.  Returns when to check again, or 0. */
+int64_t exec_enforce_limits(struct monitor *m, struct exec *exec);
+
+/* Removes an exec's cgroup if it is empty, and else opens events_fd.  Its connection is closed. */
+void exec_remove_if_empty(struct monitor *m, struct exec *exec);
+
+/* Closes an exec's streams and frees it. */
+void exec_free(struct exec *exec);
+
+/* messages.c */
+
+/* Adds a connection, and takes `fd`. */
+struct client *client_add(struct monitor *m, enum role role, int fd);
+
+/* Receives one message from a client and acts on it, or handles the end of its connection. */
+void client_receive(struct monitor *m, struct client *client);
+
+/* loop.c */
+
+/* Serves the container until init has ended, and leaves the final result in m->run.result. */
+void loop_run(struct monitor *m);

@@ -1,0 +1,46 @@
+#include "monitor/output.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "kernel/fds.h"
+
+static int open_pipe(int *read_fd, int *write_fd, struct error *err)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return error_sys(err, "make a pipe");
+	*read_fd = ends[0];
+	*write_fd = ends[1];
+	/* The mode lets any user in the container reopen the pipe as /dev/stdout. */
+	if (fcntl(*read_fd, F_SETFL, O_NONBLOCK) < 0 || fchmod(*write_fd, 0666) < 0)
+		return error_sys(err, "prepare a pipe");
+	return 0;
+}
+
+int output_open(struct output_pipes *pipes, const int *capture_fds, bool terminal,
+		int write_fds[static 2], struct error *err)
+{
+	if (terminal)
+		return error_set(
+			err, ENOTSUP,
+			"an output limit cannot hold on a terminal; run without one of the two");
+
+	for (int i = 0; i < 2; i++)
+		pipes->to_fds[i] = capture_fds ? capture_fds[i] : STDOUT_FILENO + i;
+	TRY(open_pipe(&pipes->read_fds[0], &write_fds[0], err));
+	if (capture_fds || !fds_outputs_are_one())
+		return open_pipe(&pipes->read_fds[1], &write_fds[1], err);
+
+	/* After 2>&1 both streams share one pipe, which keeps their writes in order. */
+	write_fds[1] = fcntl(write_fds[0], F_DUPFD_CLOEXEC, 0);
+	return write_fds[1] < 0 ? error_sys(err, "prepare a pipe") : 0;
+}
+
+void output_close(struct output_pipes *pipes)
+{
+	fd_drop(&pipes->read_fds[0]);
+	fd_drop(&pipes->read_fds[1]);
+}

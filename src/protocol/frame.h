@@ -1,0 +1,70 @@
+/* The types of message and the layout of a frame.  message.h sends and receives them. */
+#pragma once
+
+#include <stdint.h>
+
+#define FRAME_MAGIC "SBXP"
+
+enum { PROTOCOL_VERSION = 1, FRAME_MAX_BODY = 2048 };
+
+/* "Value" is the header's integer, and "passes" names the descriptor that comes with a message. */
+enum message_type {
+	/* Never sent: the peer has closed its end.  Value: 1 if it left a message unread. */
+	MESSAGE_END = 0,
+	/* Value: the errno, plus the error's kind times 65536.  Body: the error's text. */
+	MESSAGE_FAILED = 1,
+	/* Lets a peer that waits for an answer go on. */
+	MESSAGE_PROCEED = 2,
+	/* The sender has finished starting: a gateway, or a pool's worker. */
+	MESSAGE_READY = 3,
+
+	/* From a process that is being launched to the runtime, in this order. */
+	MESSAGE_NEED_IDMAP = 10, /* waits until its user namespace has id maps */
+	MESSAGE_INIT_PID = 11,   /* value: the pid of the process that takes over the launch */
+	MESSAGE_NEED_MOUNT = 12, /* value: the mount's number; waits for the mount to be passed */
+	MESSAGE_SCRATCH = 13,    /* value: an index; passes that writable directory of a sandbox */
+	MESSAGE_MOUNTED = 14,    /* passes a netlink socket, if it has one; waits for the hooks */
+	MESSAGE_CONSOLE = 15,    /* passes the terminal's master */
+	/*
+	 * Set-up is done, and the process waits.  Value: its descriptor of the sealed network, or
+	 * 0.  Body: that namespace's inode number, as a uint64_t.
+	 */
+	MESSAGE_CREATED = 16,
+	/* Passes a seccomp listener: to the monitor, or to the runtime for the bundle's agent. */
+	MESSAGE_LISTENER = 17,
+
+	/* To a container's monitor. */
+	MESSAGE_DISK = 20,        /* passes a filesystem that has a quota */
+	MESSAGE_EXEC = 21,        /* body: a struct exec_announcement */
+	MESSAGE_OUTPUT_PIPE = 22, /* value: 0 for stdout or 1 for stderr; passes the pipe to read */
+	MESSAGE_OUTPUT_FILE = 23, /* value: the same; passes the file to copy that pipe to */
+	MESSAGE_STARTED = 24,     /* the program is about to run, so its clocks start */
+	MESSAGE_EXITED = 25,      /* value: the program's wait() status */
+	MESSAGE_HOLD = 26,  /* stops a warm sandbox's clocks; waits for its output to be copied */
+	MESSAGE_BEGIN = 27, /* body: a struct run_beginning; starts those clocks again */
+	MESSAGE_EVENT = 28, /* from the gateway; body: a struct tally */
+	/* From the monitor. */
+	MESSAGE_RESULT = 29, /* body: a struct result */
+
+	/* Within a pool. */
+	MESSAGE_SPAWN = 40,   /* value: a language; passes the new worker's end of its socket */
+	MESSAGE_REQUEST = 41, /* body: the request's line */
+	MESSAGE_ANSWER = 42,  /* value: the verdict; body: the answer's line */
+};
+
+/* The start of every packet, in the host's byte order. */
+struct frame_header {
+	char magic[4];
+	uint16_t version, type;
+	int32_t value;
+	uint32_t size; /* of the body, which is in the passed memfd if it is above FRAME_MAX_BODY */
+};
+
+/* A message that has been received. */
+struct message {
+	uint32_t type;
+	int32_t value;
+	int fd; /* the descriptor that was passed, or -1 */
+	uint32_t size;
+	char body[FRAME_MAX_BODY];
+};

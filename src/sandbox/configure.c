@@ -1,0 +1,201 @@
+/* From a sandbox's options to the profile and the config of its container. */
+#include <linux/mount.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "isolation/isolation.h"
+#include "kernel/sidechannel.h"
+#include "sandbox/default_config.h"
+#include "sandbox/internal.h"
+
+/* For what the profile leaves unset. */
+static const struct limits defaults = {
+	{ [LIMIT_TIMEOUT] = 300000, [LIMIT_OUTPUT] = 10 << 20, [LIMIT_DISK] = 64 << 20 }
+};
+
+/* One inode for each 2 KiB.  A tmpfs file with data takes 4 KiB, so only empty files run out first.
+ */
+enum { BYTES_FOR_EACH_INODE = 2048, FEWEST_INODES = 1024 };
+
+const struct plan_file sandbox_writable[] = {
+	{ SANDBOX_HOME, .mode = 0755, .for_user = true },
+	{ "/tmp", .mode = 01777 },
+};
+
+const char *sandbox_option_name(enum limit kind)
+{
+	return kind == LIMIT_OUTPUT ? "max-output" : limit_name(kind);
+}
+
+/* One terminal would merge streams that the caller has kept apart, and cannot be limited. */
+static bool wants_terminal(const struct sandbox_options *options, const struct profile *profile)
+{
+	return !options->capture_fds && !options->input_fd && !options->deterministic &&
+	       !options->limits[LIMIT_OUTPUT] && !profile_limit(profile, LIMIT_OUTPUT, 0) &&
+	       isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+}
+
+static int set_limit(const struct runtime *rt, enum limit kind, const char *text,
+		     struct profile *profile, struct error *err)
+{
+	uint64_t *value = &profile->limits.of[kind], max = profile->max_limits.of[kind];
+
+	TRY(limit_parse(kind, text, value, err));
+	if (max && (!*value || *value > max))
+		return error_set(err, EPERM, "the profile \"%s\" allows at most %s", profile->name,
+				 limit_text(rt->arena, kind, max));
+	if (kind == LIMIT_PIDS && *value == 1)
+		return error_set(err, ERANGE, "the sandbox's own init counts, so give 2 or more");
+	return 0;
+}
+
+static int set_limits(const struct runtime *rt, const struct sandbox_options *options,
+		      bool terminal, struct profile *profile, struct error *err)
+{
+	uint64_t *limits = profile->limits.of;
+
+	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
+		if (!limits[kind] && !(terminal && kind == LIMIT_OUTPUT))
+			limits[kind] = defaults.of[kind];
+		if (options->limits[kind] &&
+		    set_limit(rt, kind, options->limits[kind], profile, err) < 0)
+			return error_wrap(err, "--%s", sandbox_option_name(kind));
+	}
+
+	uint64_t disk = profile_limit(profile, LIMIT_DISK, 0);
+	if (disk && !limits[LIMIT_INODES] && !options->limits[LIMIT_INODES])
+		limits[LIMIT_INODES] = MAX(disk / BYTES_FOR_EACH_INODE, FEWEST_INODES);
+	return 0;
+}
+
+/* Those that the host has.  `doctor` tells which it lacks. */
+static void set_tenant_controls(const struct runtime *rt, struct profile *profile)
+{
+	if (!rt->rootless)
+		profile->tenant_controls |= TENANT_USERS;
+	if (namespace_inode_of(0, CLONE_NEWTIME) || errno != ENOENT)
+		profile->tenant_controls |= TENANT_CLOCKS;
+	if (sidechannel_has_core_scheduling())
+		profile->tenant_controls |= TENANT_CORES;
+}
+
+static int add_rules(struct arena *arena, const struct sandbox_options *options,
+		     struct profile *profile, struct error *err)
+{
+	struct egress *egress = &profile->egress;
+
+	egress->allow.capacity = egress->deny.capacity = 0; /* shared with the policy */
+	LIST_EACH(rule, options->allow)
+		*LIST_PUSH(arena, &egress->allow) = *rule;
+	LIST_EACH(rule, options->deny)
+		*LIST_PUSH(arena, &egress->deny) = *rule;
+	profile->sealed_network |= options->allow.count || options->deny.count;
+	return egress_check(egress, err);
+}
+
+static void pass_variable(struct arena *arena, const char *name, struct oci_process *process)
+{
+	const char *value = getenv(name);
+
+	if (value)
+		*LIST_PUSH(arena, &process->env) = arena_printf(arena, "%s=%s", name, value);
+}
+
+static int set_process(struct arena *arena, const struct sandbox_options *options,
+		       struct oci_process *process, struct error *err)
+{
+	static const char *const env[] = { "HOME=" SANDBOX_HOME, "USER=sandbox", "LANG=C.UTF-8" };
+
+	process->args = options->args;
+	process->cwd = SANDBOX_HOME;
+	process->user = (struct oci_user){ SANDBOX_USER, SANDBOX_USER };
+	if (process->terminal)
+		pass_variable(arena, "TERM", process);
+
+	ARRAY_EACH(variable, env)
+		*LIST_PUSH(arena, &process->env) = *variable;
+	LIST_EACH(variable, options->env) {
+		if (!**variable || **variable == '=')
+			return error_set(err, EINVAL, "--env \"%.64s\": expected NAME=value",
+					 *variable);
+		if (strchr(*variable, '='))
+			*LIST_PUSH(arena, &process->env) = *variable;
+		else
+			pass_variable(arena, *variable, process);
+	}
+	return 0;
+}
+
+static int set_isolation(const struct sandbox_options *options, struct preparation *prep,
+			 struct error *err)
+{
+	struct profile *profile = &prep->profile;
+
+	if (options->isolation && profile_raise_isolation(profile, options->isolation, err) < 0)
+		return error_wrap(err, "--isolation");
+	const char *level = named_value_name(profile_isolation_names, profile->isolation);
+	if (options->isolation && !text_equal(options->isolation, level))
+		return error_set(err, EPERM, "--isolation: the profile \"%s\" asks for at least %s",
+				 profile->name, level);
+	if (isolation_wants_wasm(&prep->config, false) &&
+	    profile_raise_isolation(profile, "wasm", err) < 0)
+		return error_wrap(err, "the command is a WebAssembly module");
+	return 0;
+}
+
+/* `snapshot` is its folder, or NULL. */
+static void add_scratch_space(struct arena *arena, const char *snapshot, struct preparation *prep)
+{
+	ARRAY_EACH(place, sandbox_writable) {
+		struct plan_file *file = LIST_PUSH(arena, &prep->options.files);
+
+		*file = *place;
+		file->starts_as =
+			snapshot ? arena_printf(arena, "%s%s", snapshot, place->path) : NULL;
+	}
+
+	LIST_EACH(mount, prep->config.mounts) {
+		/* Init's command line is the caller's, with paths of the host's in it. */
+		if (text_equal(mount->type, "proc"))
+			*LIST_PUSH(arena, &mount->options) = "hidepid=invisible";
+		/* These take the disk limit as their size. */
+		if (text_equal(mount->type, "tmpfs") &&
+		    profile_limit(&prep->profile, LIMIT_DISK, 0))
+			mount->options.count -= text_starts(
+				mount->options.items[mount->options.count - 1], "size=");
+	}
+}
+
+int sandbox_configure(const struct runtime *rt, const struct sandbox_options *options,
+		      const char *snapshot, struct preparation *prep, struct error *err)
+{
+	struct oci_config *config = &prep->config;
+
+	TRY(runtime_profile(rt, &(pair_list){ 0 }, &prep->profile, err));
+	bool terminal = wants_terminal(options, &prep->profile);
+	TRY(set_limits(rt, options, terminal, &prep->profile, err));
+	TRY(add_rules(rt->arena, options, &prep->profile, err));
+	set_tenant_controls(rt, &prep->profile);
+	default_config(rt->arena, config);
+	config->process->terminal = terminal;
+	config->os.rootfs_propagation = MS_PRIVATE | MS_REC;
+	prep->bundle = "/";
+	prep->options = (struct plan_options){ .scratch_root = true, .reaper = true };
+	if (options->extra_file)
+		*LIST_PUSH(rt->arena, &prep->options.files) = *options->extra_file;
+
+	if (options->deterministic)
+		TRY(sandbox_make_deterministic(rt->arena, prep, err));
+	TRY(set_process(rt->arena, options, config->process, err));
+	if (rt->rootless)
+		default_config_make_rootless(rt->arena, config);
+	add_scratch_space(rt->arena, snapshot, prep);
+	TRY(set_isolation(options, prep, err));
+	if (options->rootfs)
+		TRY(sandbox_view_rootfs(rt->arena, options->rootfs, prep, err));
+	else if (prep->profile.isolation != ISOLATION_WASM)
+		TRY(sandbox_view_host(rt->arena, options->host_paths, prep, err));
+	return sandbox_bind(rt, options, prep, err);
+}

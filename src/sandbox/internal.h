@@ -1,0 +1,39 @@
+/* The steps that turn a sandbox's options into a container's config. */
+#pragma once
+
+#include "prepare/prepare.h"
+#include "sandbox/options.h"
+
+/* configure.c */
+
+/* The directories that a sandbox can write to, in the order of its launch's scratch_fds. */
+extern const struct plan_file sandbox_writable[2];
+
+/* Fills in the profile, config and plan options.  `snapshot` is a snapshot's directory, or NULL. */
+int sandbox_configure(const struct runtime *rt, const struct sandbox_options *options,
+		      const char *snapshot, struct preparation *prep, struct error *err);
+
+/* view.c */
+
+/* Fills the root with read-only binds of the host's `paths`, and with an /etc of its own. */
+int sandbox_view_host(struct arena *arena, string_list paths, struct preparation *prep,
+		      struct error *err);
+
+/* Fills the root with read-only binds of what is in an image. */
+int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparation *prep,
+			struct error *err);
+
+/* binds.c */
+
+/* Adds the mounts of --bind and --ro-bind. */
+int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options,
+		 struct preparation *prep, struct error *err);
+
+/* deterministic.c */
+
+/* Fixes the addresses, hash seeds, time zone and CPUs, for --deterministic. */
+int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, struct error *err);
+
+/* Returns "sha256:..." of all that was configured, which is equal for runs that are set up alike.
+ */
+const char *sandbox_digest(struct arena *arena, const struct preparation *prep);

@@ -1,0 +1,38 @@
+/* What a sandbox is to be: a container that needs no bundle, described by options as users type
+ * them. */
+#pragma once
+
+#include "plan/plan.h"
+#include "policy/profile.h"
+
+#define SANDBOX_HOME "/sandbox"
+
+enum { SANDBOX_USER = 65532 };
+
+/* Only `args` is required. */
+struct sandbox_options {
+	string_list args;                /* the command */
+	string_list env;                 /* "NAME=value", or "NAME" for the caller's value */
+	string_list binds, ro_binds;     /* "SOURCE:DESTINATION", or one path for both */
+	string_list allow, deny;         /* network rules, on top of the profile's */
+	const char *rootfs;              /* an image, or NULL for the host's system directories */
+	const char *isolation;           /* a level, or NULL for the profile's */
+	const char *limits[LIMIT_KINDS]; /* as typed, or NULL for the profile's */
+	const char *from;                /* the name of a snapshot to start from */
+	bool deterministic;
+
+	/* As in struct attachment. */
+	bool relay_signals;
+	const int *input_fd, *capture_fds, *extra_fd;
+
+	/* For callers that create many sandboxes. */
+	string_list host_paths; /* from sandbox_list_host(), to save listing them again */
+	const struct plan_file *extra_file; /* one more file to create in the root */
+	bool no_digest;                     /* skips the digest, which is 1% of a pool's request */
+};
+
+/* Returns the name of the option that sets a limit, without its dashes. */
+const char *sandbox_option_name(enum limit kind);
+
+/* Lists the host's paths that a sandbox with no image is shown, where they exist. */
+int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err);
