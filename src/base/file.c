@@ -94,7 +94,7 @@ int file_replace(int dir_fd, const char *path, mode_t mode, const void *data, si
 	return -err->code;
 }
 
-pid_t file_draft_writer(const char *name)
+pid_t file_temporary_pid(const char *name)
 {
 	const char *dot = strrchr(name, '.');
 	char *end = NULL;

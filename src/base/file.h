@@ -43,7 +43,7 @@ int file_replace(int dir_fd, const char *path, mode_t mode, const void *data, si
 		 struct error *err);
 
 /* Returns the pid in `name` if that is a temporary file of file_replace(), and otherwise 0. */
-pid_t file_draft_writer(const char *name);
+pid_t file_temporary_pid(const char *name);
 
 /*
  * Opens a directory, creating it and its parents if they are missing, and returns the descriptor.

@@ -62,13 +62,13 @@ struct cgroup_request {
 	 * The bundle named the path, so an engine may read statistics there: join every v1
 	 * hierarchy that has any.
 	 */
-	bool observed;
+	bool path_from_bundle;
 	bool rootless, systemd;
 };
 
 /* Computes the cgroup's directories without creating them, so that they can be recorded first. */
-int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
-		 const struct cgroup_request *request, struct cgroup *cgroup, struct error *err);
+int cgroup_plan(struct arena *arena, const struct cgroup_layout *layout,
+		const struct cgroup_request *request, struct cgroup *cgroup, struct error *err);
 
 /* Creates the directories, and writes all settings except those with CGROUP_AFTER_LAUNCH. */
 int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err);

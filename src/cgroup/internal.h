@@ -35,9 +35,9 @@ int cgroup_make(const struct cgroup_dir *dir, struct error *err);
 /* Returns whether the caller is a user with a running systemd instance of their own. */
 bool scope_has_user_manager(void);
 
-/* Does cgroup_place() for the systemd driver, where an engine's path is "slice:prefix:name". */
-int scope_place(struct arena *arena, const struct cgroup_layout *layout,
-		const struct cgroup_request *request, struct cgroup *cgroup, struct error *err);
+/* Does cgroup_plan() for the systemd driver, where an engine's path is "slice:prefix:name". */
+int scope_plan(struct arena *arena, const struct cgroup_layout *layout,
+	       const struct cgroup_request *request, struct cgroup *cgroup, struct error *err);
 
 /* Has systemd start the scope, with its holder process and the main limits. */
 int scope_start(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err);

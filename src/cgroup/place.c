@@ -62,12 +62,12 @@ static struct cgroup_dir *add_dir(struct arena *arena, struct cgroup *cgroup, co
 	return dir;
 }
 
-int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
-		 const struct cgroup_request *request, struct cgroup *cgroup, struct error *err)
+int cgroup_plan(struct arena *arena, const struct cgroup_layout *layout,
+		const struct cgroup_request *request, struct cgroup *cgroup, struct error *err)
 {
 	*cgroup = (struct cgroup){ .mount = layout->mount };
 	if (request->systemd)
-		return scope_place(arena, layout, request, cgroup, err);
+		return scope_plan(arena, layout, request, cgroup, err);
 
 	/*
 	 * Use a sibling on v2: the runtime's cgroup has processes, so its children get no
@@ -80,8 +80,8 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 		/*
 		 * Root owns a login session's cgroup, but the user's systemd can delegate a scope.
 		 */
-		if (!request->observed && !layout->hybrid && scope_has_user_manager())
-			return scope_place(arena, layout, request, cgroup, err);
+		if (!request->path_from_bundle && !layout->hybrid && scope_has_user_manager())
+			return scope_plan(arena, layout, request, cgroup, err);
 		if (!request->rootless || request->settings.count)
 			return creation_error(dir, request->rootless, err);
 		cgroup->dirs.count = 0;
@@ -102,7 +102,8 @@ int cgroup_place(struct arena *arena, const struct cgroup_layout *layout,
 
 		/* Joining a cpuset is slow, and it has no statistics. */
 		bool needed = is_needed(dir, &request->settings);
-		bool wanted = request->observed && !text_has_word(dir->controllers, "cpuset");
+		bool wanted =
+			request->path_from_bundle && !text_has_word(dir->controllers, "cpuset");
 		dir->joined = (needed || wanted) && count_missing(dir);
 		if (!dir->joined && (needed || (wanted && !is_forbidden())))
 			return creation_error(dir, request->rootless, err);

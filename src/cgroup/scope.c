@@ -94,7 +94,7 @@ static int name_units(struct arena *arena, const struct cgroup_request *request,
 	char *rest = arena_printf(arena, "%s", request->path);
 	const char *slice = "", *prefix = "";
 
-	if (request->observed) {
+	if (request->path_from_bundle) {
 		slice = strsep(&rest, ":");
 		prefix = strsep(&rest, ":");
 	} else { /* the runtime made the name from the container's id */
@@ -147,8 +147,8 @@ static const char *scope_dir(struct arena *arena, const struct cgroup_scope *sco
 			    slice_cgroup(arena, scope->slice), scope->unit);
 }
 
-int scope_place(struct arena *arena, const struct cgroup_layout *layout,
-		const struct cgroup_request *request, struct cgroup *cgroup, struct error *err)
+int scope_plan(struct arena *arena, const struct cgroup_layout *layout,
+	       const struct cgroup_request *request, struct cgroup *cgroup, struct error *err)
 {
 	struct cgroup_scope *scope = ARENA_NEW(arena, struct cgroup_scope);
 

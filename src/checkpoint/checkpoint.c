@@ -33,7 +33,7 @@ int checkpoint_check(const struct oci_config *config, const struct profile *prof
 		obstacle = "a user namespace";
 	if (profile->root == ROOT_OVERLAY)
 		obstacle = "an overlay that is thrown away";
-	if (egress_is_open(&profile->egress))
+	if (egress_allows_any(&profile->egress))
 		obstacle = "a network allow-list";
 	if (config->process && config->process->terminal)
 		obstacle = "a terminal";

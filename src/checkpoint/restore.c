@@ -140,8 +140,8 @@ static int surround(const void *context, struct error *err)
 	TRY(cgroup_join_v1(launch->cgroup, err));
 	TRY(namespace_unshare(CLONE_NEWNS | (launch->plan->created & CLONE_NEWCGROUP), err));
 	TRY(enter_network(launch, err));
-	if (process->own_cores)
-		TRY(sidechannel_own_cores(0, err));
+	if (process->core_scheduling)
+		TRY(sidechannel_schedule_cores(0, err));
 	if (process->limit_speculation)
 		TRY(sidechannel_limit_speculation(err));
 	if (process->new_keyring)

@@ -35,11 +35,11 @@ static int place_cgroup(struct container *c, const struct preparation *prep, str
 	struct cgroup_request request = {
 		.path = asked ?: arena_printf(c->rt->arena, "sbx-%.128s-%08x", c->id, salt),
 		.settings = prep->plan.settings,
-		.observed = asked,
+		.path_from_bundle = asked,
 		.rootless = c->rt->rootless,
 		.systemd = c->rt->systemd_cgroup,
 	};
-	return cgroup_place(c->rt->arena, &prep->cgroups, &request, &c->record.cgroup, err);
+	return cgroup_plan(c->rt->arena, &prep->cgroups, &request, &c->record.cgroup, err);
 }
 
 /* Writes state.json, which names all that is about to be made. */
@@ -59,7 +59,7 @@ static int save_record(struct container_handle *h, struct error *err)
 		.profile = prep->profile,
 		.config = prep->config,
 		.first_id = prep->first_id,
-		.id_claim = prep->id_claim,
+		.claim_owner = prep->claim_owner,
 		.foreground = !h->attachment.detach,
 		.transient = !h->attachment.detach && !h->keep,
 		.monitored = prep->options.monitored,
@@ -81,11 +81,11 @@ static int plan_and_record(struct container_handle *h, struct error *err)
 	struct container *c = &h->container;
 
 	if (prep->profile.tenant_controls & TENANT_USERS) {
-		prep->id_claim = container_path(c, err);
-		if (!prep->id_claim)
+		prep->claim_owner = container_path(c, err);
+		if (!prep->claim_owner)
 			return -err->code;
 	}
-	pod_spare_pause(c->id, prep);
+	pod_exempt_pause_container(c->id, prep);
 	prep->options.monitored = monitor_is_needed(&prep->profile) || h->attachment.capture_fds;
 	TRY(prepare_plan(c->rt, prep, err));
 	TRY(pod_check_network_rules(c->rt, prep, err));
@@ -111,7 +111,7 @@ int handle_reserve(struct container_handle *h, const struct runtime *rt, const c
 	int result = plan_and_record(h, err);
 	h->exists = result == 0;
 	if (result < 0 &&
-	    idrange_release(rt->shared_dir, h->prep->id_claim, h->prep->first_id, &later) == 0)
+	    idrange_release(rt->shared_dir, h->prep->claim_owner, h->prep->first_id, &later) == 0)
 		store_remove(c->root_fd, id, c->dir_fd, &later);
 	return result;
 }
@@ -130,7 +130,7 @@ int handle_create_host_resources(struct container_handle *h, struct error *err)
 
 	if (limits.cpu_time_ms && cgroup_require(&c->record.cgroup, err) < 0)
 		return error_wrap(err, "limit CPU time");
-	if (prep->options.waits)
+	if (prep->options.separate_start)
 		TRY(launch->start_fd = unixsock_listen(c->dir_fd, CONTAINER_START_SOCKET,
 						       SOCK_SEQPACKET, err));
 	TRY(attachment_open_streams(&h->attachment, limits.output, &h->monitor.output, launch,

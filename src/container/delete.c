@@ -40,7 +40,8 @@ static int release_claims(const struct container *c, struct error *err)
 
 	if (record->version) {
 		labels_release(c->rt, c->id, &record->config);
-		return idrange_release(c->rt->shared_dir, record->id_claim, record->first_id, err);
+		return idrange_release(c->rt->shared_dir, record->claim_owner, record->first_id,
+				       err);
 	}
 	const char *folder = container_path(c, err);
 	return folder ? claims_release_all(c->rt->shared_dir, folder, err) : -err->code;

@@ -50,7 +50,7 @@ struct container_handle {
 int handle_create(struct container_handle *h, const struct runtime *rt, const char *id,
 		  struct error *err);
 
-/* Leaves init to wait for the `start` command.  prep->options.waits must have been set. */
+/* Leaves init to wait for the `start` command.  prep->options.separate_start must have been set. */
 int handle_detach(struct container_handle *h, struct error *err);
 
 /* Runs the program, and returns once it has been executed. */

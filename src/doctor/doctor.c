@@ -142,7 +142,7 @@ static int try_cgroup(struct doctor *d, const struct oci_resources *resources,
 
 	TRY(cgroup_layout_probe(arena, &d->layout, err));
 	TRY(plan_resources(arena, resources, &d->layout, false, &request.settings, err));
-	TRY(cgroup_place(arena, &d->layout, &request, &cgroup, err));
+	TRY(cgroup_plan(arena, &d->layout, &request, &cgroup, err));
 	d->detail = "through cgroup v2";
 	if (request.settings.count && request.settings.items[0].v1)
 		d->detail = "through cgroup v1, on a hybrid host";
@@ -209,7 +209,7 @@ static int check_apparmor(struct doctor *d, struct error *err)
 {
 	d->detail = "the bundle's profile if it is enforced, else " APPARMOR_OWN_PROFILE;
 	if (lsm_apparmor_enabled())
-		return apparmor_provide(err);
+		return apparmor_ensure_loaded(err);
 	return error_set(
 		err, ENOTSUP,
 		"not enabled on this host; boot with apparmor=1 security=apparmor, unless it "
@@ -296,7 +296,7 @@ static bool is_required(const struct doctor *d, const struct examination *examin
 	case WITH_LIMIT:
 		return profile_limit(&d->profile, examination->limit, 0);
 	case WITH_RULES:
-		return egress_is_open(&d->profile.egress);
+		return egress_allows_any(&d->profile.egress);
 	case WITH_SYSTEMD:
 		return d->rt->systemd_cgroup;
 	case WITH_APPARMOR:

@@ -58,7 +58,7 @@ bool address_is_public(const struct address *address)
 	for (const char *const *range = address_private_ranges; *range; range++) {
 		struct prefix prefix;
 
-		if (!prefix_parse(*range, &prefix) || prefix_holds(&prefix, address))
+		if (!prefix_parse(*range, &prefix) || prefix_contains(&prefix, address))
 			return false;
 	}
 	return true;
@@ -94,7 +94,7 @@ unsigned prefix_length(const struct prefix *prefix)
 	return prefix->bits - (address_family(&prefix->first) == AF_INET ? 96 : 0);
 }
 
-bool prefix_holds(const struct prefix *prefix, const struct address *address)
+bool prefix_contains(const struct prefix *prefix, const struct address *address)
 {
 	struct prefix around = { *address, prefix->bits };
 

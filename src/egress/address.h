@@ -43,4 +43,4 @@ bool prefix_trim(struct prefix *prefix);
 unsigned prefix_length(const struct prefix *prefix);
 
 /* Returns whether an address lies in a prefix.  No IPv6 prefix holds an IPv4 address. */
-bool prefix_holds(const struct prefix *prefix, const struct address *address);
+bool prefix_contains(const struct prefix *prefix, const struct address *address);

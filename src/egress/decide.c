@@ -14,7 +14,7 @@ static bool matches_host(const struct egress_rule *rule, const struct destinatio
 		return destination->public;
 	if (!destination->name)
 		return rule->kind == RULE_PREFIX &&
-		       prefix_holds(&rule->prefix, destination->address);
+		       prefix_contains(&rule->prefix, destination->address);
 	if (rule->kind != RULE_WILDCARD)
 		return text_equal(rule->name, destination->name);
 

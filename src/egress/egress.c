@@ -30,7 +30,7 @@ struct url {
 	struct egress_rule rule; /* allows the URL's host and port */
 };
 
-bool egress_is_open(const struct egress *egress)
+bool egress_allows_any(const struct egress *egress)
 {
 	return egress->allow.count || egress->mirrors.pip || egress->mirrors.npm ||
 	       egress->mirrors.apt;
@@ -168,7 +168,7 @@ const char *egress_text(struct arena *arena, const struct egress *egress)
 	};
 	const char *text = "loopback";
 
-	if (!egress_is_open(egress))
+	if (!egress_allows_any(egress))
 		return "loopback only";
 	ARRAY_EACH(part, parts)
 		if (part->value && *part->value)

@@ -33,7 +33,7 @@ struct egress_rules {
 };
 
 /* Returns whether anything is allowed.  If not, the container has loopback only and no gateway. */
-bool egress_is_open(const struct egress *egress);
+bool egress_allows_any(const struct egress *egress);
 
 /* Parses and checks `egress` into `rules`, whose contents are allocated in `arena`. */
 int egress_compile(struct arena *arena, const struct egress *egress, struct egress_rules *rules,

@@ -25,7 +25,7 @@ static bool is_bare(int dir_fd)
 	if (!dir || fstat(dir_fd, &st) < 0 || st.st_mode & (S_IRWXG | S_IRWXO))
 		return false;
 	for (const struct dirent *entry; (entry = file_next_entry(dir));)
-		if (!file_draft_writer(entry->d_name))
+		if (!file_temporary_pid(entry->d_name))
 			return false;
 	return true;
 }
@@ -139,7 +139,7 @@ static int clear_drafts(const struct gc *gc, struct error *err)
 
 	for (const struct dirent *entry; (entry = file_next_entry(dir));) {
 		const char *path = path_from(gc->rt->arena, gc->rt->shared_dir, entry->d_name);
-		pid_t writer = file_draft_writer(entry->d_name);
+		pid_t writer = file_temporary_pid(entry->d_name);
 
 		if (!writer || kill(writer, 0) == 0 || errno != ESRCH)
 			continue;

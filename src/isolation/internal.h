@@ -3,7 +3,7 @@
  *
  * Each runs the workload under a backend (runsc, QEMU or wasmer), and the backend in an ordinary
  * container, the jail.  The workload's root is built as at the process level, and is then mounted
- * at JAIL_GUEST in the jail's root.
+ * at JAIL_WORKLOAD_ROOT in the jail's root.
  *
  * The jail's program is the level's runner.  It starts the backend, and forwards the workload's
  * streams, signals and exit status.  So the cgroup, the sealed network, the monitor and every
@@ -30,9 +30,9 @@ struct jail {
 
 /* The properties of one isolation level, and the functions that configure its jail. */
 struct level {
-	const char *runner;   /* a program in libexec; see protocol/runner_spec.h */
-	bool hides_image;     /* JAIL_GUEST has only the mounts; the image is at JAIL_IMAGE */
-	bool can_kill_exec;   /* killing an exec's runner kills the exec's process too */
+	const char *runner; /* a program in libexec; see protocol/runner_spec.h */
+	bool hides_image;   /* JAIL_WORKLOAD_ROOT has only the mounts; the image is at JAIL_IMAGE */
+	bool can_kill_exec; /* killing an exec's runner kills the exec's process too */
 	bool execs_in_cgroup; /* an exec's process is in its runner's cgroup */
 	bool fixed_memory;    /* `update` cannot change the memory limit */
 	bool private_network; /* the workload cannot reach the jail's network namespace */

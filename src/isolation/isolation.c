@@ -258,7 +258,7 @@ int isolation_plan(const struct planner *p, const char *empty_dir, struct error 
 
 	outer.plan->decoy_network = plan->decoy_network;
 	outer.plan->rootfs.first_number = (int)plan->rootfs.mounts.count;
-	plan->rootfs.outer = &outer.plan->rootfs;
+	plan->rootfs.jail_rootfs = &outer.plan->rootfs;
 	plan->settings = outer.plan->settings;
 	plan->device_rules = outer.plan->device_rules;
 	plan->jail = outer.plan;

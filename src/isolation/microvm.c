@@ -57,7 +57,7 @@ static int check_supported(const struct jail *jail, struct error *err)
 {
 	if (jail->host->rootless)
 		return error_set(err, EPERM, "virtiofsd changes users, so it needs root");
-	if (egress_is_open(&jail->profile.egress))
+	if (egress_allows_any(&jail->profile.egress))
 		return error_set(
 			err, ENOTSUP,
 			"the VM has no network device, so it cannot reach what is allowed; "

@@ -21,7 +21,7 @@ static int add_mounts(struct jail *jail, struct error *err)
 	const char *program = NULL;
 
 	TRY(probe(jail->arena, &program, err));
-	if (egress_is_open(&jail->profile.egress))
+	if (egress_allows_any(&jail->profile.egress))
 		return error_set(
 			err, ENOTSUP,
 			"a module has no sockets; leave the allow-list out, or use the level gvisor");

@@ -47,7 +47,7 @@ int apparmor_mode(const char *profile, struct error *err)
 
 	const char *mode = strrchr(probe.label, '(') ?: "";
 	bool enforced = text_starts(mode, "(enforce)") || text_starts(mode, "(kill)");
-	return enforced ? APPARMOR_ENFORCED : APPARMOR_LENIENT;
+	return enforced ? APPARMOR_ENFORCED : APPARMOR_NOT_ENFORCED;
 }
 
 static int load_own_profile(struct error *err)
@@ -69,7 +69,7 @@ static int load_own_profile(struct error *err)
 			 cause.text);
 }
 
-int apparmor_provide(struct error *err)
+int apparmor_ensure_loaded(struct error *err)
 {
 	int mode = apparmor_mode(APPARMOR_OWN_PROFILE, err);
 
@@ -82,7 +82,7 @@ int apparmor_provide(struct error *err)
 			err, EACCES,
 			"the runtime may not change to the AppArmor profile " APPARMOR_OWN_PROFILE
 			"; allow that in the profile that confines it");
-	if (mode == APPARMOR_LENIENT)
+	if (mode == APPARMOR_NOT_ENFORCED)
 		return error_set(err, EPERM,
 				 "the AppArmor profile " APPARMOR_OWN_PROFILE " is not enforced; "
 				 "load it without `complain`");

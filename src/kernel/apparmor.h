@@ -6,8 +6,8 @@
 #define APPARMOR_OWN_PROFILE "sbx-default"
 
 enum apparmor_mode {
-	APPARMOR_REFUSED, /* not loaded, or the caller may not change to it */
-	APPARMOR_LENIENT, /* in complain mode, or unconfined under another name */
+	APPARMOR_REFUSED,      /* not loaded, or the caller may not change to it */
+	APPARMOR_NOT_ENFORCED, /* in complain mode, or unconfined under another name */
 	APPARMOR_ENFORCED,
 };
 
@@ -15,7 +15,7 @@ enum apparmor_mode {
 int apparmor_mode(const char *profile, struct error *err);
 
 /* Loads APPARMOR_OWN_PROFILE if it is missing.  Fails unless the profile is then enforced. */
-int apparmor_provide(struct error *err);
+int apparmor_ensure_loaded(struct error *err);
 
 /* The text of contrib/apparmor/sbx-default. */
 extern const char apparmor_own_text[];

@@ -63,7 +63,7 @@ static int drop_bounding(uint64_t kept, struct error *err)
 	return 0;
 }
 
-int creds_assume(const struct creds *creds, uint64_t reserve, struct error *err)
+int creds_switch(const struct creds *creds, uint64_t reserve, struct error *err)
 {
 	/* Each step uses a privilege that a later one takes away. */
 	TRY(drop_bounding(creds->bounding, err));

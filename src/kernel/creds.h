@@ -1,5 +1,5 @@
 /*
- * User ids, groups and capabilities.  Init and every exec set theirs with creds_assume() and
+ * User ids, groups and capabilities.  Init and every exec set theirs with creds_switch() and
  * creds_set_caps().
  */
 #pragma once
@@ -26,11 +26,11 @@ struct creds {
  * Switches the calling process to `creds`.  The capabilities in `reserve` also stay permitted, but
  * not effective, for set-up that is still to come.
  */
-int creds_assume(const struct creds *creds, uint64_t reserve, struct error *err);
+int creds_switch(const struct creds *creds, uint64_t reserve, struct error *err);
 
 /*
  * Sets the caller's capabilities to those of `creds` plus `extra`, which must be part of the
- * `reserve` given to creds_assume().  The rest of the reserve is dropped.
+ * `reserve` given to creds_switch().  The rest of the reserve is dropped.
  */
 int creds_set_caps(const struct creds *creds, uint64_t extra, struct error *err);
 

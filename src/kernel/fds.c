@@ -66,7 +66,7 @@ int fds_close_from(int first, const int *keep, size_t count, struct error *err)
 	}
 }
 
-bool fds_outputs_are_one(void)
+bool fds_stdout_is_stderr(void)
 {
 	struct stat output, errors;
 

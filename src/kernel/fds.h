@@ -22,4 +22,4 @@ int fds_share_streams(struct error *err);
 int fds_close_from(int first, const int *keep, size_t count, struct error *err);
 
 /* Returns whether the caller's stdout and stderr are the same file, as after 2>&1. */
-bool fds_outputs_are_one(void);
+bool fds_stdout_is_stderr(void);

@@ -24,7 +24,7 @@ int pty_open(int pts_fd, const struct winsize *size, int *peer_fd, struct error 
 	return fd_take(&master_fd);
 }
 
-int pty_adopt(int peer_fd, struct error *err)
+int pty_make_controlling(int peer_fd, struct error *err)
 {
 	if (ioctl(peer_fd, TIOCSCTTY, 0) < 0 || dup2(peer_fd, 0) < 0 || dup2(peer_fd, 1) < 0 ||
 	    dup2(peer_fd, 2) < 0)

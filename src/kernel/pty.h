@@ -13,4 +13,4 @@
 int pty_open(int pts_fd, const struct winsize *size, int *peer_fd, struct error *err);
 
 /* Makes the slave the caller's controlling terminal and its three standard streams. */
-int pty_adopt(int peer_fd, struct error *err);
+int pty_make_controlling(int peer_fd, struct error *err);

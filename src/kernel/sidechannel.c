@@ -32,7 +32,7 @@ bool sidechannel_has_core_scheduling(void)
 	return prctl(PR_SCHED_CORE, PR_SCHED_CORE_GET, 0, ONE_THREAD, &cookie) == 0;
 }
 
-int sidechannel_own_cores(pid_t partner, struct error *err)
+int sidechannel_schedule_cores(pid_t partner, struct error *err)
 {
 	if (!sidechannel_has_siblings() ||
 	    prctl(PR_SCHED_CORE, partner ? PR_SCHED_CORE_SHARE_FROM : PR_SCHED_CORE_CREATE, partner,
@@ -71,7 +71,7 @@ int sidechannel_limit_speculation(struct error *err)
 	return 0;
 }
 
-void sidechannel_stop_merging(void)
+void sidechannel_disable_ksm(void)
 {
 	prctl(SET_MEMORY_MERGE, 0, 0, 0, 0); /* fails only if the kernel lacks the feature */
 }

@@ -16,7 +16,7 @@ bool sidechannel_has_core_scheduling(void);
  * Uses core scheduling so that the caller shares a core only with its future descendants.  If
  * `partner` is not 0, the caller joins that process's group instead.  Does nothing without SMT.
  */
-int sidechannel_own_cores(pid_t partner, struct error *err);
+int sidechannel_schedule_cores(pid_t partner, struct error *err);
 
 #define SIDECHANNEL_SPECULATION_FIX \
 	"boot with spec_store_bypass_disable=prctl spectre_v2_user=prctl"
@@ -31,4 +31,4 @@ bool sidechannel_can_limit_speculation(void);
 int sidechannel_limit_speculation(struct error *err);
 
 /* Turns off same-page merging (KSM), which the caller may have inherited. */
-void sidechannel_stop_merging(void);
+void sidechannel_disable_ksm(void);

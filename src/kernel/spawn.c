@@ -99,7 +99,7 @@ int spawn_run(const struct spawn *spawn, struct error *err)
 	if (pid < 0)
 		return pid;
 	if (pid == 0) {
-		if (spawn->tied &&
+		if (spawn->dies_with_caller &&
 		    (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != self))
 			error_sys(err, "tie it to the runtime");
 		else

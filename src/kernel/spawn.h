@@ -12,7 +12,7 @@ struct spawn {
 	const char *input;     /* the text on the program's standard input; not NULL */
 	int timeout_s;         /* 0: none */
 	const int *partner_fd; /* NULL, or a pidfd: the program is killed if that process ends */
-	bool tied;             /* the program is killed if the caller dies */
+	bool dies_with_caller; /* the program is killed if the caller dies */
 	const int *passed_fds; /* at most three, which become 3, 4 and 5 */
 	int passed_count;
 	/*

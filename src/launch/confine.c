@@ -62,7 +62,7 @@ int confine_identity(struct child *c, struct error *err)
 	int entered = enter_cwd(c, err);
 	if (entered != -EACCES)
 		TRY(entered);
-	TRY(creds_assume(&process->creds, reserve, err));
+	TRY(creds_switch(&process->creds, reserve, err));
 	if (entered < 0)
 		TRY(enter_cwd(c, err));
 

@@ -115,6 +115,6 @@ int dev_console(struct child *c, struct error *err)
 		return error_sys(err, "give the terminal to user %u", process->creds.uid);
 	if (!c->plan->exec)
 		TRY(bind_console(c, peer_fd, err));
-	TRY(pty_adopt(peer_fd, err));
+	TRY(pty_make_controlling(peer_fd, err));
 	return report_to_runtime(c, MESSAGE_CONSOLE, 0, master_fd, err);
 }

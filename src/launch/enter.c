@@ -33,12 +33,12 @@ int enter_privileged(struct child *c, struct error *err)
 		TRY(tuning_raise_hard_limit(limit, err));
 	if (process->io_class)
 		TRY(tuning_set_io_priority(process->io_class, process->io_level, err));
-	if (process->own_cores)
-		TRY(sidechannel_own_cores(c->launch->init_pid, err));
+	if (process->core_scheduling)
+		TRY(sidechannel_schedule_cores(c->launch->init_pid, err));
 	if (process->limit_speculation)
 		TRY(sidechannel_limit_speculation(err));
-	if (process->stop_merging)
-		sidechannel_stop_merging();
+	if (process->disable_ksm)
+		sidechannel_disable_ksm();
 	return set_dumpable(false, err);
 }
 

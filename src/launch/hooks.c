@@ -30,8 +30,10 @@ int hooks_run_beside(const struct plan_hooks *hooks, const struct oci_state *sta
 	/* An engine may have removed the bundle by the time of the last hooks. */
 	const char *cwd =
 		hooks->list.count && access(state->bundle, X_OK) == 0 ? state->bundle : NULL;
-	return run_all(hooks, state,
-		       (struct spawn){ .cwd = cwd, .partner_fd = init_pidfd, .tied = true }, err);
+	return run_all(
+		hooks, state,
+		(struct spawn){ .cwd = cwd, .partner_fd = init_pidfd, .dies_with_caller = true },
+		err);
 }
 
 int launch_hooks(const struct plan_hooks *hooks, const struct oci_state *state, struct error *err)

@@ -52,7 +52,7 @@ static int turn_to_jail(struct child *c, int guest_fd, struct error *err)
 
 static int join_jail(struct child *c, struct error *err)
 {
-	AUTO_FD int guest_fd = inroot_open(c->root_fd, JAIL_GUEST, O_PATH, err);
+	AUTO_FD int guest_fd = inroot_open(c->root_fd, JAIL_WORKLOAD_ROOT, O_PATH, err);
 	return guest_fd < 0 ? guest_fd : turn_to_jail(c, guest_fd, err);
 }
 
@@ -79,7 +79,7 @@ int jail_build(struct child *c, struct error *err)
 	TRY(scratch_fill(c, err));
 	TRY(mounts_apply(c, err));
 	TRY(dev_populate(c, err));
-	AUTO_FD int place_fd = inroot_make(c->root_fd, JAIL_GUEST, S_IFDIR | 0755, err);
+	AUTO_FD int place_fd = inroot_make(c->root_fd, JAIL_WORKLOAD_ROOT, S_IFDIR | 0755, err);
 	return place_fd < 0 ? place_fd : mount_attach(guest_fd, place_fd, err);
 }
 

@@ -94,7 +94,7 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 	TRY(attach(c, mount, tree_fd, target_fd, err));
 	if (mount->has_quota)
 		TRY(report_to_monitor(c, MESSAGE_DISK, 0, tree_fd, err));
-	if (mount->seal_late)
+	if (mount->readonly_after_setup)
 		*LIST_PUSH(c->arena, &c->late_readonly) = fd_take(&tree_fd);
 	return 0;
 }
@@ -151,8 +151,10 @@ static int mount_cgroups(struct child *c, const struct plan_mount *mount, struct
 {
 	cgroup_views views =
 		cgroup_views_at(c->arena, c->launch->cgroup, mount->type, mount->destination);
-	struct plan_mount folder = { PLAN_FILESYSTEM, mount->destination,       "tmpfs",
-				     "tmpfs",         .attrs = { MOUNT_INERT }, .seal_late = true };
+	struct plan_mount folder = {
+		PLAN_FILESYSTEM, mount->destination,       "tmpfs",
+		"tmpfs",         .attrs = { MOUNT_INERT }, .readonly_after_setup = true
+	};
 
 	*LIST_PUSH(c->arena, &folder.data) = "mode=755";
 	if (!views.count || views.items[0].destination != mount->destination)

@@ -94,7 +94,7 @@ static int add_directory(const struct child *c, const struct plan_file *file, in
 	if (file->for_user && fchownat(place_fd, "", user->uid, user->gid, AT_EMPTY_PATH) < 0)
 		return error_sys(err, "make %s", file->path);
 
-	AUTO_FD int tree_fd = file->starts_as ?
+	AUTO_FD int tree_fd = file->overlay_of ?
 				      layer_over(c, place_fd, MOUNT_FIRST_LAYER - layer, err) :
 				      mount_clone(place_fd, false, err);
 	TRY(tree_fd);
@@ -127,7 +127,7 @@ int scratch_fill(struct child *c, struct error *err)
 		TRY(file->content || file->link ?
 			    add_file(c, file, err) :
 			    add_directory(c, file, directories++, layers, err));
-		layers += file->starts_as != NULL;
+		layers += file->overlay_of != NULL;
 	}
 	return 0;
 }
@@ -135,8 +135,8 @@ int scratch_fill(struct child *c, struct error *err)
 int scratch_cover(struct child *c, struct error *err)
 {
 	LIST_EACH(file, c->plan->rootfs.files)
-		if (file->covers)
-			TRY(cover(c, file->path, file->covers, err));
+		if (file->bind_over)
+			TRY(cover(c, file->path, file->bind_over, err));
 	return 0;
 }
 

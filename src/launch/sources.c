@@ -27,7 +27,7 @@ const struct plan_mount *source_by_number(const struct plan_rootfs *rootfs, int 
 	size_t index = (size_t)(number - rootfs->first_number);
 
 	if (number >= 0 && index >= rootfs->mounts.count)
-		return rootfs->outer ? source_by_number(rootfs->outer, number) : NULL;
+		return rootfs->jail_rootfs ? source_by_number(rootfs->jail_rootfs, number) : NULL;
 	if (number >= 0)
 		return &rootfs->mounts.items[index];
 	if (number == MOUNT_ROOT)

@@ -43,7 +43,7 @@ bool monitor_is_needed(const struct profile *profile)
 	ARRAY_EACH(kind, enforced)
 		if (profile_limit(profile, *kind, 0))
 			return true;
-	return profile->hardened || egress_is_open(&profile->egress);
+	return profile->hardened || egress_allows_any(&profile->egress);
 }
 
 int monitor_prepare(struct monitor_handle *handle, int dir_fd, struct error *err)

@@ -31,7 +31,7 @@ int output_open(struct output_pipes *pipes, const int *capture_fds, bool termina
 	for (int i = 0; i < 2; i++)
 		pipes->to_fds[i] = capture_fds ? capture_fds[i] : STDOUT_FILENO + i;
 	TRY(open_pipe(&pipes->read_fds[0], &write_fds[0], err));
-	if (capture_fds || !fds_outputs_are_one())
+	if (capture_fds || !fds_stdout_is_stderr())
 		return open_pipe(&pipes->read_fds[1], &write_fds[1], err);
 
 	/* After 2>&1 both streams share one pipe, which keeps their writes in order. */

@@ -82,7 +82,7 @@ static void plan_root_mount(const struct planner *p)
 }
 
 /*
- * Plans a bind mount for each `starts_as` directory.  If the container has its own id range, the
+ * Plans a bind mount for each `overlay_of` directory.  If the container has its own id range, the
  * mount is idmapped so that root's files on disk belong to the workload's user inside.
  */
 static void plan_layers(const struct planner *p)
@@ -91,10 +91,10 @@ static void plan_layers(const struct planner *p)
 	struct plan_rootfs *rootfs = &p->plan->rootfs;
 
 	LIST_EACH(file, rootfs->files) {
-		if (!file->starts_as)
+		if (!file->overlay_of)
 			continue;
 		struct plan_mount *layer = LIST_PUSH(p->arena, &rootfs->layers);
-		*layer = (struct plan_mount){ PLAN_BIND, file->path, .source = file->starts_as };
+		*layer = (struct plan_mount){ PLAN_BIND, file->path, .source = file->overlay_of };
 		if (!p->options->owns_id_range)
 			continue;
 
@@ -136,7 +136,8 @@ static void plan_egress(const struct planner *p)
 {
 	pair_list files = egress_files(p->arena, &p->profile->egress);
 
-	p->plan->gateway = egress_is_open(&p->profile->egress) && p->plan->created & CLONE_NEWNET;
+	p->plan->gateway =
+		egress_allows_any(&p->profile->egress) && p->plan->created & CLONE_NEWNET;
 	LIST_EACH(file, files)
 		*LIST_PUSH(p->arena, &p->plan->mirror_files) =
 			(struct pair){ file->key, file->value };
@@ -157,7 +158,7 @@ int plan_container(const struct planner *p, struct error *err)
 	plan->sealed_network = p->profile->sealed_network;
 	plan->decoy_network =
 		plan->sealed_network &&
-		(p->options->waits || plan->prestart.list.count ||
+		(p->options->separate_start || plan->prestart.list.count ||
 		 plan->create_runtime.list.count || plan->create_container.list.count);
 
 	TRY(plan_namespaces(p, err));

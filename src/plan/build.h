@@ -10,7 +10,7 @@
 struct plan_options {
 	bool no_pivot, no_new_keyring; /* --no-pivot and --no-new-keyring */
 	int preserved_fds;             /* --preserve-fds */
-	bool waits;              /* the command is `create`, so an engine may act before `start` */
+	bool separate_start;     /* the command is `create`, so an engine may act before `start` */
 	uint32_t own_namespaces; /* CLONE_NEW* of the paths that name the runtime's own namespace */
 	struct filter filter; /* the bundle's seccomp filter, compiled; length 0 if it has none */
 

@@ -52,7 +52,7 @@ static void adjust_filesystem(const struct planner *p, struct plan_mount *mount)
 			   (profile_limit(p->profile, LIMIT_DISK, 0) ||
 			    profile_limit(p->profile, LIMIT_INODES, 0));
 	if (read_only && tmpfs) {
-		mount->seal_late = true;
+		mount->readonly_after_setup = true;
 		mount->attrs.set &= ~(uint64_t)MOUNT_ATTR_RDONLY;
 		mount->tree_attrs.set &= ~(uint64_t)MOUNT_ATTR_RDONLY;
 	}

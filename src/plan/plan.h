@@ -20,7 +20,7 @@
 #include "seccomp/filter.h"
 
 /* Where the workload's root is mounted in a jail, for the runner to use. */
-#define JAIL_GUEST "/guest"
+#define JAIL_WORKLOAD_ROOT "/guest"
 
 enum plan_mount_kind {
 	PLAN_FILESYSTEM, /* mount a new filesystem of `type` */
@@ -46,10 +46,10 @@ struct plan_mount {
 	struct mount_attrs tree_attrs; /* for the mount and its submounts; applied before `attrs` */
 	uint32_t propagation;          /* MS_SHARED and the like, or 0 if none was asked for */
 	bool recursive;                /* "rbind": include the source's submounts */
-	bool copy_up;      /* "tmpcopyup": copy the mount point's files into the tmpfs */
-	bool inherit_mode; /* the tmpfs takes the mode of its mount point */
-	bool seal_late;    /* mount writable, and make read-only once it is filled */
-	bool from_host;    /* the runtime clones the source, in the host's namespace */
+	bool copy_up;              /* "tmpcopyup": copy the mount point's files into the tmpfs */
+	bool inherit_mode;         /* the tmpfs takes the mode of its mount point */
+	bool readonly_after_setup; /* mount writable, and make read-only once it is filled */
+	bool from_host;            /* the runtime clones the source, in the host's namespace */
 	enum plan_idmap idmap;
 	struct idmap map;    /* for `idmap`; if NULL, the container's own id maps are used */
 	bool idmap_optional; /* mount without the mapping if the kernel refuses it */
@@ -71,10 +71,10 @@ struct plan_device {
  */
 struct plan_file {
 	const char *path, *content, *link;
-	const char *covers;    /* a path to bind this file over, after the other mounts; or NULL */
-	mode_t mode;           /* of a directory */
-	bool for_user;         /* the directory is owned by the workload's user */
-	const char *starts_as; /* a host directory that this directory is an overlay of, or NULL */
+	const char *bind_over;  /* a path to bind this file over, after the other mounts; or NULL */
+	mode_t mode;            /* of a directory */
+	bool for_user;          /* the directory is owned by the workload's user */
+	const char *overlay_of; /* a host directory that this directory is an overlay of, or NULL */
 };
 
 typedef LIST(struct plan_file) plan_files;
@@ -115,8 +115,8 @@ struct plan_process {
 
 	struct filter filters[2]; /* seccomp filters in the order of loading; length 0 if unused */
 	bool notifies_monitor;    /* the first filter's seccomp listener is sent to the monitor */
-	bool stop_merging;        /* turn off inherited kernel same-page merging (KSM) */
-	bool own_cores;           /* core scheduling: share no CPU core with other tenants */
+	bool disable_ksm;         /* turn off inherited kernel same-page merging (KSM) */
+	bool core_scheduling;     /* core scheduling: share no CPU core with other tenants */
 	bool limit_speculation;   /* disable speculative store bypass and branch speculation */
 	int preserved_fds;        /* how many descriptors from 3 upwards the program inherits */
 	bool new_keyring;         /* join a new session keyring */
@@ -128,10 +128,11 @@ struct plan_rootfs {
 	bool scratch;     /* the root is a new tmpfs, mounted at `path` in the container only */
 	plan_files files; /* what to create in a scratch root */
 	bool overlay;     /* the root is an overlay of `path`, and writes go to a new tmpfs */
-	string_list disk_options;       /* mount options of the scratch or overlay tmpfs */
-	struct plan_mount tree;         /* the bind mount of `path`, unless the root is scratch */
-	LIST(struct plan_mount) layers; /* a bind mount for each `starts_as` in `files`, in order */
-	bool readonly;                  /* make the root read-only once it is set up */
+	string_list disk_options; /* mount options of the scratch or overlay tmpfs */
+	struct plan_mount tree;   /* the bind mount of `path`, unless the root is scratch */
+	LIST(struct plan_mount)
+	layers;               /* a bind mount for each `overlay_of` in `files`, in order */
+	bool readonly;        /* make the root read-only once it is set up */
 	bool pivot;           /* enter the root with pivot_root(2), and otherwise with chroot(2) */
 	bool checked_paths;   /* refuse symbolic links in sources; bind directories with nodev */
 	uint32_t propagation; /* linux.rootfsPropagation as MS_* flags, or 0 */
@@ -145,8 +146,8 @@ struct plan_rootfs {
 	 * The child process asks the runtime for a mount's source by number.  The workload's mounts
 	 * are numbered from 0, and those of its jail continue from there.
 	 */
-	const struct plan_rootfs *outer; /* the jail's root, or NULL */
-	int first_number;                /* the number of mounts.items[0] */
+	const struct plan_rootfs *jail_rootfs; /* the jail's root, or NULL */
+	int first_number;                      /* the number of mounts.items[0] */
 };
 
 struct plan {

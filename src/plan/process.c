@@ -254,8 +254,8 @@ int plan_process(const struct planner *p, const struct oci_process *process, str
 	out->no_new_privs = process->no_new_privileges;
 	out->preserved_fds = p->options->preserved_fds;
 	out->new_keyring = !p->options->no_new_keyring;
-	out->stop_merging = p->profile->hardened;
-	out->own_cores = p->profile->tenant_controls & TENANT_CORES;
+	out->disable_ksm = p->profile->hardened;
+	out->core_scheduling = p->profile->tenant_controls & TENANT_CORES;
 	out->limit_speculation = p->profile->tenant_controls & TENANT_SPECULATION;
 	out->labels.selinux = process->selinux_label;
 	if (!text_equal(process->apparmor_profile, "unconfined"))

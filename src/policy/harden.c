@@ -51,8 +51,8 @@ static void use_new_namespace(struct hardener *h, struct oci_config *config, uin
 	struct oci_namespace *ns = oci_find_namespace(config, type);
 	const char *name = named_value_name(oci_namespace_names, type);
 
-	harden_note(h, arena_printf(h->arena, "linux.namespaces[%s]", name),
-		    ns ? ns->path : "the host's", "a new one", rule);
+	harden_record_change(h, arena_printf(h->arena, "linux.namespaces[%s]", name),
+			     ns ? ns->path : "the host's", "a new one", rule);
 	if (!ns)
 		ns = LIST_PUSH(h->arena, &config->os.namespaces);
 	*ns = (struct oci_namespace){ .type = type };
@@ -79,8 +79,8 @@ static void seal_network(struct hardener *h, const struct bundle_facts *facts,
 	if (!ns || (ns->path && !facts->sealed_sibling))
 		use_new_namespace(h, config, CLONE_NEWNET, "loopback only");
 	LIST_EACH(device, config->os.net_devices)
-		harden_note(h, "linux.netDevices", device->key, "left on the host",
-			    "loopback only");
+		harden_record_change(h, "linux.netDevices", device->key, "left on the host",
+				     "loopback only");
 	config->os.net_devices.count = 0;
 }
 
@@ -107,8 +107,8 @@ static void open_low_ports(struct hardener *h, struct oci_config *config)
 		if (strstr(sysctl->key, strrchr(key, '.') + 1))
 			return;
 	*LIST_PUSH(h->arena, &config->os.sysctl) = (struct pair){ key, "0" };
-	harden_note(h, arena_printf(h->arena, "linux.sysctl[%s]", key), "unset", "0",
-		    "servers on loopback need no capability");
+	harden_record_change(h, arena_printf(h->arena, "linux.sysctl[%s]", key), "unset", "0",
+			     "servers on loopback need no capability");
 }
 
 static void harden_devices(struct hardener *h, struct oci_linux *os)
@@ -126,9 +126,9 @@ static void harden_devices(struct hardener *h, struct oci_linux *os)
 	}
 	os->devices.count = kept;
 	if (removed.count)
-		harden_note(h, "linux.devices",
-			    text_join(h->arena, removed.items, removed.count, " "), "removed",
-			    "standard devices only");
+		harden_record_change(h, "linux.devices",
+				     text_join(h->arena, removed.items, removed.count, " "),
+				     "removed", "standard devices only");
 
 	/* The plan adds rules for the standard devices, and denies whatever no rule allows. */
 	LIST_EACH(rule, os->resources.devices)
@@ -137,9 +137,9 @@ static void harden_devices(struct hardener *h, struct oci_linux *os)
 								(uint32_t)rule->minor.value));
 	os->resources.devices.count = 0;
 	if (allowing)
-		harden_note(h, "linux.resources.devices",
-			    arena_printf(h->arena, "%zu allowing other devices", allowing),
-			    "removed", "standard devices only");
+		harden_record_change(h, "linux.resources.devices",
+				     arena_printf(h->arena, "%zu allowing other devices", allowing),
+				     "removed", "standard devices only");
 }
 
 /* Appends to `paths` each of the `standard` paths that it lacks. */
@@ -156,11 +156,11 @@ static void add_paths(struct hardener *h, const char *field, string_list *paths,
 			*LIST_PUSH(h->arena, paths) = standard[i];
 	}
 	if (paths->count > before)
-		harden_note(h, field, arena_printf(h->arena, "%zu paths", before),
-			    arena_printf(h->arena, "also %s",
-					 text_join(h->arena, paths->items + before,
-						   paths->count - before, " ")),
-			    rule);
+		harden_record_change(h, field, arena_printf(h->arena, "%zu paths", before),
+				     arena_printf(h->arena, "also %s",
+						  text_join(h->arena, paths->items + before,
+							    paths->count - before, " ")),
+				     rule);
 }
 
 static void harden_linux(struct hardener *h, struct oci_linux *os)
@@ -172,13 +172,13 @@ static void harden_linux(struct hardener *h, struct oci_linux *os)
 		  COUNT_OF(standard_readonly), "no writing to /proc or /sys");
 
 	if (os->rootfs_propagation & MS_SHARED) {
-		harden_note(h, "linux.rootfsPropagation", "shared", "rslave",
-			    "no mount reaches the host");
+		harden_record_change(h, "linux.rootfsPropagation", "shared", "rslave",
+				     "no mount reaches the host");
 		os->rootfs_propagation = MS_SLAVE | MS_REC;
 	}
 	if (os->seccomp && os->seccomp->flags & SECCOMP_FILTER_FLAG_SPEC_ALLOW) {
-		harden_note(h, "linux.seccomp.flags", "SECCOMP_FILTER_FLAG_SPEC_ALLOW", "removed",
-			    "the host's speculation controls stay");
+		harden_record_change(h, "linux.seccomp.flags", "SECCOMP_FILTER_FLAG_SPEC_ALLOW",
+				     "removed", "the host's speculation controls stay");
 		os->seccomp->flags &= ~(uint32_t)SECCOMP_FILTER_FLAG_SPEC_ALLOW;
 	}
 }

@@ -56,5 +56,5 @@ bool harden_needs_ids(const struct profile *profile, const struct oci_config *co
 		      uint32_t host_namespaces);
 
 /* Appends a struct change to h->changes.  The strings are not copied. */
-void harden_note(struct hardener *h, const char *field, const char *asked, const char *applied,
-		 const char *rule);
+void harden_record_change(struct hardener *h, const char *field, const char *asked,
+			  const char *applied, const char *rule);

@@ -115,7 +115,7 @@ static void make_read_only(struct hardener *h, const char *field, struct oci_mou
 	if (is_option_in_force(mount, option))
 		return;
 	*LIST_PUSH(h->arena, &mount->options) = option;
-	harden_note(h, field, "writable", "read-only", "no writing to /proc or /sys");
+	harden_record_change(h, field, "writable", "read-only", "no writing to /proc or /sys");
 }
 
 /*
@@ -141,7 +141,8 @@ static bool replace_shared_mount(struct hardener *h, const char *field, const ch
 		    !text_equal(path_clean(h->arena, mount->destination), mount_point))
 			continue;
 		*mount = oci_mount_make(h->arena, type, type, mount_point, (*row)[2]);
-		harden_note(h, field, "the host's", "a new one", "no namespace of the host's");
+		harden_record_change(h, field, "the host's", "a new one",
+				     "no namespace of the host's");
 		return true;
 	}
 	return false;
@@ -199,7 +200,7 @@ static int harden_mount(struct hardener *h, const struct bundle_facts *facts,
 		return 1; /* only `explain` continues with a missing source */
 
 	if (is_extra_device(source)) {
-		harden_note(h, field, mount->source, "removed", "standard devices only");
+		harden_record_change(h, field, mount->source, "removed", "standard devices only");
 		return 0;
 	}
 	TRY(check_path(h, facts, source, mount->source, err));
@@ -238,8 +239,8 @@ int harden_mounts(struct hardener *h, const struct bundle_facts *facts, struct o
 	if (!has_dev_mount(h->arena, facts, config)) {
 		*LIST_PUSH(h->arena, &kept) = oci_mount_make(h->arena, "tmpfs", "tmpfs", "/dev",
 							     "nosuid,mode=755,size=65536k");
-		harden_note(h, "mounts[/dev]", "the image's", "a new tmpfs",
-			    "standard devices only");
+		harden_record_change(h, "mounts[/dev]", "the image's", "a new tmpfs",
+				     "standard devices only");
 	}
 
 	for (size_t i = 0; i < config->mounts.count; i++) {

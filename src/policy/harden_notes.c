@@ -1,8 +1,8 @@
 /* Records the changes that hardening makes. */
 #include "policy/internal.h"
 
-void harden_note(struct hardener *h, const char *field, const char *asked, const char *applied,
-		 const char *rule)
+void harden_record_change(struct hardener *h, const char *field, const char *asked,
+			  const char *applied, const char *rule)
 {
 	*LIST_PUSH(h->arena, &h->changes) = (struct change){ field, asked, applied, rule };
 }
@@ -10,7 +10,7 @@ void harden_note(struct hardener *h, const char *field, const char *asked, const
 void harden_note_limit(struct hardener *h, const char *field, enum limit kind, uint64_t asked,
 		       uint64_t applied)
 {
-	harden_note(h, field, limit_text(h->arena, kind, asked),
-		    limit_text(h->arena, kind, applied),
-		    asked ? "max_limits cap what is asked" : "limits fill in what is unset");
+	harden_record_change(
+		h, field, limit_text(h->arena, kind, asked), limit_text(h->arena, kind, applied),
+		asked ? "max_limits cap what is asked" : "limits fill in what is unset");
 }

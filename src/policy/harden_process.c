@@ -24,10 +24,10 @@ static void harden_capabilities(struct hardener *h, struct oci_capabilities *cap
 		**set = kept;
 	}
 	if (asked & ~ceiling)
-		harden_note(h, "process.capabilities", creds_cap_names(h->arena, asked),
-			    creds_cap_names(h->arena, asked & ceiling),
-			    ceiling ? "only the capabilities that installing needs" :
-				      "no capabilities");
+		harden_record_change(h, "process.capabilities", creds_cap_names(h->arena, asked),
+				     creds_cap_names(h->arena, asked & ceiling),
+				     ceiling ? "only the capabilities that installing needs" :
+					       "no capabilities");
 }
 
 /* Removes the settings that would give the workload priority over the host's own processes. */
@@ -38,30 +38,32 @@ static void harden_priorities(struct hardener *h, struct oci_process *process)
 
 	if (scheduler && (scheduler->nice < 0 || scheduler->policy == SCHED_FIFO ||
 			  scheduler->policy == SCHED_RR || scheduler->policy == SCHED_DEADLINE)) {
-		harden_note(h, "process.scheduler",
-			    arena_printf(h->arena, "%s, nice %d",
-					 named_value_name(oci_scheduler_names, scheduler->policy),
-					 scheduler->nice),
-			    "removed", rule);
+		harden_record_change(
+			h, "process.scheduler",
+			arena_printf(h->arena, "%s, nice %d",
+				     named_value_name(oci_scheduler_names, scheduler->policy),
+				     scheduler->nice),
+			"removed", rule);
 		process->scheduler = NULL;
 	}
 	if (process->io_priority && process->io_priority->io_class == OCI_IO_REALTIME) {
-		harden_note(h, "process.ioPriority", "IOPRIO_CLASS_RT", "removed", rule);
+		harden_record_change(h, "process.ioPriority", "IOPRIO_CLASS_RT", "removed", rule);
 		process->io_priority = NULL;
 	}
 
 	int score = process->oom_score_adj.set ? (int)process->oom_score_adj.value :
 						 h->host->oom_score_adj;
 	if (score < 0) {
-		harden_note(h, "process.oomScoreAdj", arena_printf(h->arena, "%d", score), "0",
-			    rule);
+		harden_record_change(h, "process.oomScoreAdj", arena_printf(h->arena, "%d", score),
+				     "0", rule);
 		process->oom_score_adj = (struct opt_i64){ true, 0 };
 	}
 
 	LIST_EACH(limit, process->rlimits) {
 		if ((limit->type == RLIMIT_RTPRIO || limit->type == RLIMIT_NICE) && limit->hard) {
-			harden_note(h, "process.rlimits",
-				    named_value_name(oci_rlimit_names, limit->type), "0", rule);
+			harden_record_change(h, "process.rlimits",
+					     named_value_name(oci_rlimit_names, limit->type), "0",
+					     rule);
 			limit->soft = limit->hard = 0;
 		}
 	}
@@ -105,7 +107,7 @@ static void add_mirror_variables(struct hardener *h, struct oci_process *process
 		if (set)
 			continue;
 		*LIST_PUSH(h->arena, &process->env) = *variable;
-		harden_note(h, "process.env", "unset", *variable, "the profile's mirrors");
+		harden_record_change(h, "process.env", "unset", *variable, "the profile's mirrors");
 	}
 }
 
@@ -115,8 +117,8 @@ void harden_process(struct hardener *h, struct oci_process *process)
 		if (process->capabilities)
 			harden_capabilities(h, process->capabilities);
 		if (!process->no_new_privileges)
-			harden_note(h, "process.noNewPrivileges", "false", "true",
-				    "no_new_privs always");
+			harden_record_change(h, "process.noNewPrivileges", "false", "true",
+					     "no_new_privs always");
 		process->no_new_privileges = true;
 		harden_priorities(h, process);
 	}

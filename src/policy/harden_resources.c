@@ -63,11 +63,12 @@ static void limit_swap(struct hardener *h, struct oci_memory *memory, uint64_t a
 	uint64_t swap = MIN(asked_swap, (max ?: INT64_MAX) - limit);
 
 	if (memory->swap.value == -1 || !limit_or_zero(memory->swap) || swap != asked_swap)
-		harden_note(h, "linux.resources.memory.swap",
-			    asked_swap ? number_size_text(h->arena, asked_swap) : "no limit",
-			    swap ? number_size_text(h->arena, swap) : "no swap",
-			    asked_swap ? "max_limits cap memory and swap together" :
-					 "limits fill in what is unset");
+		harden_record_change(h, "linux.resources.memory.swap",
+				     asked_swap ? number_size_text(h->arena, asked_swap) :
+						  "no limit",
+				     swap ? number_size_text(h->arena, swap) : "no swap",
+				     asked_swap ? "max_limits cap memory and swap together" :
+						  "limits fill in what is unset");
 	memory->swap = make_opt(limit + swap);
 }
 
@@ -133,13 +134,14 @@ static int limit_pids(struct hardener *h, struct oci_resources *resources, struc
 static void harden_priorities(struct hardener *h, struct oci_resources *resources)
 {
 	if (resources->memory.disable_oom_killer.value) {
-		harden_note(h, "linux.resources.memory.disableOOMKiller", "true", "false",
-			    "a memory hog is ended");
+		harden_record_change(h, "linux.resources.memory.disableOOMKiller", "true", "false",
+				     "a memory hog is ended");
 		resources->memory.disable_oom_killer.value = false;
 	}
 	if (resources->cpu.realtime_runtime.value) {
-		harden_note(h, "linux.resources.cpu.realtimeRuntime", "real-time scheduling",
-			    "removed", "no priority over the host");
+		harden_record_change(h, "linux.resources.cpu.realtimeRuntime",
+				     "real-time scheduling", "removed",
+				     "no priority over the host");
 		resources->cpu.realtime_runtime = (struct opt_i64){ 0 };
 	}
 }
@@ -159,8 +161,8 @@ static int harden_unified(struct hardener *h, pair_list *unified, struct error *
 
 	LIST_EACH(pair, *unified) {
 		if (text_equal(pair->key, "memory.min")) /* Kubernetes sends it, so do not fail */
-			harden_note(h, "linux.resources.unified.memory.min", pair->value, "removed",
-				    "no priority over the host");
+			harden_record_change(h, "linux.resources.unified.memory.min", pair->value,
+					     "removed", "no priority over the host");
 		else if (text_has_word(harmless, pair->key) || text_starts(pair->key, "hugetlb."))
 			unified->items[kept++] = *pair;
 		else

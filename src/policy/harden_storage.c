@@ -40,7 +40,7 @@ int harden_storage(struct hardener *h, struct oci_config *config, struct error *
 	const struct profile *profile = h->profile;
 
 	if (profile->root == ROOT_READ_ONLY && !config->root.readonly) {
-		harden_note(h, "root.readonly", "false", "true", "the profile's \"root\"");
+		harden_record_change(h, "root.readonly", "false", "true", "the profile's \"root\"");
 		config->root.readonly = true;
 	}
 	if (!profile_limit(profile, LIMIT_DISK, 0) && !profile_limit(profile, LIMIT_INODES, 0))
@@ -96,9 +96,10 @@ static void limit_disks(struct hardener *h, const char *field, enum limit kind,
 	LIST_EACH(disk, h->host->disks)
 		limit_disk(h, kind, throttles, disk);
 	if (sum_of(throttles) != before)
-		harden_note(h, arena_printf(h->arena, "linux.resources.blockIO.%s", field),
-			    before ? "other rates" : "none", limit_text(h->arena, kind, limit),
-			    "the profile's limits hold on every disk");
+		harden_record_change(h, arena_printf(h->arena, "linux.resources.blockIO.%s", field),
+				     before ? "other rates" : "none",
+				     limit_text(h->arena, kind, limit),
+				     "the profile's limits hold on every disk");
 }
 
 void harden_disk_rates(struct hardener *h, struct oci_resources *resources)
@@ -111,8 +112,8 @@ void harden_disk_rates(struct hardener *h, struct oci_resources *resources)
 
 	LIST_EACH(pair, resources->unified) {
 		if (text_equal(pair->key, "io.max"))
-			harden_note(h, "linux.resources.unified.io.max", pair->value, "removed",
-				    "it would undo the profile's limits");
+			harden_record_change(h, "linux.resources.unified.io.max", pair->value,
+					     "removed", "it would undo the profile's limits");
 		else
 			resources->unified.items[kept++] = *pair;
 	}

@@ -23,8 +23,8 @@ static void add_user_namespace(struct hardener *h, uint32_t first_id, struct oci
 	os->uid_mappings = os->gid_mappings = (oci_id_mappings){ 0 };
 	*LIST_PUSH(h->arena, &os->uid_mappings) = range;
 	*LIST_PUSH(h->arena, &os->gid_mappings) = range;
-	harden_note(h, "linux.namespaces[user]", "the host's", "a new one, with ids of its own",
-		    "the profile's tenant_controls");
+	harden_record_change(h, "linux.namespaces[user]", "the host's",
+			     "a new one, with ids of its own", "the profile's tenant_controls");
 
 	/* A mount's id maps were written for a container with the host's ids, so shift them too. */
 	LIST_EACH(mount, config->mounts) {
@@ -45,8 +45,9 @@ static void add_time_namespace(struct hardener *h, struct oci_config *config)
 		(struct oci_time_offset){ "monotonic", -h->host->monotonic_s };
 	*LIST_PUSH(h->arena, &os->time_offsets) =
 		(struct oci_time_offset){ "boottime", -h->host->boottime_s };
-	harden_note(h, "linux.namespaces[time]", "the host's",
-		    "a new one, whose uptime starts at 0", "the profile's tenant_controls");
+	harden_record_change(h, "linux.namespaces[time]", "the host's",
+			     "a new one, whose uptime starts at 0",
+			     "the profile's tenant_controls");
 }
 
 /*

@@ -16,7 +16,8 @@ enum { CATEGORIES = 1024, PICK_TRIES = 1000 };
 
 static void replace(struct hardener *h, const char *field, const char **label, const char *applied)
 {
-	harden_note(h, field, *label ?: "no label", applied, "always a label that confines");
+	harden_record_change(h, field, *label ?: "no label", applied,
+			     "always a label that confines");
 	*label = applied;
 }
 
@@ -26,7 +27,7 @@ static int is_loose_profile(const char *profile, struct error *err)
 	if (!profile || text_equal(profile, "unconfined"))
 		return 1;
 	int mode = apparmor_mode(profile, err);
-	return mode < 0 ? mode : mode == APPARMOR_LENIENT;
+	return mode < 0 ? mode : mode == APPARMOR_NOT_ENFORCED;
 }
 
 /* Likewise, one that the policy lacks stays. */
@@ -46,7 +47,9 @@ static int choose_profile(struct preparation *prep, struct error *err)
 	TRY(loose);
 	if (loose)
 		replace(&prep->hardener, "process.apparmorProfile", profile, APPARMOR_OWN_PROFILE);
-	return !prep->dry && text_equal(*profile, APPARMOR_OWN_PROFILE) ? apparmor_provide(err) : 0;
+	return !prep->dry && text_equal(*profile, APPARMOR_OWN_PROFILE) ?
+		       apparmor_ensure_loaded(err) :
+		       0;
 }
 
 /* A claim is a link, named after the level, to the folder of the container that has it. */

@@ -12,7 +12,7 @@
 #include "state/store.h"
 
 /* An image can set any annotation, but cannot know the id that its container will get. */
-void pod_spare_pause(const char *id, struct preparation *prep)
+void pod_exempt_pause_container(const char *id, struct preparation *prep)
 {
 	static const char pod_ids[] = "io.kubernetes.cri.sandbox-id io.kubernetes.cri-o.SandboxID";
 

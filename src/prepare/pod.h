@@ -4,7 +4,7 @@
 #include "prepare/prepare.h"
 
 /* A pod's pause container must outlast the others, so it alone gets no timeout. */
-void pod_spare_pause(const char *id, struct preparation *prep);
+void pod_exempt_pause_container(const char *id, struct preparation *prep);
 
 /*
  * For a network path that is open in prep->namespaces and is not the host's.  Returns whether it

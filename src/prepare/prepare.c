@@ -124,7 +124,7 @@ static int borrow_ids(const struct runtime *rt, struct preparation *prep,
 		return error_set(
 			err, EPERM,
 			"the profile's tenant control \"user-namespace\" needs root; or give the config a user namespace");
-	TRY(idrange_claim(rt->shared_dir, prep->id_claim, &prep->first_id, err));
+	TRY(idrange_claim(rt->shared_dir, prep->claim_owner, &prep->first_id, err));
 	facts->first_id = prep->first_id;
 	return 0;
 }

@@ -16,7 +16,7 @@ struct preparation {
 	struct plan_options options;
 	bool dry; /* for `explain`: what this host or user cannot provide is a note, not an error */
 
-	const char *id_claim; /* the container's state, under which name it is lent ids */
+	const char *claim_owner; /* the container's state, under which name it is lent ids */
 
 	uint32_t first_id;         /* of that range, or 0; the caller must release it */
 	const char *own_level;     /* the SELinux level that was picked for it, or NULL */

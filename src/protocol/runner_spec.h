@@ -42,7 +42,7 @@ struct runner_spec {
 
 	/* From the command line. */
 	bool exec;
-	const char *program; /* its path in JAIL_GUEST, or args[0] if the image is hidden */
+	const char *program; /* its path in JAIL_WORKLOAD_ROOT, or args[0] if the image is hidden */
 };
 
 extern const struct schema runner_spec_schema;

@@ -152,7 +152,7 @@ static void add_scratch_space(struct arena *arena, const char *snapshot, struct 
 		struct plan_file *file = LIST_PUSH(arena, &prep->options.files);
 
 		*file = *place;
-		file->starts_as =
+		file->overlay_of =
 			snapshot ? arena_printf(arena, "%s%s", snapshot, place->path) : NULL;
 	}
 

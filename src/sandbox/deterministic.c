@@ -52,7 +52,7 @@ int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, st
 	*LIST_PUSH(arena, &prep->options.files) = (struct plan_file){
 		"/.cpus-online",
 		count > 1 ? arena_printf(arena, "0-%d\n", count - 1) : "0\n",
-		.covers = "/sys/devices/system/cpu/online",
+		.bind_over = "/sys/devices/system/cpu/online",
 	};
 	return choose_cpus(count, cpus, err);
 }
@@ -74,7 +74,7 @@ const char *sandbox_digest(struct arena *arena, const struct preparation *prep)
 	add(&hash, schema_to_text(arena, &oci_config_schema, &prep->config, JSON_COMPACT));
 	LIST_EACH(file, prep->options.files) {
 		add(&hash, file->path);
-		add(&hash, file->content ?: file->link ?: file->starts_as);
+		add(&hash, file->content ?: file->link ?: file->overlay_of);
 	}
 	return arena_printf(arena, "sha256:%s", SHA256End(&hash, hex));
 }

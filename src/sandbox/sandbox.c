@@ -17,7 +17,7 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 
 	if (options->from)
 		TRY(sandbox->snapshot_fd =
-			    snapshot_hold(rt->arena, snapshot_dir(rt->arena, rt->rootless),
+			    snapshot_lock(rt->arena, snapshot_dir(rt->arena, rt->rootless),
 					  options->from, &snapshot, err));
 	TRY(sandbox_configure(rt, options, snapshot, &sandbox->prep, err));
 	if (getrandom(&name, sizeof name, GRND_INSECURE) < 0)

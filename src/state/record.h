@@ -19,8 +19,8 @@ struct record {
 	struct profile profile;
 	struct oci_config config; /* as hardened; the bundle is never read again */
 	struct cgroup cgroup;
-	uint32_t first_id;    /* of the container's id range (see idrange.h), or 0 */
-	const char *id_claim; /* the owner named in the claim on that range */
+	uint32_t first_id;       /* of the container's id range (see idrange.h), or 0 */
+	const char *claim_owner; /* the owner named in the claim on that range */
 	bool foreground, monitored, no_new_keyring;
 	bool transient; /* the command that created the container also deletes it */
 	bool chrooted;  /* the container's root is not its mount namespace's root */

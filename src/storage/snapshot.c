@@ -95,7 +95,7 @@ static int lock_data_dir(const char *data_dir, struct error *err)
 						  fd_take(&fd);
 }
 
-int snapshot_hold(struct arena *arena, const char *dir, const char *name, const char **data_dir,
+int snapshot_lock(struct arena *arena, const char *dir, const char *name, const char **data_dir,
 		  struct error *err)
 {
 	AUTO_FD int store_fd = open_store(dir, name, LOCK_SH, err);

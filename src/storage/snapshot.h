@@ -36,7 +36,7 @@ int snapshot_check(const char *dir, const char *name, struct error *err);
  * Locks a snapshot's files against removal, and returns the descriptor that holds the lock.  Each
  * saved part is at its sandbox path below *data_dir.
  */
-int snapshot_hold(struct arena *arena, const char *dir, const char *name, const char **data_dir,
+int snapshot_lock(struct arena *arena, const char *dir, const char *name, const char **data_dir,
 		  struct error *err);
 
 /*

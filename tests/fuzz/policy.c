@@ -10,7 +10,7 @@ static void check_profile(const struct profile *profile)
 	CHECK(profile->capabilities == strict->capabilities ||
 		      profile->capabilities == build->capabilities,
 	      "%s has capabilities of its own", profile->name);
-	CHECK(profile->sealed_network || !egress_is_open(&profile->egress),
+	CHECK(profile->sealed_network || !egress_allows_any(&profile->egress),
 	      "%s has rules that nothing enforces", profile->name);
 
 	const struct profile *saved = check_round_trip(&profile_schema, profile);

@@ -145,7 +145,7 @@ static void read_network_rule(const char *text)
 		CHECK(rule.ports[0].first && (rule.tcp || rule.udp), "it matches nothing");
 		CHECK(!rule.name || rule_name_is_valid(rule.name + (rule.kind == RULE_WILDCARD)),
 		      "the name %s", rule.name);
-		CHECK(rule.kind != RULE_PREFIX || prefix_holds(&rule.prefix, &rule.prefix.first),
+		CHECK(rule.kind != RULE_PREFIX || prefix_contains(&rule.prefix, &rule.prefix.first),
 		      "an empty prefix");
 	}
 	egress_check(&(struct egress){ .proxy = text }, err);

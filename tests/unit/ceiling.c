@@ -58,7 +58,7 @@ const char *ceiling_of_process(const struct profile *profile, const struct plan_
 			files = limit->value.rlim_max;
 	if (exceeds(profile, LIMIT_FILES, files))
 		return "files";
-	if ((profile->tenant_controls & TENANT_CORES && !process->own_cores) ||
+	if ((profile->tenant_controls & TENANT_CORES && !process->core_scheduling) ||
 	    (profile->tenant_controls & TENANT_SPECULATION && !process->limit_speculation))
 		return "tenant controls";
 	if (!profile->hardened)
@@ -68,7 +68,7 @@ const char *ceiling_of_process(const struct profile *profile, const struct plan_
 	     creds->ambient) &
 	    ~profile->capabilities)
 		return "capabilities";
-	if (!process->no_new_privs || !process->stop_merging)
+	if (!process->no_new_privs || !process->disable_ksm)
 		return "the process's flags";
 	if (!refuses(process, "mount") || (process->filters[0].flags | process->filters[1].flags) &
 						  SECCOMP_FILTER_FLAG_SPEC_ALLOW)
@@ -95,7 +95,7 @@ static const char *namespaces_above(const struct profile *profile, const struct 
 	const struct oci_namespace *network = oci_find_namespace(config, CLONE_NEWNET);
 	if (!plan->sealed_network || plan->net_devices.count || !network ||
 	    (network->path && !text_equal(network->path, "/ns/sealed")) ||
-	    (plan->gateway && !egress_is_open(&profile->egress)))
+	    (plan->gateway && !egress_allows_any(&profile->egress)))
 		return "the network";
 	return NULL;
 }

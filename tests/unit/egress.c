@@ -230,7 +230,7 @@ TEST(egress_mirrors_are_allowed_and_named)
 	struct egress_rules rules;
 
 	MUST(egress_compile(arena, &egress, &rules, err));
-	assert_true(egress_is_open(&egress));
+	assert_true(egress_allows_any(&egress));
 	assert_true(!ask(&rules, "p.test", 8080) && !ask(&rules, "n.test", 443) &&
 		    !ask(&rules, "2001:db8::1", 80));
 	assert_true(ask(&rules, "p.test", 80) && ask(&rules, "n.test", 80));

@@ -123,11 +123,11 @@ TEST(formats_of_a_snapshot)
 	MUST(snapshot_list(arena, scratch_path(""), &list, err));
 	assert_true(list.count == 1 && list.items[0].bytes == 4096);
 	assert_string_equal(list.items[0].created, "2001-02-03T04:05:06Z");
-	AUTO_FD int fd = snapshot_hold(arena, scratch_path(""), "base", &folder, err);
+	AUTO_FD int fd = snapshot_lock(arena, scratch_path(""), "base", &folder, err);
 	MUST(fd);
 
 	put(".files-a/snapshot.json", later);
-	REFUSED(snapshot_hold(arena, scratch_path(""), "base", &folder, err), EINVAL,
+	REFUSED(snapshot_lock(arena, scratch_path(""), "base", &folder, err), EINVAL,
 		"from a later sbx-runtime");
 }
 

@@ -99,7 +99,7 @@ TEST(plan_mounts_by_kind)
 	const struct plan_mount *mount =
 		planned("oci", MOUNT("tmpfs", "a/../b/", "'ro'"))->rootfs.mounts.items;
 	assert_string_equal(mount->destination, "/b");
-	assert_true(mount->seal_late && mount->inherit_mode && !(mount->attrs.set & RO));
+	assert_true(mount->readonly_after_setup && mount->inherit_mode && !(mount->attrs.set & RO));
 	assert_false(planned("oci", MOUNT("tmpfs", "/a", "'mode=700'"))
 			     ->rootfs.mounts.items->inherit_mode);
 

@@ -187,7 +187,7 @@ const char *names_from_fake_address(struct gateway *g, const struct address *fak
 
 bool names_is_fake_address(const struct address *address)
 {
-	return prefix_holds(&fake_range, address);
+	return prefix_contains(&fake_range, address);
 }
 
 int names_start(struct gateway *g, struct error *err)

@@ -1,4 +1,5 @@
-/* Writes the bundle for runsc.  Its root is JAIL_GUEST, where all mounts are in place already. */
+/* Writes the bundle for runsc.  Its root is JAIL_WORKLOAD_ROOT, where all mounts are in place
+ * already. */
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <sys/resource.h>
@@ -93,7 +94,7 @@ static void add_mount(struct arena *arena, struct oci_config *config, const char
  */
 static bool bind_from_root(struct arena *arena, struct oci_config *config, const char *path)
 {
-	const char *source = arena_printf(arena, JAIL_GUEST "%s", path);
+	const char *source = arena_printf(arena, JAIL_WORKLOAD_ROOT "%s", path);
 	AUTO_FREE char *real = realpath(source, NULL);
 
 	if (text_equal(real, source))
@@ -107,7 +108,7 @@ static bool bind_from_root(struct arena *arena, struct oci_config *config, const
  */
 static void add_mounts(struct arena *arena, struct oci_config *config)
 {
-	AUTO_DIR DIR *dev = opendir(JAIL_GUEST "/dev");
+	AUTO_DIR DIR *dev = opendir(JAIL_WORKLOAD_ROOT "/dev");
 
 	add_mount(arena, config, "proc", "proc", "/proc", "nosuid,noexec,nodev");
 	add_mount(arena, config, "sysfs", "sysfs", "/sys", "nosuid,noexec,nodev,ro");
@@ -125,7 +126,7 @@ int gvisor_write_bundle(struct arena *arena, const struct runner_spec *spec, str
 {
 	/* The root is not marked read-only here: the host's kernel enforces that for each mount. */
 	struct oci_config config = { .version = "1.0.2",
-				     .root = { JAIL_GUEST },
+				     .root = { JAIL_WORKLOAD_ROOT },
 				     .process = gvisor_process(arena, spec),
 				     .hostname = spec->config.hostname };
 

@@ -115,7 +115,7 @@ static int start_runsc(struct runner *r, const char *words, struct gvisor_stream
 		grow_descriptor_table();
 		for (int fd = 0; fd < 3; fd++)
 			dup2(streams->runsc_fds[fd], fd);
-		if (!terminal || pty_adopt(STDIN_FILENO, err) == 0) {
+		if (!terminal || pty_make_controlling(STDIN_FILENO, err) == 0) {
 			execv(RUNSC, (char *const *)argv.items);
 			error_sys(err, "run runsc");
 		}

@@ -23,8 +23,8 @@ int gvisor_open_pipes(struct gvisor_streams *streams, struct error *err)
 	}
 
 	/* If stdout and stderr are one file (2>&1), one pipe keeps their output in order. */
-	if (fds_outputs_are_one() && dup3(streams->runsc_fds[STDOUT_FILENO],
-					  streams->runsc_fds[STDERR_FILENO], O_CLOEXEC) < 0)
+	if (fds_stdout_is_stderr() && dup3(streams->runsc_fds[STDOUT_FILENO],
+					   streams->runsc_fds[STDERR_FILENO], O_CLOEXEC) < 0)
 		return error_sys(err, "join the streams");
 	return 0;
 }

@@ -191,9 +191,9 @@ static int plan_init(struct workload *w, const struct planner *p, struct runner_
 	/* The device filter is slow to load, and needless for a process that cannot mknod(). */
 	p->plan->filter_devices =
 		!spec->profile.hardened || spec->profile.capabilities & CAP_BIT(CAP_MKNOD);
-	TRY(cgroup_place(&w->arena, p->cgroups,
-			 &(struct cgroup_request){ WORKLOAD_CGROUP, p->plan->settings }, &w->cgroup,
-			 err));
+	TRY(cgroup_plan(&w->arena, p->cgroups,
+			&(struct cgroup_request){ WORKLOAD_CGROUP, p->plan->settings }, &w->cgroup,
+			err));
 	return cgroup_create(&w->cgroup, &p->plan->settings, err);
 }
 

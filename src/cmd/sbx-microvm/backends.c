@@ -22,7 +22,7 @@ int drop_privileges(struct error *err)
 	int death_signal = 0;
 
 	prctl(PR_GET_PDEATHSIG, &death_signal, 0, 0, 0); /* a change of user clears it */
-	TRY(creds_assume(&nobody, 0, err));
+	TRY(creds_switch(&nobody, 0, err));
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
 	    prctl(PR_SET_PDEATHSIG, death_signal, 0, 0, 0) < 0)
 		return error_sys(err, "give up privilege");
@@ -59,8 +59,8 @@ pid_t backend_spawn(const char *const *argv, int output_fd, const int *fds, size
 
 /*
  * virtiofsd creates files on behalf of the guest's users, and so stays root of the jail.  It
- * confines itself with a chroot to JAIL_GUEST, a reduced set of capabilities, and its own seccomp
- * filter.
+ * confines itself with a chroot to JAIL_WORKLOAD_ROOT, a reduced set of capabilities, and its own
+ * seccomp filter.
  */
 int backend_start_virtiofsd(struct arena *arena, int output_fd, pid_t *pid, struct error *err)
 {
@@ -75,7 +75,7 @@ int backend_start_virtiofsd(struct arena *arena, int output_fd, pid_t *pid, stru
 		MICROVM_VIRTIOFSD,
 		arena_printf(arena, "--fd=%d", listener_fd),
 		"--rlimit-nofile=0",
-		arena_printf(arena, "-osource=%s", JAIL_GUEST),
+		arena_printf(arena, "-osource=%s", JAIL_WORKLOAD_ROOT),
 		"-osandbox=chroot,modcaps=-mknod:-setfcap:-fsetid,log_level=warn",
 		"-oannounce_submounts", /* keeps the inode numbers of two mounts apart */
 		NULL,

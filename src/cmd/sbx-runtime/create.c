@@ -43,7 +43,7 @@ static int read_bundle(const struct invocation *call, struct preparation *prep, 
 
 static int create(struct invocation *call, struct error *err)
 {
-	AUTO_PREPARATION struct preparation prep = { .options.waits = true };
+	AUTO_PREPARATION struct preparation prep = { .options.separate_start = true };
 	AUTO_HANDLE struct container_handle h = HANDLE_INIT;
 	const struct options *options = call->options;
 

@@ -35,7 +35,7 @@ PRINTF(2) static void add_arg(struct command *command, const char *fmt, ...)
 /* Opens a file in the container's mounts, or else in the image. */
 static int open_in_container(const char *path, struct error *err)
 {
-	AUTO_FD int guest_fd = open(JAIL_GUEST, O_PATH | O_CLOEXEC);
+	AUTO_FD int guest_fd = open(JAIL_WORKLOAD_ROOT, O_PATH | O_CLOEXEC);
 	AUTO_FD int image_fd = open(JAIL_IMAGE, O_PATH | O_CLOEXEC);
 	int fd = wasm_open_regular(guest_fd, path, err);
 
@@ -110,7 +110,7 @@ static int add_volumes(struct command *command, struct error *err)
 {
 	bool has_files = false;
 
-	AUTO_DIR DIR *root = opendir(JAIL_GUEST);
+	AUTO_DIR DIR *root = opendir(JAIL_WORKLOAD_ROOT);
 	if (!root)
 		return error_sys(err, "open the container's root");
 	for (const struct dirent *entry; (entry = file_next_entry(root));) {
@@ -122,10 +122,10 @@ static int add_volumes(struct command *command, struct error *err)
 		if (entry->d_type != DT_DIR)
 			has_files = true;
 		else if (!text_has_word("dev proc sys", name))
-			add_arg(command, "--volume=" JAIL_GUEST "/%s:/%s", name, name);
+			add_arg(command, "--volume=" JAIL_WORKLOAD_ROOT "/%s:/%s", name, name);
 	}
 	if (has_files)
-		add_arg(command, "--volume=" JAIL_GUEST ":/");
+		add_arg(command, "--volume=" JAIL_WORKLOAD_ROOT ":/");
 	return 0;
 }
 
