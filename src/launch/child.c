@@ -1,4 +1,4 @@
-/* The order of set-up, and the reasons for it. */
+/* The steps that set up a launched process, in order, with the reasons for that order. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,7 +10,7 @@ static const struct step {
 	child_step *run;
 	int when;
 } steps[] = {
-	/* While we still have the host's privileges and its view of the cgroups. */
+	/* These steps need the host's privileges and the host's view of the cgroups. */
 	{ enter_cgroups, BOTH },
 	{ enter_privileged, BOTH },
 	{ rootfs_open, INIT },
@@ -19,11 +19,14 @@ static const struct step {
 	{ rootfs_join, EXEC },
 	{ enter_pid_namespace, BOTH },
 
-	/* Sysctls and sysfs belong to the network namespace that is current, the sealed one. */
+	/* The network comes first: sysctls and sysfs belong to the current network namespace. */
 	{ network_prepare, INIT },
 	{ enter_names, INIT },
 
-	/* Before the old root goes: in a user namespace, proc mounts only while one is visible. */
+	/*
+	 * Mount before the old root is detached: in a user namespace, proc can be mounted only
+	 * while another proc mount is visible.
+	 */
 	{ rootfs_mount, INIT },
 	{ scratch_overlay, INIT },
 	{ scratch_fill, INIT },
@@ -33,27 +36,29 @@ static const struct step {
 	{ mirrors_write, INIT },
 	{ network_decoy, INIT },
 	{ rootfs_hooks, INIT },
-	/* From here on, the root and the process may be a runner's. */
+	/* From here on, the root and the process may be those of the jail and its runner. */
 	{ jail_build, BOTH },
 	{ dev_console, BOTH },
 	{ mask_paths, INIT },
 	{ rootfs_finish, INIT },
 	{ rootfs_switch, INIT },
 
-	/* Labels follow the creation hooks, which must not inherit them. */
+	/* LSM labels are set after the creation hooks, which must not inherit them. */
 	{ confine_tuning, BOTH },
 	{ confine_identity, BOTH },
-	/* A descriptor of the host's could serve as a path, so none is left for the search. */
+	/* Close the host's descriptors before the PATH search, where they could serve as paths. */
 	{ confine_descriptors, BOTH },
 	{ program_find, BOTH },
 	{ write_runner_spec, BOTH },
 
-	/* An engine wires the network between `create` and `start`, so we leave it only then. */
+	/*
+	 * Init leaves the decoy only after `start`, since an engine wires the network until then.
+	 */
 	{ confine_wait_for_start, BOTH },
 	{ report_start, BOTH },
 	{ network_seal, INIT },
 	{ confine_hooks, INIT },
-	/* Last, so that a bundle's limits and filter need not allow for our own calls. */
+	/* Limits and filters come last, so they need not allow the system calls of the set-up. */
 	{ confine_filters, BOTH },
 	{ reaper_fork, INIT },
 	{ program_run, BOTH },

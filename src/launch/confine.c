@@ -13,7 +13,7 @@
 #include "kernel/process.h"
 #include "launch/internal.h"
 
-/* Without no_new_privs, loading a filter takes a capability.  execve() does not pass it on. */
+/* Returns the capability that loading a filter needs without no_new_privs.  execve() drops it. */
 static uint64_t caps_for_filters(const struct plan_process *process)
 {
 	bool filtered = process->filters[0].length || process->filters[1].length;
@@ -39,7 +39,9 @@ int confine_tuning(struct child *c, struct error *err)
 	return lsm_label_exec(c->proc_fd, &process->labels, err);
 }
 
-/* Resolved inside the root, so it cannot be a directory of the host's (CVE-2024-21626). */
+/*
+ * Enters process.cwd, resolved inside the root so that it cannot be on the host (CVE-2024-21626).
+ */
 static int enter_cwd(const struct child *c, struct error *err)
 {
 	const char *cwd = c->plan->process.cwd;
@@ -58,7 +60,7 @@ int confine_identity(struct child *c, struct error *err)
 	if (c->plan->decoy_network)
 		reserve |= CAP_BIT(CAP_SYS_ADMIN) | CAP_BIT(CAP_NET_ADMIN);
 
-	/* Either root or the container's user may be the only one who can enter it. */
+	/* Try before and after the change of user: only one of the two may have access to cwd. */
 	int entered = enter_cwd(c, err);
 	if (entered != -EACCES)
 		TRY(entered);
@@ -66,7 +68,9 @@ int confine_identity(struct child *c, struct error *err)
 	if (entered < 0)
 		TRY(enter_cwd(c, err));
 
-	/* A change of user resets the last two. */
+	/*
+	 * A change of user resets the dumpable flag and the parent-death signal, so set them here.
+	 */
 	if ((process->no_new_privs && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) ||
 	    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
 	    (c->launch->foreground && prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0))
@@ -117,7 +121,7 @@ static int wait_for_start(struct child *c, struct error *err)
 	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 	AUTO_FD int start_fd = c->start_fd;
 
-	/* Pid 1 gets no signal that it has no handler for, and `kill` should end it here. */
+	/* Pid 1 gets only signals that it handles.  Add handlers, so `kill` ends a waiting init. */
 	process_reset_signals();
 	ARRAY_EACH(ending, endings)
 		signal(*ending, exit_on_signal);
@@ -127,7 +131,9 @@ static int wait_for_start(struct child *c, struct error *err)
 	if (c->channel_fd < 0)
 		return error_sys(err, "wait to be started");
 
-	/* A `start` that is killed may have removed the gate, so no other could come: we end. */
+	/*
+	 * Fail if `start` dies: it may have removed the socket, so no other `start` could connect.
+	 */
 	return report_wait(c->channel_fd, NULL, err);
 }
 
@@ -140,7 +146,11 @@ int confine_wait_for_start(struct child *c, struct error *err)
 	return c->start_fd < 0 ? 0 : wait_for_start(c, err);
 }
 
-/* A listener goes to the monitor or an agent.  With no channel_fd, its calls fail with ENOSYS. */
+/*
+ * Applies the capabilities, rlimits, umask and seccomp filters.  A filter's listener is sent to the
+ * monitor or a seccomp agent.  If channel_fd is -1 it is not sent, and the system calls that it
+ * would handle fail with ENOSYS.
+ */
 static int restrict_self(const struct child *c, int channel_fd, struct error *err)
 {
 	const struct plan_process *process = &c->plan->process;
@@ -173,7 +183,7 @@ static int restrict_hook(const void *context, struct error *err)
 	return restrict_self(context, -1, err);
 }
 
-/* These come from the image, so they are confined as its program is. */
+/* The startContainer hooks come from the image, so they are confined like the workload. */
 int confine_hooks(struct child *c, struct error *err)
 {
 	return hooks_run_inside(c, &c->plan->start_container, OCI_CREATED, restrict_hook, err);

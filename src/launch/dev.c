@@ -15,7 +15,7 @@ static bool is_device(int fd, const struct plan_device *device)
 	       st.st_rdev == device->number;
 }
 
-/* Binds what `fd` is open on over `name`, which is made if missing and never followed. */
+/* Bind-mounts the file `fd` on `name`, which is created if missing and is never followed. */
 static int bind_node(int fd, int dir_fd, const char *name, struct error *err)
 {
 	struct stat st;
@@ -52,7 +52,7 @@ static int add_device(const struct child *c, const struct plan_device *device, s
 	if (is_device(present_fd, device))
 		return 0;
 
-	/* A user namespace can make no node, and something else in the way is covered. */
+	/* Bind the host's node: mknod() is denied in a user namespace, or another file is there. */
 	AUTO_FD int host_fd = open(device->path, O_PATH | O_CLOEXEC);
 	if (host_fd < 0 && errno != ENOENT)
 		return error_sys(err, "open the host's");

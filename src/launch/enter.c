@@ -1,4 +1,4 @@
-/* From the runtime's cgroups and namespaces into the container's. */
+/* Moves the launched process from the runtime's cgroups and namespaces into the container's. */
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
@@ -8,7 +8,7 @@
 #include "kernel/sidechannel.h"
 #include "launch/internal.h"
 
-/* While it is off, nothing in a container can reach our memory or descriptors (CVE-2016-9962). */
+/* A container cannot reach the memory or descriptors of a non-dumpable process (CVE-2016-9962). */
 static int set_dumpable(bool dumpable, struct error *err)
 {
 	if (prctl(PR_SET_DUMPABLE, dumpable, 0, 0, 0) < 0)
@@ -21,7 +21,7 @@ int enter_cgroups(struct child *c, struct error *err)
 	return cgroup_join_v1(c->launch->cgroup, err);
 }
 
-/* What root of a user namespace could not do. */
+/* These settings need privileges that root of a user namespace lacks. */
 int enter_privileged(struct child *c, struct error *err)
 {
 	const struct plan_process *process = &c->plan->process;
@@ -42,7 +42,10 @@ int enter_privileged(struct child *c, struct error *err)
 	return set_dumpable(false, err);
 }
 
-/* Our files in /proc are writable only while we are dumpable.  No container can see us yet. */
+/*
+ * Creates the user namespace, and waits for the runtime to write its id maps.  The maps in /proc
+ * are writable only while this process is dumpable, which is safe as no container can see it yet.
+ */
 
 static int make_user_namespace(const struct child *c, struct error *err)
 {
@@ -63,7 +66,7 @@ static int set_clocks(const struct child *c, struct error *err)
 int enter_namespaces(struct child *c, struct error *err)
 {
 	const struct plan *plan = c->plan;
-	/* With one fork, we were born in the new pid namespace. */
+	/* A launch with a single fork has created the pid namespace in that fork. */
 	uint32_t done = CLONE_NEWUSER | (c->first_fd < 0 ? CLONE_NEWPID : 0);
 
 	TRY(namespace_join(c->launch->namespaces, plan->joined, err));
@@ -72,7 +75,7 @@ int enter_namespaces(struct child *c, struct error *err)
 	if ((plan->created | plan->joined) & CLONE_NEWUSER)
 		TRY(creds_become_root(err));
 
-	/* After the user namespace, which is to own them. */
+	/* Create the other namespaces after the user namespace, so that it owns them. */
 	TRY(namespace_unshare(plan->created & ~done, err));
 	if (plan->time_offsets)
 		TRY(set_clocks(c, err));

@@ -106,7 +106,9 @@ static int send_own_network(int socket_fd, struct error *err)
 	return message_send(CHANNEL(socket_fd), MESSAGE_READY, 0, network_fd, err);
 }
 
-/* A child creates the network and exits.  It serves as the init, so the gateway ends at once too.
+/*
+ * A child process creates the network and exits.  The gateway takes that child for init, and so
+ * ends at once too.
  */
 int gateway_try(struct arena *arena, const struct egress *egress, struct error *err)
 {

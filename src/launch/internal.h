@@ -10,7 +10,10 @@ struct child {
 	const struct plan *plan; /* the launch's, and from jail_build() on possibly the jail's */
 	struct arena *arena;
 	int channel_fd; /* to the runtime: first the command that launched it, later `start` */
-	/* Where a launch takes two processes: the first one's channel, and -1 in the second. */
+	/*
+	 * If the launch forks twice: the first process's channel.  Otherwise, and in the second,
+	 * -1.
+	 */
 	int first_fd;
 	int start_fd, monitor_fd; /* the launch's, which confine_descriptors() may renumber */
 	int proc_fd;              /* a /proc that the container cannot mount over */
@@ -30,7 +33,7 @@ typedef int child_step(struct child *c, struct error *err);
 _Noreturn void child_main(struct child *c);
 
 /* enter.c */
-child_step enter_cgroups;       /* joins the v1 cgroups; it was born in the v2 one */
+child_step enter_cgroups;       /* joins the v1 cgroups; the fork has set the v2 cgroup */
 child_step enter_privileged;    /* applies the settings that need the host's privileges */
 child_step enter_namespaces;    /* joins or creates the namespaces */
 child_step enter_pid_namespace; /* forks again if that is needed, and takes the streams */
@@ -39,7 +42,7 @@ child_step enter_names;         /* sets the hostname, the domain name and the sy
 /* network.c */
 child_step network_prepare; /* brings loopback up, and remembers the sealed namespace */
 child_step network_decoy;   /* moves into a new namespace for the engine to wire */
-child_step network_seal;    /* returns from there to the sealed one */
+child_step network_seal;    /* returns from the decoy to the sealed network */
 
 /* rootfs.c */
 child_step rootfs_open;   /* changes directory to the root's path */
@@ -61,7 +64,7 @@ child_step scratch_overlay; /* covers the root with an overlay that is thrown aw
 child_step scratch_fill;    /* creates the plan's files and writable directories in the root */
 child_step scratch_cover;   /* binds some of those files over others, once the mounts are made */
 
-/* Returns a new, detached tmpfs with the plan's quota, and hands it to the monitor to watch. */
+/* Returns a new, detached tmpfs with the plan's quota, and sends it to the monitor. */
 int scratch_disk(const struct child *c, struct error *err);
 
 /* mounts.c, dev.c, mask.c and mirrors.c */
@@ -79,7 +82,7 @@ enum { MOUNT_ROOT = -1, MOUNT_FIRST_LAYER = -2 };
 /* Returns the mount with that number, or NULL. */
 const struct plan_mount *source_by_number(const struct plan_rootfs *rootfs, int number);
 
-/* Returns a detached copy of a bind's source.  It asks the runtime where it lacks the right. */
+/* Returns a detached copy of a bind's source.  On EACCES, asks the runtime to make the copy. */
 int source_get(const struct child *c, int number, struct error *err);
 
 /* jail.c.  At the process level these do nothing. */
@@ -90,12 +93,12 @@ child_step write_runner_spec; /* puts the runner's spec in a memfd that the runn
 child_step confine_tuning;         /* sets the scheduler, CPUs, personality, keyring and labels */
 child_step confine_identity;       /* changes directory and user, and drops capabilities */
 child_step confine_descriptors;    /* closes every descriptor that the program is not to get */
-child_step confine_wait_for_start; /* tells the runtime that it is created, and waits */
+child_step confine_wait_for_start; /* sends MESSAGE_CREATED, and waits for the start */
 child_step confine_hooks;          /* runs the startContainer hooks */
 child_step confine_filters;        /* sets the rlimits and loads the seccomp filters */
 
 /* report.c */
-child_step report_start; /* tells the monitor to start the clocks */
+child_step report_start; /* makes the monitor start the clocks */
 
 /* Sends a message to the monitor, if there is one. */
 int report_to_monitor(const struct child *c, enum message_type type, int32_t value, int passed_fd,
@@ -105,7 +108,7 @@ int report_to_monitor(const struct child *c, enum message_type type, int32_t val
 int report_to_runtime(const struct child *c, enum message_type type, int32_t value, int passed_fd,
 		      struct error *err);
 
-/* Waits for MESSAGE_PROCEED on `fd`.  Unless `passed_fd` is NULL, it gets what came with that. */
+/* Waits for MESSAGE_PROCEED on `fd`.  Stores its descriptor in *passed_fd, unless that is NULL. */
 int report_wait(int fd, int *passed_fd, struct error *err);
 
 /* program.c and reaper.c */

@@ -1,4 +1,7 @@
-/* Above the process level: the root that was built goes below another, where the runner starts. */
+/*
+ * Builds the jail, for isolation levels above `process`.  The workload's root is mounted at
+ * JAIL_WORKLOAD_ROOT in a new root, where the runner starts.
+ */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -14,15 +17,17 @@ static int change_root(int fd, struct error *err)
 	return fchdir(fd) < 0 || chroot(".") < 0 ? error_sys(err, "chroot") : 0;
 }
 
-/* So that a missing program fails as it does at the process level. */
-static int find_in_guest(struct child *c, int guest_fd, struct error *err)
+/*
+ * Looks for the program in the workload's root, so a missing program fails as it does with no jail.
+ */
+static int find_workload_program(struct child *c, int workload_fd, struct error *err)
 {
 	AUTO_FD int root_fd = open("/", O_PATH | O_CLOEXEC);
 	AUTO_FD int cwd_fd = open(".", O_PATH | O_CLOEXEC);
-	AUTO_FD int there_fd = inroot_open(guest_fd, c->plan->process.cwd, O_PATH, err);
+	AUTO_FD int workload_cwd_fd = inroot_open(workload_fd, c->plan->process.cwd, O_PATH, err);
 
-	TRY(change_root(guest_fd, err));
-	if (there_fd < 0 || fchdir(there_fd) < 0)
+	TRY(change_root(workload_fd, err));
+	if (workload_cwd_fd < 0 || fchdir(workload_cwd_fd) < 0)
 		return error_set(err, ENOENT, "chdir to cwd (\"%s\"): it is not a directory there",
 				 c->plan->process.cwd);
 	TRY(program_find(c, err));
@@ -30,15 +35,18 @@ static int find_in_guest(struct child *c, int guest_fd, struct error *err)
 	return fchdir(cwd_fd) < 0 ? error_sys(err, "return from the container's root") : 0;
 }
 
-/* The runner's arguments are those of isolation/job.h; the descriptor comes later. */
-static int turn_to_jail(struct child *c, int guest_fd, struct error *err)
+/*
+ * Switches c->plan to the jail's plan, and appends the runner's arguments: a placeholder for the
+ * runner spec's descriptor (see write_runner_spec()), the program's path, and HOME.
+ */
+static int switch_to_jail_plan(struct child *c, int workload_fd, struct error *err)
 {
 	struct plan *jail = arena_copy(c->arena, c->plan->jail, sizeof *jail);
 	const char *home = "HOME=/";
 
 	c->program = c->plan->process.args.items[0];
 	if (c->plan->finds_program)
-		TRY(find_in_guest(c, guest_fd, err));
+		TRY(find_workload_program(c, workload_fd, err));
 	LIST_EACH(entry, c->env)
 		if (text_starts(*entry, "HOME="))
 			home = *entry;
@@ -52,8 +60,8 @@ static int turn_to_jail(struct child *c, int guest_fd, struct error *err)
 
 static int join_jail(struct child *c, struct error *err)
 {
-	AUTO_FD int guest_fd = inroot_open(c->root_fd, JAIL_WORKLOAD_ROOT, O_PATH, err);
-	return guest_fd < 0 ? guest_fd : turn_to_jail(c, guest_fd, err);
+	AUTO_FD int workload_fd = inroot_open(c->root_fd, JAIL_WORKLOAD_ROOT, O_PATH, err);
+	return workload_fd < 0 ? workload_fd : switch_to_jail_plan(c, workload_fd, err);
 }
 
 int jail_build(struct child *c, struct error *err)
@@ -70,9 +78,9 @@ int jail_build(struct child *c, struct error *err)
 	TRY(rootfs_finish(c, err));
 	c->late_readonly.count = 0;
 	AUTO_FD int built_fd = fd_take(&c->root_fd);
-	AUTO_FD int guest_fd = mount_clone(built_fd, true, err);
-	TRY(guest_fd);
-	TRY(turn_to_jail(c, built_fd, err));
+	AUTO_FD int workload_fd = mount_clone(built_fd, true, err);
+	TRY(workload_fd);
+	TRY(switch_to_jail_plan(c, built_fd, err));
 
 	TRY(c->root_fd = scratch_disk(c, err));
 	TRY(mount_attach(c->root_fd, built_fd, err));
@@ -80,17 +88,17 @@ int jail_build(struct child *c, struct error *err)
 	TRY(mounts_apply(c, err));
 	TRY(dev_populate(c, err));
 	AUTO_FD int place_fd = inroot_make(c->root_fd, JAIL_WORKLOAD_ROOT, S_IFDIR | 0755, err);
-	return place_fd < 0 ? place_fd : mount_attach(guest_fd, place_fd, err);
+	return place_fd < 0 ? place_fd : mount_attach(workload_fd, place_fd, err);
 }
 
 int write_runner_spec(struct child *c, struct error *err)
 {
-	const char *job = c->launch->plan->runner_spec;
-	if (!job)
+	const char *spec = c->launch->plan->runner_spec;
+	if (!spec)
 		return 0;
 
 	int fd = memfd_create("job", 0);
-	if (fd < 0 || file_write_all(fd, job, strlen(job)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+	if (fd < 0 || file_write_all(fd, spec, strlen(spec)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
 		return error_sys(err, "write the runner's job");
 	c->plan->process.args.items[2] = arena_printf(c->arena, "%d", fd);
 	return 0;

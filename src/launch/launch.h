@@ -80,8 +80,9 @@ void launch_abort(struct launch *launch);
 void launch_close(struct launch *launch);
 
 /*
- * Returns the wait() status of the command that ran under our pid 1, which has ended with `status`.
- * This is for a caller that has no monitor, and itself holds the other end of monitor_fd as `fd`.
+ * Returns the wait() status of the command that ran under the reaper (reaper.c), given the reaper's
+ * own `status`.  This is for a caller with no monitor, which holds the other end of monitor_fd as
+ * `fd`.
  */
 int launch_command_status(int fd, int status);
 

@@ -16,7 +16,7 @@ static bool is_missing(int result)
 	return result == -ENOENT || result == -ENOTDIR;
 }
 
-static int protect(const struct child *c, const char *path, struct error *err)
+static int make_read_only(const struct child *c, const char *path, struct error *err)
 {
 	struct statfs fs;
 
@@ -37,7 +37,10 @@ static int protect(const struct child *c, const char *path, struct error *err)
 	return mount_attach(tree_fd, fd, err);
 }
 
-/* The host's, since the image's could be a link to anything (CVE-2025-31133). */
+/*
+ * Returns a read-only mount of the host's /dev/null.  The image's could be a symbolic link to
+ * anything (CVE-2025-31133).
+ */
 static int null_device(struct error *err)
 {
 	struct stat st;
@@ -63,7 +66,10 @@ static int empty_directory(const struct child *c, struct error *err)
 	return mount_new("tmpfs", "tmpfs", options, MOUNT_INERT | MOUNT_ATTR_RDONLY, err);
 }
 
-/* Each mask is a copy of the one before it of its kind, which is cheaper than a new one. */
+/*
+ * Masks `path`.  *file_fd and *directory_fd hold the last mask of each kind, since cloning a mount
+ * is cheaper than creating one.
+ */
 static int mask(const struct child *c, const char *path, int *file_fd, int *directory_fd,
 		struct error *err)
 {
@@ -91,7 +97,7 @@ int mask_paths(struct child *c, struct error *err)
 	AUTO_FD int file_fd = -1, directory_fd = -1;
 
 	LIST_EACH(path, c->plan->rootfs.readonly_paths)
-		if (protect(c, *path, err) < 0)
+		if (make_read_only(c, *path, err) < 0)
 			return error_wrap(err, "linux.readonlyPaths: %.200s", *path);
 	LIST_EACH(path, c->plan->rootfs.masked_paths)
 		if (mask(c, *path, &file_fd, &directory_fd, err) < 0)

@@ -14,7 +14,7 @@ static int write_new(const struct child *c, const struct pair *file, struct erro
 	AUTO_FD int dir_fd = inroot_make_parent(c->root_fd, file->key, &name, err);
 	if (dir_fd < 0)
 		return dir_fd;
-	unlinkat(dir_fd, name, 0); /* of an earlier run, where /dev is a part of the image */
+	unlinkat(dir_fd, name, 0); /* left by an earlier run, if /dev is part of the image */
 	AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
 	if (fd < 0 || file_write_all(fd, file->value, strlen(file->value)) < 0)
 		return error_sys(err, "write %s", file->key);

@@ -1,4 +1,4 @@
-/* The bundle's mounts.  Each lands on the very inode that its destination was resolved to. */
+/* The bundle's mounts.  Each is attached to the inode that its destination was resolved to. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
@@ -11,7 +11,7 @@
 #include "kernel/selinux.h"
 #include "launch/internal.h"
 
-/* Tools such as LXCFS cover these with a container's own figures.  Nothing else there may be. */
+/* The only paths in /proc that may be mounted over.  Tools such as LXCFS replace these files. */
 static const char coverable_in_proc[] =
 	"/proc/cpuinfo /proc/diskstats /proc/loadavg /proc/meminfo /proc/net/dev /proc/slabinfo "
 	"/proc/stat /proc/swaps /proc/sys/crypto/fips_enabled /proc/sys/kernel/ns_last_pid "
@@ -42,7 +42,10 @@ static int set_attrs(const struct plan_mount *mount, int fd, struct error *err)
 	return mount_set_attrs(fd, mount->attrs, false, err);
 }
 
-/* A link there could lead the masks away from what they are to cover (CVE-2019-19921). */
+/*
+ * Opens a mount point without following symbolic links, which could move proc or sysfs away from
+ * the masked paths (CVE-2019-19921).
+ */
 static int open_real_directory(const struct child *c, const struct plan_mount *mount,
 			       struct error *err)
 {
@@ -64,7 +67,7 @@ static int open_mount_point(const struct child *c, const struct plan_mount *moun
 	if (fd != -ENOENT)
 		return fd;
 
-	/* The next container's tmpfs will take the mode of the directory that this one leaves. */
+	/* This directory stays in the image, and the next container's tmpfs inherits its mode. */
 	mode_t mode = mount->inherit_mode ? 01777 : 0755;
 	AUTO_FD int made_fd = inroot_make(c->root_fd, mount->destination, S_IFDIR | mode, err);
 	return made_fd >= 0 && exact ? open_real_directory(c, mount, err) : fd_take(&made_fd);
@@ -87,7 +90,7 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 		mount_new(mount->type, mount->source, data.items, mount->attrs.set, err);
 	if (tree_fd < 0)
 		return tree_fd;
-	if (label && text_equal(mount->type, "mqueue")) /* which takes no context= */
+	if (label && text_equal(mount->type, "mqueue")) /* mqueue has no context= option */
 		TRY(selinux_label_directory(tree_fd, label, err));
 	if (mount->copy_up)
 		TRY(copytree(target_fd, tree_fd, err));
@@ -122,7 +125,7 @@ static int mount_bind(struct child *c, const struct plan_mount *mount, struct er
 	return attach(c, mount, tree_fd, target_fd, err);
 }
 
-static int mount_again(struct child *c, const struct plan_mount *mount, struct error *err)
+static int remount(struct child *c, const struct plan_mount *mount, struct error *err)
 {
 	AUTO_FD int fd = inroot_open(c->root_fd, mount->destination, O_PATH, err);
 	if (fd < 0)
@@ -151,14 +154,14 @@ static int mount_cgroups(struct child *c, const struct plan_mount *mount, struct
 {
 	cgroup_views views =
 		cgroup_views_at(c->arena, c->launch->cgroup, mount->type, mount->destination);
-	struct plan_mount folder = {
+	struct plan_mount tmpfs = {
 		PLAN_FILESYSTEM, mount->destination,       "tmpfs",
 		"tmpfs",         .attrs = { MOUNT_INERT }, .readonly_after_setup = true
 	};
 
-	*LIST_PUSH(c->arena, &folder.data) = "mode=755";
+	*LIST_PUSH(c->arena, &tmpfs.data) = "mode=755";
 	if (!views.count || views.items[0].destination != mount->destination)
-		TRY(mount_filesystem(c, &folder, err));
+		TRY(mount_filesystem(c, &tmpfs, err));
 	LIST_EACH(view, views)
 		TRY(bind_cgroup(c, mount, view->dir->path, view->destination, err));
 	return 0;
@@ -169,7 +172,7 @@ int mounts_apply(struct child *c, struct error *err)
 	static int (*const kinds[])(struct child *, const struct plan_mount *, struct error *) = {
 		[PLAN_FILESYSTEM] = mount_filesystem,
 		[PLAN_BIND] = mount_bind,
-		[PLAN_REMOUNT] = mount_again,
+		[PLAN_REMOUNT] = remount,
 		[PLAN_CGROUPS] = mount_cgroups,
 	};
 

@@ -42,7 +42,9 @@ int network_decoy(struct child *c, struct error *err)
 	return c->plan->decoy_network ? namespace_unshare(CLONE_NEWNET, err) : 0;
 }
 
-/* `line` is one of /etc/hosts.  Returns whether it gave `name` an address. */
+/*
+ * Adds the address on a line of /etc/hosts to loopback if it is for `name`.  Returns whether it is.
+ */
 static bool adopt_address(int netlink_fd, char *line, const char *name)
 {
 	static const int families[] = { AF_INET, AF_INET6 };
@@ -61,7 +63,10 @@ static bool adopt_address(int netlink_fd, char *line, const char *name)
 	return true;
 }
 
-/* Programs connect to their own name, which the engine has given an address in the decoy. */
+/*
+ * Adds the hostname's addresses to loopback.  Programs connect to their own hostname, whose address
+ * the engine has assigned in the decoy.
+ */
 static void adopt_own_addresses(const struct child *c)
 {
 	char name[HOST_NAME_MAX + 1] = "", *rest = rootfs_read(c, "/etc/hosts");

@@ -1,4 +1,6 @@
-/* Our own pid 1, for `sandbox` and for runners. */
+/*
+ * The reaper: the runtime's own pid 1, which is the parent of a sandbox's command or of a runner.
+ */
 #include "kernel/reaper.h"
 
 #include <unistd.h>
@@ -16,7 +18,7 @@ int reaper_fork(struct child *c, struct error *err)
 	fds_close_from(0, &c->monitor_fd, 1, err);
 	int status = reaper_wait(command);
 
-	/* Our own exit status could not tell death by a signal from an exit with 128+N. */
+	/* Send the full status: an exit code cannot distinguish signal N from exit(128 + N). */
 	report_to_monitor(c, MESSAGE_EXITED, status, -1, err);
 	_exit(process_shell_status(status));
 }

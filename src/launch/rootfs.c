@@ -11,7 +11,9 @@
 
 enum { MAX_FILE_BYTES = 16 << 20 };
 
-/* The working directory follows us into a new mount namespace, and a descriptor would not. */
+/*
+ * Uses fchdir(): the working directory moves into a new mount namespace, but a descriptor does not.
+ */
 int rootfs_open(struct child *c, struct error *err)
 {
 	const struct plan_rootfs *rootfs = &c->plan->rootfs;
@@ -23,8 +25,8 @@ int rootfs_open(struct child *c, struct error *err)
 	return 0;
 }
 
-/* Mounts may come in from the host, but none of ours may go out. */
-static int cut_off_host(const struct plan_rootfs *rootfs, struct error *err)
+/* Keeps the container's mounts from propagating to the host.  The host's may still propagate in. */
+static int stop_propagation_to_host(const struct plan_rootfs *rootfs, struct error *err)
 {
 	AUTO_FD int fd = open("/", O_PATH | O_CLOEXEC);
 	if (fd < 0)
@@ -54,7 +56,7 @@ int rootfs_mount(struct child *c, struct error *err)
 	bool own_namespace = c->plan->created & CLONE_NEWNS;
 
 	if (own_namespace)
-		TRY(cut_off_host(rootfs, err));
+		TRY(stop_propagation_to_host(rootfs, err));
 	else
 		TRY(rootfs_open(c, err)); /* joining a mount namespace changes directory */
 
@@ -64,8 +66,8 @@ int rootfs_mount(struct child *c, struct error *err)
 	return mount_attach(c->root_fd, AT_FDCWD, err);
 }
 
-/* Ours is 0 during set-up, which would leave a hook's files open to all. */
-static int mask_modes(const void *context, struct error *err)
+/* Sets a hook's umask.  The umask is 0 during set-up, which would make its files world-writable. */
+static int set_hook_umask(const void *context, struct error *err)
 {
 	(void)context, (void)err;
 	umask(022);
@@ -83,13 +85,13 @@ int rootfs_hooks(struct child *c, struct error *err)
 	}
 	if (fchdir(c->root_fd) < 0)
 		return error_sys(err, "root.path: enter %s", plan->rootfs.path);
-	return hooks_run_inside(c, &plan->create_container, OCI_CREATING, mask_modes, err);
+	return hooks_run_inside(c, &plan->create_container, OCI_CREATING, set_hook_umask, err);
 }
 
 int rootfs_finish(struct child *c, struct error *err)
 {
 	AUTO_FD int cwd_fd = inroot_make(c->root_fd, c->plan->process.cwd, S_IFDIR | 0755, err);
-	if (cwd_fd < 0 && cwd_fd != -EACCES) /* the container's user may yet get in */
+	if (cwd_fd < 0 && cwd_fd != -EACCES) /* the container's user may still have access */
 		return error_wrap(err, "process.cwd");
 
 	LIST_EACH(fd, c->late_readonly) {
@@ -122,7 +124,10 @@ int rootfs_switch(struct child *c, struct error *err)
 		TRY(change_root(c->root_fd, err));
 	}
 
-	/* Private and slave were settled at the start; now, recursively, they would undo others. */
+	/*
+	 * Private and slave propagation are set already.  Setting them recursively here would undo
+	 * the propagation of the other mounts.
+	 */
 	if (rootfs->propagation & (MS_SHARED | MS_UNBINDABLE))
 		TRY(mount_set_propagation(c->root_fd, rootfs->propagation, err));
 	return 0;

@@ -44,8 +44,8 @@ static int open_new_directory(int dir_fd, const char *name, mode_t mode, struct 
 }
 
 /*
- * An overlay of lower_fd, which takes the mode and owner of `like`, and keeps its changes in
- * place_fd.  Overlayfs takes paths, so both must be attached.
+ * Returns an overlay of lower_fd that keeps its changes in place_fd.  Its root has the mode and
+ * owner of `like`.  Overlayfs takes paths, so both mounts must be attached.
  */
 static int new_overlay(const struct child *c, int lower_fd, int place_fd, const struct stat *like,
 		       struct error *err)
@@ -70,7 +70,10 @@ static int new_overlay(const struct child *c, int lower_fd, int place_fd, const 
 			 MOUNT_ATTR_NODEV | (c->plan->rootfs.scratch ? MOUNT_ATTR_NOSUID : 0), err);
 }
 
-/* The directory holds the changes, hidden under the layer, which the overlay hides in turn. */
+/*
+ * Mounts a snapshot's layer on the directory place_fd, and returns an overlay of that layer.  The
+ * changes are kept in the directory, underneath the layer.
+ */
 static int layer_over(const struct child *c, int place_fd, int number, struct error *err)
 {
 	struct stat st;
@@ -83,7 +86,10 @@ static int layer_over(const struct child *c, int place_fd, int number, struct er
 	return new_overlay(c, lower_fd, place_fd, &st, err);
 }
 
-/* As a mount, it stays writable when the root is sealed, and still shares the root's quota. */
+/*
+ * Creates a writable directory.  As a mount of its own, it stays writable when the root becomes
+ * read-only, and still shares the root's quota.
+ */
 static int add_directory(const struct child *c, const struct plan_file *file, int index, int layer,
 			 struct error *err)
 {
@@ -140,7 +146,7 @@ int scratch_cover(struct child *c, struct error *err)
 	return 0;
 }
 
-/* The tmpfs and the overlay both stack on the image. */
+/* The tmpfs is mounted on top of the image, and the overlay on top of the tmpfs. */
 int scratch_overlay(struct child *c, struct error *err)
 {
 	struct stat st;

@@ -19,7 +19,10 @@
 #include "kernel/tuning.h"
 #include "seccomp/filter.h"
 
-/* Where the workload's root is mounted in a jail, for the runner to use. */
+/*
+ * Where the workload's root is mounted in a jail, for the runner to use.  The value must not
+ * change, because a running container keeps its runner across an upgrade.
+ */
 #define JAIL_WORKLOAD_ROOT "/guest"
 
 enum plan_mount_kind {

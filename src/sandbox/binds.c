@@ -1,4 +1,4 @@
-/* The caller's files in a sandbox, where the sandbox's user stands in for their owner. */
+/* Binds the caller's files into a sandbox, with their owner mapped to the sandbox's user. */
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "sandbox/internal.h"
 
-/* Each call that gives a file its mode, and which argument that is. */
+/* The system calls that set a file's mode, with the index of the mode argument. */
 static const struct {
 	const char *name;
 	uint32_t argument;
@@ -27,7 +27,9 @@ static struct oci_syscall *refuse(struct arena *arena, struct oci_seccomp *secco
 	return rule;
 }
 
-/* A set-id program left in a writable bind would hand its owner's rights to any user of the host.
+/*
+ * Returns a filter that refuses set-user-ID and set-group-ID modes.  Such a program, left in a
+ * writable bind, would give its owner's rights to any user of the host.
  */
 static struct oci_seccomp *forbid_set_id(struct arena *arena)
 {
@@ -80,7 +82,7 @@ static int add_bind(const struct runtime *rt, const char *text, const char *moun
 	return 0;
 }
 
-/* A module has no system to come with, so one that is in no bind is the caller's own file. */
+/* Binds the WebAssembly module from the host into /module, unless a bind contains it already. */
 static int add_module(const struct runtime *rt, struct oci_config *config, struct error *err)
 {
 	string_list *args = &config->process->args;
@@ -99,7 +101,7 @@ static int add_module(const struct runtime *rt, struct oci_config *config, struc
 			"bind,ro,nosuid", config, err);
 }
 
-/* gVisor makes a file as root and then gives it away, so root needs some owner on disk too. */
+/* Adds a mapping for root, because gVisor creates a file as root and then changes its owner. */
 static void map_root(struct arena *arena, oci_id_mappings *mappings)
 {
 	enum { NOBODY = 65534 };
@@ -110,7 +112,7 @@ static void map_root(struct arena *arena, oci_id_mappings *mappings)
 		};
 }
 
-static int by_depth(const void *left, const void *right)
+static int by_destination(const void *left, const void *right)
 {
 	return strcmp(((const struct oci_mount *)left)->destination,
 		      ((const struct oci_mount *)right)->destination);
@@ -140,12 +142,13 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options
 	/* A directory sorts before what is in it, so no bind hides another. */
 	struct oci_mount *added = config->mounts.items + first;
 	size_t count = config->mounts.count - first;
-	qsort(added, count, sizeof *added, by_depth);
+	qsort(added, count, sizeof *added, by_destination);
 	for (size_t i = 1; i < count; i++)
-		if (by_depth(&added[i - 1], &added[i]) == 0)
+		if (by_destination(&added[i - 1], &added[i]) == 0)
 			return error_set(err, EINVAL, "two binds go to %s", added[i].destination);
 
-	/* Where a filesystem cannot map ids, its files are nobody's, which only grants less.
+	/*
+	 * If a filesystem cannot map ids, its files appear as nobody's, which grants less access.
 	 */
 	prep->options.idmap_optional = true;
 	if (options->binds.count)

@@ -10,7 +10,7 @@
 #include "sandbox/default_config.h"
 #include "sandbox/internal.h"
 
-/* For what the profile leaves unset. */
+/* The limits that apply where the profile sets none. */
 static const struct limits defaults = {
 	{ [LIMIT_TIMEOUT] = 300000, [LIMIT_OUTPUT] = 10 << 20, [LIMIT_DISK] = 64 << 20 }
 };
@@ -29,7 +29,7 @@ const char *sandbox_option_name(enum limit kind)
 	return kind == LIMIT_OUTPUT ? "max-output" : limit_name(kind);
 }
 
-/* One terminal would merge streams that the caller has kept apart, and cannot be limited. */
+/* Returns whether to use a terminal.  A terminal merges the streams, and has no output limit. */
 static bool wants_terminal(const struct sandbox_options *options, const struct profile *profile)
 {
 	return !options->capture_fds && !options->input_fd && !options->deterministic &&
@@ -70,7 +70,7 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 	return 0;
 }
 
-/* Those that the host has.  `doctor` tells which it lacks. */
+/* Turns on each tenant control that the host supports.  `doctor` reports the missing ones. */
 static void set_tenant_controls(const struct runtime *rt, struct profile *profile)
 {
 	if (!rt->rootless)
@@ -86,7 +86,8 @@ static int add_rules(struct arena *arena, const struct sandbox_options *options,
 {
 	struct egress *egress = &profile->egress;
 
-	egress->allow.capacity = egress->deny.capacity = 0; /* shared with the policy */
+	/* The policy owns the lists: force a copy. */
+	egress->allow.capacity = egress->deny.capacity = 0;
 	LIST_EACH(rule, options->allow)
 		*LIST_PUSH(arena, &egress->allow) = *rule;
 	LIST_EACH(rule, options->deny)
@@ -145,7 +146,7 @@ static int set_isolation(const struct sandbox_options *options, struct preparati
 	return 0;
 }
 
-/* `snapshot` is its folder, or NULL. */
+/* Adds the writable directories.  `snapshot` is the directory of a snapshot to overlay, or NULL. */
 static void add_scratch_space(struct arena *arena, const char *snapshot, struct preparation *prep)
 {
 	ARRAY_EACH(place, sandbox_writable) {
@@ -157,10 +158,10 @@ static void add_scratch_space(struct arena *arena, const char *snapshot, struct 
 	}
 
 	LIST_EACH(mount, prep->config.mounts) {
-		/* Init's command line is the caller's, with paths of the host's in it. */
+		/* Hide init: its command line is the caller's, and contains host paths. */
 		if (text_equal(mount->type, "proc"))
 			*LIST_PUSH(arena, &mount->options) = "hidepid=invisible";
-		/* These take the disk limit as their size. */
+		/* Drop a tmpfs's size= option, so that the disk limit becomes its size. */
 		if (text_equal(mount->type, "tmpfs") &&
 		    profile_limit(&prep->profile, LIMIT_DISK, 0))
 			mount->options.count -= text_starts(

@@ -3,7 +3,7 @@
 
 #include "libocispec/config.h"
 
-/* Runs `sh` on a read-only "rootfs", in every namespace but those for users and time. */
+/* Fills in a config that runs `sh` on a read-only "rootfs", in all namespaces but user and time. */
 void default_config(struct arena *arena, struct oci_config *config);
 
 /* Adds a user namespace in which the caller is the config's user, and nobody else exists. */

@@ -1,4 +1,4 @@
-/* Repeatable runs, and telling whether two runs were set up alike. */
+/* Repeatable runs, and the digest that shows whether two runs were configured alike. */
 #include <sha2.h>
 #include <sys/param.h>
 
@@ -17,7 +17,9 @@ static const char *const fixed_env[] = {
 	"SOURCE_DATE_EPOCH=315532800", /* 1980, the earliest that a zip file holds */
 };
 
-/* From the one that we are on, so that runs side by side spread over the machine. */
+/*
+ * Chooses `count` CPUs, starting at the current one so that parallel runs spread over the machine.
+ */
 static int choose_cpus(int count, cpu_set_t *chosen, struct error *err)
 {
 	cpu_set_t allowed;
@@ -47,7 +49,7 @@ int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, st
 		(struct oci_rlimit){ RLIMIT_STACK, STACK_BYTES, STACK_BYTES };
 	prep->options.fixed_addresses = true;
 
-	/* Some programs count their affinity, and libc reads this file. */
+	/* Programs count CPUs by their affinity or, through libc, by this file.  Set both. */
 	prep->options.cpus = cpus;
 	*LIST_PUSH(arena, &prep->options.files) = (struct plan_file){
 		"/.cpus-online",
@@ -62,7 +64,10 @@ static void add(SHA2_CTX *hash, const char *text)
 	SHA256Update(hash, (const uint8_t *)(text ?: ""), strlen(text ?: "") + 1);
 }
 
-/* Before hardening, which adds only what the rest implies and what must differ, such as ids. */
+/*
+ * The digest is taken before hardening, which adds only what follows from these inputs and what
+ * must differ between runs, such as ids.
+ */
 const char *sandbox_digest(struct arena *arena, const struct preparation *prep)
 {
 	char hex[SHA256_DIGEST_STRING_LENGTH];

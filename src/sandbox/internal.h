@@ -34,6 +34,5 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options
 /* Fixes the addresses, hash seeds, time zone and CPUs, for --deterministic. */
 int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, struct error *err);
 
-/* Returns "sha256:..." of all that was configured, which is equal for runs that are set up alike.
- */
+/* Returns a "sha256:..." digest, which is equal for runs that are configured alike. */
 const char *sandbox_digest(struct arena *arena, const struct preparation *prep);

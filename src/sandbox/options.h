@@ -1,5 +1,4 @@
-/* What a sandbox is to be: a container that needs no bundle, described by options as users type
- * them. */
+/* The options of a sandbox, as users type them.  A sandbox is a container with no bundle. */
 #pragma once
 
 #include "plan/plan.h"

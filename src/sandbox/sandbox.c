@@ -49,7 +49,9 @@ int sandbox_exec(struct sandbox *sandbox, const struct sandbox_exec *program,
 {
 	AUTO_CONTAINER struct container c = CONTAINER_INIT;
 
-	/* Until the start, this process holds the lock that it would wait for below. */
+	/*
+	 * Before the start this process holds the container's lock, so opening it would deadlock.
+	 */
 	if (!sandbox->started)
 		return error_set(err, EINVAL, "cannot exec in a sandbox that has not been started");
 	TRY(container_open(sandbox->handle.container.rt, sandbox->id, CONTAINER_CHANGE, &c, err));
@@ -98,8 +100,7 @@ void sandbox_close(struct sandbox *sandbox)
 	sandbox_destroy(sandbox, &(struct error){ 0 });
 	handle_close(&sandbox->handle);
 	prepare_close(&sandbox->prep);
-	fd_drop(&sandbox->snapshot_fd); /* last, since the writable directories are overlays of it
-					 */
+	fd_drop(&sandbox->snapshot_fd); /* last: the writable directories overlay it */
 }
 
 int sandbox_hold_run(struct sandbox *sandbox, struct error *err)

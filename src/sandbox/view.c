@@ -1,4 +1,4 @@
-/* What a sandbox sees of the host or of an image.  Only what is named here gets in. */
+/* What a sandbox sees of the host or of an image.  Only the paths listed here are visible. */
 #include <fcntl.h>
 #include <fnmatch.h>
 
@@ -33,7 +33,7 @@ static const struct plan_file own_files[] = {
 	{ "/var/tmp", .link = "/tmp" },
 };
 
-/* The sandbox has its own of each. */
+/* An image's top-level directories that are left out, because the sandbox has its own. */
 static const char replaced_in_image[] = "dev proc sandbox sys tmp";
 
 int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err)
@@ -66,7 +66,10 @@ int sandbox_view_host(struct arena *arena, string_list paths, struct preparation
 	return 0;
 }
 
-/* Entry by entry, so that the image needs no mount points and is never written to. */
+/*
+ * Binds each top-level entry separately, so the image needs no mount points and is never written
+ * to.
+ */
 int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparation *prep,
 			struct error *err)
 {
