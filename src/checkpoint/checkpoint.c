@@ -46,7 +46,9 @@ int checkpoint_check(const struct oci_config *config, const struct profile *prof
 	return 0;
 }
 
-/* If `type` is not 0, only a mount of that type of file counts. */
+/*
+ * Declares the mount at `path` external to CRIU.  A `type` other than 0 must match its file type.
+ */
 static void add_mount(struct dump *d, const char *path, mode_t type, struct criu_mount mount)
 {
 	char real[PATH_MAX + 1] = "";
@@ -86,7 +88,10 @@ static void add_mounts(struct dump *d)
 		add_mount(d, *path, S_IFCHR, (struct criu_mount){ CRIU_MASK });
 }
 
-/* A pipe, or a file on a mount of the host's, stands for whatever the restore is given. */
+/*
+ * Returns CRIU's name for a stream that a restore must replace: a pipe, or a file on a host mount.
+ * Returns "" for any other stream.
+ */
 static const char *stream_name(struct dump *d, int number, const char *mounts)
 {
 	const char *path = arena_printf(d->arena, "/proc/%d/fd/%d", d->c->init.pid, number);
@@ -124,7 +129,10 @@ static int add_streams(struct dump *d, struct error *err)
 	return 0;
 }
 
-/* CRIU saves no namespace that it is in itself, so a restore gets the network of its profile. */
+/*
+ * Moves CRIU into the container's network namespace.  CRIU does not save a namespace that it is in,
+ * so a restored container gets the network of its profile.
+ */
 static int join_network(const void *context, struct error *err)
 {
 	const struct container *c = context;
@@ -157,7 +165,7 @@ int checkpoint_save(struct container *c, const char *action, const struct criu_o
 	add_mounts(&d);
 	TRY(add_streams(&d, err));
 
-	/* First, since the processes are gone once CRIU has succeeded. */
+	/* Save the manifest first, since the processes are gone once CRIU has succeeded. */
 	TRY(criu_save_manifest(arena, options->image_path, &d.manifest, err));
 	TRY(criu_run(arena, &d.argv, options, (struct spawn){ .enter = join_network, .context = c },
 		     err));

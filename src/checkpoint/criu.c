@@ -73,7 +73,7 @@ void criu_add(struct arena *arena, string_list *argv, const char *fmt, ...)
 	va_end(args);
 }
 
-/* The cgroups are ours to make and remove, with the limits of the profile that applies then. */
+/* CRIU ignores cgroups: the runtime creates them, with the limits that apply at the restore. */
 string_list criu_begin(struct arena *arena, const char *action, const struct criu_options *options)
 {
 	string_list argv = { 0 };
@@ -107,7 +107,10 @@ int criu_run(struct arena *arena, const string_list *argv, const struct criu_opt
 
 	if (file_read(arena, AT_FDCWD, log_path, MAX_LOG_BYTES, &log, &(struct error){ 0 }) < 0)
 		return error_add(err, "this needs root and CRIU 4");
-	/* Its last error only says that it failed, and early ones may be harmless. */
+	/*
+	 * Quote the second-last error: the last only says that CRIU failed, and early ones may be
+	 * harmless.
+	 */
 	const char *cause = "", *last = "";
 	for (const char *at = log.data; (at = strstr(at, "Error (")); at++) {
 		cause = *last ? last : at;

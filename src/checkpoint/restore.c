@@ -1,7 +1,7 @@
 /*
- * CRIU brings back the processes' own credentials and filters, and their mounts.  All that lies
- * around them is made anew under the present profile: the cgroup, its limits and device filter,
- * the network, and the sources of binds.
+ * Restores a container from a checkpoint.  CRIU restores the processes' credentials, filters and
+ * mounts.  The rest is created anew under the current profile: the cgroup with its limits and
+ * device filter, the network, and the sources of binds.
  */
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -20,14 +20,17 @@
 
 enum { FIRST_STREAM_FD = 3 };
 
-/* What CRIU's process needs.  `stage` is a directory that it covers, in its own namespace. */
-struct surroundings {
+/* What CRIU's process needs.  It mounts a tmpfs on `stage`, in a mount namespace of its own. */
+struct criu_setup {
 	const struct launch *launch;
 	const char *stage;
-	LIST(struct plan_mount) mounts; /* each from its source to its name on the stage */
+	LIST(struct plan_mount) mounts; /* each has a destination below `stage` */
 };
 
-/* For limits that CRIU brings back as they were: rlimits, and the options of a tmpfs. */
+/*
+ * Returns whether the saved profile allows more of a limit than `ceiling`.  This matters for the
+ * limits that CRIU restores unchanged: rlimits, and the options of a tmpfs.
+ */
 static bool exceeds(const struct profile *saved, const struct profile *ceiling, enum limit kind)
 {
 	uint64_t before = saved->max_limits.of[kind], now = ceiling->max_limits.of[kind];
@@ -56,8 +59,9 @@ static const char *excess_of(const struct profile *saved, const struct profile *
 }
 
 /* Loads the manifest, and fails unless the checkpoint fits this container and its profile. */
-static int check(const struct container_handle *h, const struct criu_options *options,
-		 struct criu_manifest *manifest, struct error *err)
+static int load_and_check_manifest(const struct container_handle *h,
+				   const struct criu_options *options,
+				   struct criu_manifest *manifest, struct error *err)
 {
 	const struct preparation *prep = h->prep;
 
@@ -112,9 +116,10 @@ static int stage_mount(const struct plan *plan, const struct plan_mount *mount, 
 	return place_fd < 0 ? place_fd : mount_attach(tree_fd, place_fd, err);
 }
 
-/* CRIU may leave a mount with the flags of its source, so each source is a copy with the right
- * ones. */
-static int stage_mounts(const struct surroundings *s, struct error *err)
+/*
+ * Mounts a copy of each source below `stage`, with its final flags: CRIU may keep a source's flags.
+ */
+static int stage_mounts(const struct criu_setup *s, struct error *err)
 {
 	AUTO_FD int top_fd = open("/", O_PATH | O_CLOEXEC);
 	TRY(mount_set_propagation(top_fd, MS_SLAVE | MS_REC, err));
@@ -128,10 +133,10 @@ static int stage_mounts(const struct surroundings *s, struct error *err)
 	return 0;
 }
 
-/* In CRIU's own process, from which the restored ones inherit all this. */
-static int surround(const void *context, struct error *err)
+/* Runs in CRIU's process before execve().  The restored processes inherit what is set here. */
+static int set_up_criu_process(const void *context, struct error *err)
 {
-	const struct surroundings *s = context;
+	const struct criu_setup *s = context;
 	const struct launch *launch = s->launch;
 	const struct plan_process *process = &launch->plan->process;
 
@@ -172,8 +177,8 @@ static struct plan_mount mount_for(const struct launch *launch, const struct cri
 	return found;
 }
 
-static int add_mounts(struct surroundings *s, const struct criu_manifest *manifest,
-		      string_list *argv, struct error *err)
+static int add_mounts(struct criu_setup *s, const struct criu_manifest *manifest, string_list *argv,
+		      struct error *err)
 {
 	const struct plan_rootfs *rootfs = &s->launch->plan->rootfs;
 	struct arena *arena = s->launch->arena;
@@ -197,12 +202,12 @@ static int add_mounts(struct surroundings *s, const struct criu_manifest *manife
 	root->destination = "root";
 	root->attrs.set = rootfs->readonly ? MOUNT_ATTR_RDONLY : 0;
 	criu_add(arena, argv, "--root=%s/root", s->stage);
-	/* The newer engine wants one source that holds all the slaves of a host's mount. */
+	/* CRIU's newer mount code needs one source that holds all the slaves of a host mount. */
 	criu_add(arena, argv, "--mntns-compat-mode");
 	return 0;
 }
 
-static int limit_first(struct launch *launch, struct error *err)
+static int apply_cgroup_limits(struct launch *launch, struct error *err)
 {
 	TRY(cgroup_require(launch->cgroup, err));
 	TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, NULL, err));
@@ -241,13 +246,13 @@ static int restore_processes(const struct container *c, const struct criu_option
 			 launch->program_fds[1] < 0 ? STDOUT_FILENO : launch->program_fds[1],
 			 launch->program_fds[2] < 0 ? STDERR_FILENO : launch->program_fds[2] };
 
-	/* As a sibling of CRIU, init is our child, as it is after `create`. */
+	/* Restoring init as CRIU's sibling makes it a child of this process, as after `create`. */
 	unlink(pid_file);
 	criu_add(arena, &argv, "--restore-detached");
 	criu_add(arena, &argv, "--restore-sibling");
 	criu_add(arena, &argv, "--pidfile=%s", pid_file);
 	AUTO_FREE char *stage = realpath(path_from(arena, c->rt->root, c->id), NULL);
-	struct surroundings s = { launch, stage };
+	struct criu_setup s = { launch, stage };
 	if (!stage)
 		return error_sys(err, "open the container's state");
 	TRY(add_mounts(&s, manifest, &argv, err));
@@ -256,10 +261,10 @@ static int restore_processes(const struct container *c, const struct criu_option
 			criu_add(arena, &argv, "--inherit-fd=fd[%d]:%s", FIRST_STREAM_FD + i,
 				 manifest->streams.items[i]);
 
-	TRY(limit_first(launch, err));
+	TRY(apply_cgroup_limits(launch, err));
 	struct spawn spawn = { .passed_fds = passed,
 			       .passed_count = COUNT_OF(passed),
-			       .enter = surround,
+			       .enter = set_up_criu_process,
 			       .context = &s };
 	TRY(criu_run(arena, &argv, options, spawn, err));
 	return find_init(pid_file, launch, err);
@@ -271,7 +276,8 @@ int checkpoint_restore(struct container_handle *h, const struct runtime *rt, con
 	struct criu_manifest manifest = { 0 };
 
 	TRY(handle_reserve(h, rt, id, err));
-	if (check(h, options, &manifest, err) < 0 || handle_create_host_resources(h, err) < 0 ||
+	if (load_and_check_manifest(h, options, &manifest, err) < 0 ||
+	    handle_create_host_resources(h, err) < 0 ||
 	    restore_processes(&h->container, options, &manifest, &h->launch, err) < 0 ||
 	    handle_adopt(h, err) < 0)
 		return handle_abort(h, err);

@@ -1,4 +1,4 @@
-/* Finding a container, and telling what state it is in. */
+/* Finds a container, and works out its state. */
 #include "container/container.h"
 
 #include <fcntl.h>
@@ -97,7 +97,7 @@ int container_open(const struct runtime *rt, const char *id, enum container_acce
 	if (c->init.pid || access == CONTAINER_CHANGE)
 		return 0;
 
-	/* With no init on record, `create` is at work, or was killed, or has just finished. */
+	/* No init is recorded: `create` is still running, was killed, or has just finished. */
 	c->creating = store_is_locked(c->dir_fd);
 	return container_load_init(c, err);
 }

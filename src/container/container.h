@@ -22,7 +22,7 @@ struct container {
 	int dir_fd;    /* this container's directory in it, which is also its lock */
 	int pidfd;     /* of init; negative unless init is alive */
 	bool creating; /* another command is still creating it */
-	bool reported; /* its monitor is known to need the cgroup no more */
+	bool reported; /* its monitor has finished reading the cgroup */
 	struct record record;
 	struct record_init init;
 };
@@ -46,7 +46,7 @@ int container_load_init(struct container *c, struct error *err);
 /* Closes a container's descriptors, which gives up its lock. */
 void container_close(struct container *c);
 
-/* Returns whether it is creating, created, running, paused or stopped. */
+/* Returns whether the container is creating, created, running, paused or stopped. */
 enum oci_status container_status(const struct container *c);
 
 /* Returns the state that the OCI specification defines. */

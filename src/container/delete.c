@@ -27,7 +27,7 @@ static void run_poststop(const struct container *c)
 				   c->record.bundle, c->record.config.annotations };
 	struct error err;
 
-	/* The specification has the rest run after one fails. */
+	/* The specification requires the remaining hooks to run after one fails. */
 	LIST_EACH(hook, hooks.list)
 		if (launch_hooks(&(struct plan_hooks){ hooks.stage, { hook, 1 } }, &state, &err) <
 		    0)
@@ -43,12 +43,12 @@ static int release_claims(const struct container *c, struct error *err)
 		return idrange_release(c->rt->shared_dir, record->claim_owner, record->first_id,
 				       err);
 	}
-	const char *folder = container_path(c, err);
-	return folder ? claims_release_all(c->rt->shared_dir, folder, err) : -err->code;
+	const char *state_dir = container_path(c, err);
+	return state_dir ? claims_release_all(c->rt->shared_dir, state_dir, err) : -err->code;
 }
 
-/* A container with no mount namespace has made its mounts in ours. */
-static int uncover_root(const struct record *record, struct error *err)
+/* Unmounts the root of a container with no mount namespace, whose mounts are in the runtime's. */
+static int unmount_root(const struct record *record, struct error *err)
 {
 	const char *path = record->config.root.path;
 
@@ -62,7 +62,7 @@ static int uncover_root(const struct record *record, struct error *err)
 
 int container_destroy(struct container *c, struct error *err)
 {
-	/* If a forced delete came first, the cgroup may be another's by now. */
+	/* If a forced delete came first, the cgroup may belong to another container: do nothing. */
 	int locked = store_lock(c->dir_fd, CONTAINER_LOCK_TIMEOUT_MS, err);
 	if (locked < 0)
 		return locked == -ENOENT ? 0 : locked;
@@ -70,16 +70,19 @@ int container_destroy(struct container *c, struct error *err)
 	if (c->pidfd >= 0 && container_kill_init(c, err) == 0)
 		process_wait_until(c->pidfd, clock_now_ms() + CONTAINER_EXIT_TIMEOUT_MS);
 	if (c->init.pid && !c->reported)
-		monitor_wait_for_report(c->dir_fd); /* the monitor reads it from the cgroup */
+		monitor_wait_for_report(c->dir_fd); /* the report is read from the cgroup */
 	TRY(cgroup_destroy(cgroup_of(c), err));
 	TRY(release_claims(c, err));
-	TRY(uncover_root(&c->record, err));
+	TRY(unmount_root(&c->record, err));
 	TRY(store_remove(c->root_fd, c->id, c->dir_fd, err));
 	run_poststop(c);
 	return 0;
 }
 
-/* With `force`, either file is enough.  One from a later release is never taken for damage. */
+/*
+ * Loads state.json and init.json.  With `force`, either may be damaged.  A file from a later
+ * release is always an error.
+ */
 static int load(struct container *c, bool force, struct error *err)
 {
 	int result = record_load(c->rt->arena, c->dir_fd, &c->record, err);
@@ -91,8 +94,9 @@ static int load(struct container *c, bool force, struct error *err)
 }
 
 /*
- * The lock's holder may be waiting for a hook or a frozen process, and gives up when the container
- * dies.  We never go on without the lock, since what the holder made afterwards would be lost.
+ * Takes the container's lock, killing the container until the holder releases it.  The holder may
+ * be waiting for a hook or a frozen process.  Deleting without the lock would leak whatever the
+ * holder created afterwards.
  */
 static int lock_by_force(struct container *c, struct error *err)
 {

@@ -104,7 +104,9 @@ static bool needs_monitor(const struct exec_request *request)
 	       request->attachment.capture_fds;
 }
 
-/* Applies the profile to the request's limits.  Variables may be the image's, so they only tighten.
+/*
+ * Applies the profile to the request's limits.  Environment variables may come from the image, so
+ * they can only lower a limit.
  */
 static int resolve_limits(const struct container *c, struct exec_request *request,
 			  struct error *err)
@@ -203,7 +205,10 @@ static int plan_memory(struct arena *arena, uint64_t limit, cgroup_settings *set
 	return plan_resources(arena, &resources, &layout, false, settings, err);
 }
 
-/* The monitor is told before the cgroup exists, so that it removes it even if we are killed. */
+/*
+ * Creates the exec's cgroup.  The monitor gets its name first, and so can remove it even if this
+ * process is killed.
+ */
 static int create_cgroup(const struct container *c, const struct exec_request *request,
 			 const struct output_pipes *pipes, struct launch *launch, struct error *err)
 {
@@ -215,7 +220,7 @@ static int create_cgroup(const struct container *c, const struct exec_request *r
 	if (getrandom(&salt, sizeof salt, GRND_INSECURE) < 0)
 		return error_sys(err, "name the cgroup");
 
-	/* Its own peak can be measured only where the container has the memory controller. */
+	/* An exec's peak memory can be measured only if the container has the memory controller. */
 	struct exec_announcement announcement = {
 		.cgroup_name = arena_printf(arena, "exec-%08x", salt),
 		.own_memory = request->limits.memory ||
@@ -329,7 +334,7 @@ int exec_wait(struct exec_handle *exec, struct outcome *outcome, struct error *e
 		return errno ? error_sys(err, "pass the exec's output on") : 0;
 	}
 
-	/* With no output limit, only this status can be a limit's doing. */
+	/* With no output limit, a limit can end an exec only by SIGKILL. */
 	if (outcome->status != 128 + SIGKILL ||
 	    (exec->monitor_fd >= 0 && ask_for_result(exec, status, result, err) == 0))
 		return 0;

@@ -8,11 +8,10 @@
 struct exec_request {
 	struct oci_process process; /* what it leaves out is taken from the container's process */
 	struct attachment attachment;
-	struct run_limits
-		limits;    /* for it and all that it starts; the profile caps and completes them */
-	bool wants_result; /* the caller needs the whole result, however the program ends */
-	const char *sub_cgroup; /* an existing cgroup below the container's to run in, or NULL */
-	int preserved_fds;      /* how many descriptors from 3 up it inherits */
+	struct run_limits limits; /* for all its processes; the profile caps and completes them */
+	bool wants_result;        /* the caller needs the whole result, however the program ends */
+	const char *sub_cgroup;   /* an existing cgroup below the container's to run in, or NULL */
+	int preserved_fds;        /* how many descriptors from 3 up it inherits */
 	bool ignore_paused;
 };
 

@@ -134,8 +134,7 @@ int handle_destroy(struct container_handle *h, struct error *err)
 	if (!h->keep)
 		TRY(container_destroy(&h->container, err));
 
-	/* Nothing is left to leak, and the output's reader may be slow, so a signal may end us now.
-	 */
+	/* Unblock signals: nothing is left to leak, and the output's reader may be slow. */
 	if (h->attachment.relay_signals)
 		relay_release_signals();
 	gateway_reap(&h->gateway_pidfd);

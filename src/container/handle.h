@@ -7,7 +7,7 @@
  *     handle_destroy()   removes the container
  *
  * If one of the first three fails, it has removed the container.  Each thing is recorded before it
- * is made, so `delete` can finish the job after a crash.
+ * is made, so `delete` can clean up after a crash.
  *
  * The monitor and a sandbox's pid 1 are forks of the caller that never call execve().  So do not
  * create a container from a process whose memory holds other people's data.
@@ -35,7 +35,7 @@ struct container_handle {
 	bool answer_early; /* handle_begin_run() was called, so the result comes before init's end
 			    */
 	int status;        /* init's wait() status; negative until it has been reaped */
-	bool status_sent;  /* the monitor has been told that status */
+	bool status_sent;  /* that status has been sent to the monitor */
 	bool has_result;   /* the monitor has sent the result */
 };
 

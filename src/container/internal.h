@@ -13,7 +13,7 @@ enum { CONTAINER_LOCK_TIMEOUT_MS = 60000, CONTAINER_EXIT_TIMEOUT_MS = 2000 };
 
 /* container.c */
 
-/* Completes c->init with what tells init from a later process with its pid, and saves it. */
+/* Adds init's start time and pidfd inode, which guard against pid reuse, and saves c->init. */
 int container_save_init(struct container *c, int pidfd, struct error *err);
 
 /* Returns the absolute path of the container's directory, which owns its claims; or NULL. */
@@ -22,8 +22,7 @@ const char *container_path(const struct container *c, struct error *err);
 /* Fills in what a launch needs to know about its container. */
 void container_describe(const struct container *c, struct launch *launch);
 
-/* Sends init SIGKILL if it is alive, in such a way that the monitor does not take it for a limit's.
- */
+/* Sends SIGKILL to init if it is alive, marked so that the monitor does not blame a limit. */
 int container_kill_init(const struct container *c, struct error *err);
 
 /* start.c */

@@ -1,4 +1,4 @@
-/* From created to running. */
+/* Starts a created container. */
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@ int container_release(struct container *c, struct launch *launch, struct error *
 {
 	TRY(launch_release(launch, err));
 
-	/* A hook may well exec into the container, which takes the lock. */
+	/* Unlock before the hooks: a hook may exec into the container, which takes the lock. */
 	struct plan_hooks hooks = plan_hooks(c->rt->arena, &c->record.config.hooks, OCI_POSTSTART);
 	struct oci_state state = launch->state;
 	state.status = OCI_RUNNING;

@@ -1,4 +1,4 @@
-/* New limits for a container, under the ceiling of the profile that it was made with. */
+/* Changes a container's limits, within the profile that it was created with. */
 #include <inttypes.h>
 
 #include "cgroup/stats.h"

@@ -89,7 +89,7 @@ ssize_t unixsock_receive(int fd, void *data, size_t size, int *passed_fd, struct
 
 	*passed_fd = -1;
 	ssize_t got = TEMP_FAILURE_RETRY(recvmsg(fd, &message, MSG_CMSG_CLOEXEC));
-	/* A peer that ended with our message unread shows as a reset, ahead of its last words. */
+	/* If the peer closed with data unread, ECONNRESET comes before its last message: retry. */
 	if (got < 0 && errno == ECONNRESET && !(got = recvmsg(fd, &message, MSG_CMSG_CLOEXEC)))
 		return error_set(err, ECONNRESET, "the other side ended with a message unread");
 	if (got < 0)

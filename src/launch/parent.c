@@ -1,4 +1,4 @@
-/* The runtime's side of a launch: it starts the process and answers what that asks for. */
+/* The runtime's side of a launch: forks the process, and answers its requests. */
 #include <signal.h>
 #include <string.h>
 
@@ -21,7 +21,10 @@ static bool writes_to_proc(const struct plan *plan)
 	       process->oom_score_adj || process->labels.apparmor || process->labels.selinux;
 }
 
-/* Pid and time namespaces take in only children, and a new one belongs to its maker's users. */
+/*
+ * Returns whether the launch must fork twice.  Only a child can enter a pid or time namespace, and
+ * a new namespace belongs to its creator's user namespace.
+ */
 static bool needs_two_forks(const struct plan *plan)
 {
 	return plan->created & (CLONE_NEWUSER | CLONE_NEWTIME) ||
@@ -41,7 +44,7 @@ static int unexpected(struct launch *launch, const struct message *message, stru
 			 status);
 }
 
-/* Serves the first of two processes, and then turns to the second, which is our child too. */
+/* Serves the first of two processes, reaps it, and points `launch` at the second, also a child. */
 static int follow_first_process(struct launch *launch, int first_fd, struct error *err)
 {
 	AUTO_MESSAGE(message);
@@ -112,11 +115,16 @@ static int copy_for_child(const struct launch *launch, const struct plan_mount *
 	if (tree_fd < 0)
 		return tree_fd;
 
-	/* A copy made here is a peer of the host's mount, so mounts on it would show there. */
+	/*
+	 * A copy made here is a peer of the host's mount, so mounts on it would appear on the host.
+	 */
 	if (!(mount->propagation & MS_SHARED && launch->plan->rootfs.propagation & MS_SHARED))
 		TRY(mount_set_propagation(tree_fd, MS_SLAVE | MS_REC, err));
 
-	/* The kernel's refusals: the filesystem has no idmapped mounts, or this is one already. */
+	/*
+	 * These errors mean that the filesystem has no idmapped mounts, or the mount is idmapped
+	 * already.
+	 */
 	int mapped = mount->idmap ? map_ids(launch, mount, tree_fd, err) : 0;
 	if (!mount->idmap_optional || (mapped != -EINVAL && mapped != -EPERM && mapped != -ENOTSUP))
 		TRY(mapped);
@@ -136,7 +144,10 @@ static int supply_mount(struct launch *launch, const struct message *message, st
 	return mount == &rootfs->tree ? error_add(err, "or make the root read-only") : -err->code;
 }
 
-/* A cgroup that was there before us may have the shared filter, and would not take it twice. */
+/*
+ * Loads the device filter.  Only a new cgroup gets the shared copy: an existing cgroup may have
+ * that copy attached already, and cannot attach it twice.
+ */
 static int load_devices(struct launch *launch, struct error *err)
 {
 	const struct cgroup *cgroup = launch->cgroup;
@@ -146,7 +157,10 @@ static int load_devices(struct launch *launch, struct error *err)
 						 fresh ? launch->shared_dir : NULL, err);
 }
 
-/* Not before the mounts, some of which may be of block devices that the filter denies. */
+/*
+ * Attaches the device filter.  This follows the mounts, which may need block devices that it
+ * denies.
+ */
 static int attach_devices(struct launch *launch, struct error *err)
 {
 	AUTO_FD int program_fd = fd_take(&launch->devices_fd);
@@ -183,7 +197,9 @@ static int after_mounts(struct launch *launch, int netlink_fd, struct error *err
 	return message_send(CHANNEL(launch->channel_fd), MESSAGE_PROCEED, 0, -1, err);
 }
 
-/* Messages are legal only in the order of their numbers, but for the first two, which may repeat.
+/*
+ * Answers the process until MESSAGE_CREATED.  Messages must come in the order of their numbers,
+ * except that the first two types may repeat.
  */
 static int serve(struct launch *launch, struct error *err)
 {
@@ -233,7 +249,10 @@ int launch_begin(struct launch *launch, struct error *err)
 		TRY(launch->proc_fd = procfs_open(err));
 	if (launch->cgroup->dirs.count)
 		TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, launch->sub_cgroup, err));
-	/* These need not be the container's CPUs, and the process is born in its cgroup. */
+	/*
+	 * Set the initial affinity before the fork: these CPUs may be outside the container's
+	 * cpuset.
+	 */
 	if (launch->plan->process.initial_cpus)
 		TRY(tuning_set_affinity(launch->plan->process.initial_cpus, err));
 	return start_process(launch, err);
@@ -243,7 +262,7 @@ int launch_prepare(struct launch *launch, struct error *err)
 {
 	const struct plan *plan = launch->plan;
 
-	/* The process is busy with its namespaces and mounts meanwhile. */
+	/* The launched process sets up its namespaces and mounts meanwhile. */
 	if (plan->filter_devices)
 		TRY(load_devices(launch, err));
 	TRY(cgroup_apply_late(launch->cgroup, &plan->settings, err));
@@ -274,7 +293,7 @@ static int hand_to_agent(const struct launch *launch, int listener_fd, struct er
 
 int launch_release(struct launch *launch, struct error *err)
 {
-	/* An exec's process is a fork of this one, and only `start` meets an earlier release's. */
+	/* Only `start`, which has no plan, can meet a process that an earlier release forked. */
 	struct channel channel = { launch->channel_fd, launch->unframed && !launch->plan };
 
 	for (bool agent_waits = launch->agent_path;; agent_waits = false) {

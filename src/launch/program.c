@@ -92,9 +92,9 @@ int program_find(struct child *c, struct error *err)
 	const struct plan_process *process = &c->plan->process;
 	const char *name = process->args.items[0];
 
-	c->env = (string_list){ 0 }; /* a jail's runner must get nothing of its workload's */
+	c->env = (string_list){ 0 }; /* a jail's runner must not get the workload's variables */
 	LIST_EACH(entry, process->env)
-		if (!text_equal(*entry, "HOME=")) /* as with runc, that counts as unset */
+		if (!text_equal(*entry, "HOME=")) /* empty counts as unset, as in runc */
 			*LIST_PUSH(c->arena, &c->env) = *entry;
 	if (!variable(&c->env, "HOME="))
 		*LIST_PUSH(c->arena, &c->env) =

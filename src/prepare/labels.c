@@ -14,14 +14,18 @@
 
 enum { CATEGORIES = 1024, PICK_TRIES = 1000 };
 
-static void replace(struct hardener *h, const char *field, const char **label, const char *applied)
+static void replace_label(struct hardener *h, const char *field, const char **label,
+			  const char *applied)
 {
 	harden_record_change(h, field, *label ?: "no label", applied,
 			     "always a label that confines");
 	*label = applied;
 }
 
-/* Returns 1 if it does not confine.  One that the kernel refuses stays, and fails the launch. */
+/*
+ * Returns 1 if an AppArmor profile does not confine.  A profile that the kernel refuses gives 0, so
+ * it is kept and fails the launch.
+ */
 static int is_loose_profile(const char *profile, struct error *err)
 {
 	if (!profile || text_equal(profile, "unconfined"))
@@ -30,7 +34,9 @@ static int is_loose_profile(const char *profile, struct error *err)
 	return mode < 0 ? mode : mode == APPARMOR_NOT_ENFORCED;
 }
 
-/* Likewise, one that the policy lacks stays. */
+/*
+ * Returns whether an SELinux context does not confine.  An unknown one is kept, to fail the launch.
+ */
 static bool is_loose_context(const char *context)
 {
 	return !context ||
@@ -46,13 +52,14 @@ static int choose_profile(struct preparation *prep, struct error *err)
 
 	TRY(loose);
 	if (loose)
-		replace(&prep->hardener, "process.apparmorProfile", profile, APPARMOR_OWN_PROFILE);
+		replace_label(&prep->hardener, "process.apparmorProfile", profile,
+			      APPARMOR_OWN_PROFILE);
 	return !prep->dry && text_equal(*profile, APPARMOR_OWN_PROFILE) ?
 		       apparmor_ensure_loaded(err) :
 		       0;
 }
 
-/* A claim is a link, named after the level, to the folder of the container that has it. */
+/* Returns the path of a level's claim: a symbolic link to the state directory of its container. */
 static const char *claim_path(const struct runtime *rt, const char *level)
 {
 	return arena_printf(rt->arena, "%s/level-%s", rt->shared_dir, level);
@@ -67,12 +74,12 @@ static const char *claimant(const struct runtime *rt, const char *id)
 static int pick_level(const struct runtime *rt, const char **level, struct error *err)
 {
 	for (int i = 0; i < PICK_TRIES; i++) {
-		uint16_t dice[2];
+		uint16_t random_bits[2];
 		struct stat st;
 
-		if (getrandom(dice, sizeof dice, GRND_INSECURE) < 0)
+		if (getrandom(random_bits, sizeof random_bits, GRND_INSECURE) < 0)
 			return error_sys(err, "pick SELinux categories");
-		int a = dice[0] % CATEGORIES, b = dice[1] % CATEGORIES;
+		int a = random_bits[0] % CATEGORIES, b = random_bits[1] % CATEGORIES;
 		*level = arena_printf(rt->arena, "s0:c%d,c%d", MIN(a, b), MAX(a, b));
 		if (a != b && lstat(claim_path(rt, *level), &st) < 0)
 			return 0;
@@ -98,9 +105,9 @@ static int choose_contexts(const struct runtime *rt, struct preparation *prep, s
 	}
 	TRY(selinux_container_contexts(rt->arena, level, &own_process, &own_files, err));
 	if (loose)
-		replace(&prep->hardener, "process.selinuxLabel", process, own_process);
+		replace_label(&prep->hardener, "process.selinuxLabel", process, own_process);
 	if (!*files || prep->own_level)
-		replace(&prep->hardener, "linux.mountLabel", files, own_files);
+		replace_label(&prep->hardener, "linux.mountLabel", files, own_files);
 	return 0;
 }
 
@@ -128,12 +135,13 @@ int labels_follow(struct hardener *h, const struct oci_process *init, struct oci
 					 "enforced any more; load it without `complain`",
 					 init->apparmor_profile);
 		if (loose)
-			replace(h, "process.apparmorProfile", &process->apparmor_profile,
-				init->apparmor_profile);
+			replace_label(h, "process.apparmorProfile", &process->apparmor_profile,
+				      init->apparmor_profile);
 	}
 	if (init->selinux_label && !text_equal(process->selinux_label, init->selinux_label) &&
 	    is_loose_context(process->selinux_label))
-		replace(h, "process.selinuxLabel", &process->selinux_label, init->selinux_label);
+		replace_label(h, "process.selinuxLabel", &process->selinux_label,
+			      init->selinux_label);
 	return 0;
 }
 

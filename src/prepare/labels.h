@@ -1,20 +1,28 @@
 /*
- * On a host with AppArmor or SELinux, a hardened container runs under the bundle's label if that
- * confines it, and else under ours.  Our SELinux label has a category pair that no other live
- * container of this user's has, whatever their --root.
+ * Chooses a container's AppArmor or SELinux label.  A hardened container keeps the bundle's label
+ * if that confines it, and otherwise gets the runtime's.  The runtime's SELinux label has a
+ * category pair that no other live container of this user has, under any --root.
  */
 #pragma once
 
 #include "prepare/prepare.h"
 
-/* Puts the labels into the hardened config.  Unless it is a dry run, our profile gets loaded. */
+/*
+ * Puts the labels into the hardened config.  Loads the runtime's AppArmor profile if that is
+ * chosen, except in a dry run.
+ */
 int labels_choose(const struct runtime *rt, struct preparation *prep, struct error *err);
 
-/* For exec: a label that does not confine gives way to init's. */
+/* Replaces an exec's label with init's, if the exec's label does not confine. */
 int labels_follow(struct hardener *h, const struct oci_process *init, struct oci_process *process,
 		  struct error *err);
 
-/* Reserves the categories that labels_choose() picked, if it did.  The config is on record. */
+/*
+ * Reserves the SELinux categories that labels_choose() picked, if any.  Record the config first, so
+ * that labels_release() can find them.
+ */
 int labels_claim(const struct runtime *rt, const char *id, const struct preparation *prep,
 		 struct error *err);
+
+/* Releases the SELinux categories in `config`, if this container has reserved them. */
 void labels_release(const struct runtime *rt, const char *id, const struct oci_config *config);

@@ -22,7 +22,7 @@ void pod_exempt_pause_container(const char *id, struct preparation *prep)
 				prep->profile.max_limits.of[LIMIT_TIMEOUT] = 0;
 }
 
-/* Once a namespace is gone, its number may be any other's. */
+/* Returns whether init is alive.  If not, its namespace's inode number may have been reused. */
 static bool is_alive(const struct record_init *init)
 {
 	AUTO_FD int pidfd = process_find(init->pid, init->start_time, &(struct error){ 0 });
@@ -42,7 +42,10 @@ static bool take_if_sealed(struct arena *arena, const struct record_init *init, 
 			     &(struct error){ 0 }) == 0;
 }
 
-/* Until it is started, init waits in a decoy and holds the sealed one open. */
+/*
+ * Adds init's sealed network to `set`.  Until it is started, init is in the decoy and holds the
+ * sealed network as a descriptor.
+ */
 static bool take_sealed(struct arena *arena, const struct record_init *init,
 			struct namespace_set *set)
 {
@@ -57,7 +60,10 @@ bool pod_find_network(const struct runtime *rt, const char *path, struct prepara
 	string_list ids = { 0 };
 	struct error ignored;
 
-	/* With the path, because nothing of ours keeps that namespace, and so its number, taken. */
+	/*
+	 * Record the path too: the runtime does not hold this namespace open, so its inode number
+	 * may be reused.
+	 */
 	prep->asked_network = arena_printf(rt->arena, "%" PRIu64 " %s", inode, path);
 
 	AUTO_FD int root_fd = open(rt->root, O_PATH | O_CLOEXEC);
@@ -77,7 +83,10 @@ bool pod_find_network(const struct runtime *rt, const char *path, struct prepara
 	return false;
 }
 
-/* All that share a network have the same rules, so any one that is alive will do. */
+/*
+ * Returns a sealed network's rules, or NULL.  All containers in a network have the same rules, so
+ * they are read from any live one.
+ */
 static const char *rules_of_network(const struct runtime *rt, uint64_t inode)
 {
 	string_list ids = { 0 };
@@ -106,12 +115,13 @@ int pod_check_network_rules(const struct runtime *rt, const struct preparation *
 	if (!prep->plan.sealed_network || prep->plan.created & CLONE_NEWNET)
 		return 0;
 
-	const char *ours = egress_text(rt->arena, &prep->profile.egress);
-	const char *theirs = rules_of_network(rt, namespace_inode(&prep->namespaces, CLONE_NEWNET));
-	if (text_equal(ours, theirs))
+	const char *own_rules = egress_text(rt->arena, &prep->profile.egress);
+	const char *network_rules =
+		rules_of_network(rt, namespace_inode(&prep->namespaces, CLONE_NEWNET));
+	if (text_equal(own_rules, network_rules))
 		return 0;
 	return error_set(err, EPERM,
 			 "the network that it would join is \"%.300s\", and its own profile's is "
 			 "\"%.300s\"; give the containers of a pod the same network rules",
-			 theirs ?: "gone", ours);
+			 network_rules ?: "gone", own_rules);
 }

@@ -1,17 +1,20 @@
-/* What is particular to the containers of a pod. */
+/* Special handling for the containers of a pod. */
 #pragma once
 
 #include "prepare/prepare.h"
 
-/* A pod's pause container must outlast the others, so it alone gets no timeout. */
+/*
+ * Removes the timeout if this is a pod's pause container, which must outlast the other containers.
+ */
 void pod_exempt_pause_container(const char *id, struct preparation *prep);
 
 /*
- * For a network path that is open in prep->namespaces and is not the host's.  Returns whether it
- * belongs to a live container, whose sealed namespace is then the one in prep->namespaces.
+ * Returns whether the network namespace at `path` belongs to a live container.  If so,
+ * prep->namespaces then holds that container's sealed network.  The namespace must be open in
+ * prep->namespaces already, and must not be the host's.
  *
- * containerd and Podman name the namespace of the pod's first container.  CRI-O names the one that
- * it made for the pod, each time; so each container has on record which one it was asked to join.
+ * containerd and Podman name the namespace of the pod's first container.  CRI-O always names the
+ * namespace that it created for the pod, so each container records which it was asked to join.
  */
 bool pod_find_network(const struct runtime *rt, const char *path, struct preparation *prep);
 

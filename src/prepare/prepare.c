@@ -31,9 +31,9 @@ int prepare_read(const struct runtime *rt, const char *bundle, struct preparatio
 	return policy_read_environment(&prep->config.process->env, &prep->profile, err);
 }
 
-/* Passes a result on, but for a failure in a dry run, which becomes a note. */
-static int tolerate(const struct runtime *rt, struct preparation *prep, int result,
-		    const struct error *err)
+/* Returns `result`.  In a dry run, a failure is added to the notes instead, and 0 is returned. */
+static int note_if_dry(const struct runtime *rt, struct preparation *prep, int result,
+		       const struct error *err)
 {
 	if (result >= 0 || !prep->dry)
 		return result;
@@ -51,7 +51,7 @@ static int survey_path(const struct runtime *rt, struct preparation *prep, const
 	int result = host_inspect(rt->arena, *path, facts, err);
 	if (result == 0)
 		result = host_inspect_below(rt->arena, points, facts, err);
-	return tolerate(rt, prep, result < 0 ? error_wrap(err, "%s", field) : 0, err);
+	return note_if_dry(rt, prep, result < 0 ? error_wrap(err, "%s", field) : 0, err);
 }
 
 static int survey_paths(const struct runtime *rt, struct preparation *prep,
@@ -89,21 +89,22 @@ static int survey_namespaces(const struct runtime *rt, struct preparation *prep,
 	LIST_EACH(ns, prep->config.os.namespaces) {
 		if (!ns->path)
 			continue;
-		TRY(tolerate(rt, prep, namespace_add(&prep->namespaces, ns->type, ns->path, err),
-			     err));
+		TRY(note_if_dry(rt, prep, namespace_add(&prep->namespaces, ns->type, ns->path, err),
+				err));
 
 		if (!(prep->namespaces.types & ns->type))
 			continue;
 
-		/* Without root, those of pid 1 are closed to us, and could not be joined either. */
+		/* Without root, pid 1's namespaces cannot be read, but cannot be joined either. */
 		uint64_t inode = namespace_inode(&prep->namespaces, ns->type);
-		uint64_t ours = inode ? namespace_inode_of(0, ns->type) : 0;
-		uint64_t hosts = ours ? namespace_inode_of(1, ns->type) : 0;
-		if (!hosts && !(ours && (errno == EACCES || errno == EPERM || errno == ENOENT)))
+		uint64_t own_inode = inode ? namespace_inode_of(0, ns->type) : 0;
+		uint64_t host_inode = own_inode ? namespace_inode_of(1, ns->type) : 0;
+		if (!host_inode &&
+		    !(own_inode && (errno == EACCES || errno == EPERM || errno == ENOENT)))
 			return error_sys(err, "compare %s with the host's namespaces", ns->path);
-		if (inode == ours)
+		if (inode == own_inode)
 			prep->options.own_namespaces |= ns->type;
-		if (inode == ours || inode == hosts)
+		if (inode == own_inode || inode == host_inode)
 			facts->host_namespaces |= ns->type;
 		else if (ns->type == CLONE_NEWNET && prep->profile.sealed_network)
 			facts->sealed_sibling = pod_find_network(rt, ns->path, prep);
@@ -111,8 +112,8 @@ static int survey_namespaces(const struct runtime *rt, struct preparation *prep,
 	return 0;
 }
 
-static int borrow_ids(const struct runtime *rt, struct preparation *prep,
-		      struct bundle_facts *facts, struct error *err)
+static int claim_id_range(const struct runtime *rt, struct preparation *prep,
+			  struct bundle_facts *facts, struct error *err)
 {
 	prep->options.owns_id_range =
 		harden_needs_ids(&prep->profile, &prep->config, facts->host_namespaces);
@@ -156,19 +157,19 @@ int prepare_plan(const struct runtime *rt, struct preparation *prep, struct erro
 	struct bundle_facts facts = { 0 };
 
 	TRY(prepare_host(rt, &prep->profile, &prep->host, err));
-	if (prep->dry && rt->rootless) /* whoever asks, an engine would run it as root */
+	if (prep->dry && rt->rootless) /* an engine would run the container as root */
 		prep->host.held_caps = prep->host.known_caps;
-	TRY(tolerate(rt, prep, cgroup_layout_probe(rt->arena, &prep->cgroups, err), err));
+	TRY(note_if_dry(rt, prep, cgroup_layout_probe(rt->arena, &prep->cgroups, err), err));
 	TRY(survey_paths(rt, prep, &facts, err));
 	if (isolation_wants_wasm(config, !prep->options.scratch_root) &&
 	    profile_raise_isolation(&prep->profile, "wasm", err) < 0)
 		return error_wrap(err, "the entry point is a WebAssembly module");
 	TRY(survey_namespaces(rt, prep, &facts, err));
-	TRY(borrow_ids(rt, prep, &facts, err));
+	TRY(claim_id_range(rt, prep, &facts, err));
 
 	prep->hardener = (struct hardener){ rt->arena, &prep->profile, &prep->host };
 	TRY(harden_config(&prep->hardener, &facts, config, err));
-	TRY(tolerate(rt, prep, labels_choose(rt, prep, err), err));
+	TRY(note_if_dry(rt, prep, labels_choose(rt, prep, err), err));
 
 	if (!prep->dry)
 		TRY(prepare_filter(rt, config, &prep->profile, &prep->options.filter, err));
@@ -179,7 +180,7 @@ int prepare_plan(const struct runtime *rt, struct preparation *prep, struct erro
 	TRY(isolation_plan(&(struct planner){ rt->arena, config, &prep->profile, &prep->host,
 					      &prep->cgroups, &prep->options, &prep->plan },
 			   facts.private_dirs.items[0], err));
-	return tolerate(rt, prep, lsm_check(&prep->plan.process.labels, err), err);
+	return note_if_dry(rt, prep, lsm_check(&prep->plan.process.labels, err), err);
 }
 
 void prepare_log(const char *id, const struct hardener *hardener, const struct plan *plan)

@@ -1,4 +1,6 @@
-/* Everything that is decided before anything is changed: look at the host, harden, and plan. */
+/*
+ * Makes all decisions about a container before creating it: inspects the host, hardens, and plans.
+ */
 #pragma once
 
 #include "kernel/namespace.h"
@@ -9,18 +11,18 @@
 #define AUTO_PREPARATION __attribute__((cleanup(prepare_close)))
 
 struct preparation {
-	/* Given, or filled in by prepare_read(). */
+	/* Set by the caller, or by prepare_read(). */
 	const char *bundle;
 	struct oci_config config; /* hardened in place */
 	struct profile profile;
 	struct plan_options options;
 	bool dry; /* for `explain`: what this host or user cannot provide is a note, not an error */
 
-	const char *claim_owner; /* the container's state, under which name it is lent ids */
+	const char *claim_owner; /* the container's state directory, which owns its id range */
 
-	uint32_t first_id;         /* of that range, or 0; the caller must release it */
+	uint32_t first_id;         /* the start of that range, or 0; the caller must release it */
 	const char *own_level;     /* the SELinux level that was picked for it, or NULL */
-	const char *asked_network; /* see pod.h; may be NULL */
+	const char *asked_network; /* the network that it was asked to join (pod.h), or NULL */
 	struct host_facts host;
 	struct cgroup_layout cgroups;
 	struct namespace_set namespaces;
@@ -33,17 +35,27 @@ struct preparation {
 int prepare_read(const struct runtime *rt, const char *bundle, struct preparation *prep,
 		 struct error *err);
 
+/*
+ * Hardens prep->config and fills in prep->plan.  May claim an id range, even if it then fails: see
+ * first_id.
+ */
 int prepare_plan(const struct runtime *rt, struct preparation *prep, struct error *err);
 
-/* What hardening under this profile needs to know. */
+/* Collects the facts about the host that hardening under this profile needs. */
 int prepare_host(const struct runtime *rt, const struct profile *profile, struct host_facts *host,
 		 struct error *err);
 
-/* The bundle's seccomp filter, if it has one. */
+/*
+ * Compiles the bundle's seccomp filter or takes it from the cache.  Does nothing if there is none.
+ */
 int prepare_filter(const struct runtime *rt, const struct oci_config *config,
 		   const struct profile *profile, struct filter *filter, struct error *err);
 
-/* Logs what was taken away.  Only after success: an engine shows the log's last line on failure. */
+/*
+ * Logs what hardening changed, and the warnings of `plan`, which may be NULL.  Call it only after
+ * success: on failure, an engine shows the log's last line.
+ */
 void prepare_log(const char *id, const struct hardener *hardener, const struct plan *plan);
 
+/* Closes the namespaces that prepare_plan() opened. */
 void prepare_close(struct preparation *prep);

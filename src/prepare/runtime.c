@@ -8,7 +8,7 @@
 
 #define SYSTEM_POLICY "/etc/sbx-runtime/policy.json"
 
-/* Podman sets some to "". */
+/* Returns an environment variable if it is an absolute path, or NULL.  Podman sets some to "". */
 static const char *directory_variable(const char *name)
 {
 	const char *value = getenv(name);

@@ -1,4 +1,4 @@
-/* What the global options say, and where that puts the state and the policy. */
+/* The global options, and the locations of the state and the policy that follow from them. */
 #pragma once
 
 #include "policy/profile.h"
@@ -7,18 +7,19 @@
 
 struct runtime {
 	struct arena *arena;
-	const char *root;         /* of the state; NULL for the default */
+	const char *root;         /* the state directory; NULL for the default */
 	const char *policy_path;  /* NULL for the default, which may be missing */
 	const char *profile_name; /* NULL for the policy's default */
 	bool rootless, systemd_cgroup;
-	const char *shared_dir; /* for every --root: filters, reports, and ranges of ids */
+	const char *shared_dir; /* common to every --root: filters, reports and id ranges */
 };
 
-/* Fills in the directories. */
+/* Sets shared_dir, and sets root to its default if it is NULL. */
 void runtime_locate(struct runtime *rt);
 
-/* The policy file that applies, or NULL if there is none. */
+/* Returns the path of the policy file that applies, or NULL if there is none. */
 const char *runtime_policy_path(const struct runtime *rt);
 
+/* Loads the policy, and selects a profile by rt->profile_name and the config's annotations. */
 int runtime_profile(const struct runtime *rt, const pair_list *annotations, struct profile *profile,
 		    struct error *err);
