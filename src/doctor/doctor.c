@@ -25,7 +25,7 @@ struct doctor {
 	const struct runtime *rt;
 	struct profile profile;
 	struct cgroup_layout layout;
-	bool systemd;       /* try cgroups through its driver */
+	bool systemd;       /* try cgroups through the systemd driver */
 	const char *detail; /* set by a check that passes */
 };
 
@@ -55,7 +55,7 @@ static int check_policy(struct doctor *d, struct error *err)
 	return 0;
 }
 
-/* Runs a trial that changes the process in a child, which shares only `err` with us. */
+/* Runs `trial` in a child process, because it changes the process.  Only `err` comes back. */
 static int in_child(struct doctor *d, check *trial, struct error *err)
 {
 	struct error *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE,
@@ -97,7 +97,7 @@ static int try_filter(struct doctor *d, struct error *err)
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || filter_load(filter_builtin, err) < 0)
 		return error_set(err, ENOTSUP,
 				 "no filter loads; use a kernel with CONFIG_SECCOMP_FILTER");
-	/* Unfiltered, this call succeeds. */
+	/* This call succeeds unless the filter refuses it. */
 	if (personality(ADDR_NO_RANDOMIZE) >= 0 || errno != EPERM)
 		return error_set(err, ENOTSUP,
 				 "a filter loads and refuses nothing; use another kernel");
@@ -131,7 +131,7 @@ static int attach_empty_filter(const struct cgroup *cgroup, struct error *err)
 	return program_fd < 0 ? program_fd : devices_attach(cgroup_fd, program_fd, err);
 }
 
-/* Makes a cgroup as a container would, tries something on it, and removes it. */
+/* Creates a cgroup as a container would, runs `trial` on it, and removes it. */
 static int try_cgroup(struct doctor *d, const struct oci_resources *resources,
 		      int (*trial)(const struct cgroup *, struct error *), struct error *err)
 {
@@ -325,7 +325,7 @@ void doctor_examine(const struct runtime *rt, findings *out)
 		if (finding->enforced)
 			continue;
 
-		/* An error reads "cause; fix". */
+		/* Split the error, which has the form "cause; fix". */
 		const char *end = strstr(err.text, "; ") ?: strchr(err.text, '\0');
 		finding->detail = arena_strndup(rt->arena, err.text, (size_t)(end - err.text));
 		finding->fix = *end ? arena_printf(rt->arena, "%s", end + 2) : "remove that cause";

@@ -1,4 +1,4 @@
-/* Which protections this host can enforce, found by trying each one. */
+/* Finds out which protections this host can enforce, by trying each one. */
 #pragma once
 
 #include "prepare/runtime.h"
@@ -13,4 +13,5 @@ struct finding {
 
 typedef LIST(struct finding) findings;
 
+/* Tries each protection, and appends a finding for each to `out`. */
 void doctor_examine(const struct runtime *rt, findings *out);

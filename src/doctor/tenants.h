@@ -3,4 +3,5 @@
 
 #include "doctor/doctor.h"
 
+/* Appends a finding for each of these protections to `out`.  None is marked as required. */
 void doctor_examine_tenants(struct arena *arena, findings *out);

@@ -16,8 +16,11 @@
 #include "state/store.h"
 #include "storage/snapshot.h"
 
-/* Engines give one --root to all their runtimes, so a folder with no record may be another's. */
-static bool is_bare(int dir_fd)
+/*
+ * Returns whether a directory is private and holds only temporary files.  Engines give one --root
+ * to all their runtimes, so any other directory with no record may belong to another runtime.
+ */
+static bool holds_only_temporary_files(int dir_fd)
 {
 	struct stat st;
 
@@ -30,12 +33,12 @@ static bool is_bare(int dir_fd)
 	return true;
 }
 
-/* Sets *why if the container is to go.  Its lock is ours, so no `create` is at work on it. */
-static int judge(struct container *c, const char **why, struct error *err)
+/* Sets *why if the container should be removed.  The caller holds its lock, so no `create` runs. */
+static int find_reason_to_remove(struct container *c, const char **why, struct error *err)
 {
 	int result = record_load(c->rt->arena, c->dir_fd, &c->record, err);
 	if (result == -ENOENT) {
-		*why = is_bare(c->dir_fd) ? "half made" : NULL;
+		*why = holds_only_temporary_files(c->dir_fd) ? "half made" : NULL;
 		return 0;
 	}
 	TRY(result);
@@ -61,13 +64,13 @@ static int clear_container(const struct gc *gc, const char *id, struct error *er
 	if (result < 0)
 		return result == -ENOENT || result == -ETIMEDOUT ? 0 : result;
 
-	/* A record that we cannot read may be that of a live container, or another runtime's. */
-	if (judge(&c, &why, err) < 0)
+	/* An unreadable record may belong to a live container, or to another runtime. */
+	if (find_reason_to_remove(&c, &why, err) < 0)
 		log_write(LOG_WARNING, "container \"%s\" is left alone: %s", id, err->text);
 	if (why && !gc->dry)
 		TRY(container_destroy(&c, err));
 	if (why)
-		gc->tell(gc, "container", id, why);
+		gc->on_removal(gc, "container", id, why);
 	return 0;
 }
 
@@ -84,7 +87,7 @@ static int clear_containers(const struct gc *gc, struct error *err)
 		struct runtime rt = *gc->rt;
 
 		rt.arena = &arena;
-		if (clear_container(&(struct gc){ &rt, gc->dry, gc->tell }, *id, err) < 0) {
+		if (clear_container(&(struct gc){ &rt, gc->dry, gc->on_removal }, *id, err) < 0) {
 			log_write(LOG_WARNING, "container \"%s\": %s", *id, err->text);
 			failures++;
 		}
@@ -102,14 +105,20 @@ static bool is_listed(const string_list *names, const char *name)
 	return false;
 }
 
-/* Someone has wiped the owner's state, or it is in a mount namespace that we do not see. */
+/*
+ * Releases each claim whose owner's state directory is missing, unless its id range is in use.  The
+ * directory may have been wiped, or be in another mount namespace.
+ */
 static int clear_claims(const struct gc *gc, struct error *err)
 {
 	const struct runtime *rt = gc->rt;
 	claims found = { 0 };
 	string_list live = { 0 };
 
-	/* Or a second gc could release a claim that was made anew after the first one's release. */
+	/*
+	 * Lock, or a second gc could release a claim that was made anew after the first released
+	 * it.
+	 */
 	AUTO_FD int dir_fd = file_open_private_dir(rt->shared_dir, err);
 	TRY(dir_fd);
 	if (flock(dir_fd, LOCK_EX) < 0)
@@ -126,12 +135,12 @@ static int clear_claims(const struct gc *gc, struct error *err)
 			continue;
 		if (!gc->dry)
 			TRY(claim_release(rt->shared_dir, claim, err));
-		gc->tell(gc, "claim", path, "its container is gone");
+		gc->on_removal(gc, "claim", path, "its container is gone");
 	}
 	return 0;
 }
 
-static int clear_drafts(const struct gc *gc, struct error *err)
+static int clear_temporary_files(const struct gc *gc, struct error *err)
 {
 	AUTO_DIR DIR *dir = opendir(gc->rt->shared_dir);
 	if (!dir)
@@ -144,7 +153,7 @@ static int clear_drafts(const struct gc *gc, struct error *err)
 		if (!writer || kill(writer, 0) == 0 || errno != ESRCH)
 			continue;
 		if (gc->dry || unlink(path) == 0)
-			gc->tell(gc, "file", path, "half written");
+			gc->on_removal(gc, "file", path, "half written");
 		else if (errno != ENOENT)
 			return error_sys(err, "remove %s", path);
 	}
@@ -160,7 +169,7 @@ static int clear_snapshots(const struct gc *gc, struct error *err)
 		return 0;
 	int result = snapshot_sweep(gc->rt->arena, dir, gc->dry, &swept, err);
 	LIST_EACH(path, swept)
-		gc->tell(gc, "snapshot", *path, "it has no name and no user");
+		gc->on_removal(gc, "snapshot", *path, "it has no name and no user");
 	return result;
 }
 
@@ -169,7 +178,7 @@ int gc_run(const struct gc *gc, struct error *err)
 	static int (*const parts[])(const struct gc *gc, struct error *err) = {
 		clear_containers,
 		clear_claims,
-		clear_drafts,
+		clear_temporary_files,
 		clear_snapshots,
 	};
 	struct error latest;

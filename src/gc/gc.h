@@ -1,14 +1,18 @@
-/* Clearing what a crash has left, and that nobody else will come for. */
+/* Removes what a crash has left behind and no other command would remove. */
 #pragma once
 
 #include "prepare/runtime.h"
 
 struct gc {
 	const struct runtime *rt;
-	bool dry; /* only look */
-	/* Hears of each thing as it is removed: what kind it is, its name, and why it goes. */
-	void (*tell)(const struct gc *gc, const char *kind, const char *name, const char *why);
+	bool dry; /* report, but remove nothing */
+	/* Called for each thing that is removed, with its kind, its name and the reason. */
+	void (*on_removal)(const struct gc *gc, const char *kind, const char *name,
+			   const char *why);
 };
 
-/* What cannot be removed is a warning, and a failure once the rest is done. */
+/*
+ * Removes abandoned containers, claims, temporary files and snapshots.  Continues after a failure,
+ * and returns it at the end.
+ */
 int gc_run(const struct gc *gc, struct error *err);

@@ -1,4 +1,4 @@
-/* checkpoint and restore. */
+/* The commands `checkpoint` and `restore`. */
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -22,21 +22,21 @@ struct options {
 
 /* clang-format off */
 #define SHARED_FLAGS \
-	FLAG(options, criu.image_path, "image-path", 0, "DIR", "of the images (default: checkpoint)"), \
-	FLAG(options, criu.work_path, "work-path", 0, "DIR", "of CRIU's log (default: the same)"), \
+	FLAG(options, criu.image_path, "image-path", 0, "DIR", "where the images are (default: checkpoint)"), \
+	FLAG(options, criu.work_path, "work-path", 0, "DIR", "for CRIU's log (default: --image-path)"), \
 	FLAG(options, tcp_established, "tcp-established", 0, NULL, "allow open TCP connections"), \
 	FLAG(options, ext_unix_sk, "ext-unix-sk", 0, NULL, "allow Unix sockets that lead outside"), \
 	FLAG(options, shell_job, "shell-job", 0, NULL, "allow shell jobs"), \
 	FLAG(options, file_locks, "file-locks", 0, NULL, "allow file locks"), \
 	FLAG(options, auto_dedup, "auto-dedup", 0, NULL, "free pages that a later image has too"), \
-	FLAG(options, cgroups_mode, "manage-cgroups-mode", 0, "MODE", "ignored: they are made anew"), \
-	FLAG(options, empty_ns, "empty-ns", 0, "network", "ignored: it is never saved")
+	FLAG(options, cgroups_mode, "manage-cgroups-mode", 0, "MODE", "ignored: cgroups are made anew"), \
+	FLAG(options, empty_ns, "empty-ns", 0, "network", "ignored: the network is never saved")
 
 static const struct flag checkpoint_flags[] = {
 	SHARED_FLAGS,
 	FLAG(options, leave_running, "leave-running", 0, NULL, "let the container go on"),
-	FLAG(options, pre_dump, "pre-dump", 0, NULL, "save only memory, to speed a later one up"),
-	FLAG(options, parent_path, "parent-path", 0, "DIR", "such a one, relative to the images"),
+	FLAG(options, pre_dump, "pre-dump", 0, NULL, "save only memory, to speed up a later checkpoint"),
+	FLAG(options, parent_path, "parent-path", 0, "DIR", "an earlier --pre-dump, relative to the images"),
 	FLAG(options, skip_in_flight, "tcp-skip-in-flight", 0, NULL, "drop half-open connections"),
 	FLAG(options, link_remap, "link-remap", 0, NULL, "allow open files that were unlinked"),
 	{ 0 },
@@ -48,14 +48,14 @@ static const struct flag restore_flags[] = {
 	FLAG(options, attachment.detach, "detach", 'd', NULL, "return once it runs"),
 	FLAG(options, attachment.pid_file, "pid-file", 0, "FILE", "write the process's pid here"),
 	FLAG(options, lsm_profile, "lsm-profile", 0, "TYPE:LABEL", "a label in place of the saved one"),
-	FLAG(options, lsm_mount_context, "lsm-mount-context", 0, "LABEL", "the same for its mounts"),
-	FLAG(options, no_subreaper, "no-subreaper", 0, NULL, "accepted as by runc; there is none"),
-	FLAG(options, no_pivot, "no-pivot", 0, NULL, "accepted as by runc"),
+	FLAG(options, lsm_mount_context, "lsm-mount-context", 0, "LABEL", "a mount label in place of the saved one"),
+	FLAG(options, no_subreaper, "no-subreaper", 0, NULL, "ignored; accepted for compatibility with runc"),
+	FLAG(options, no_pivot, "no-pivot", 0, NULL, "ignored; accepted for compatibility with runc"),
 	{ 0 },
 };
 /* clang-format on */
 
-static int settle_path(struct arena *arena, const char **path, bool make, struct error *err)
+static int make_path_absolute(struct arena *arena, const char **path, bool make, struct error *err)
 {
 	if (make && mkdir(*path, 0700) < 0 && errno != EEXIST)
 		return error_sys(err, "make %s", *path);
@@ -67,7 +67,7 @@ static int settle_path(struct arena *arena, const char **path, bool make, struct
 	return 0;
 }
 
-static int settle(struct arena *arena, struct options *o, bool saving, struct error *err)
+static int fill_criu_options(struct arena *arena, struct options *o, bool saving, struct error *err)
 {
 	const struct {
 		bool given;
@@ -92,9 +92,9 @@ static int settle(struct arena *arena, struct options *o, bool saving, struct er
 			criu_add(arena, &o->criu.passed, "%s%s", word->word, word->value ?: "");
 
 	o->criu.image_path = o->criu.image_path ?: "checkpoint";
-	TRY(settle_path(arena, &o->criu.image_path, saving, err));
+	TRY(make_path_absolute(arena, &o->criu.image_path, saving, err));
 	o->criu.work_path = o->criu.work_path ?: o->criu.image_path;
-	return settle_path(arena, &o->criu.work_path, true, err);
+	return make_path_absolute(arena, &o->criu.work_path, true, err);
 }
 
 static int checkpoint(struct invocation *call, struct error *err)
@@ -103,7 +103,7 @@ static int checkpoint(struct invocation *call, struct error *err)
 	struct options *options = call->options;
 
 	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_CHANGE, &c, err));
-	TRY(settle(call->rt->arena, options, true, err));
+	TRY(fill_criu_options(call->rt->arena, options, true, err));
 	return checkpoint_save(&c, options->pre_dump ? "pre-dump" : "dump", &options->criu,
 			       options->leave_running || options->pre_dump, err);
 }
@@ -114,7 +114,7 @@ static int restore(struct invocation *call, struct error *err)
 	struct options *options = call->options;
 	AUTO_HANDLE struct container_handle h = HANDLE_INIT;
 
-	TRY(settle(call->rt->arena, options, false, err));
+	TRY(fill_criu_options(call->rt->arena, options, false, err));
 	TRY(prepare_read(call->rt, options->bundle, &prep, err));
 	if (prep.profile.hardened && options->lsm_profile &&
 	    strstr(options->lsm_profile, "unconfined"))

@@ -11,14 +11,14 @@ enum flag_kind { FLAG_SWITCH, FLAG_TEXT, FLAG_LIST };
 
 struct flag {
 	const char *name;
-	const char *value; /* as the help calls it; NULL for a switch */
+	const char *value; /* the value's name in the help; NULL for a switch */
 	const char *help;
 	char letter; /* 0 if it has none */
 	enum flag_kind kind;
 	size_t offset;
 };
 
-/* The kind comes from the member's C type. */
+/* Defines the flag that sets `member` of `struct tag`.  Its kind follows from the member's type. */
 /* clang-format off */
 #define FLAG(tag, member, name, letter, value, help)                                  \
 	{ name, value, help, letter,                                                  \
@@ -42,10 +42,10 @@ struct command {
 	const struct flag *flags; /* ending with a NULL name, or NULL */
 	size_t options_size;
 	int min_operands, max_operands;
-	bool ends_at_operand; /* what follows the first operand is not ours to read */
-	bool enters;          /* it puts a process into a container */
+	bool ends_at_operand; /* options after the first operand are operands too */
+	bool enters;          /* the command puts a process into a container */
 	int failure_status;   /* 0 for the usual 1 */
-	/* Returns the exit status, or a failure. */
+	/* Runs the command.  Returns the exit status, or a negative errno. */
 	int (*run)(struct invocation *call, struct error *err);
 };
 
@@ -66,13 +66,17 @@ int run_to_end(struct container_handle *h, struct error *err);
 
 enum { OPTIONS_HELP = 1 };
 
-/* argv[0] is skipped.  Returns 0, OPTIONS_HELP if that was asked for, or a failure. */
+/*
+ * Parses argv, after argv[0], into `options` and `operands`.  Returns 0, OPTIONS_HELP for --help,
+ * or a negative errno.
+ */
 int options_parse(struct arena *arena, const struct command *command, char **argv, void *options,
 		  string_list *operands, struct error *err);
+/* Prints the "Options:" section of a help text.  `flags` may be NULL. */
 void options_print(const struct flag *flags);
 
-/* A number of descriptors after the standard streams, which must be open.  `text` may be NULL. */
+/* Parses --preserve-fds, which may be NULL, and checks that those descriptors are open. */
 int options_preserved_fds(const char *text, int *count, struct error *err);
 
-/* Whether --format, which may be NULL, asks for JSON. */
+/* Parses --format, which may be NULL, and sets *json if it asks for JSON. */
 int options_format(const char *text, bool *json, struct error *err);

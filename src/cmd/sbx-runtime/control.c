@@ -1,4 +1,4 @@
-/* kill, delete, pause and resume. */
+/* The commands `kill`, `delete`, `pause` and `resume`. */
 #include <signal.h>
 
 #include "base/number.h"
@@ -14,7 +14,7 @@ static int parse_signal(const char *text, int *signal, struct error *err)
 	const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
 	uint64_t number = 0;
 
-	name = strcasecmp(name, "IO") == 0 ? "POLL" : name; /* libc knows one name for each */
+	name = strcasecmp(name, "IO") == 0 ? "POLL" : name; /* libc has one name for each signal */
 	name = strcasecmp(name, "RTMIN") == 0 ? "RTMIN+0" : name;
 	for (*signal = 1; *signal < NSIG; (*signal)++)
 		if (sigabbrev_np(*signal) && strcasecmp(name, sigabbrev_np(*signal)) == 0)
@@ -37,7 +37,9 @@ static int kill_container(struct invocation *call, struct error *err)
 	if (call->operands.count > 1)
 		TRY(parse_signal(call->operands.items[1], &signal, err));
 
-	/* To signal them all, the cgroup is frozen for a moment, which must not cross a `pause`. */
+	/*
+	 * Take the lock for --all: it freezes the cgroup briefly, which must not race with `pause`.
+	 */
 	bool freezes = options->all && signal != SIGKILL;
 	TRY(container_open(call->rt, call->operands.items[0],
 			   freezes ? CONTAINER_CHANGE : CONTAINER_LOOK, &c, err));

@@ -1,4 +1,4 @@
-/* create, start and run. */
+/* The commands `create`, `start` and `run`. */
 #include "base/log.h"
 
 #include "cmd/sbx-runtime/command.h"
@@ -14,7 +14,7 @@ struct options {
 static const struct flag flags[] = {
 	FLAG(options, attachment.detach, "detach", 'd', NULL, "return once it runs"),
 	FLAG(options, keep, "keep", 0, NULL, "do not delete it when it ends"),
-	FLAG(options, no_subreaper, "no-subreaper", 0, NULL, "accepted as by runc; there is none"),
+	FLAG(options, no_subreaper, "no-subreaper", 0, NULL, "ignored; accepted for compatibility with runc"),
 	/* `create` takes the rest. */
 	FLAG(options, bundle, "bundle", 'b', "DIR", "where config.json is (default: here)"),
 	FLAG(options, attachment.console_socket, "console-socket", 0, "PATH",

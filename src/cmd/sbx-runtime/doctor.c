@@ -1,4 +1,4 @@
-/* doctor. */
+/* The command `doctor`, which prints the findings of doctor/. */
 #include "cmd/sbx-runtime/command.h"
 #include "doctor/tenants.h"
 
@@ -73,7 +73,7 @@ const struct command command_doctor = {
 	"doctor",
 	"",
 	"Try each protection on this host, and say how to get those that it lacks",
-	.details = "The exit status is 1 if one that the profile needs is missing.",
+	.details = "The exit status is 1 if a protection that the profile needs is missing.",
 	.flags = flags,
 	.options_size = sizeof(struct options),
 	.run = doctor,

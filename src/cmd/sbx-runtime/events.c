@@ -1,4 +1,4 @@
-/* events, in runc's format. */
+/* The command `events`, which prints statistics and OOM kills in runc's format. */
 #include <sys/param.h>
 
 #include "base/clock.h"

@@ -43,7 +43,7 @@ static const struct flag flags[] = {
 	     "send a pidfd of the process to this socket"),
 	FLAG(options, request.attachment.pid_file, "pid-file", 0, "FILE", "write its pid here"),
 	FLAG(options, preserve_fds, "preserve-fds", 0, "N", "pass on N more descriptors, from 3 up"),
-	FLAG(options, request.sub_cgroup, "cgroup", 0, "PATH", "run in this cgroup of the container's"),
+	FLAG(options, request.sub_cgroup, "cgroup", 0, "PATH", "run in this cgroup below the container's"),
 	FLAG(options, request.ignore_paused, "ignore-paused", 0, NULL, "wait in a paused container"),
 	{ 0 },
 };
@@ -75,7 +75,10 @@ static int set_user(struct arena *arena, const struct options *options, struct o
 	return 0;
 }
 
-/* Never inheritable, which would let a file's own capabilities use it (CVE-2022-29162). */
+/*
+ * Adds the capabilities of --cap.  They are not made inheritable, which would let a file's
+ * inheritable set acquire them (CVE-2022-29162).
+ */
 static void add_caps(struct arena *arena, const string_list *names, struct oci_process *process)
 {
 	struct oci_capabilities *caps = ARENA_NEW(arena, struct oci_capabilities);
@@ -199,7 +202,7 @@ static int run_for_json(const struct invocation *call, struct container *c, stru
 	return failed ? call->failure_status : 0;
 }
 
-/* Says which limit has ended the exec. */
+/* Logs which limit has ended the exec. */
 static void explain_ending(const struct container *c, const struct run_limits *limits,
 			   const struct result *result, const struct ending *ending)
 {

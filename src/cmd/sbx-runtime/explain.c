@@ -1,4 +1,4 @@
-/* explain. */
+/* The command `explain`, which shows how a bundle would be hardened. */
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"
 
@@ -45,7 +45,7 @@ static const char *settings_text(struct arena *arena, const cgroup_settings *set
 	return words.count ? text_join(arena, words.items, words.count, ", ") : "no limits";
 }
 
-/* What the plan comes to, in a line for each protection. */
+/* Returns a summary of the plan, with a line for each protection. */
 static pair_list summarise(struct arena *arena, const struct preparation *prep)
 {
 	const struct plan *plan = &prep->plan;

@@ -1,4 +1,4 @@
-/* features: what the runtime recognises, whatever this host or a profile then allows. */
+/* The command `features`: what the runtime recognises, whatever the host or a profile allows. */
 #include "cgroup/scope.h"
 #include "cmd/sbx-runtime/command.h"
 #include "seccomp/bundle.h"

@@ -1,4 +1,4 @@
-/* gc. */
+/* The command `gc`, which removes what a crash has left. */
 #include "gc/gc.h"
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"
@@ -7,7 +7,7 @@ struct options {
 	bool dry_run;
 };
 
-static void tell(const struct gc *gc, const char *kind, const char *name, const char *why)
+static void print_removal(const struct gc *gc, const char *kind, const char *name, const char *why)
 {
 	printf("%s %s %s: %s\n", gc->dry ? "would remove" : "removed", kind,
 	       text_printable(gc->rt->arena, name), why);
@@ -17,11 +17,11 @@ static void tell(const struct gc *gc, const char *kind, const char *name, const 
 static int collect(struct invocation *call, struct error *err)
 {
 	const struct options *options = call->options;
-	return gc_run(&(struct gc){ call->rt, options->dry_run, tell }, err);
+	return gc_run(&(struct gc){ call->rt, options->dry_run, print_removal }, err);
 }
 
 static const struct flag flags[] = {
-	FLAG(options, dry_run, "dry-run", 'n', NULL, "only say what would be removed"),
+	FLAG(options, dry_run, "dry-run", 'n', NULL, "only print what would be removed"),
 	{ 0 },
 };
 

@@ -34,8 +34,8 @@ static const struct flag global_flags[] = {
 	FLAG(globals, rt.root, "root", 0, "DIR", "where state is kept (default: " RUNTIME_SYSTEM_ROOT ")"),
 	FLAG(globals, log.path, "log", 0, "FILE", "append messages here"),
 	FLAG(globals, log_format, "log-format", 0, "text|json", "the form of those messages"),
-	FLAG(globals, log.debug, "debug", 0, NULL, "say more, such as what the profile changed"),
-	FLAG(globals, rt.systemd_cgroup, "systemd-cgroup", 0, NULL, "use scopes of systemd's"),
+	FLAG(globals, log.debug, "debug", 0, NULL, "log more, such as what the profile changed"),
+	FLAG(globals, rt.systemd_cgroup, "systemd-cgroup", 0, NULL, "create cgroups as systemd scopes"),
 	FLAG(globals, rootless, "rootless", 0, "auto|true|false", "whether to do without root"),
 	FLAG(globals, version, "version", 'v', NULL, "print the version"),
 	{ 0 },
@@ -105,7 +105,7 @@ static int apply_globals(struct globals *g, const char *called, struct error *er
 				 geteuid() != 0 || namespace_in_user() :
 				 text_equal(g->rootless, "true");
 
-	/* For engines that pass no flags. */
+	/* The name sbx-runtime-PROFILE selects a profile, for engines that pass no flags. */
 	if (!g->rt.profile_name && text_starts(called, NAME "-"))
 		g->rt.profile_name = called + strlen(NAME "-");
 	runtime_locate(&g->rt);
@@ -120,7 +120,7 @@ static const struct command *find_command(const char *name)
 	return NULL;
 }
 
-/* Whether an error is about an unknown option of that name, with or without a value. */
+/* Returns whether an error is about an unknown option of that name, with or without a value. */
 static bool names_option(struct arena *arena, const char *text, const char *name)
 {
 	const char *wording = arena_printf(arena, "unknown option --%s", name);
@@ -147,7 +147,7 @@ static int run_command(const struct command *command, char **argv, char **words,
 
 	if (command->enters) {
 		TRY(selfseal(argv, err));
-		prctl(PR_SET_NAME, NAME, 0, 0, 0); /* it was named after a descriptor */
+		prctl(PR_SET_NAME, NAME, 0, 0, 0); /* selfseal() has left a descriptor's name */
 	}
 	return command->run(call, err);
 }
@@ -187,7 +187,7 @@ int main(int argc, char **argv)
 
 	if (argc < 1)
 		return 1;
-	signal(SIGCHLD, SIG_DFL); /* were it ignored, the kernel would reap our children for us */
+	signal(SIGCHLD, SIG_DFL); /* if ignored, children could not be waited for */
 
 	int status = dispatch(argv, &g, &call, &err);
 	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))

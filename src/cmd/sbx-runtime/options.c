@@ -1,3 +1,4 @@
+/* Parses a command's options and prints their help, from its table of flags. */
 #include <getopt.h>
 #include <limits.h>
 

@@ -26,7 +26,7 @@ struct capture {
 /* Creates the memfds. */
 int capture_open(struct capture *capture, struct error *err);
 
-/* Closes them. */
+/* Closes the memfds. */
 void capture_close(struct capture *capture);
 
 /*
@@ -39,7 +39,7 @@ struct json_writer *output_begin_result(struct arena *arena, const struct captur
 /* A limit that can end a run. */
 struct ending {
 	enum verdict verdict;
-	enum limit kind;  /* of a container, as against an exec */
+	enum limit kind;  /* the container's limit, not the exec's */
 	const char *name; /* for messages, such as "CPU time limit" */
 };
 

@@ -1,4 +1,4 @@
-/* ps. */
+/* The command `ps`, which lists a container's processes. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -10,7 +10,7 @@ struct options {
 	const char *format;
 };
 
-/* Arguments are separated by NULs.  A process that has just ended has none. */
+/* Returns a process's arguments joined by spaces, or "" if it has just ended. */
 static const char *command_line(struct arena *arena, pid_t pid)
 {
 	char line[4096];
@@ -36,7 +36,7 @@ static void print_table(struct arena *arena, const cgroup_pids *pids)
 	output_table(arena, &cells, 2);
 }
 
-/* The host's ps(1), shown only the container's processes. */
+/* Executes the host's ps(1), restricted to the container's processes. */
 static int run_ps(struct arena *arena, const string_list *operands, const cgroup_pids *pids,
 		  struct error *err)
 {

@@ -1,4 +1,4 @@
-/* report. */
+/* The command `report`, which prints the stored result of a container that has ended. */
 #include "cmd/sbx-runtime/command.h"
 #include "monitor/client.h"
 #include "state/reports.h"
@@ -8,7 +8,7 @@ static int report(struct invocation *call, struct error *err)
 	AUTO_CONTAINER struct container c = CONTAINER_INIT;
 	const char *id = call->operands.items[0], *text = NULL;
 
-	/* An earlier container may have had the same id. */
+	/* Wait for this container's report: an earlier container may have had the same id. */
 	if (container_open(call->rt, id, CONTAINER_LOOK, &c, err) == 0) {
 		if (container_status(&c) != OCI_STOPPED)
 			return error_set(err, EBUSY, "container \"%s\" has not ended yet", id);

@@ -1,4 +1,4 @@
-/* sandbox. */
+/* The command `sandbox`, which runs one command in a new sandbox. */
 
 #include "sandbox/sandbox.h"
 #include "base/cleanup.h"
@@ -22,14 +22,14 @@ static const struct flag flags[] = {
 	FLAG(options, json, "json", 0, NULL, "print the output and the verdict as JSON"),
 	FLAG(options, sandbox.rootfs, "rootfs", 0, "DIR", "an image, in place of the host's programs"),
 	FLAG(options, sandbox.isolation, "isolation", 0, "process|gvisor|microvm|wasm",
-	     "the wall around it"),
-	FLAG(options, sandbox.binds, "bind", 0, "SRC:DST", "share a file or folder, writable"),
-	FLAG(options, sandbox.ro_binds, "ro-bind", 0, "SRC:DST", "share a file or folder, read-only"),
+	     "the isolation level"),
+	FLAG(options, sandbox.binds, "bind", 0, "SRC:DST", "share a file or directory, writable"),
+	FLAG(options, sandbox.ro_binds, "ro-bind", 0, "SRC:DST", "share a file or directory, read-only"),
 	FLAG(options, sandbox.env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),
 	FLAG(options, sandbox.from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),
-	FLAG(options, save, "save", 0, "NAME", "keep them as one, if the command exits"),
+	FLAG(options, save, "save", 0, "NAME", "save both as a snapshot, if the command exits"),
 	FLAG(options, sandbox.allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),
-	FLAG(options, sandbox.deny, "deny", 0, "DESTINATION", "an exception to those"),
+	FLAG(options, sandbox.deny, "deny", 0, "DESTINATION", "an exception to --allow"),
 	FLAG(options, sandbox.deterministic, "deterministic", 0, NULL,
 	     "fix addresses, hash seeds, time zone and CPU count"),
 	LIMIT(LIMIT_TIMEOUT, "timeout", "SECONDS", "wall-clock time (default 300)"),
@@ -42,7 +42,7 @@ static const struct flag flags[] = {
 	LIMIT(LIMIT_DISK, "disk", "SIZE", "space in /sandbox and /tmp (default 64MiB)"),
 	LIMIT(LIMIT_INODES, "inodes", "N", "files there (default: one for each 2KiB)"),
 	LIMIT(LIMIT_DISK_BANDWIDTH, "disk-bandwidth", "SIZE", "bytes a second on the host's disks"),
-	LIMIT(LIMIT_DISK_IOPS, "disk-iops", "N", "operations a second on them"),
+	LIMIT(LIMIT_DISK_IOPS, "disk-iops", "N", "operations a second on the host's disks"),
 	{ 0 },
 };
 /* clang-format on */
@@ -154,7 +154,7 @@ const struct command command_sandbox = {
 	"Run one command in a throw-away sandbox",
 	.details =
 		"It runs as a non-root user in /sandbox, with no network but what --allow lists.\n"
-		"That and /tmp are writable and gone afterwards.  A limit of \"none\" switches it off.\n\n"
+		"/sandbox and /tmp are writable and gone afterwards.  \"none\" switches a limit off.\n\n"
 		"The exit status is the command's own, 128+N for signal N, 124 on timeout, 125 if\n"
 		"the sandbox could not be made, and 126 or 127 if the command could not be run.\n"
 		"With --json it is 0 whenever the command was run.",

@@ -1,4 +1,4 @@
-/* serve and batch. */
+/* The commands `serve` and `batch`, which answer requests from a pool of warm sandboxes. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
@@ -26,9 +26,9 @@ struct options {
 	     "import these ahead of each request; node:NAME for Node"),                           \
 	SANDBOX(rootfs, "rootfs", 0, "DIR", "an image, in place of the host's programs"),         \
 	SANDBOX(from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),           \
-	SANDBOX(ro_binds, "ro-bind", 0, "SRC:DST", "share a file or folder, read-only"),          \
+	SANDBOX(ro_binds, "ro-bind", 0, "SRC:DST", "share a file or directory, read-only"),          \
 	SANDBOX(allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),          \
-	SANDBOX(deny, "deny", 0, "DESTINATION", "an exception to those"),                         \
+	SANDBOX(deny, "deny", 0, "DESTINATION", "an exception to --allow"),                         \
 	SANDBOX(env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),             \
 	SANDBOX(deterministic, "deterministic", 0, NULL,                                          \
 		"fix addresses, hash seeds, time zone and CPU count"),                            \
@@ -93,7 +93,7 @@ static int serve(struct invocation *call, struct error *err)
 
 struct progress {
 	struct observer observer;
-	bool live; /* not where the results go to a terminal too, and are the progress */
+	bool live; /* redraw while running; false if the results go to a terminal */
 	int64_t started_ms, drawn_ms;
 	uint64_t total, counts[VERDICTS];
 };

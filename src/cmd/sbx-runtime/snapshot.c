@@ -1,4 +1,4 @@
-/* snapshot. */
+/* The command `snapshot`, which lists and removes snapshots. */
 #include "storage/snapshot.h"
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"

@@ -1,4 +1,4 @@
-/* spec. */
+/* The command `spec`, which writes a default config.json. */
 #include <fcntl.h>
 
 #include "base/cleanup.h"
@@ -43,7 +43,7 @@ static const struct flag flags[] = {
 const struct command command_spec = {
 	"spec",
 	"",
-	"Write a config.json that runs sh in the folder \"rootfs\"",
+	"Write a config.json that runs sh in the directory \"rootfs\"",
 	.flags = flags,
 	.options_size = sizeof(struct options),
 	.run = spec,

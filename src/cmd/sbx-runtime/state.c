@@ -1,4 +1,4 @@
-/* state and list. */
+/* The commands `state` and `list`. */
 #include <pwd.h>
 
 #include "base/cleanup.h"
@@ -12,7 +12,7 @@ struct options {
 	bool quiet;
 };
 
-/* From the file alone: a static binary cannot load the system's name services. */
+/* Returns a user's name from /etc/passwd alone: a static binary cannot load NSS modules. */
 static const char *user_name(struct arena *arena, uid_t uid)
 {
 	const char *name = arena_printf(arena, "#%u", uid);
@@ -123,7 +123,7 @@ static int list(struct invocation *call, struct error *err)
 	TRY(root_fd);
 	TRY(store_list(call->rt->arena, root_fd, &ids, err));
 
-	/* The ids alone include those of damaged containers, for `delete --force`. */
+	/* --quiet lists damaged containers too, so that they can be given to `delete --force`. */
 	if (options->quiet)
 		output_table(call->rt->arena, &ids, 1);
 	else

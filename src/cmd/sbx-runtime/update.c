@@ -1,4 +1,4 @@
-/* update. */
+/* The command `update`, which changes a container's limits. */
 #include "base/number.h"
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"
@@ -30,7 +30,7 @@ static const struct flag flags[] = {
 };
 /* clang-format on */
 
-/* A limit, of which -1 is none. */
+/* Parses a limit, where -1 means no limit.  Leaves *out unchanged if `text` is NULL. */
 static int read_limit(const char *name, const char *text, bool is_size, struct opt_i64 *out,
 		      struct error *err)
 {
