@@ -18,7 +18,7 @@
 int monitor_connect(int dir_fd, struct error *err);
 
 /*
- * Tells the monitor of an exec, and passes it the exec's output pipes if there are any.  The
+ * Announces an exec to the monitor, and passes the exec's output pipes if there are any.  The
  * monitor removes the exec's cgroup once that is empty and every copy of the connection is closed.
  */
 int monitor_announce_exec(struct channel channel, const struct exec_announcement *exec,

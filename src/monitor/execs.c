@@ -85,7 +85,10 @@ void exec_exited(struct monitor *m, struct exec *exec, int status)
 	exec->result_due = true;
 }
 
-/* Processes that the exec has left running may write on, so the end of the pipe is no sign. */
+/*
+ * Returns whether `bytes` have been copied.  End of file is no use for this, since processes that
+ * the exec has left running may keep the pipe open.
+ */
 static bool has_copied(const struct forwarder *forwarder, uint64_t bytes)
 {
 	return forwarder->start == forwarder->end &&
@@ -132,7 +135,7 @@ int64_t exec_enforce_limits(struct monitor *m, struct exec *exec)
 		return clock_sooner(run_next_check_ms(run),
 				    limits_memory ? clock_now_ms() + MEMORY_CHECK_MS : 0);
 
-	/* An exec that has ended in time may have a parent that is slow to say so. */
+	/* The exec may have ended in time, with a parent that is slow to send its status. */
 	if (limit == VERDICT_TIMEOUT && run->started_us && !run_has_processes(run)) {
 		run->deadline_ms = run->cpu_check_ms = 0;
 		return 0;

@@ -85,7 +85,7 @@ static int on_exited(struct monitor *m, struct client *client, struct message *m
 	(void)err;
 	if (client->exec)
 		exec_exited(m, client->exec, message->value);
-	/* A sandbox's pid 1 sends its command's status, which tells more than its own does. */
+	/* A sandbox's pid 1 sends its command's status, which takes precedence over its own. */
 	else if (client->role == ROLE_INIT || m->run.status < 0)
 		m->run.status = message->value;
 	m->init_reaped |= client->role == ROLE_PARENT;

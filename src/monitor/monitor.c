@@ -62,8 +62,8 @@ static void do_nothing(int signal)
 }
 
 /*
- * Lets go of all that the monitor has inherited but `keep`.  An engine waits for the container's
- * streams to close, and a terminal sends its signals to the whole process group.
+ * Closes all inherited descriptors but `keep`, and starts a new session.  An engine waits for the
+ * container's streams to close, and a terminal sends its signals to the whole process group.
  */
 static void detach(const struct monitor *m, const int *keep, size_t count)
 {
@@ -110,8 +110,10 @@ static void store_report(const struct monitor_config *config, const struct resul
 		    &(struct error){ 0 });
 }
 
-/* Closes all that copying the last output does not need.  Clients take that for "reported". */
-static void hang_up(struct monitor *m)
+/*
+ * Closes all that copying the last output does not need.  Clients then know the report is stored.
+ */
+static void close_connections(struct monitor *m)
 {
 	fd_drop(&m->listen_fd);
 	fd_drop(&m->gateway_fd);
@@ -133,7 +135,7 @@ static _Noreturn void finish(struct monitor *m)
 	if (m->parent && !m->orphaned && !m->answer_early)
 		message_send_object(CHANNEL(m->parent->fd), MESSAGE_RESULT, &result_schema,
 				    &m->run.result, &(struct error){ 0 });
-	hang_up(m);
+	close_connections(m);
 	if (m->orphaned && config->remove_orphan)
 		config->remove_orphan(config->context, m->dir_fd);
 

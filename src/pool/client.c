@@ -62,7 +62,9 @@ static bool is_blank(const char *line, size_t size)
 	return at == size;
 }
 
-/* Finds where the next line ends.  The last one needs no newline. */
+/*
+ * Finds the end of the next line, and returns whether it is complete.  The last needs no newline.
+ */
 static bool scan(struct client *client)
 {
 	const char *newline = client->scanned == client->end ?

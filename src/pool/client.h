@@ -1,8 +1,9 @@
 /*
- * One source of lines, whose answers go back in the same order.
+ * A client of the pool: one source of request lines, whose answers go back in the same order.
  *
- * It is not read while a request of its own waits for a sandbox, or while it is owed too much.  So
- * a fast writer or a slow reader holds up itself alone, and clients take turns.
+ * A client is not read while one of its requests waits for a sandbox, or while too many of its
+ * answers are pending.  So a fast writer or a slow reader delays only itself, and clients take
+ * turns.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 
 enum { CLIENT_MAX_OWED = 1024, CLIENT_MAX_OWED_BYTES = 64 << 20 };
 
-/* Told of each answer once it has been written. */
+/* A callback for each answer, called once the answer has been written. */
 struct observer {
 	void (*answered)(struct observer *self, enum verdict verdict);
 };
@@ -21,29 +22,31 @@ struct client {
 	struct job_list jobs;
 
 	char *buffer;
-	size_t room, start, scanned, end; /* from `start` to `scanned` there is no newline */
+	size_t room, start, scanned, end; /* offsets in `buffer`; no newline in [start, scanned) */
 	uint64_t lines;
-	bool overlong; /* the start of this line was dropped */
+	bool overlong; /* the current line is too long, and its start was dropped */
 	bool input_ended;
-	bool failed;    /* reading or writing has failed, so it is to be dropped */
-	size_t written; /* of the first job's answer */
+	bool failed;    /* a read or write has failed, so the client is to be dropped */
+	size_t written; /* bytes of the first job's answer */
 };
 
+/* Returns a new client, to be freed with client_free(). */
 struct client *client_new(int in_fd, int out_fd, struct observer *observer);
 
-/* Kills its runs.  Its descriptors are the caller's to close. */
+/* Frees a client and kills its runs.  The caller closes its descriptors. */
 void client_free(struct client *client, struct pool *pool);
 
-/* Submits the next line if there is one, and room for it.  Returns whether it took one. */
+/* Submits the next line, if it is complete and the client has room.  Returns whether it did. */
 bool client_submit(struct client *client, struct pool *pool);
 
-/* For its input and its output.  The second also shows when its reader has left. */
+/* Fills in the pollfds for input and output.  The second also shows when the reader has gone. */
 void client_pollfds(const struct client *client, struct pollfd pollfds[static 2]);
 
+/* Reads once from in_fd into the buffer.  EAGAIN is not an error. */
 int client_read(struct client *client, struct error *err);
 
 /* Writes the answers that are due, until it would block. */
 int client_write(struct client *client, struct pool *pool, struct error *err);
 
-/* All its input has been answered. */
+/* Returns whether the input has ended and all of it has been answered. */
 bool client_is_done(const struct client *client);

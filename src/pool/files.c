@@ -11,7 +11,10 @@
 #include "base/text.h"
 #include "kernel/inroot.h"
 
-/* A filesystem of a user namespace takes no file from a user that it has no id for. */
+/*
+ * Takes the filesystem ids of the owner of `fd`.  A filesystem that was mounted in a user namespace
+ * refuses to create files for an unmapped user.
+ */
 static void act_as_owner(int fd)
 {
 	struct stat st;
@@ -22,7 +25,7 @@ static void act_as_owner(int fd)
 	}
 }
 
-static void act_as_ourselves(void)
+static void restore_fs_ids(void)
 {
 	setfsuid(geteuid());
 	setfsgid(getegid());
@@ -34,7 +37,7 @@ static int put_file(int home_fd, const struct request_file *file, struct error *
 
 	AUTO_FD int dir_fd = inroot_make_parent(home_fd, file->name, &name, err);
 	TRY(dir_fd);
-	unlinkat(dir_fd, name, 0); /* a snapshot may have a link there */
+	unlinkat(dir_fd, name, 0); /* a snapshot may have a symbolic link there */
 
 	AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	if (fd < 0 || file_write_all(fd, file->data, file->size) < 0)
@@ -59,7 +62,7 @@ int files_put(int home_fd, const struct request *request, struct error *err)
 {
 	act_as_owner(home_fd);
 	int result = put_all(home_fd, request, err);
-	act_as_ourselves();
+	restore_fs_ids();
 	return result == -ENOSPC ? error_add(err, "send less, or raise --disk") : result;
 }
 
@@ -70,7 +73,7 @@ struct search {
 	struct collection found;
 };
 
-/* Without blocking, since a process may still turn the name into a FIFO. */
+/* Opens an entry with O_NONBLOCK, since a process may still replace it with a FIFO. */
 static int open_entry(struct search *s, int dir_fd, const char *name, int flags)
 {
 	int fd = open_resolved(dir_fd, name, O_RDONLY | O_NONBLOCK | flags,
@@ -112,7 +115,7 @@ static void take_file(struct search *s, int dir_fd, const char *name, const char
 	}
 }
 
-/* Matches the first component of `pattern` in the folder `name`, whose own path is `prefix`. */
+/* Matches the first component of `pattern` in the directory `name`, whose path is `prefix`. */
 static void search_in(struct search *s, int parent_fd, const char *name, const char *prefix,
 		      const char *pattern, int depth)
 {
@@ -156,6 +159,6 @@ struct collection files_collect(struct arena *arena, int home_fd, const struct r
 	act_as_owner(home_fd);
 	LIST_EACH(pattern, request->collect)
 		search_in(&s, home_fd, ".", "", *pattern, 0);
-	act_as_ourselves();
+	restore_fs_ids();
 	return s.found;
 }

@@ -1,8 +1,8 @@
 /*
- * A request's files on their way into a sandbox's home and out of it.
+ * Copies a request's files into a sandbox's home directory, and collects files from there.
  *
- * The sandbox controls what is there, so we act as its user, and on the way out we follow no link
- * and cross no mount.
+ * The sandbox controls that directory, so both run with its user's ids, and collecting follows no
+ * symbolic link and crosses no mount point.
  */
 #pragma once
 
@@ -15,8 +15,8 @@ struct collection {
 	bool incomplete; /* something that matched, or might have, was left out */
 };
 
-/* Writes the files and the script. */
+/* Writes the request's script and files into the directory home_fd. */
 int files_put(int home_fd, const struct request *request, struct error *err);
 
-/* The regular files that match, but for the script: at most REQUEST_MAX_FILES of them. */
+/* Returns up to REQUEST_MAX_FILES regular files that match request->collect, except the script. */
 struct collection files_collect(struct arena *arena, int home_fd, const struct request *request);

@@ -1,8 +1,9 @@
 /*
  * The interpreters, and how each is made to wait for its script.
  *
- * Its start-up script loads the preloads, writes one byte to descriptor 3, and goes on when it
- * has read one.  All else that it might say is ignored, since it runs inside the sandbox.
+ * An interpreter's start-up script loads the preloads, writes one byte to descriptor 3, and
+ * continues when it has read one byte back.  Anything else that it writes there is ignored, since
+ * it runs inside the sandbox.
  */
 #pragma once
 
@@ -12,10 +13,12 @@ enum language { LANGUAGE_PYTHON, LANGUAGE_NODE, LANGUAGE_BASH, LANGUAGES };
 
 extern const struct named_value language_names[];
 
-/* The file in SANDBOX_HOME that a request's code becomes. */
+/* Returns the name of the file in SANDBOX_HOME that holds a request's code. */
 const char *language_script(enum language language);
 
-/* Sets the command.  Each of `preloads` is "MODULE,...", where a module of Node's is "node:NAME".
+/*
+ * Sets the sandbox's command and start-up script.  Each of `preloads` is "MODULE,...", where a Node
+ * module is written "node:NAME".
  */
 void language_prepare(struct arena *arena, enum language language, const string_list *preloads,
 		      struct sandbox_options *sandbox);

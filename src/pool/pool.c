@@ -23,7 +23,7 @@ size_t pool_count_cpus(void)
 	return sched_getaffinity(0, sizeof cpus, &cpus) < 0 ? 1 : (size_t)CPU_COUNT(&cpus);
 }
 
-/* Many answers may be owed at once, so each takes no more than its size. */
+/* Stores a job's answer and frees its arena, since many answers may be pending at once. */
 static void finish(struct job *job, const char *answer, enum verdict verdict)
 {
 	job->answer = strdup(answer);
@@ -110,7 +110,7 @@ static void assign(struct pool *pool, struct job *job, struct worker_slot *slot)
 				       &err);
 
 	if (result == -EPIPE || result == -ECONNRESET) {
-		slot_close(slot); /* it has just died, and the job can have another */
+		slot_close(slot); /* the worker has just died; the job stays queued */
 		return;
 	}
 	TAILQ_REMOVE(&pool->queue, job, in_queue);
@@ -165,7 +165,7 @@ static int refill(struct pool *pool, enum language language, struct error *err)
 	TAILQ_FOREACH(job, &pool->queue, in_queue)
 		waiting += job->language == language;
 
-	/* It was made for a request that has since gone, or found another. */
+	/* A worker is surplus if the request that it was started for has gone, or got another. */
 	struct worker_slot *surplus =
 		!waiting && idle > pool->warm ? find_ready_slot(pool, language) : NULL;
 	if (surplus)
@@ -213,7 +213,7 @@ static int receive_from(struct worker_slot *slot, struct error *err)
 	return 0;
 }
 
-/* A start that failed costs one request and stops the refills, so failures cannot spin. */
+/* A failed start fails one request and stops that language's refills, so failures cannot loop. */
 void pool_receive(struct pool *pool, struct worker_slot *slot)
 {
 	struct error err;

@@ -1,4 +1,6 @@
-/* Warm sandboxes, and the queue of requests that wait for one.  Nothing here blocks but the ends.
+/*
+ * Warm sandboxes, and the queue of requests that wait for one.  Only pool_open() and pool_close()
+ * block.
  */
 #pragma once
 
@@ -22,7 +24,7 @@ enum job_state { JOB_WAITING, JOB_RUNNING, JOB_ANSWERED };
 struct job {
 	TAILQ_ENTRY(job) in_queue, in_client;
 	enum job_state state;
-	struct arena arena; /* of the next two, until it is answered */
+	struct arena arena; /* holds `id` and `line`, until the job is answered */
 	const struct json_node *id;
 	const char *line;
 	char *answer;
@@ -35,15 +37,15 @@ TAILQ_HEAD(job_list, job);
 
 /* A worker, as the server sees it. */
 struct worker_slot {
-	int fd; /* negative once it is done with */
+	int fd; /* the socket to the worker; negative once closed */
 	enum language language;
 	bool ready;
 	struct job *job;
 };
 
 struct pool {
-	/* Given. */
-	struct pool_config config; /* but for its bounds and its timeout */
+	/* Set by the caller. */
+	struct pool_config config; /* pool_open() sets its bounds and timeout */
 	size_t warm, jobs;
 
 	struct spawner spawner;
@@ -54,26 +56,29 @@ struct pool {
 	int64_t refill_ms; /* no refill starts before this, if it is not 0 */
 };
 
-/* Returns once a sandbox has shown that the options work. */
+/* Starts the pool.  Returns once a first sandbox has shown that the options work. */
 int pool_open(struct pool *pool, struct error *err);
 
-/* Returns once no sandbox is left. */
+/* Ends all workers, and returns once no sandbox is left. */
 void pool_close(struct pool *pool);
 
-/* A bad request is answered at once.  With a NULL `line`, it stands for one that was too long. */
+/*
+ * Queues a request and returns its job, to be freed with pool_free_job().  A bad request is
+ * answered at once.  A NULL `line` means a line that was too long.
+ */
 struct job *pool_submit(struct pool *pool, const char *line, size_t size, uint64_t line_number);
 
 /* Frees a job, and kills its run if it has one. */
 void pool_free_job(struct pool *pool, struct job *job);
 
-/* Hands waiting jobs to ready sandboxes.  Returns whether it did. */
+/* Hands one waiting job to a ready sandbox.  Returns whether it found such a pair. */
 bool pool_dispatch(struct pool *pool);
 
-/* Orders the sandboxes that are missing.  Call it again by refill_ms. */
+/* Asks the spawner for the workers that are missing.  Call it again by refill_ms. */
 int pool_refill(struct pool *pool, struct error *err);
 
-/* For when a slot's socket is readable. */
+/* Receives a worker's message, when the slot's socket is readable. */
 void pool_receive(struct pool *pool, struct worker_slot *slot);
 
-/* The CPUs that we may run on. */
+/* Returns the number of CPUs that this process may run on. */
 size_t pool_count_cpus(void);

@@ -13,7 +13,9 @@ enum { MIB = 1 << 20 };
 enum { LEAST_TIMEOUT_MS = 1000, USUAL_TIMEOUT_MS = 5000, MOST_TIMEOUT_MS = 30000 };
 enum { LEAST_MEMORY = 64 * MIB, USUAL_MEMORY = 256 * MIB, MOST_MEMORY = 1024 * MIB };
 
-/* What is left as a node has bounds that depend on the profile or on another field. */
+/*
+ * A request as decoded.  Fields whose bounds depend on the profile or on other fields stay nodes.
+ */
 struct fields {
 	struct request request;
 	const struct json_node *id, *timeout, *memory, *files, *collect;
@@ -67,7 +69,7 @@ struct request_bounds request_bounds_of(const struct profile *profile)
 					MIN(memory, USUAL_MEMORY) };
 }
 
-/* The number counts `unit`s.  Leaves *value alone if there is none. */
+/* Reads a number of `unit`s into *value.  Leaves *value unchanged if `node` is NULL. */
 static int read_amount(struct reading *r, const struct json_node *node, double unit, uint64_t least,
 		       uint64_t most, uint64_t *value)
 {
@@ -100,7 +102,7 @@ static int expect_strings(struct reading *r, const struct json_node *node, enum 
 	return 0;
 }
 
-/* Yields it clean and relative.  It may be given with SANDBOX_HOME in front. */
+/* Sets *path to `text`, cleaned and relative.  `text` may start with SANDBOX_HOME. */
 static int read_path(struct reading *r, const struct json_node *node, const char *text,
 		     const char **path)
 {
@@ -179,7 +181,7 @@ int request_parse(struct arena *arena, const struct request_bounds *bounds, cons
 	if (memchr(line, 0, size))
 		return error_set(err, EINVAL, "column 1: it holds NUL bytes; save it as UTF-8");
 
-	/* The document has no name and one line. */
+	/* Skip the error's ":1:" prefix: the document has no name and only one line. */
 	error_set(err, EINVAL, "column %s", r.fault.text + strlen(":1:"));
 	return r.is_object ? -EINVAL : error_add(err, "write one JSON object on each line");
 }

@@ -20,7 +20,7 @@ typedef LIST(struct request_file) request_files;
 
 struct request {
 	const struct json_node *id; /* a string or a whole number, or NULL */
-	const char *code, *input;   /* the second may be NULL */
+	const char *code, *input;   /* `input` may be NULL */
 	uint32_t language;
 	uint64_t timeout_ms, memory;
 	request_files files;
@@ -33,8 +33,11 @@ struct request_bounds {
 	uint64_t timeout_ms, memory;
 };
 
+/* Returns the bounds of a request under this profile. */
 struct request_bounds request_bounds_of(const struct profile *profile);
 
-/* A failure starts with the column, and still sets the id if the line has one. */
+/*
+ * Parses one line.  On failure the error starts with the column, and the id is still set if given.
+ */
 int request_parse(struct arena *arena, const struct request_bounds *bounds, const char *line,
 		  size_t size, struct request *request, struct error *err);

@@ -13,7 +13,7 @@
 #include "base/poll.h"
 #include "kernel/unixsock.h"
 
-/* Without a listener it has one client, whose failure is its own. */
+/* The event loop's state.  With no listening socket there is one client, whose failure ends it. */
 struct service {
 	struct pool *pool;
 	int listen_fd, signal_fd, parent_pipe_fd;
@@ -65,7 +65,7 @@ static int on_connection(void *service, void *item, short revents, struct error 
 	return 0;
 }
 
-/* A failure ends that client only, unless it is the only one that there can be. */
+/* Marks a client as failed if `result` is an error.  Only a sole client's error is returned. */
 static int fail_client(const struct service *s, struct client *client, int result)
 {
 	client->failed |= result < 0;
@@ -146,7 +146,7 @@ static int run(struct service *s, struct error *err)
 	struct rlimit files;
 	int result = 0;
 
-	/* The spawner has started already, so none of this reaches a sandbox. */
+	/* The spawner has been forked already, so no sandbox inherits these settings. */
 	signal(SIGPIPE, SIG_IGN);
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
@@ -182,20 +182,20 @@ static int remove_stale_socket(int dir_fd, const char *name, struct error *err)
 	return unlinkat(dir_fd, name, 0) < 0 ? error_sys(err, "remove the old socket") : 0;
 }
 
-/* It gets its name last, so that whoever sees it can connect. */
+/* Listens under a temporary name and then renames the socket, so whoever sees it can connect. */
 static int listen_at(struct arena *arena, int dir_fd, const char *name, struct error *err)
 {
-	const char *draft = arena_printf(arena, ".sbx-%d~", getpid());
+	const char *temporary = arena_printf(arena, ".sbx-%d~", getpid());
 
 	TRY(remove_stale_socket(dir_fd, name, err));
-	unlinkat(dir_fd, draft, 0);
+	unlinkat(dir_fd, temporary, 0);
 	umask(0177);
-	AUTO_FD int fd = unixsock_listen(dir_fd, draft, SOCK_STREAM | SOCK_NONBLOCK, err);
+	AUTO_FD int fd = unixsock_listen(dir_fd, temporary, SOCK_STREAM | SOCK_NONBLOCK, err);
 	TRY(fd);
-	if (renameat2(dir_fd, draft, dir_fd, name, RENAME_NOREPLACE) == 0)
+	if (renameat2(dir_fd, temporary, dir_fd, name, RENAME_NOREPLACE) == 0)
 		return fd_take(&fd);
 	error_sys(err, "name the socket");
-	unlinkat(dir_fd, draft, 0);
+	unlinkat(dir_fd, temporary, 0);
 	return -err->code;
 }
 
@@ -206,7 +206,7 @@ static int catch_signals(struct error *err)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
-	/* As nohup leaves it. */
+	/* Leave SIGHUP ignored if it is already, as under nohup. */
 	if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
 		sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -218,13 +218,13 @@ static int catch_signals(struct error *err)
 int service_run_socket(struct pool *pool, const char *path, int parent_pipe_fd, struct error *err)
 {
 	struct arena *arena = pool->config.rt->arena;
-	const char *folder = dirname(arena_printf(arena, "%s", path));
+	const char *dir = dirname(arena_printf(arena, "%s", path));
 	const char *name = basename(arena_printf(arena, "%s", path));
 
 	AUTO_FD int signal_fd = catch_signals(err);
 	TRY(signal_fd);
-	AUTO_FD int dir_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	AUTO_FD int listen_fd = dir_fd < 0 ? error_sys(err, "open its folder") :
+	AUTO_FD int dir_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_FD int listen_fd = dir_fd < 0 ? error_sys(err, "open its directory") :
 					     listen_at(arena, dir_fd, name, err);
 	if (listen_fd < 0)
 		return error_wrap(err, "--socket %s", path);

@@ -1,4 +1,4 @@
-/* The loop that joins clients to a pool. */
+/* The event loop that connects clients to a pool. */
 #pragma once
 
 #include "pool/client.h"
@@ -10,8 +10,7 @@ int service_run_file(struct pool *pool, int in_fd, int out_fd, struct observer *
 		     struct error *err);
 
 /*
- * Answers whoever connects to a socket at `path`, which is there only while we listen.  Ends at
- * SIGINT, SIGTERM or SIGHUP, or when the writers of the pipe parent_pipe_fd have gone, if it is
- * one.
+ * Answers the clients of a socket at `path`, and removes the socket at the end.  Returns at SIGINT,
+ * SIGTERM or SIGHUP, or when the pipe parent_pipe_fd, which may be -1, has no writers left.
  */
 int service_run_socket(struct pool *pool, const char *path, int parent_pipe_fd, struct error *err);

@@ -12,7 +12,7 @@
 #include "kernel/unixsock.h"
 #include "protocol/message.h"
 
-/* Lets go of the server's stdin and stdout, which must close when it ends, and of its terminal. */
+/* Closes the server's stdin and stdout, which must close when it ends, and leaves its terminal. */
 static int detach(int server_fd, struct error *err)
 {
 	TRY(fds_close_from(STDERR_FILENO + 1, &server_fd, 1, err));
@@ -54,8 +54,7 @@ static _Noreturn void be_spawner(const struct pool_config *config, int server_fd
 
 		if (message_expect(CHANNEL(server_fd), MESSAGE_SPAWN, &order, &err) < 0)
 			break;
-		/* recv() gives 0 if the server has closed its end, and so wants no worker after
-		 * all. */
+		/* recv() gives 0 if the server has closed its end, which cancels the worker. */
 		if (recv(order.fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 0)
 			fork_worker(config, server_fd, &order);
 	}

@@ -1,4 +1,5 @@
-// node --require start.js SCRIPT MODULE...: Node looks for the script after this.  See language.h.
+// Usage: node --require start.js SCRIPT MODULE...
+// Loads the modules and waits for a request.  Node opens SCRIPT only afterwards.  See language.h.
 "use strict";
 
 const READY_FD = 3;
@@ -17,7 +18,7 @@ if (require("worker_threads").isMainThread) {
 			process.exit(1);
 		}
 	}
-	// Both are made on first use.
+	// Node creates these streams on first use, so create them before the request comes.
 	process.stdout;
 	process.stderr;
 

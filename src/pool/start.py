@@ -1,6 +1,7 @@
-"""start.py SCRIPT MODULE...: imports, waits, and is then `python3 SCRIPT`.  See language.h.
+"""start.py SCRIPT MODULE...: imports the modules, waits for a request, and runs SCRIPT.
 
-It imports only what is built in or loaded already, and suits whatever Python 3 an image has.
+SCRIPT runs as under `python3 SCRIPT`; language.h describes the waiting.  This file imports only
+what is built in or loaded already, and works with whatever Python 3 an image has.
 """
 
 import _imp
@@ -37,10 +38,11 @@ def make_main(path: str) -> "dict[str, object]":
 
 
 def compile_script(source: bytes, path: str) -> "CodeType":
-    """As compile(), whose first call makes the classes of syntax trees: a tenth of Python's start.
+    """Compiles the script, without compile() if possible.
 
-    exec() needs none of them, so its code is taken as it is about to run.  Only compile() can name
-    the file in an error or a warning, so a script that has either goes there after all.
+    The first call of compile() creates the syntax tree classes, a tenth of Python's start-up time.
+    exec() needs none of them, so this intercepts the code that exec() is about to run.  Only
+    compile() can name the file in an error or a warning, so a script with either falls back to it.
     """
     scope: dict[str, object] = {}
     found = []
@@ -78,7 +80,7 @@ def wait_for_request() -> None:
 
 
 def report(error: BaseException) -> None:
-    """As Python reports an exception that nothing caught, without this file's frames."""
+    """Reports an uncaught exception as Python does, without this file's frames."""
     trace = error.__traceback__
     while trace and trace.tb_frame.f_globals is globals():
         trace = trace.tb_next
@@ -88,7 +90,7 @@ def report(error: BaseException) -> None:
 
 
 def finalizer_is_due() -> bool:
-    """Whether an object that the script made, such as an open file, has something left to do."""
+    """Returns whether an object of the script's, such as an open file, needs finalizing."""
     made = gc.get_objects()
     kinds = {kind for kind in set(map(type, made)) if hasattr(kind, "__del__")}
     return bool(kinds) and any(
@@ -97,9 +99,10 @@ def finalizer_is_due() -> bool:
 
 
 def leave_early(status: int) -> None:
-    """Freeing every module takes longer than most scripts do.  Skips it unless that could show.
+    """Exits without Python's shutdown, or returns if the script could notice the difference.
 
-    So does the kernel's freeing of our memory, and pid 1 need not wait for that: see reaper.h.
+    Freeing every module takes longer than most scripts do.  So does the kernel's freeing of this
+    process's memory, and SIGURG lets pid 1 skip waiting for that: see reaper.h.
     """
     if _thread._count():
         return
@@ -111,8 +114,8 @@ def leave_early(status: int) -> None:
         sys.stderr.flush()
         if status == 0 and getpid() == COMMAND:
             kill(1, _signal.SIGURG)
-            sleep(0.01)  # leaves it the CPU
-    except Exception:  # noqa: BLE001 (the usual way out deals with it)
+            sleep(0.01)  # yields the CPU to pid 1
+    except Exception:  # noqa: BLE001 (the normal shutdown handles the error)
         return
     _exit(status)
 

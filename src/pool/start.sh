@@ -1,4 +1,4 @@
-# Bash reads this, as its BASH_ENV, before it opens its script.  See language.h.
+# Waits for a request.  Bash reads this file, as BASH_ENV, before its script.  See language.h.
 # shellcheck shell=bash
 unset BASH_ENV
 printf . >&3

@@ -13,7 +13,7 @@
 
 enum { QUOTED_BYTES = 400 };
 
-/* Its descriptors are closed by the end of the process. */
+/* A worker's state.  Its descriptors stay open until the process exits. */
 struct worker {
 	const struct pool_config *config;
 	struct arena *arena;
@@ -24,8 +24,9 @@ struct worker {
 	uint64_t memory;              /* the limit in force */
 };
 
-/* Waits until `fd` is readable.  Fails if the server hangs up, or `end_fd` is readable, before
- * that. */
+/*
+ * Waits until `fd` is readable.  Fails if the server hangs up or `end_fd` becomes readable first.
+ */
 static int wait_readable(const struct worker *w, int fd, int end_fd, struct error *err)
 {
 	struct pollfd pollfds[] = { { w->server_fd }, { fd, POLLIN }, { end_fd, POLLIN } };
@@ -112,8 +113,7 @@ static int warm_up(struct worker *w, enum language language, struct error *err)
 		if (ftruncate(*fd, 0) < 0 || lseek(*fd, 0, SEEK_SET) < 0)
 			return error_sys(err, "empty the output");
 
-	/* Most requests ask for the default limit, and then need no change while their client
-	 * waits. */
+	/* Set the default limit now, so that most requests need no change while they wait. */
 	int limited = limit_memory(w, w->config->bounds.memory, err);
 	return limited == -EBUSY ? 0 : limited;
 }

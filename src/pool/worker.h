@@ -19,5 +19,5 @@ struct pool_config {
 	struct request_bounds bounds;
 };
 
-/* Does a worker's whole job, in a process that was forked for it. */
+/* Serves one request from start to end, in a process that was forked for this worker. */
 void worker_run(const struct pool_config *config, enum language language, int server_fd);
