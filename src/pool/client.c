@@ -49,7 +49,7 @@ static bool has_room(const struct client *client)
 		count++;
 		bytes += job->size;
 	}
-	return count < CLIENT_MAX_OWED && bytes < CLIENT_MAX_OWED_BYTES;
+	return count < CLIENT_MAX_PENDING && bytes < CLIENT_MAX_PENDING_BYTES;
 }
 
 static bool is_blank(const char *line, size_t size)

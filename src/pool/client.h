@@ -9,7 +9,7 @@
 
 #include "pool/pool.h"
 
-enum { CLIENT_MAX_OWED = 1024, CLIENT_MAX_OWED_BYTES = 64 << 20 };
+enum { CLIENT_MAX_PENDING = 1024, CLIENT_MAX_PENDING_BYTES = 64 << 20 };
 
 /* A callback for each answer, called once the answer has been written. */
 struct observer {

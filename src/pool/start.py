@@ -102,7 +102,7 @@ def leave_early(status: int) -> None:
     """Exits without Python's shutdown, or returns if the script could notice the difference.
 
     Freeing every module takes longer than most scripts do.  So does the kernel's freeing of this
-    process's memory, and SIGURG lets pid 1 skip waiting for that: see reaper.h.
+    process's memory, and SIGURG lets pid 1 skip waiting for that: see kernel/reaper.h.
     """
     if _thread._count():
         return
