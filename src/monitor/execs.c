@@ -178,13 +178,22 @@ void exec_remove_if_empty(struct monitor *m, struct exec *exec)
 	exec->removed = true;
 }
 
+void exec_close_finished_streams(struct exec *exec)
+{
+	ARRAY_EACH(stream, exec->run.streams) {
+		/* A stream has no buffer until its pipe has come. */
+		if (stream->forwarder.data && forwarder_pollfd(&stream->forwarder).fd < 0) {
+			fd_drop(&stream->pipe_fd);
+			fd_drop(&stream->forwarder.to_fd);
+		}
+	}
+}
+
 void exec_free(struct exec *exec)
 {
 	struct arena arena = exec->arena; /* which holds `exec` itself */
 
-	ARRAY_EACH(stream, exec->run.streams) {
-		fd_drop(&stream->pipe_fd);
+	ARRAY_EACH(stream, exec->run.streams)
 		fd_drop(&stream->forwarder.to_fd);
-	}
 	arena_free(&arena);
 }

@@ -117,7 +117,10 @@ int64_t exec_enforce_limits(struct monitor *m, struct exec *exec);
 /* Removes an exec's cgroup if it is empty, and else opens events_fd.  Its connection is closed. */
 void exec_remove_if_empty(struct monitor *m, struct exec *exec);
 
-/* Closes an exec's streams and frees it. */
+/* Closes the streams that have nothing more to copy, so that their readers see the end. */
+void exec_close_finished_streams(struct exec *exec);
+
+/* Frees an exec whose pipes are closed. */
 void exec_free(struct exec *exec);
 
 /* messages.c */

@@ -118,18 +118,13 @@ static void poll_streams(struct monitor *m, struct run *run)
 		poll_set_add(&m->polls, forwarder_pollfd(&stream->forwarder), on_stream, stream);
 }
 
-static bool has_finished(const struct run_stream *stream)
-{
-	return forwarder_pollfd(&stream->forwarder).fd < 0;
-}
-
 static bool is_done(const struct client *client)
 {
 	const struct exec *exec = client->exec;
 
 	return client->role != ROLE_PARENT && client->fd < 0 && client->listener_fd < 0 &&
-	       (!exec || (exec->removed && has_finished(&exec->run.streams[0]) &&
-			  has_finished(&exec->run.streams[1])));
+	       (!exec || (exec->removed && exec->run.streams[0].pipe_fd < 0 &&
+			  exec->run.streams[1].pipe_fd < 0));
 }
 
 /* Sends the results that are due, and frees the clients that have nothing left to wait for. */
@@ -137,8 +132,10 @@ static void tidy_clients(struct monitor *m)
 {
 	for (struct client *client = TAILQ_FIRST(&m->clients), *next; client; client = next) {
 		next = TAILQ_NEXT(client, link);
-		if (client->exec)
+		if (client->exec) {
 			exec_send_result(client);
+			exec_close_finished_streams(client->exec);
+		}
 		if (!is_done(client))
 			continue;
 		TAILQ_REMOVE(&m->clients, client, link);

@@ -1,4 +1,5 @@
 # Each exec's own limits and result.
+# shellcheck disable=SC2154
 
 load helpers
 
@@ -113,6 +114,14 @@ only_init() {
 
 	slowly() { rt exec --max-output 1m c sh -c 'yes | head -c 150000' | { sleep 0.3 && wc -c; }; }
 	prints 150000 slowly
+}
+
+@test "the reader of a limited stream sees its end when the exec closes it" {
+	start
+	mkfifo output
+	rt exec --detach --max-output 1k c sh -c 'echo last; exec sleep 1000 >&- 2>&-' >output 2>&1 &
+	prints last timeout 60 cat output
+	wait "$!"
 }
 
 @test "output that cannot be written fails the exec, and a reader that has gone ends its writer" {

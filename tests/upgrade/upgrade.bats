@@ -1,5 +1,5 @@
 # What an earlier release, $SBX_EARLIER_RUNTIME, has created or offered works with this build.
-# shellcheck disable=SC2034
+# shellcheck disable=SC2034,SC2154
 
 load ../integration/helpers
 
