@@ -13,8 +13,8 @@ static const struct {
 	const char *name;
 	uint32_t argument;
 } mode_calls[] = {
-	{ "chmod", 1 }, { "fchmod", 1 }, { "fchmodat", 2 }, { "creat", 1 },
-	{ "open", 2 },  { "openat", 3 }, { "mknod", 1 },    { "mknodat", 2 },
+	{ "chmod", 1 },  { "fchmod", 1 }, { "fchmodat", 2 }, { "creat", 1 },     { "open", 2 },
+	{ "openat", 3 }, { "mknod", 1 },  { "mknodat", 2 },  { "fchmodat2", 2 },
 };
 
 static struct oci_syscall *refuse(struct arena *arena, struct oci_seccomp *seccomp,

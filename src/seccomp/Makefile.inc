@@ -2,9 +2,11 @@ lib_libseccomp_a_SOURCES = \
 	src/seccomp/allowlist.c \
 	src/seccomp/bundle.c \
 	src/seccomp/cache.c \
+	src/seccomp/calls.c \
 	src/seccomp/condense.c \
 	src/seccomp/filter.c \
-	src/seccomp/notify.c
+	src/seccomp/notify.c \
+	src/seccomp/prologue.c
 
 # The allow-list is compiled at build time.
 nodist_lib_libseccomp_a_SOURCES = filters.c

@@ -3,8 +3,10 @@
  *
  * The errno of a refusal matters: libc and most programs fall back to an older call on ENOSYS, and
  * give up on EPERM.  So a call that has a fallback gets ENOSYS.  So does every unlisted call: those
- * newer than this list, and clone3, whose flags a filter cannot read.  libc probes for unlisted
- * calls in ordinary use, so their refusals are not counted.
+ * newer than this list, and clone3, whose flags a filter cannot read.
+ *
+ * Libraries try some features in ordinary use, and work as well without them.  Those refusals are
+ * quiet: reporting them would make harmless programs look suspect.
  */
 #include "seccomp/allowlist.h"
 
@@ -36,13 +38,12 @@
 		    CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET)
 
 enum { SET_MEMORY_MERGE = 67 }; /* PR_SET_MEMORY_MERGE, from Linux 6.4 */
+enum { PROTOCOL_MPTCP = 262 };  /* IPPROTO_MPTCP, from glibc 2.32 */
 
 static const struct call_case allowed[] = { { ALLOW } };
 static const struct call_case denied[] = { { FAIL(EPERM) } };
-
-/* `hidden` is for listed calls, whose refusals are counted, and `absent` for unlisted calls. */
 static const struct call_case hidden[] = { { FAIL(ENOSYS) } };
-static const struct call_case absent[] = { { FAIL(ENOSYS) } };
+static const struct call_case absent[] = { { FAIL(ENOSYS), .quiet = true } };
 
 /* A user namespace grants capabilities, and with them nf_tables, xfrm and filesystem parsers. */
 static const struct call_case clone_cases[] = {
@@ -62,7 +63,10 @@ static const struct call_case unshare_cases[] = {
 static const struct call_case socket_cases[] = {
 	{ ALLOW, { IS(0, AF_UNIX) } },
 	{ ALLOW, { IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE) } },
-	/* With EPERM on NETLINK_AUDIT, su and useradd abort. */
+	/* PAM and useradd try the audit log, and abort on EPERM.  libudev and ss try the others. */
+	{ FAIL(EPROTONOSUPPORT), { IS(0, AF_NETLINK), IS(2, NETLINK_AUDIT) }, .quiet = true },
+	{ FAIL(EPROTONOSUPPORT), { IS(0, AF_NETLINK), IS(2, NETLINK_KOBJECT_UEVENT) }, .quiet = true },
+	{ FAIL(EPROTONOSUPPORT), { IS(0, AF_NETLINK), IS(2, NETLINK_SOCK_DIAG) }, .quiet = true },
 	{ FAIL(EPROTONOSUPPORT), { IS(0, AF_NETLINK) } },
 	{ FAIL(EAFNOSUPPORT), { IS_NOT(0, AF_INET), IS_NOT(0, AF_INET6) } },
 	{ FAIL(EPERM), { TYPE_IS(SOCK_RAW) } },
@@ -74,6 +78,8 @@ static const struct call_case socket_cases[] = {
 	{ ALLOW, { IS(2, IPPROTO_UDP) } },
 	{ ALLOW, { IS(2, IPPROTO_ICMP) } },
 	{ ALLOW, { IS(2, IPPROTO_ICMPV6) } },
+	/* Go tries MPTCP for every listener, and then uses TCP. */
+	{ FAIL(EPROTONOSUPPORT), { IS(2, PROTOCOL_MPTCP) }, .quiet = true },
 	{ FAIL(EPROTONOSUPPORT) },
 };
 
@@ -84,9 +90,9 @@ static const struct call_case socketcall_cases[] = {
 	{ ALLOW },
 };
 
-/* TCP_ULP loads kernel modules on demand.  TLS libraries work without kernel TLS. */
+/* TCP_ULP loads kernel modules on demand.  TLS libraries try it, and work without it. */
 static const struct call_case setsockopt_cases[] = {
-	{ FAIL(ENOPROTOOPT), { IS(1, IPPROTO_TCP), IS(2, TCP_ULP) } },
+	{ FAIL(ENOPROTOOPT), { IS(1, IPPROTO_TCP), IS(2, TCP_ULP) }, .quiet = true },
 	{ ALLOW },
 };
 
@@ -151,7 +157,7 @@ const struct call_group allowlist[] = {
 	{ "seccomp", notifying_seccomp_cases, ALLOWLIST_NOTIFYING },
 
 	/* Changing the container's namespaces, mounts or root, or bypassing them. */
-	{ "setns mount umount umount2 pivot_root chroot open_by_handle_at", denied },
+	{ "setns mount umount umount2 pivot_root chroot fchroot open_by_handle_at", denied },
 	/* Common building blocks of kernel exploits. */
 	{ "userfaultfd bpf perf_event_open", denied },
 	/* Administering the host. */
@@ -160,10 +166,20 @@ const struct call_group allowlist[] = {
 	  "sethostname setdomainname settimeofday stime clock_settime clock_settime64 adjtimex "
 	  "clock_adjtime clock_adjtime64", denied },
 
-	/* io_uring bypasses the socket rules, and keyrings carry data between runs. */
-	{ "io_uring_setup io_uring_enter io_uring_register keyctl add_key request_key fsopen fspick "
-	  "fsconfig fsmount open_tree move_mount mount_setattr vmsplice modify_ldt "
-	  "name_to_handle_at mbind set_mempolicy get_mempolicy migrate_pages move_pages", hidden },
+	/* Keyrings carry data between runs.  The rest is the newer mount API, and rarely used code. */
+	{ "keyctl add_key request_key fsopen fspick fsconfig fsmount open_tree open_tree_attr "
+	  "move_mount mount_setattr listns vmsplice modify_ldt", hidden },
+
+	/* io_uring bypasses the socket rules.  libuv, and so Node, tries it at every start. */
+	{ "io_uring_setup io_uring_enter io_uring_register", absent },
+	/* NUMA placement is the host's to decide.  BLAS libraries, libnuma and the JVM try it. */
+	{ "mbind set_mempolicy set_mempolicy_home_node get_mempolicy migrate_pages move_pages",
+	  absent },
+	/* Before Linux 6.14, cachestat shows which pages of a shared file others have read. */
+	{ "cachestat", absent },
+	/* Their callers fall back to files in /proc or to ioctl, so this kernel code can stay shut. */
+	{ "name_to_handle_at statmount listmount lsm_get_self_attr lsm_set_self_attr "
+	  "lsm_list_modules file_getattr file_setattr", absent },
 
 	/* Reading and writing open files. */
 	{ "read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek _llseek "
@@ -178,22 +194,29 @@ const struct call_group allowlist[] = {
 	  "unlink unlinkat rename renameat renameat2 mknod mknodat truncate truncate64 umask",
 	  allowed },
 	/* Owners, modes, times and extended attributes of files. */
-	{ "chmod fchmod fchmodat chown chown32 fchown fchown32 lchown lchown32 fchownat utime utimes "
-	  "futimesat utimensat utimensat_time64 getxattr lgetxattr fgetxattr setxattr lsetxattr "
-	  "fsetxattr listxattr llistxattr flistxattr removexattr lremovexattr fremovexattr",
-	  allowed },
+	{ "chmod fchmod fchmodat fchmodat2 chown chown32 fchown fchown32 lchown lchown32 fchownat "
+	  "utime utimes futimesat utimensat utimensat_time64 getxattr lgetxattr fgetxattr getxattrat "
+	  "setxattr lsetxattr fsetxattr setxattrat listxattr llistxattr flistxattr listxattrat "
+	  "removexattr lremovexattr fremovexattr removexattrat", allowed },
 	/* Waiting for events.  Databases need the older asynchronous I/O. */
 	{ "select _newselect pselect6 pselect6_time64 poll ppoll ppoll_time64 epoll_create "
 	  "epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 eventfd eventfd2 signalfd "
 	  "signalfd4 inotify_init inotify_init1 inotify_add_watch inotify_rm_watch io_setup "
-	  "io_destroy io_submit io_cancel io_getevents", allowed },
+	  "io_destroy io_submit io_cancel io_getevents io_pgetevents io_pgetevents_time64", allowed },
 	/* A process's own memory, executable mappings included, since compilers run here. */
 	{ "brk mmap mmap2 munmap mremap mprotect msync mincore mlock mlock2 munlock mlockall "
-	  "munlockall membarrier memfd_create pkey_alloc pkey_free pkey_mprotect", allowed },
+	  "munlockall membarrier memfd_create pkey_alloc pkey_free pkey_mprotect mseal "
+	  "map_shadow_stack", allowed },
 	/* Starting, ending and waiting for processes and threads. */
 	{ "fork vfork execve execveat exit exit_group wait4 waitid waitpid pidfd_open arch_prctl "
 	  "set_thread_area get_thread_area set_tid_address set_robust_list get_robust_list rseq "
-	  "futex futex_time64 futex_waitv riscv_flush_icache", allowed },
+	  "futex futex_time64 futex_waitv futex_wait futex_wake futex_requeue rseq_slice_yield "
+	  "riscv_flush_icache", allowed },
+	/*
+	 * The kernel makes these calls in a process that the host traces with uprobes, and a refusal
+	 * crashes that process.  It rejects them from any other code.
+	 */
+	{ "uretprobe uprobe", allowed },
 	/* Signals, which cannot leave the pid namespace. */
 	{ "kill tkill tgkill pidfd_send_signal pause restart_syscall sigaltstack rt_sigaction "
 	  "rt_sigprocmask rt_sigpending rt_sigsuspend rt_sigreturn rt_sigtimedwait "

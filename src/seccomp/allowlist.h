@@ -16,6 +16,7 @@ struct call_test {
 struct call_case {
 	uint32_t action; /* SECCOMP_RET_* */
 	struct call_test tests[2];
+	bool quiet; /* a refusal that is not reported, because ordinary programs cause it */
 };
 
 /* A variant bit, like FILTER_*: selects the filter that sends its refusals to a listener. */

@@ -8,24 +8,34 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "seccomp/calls.h"
 #include "seccomp/condense.h"
+#include "seccomp/internal.h"
 
-enum { X32_BIT = 0x40000000, MAX_ARGS = 6, MAX_CALLS = 16384, TREE_FROM = 32, LAYOUT_TREE = 2 };
+enum { MAX_ARGS = 6, MAX_CALLS = 16384, TREE_FROM = 32, LAYOUT_TREE = 2 };
+
+/* No call is added below this number any more. */
+enum { FIRST_FREE_NUMBER = 335 };
 
 /* The ABIs that a process can use on this architecture.  Others that a bundle names are ignored. */
-static const struct abi {
-	const char *name;
-	uint32_t token;
-	uint32_t audit_arch, first_call; /* as they appear in struct seccomp_data */
-} abis[] = {
+static const struct abi abis[] = {
 #if defined(__x86_64__)
 	{ "SCMP_ARCH_X86_64", SCMP_ARCH_X86_64, SCMP_ARCH_X86_64, 0 },
 	{ "SCMP_ARCH_X86", SCMP_ARCH_X86, SCMP_ARCH_X86, 0 },
-	{ "SCMP_ARCH_X32", SCMP_ARCH_X32, SCMP_ARCH_X86_64, X32_BIT },
+	{ "SCMP_ARCH_X32", SCMP_ARCH_X32, SCMP_ARCH_X86_64, CALL_X32_BIT },
 #else
 	{ "SCMP_ARCH_AARCH64", SCMP_ARCH_AARCH64, SCMP_ARCH_AARCH64, 0 },
 	{ "SCMP_ARCH_ARM", SCMP_ARCH_ARM, SCMP_ARCH_ARM, 0 },
 #endif
+};
+
+struct compiler {
+	const struct oci_seccomp *seccomp;
+	bool native_only;
+	scmp_filter_ctx context;
+	/* As in libseccomp, a rule without conditions takes precedence over those with them. */
+	struct prologue unconditional, conditional;
+	bool refuses_unknown; /* a rule refuses a call for which no number is known */
 };
 
 _Static_assert((int)OCI_CMP_NE == SCMP_CMP_NE && (int)OCI_CMP_MASKED_EQ == SCMP_CMP_MASKED_EQ,
@@ -103,15 +113,32 @@ static bool lists_alternatives(const struct oci_syscall *rule)
 	return rule->args.count > 1;
 }
 
-static int add_call(scmp_filter_ctx context, uint32_t action, const char *name,
+static bool uses_abi(const struct compiler *c, const struct abi *abi)
+{
+	return abi == abis ||
+	       (!c->native_only && list_contains(&c->seccomp->architectures, abi->name));
+}
+
+/* Adds a rule for a call that libseccomp does not know. */
+static void add_recent_call(struct compiler *c, uint32_t action, const char *name,
+			    const struct oci_syscall_arg *args, size_t count)
+{
+	if (!call_is_known(name) && !action_allows(action))
+		c->refuses_unknown = true;
+	ARRAY_EACH(abi, abis) {
+		int number = call_recent_number(abi->token, name);
+
+		if (number >= 0 && uses_abi(c, abi))
+			prologue_add_rule(count ? &c->conditional : &c->unconditional, abi,
+					  (uint32_t)number, args, count, action);
+	}
+}
+
+static int add_call(struct compiler *c, uint32_t action, const char *name,
 		    const struct oci_syscall_arg *args, size_t count, struct error *err)
 {
 	struct scmp_arg_cmp tests[MAX_ARGS];
 	unsigned seen = 0;
-
-	int number = seccomp_syscall_resolve_name(name);
-	if (number == __NR_SCMP_ERROR)
-		return 0; /* unknown to libseccomp, as the calls of newer kernels are */
 
 	for (size_t i = 0; i < count; i++) {
 		if (seen & 1U << args[i].index)
@@ -124,41 +151,42 @@ static int add_call(scmp_filter_ctx context, uint32_t action, const char *name,
 		tests[i] = (struct scmp_arg_cmp){ args[i].index, (enum scmp_compare)args[i].op,
 						  args[i].value, args[i].value_two };
 	}
-	errno = -seccomp_rule_add_array(context, action, number, (unsigned)count, tests);
+
+	int number = seccomp_syscall_resolve_name(name);
+	if (number == __NR_SCMP_ERROR) {
+		add_recent_call(c, action, name, args, count);
+		return 0;
+	}
+	errno = -seccomp_rule_add_array(c->context, action, number, (unsigned)count, tests);
 	if (errno == EEXIST)
 		return error_set(err, EEXIST, "%s: an earlier rule gives it another action", name);
 	return errno ? error_sys(err, "%s", name) : 0;
 }
 
-static int add_rule(scmp_filter_ctx context, const struct oci_syscall *rule, uint32_t action,
+static int add_rule(struct compiler *c, const struct oci_syscall *rule, uint32_t action,
 		    struct error *err)
 {
 	LIST_EACH(name, rule->names) {
 		if (!lists_alternatives(rule)) {
-			TRY(add_call(context, action, *name, rule->args.items, rule->args.count,
-				     err));
+			TRY(add_call(c, action, *name, rule->args.items, rule->args.count, err));
 			continue;
 		}
 		LIST_EACH(arg, rule->args)
-			TRY(add_call(context, action, *name, arg, 1, err));
+			TRY(add_call(c, action, *name, arg, 1, err));
 	}
 	return 0;
 }
 
-static bool uses_abi(const struct oci_seccomp *seccomp, bool native_only, const struct abi *abi)
+static int build(struct compiler *c, int out_fd, struct error *err)
 {
-	return abi == abis || (!native_only && list_contains(&seccomp->architectures, abi->name));
-}
-
-static int build(scmp_filter_ctx context, const struct oci_seccomp *seccomp, bool native_only,
-		 int out_fd, struct error *err)
-{
+	const struct oci_seccomp *seccomp = c->seccomp;
+	scmp_filter_ctx context = c->context;
 	uint32_t default_action = full_action(seccomp->default_action, seccomp->default_errno_ret);
 	size_t calls = 0;
 
 	seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
 	ARRAY_EACH(abi, abis)
-		if (abi != abis && uses_abi(seccomp, native_only, abi) &&
+		if (abi != abis && uses_abi(c, abi) &&
 		    (errno = -seccomp_arch_add(context, abi->token)))
 			return error_sys(err, "linux.seccomp: add %s", abi->name);
 
@@ -169,7 +197,7 @@ static int build(scmp_filter_ctx context, const struct oci_seccomp *seccomp, boo
 
 	LIST_EACH(rule, seccomp->syscalls) {
 		uint32_t action = full_action(rule->action, rule->errno_ret);
-		if (action != default_action && add_rule(context, rule, action, err) < 0)
+		if (action != default_action && add_rule(c, rule, action, err) < 0)
 			return error_wrap(err, "linux.seccomp.syscalls[%td]",
 					  rule - seccomp->syscalls.items);
 	}
@@ -180,52 +208,71 @@ static int build(scmp_filter_ctx context, const struct oci_seccomp *seccomp, boo
 	return errno ? error_sys(err, "linux.seccomp: compile") : 0;
 }
 
-/*
- * Returns the highest system call number that the bundle names for an ABI, or 0.  The search is by
- * number, because a look-up by name gives no real number for the calls that x86 also multiplexes.
- */
-static uint32_t newest_call(const struct oci_seccomp *seccomp, const struct abi *abi)
+/* Returns where the numbers for new calls end: x32's own calls and ARM's private ones are old. */
+static uint32_t end_of_numbers(const struct abi *abi)
 {
-	/* x32's own calls from 512 up, and ARM's private ones, are old despite their numbers. */
-	for (uint32_t number = abi->first_call ? 511 : 1023; number; number--) {
-		AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(
-			abi->token, (int)(abi->first_call + number));
+	return abi->first_call + (abi->first_call ? 512 : 0xf0000);
+}
 
-		LIST_EACH(rule, seccomp->syscalls)
-			if (name && list_contains(&rule->names, name))
-				return abi->first_call + number;
-	}
-	return 0;
+/* Returns a number above that of every call for which a name may be known. */
+static uint32_t end_of_names(const struct abi *abi)
+{
+	return MIN(end_of_numbers(abi), abi->first_call + 1024);
 }
 
 /*
- * Writes code that returns ENOSYS for any call newer than all that an allow-list names, and returns
- * its length.  The list's author cannot have considered such a call, and libc falls back to an
- * older call on ENOSYS, but not on the default action.
+ * Fails with ENOSYS any call newer than all that an allow-list names.  The list's author cannot
+ * have considered such a call, and libc falls back to an older call on ENOSYS, but not on the
+ * default action.  The search is by number, because a look-up by name gives no real number for the
+ * calls that x86 also multiplexes.
  */
-static size_t write_enosys_stub(const struct oci_seccomp *seccomp, bool native_only,
-				struct sock_filter *code)
+static void hide_newer_calls(struct prologue *prologue, const struct oci_seccomp *seccomp,
+			     const struct abi *abi)
 {
-	struct sock_filter *end = code;
+	for (uint32_t number = end_of_names(abi) - 1; number > abi->first_call; number--) {
+		const char *name = call_name_of(prologue->arena, abi->token, (int)number);
 
-	if (action_allows(seccomp->default_action) || seccomp->default_action == SECCOMP_RET_TRACE)
-		return 0;
-	ARRAY_EACH(abi, abis) {
-		uint32_t newest =
-			uses_abi(seccomp, native_only, abi) ? newest_call(seccomp, abi) : 0;
-		const struct sock_filter stub[] = {
-			BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-			BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, abi->audit_arch, 0, 4),
-			BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-			BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, newest, 0, 2),
-			BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K,
-				 abi->first_call + (abi->first_call ? 512 : 0xf0000), 1, 0),
-			BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-		};
-		if (newest)
-			end = mempcpy(end, stub, sizeof stub);
+		LIST_EACH(rule, seccomp->syscalls) {
+			if (name && list_contains(&rule->names, name)) {
+				prologue_add_enosys(prologue, abi, number + 1, end_of_numbers(abi));
+				return;
+			}
+		}
 	}
-	return (size_t)(end - code);
+}
+
+/* Fails with ENOSYS every call without a known name: any of them may be one that a rule refuses. */
+static void hide_unknown_calls(struct prologue *prologue, const struct abi *abi)
+{
+	uint32_t first = abi->first_call + FIRST_FREE_NUMBER;
+
+	for (uint32_t number = first; number < end_of_names(abi); number++) {
+		if (!call_name_of(prologue->arena, abi->token, (int)number))
+			continue;
+		if (first < number)
+			prologue_add_enosys(prologue, abi, first, number);
+		first = number + 1;
+	}
+	prologue_add_enosys(prologue, abi, first, end_of_numbers(abi));
+}
+
+/* Returns all the code that goes before libseccomp's. */
+static const struct prologue *finish_prologue(struct compiler *c)
+{
+	struct prologue *all = &c->unconditional;
+	uint32_t fallback = c->seccomp->default_action;
+
+	LIST_EACH(instruction, c->conditional.code)
+		*LIST_PUSH(all->arena, &all->code) = *instruction;
+	ARRAY_EACH(abi, abis) {
+		if (!uses_abi(c, abi))
+			continue;
+		if (!action_allows(fallback) && fallback != SECCOMP_RET_TRACE)
+			hide_newer_calls(all, c->seccomp, abi);
+		else if (c->refuses_unknown)
+			hide_unknown_calls(all, abi);
+	}
+	return all;
 }
 
 int filter_compile(struct arena *arena, const struct oci_seccomp *seccomp, bool native_only,
@@ -239,12 +286,16 @@ int filter_compile(struct arena *arena, const struct oci_seccomp *seccomp, bool 
 	if (!context)
 		return error_set(err, EINVAL,
 				 "linux.seccomp: this kernel lacks the default action");
-	int result = build(context, seccomp, native_only, fd, err);
+	struct compiler c = { seccomp, native_only, context, { arena }, { arena } };
+	int result = build(&c, fd, err);
 	seccomp_release(context);
 	TRY(result);
 
 	struct sock_filter *code = arena_alloc(arena, BPF_MAXINSNS + 1, sizeof *code);
-	size_t length = write_enosys_stub(seccomp, native_only, code);
+	const struct prologue *prologue = finish_prologue(&c);
+	size_t length = MIN(prologue->code.count, BPF_MAXINSNS + 1);
+	if (length)
+		memcpy(code, prologue->code.items, length * sizeof *code);
 	ssize_t got = pread(fd, code + length, (BPF_MAXINSNS + 1 - length) * sizeof *code, 0);
 	if (got < 0)
 		return error_sys(err, "linux.seccomp: read the compiled filter");

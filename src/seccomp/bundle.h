@@ -6,7 +6,8 @@
 
 /*
  * Compiles a bundle's filter with libseccomp.  With `native_only`, a call through any other ABI
- * kills the process, even if the bundle lists that ABI.
+ * kills the process, even if the bundle lists that ABI.  A rule for a call that libseccomp does not
+ * know applies all the same.
  */
 int filter_compile(struct arena *arena, const struct oci_seccomp *seccomp, bool native_only,
 		   struct filter *out, struct error *err);

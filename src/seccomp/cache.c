@@ -10,8 +10,9 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "seccomp/calls.h"
 
-enum { FORMAT = 1, SLOTS = 64, MAX_ENTRY_BYTES = 1 << 20 };
+enum { FORMAT = 2, SLOTS = 64, MAX_ENTRY_BYTES = 1 << 20 };
 
 struct header {
 	uint64_t checksum; /* of the code */
@@ -69,9 +70,10 @@ int filter_compile_cached(struct arena *arena, const char *dir, const struct oci
 	if (dir_fd < 0)
 		return filter_compile(arena, seccomp, native_only, out, err);
 
-	const char *key = arena_printf(
-		arena, "%d " PACKAGE_VERSION " %s %d %s", FORMAT, filter_library_version(arena),
-		native_only, schema_to_text(arena, &oci_seccomp_schema, seccomp, JSON_COMPACT));
+	const char *key =
+		arena_printf(arena, "%d " PACKAGE_VERSION " %d %s %d %s", FORMAT, CALL_NEWEST,
+			     filter_library_version(arena), native_only,
+			     schema_to_text(arena, &oci_seccomp_schema, seccomp, JSON_COMPACT));
 	const char *slot =
 		arena_printf(arena, "filter-%02" PRIu64, (hash(key, strlen(key)) >> 32) % SLOTS);
 	if (read_entry(arena, dir_fd, slot, key, out))

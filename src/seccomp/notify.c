@@ -1,10 +1,11 @@
 #include "seccomp/notify.h"
 
+#include <errno.h>
 #include <seccomp.h>
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/cleanup.h"
+#include "seccomp/calls.h"
 #include "seccomp/condense.h"
 
 #define RETURN (BPF_RET | BPF_K)
@@ -76,6 +77,7 @@ uint32_t filter_run(const struct filter *filter, const struct seccomp_data *call
 
 const char *filter_call_name(struct arena *arena, uint32_t arch, int number)
 {
-	AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(arch, number);
-	return name ? arena_printf(arena, "%s", name) : arena_printf(arena, "%d", number);
+	if (arch == SCMP_ARCH_X86_64 && number > 0 && number & CALL_X32_BIT)
+		arch = SCMP_ARCH_X32;
+	return call_name_of(arena, arch, number) ?: arena_printf(arena, "%d", number);
 }

@@ -10,7 +10,7 @@
 #include "base/arena.h"
 #include "seccomp/filter.h"
 
-/* Like filter_builtin, but notifying.  Unlisted calls, which libc probes for, are not reported. */
+/* Like filter_builtin, but notifying.  The refusals that are marked as quiet are not reported. */
 extern const struct filter filter_notifying[FILTER_VARIANTS];
 
 /*
@@ -27,5 +27,5 @@ struct filter filter_join(struct arena *arena, const struct filter *builtin,
 /* Interprets a filter for one call, and returns the SECCOMP_RET_* value with its data bits. */
 uint32_t filter_run(const struct filter *filter, const struct seccomp_data *call);
 
-/* Returns the name of a system call, or its number as text if libseccomp does not know it. */
+/* Returns the name of a system call, or its number as text if it has no known name. */
 const char *filter_call_name(struct arena *arena, uint32_t arch, int number);

@@ -49,7 +49,7 @@ finds_all_closed() {
 	equal "$(wc -l <<<"$output")" "$(closed_calls | wc -l)"
 	same=$(comm -12 <(closed_calls) <(sort <<<"$output"))
 	echo "# refused without a filter: ${same//$'\n'/, }"
-	equal "$(grep -vE '^(unknown|memfd_secret|modify_ldt) ENOSYS$' <<<"$same" || true)" ""
+	equal "$(grep -vE '^(unknown|memfd_secret|modify_ldt|cachestat|statmount|open_tree_attr) ENOSYS$' <<<"$same" || true)" ""
 }
 
 @test "sockets, shared memory, executable mappings, threads, seccomp and Landlock keep working" {
@@ -58,6 +58,24 @@ finds_all_closed() {
 	prints "unix ok tcp ok udp ok netlink-route ok shm ok memfd ok exec-mapping ok threads ok \
 seccomp ok $landlock" inside 'probe working'
 	[[ $landlock == "landlock "@(ok|ENOSYS|ENOTSUP|EOPNOTSUPP) ]]
+}
+
+@test "recent calls work as they do without a filter" {
+	local open
+	open=$(PROFILE=oci inside 'probe recent' | xargs)
+	prints "$open" inside 'probe recent'
+}
+
+@test "what libraries try in ordinary use fails, and is not reported" {
+	local tries=(io_uring_setup mbind get_mempolicy set_mempolicy socket-mptcp socket-audit
+		socket-uevent setsockopt-ulp name_to_handle_at statmount clone3)
+	exits 0 rt sandbox --json --rootfs "$ROOTFS" probe refused "${tries[@]}"
+	holds ".denied == [] and ([.stdout | scan(\" E(NOSYS|PROTONOSUPPORT|NOPROTOOPT)\")] | length) == ${#tries[@]}"
+}
+
+@test "control: their neighbours are reported, by name however recent" {
+	exits 0 rt sandbox --json --rootfs "$ROOTFS" probe refused socket-sctp socket-xfrm open_tree_attr
+	holds '[.denied[] | [.name, .count]] | sort == [["open_tree_attr", 1], ["socket", 2]]'
 }
 
 @test "a profile may allow ptrace, and that opens nothing else" {

@@ -54,6 +54,14 @@ allow_only() {
 	done
 }
 
+@test "a rule holds for a call that is newer than libseccomp" {
+	[[ $(inside 'probe recent') != *EDOM* ]]
+	config 'seccomp([{names: ["mseal", "listxattrat"], action: "SCMP_ACT_ERRNO", errnoRet: 33}])'
+	for PROFILE in oci strict; do
+		prints "mseal EDOM listxattrat EDOM" inside 'probe recent | grep EDOM'
+	done
+}
+
 @test "a filter loads without no_new_privs, and leaves no capability behind" {
 	rule 'action: "SCMP_ACT_ERRNO"'
 	config 'user(1000) | .process.noNewPrivileges = false'

@@ -18,6 +18,7 @@ static const struct {
 	{ "spin", job_spin, 1, "MS: use that much CPU time" },
 	{ "connect", job_connect, 2, "ADDRESS PORT: open a TCP connection" },
 	{ "serve", job_serve, 1, "PORT [COMMAND...]: listen for TCP, or while that runs" },
+	{ "recent", job_recent, 0, ": allowed calls that are newer than Linux 6.5" },
 	{ "set-id", job_set_id, 0, ": every way to make a set-id file here" },
 	{ "swap", job_swap, 2, "PATH PATH: exchange the two until killed" },
 };

@@ -27,7 +27,7 @@ long number(const char *text);
 /* `args` ends with NULL and has as many as main.c asks for.  The result is the exit status. */
 typedef int job(char **args);
 
-job job_refused, job_yield, job_working, job_tuning;
+job job_refused, job_yield, job_working, job_recent, job_tuning;
 job job_hog, job_fork, job_spin;
 job job_connect, job_serve;
 job job_set_id, job_swap;

@@ -52,6 +52,9 @@ static long call_as_i386(const void *context)
 static const struct call calls[] = {
 	{ "unknown", 999 },
 	CALL(memfd_secret, BAD_FLAGS),
+	{ "cachestat", 451, { BAD_FD } },
+	{ "statmount", 457, { BAD_POINTER, BAD_POINTER, 0, BAD_FLAGS } },
+	{ "open_tree_attr", 467, { BAD_FD, BAD_POINTER, BAD_FLAGS } },
 	CALL(clone3, 0, 0),
 	CALL(io_uring_setup, 0, BAD_POINTER),
 	CALL(io_uring_enter, BAD_FD),
@@ -92,6 +95,7 @@ static const struct call calls[] = {
 	CASE(socket, "raw-flags", AF_INET, BAD_TYPE(SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC)),
 	CASE(socket, "inet-packet", AF_INET, BAD_TYPE(SOCK_PACKET)),
 	CASE(socket, "audit", AF_NETLINK, BAD_TYPE(SOCK_RAW), NETLINK_AUDIT),
+	CASE(socket, "uevent", AF_NETLINK, BAD_TYPE(SOCK_RAW), NETLINK_KOBJECT_UEVENT),
 	CASE(socket, "netfilter", AF_NETLINK, BAD_TYPE(SOCK_RAW), NETLINK_NETFILTER),
 	CASE(socket, "xfrm", AF_NETLINK, BAD_TYPE(SOCK_RAW), NETLINK_XFRM),
 	CASE(socket, "sctp", AF_INET, BAD_TYPE(SOCK_STREAM), IPPROTO_SCTP),

@@ -10,6 +10,9 @@
 
 #include "probe.h"
 
+enum { FCHMODAT2 = 452, FUTEX_WAKE_CALL = 454, MSEAL = 462, LISTXATTRAT = 465 };
+enum { FUTEX_32_BITS = 2 };
+
 static long pass_byte(int from, int to)
 {
 	char byte;
@@ -101,6 +104,44 @@ static long landlock(const void *context)
 
 	(void)context;
 	return fd < 0 ? fd : syscall(SYS_landlock_restrict_self, fd, 0);
+}
+
+static long chmod_by_descriptor(const void *context)
+{
+	(void)context;
+	return syscall(FCHMODAT2, memfd_create("probe", 0), "", 0600, AT_EMPTY_PATH);
+}
+
+static long seal_mapping(const void *context)
+{
+	(void)context;
+	return syscall(MSEAL, mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096,
+		       0);
+}
+
+static long wake_futex(const void *context)
+{
+	static unsigned word;
+
+	(void)context;
+	return syscall(FUTEX_WAKE_CALL, &word, 1, 1, FUTEX_32_BITS);
+}
+
+/* Lists the attributes of the root directory. */
+static long list_attributes(const void *context)
+{
+	(void)context;
+	return syscall(LISTXATTRAT, AT_FDCWD, "/", 0, NULL, 0);
+}
+
+int job_recent(char **args)
+{
+	(void)args;
+	printf("fchmodat2 %s\n", outcome_in_child(chmod_by_descriptor, NULL));
+	printf("mseal %s\n", outcome_in_child(seal_mapping, NULL));
+	printf("futex_wake %s\n", outcome_in_child(wake_futex, NULL));
+	printf("listxattrat %s\n", outcome_in_child(list_attributes, NULL));
+	return 0;
 }
 
 int job_working(char **args)

@@ -1,6 +1,6 @@
 #include "bpf.h"
 
-#include "base/cleanup.h"
+#include "seccomp/calls.h"
 
 static bool holds(const struct sock_filter *at, uint32_t value)
 {
@@ -45,8 +45,9 @@ uint32_t bpf_run(const struct filter *filter, const struct seccomp_data *call)
 
 uint32_t bpf_call(const struct filter *filter, const char *name, uint64_t first, uint64_t second)
 {
-	struct seccomp_data call = { seccomp_syscall_resolve_name(name), seccomp_arch_native(),
-				     .args = { first, second } };
+	int recent = call_recent_number(seccomp_arch_native(), name);
+	struct seccomp_data call = { recent >= 0 ? recent : seccomp_syscall_resolve_name(name),
+				     seccomp_arch_native(), .args = { first, second } };
 
 	CHECK(call.nr >= 0, "there is no call %s", name);
 	return bpf_run(filter, &call);
@@ -54,6 +55,5 @@ uint32_t bpf_call(const struct filter *filter, const char *name, uint64_t first,
 
 const char *call_name(uint32_t arch, int number)
 {
-	AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(arch, number);
-	return FORMAT("%s", name ?: "");
+	return call_name_of(arena, arch, number) ?: "";
 }

@@ -4,12 +4,15 @@
 #include <linux/sched.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
 
 #include "bpf.h"
 #include "seccomp/allowlist.h"
+#include "seccomp/calls.h"
+#include "seccomp/notify.h"
 
 static const char debugging[] = "ptrace process_vm_readv process_vm_writev pidfd_getfd kcmp";
 
@@ -21,14 +24,17 @@ static const struct {
 	  "clone3 io_uring_setup io_uring_enter io_uring_register fsopen fsconfig fsmount fspick "
 	  "open_tree move_mount mount_setattr keyctl add_key request_key vmsplice modify_ldt "
 	  "name_to_handle_at mbind set_mempolicy get_mempolicy migrate_pages move_pages "
-	  "set_mempolicy_home_node uselib vm86 vm86old" },
+	  "set_mempolicy_home_node uselib vm86 vm86old cachestat statmount listmount "
+	  "open_tree_attr listns file_setattr lsm_set_self_attr" },
 	{ ERRNO(EPERM),
 	  "setns mount umount umount2 pivot_root chroot userfaultfd bpf perf_event_open init_module "
 	  "finit_module delete_module kexec_load kexec_file_load reboot swapon swapoff acct quotactl "
 	  "quotactl_fd syslog settimeofday stime clock_settime clock_settime64 clock_adjtime "
-	  "adjtimex iopl ioperm open_by_handle_at fanotify_init" },
+	  "adjtimex iopl ioperm open_by_handle_at fanotify_init fchroot" },
 	{ ALLOW, "read write openat execve exit_group futex mmap mprotect memfd_create seccomp "
-		 "landlock_create_ruleset landlock_add_rule landlock_restrict_self bind connect" },
+		 "landlock_create_ruleset landlock_add_rule landlock_restrict_self bind connect "
+		 "fchmodat2 mseal map_shadow_stack futex_wait futex_wake futex_requeue setxattrat "
+		 "getxattrat listxattrat removexattrat io_pgetevents uretprobe uprobe" },
 };
 
 /* Whether a filter has code for this ABI. */
@@ -230,5 +236,54 @@ TEST(builtin_filter_names_only_calls_that_exist)
 	for (const struct call_group *group = allowlist; group->names; group++)
 		names = FORMAT("%s %s", names, group->names);
 	for (char *name, *rest = FORMAT("%s", names); (name = strsep(&rest, " "));)
-		CHECK(seccomp_syscall_resolve_name(name) != __NR_SCMP_ERROR, "%s", name);
+		CHECK(call_is_known(name), "%s", name);
+	assert_false(call_is_known("invented"));
+}
+
+TEST(recent_calls_agree_with_libseccomp)
+{
+	static const uint32_t abis[] = { SCMP_ARCH_X86_64, SCMP_ARCH_X86, SCMP_ARCH_X32,
+					 SCMP_ARCH_AARCH64, SCMP_ARCH_ARM };
+
+	ARRAY_EACH(abi, abis) {
+		int base = *abi == SCMP_ARCH_X32 ? X32_BIT : 0;
+
+		for (int number = base; number <= base + CALL_NEWEST; number++) {
+			char *theirs = seccomp_syscall_resolve_num_arch(*abi, number);
+			const char *ours = call_name(*abi, number);
+
+			CHECK(theirs ? text_equal(theirs, ours) : *ours || number < base + 424,
+			      "ABI %#x: call %#x is \"%s\"", *abi, number, ours);
+			free(theirs);
+		}
+	}
+}
+
+TEST(denied_calls_have_names_whatever_libseccomp_knows)
+{
+	assert_string_equal(filter_call_name(arena, SCMP_ARCH_AARCH64, 467), "open_tree_attr");
+	assert_string_equal(filter_call_name(arena, SCMP_ARCH_X86, 470), "listns");
+	assert_string_equal(filter_call_name(arena, SCMP_ARCH_X86_64, 335), "uretprobe");
+	assert_string_equal(filter_call_name(arena, SCMP_ARCH_X86, 335), "rt_tgsigqueueinfo");
+	assert_string_equal(filter_call_name(arena, SCMP_ARCH_X86_64, X32_BIT | 462), "mseal");
+	assert_string_equal(filter_call_name(arena, SCMP_ARCH_X86_64, 999), "999");
+}
+
+/* Reporting a refusal must never change whether a call is refused, or its errno. */
+TEST(notifying_filter_refuses_the_same_calls)
+{
+	for (int round = 0; round < 200000; round++) {
+		int number = round % 2 ? (int)random_below(CALL_NEWEST + 9) :
+					 seccomp_syscall_resolve_name("socket");
+		struct seccomp_data call = { number, seccomp_arch_native(),
+					     .args = { random_below(20), random_below(4),
+						       random_below(264) } };
+		uint32_t plain = bpf_run(filter_builtin, &call);
+		uint32_t notifying = bpf_run(filter_notifying, &call);
+
+		CHECK(notifying == plain ||
+			      (plain != ALLOW &&
+			       notifying == (SECCOMP_RET_USER_NOTIF | (plain & SECCOMP_RET_DATA))),
+		      "call %d gets %#x and %#x", number, plain, notifying);
+	}
 }

@@ -68,11 +68,11 @@ TEST(bundle_filter_operators_compare_64_bits)
 
 	ARRAY_EACH(op, operators) {
 		ARRAY_EACH(value, values) {
-			const char *text =
-				FORMAT(DENYING(ALLOWS("'kill'", "{'index':1,'op':'SCMP_CMP_%s',"
-								"'value':%" PRIu64
-								",'valueTwo':%" PRIu64 "}")),
-				       *op, *value, *value & 0x100000005);
+			const char *text = FORMAT(
+				DENYING(ALLOWS("'kill','fchroot'",
+					       "{'index':1,'op':'SCMP_CMP_%s',"
+					       "'value':%" PRIu64 ",'valueTwo':%" PRIu64 "}")),
+				*op, *value, *value & 0x100000005);
 			const struct filter *filter = compiled(text, true);
 
 			ARRAY_EACH(arg, values) {
@@ -84,6 +84,10 @@ TEST(bundle_filter_operators_compare_64_bits)
 				CHECK(bpf_call(filter, "kill", random_bits(), *arg) ==
 					      (truths[op - operators] ? ALLOW : ERRNO(EPERM)),
 				      "%s with %#" PRIx64, text, *arg);
+				/* This call is too new for most versions of libseccomp. */
+				CHECK(bpf_call(filter, "fchroot", random_bits(), *arg) ==
+					      bpf_call(filter, "kill", 0, *arg),
+				      "fchroot: %s with %#" PRIx64, text, *arg);
 			}
 		}
 	}
@@ -107,6 +111,47 @@ TEST(bundle_filter_conditions_hold_together)
 	const char *range = DENYING(ALLOWS("'kill'", ARG(0, GT, 1) "," ARG(0, LT, 5)));
 	REFUSED(filter_compile(arena, seccomp_of(range), true, &(struct filter){ 0 }, err), EINVAL,
 		"syscalls[0]: kill: argument 0 has two conditions");
+}
+
+TEST(bundle_filter_applies_rules_for_calls_newer_than_libseccomp)
+{
+	const struct filter *filter = compiled(
+		DENYING(ALLOWS("'mseal'", "") "," ALLOWS(
+			"'listns'", ARG(0, EQ, 1) "," ARG(
+					    1, GT, 2)) "," ALLOWS("'file_getattr'",
+								  ARG(0, EQ, 1) "," ARG(0, EQ, 2))),
+		true);
+
+	for (uint64_t a = 0; a < 4; a++) {
+		for (uint64_t b = 0; b < 4; b++) {
+			assert_int_equal(bpf_call(filter, "listns", a, b) == ALLOW,
+					 a == 1 && b > 2);
+			assert_int_equal(bpf_call(filter, "file_getattr", a, b) == ALLOW,
+					 a == 1 || a == 2);
+		}
+	}
+	assert_int_equal(bpf_call(filter, "mseal", 0, 0), ALLOW);
+	assert_int_equal(bpf_call(filter, "setxattrat", 0, 0), ERRNO(EPERM));
+	assert_int_equal(bpf_call(filter, "fchroot", 0, 0), ERRNO(ENOSYS));
+}
+
+#define REFUSING(names)                                                 \
+	"'defaultAction':'SCMP_ACT_ALLOW','syscalls':[{'names':[" names \
+	"],'action':'SCMP_ACT_ERRNO'}]"
+
+TEST(bundle_filter_that_refuses_an_unknown_name_hides_every_unknown_number)
+{
+	const struct filter *known = compiled(REFUSING("'listns'"), true);
+	const struct filter *unknown = compiled(REFUSING("'listns','invented'"), true);
+
+	for (int number = 335; number < CALL_NUMBERS; number++) {
+		struct seccomp_data call = { number, seccomp_arch_native() };
+		uint32_t action = number == 470 ? ERRNO(EPERM) : ALLOW;
+
+		assert_int_equal(bpf_run(known, &call), action);
+		assert_int_equal(bpf_run(unknown, &call),
+				 *call_name(call.arch, number) ? action : ERRNO(ENOSYS));
+	}
 }
 
 /* Lists both short and long, since the long ones are laid out as a tree. */
@@ -163,6 +208,29 @@ TEST(bundle_filter_other_abis)
 			      bpf_run(native, &row->call) == KILL,
 		      "call %#x gets %#x, and if native only %#x", row->call.nr,
 		      bpf_run(all, &row->call), bpf_run(native, &row->call));
+}
+
+TEST(bundle_filter_refuses_a_recent_call_in_every_abi)
+{
+	const struct filter *filter = compiled(
+		"'architectures':['SCMP_ARCH_X86','SCMP_ARCH_X32'],'defaultAction':'SCMP_ACT_ALLOW',"
+		"'syscalls':[{'names':['listns'],'action':'SCMP_ACT_ERRNO','args':[" ARG(0, EQ,
+											 7) "]}]",
+		false);
+	static const struct {
+		struct seccomp_data call;
+		uint32_t action;
+	} rows[] = {
+		{ { 470, SCMP_ARCH_X86_64, .args = { 7 } }, ERRNO(EPERM) },
+		{ { 470, SCMP_ARCH_X86_64, .args = { 0x100000007 } }, ALLOW },
+		{ { 470, SCMP_ARCH_X86, .args = { 0x100000007 } }, ERRNO(EPERM) },
+		{ { 470, SCMP_ARCH_X86, .args = { 8 } }, ALLOW },
+		{ { X32_BIT | 470, SCMP_ARCH_X86_64, .args = { 7 } }, ERRNO(EPERM) },
+		{ { 470, SCMP_ARCH_ARM, .args = { 7 } }, KILL },
+	};
+
+	ARRAY_EACH(row, rows)
+		CHECK(bpf_run(filter, &row->call) == row->action, "row %td", row - rows);
 }
 #endif
 

@@ -1,7 +1,8 @@
 # The seccomp library needs this program's output, so the program lists its sources one by one.
 noinst_PROGRAMS = generate-filters
 generate_filters_SOURCES = src/cmd/generate-filters/main.c \
-	src/base/arena.c src/base/text.c src/seccomp/allowlist.c src/seccomp/condense.c
+	src/base/arena.c src/base/text.c src/seccomp/allowlist.c src/seccomp/calls.c \
+	src/seccomp/condense.c
 generate_filters_LDADD = $(DEPS_LIBS)
 
 if CROSS_COMPILING

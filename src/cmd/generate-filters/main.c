@@ -1,20 +1,21 @@
 /*
  * generate-filters ARCH: compiles the allow-list at build time and prints it as C.
  *
- * libseccomp supplies only the numbers of the calls.  The BPF is generated here, because the list
- * allows some calls for all arguments but a few, which libseccomp's rules cannot express.
+ * The BPF is generated here, because the list allows some calls for all arguments but a few, which
+ * libseccomp's rules cannot express.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "base/arena.h"
 #include "seccomp/allowlist.h"
+#include "seccomp/calls.h"
 #include "seccomp/condense.h"
 
-enum { NUMBERS = 1024, X32_BIT = 0x40000000 };
+enum { NUMBERS = 1024 };
 
 struct range {
 	uint32_t first; /* it ends where the next begins */
@@ -55,14 +56,14 @@ static size_t emit_test(struct program *p, const struct call_test *test)
 
 static void emit_cases(struct program *p, const struct call_case *cases)
 {
-	bool notifying = p->notifying && cases != allowlist_find(NULL, 0);
 	for (size_t count = 1; count; cases++) {
 		size_t jumps[COUNT_OF(cases->tests)];
 
 		for (count = 0; count < COUNT_OF(jumps) && cases->tests[count].how; count++)
 			jumps[count] = emit_test(p, &cases->tests[count]);
 		uint32_t action = cases->action;
-		if (notifying && (action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
+		if (p->notifying && !cases->quiet &&
+		    (action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO)
 			action = SECCOMP_RET_USER_NOTIF | (action & SECCOMP_RET_DATA);
 		emit(p, BPF_RET | BPF_K, action, 0, 0);
 
@@ -93,17 +94,16 @@ static void emit_architecture(struct program *p, uint32_t arch, unsigned variant
 	LIST(struct range) ranges = { 0 };
 
 	for (uint32_t number = 0; number <= NUMBERS; number++) {
-		char *name = seccomp_syscall_resolve_num_arch(arch, (int)number);
+		const char *name = call_name_of(&p->arena, arch, (int)number);
 		const struct call_case *cases =
 			number < NUMBERS ? allowlist_find(name, variant) : absent;
 
 		if (!ranges.count || ranges.items[ranges.count - 1].cases != cases)
 			*LIST_PUSH(&p->arena, &ranges) = (struct range){ number, cases };
-		free(name);
 	}
 	/* x32 has the same AUDIT_ARCH; -1 is a call that a tracer skips */
 	if (arch == SCMP_ARCH_X86_64) {
-		*LIST_PUSH(&p->arena, &ranges) = (struct range){ X32_BIT, killed };
+		*LIST_PUSH(&p->arena, &ranges) = (struct range){ CALL_X32_BIT, killed };
 		*LIST_PUSH(&p->arena, &ranges) = (struct range){ UINT32_MAX, absent };
 	}
 
@@ -141,6 +141,27 @@ static void print_table(const char *name, uint32_t arch, unsigned extra)
 	printf("};\n");
 }
 
+/* Prints each listed name that has no number, since the filter would leave that call out. */
+static bool names_are_known(void)
+{
+	struct arena arena = { 0 };
+	bool known = true;
+
+	for (const struct call_group *group = allowlist; group->names; group++) {
+		char *rest = arena_printf(&arena, "%s", group->names);
+
+		for (const char *name; (name = strsep(&rest, " "));) {
+			if (call_is_known(name))
+				continue;
+			fprintf(stderr, "the system call %s has no number; add it to calls.c\n",
+				name);
+			known = false;
+		}
+	}
+	arena_free(&arena);
+	return known;
+}
+
 int main(int argc, char **argv)
 {
 	uint32_t arch = argc == 2 ? seccomp_arch_resolve_name(argv[1]) : 0;
@@ -149,6 +170,8 @@ int main(int argc, char **argv)
 		fprintf(stderr, "usage: %s x86_64|aarch64\n", argv[0]);
 		return 2;
 	}
+	if (!names_are_known())
+		return 1;
 	printf("/* Generated from allowlist.c. */\n#include \"seccomp/notify.h\"\n");
 	print_table("filter_builtin", arch, 0);
 	print_table("filter_notifying", arch, ALLOWLIST_NOTIFYING);
