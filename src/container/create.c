@@ -167,7 +167,7 @@ static int start_monitor(struct container_handle *h, struct error *err)
 		.init_pidfd = h->launch.pidfd,
 		.dir_fd = c->dir_fd,
 		.foreground = !h->attachment.detach,
-		.gateway = h->prep->plan.gateway,
+		.gateway = h->prep->plan.gateway || pod_shares_gateway(h->prep),
 		.shared_dir = c->rt->shared_dir,
 		.id = c->id,
 		.profile = c->record.profile.name,
@@ -195,10 +195,27 @@ static const char *resolver_config(const struct oci_config *config)
 static int start_gateway(struct container_handle *h, struct error *err)
 {
 	AUTO_FD int events_fd = fd_take(&h->monitor.events_fd);
-	struct gateway_args args = { &h->prep->profile.egress, resolver_config(&h->prep->config),
-				     h->launch.network_fd, h->launch.pidfd, events_fd };
+	struct gateway_args args = { &h->prep->profile.egress,
+				     resolver_config(&h->prep->config),
+				     h->launch.network_fd,
+				     h->launch.pidfd,
+				     events_fd,
+				     h->prep->options.scratch_root ? -1 : h->container.dir_fd };
 
-	if (gateway_start(h->container.rt->arena, &args, &h->gateway_pidfd, err) < 0)
+	if (gateway_start(h->container.rt->arena, &args, &h->gateway, err) < 0)
+		return error_wrap(err, "enforce the network's rules");
+	return 0;
+}
+
+static int join_gateway(struct container_handle *h, struct error *err)
+{
+	AUTO_FD int events_fd = fd_take(&h->monitor.events_fd);
+	AUTO_FD int sibling_fd = pod_open_sibling(h->container.rt, h->prep, err);
+	struct gateway_args args = { .init_pidfd = h->launch.pidfd,
+				     .events_fd = events_fd,
+				     .dir_fd = h->container.dir_fd };
+
+	if (sibling_fd < 0 || gateway_join(sibling_fd, &args, err) < 0)
 		return error_wrap(err, "enforce the network's rules");
 	return 0;
 }
@@ -227,6 +244,8 @@ static int launch_init(struct container_handle *h, struct error *err)
 	TRY(launch_prepare(&h->launch, err));
 	if (h->prep->plan.gateway)
 		TRY(start_gateway(h, err));
+	else if (pod_shares_gateway(h->prep))
+		TRY(join_gateway(h, err));
 	TRY(save_init(h, err));
 	return attachment_deliver(&h->attachment, &h->launch, err);
 }

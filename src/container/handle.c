@@ -115,7 +115,7 @@ int handle_abort(struct container_handle *h, struct error *err)
 
 	h->exists = false;
 	stop(h);
-	gateway_reap(&h->gateway_pidfd);
+	gateway_reap(&h->gateway);
 	monitor_reap(&h->monitor, &later);
 	monitor_close(&h->monitor);
 	if (cgroup_stat(&c->record.cgroup, CGROUP_OOM_KILLS))
@@ -137,14 +137,14 @@ int handle_destroy(struct container_handle *h, struct error *err)
 	/* Unblock signals: nothing is left to leak, and the output's reader may be slow. */
 	if (h->attachment.relay_signals)
 		relay_release_signals();
-	gateway_reap(&h->gateway_pidfd);
+	gateway_reap(&h->gateway);
 	return monitor_reap(&h->monitor, err);
 }
 
 void handle_close(struct container_handle *h)
 {
 	monitor_close(&h->monitor);
-	fd_drop(&h->gateway_pidfd);
+	gateway_close(&h->gateway);
 	launch_close(&h->launch);
 	container_close(&h->container);
 }

@@ -16,6 +16,7 @@
 
 #include "container/attachment.h"
 #include "container/container.h"
+#include "launch/gateway.h"
 #include "launch/launch.h"
 #include "monitor/monitor.h"
 
@@ -29,7 +30,7 @@ struct container_handle {
 	struct container container;
 	struct launch launch;
 	struct monitor_handle monitor;
-	int gateway_pidfd;
+	struct gateway_handle gateway;
 
 	bool exists;       /* something is made that handle_destroy() or handle_abort() removes */
 	bool answer_early; /* handle_begin_run() was called, so the result comes before init's end
@@ -40,10 +41,10 @@ struct container_handle {
 };
 
 #define AUTO_HANDLE __attribute__((cleanup(handle_close)))
-#define HANDLE_INIT                                                               \
-	{                                                                         \
-		.container = CONTAINER_INIT, .launch = { LAUNCH_INIT },           \
-		.monitor = MONITOR_HANDLE_INIT, .gateway_pidfd = -1, .status = -1 \
+#define HANDLE_INIT                                                                          \
+	{                                                                                    \
+		.container = CONTAINER_INIT, .launch = { LAUNCH_INIT },                      \
+		.monitor = MONITOR_HANDLE_INIT, .gateway = GATEWAY_HANDLE_INIT, .status = -1 \
 	}
 
 /* Plans the container and creates it.  The caller holds its lock until handle_start(). */

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -16,10 +17,11 @@
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
 #include "protocol/gateway.h"
+#include "state/store.h"
 
 #define PROGRAM "sbx-egress"
 
-enum { START_TIMEOUT_S = 20, END_TIMEOUT_MS = 4 * GATEWAY_GRACE_MS };
+enum { END_TIMEOUT_MS = 4 * GATEWAY_GRACE_MS };
 
 /* Executes the gateway with fds[N] as its descriptor N.  On failure, `fds` holds open copies. */
 static int execute(const char *const *argv, int fds[GATEWAY_FDS_END], struct error *err)
@@ -44,11 +46,11 @@ static int wait_until_ready(int ready_fd, struct error *err)
 {
 	AUTO_MESSAGE(message);
 
-	if (!poll_readable(ready_fd, clock_now_ms() + START_TIMEOUT_S * INT64_C(1000)))
+	if (!poll_readable(ready_fd, clock_now_ms() + GATEWAY_START_TIMEOUT_S * INT64_C(1000)))
 		return error_set(err, ETIMEDOUT,
 				 PROGRAM " was not ready after %d s; with a proxy, see that the "
 					 "host's resolver answers for its name",
-				 START_TIMEOUT_S);
+				 GATEWAY_START_TIMEOUT_S);
 	TRY(message_receive(CHANNEL(ready_fd), &message, err));
 	if (message.type != MESSAGE_READY)
 		return error_set(err, ECHILD,
@@ -56,43 +58,70 @@ static int wait_until_ready(int ready_fd, struct error *err)
 	return 0;
 }
 
-int gateway_start(struct arena *arena, const struct gateway_args *args, int *pidfd,
-		  struct error *err)
+int gateway_start(struct arena *arena, const struct gateway_args *args,
+		  struct gateway_handle *handle, struct error *err)
 {
 	const char *rules = schema_to_text(arena, &egress_schema, args->egress, JSON_COMPACT);
 	const char *argv[] = { libexec_path(arena, PROGRAM), args->resolver_config, NULL };
 	AUTO_FD int rules_fd = memfd_create("rules", MFD_CLOEXEC);
 	AUTO_FD int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-	AUTO_FD int ready_fd = -1, far_fd = -1;
+	AUTO_FD int far_fd = -1, listen_fd = -1;
 
 	if (rules_fd < 0 || null_fd < 0 || file_write_all(rules_fd, rules, strlen(rules)) < 0 ||
 	    lseek(rules_fd, 0, SEEK_SET) < 0)
 		return error_sys(err, "hand the network's rules over");
-	TRY(unixsock_pair(&ready_fd, &far_fd, err));
+	TRY(unixsock_pair(&handle->socket_fd, &far_fd, err));
+	if (args->dir_fd >= 0)
+		TRY(listen_fd = unixsock_listen(args->dir_fd, GATEWAY_SOCKET, SOCK_SEQPACKET, err));
 
-	pid_t pid = process_fork(0, -1, pidfd, err);
+	pid_t pid = process_fork(0, -1, &handle->pidfd, err);
 	TRY(pid);
 	if (pid == 0) {
-		int fds[] = { rules_fd,         null_fd,          null_fd,        far_fd,
-			      args->network_fd, args->init_pidfd, args->events_fd };
+		int fds[] = { rules_fd,         null_fd,
+			      null_fd,          far_fd,
+			      args->network_fd, args->init_pidfd,
+			      args->events_fd,  listen_fd < 0 ? null_fd : listen_fd };
 
 		execute(argv, fds, err);
 		message_send_error(CHANNEL(fds[GATEWAY_READY_FD]), err);
 		_exit(1);
 	}
 	fd_drop(&far_fd);
-	return wait_until_ready(ready_fd, err);
+	return wait_until_ready(handle->socket_fd, err);
 }
 
-void gateway_reap(int *gateway_pidfd)
+int gateway_join(int sibling_dir_fd, const struct gateway_args *args, struct error *err)
 {
-	AUTO_FD int pidfd = fd_take(gateway_pidfd);
+	if (linkat(sibling_dir_fd, GATEWAY_SOCKET, args->dir_fd, GATEWAY_SOCKET, 0) < 0)
+		return errno == ENOENT && !store_is_removed(sibling_dir_fd) ?
+			       0 :
+			       error_sys(err, "link to the gateway's socket");
+
+	AUTO_FD int fd = unixsock_connect(args->dir_fd, GATEWAY_SOCKET, SOCK_SEQPACKET, err);
+	if (fd >= 0 && gateway_request_join(fd, args->init_pidfd, args->events_fd, err) == 0)
+		return 0;
+	error_wrap(err, "the pod's gateway does not serve");
+	return error_add(err, "stop all the pod's containers, and start them again");
+}
+
+void gateway_reap(struct gateway_handle *handle)
+{
+	AUTO_FD int pidfd = fd_take(&handle->pidfd), socket_fd = fd_take(&handle->socket_fd);
 
 	if (pidfd < 0)
 		return;
-	if (!process_wait_until(pidfd, clock_now_ms() + END_TIMEOUT_MS))
+	int64_t deadline_ms = clock_now_ms() + END_TIMEOUT_MS;
+	if (poll_readable(socket_fd, deadline_ms) && gateway_receive_continuing(socket_fd))
+		return;
+	if (!process_wait_until(pidfd, deadline_ms))
 		process_signal(pidfd, SIGKILL, &(struct error){ 0 });
 	process_reap(pidfd, &(struct error){ 0 });
+}
+
+void gateway_close(struct gateway_handle *handle)
+{
+	fd_drop(&handle->pidfd);
+	fd_drop(&handle->socket_fd);
 }
 
 static int send_own_network(int socket_fd, struct error *err)
@@ -114,7 +143,7 @@ int gateway_try(struct arena *arena, const struct egress *egress, struct error *
 {
 	AUTO_FD int near_fd = -1, far_fd = -1, child_pidfd = -1;
 	AUTO_MESSAGE(network);
-	int pidfd = -1;
+	struct gateway_handle handle = GATEWAY_HANDLE_INIT;
 
 	TRY(unixsock_pair(&near_fd, &far_fd, err));
 	pid_t pid =
@@ -125,8 +154,8 @@ int gateway_try(struct arena *arena, const struct egress *egress, struct error *
 	    message_expect(CHANNEL(near_fd), MESSAGE_READY, &network, err) < 0)
 		return error_set(err, ENOTSUP, "no network namespace; see to namespaces first");
 
-	struct gateway_args args = { egress, NULL, network.fd, child_pidfd, far_fd };
-	int result = gateway_start(arena, &args, &pidfd, err);
-	gateway_reap(&pidfd);
+	struct gateway_args args = { egress, NULL, network.fd, child_pidfd, far_fd, -1 };
+	int result = gateway_start(arena, &args, &handle, err);
+	gateway_reap(&handle);
 	return result;
 }

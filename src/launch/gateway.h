@@ -10,17 +10,41 @@ struct gateway_args {
 	int network_fd;              /* the sealed network namespace */
 	int init_pidfd;
 	int events_fd; /* a socket to the monitor */
+	int dir_fd;    /* the container's state directory, or -1 if no container may join later */
 };
 
-/*
- * Starts a gateway and waits until it serves.  It ends when init or the monitor does.
- * Once it has been forked, *pidfd is set, even if the call then fails.
- */
-int gateway_start(struct arena *arena, const struct gateway_args *args, int *pidfd,
-		  struct error *err);
+/* A gateway that this process has started. */
+struct gateway_handle {
+	int pidfd, socket_fd;
+};
 
-/* Waits for a gateway whose init has ended, and kills it after two seconds.  *pidfd may be -1. */
-void gateway_reap(int *pidfd);
+#define GATEWAY_HANDLE_INIT \
+	{                   \
+		-1, -1      \
+	}
+
+/*
+ * Starts a gateway and waits until it serves.  The gateway ends with the last container that uses
+ * it.  Once it has been forked, `handle` is set, even if the call then fails.
+ */
+int gateway_start(struct arena *arena, const struct gateway_args *args,
+		  struct gateway_handle *handle, struct error *err);
+
+/*
+ * Adds a container to the gateway of another, whose state directory is `sibling_dir_fd`.  Uses only
+ * init_pidfd, events_fd and dir_fd of `args`.  Does nothing if that gateway has no socket, as with
+ * one of an earlier release: the container is then served until the gateway's first container ends.
+ */
+int gateway_join(int sibling_dir_fd, const struct gateway_args *args, struct error *err);
+
+/*
+ * Waits for a gateway whose first container has ended, and kills it after two seconds.  A gateway
+ * that serves other containers is left running.  Closes `handle`, which may be unset.
+ */
+void gateway_reap(struct gateway_handle *handle);
+
+/* Closes `handle`, and leaves the gateway running. */
+void gateway_close(struct gateway_handle *handle);
 
 /* Checks that a gateway with these rules starts on this host, for `doctor`.  It sends no packet. */
 int gateway_try(struct arena *arena, const struct egress *egress, struct error *err);

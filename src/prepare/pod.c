@@ -83,41 +83,60 @@ bool pod_find_network(const struct runtime *rt, const char *path, struct prepara
 	return false;
 }
 
-/*
- * Returns a sealed network's rules, or NULL.  All containers in a network have the same rules, so
- * they are read from any live one.
- */
-static const char *rules_of_network(const struct runtime *rt, uint64_t inode)
+static bool joins_sealed_network(const struct preparation *prep)
 {
+	return prep->plan.sealed_network && !(prep->plan.created & CLONE_NEWNET);
+}
+
+bool pod_shares_gateway(const struct preparation *prep)
+{
+	return joins_sealed_network(prep) && egress_allows_any(&prep->profile.egress);
+}
+
+int pod_open_sibling(const struct runtime *rt, const struct preparation *prep, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	uint64_t inode = namespace_inode(&prep->namespaces, CLONE_NEWNET);
 	string_list ids = { 0 };
 	struct error ignored;
 
 	AUTO_FD int root_fd = open(rt->root, O_PATH | O_CLOEXEC);
-	store_list(rt->arena, root_fd, &ids, &ignored);
+	store_list(&arena, root_fd, &ids, &ignored);
 	LIST_EACH(id, ids) {
 		struct record_init init;
-		struct record record;
 
 		AUTO_FD int dir_fd = store_open(root_fd, *id, &ignored);
-		if (dir_fd < 0 || record_load_init(rt->arena, dir_fd, &init, &ignored) < 0 ||
-		    init.sealed_network != inode)
-			continue;
-		AUTO_FD int pidfd = process_find(init.pid, init.start_time, &ignored);
-		if (pidfd >= 0 && record_load(rt->arena, dir_fd, &record, &ignored) == 0)
-			return egress_text(rt->arena, &record.profile.egress);
+		if (dir_fd >= 0 && record_load_init(&arena, dir_fd, &init, &ignored) == 0 &&
+		    init.sealed_network == inode && is_alive(&init))
+			return fd_take(&dir_fd);
 	}
-	return NULL;
+	return error_set(err, ESRCH,
+			 "the other containers of its network have just ended; create it again");
+}
+
+/*
+ * Returns the rules of the sealed network that the container joins, or NULL.  All containers in a
+ * network have the same rules, so they are read from any live one.
+ */
+static const char *rules_of_network(const struct runtime *rt, const struct preparation *prep)
+{
+	struct record record;
+	struct error ignored;
+
+	AUTO_FD int dir_fd = pod_open_sibling(rt, prep, &ignored);
+	if (dir_fd < 0 || record_load(rt->arena, dir_fd, &record, &ignored) < 0)
+		return NULL;
+	return egress_text(rt->arena, &record.profile.egress);
 }
 
 int pod_check_network_rules(const struct runtime *rt, const struct preparation *prep,
 			    struct error *err)
 {
-	if (!prep->plan.sealed_network || prep->plan.created & CLONE_NEWNET)
+	if (!joins_sealed_network(prep))
 		return 0;
 
 	const char *own_rules = egress_text(rt->arena, &prep->profile.egress);
-	const char *network_rules =
-		rules_of_network(rt, namespace_inode(&prep->namespaces, CLONE_NEWNET));
+	const char *network_rules = rules_of_network(rt, prep);
 	if (text_equal(own_rules, network_rules))
 		return 0;
 	return error_set(err, EPERM,

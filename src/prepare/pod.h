@@ -18,6 +18,12 @@ void pod_exempt_pause_container(const char *id, struct preparation *prep);
  */
 bool pod_find_network(const struct runtime *rt, const char *path, struct preparation *prep);
 
+/* Returns whether the planned container joins a sealed network that has a gateway already. */
+bool pod_shares_gateway(const struct preparation *prep);
+
+/* Opens the state directory of a live container in the sealed network that this one joins. */
+int pod_open_sibling(const struct runtime *rt, const struct preparation *prep, struct error *err);
+
 /*
  * Fails if the container would join another's sealed network with different network rules.  The
  * network has one gateway, so it would get the other's rules in place of its own.

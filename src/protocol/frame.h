@@ -46,6 +46,10 @@ enum message_type {
 	/* From the monitor. */
 	MESSAGE_RESULT = 29, /* body: a struct result */
 
+	/* To a gateway, twice: passes a pidfd of a container's init, then a socket to its monitor.
+	 */
+	MESSAGE_JOIN = 35,
+
 	/* Within a pool. */
 	MESSAGE_SPAWN = 40,   /* value: a language; passes the new worker's end of its socket */
 	MESSAGE_REQUEST = 41, /* body: the request's line */

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/poll.h"
+
 int gateway_send_ready(int fd, const struct error *failure, struct error *err)
 {
 	if (!failure)
@@ -31,4 +35,36 @@ int gateway_receive_event(struct arena *arena, int fd, struct tally *event, stru
 	while (*(host += strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:")))
 		*host++ = '?';
 	return 0;
+}
+
+int gateway_request_join(int fd, int init_pidfd, int monitor_fd, struct error *err)
+{
+	AUTO_MESSAGE(answer);
+
+	TRY(message_send(CHANNEL(fd), MESSAGE_JOIN, 0, init_pidfd, err));
+	TRY(message_send(CHANNEL(fd), MESSAGE_JOIN, 0, monitor_fd, err));
+	if (!poll_readable(fd, clock_now_ms() + GATEWAY_START_TIMEOUT_S * INT64_C(1000)))
+		return error_set(err, ETIMEDOUT, "no answer after %d s", GATEWAY_START_TIMEOUT_S);
+	return message_expect(CHANNEL(fd), MESSAGE_READY, &answer, err);
+}
+
+int gateway_receive_join(int fd, struct error *err)
+{
+	AUTO_MESSAGE(message);
+
+	TRY(message_expect(CHANNEL(fd), MESSAGE_JOIN, &message, err));
+	return message.fd < 0 ? error_set(err, EPROTO, "a request to join has no descriptor") :
+				fd_take(&message.fd);
+}
+
+void gateway_send_continuing(int fd)
+{
+	message_send(CHANNEL(fd), MESSAGE_PROCEED, 0, -1, &(struct error){ 0 });
+}
+
+bool gateway_receive_continuing(int fd)
+{
+	AUTO_MESSAGE(message);
+
+	return message_expect(CHANNEL(fd), MESSAGE_PROCEED, &message, &(struct error){ 0 }) == 0;
 }

@@ -11,11 +11,21 @@ enum {
 	GATEWAY_NETWORK_FD,   /* the sealed network namespace */
 	GATEWAY_INIT_FD,      /* a pidfd of the container's init */
 	GATEWAY_MONITOR_FD,   /* a socket, for gateway_send_event() */
+	GATEWAY_LISTEN_FD,    /* listens on GATEWAY_SOCKET, or is /dev/null if none may join */
 	GATEWAY_FDS_END,
 };
 
+/*
+ * The socket on which more containers join a gateway.  Each container that uses the gateway has a
+ * hard link to it in its state directory, so it can be found until the last of them is deleted.
+ */
+#define GATEWAY_SOCKET "gateway.sock"
+
 /* How long the gateway goes on sending what the workload wrote last, after init has ended. */
 enum { GATEWAY_GRACE_MS = 500 };
+
+/* How long a gateway has to start, or to accept one more container. */
+enum { GATEWAY_START_TIMEOUT_S = 20 };
 
 /* A refusal, or an allowed connection that has ended. */
 struct egress_event {
@@ -37,3 +47,16 @@ int gateway_send_event(int fd, const struct egress_event *event, struct error *e
  * name has becomes "?".  Fails with EPIPE once the gateway has ended.
  */
 int gateway_receive_event(struct arena *arena, int fd, struct tally *event, struct error *err);
+
+/* Asks the gateway at the other end of `fd` to serve one more container, and waits until it does.
+ */
+int gateway_request_join(int fd, int init_pidfd, int monitor_fd, struct error *err);
+
+/* Returns the next of the two descriptors of gateway_request_join(), which the caller then owns. */
+int gateway_receive_join(int fd, struct error *err);
+
+/* Reports, on GATEWAY_READY_FD, that the first container has ended and others are still served. */
+void gateway_send_continuing(int fd);
+
+/* Returns whether the next message is from gateway_send_continuing(). */
+bool gateway_receive_continuing(int fd);

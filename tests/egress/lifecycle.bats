@@ -42,20 +42,20 @@ stand_in() {
 	refuses "Network is unreachable" rt exec c wget -q -O - "http://$LISTED/"
 }
 
-@test "the gateway has no privilege, and the reader has a filter and one descriptor" {
+@test "the gateway has no privilege, and the parser has a filter and one descriptor" {
 	profile "$RULES"
 	start
 	for name in sbx-egress sbx-egress-read; do
 		prints "65534 65534 65534 65534 0000000000000000 1" \
 			sed -nE 's/^(Uid|CapPrm|NoNewPrivs)://p' "/proc/$(pgrep -x "$name")/status"
 	done
-	reader=$(pgrep -x sbx-egress-read)
-	equal "$(awk '/^Seccomp_filters/ { print $2 }' "/proc/$reader/status")" \
+	parser=$(pgrep -x sbx-egress-read)
+	equal "$(awk '/^Seccomp_filters/ { print $2 }' "/proc/$parser/status")" \
 		$(($(awk '/^Seccomp_filters/ { print $2 }' /proc/self/status) + 1))
-	equal "$(find "/proc/$reader/fd" -mindepth 1 | wc -l)" 1
+	equal "$(find "/proc/$parser/fd" -mindepth 1 | wc -l)" 1
 }
 
-@test "if the gateway, the reader or the monitor dies, nothing gets out" {
+@test "if the gateway, the parser or the monitor dies, nothing gets out" {
 	profile "$RULES"
 	for name in sbx-egress sbx-egress-read sbx-monitor; do
 		start
@@ -129,7 +129,7 @@ stand_in() {
 	create_fails "run $T/bin/sbx-egress: permission denied; install it with the runtime"
 }
 
-@test "a gateway that fails does not wait for a reader that was slow to give up root" {
+@test "a gateway that fails does not wait for a parser that was slow to give up root" {
 	profile '{"network": {"allow": ["a.example.test"], "proxy": "http://missing.example.test:3128"}}'
 	stand_in "exec strace -D -f -o /dev/null -e inject=close_range:delay_enter=300ms:when=1 \
 		$SBX_TESTS/bin/sbx-egress"

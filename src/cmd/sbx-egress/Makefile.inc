@@ -9,6 +9,7 @@ sbx_egress_SOURCES = \
 	src/cmd/sbx-egress/gateway.c \
 	src/cmd/sbx-egress/inside.c \
 	src/cmd/sbx-egress/main.c \
+	src/cmd/sbx-egress/members.c \
 	src/cmd/sbx-egress/names.c \
 	src/cmd/sbx-egress/parse.c \
 	src/cmd/sbx-egress/parse_dns.c \

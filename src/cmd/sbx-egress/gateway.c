@@ -33,7 +33,6 @@ struct event *gateway_watch(struct gateway *g, int fd, short what, event_callbac
  */
 void gateway_exit(struct gateway *g, int status)
 {
-	close(GATEWAY_MONITOR_FD);
 	if (g->parser_pidfd > 0) {
 		shutdown(g->parser_fd, SHUT_RDWR);
 		process_signal(g->parser_pidfd, SIGKILL, &(struct error){ 0 });

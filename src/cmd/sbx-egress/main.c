@@ -1,6 +1,6 @@
 /*
- * Starts the gateway, runs its event loop until the container's init exits, and shuts it down.  The
- * optional argument is the path of the workload's resolv.conf.  gateway.h has the overview.
+ * Starts the gateway, runs its event loop until its last container has ended, and shuts it down.
+ * The optional argument is the path of the workload's resolv.conf.  gateway.h has the overview.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -13,6 +13,7 @@
 #include "cmd/sbx-egress/dns.h"
 #include "cmd/sbx-egress/gateway.h"
 #include "cmd/sbx-egress/inside.h"
+#include "cmd/sbx-egress/members.h"
 #include "cmd/sbx-egress/names.h"
 #include "cmd/sbx-egress/parser.h"
 #include "cmd/sbx-egress/refusals.h"
@@ -22,18 +23,16 @@
 
 enum { GRACE_STEP_US = 1000 };
 
-static void on_peer_exit(int fd, short what, void *gateway)
+static void on_parser_exit(int fd, short what, void *gateway)
 {
 	(void)fd;
 	(void)what;
 	gateway_exit(gateway, 1);
 }
 
-static void on_init_exit(int fd, short what, void *gateway)
+static void report_queued_refusals(struct gateway *g)
 {
-	(void)fd;
-	(void)what;
-	event_base_loopbreak(((struct gateway *)gateway)->events);
+	refusals_read(g->refusals_fd, EV_READ, g);
 }
 
 static int start(struct gateway *g, const char *resolver_config, struct error *err)
@@ -63,9 +62,8 @@ static int start(struct gateway *g, const char *resolver_config, struct error *e
 				 g->rules.proxy_host);
 	TRY(names_start(g, err));
 
-	/* The parser and the monitor send nothing unasked, so a readable socket means an exit. */
-	gateway_watch(g, g->parser_fd, EV_READ, on_peer_exit, g);
-	gateway_watch(g, GATEWAY_MONITOR_FD, EV_READ, on_peer_exit, g);
+	/* The parser sends nothing unasked, so a readable socket means an exit. */
+	gateway_watch(g, g->parser_fd, EV_READ, on_parser_exit, g);
 	return 0;
 }
 
@@ -81,7 +79,7 @@ static void flush_and_close(struct gateway *g)
 		event_base_loopexit(g->events, &(struct timeval){ 0, GRACE_STEP_US });
 		event_base_dispatch(g->events);
 	} while (tcp_close(false) && clock_now_ms() < deadline_ms);
-	refusals_read(g->refusals_fd, EV_READ, g);
+	report_queued_refusals(g);
 	tcp_close(true);
 	udp_close_all();
 }
@@ -103,11 +101,10 @@ int main(int argc, char **argv)
 		    0 ||
 	    result < 0)
 		gateway_exit(&g, 1);
-	close(GATEWAY_READY_FD);
 
-	struct event *init_exit = gateway_watch(&g, GATEWAY_INIT_FD, EV_READ, on_init_exit, &g);
+	members_start(&g, report_queued_refusals);
 	event_base_dispatch(g.events);
-	event_free(init_exit);
 	flush_and_close(&g);
+	members_close();
 	gateway_exit(&g, 0);
 }

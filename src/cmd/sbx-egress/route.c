@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cmd/sbx-egress/gateway.h"
+#include "cmd/sbx-egress/members.h"
 #include "cmd/sbx-egress/names.h"
 #include "cmd/sbx-egress/rtnetlink.h"
 
@@ -75,6 +76,5 @@ void route_report(const struct route *route, enum decision decision, uint64_t se
 	else
 		memset(memcpy(event.host, route->host + length - room, room), '.', 3);
 
-	/* A failure means that the monitor has exited, which the event loop is about to notice. */
-	gateway_send_event(GATEWAY_MONITOR_FD, &event, &(struct error){ 0 });
+	members_report(&event);
 }

@@ -1,0 +1,24 @@
+/*
+ * The gateway's members: the containers that use its network.  The first member is the container
+ * that the gateway was started for, and the other containers of its pod join later.
+ *
+ * A member leaves when its init exits.  The end of the last member stops the event loop.  If a
+ * member's monitor exits before its init, traffic would go unreported, so the gateway exits.
+ */
+#pragma once
+
+#include "cmd/sbx-egress/gateway.h"
+
+typedef void members_callback(struct gateway *g);
+
+/*
+ * Adds the first member, from the GATEWAY_*_FD descriptors, and starts to accept others.
+ * `before_leaving` runs when a member other than the last leaves, while its monitor gets events.
+ */
+void members_start(struct gateway *g, members_callback *before_leaving);
+
+/* Sends an event to every member's monitor, since the gateway cannot tell which one caused it. */
+void members_report(const struct egress_event *event);
+
+/* Closes the monitors' sockets, which tells them that there will be no more events. */
+void members_close(void);
