@@ -3,10 +3,14 @@
  * capabilities that no workload gets.  It drops them before the workload runs.
  */
 
-#include "protocol/gvisor.h"
+#include <libgen.h>
+#include <unistd.h>
+
+#include "base/path.h"
 #include "base/text.h"
 #include "isolation/internal.h"
 #include "kernel/libexec.h"
+#include "protocol/gvisor.h"
 #include "protocol/runner_spec.h"
 
 /*
@@ -21,7 +25,7 @@ static const char backend_capabilities[] =
 
 static int probe(struct arena *arena, const char **found, struct error *err)
 {
-	*found = level_find_program(arena, "runsc");
+	*found = level_find_program(arena, "runsc", "");
 	return *found ? 0 : error_set(err, ENOENT, "gVisor is missing; install the package runsc");
 }
 
@@ -39,6 +43,18 @@ static int check_capabilities(const struct oci_capabilities *caps, struct error 
 					"runsc would hold %.64s on the host; drop it, or use a hardened profile",
 					*name);
 	return 0;
+}
+
+/* Binds runsc, and the directory beside it from which newer releases run their other programs. */
+static int bind_runsc(struct jail *jail, const char *program, struct error *err)
+{
+	struct arena *arena = jail->arena;
+	const char *others =
+		path_from(arena, dirname(arena_printf(arena, "%s", program)), "gvisor-bin");
+
+	if (access(others, F_OK) == 0)
+		TRY(jail_bind_readonly(jail, others, JAIL_BACKEND "/bin/gvisor-bin", err));
+	return jail_bind_readonly(jail, program, JAIL_BACKEND "/bin/runsc", err);
 }
 
 static int add_mounts(struct jail *jail, struct error *err)
@@ -69,7 +85,7 @@ static int add_mounts(struct jail *jail, struct error *err)
 			       "nosuid,nodev,noexec,mode=1777,size=4k,nr_inodes=4");
 	TRY(jail_bind_readonly(jail, libexec_path(jail->arena, "sbx-enter"),
 			       JAIL_BACKEND "/sbx-enter", err));
-	return jail_bind_readonly(jail, program, JAIL_BACKEND "/bin/runsc", err);
+	return bind_runsc(jail, program, err);
 }
 
 /*

@@ -58,10 +58,10 @@ extern const struct level level_gvisor, level_microvm, level_wasm;
 /* jail.c */
 
 /*
- * Searches PATH and then the usual directories for a program.  Returns its path with symbolic links
- * resolved, or NULL if it is missing.
+ * Searches PATH, the usual directories, and then `more_dirs` (separated by colons) for a program.
+ * Returns its path with symbolic links resolved, or NULL if it is missing.
  */
-const char *level_find_program(struct arena *arena, const char *name);
+const char *level_find_program(struct arena *arena, const char *name, const char *more_dirs);
 
 /*
  * Adds a read-only bind mount of the host's `source` at `path` in the jail.  Symbolic links in

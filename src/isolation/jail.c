@@ -2,6 +2,7 @@
 #include "isolation/internal.h"
 
 #include <libgen.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/path.h"
@@ -11,14 +12,15 @@
 /* An engine may start the runtime with no PATH. */
 #define DEFAULT_PATH "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin"
 
-const char *level_find_program(struct arena *arena, const char *name)
+const char *level_find_program(struct arena *arena, const char *name, const char *more_dirs)
 {
-	char *rest = arena_printf(arena, "%s:" DEFAULT_PATH, getenv("PATH") ?: "");
+	char *rest = arena_printf(arena, "%s:" DEFAULT_PATH ":%s", getenv("PATH") ?: "", more_dirs);
+	struct stat st;
 
 	for (const char *dir; (dir = strsep(&rest, ":"));) {
 		AUTO_FREE char *real =
 			*dir == '/' ? realpath(path_from(arena, dir, name), NULL) : NULL;
-		if (real && access(real, X_OK) == 0)
+		if (real && stat(real, &st) == 0 && S_ISREG(st.st_mode) && access(real, X_OK) == 0)
 			return arena_printf(arena, "%s", real);
 	}
 	return NULL;

@@ -25,6 +25,17 @@ static bool has_kvm(struct arena *arena)
 	return access(prepared_path(arena, MICROVM_KVM), F_OK) == 0;
 }
 
+/* Distributions keep virtiofsd off PATH, each in a directory of its choice. */
+static int find_virtiofsd(struct arena *arena, const char **program, struct error *err)
+{
+	*program = level_find_program(arena, "virtiofsd",
+				      "/usr/local/libexec:/usr/libexec:/usr/libexec/virtiofsd:"
+				      "/usr/lib:/usr/lib/qemu");
+	if (*program)
+		return 0;
+	return error_set(err, ENOENT, "virtiofsd is missing; install the package virtiofsd");
+}
+
 static int probe(struct arena *arena, const char **found, struct error *err)
 {
 	const char *kernel = prepared_path(arena, MICROVM_KERNEL);
@@ -35,9 +46,7 @@ static int probe(struct arena *arena, const char **found, struct error *err)
 	if (access(MICROVM_QEMU, X_OK) < 0)
 		return error_set(err, ENOENT,
 				 "QEMU is missing; install the package qemu-system-x86");
-	if (access(MICROVM_VIRTIOFSD, X_OK) < 0)
-		return error_set(err, ENOENT,
-				 MICROVM_VIRTIOFSD " is missing; install the package virtiofsd");
+	TRY(find_virtiofsd(arena, &(const char *){ NULL }, err));
 	if (access(kernel, R_OK) < 0)
 		return error_set(err, ENOENT, "%s is missing; run sbx-prepare-microvm", kernel);
 
@@ -74,10 +83,13 @@ static int add_mounts(struct jail *jail, struct error *err)
 {
 	struct arena *arena = jail->arena;
 	const char *node = prepared_path(arena, MICROVM_KVM "/kvm");
+	const char *virtiofsd;
 	struct stat st;
 
 	TRY(probe(arena, &(const char *){ NULL }, err));
 	TRY(check_supported(jail, err));
+	TRY(find_virtiofsd(arena, &virtiofsd, err));
+	TRY(jail_bind_backend(jail, virtiofsd, "virtiofsd", err));
 	TRY(jail_bind_readonly(jail, prepared_path(arena, ""), MICROVM_DIR, err));
 	if (!has_kvm(arena))
 		return 0;

@@ -8,7 +8,7 @@ enum { BACKEND_THREADS = 32 };
 
 static int probe(struct arena *arena, const char **found, struct error *err)
 {
-	*found = level_find_program(arena, "wasmer");
+	*found = level_find_program(arena, "wasmer", "");
 	if (*found)
 		return 0;
 	return error_set(

@@ -6,7 +6,6 @@
 #include "base/arena.h"
 
 #define MICROVM_QEMU "/usr/bin/qemu-system-x86_64"
-#define MICROVM_VIRTIOFSD "/usr/lib/qemu/virtiofsd"
 
 /* The files in the directory that prepare-microvm fills.  The last three may be missing. */
 #define MICROVM_KERNEL "kernel"

@@ -35,6 +35,19 @@ provide_wasmer() {
 	ln -sf "$program" "$SBX_LEVELS/wasmer"
 }
 
+# Puts the runsc and the virtiofsd of Debian 13 into $SBX_LEVELS/newer/bin.  That virtiofsd needs a
+# newer C library than the machine may have, so it is pointed at a copy in ../lib, as the jail sees it.
+provide_newer_backends() (
+	local packages=$SBX_LEVELS/trixie dir=$SBX_LEVELS/newer jail_lib=/engine/lib
+	flock 9
+	tests/lib/unpack-suite "$packages" trixie runsc virtiofsd libc6
+	[[ ! $dir/bin/virtiofsd -nt $packages/wanted ]] || return 0
+	install -D -t "$dir/lib" "$packages"/usr/lib/x86_64-linux-gnu/{ld-linux-x86-64.so.2,lib[cm].so.6}
+	install -D -t "$dir/bin" "$packages/usr/bin/runsc"
+	patchelf --set-interpreter "$jail_lib/ld-linux-x86-64.so.2" --force-rpath --set-rpath "$jail_lib" \
+		--output "$dir/bin/virtiofsd" "$packages/usr/libexec/virtiofsd"
+) 9>"$SBX_LEVELS/newer.lock"
+
 # Downloads a kernel for the microVM as $SBX_LEVELS/kernel.deb, unless it is there.
 provide_kernel() (
 	flock 9

@@ -85,6 +85,9 @@ def isolation(levels):
         yield test("isolation", "tests/isolation/contract.bats", env={"LEVEL": level}, **options)
         if level != "process":
             yield test("isolation", f"tests/isolation/{level}.bats", **options)
+        if level in ("gvisor", "microvm"):
+            options["in_default_set"] = False
+            yield test("isolation", "--newer", env={"LEVEL": level}, **options)
 
 
 def engines():

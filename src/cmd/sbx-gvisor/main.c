@@ -42,13 +42,14 @@ struct runner {
 static string_list runsc_argv(const struct runner *r, const char *words)
 {
 	/*
-	 * File access is "shared", because engines copy files into a running container.  Unless the
-	 * network is fully sealed, gVisor uses the jail's network stack ("host"), where the egress
-	 * rules apply and a pod's other containers are reachable.
+	 * File access is "shared", because engines copy files into a running container.  That rules
+	 * out the overlay that runsc puts on the root by default, which would also keep writes from
+	 * the disk limit.  Unless the network is fully sealed, gVisor uses the jail's network stack
+	 * ("host"), where the egress rules apply and a pod's other containers are reachable.
 	 */
 	char *rest = arena_printf(r->arena,
 				  RUNSC " --root=/run/runsc --ignore-cgroups --file-access=shared "
-					"--network=%s %s",
+					"--overlay2=none --network=%s %s",
 				  r->spec.sealed_network ? "none" : "host", words);
 	string_list argv = { 0 };
 

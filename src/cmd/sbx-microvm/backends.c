@@ -11,7 +11,6 @@
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
-#include "microvm/layout.h"
 #include "plan/plan.h"
 
 enum { NOBODY = 65534 };
@@ -71,12 +70,13 @@ int backend_start_virtiofsd(struct arena *arena, int output_fd, pid_t *pid, stru
 	TRY(fd);
 	unlinkat(dir_fd, "files", 0);
 
+	/* These options are the ones that QEMU's virtiofsd (C) and its successor (Rust) share. */
 	const char *argv[] = {
-		MICROVM_VIRTIOFSD,
+		JAIL_BACKEND "/bin/virtiofsd",
 		arena_printf(arena, "--fd=%d", listener_fd),
 		"--rlimit-nofile=0",
 		arena_printf(arena, "-osource=%s", JAIL_WORKLOAD_ROOT),
-		"-osandbox=chroot,modcaps=-mknod:-setfcap:-fsetid,log_level=warn",
+		"-osandbox=chroot,modcaps=-mknod:-setfcap:-fsetid",
 		"-oannounce_submounts", /* keeps the inode numbers of two mounts apart */
 		NULL,
 	};
