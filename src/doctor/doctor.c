@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "doctor/trial.h"
 #include "isolation/isolation.h"
 #include "kernel/apparmor.h"
 #include "kernel/namespace.h"
@@ -25,8 +26,11 @@ struct doctor {
 	const struct runtime *rt;
 	struct profile profile;
 	struct cgroup_layout layout;
-	bool systemd;       /* try cgroups through the systemd driver */
-	const char *detail; /* set by a check that passes */
+	bool systemd;        /* try cgroups through the systemd driver */
+	const char *detail;  /* set by a check that passes */
+	uint64_t timeout_ms; /* of each trial of a level; 0 for none */
+	const char
+		*trial_limits[LIMIT_KINDS]; /* the timeout, and "none" where a check has failed */
 };
 
 typedef int check(struct doctor *d, struct error *err);
@@ -231,20 +235,48 @@ static int check_selinux(struct doctor *d, struct error *err)
 	return selinux_check_enforced(process, err);
 }
 
+/*
+ * Runs a workload at `level`, if its backend is installed.  The selected profile may rule out
+ * levels other than its own, so those are tried under the profile strict.
+ */
+static int check_level(struct doctor *d, enum isolation level, struct error *err)
+{
+	struct runtime rt = *d->rt;
+	struct profile profile;
+
+	if (level != ISOLATION_PROCESS)
+		TRY(isolation_probe(rt.arena, level, &d->detail, err));
+	if (level != d->profile.isolation)
+		rt.profile_name = "strict";
+	TRY(runtime_profile(&rt, &(pair_list){ 0 }, &profile, err));
+
+	/* A sandbox refuses a timeout above the profile's maximum. */
+	uint64_t max = profile.max_limits.of[LIMIT_TIMEOUT];
+	d->trial_limits[LIMIT_TIMEOUT] =
+		limit_text(rt.arena, LIMIT_TIMEOUT,
+			   max && (!d->timeout_ms || max < d->timeout_ms) ? max : d->timeout_ms);
+	return trial_run(&rt, level, d->trial_limits, err);
+}
+
+static int check_process(struct doctor *d, struct error *err)
+{
+	d->detail = "a sandbox starts, and runs a program";
+	return check_level(d, ISOLATION_PROCESS, err);
+}
+
 static int check_gvisor(struct doctor *d, struct error *err)
 {
-	TRY(isolation_probe(d->rt->arena, ISOLATION_GVISOR, &d->detail, err));
-	return d->rt->rootless ? error_set(err, EPERM, "runsc changes users; run as root") : 0;
+	return check_level(d, ISOLATION_GVISOR, err);
 }
 
 static int check_microvm(struct doctor *d, struct error *err)
 {
-	return isolation_probe(d->rt->arena, ISOLATION_MICROVM, &d->detail, err);
+	return check_level(d, ISOLATION_MICROVM, err);
 }
 
 static int check_wasm(struct doctor *d, struct error *err)
 {
-	return isolation_probe(d->rt->arena, ISOLATION_WASM, &d->detail, err);
+	return check_level(d, ISOLATION_WASM, err);
 }
 
 enum need {
@@ -281,6 +313,7 @@ static const struct examination {
 	{ "systemd-driver", check_systemd, WITH_SYSTEMD },
 	{ "apparmor", check_apparmor, WITH_APPARMOR },
 	{ "selinux", check_selinux, WITH_SELINUX },
+	{ "process", check_process, AT_LEVEL, .level = ISOLATION_PROCESS },
 	{ "gvisor", check_gvisor, AT_LEVEL, .level = ISOLATION_GVISOR },
 	{ "microvm", check_microvm, AT_LEVEL, .level = ISOLATION_MICROVM },
 	{ "wasm", check_wasm, AT_LEVEL, .level = ISOLATION_WASM },
@@ -310,10 +343,11 @@ static bool is_required(const struct doctor *d, const struct examination *examin
 	}
 }
 
-void doctor_examine(const struct runtime *rt, findings *out)
+void doctor_examine(const struct runtime *rt, uint64_t timeout_ms, findings *out)
 {
 	struct doctor d = { rt, *profile_builtin("strict"), .systemd = rt->systemd_cgroup };
 
+	d.timeout_ms = timeout_ms;
 	ARRAY_EACH(examination, examinations) {
 		struct finding *finding = LIST_PUSH(rt->arena, out);
 		struct error err;
@@ -324,6 +358,12 @@ void doctor_examine(const struct runtime *rt, findings *out)
 		finding->detail = d.detail;
 		if (finding->enforced)
 			continue;
+
+		if (examination->need == WITH_LIMIT)
+			d.trial_limits[examination->limit] = "none";
+		if (err.kind == ERROR_NO_DELEGATION)
+			error_add(&err, "to run without limits, set memory, cpus and pids to "
+					"\"none\" in the profile's \"limits\"");
 
 		/* Split the error, which has the form "cause; fix". */
 		const char *end = strstr(err.text, "; ") ?: strchr(err.text, '\0');

@@ -13,5 +13,8 @@ struct finding {
 
 typedef LIST(struct finding) findings;
 
-/* Tries each protection, and appends a finding for each to `out`. */
-void doctor_examine(const struct runtime *rt, findings *out);
+/*
+ * Tries each protection, and appends a finding for each to `out`.  It creates sandboxes, each of
+ * which may run for `timeout_ms`, so the caller must have sealed its binary.
+ */
+void doctor_examine(const struct runtime *rt, uint64_t timeout_ms, findings *out);

@@ -24,7 +24,7 @@ use_rootless_spec() {
 	use_rootless_spec
 	create_fails "delegated cgroup"
 	exits 1 rt doctor
-	contains "$output" "memory-limit *MISSING"
+	contains "$output" "memory-limit *MISSING*systemd-run*set memory, cpus and pids to \"none\"*process *ok"
 }
 
 @test "a sandbox without limits is hardened all the same" {

@@ -102,6 +102,27 @@ print(made)'
 	holds '.checks[] | select(.name == "gvisor") | .required and (.enforced | not)'
 }
 
+@test "doctor starts runsc, and reports one that complains, runs nothing or hangs" {
+	doctor_finds ".enforced and .detail == \"$(realpath "$(command -v runsc)")\""
+	PATH=$T/fake:$PATH
+	fake_backend "$T/fake/runsc" 'echo "one; two" >&2; exit 1'
+	doctor_finds '(.enforced | not) and (.detail | contains("one, two")) and (.fix | test("^repair"))'
+	fake_backend "$T/fake/runsc" 'exit 0'
+	doctor_finds '.enforced | not'
+	fake_backend "$T/fake/runsc" 'exec sleep 1000'
+	doctor_finds '.detail | contains("did not end in time")' --timeout 1
+}
+
+@test "a runsc that keeps programs in gvisor-bin beside it finds them" {
+	mkdir -p "$T/release/gvisor-bin"
+	cp "$(command -v runsc)" "$T/release/gvisor-bin/sentry"
+	fake_backend "$T/release/runsc" 'exec "${0%/*}/gvisor-bin/sentry" "$@"'
+	PATH=$T/release:$PATH prints 4.4.0 at_level -- uname -r
+
+	rm "$T/release/gvisor-bin/sentry"
+	PATH=$T/release:$PATH refuses 'gvisor-bin/sentry' at_level -- uname -r
+}
+
 @test "an annotation raises the level and never lowers it, and neither does --isolation" {
 	config '.annotations = {"sbx.isolation": "process"}'
 	prints 4.4.0 inside 'uname -r'

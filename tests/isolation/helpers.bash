@@ -11,6 +11,7 @@ TIMEOUT_S=${SBX_TEST_TIMEOUT_S:-180}
 setup_file() {
 	find "$SBX_BUILD" -maxdepth 1 -name 'sbx-*' ! -name sbx-runtime -exec cp -t "$SBX_TESTS/bin" {} +
 	cp --no-dereference "$SBX_LEVELS/wasmer" "$SBX_TESTS/bin"
+	[[ ${BACKENDS:-} != newer ]] || ln -s "$SBX_LEVELS"/newer/bin/* "$SBX_TESTS/bin"
 }
 
 setup() {
@@ -46,4 +47,16 @@ set_workload_args() {
 # has_printed PATTERN [ID]: succeeds if the container's output has a line that matches.
 has_printed() {
 	grep -q "$1" "$T/${2:-c}.out"
+}
+
+# fake_backend FILE SCRIPT: makes FILE a program that runs SCRIPT.
+fake_backend() {
+	printf '#!/bin/sh\n%s\n' "$2" | install -D /dev/stdin "$1"
+}
+
+# doctor_finds FILTER [OPTION...]: asserts that doctor's finding for $LEVEL passes the jq FILTER.
+doctor_finds() {
+	capture rt doctor --json "${@:2}"
+	holds "(.checks[] | select(.name == \"$LEVEL\")) as \$it
+		| .ready == \$it.enforced and (\$it | .required and ($1))"
 }

@@ -57,7 +57,7 @@ copy_prepared() {
 	prints "1" inside 'unshare -U true && mkdir /tmp/new && /inert/true && head -c1 /proc/kallsyms | wc -c'
 }
 
-@test "the backends hold the least privilege, and an exec ends with its stand-in" {
+@test "the backends hold the least privilege, and an exec ends with its runner" {
 	script 'echo ready; exec sleep 1000'
 	start
 	eventually has_printed ready
@@ -69,6 +69,7 @@ copy_prepared() {
 	# CHOWN, DAC_OVERRIDE, FOWNER, SETGID and SETUID, and a root that is the guest's.
 	prints "00000000000000cb 2" host_status "$(jailed virtiofsd)" CapPrm Seccomp
 	[[ -e /proc/$(jailed virtiofsd)/root/script ]]
+	[[ ${BACKENDS:-} != newer ]] || cmp "/proc/$(jailed virtiofsd)/exe" "$SBX_LEVELS/newer/bin/virtiofsd"
 
 	background "${RT[@]}" exec --pid-file "$T/exec.pid" c sh -c 'setsid sleep 77 & echo ready; wait' >"$T/exec.out"
 	eventually has_printed ready exec
@@ -162,6 +163,19 @@ copy_prepared() {
 	echo 'not a kernel' >"$T/vm/kernel"
 	exits 125 at_level -- true
 	contains "$stderr" 'start the microVM: QEMU has stopped; its last words: qemu*kernel'
+}
+
+@test "virtiofsd is found where distributions put it, and doctor reports one that complains" {
+	local place
+	doctor_finds '.enforced'
+	PATH=$PATH:/usr/libexec:/usr/lib/qemu hide_program virtiofsd
+	host_mount -t tmpfs -o mode=755 none /usr/libexec
+	doctor_finds '.detail == "virtiofsd is missing"'
+	for place in /usr/libexec/virtiofsd{,/virtiofsd}; do
+		fake_backend "$place" "echo 'complaint of $place' >&2; exit 1"
+		doctor_finds "(.enforced | not) and (.detail | contains(\"complaint of $place \"))"
+		rm "$place"
+	done
 }
 
 @test "prepare-microvm replaces no directory but its own, and keeps that when it fails" {

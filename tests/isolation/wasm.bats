@@ -72,3 +72,9 @@ load helpers
 	hide_program wasmer
 	create_fails 'wasmer is missing; install'
 }
+
+@test "doctor runs a module, and reports a wasmer that complains" {
+	doctor_finds '.enforced'
+	fake_backend "$T/fake/wasmer" 'echo "unknown option" >&2; exit 2'
+	PATH=$T/fake:$PATH doctor_finds '(.enforced | not) and (.detail | contains("unknown option"))'
+}

@@ -3,6 +3,7 @@
 #include "doctor/tenants.h"
 
 struct options {
+	const char *timeout;
 	bool json;
 };
 
@@ -54,9 +55,11 @@ static int doctor(struct invocation *call, struct error *err)
 	const struct options *options = call->options;
 	findings found = { 0 };
 	bool ready = true;
+	uint64_t timeout_ms;
 
-	(void)err;
-	doctor_examine(call->rt, &found);
+	if (limit_parse(LIMIT_TIMEOUT, options->timeout ?: "60", &timeout_ms, err) < 0)
+		return error_wrap(err, "--timeout");
+	doctor_examine(call->rt, timeout_ms, &found);
 	doctor_examine_tenants(call->rt->arena, &found);
 	LIST_EACH(finding, found)
 		ready = ready && (finding->enforced || !finding->required);
@@ -66,6 +69,7 @@ static int doctor(struct invocation *call, struct error *err)
 
 static const struct flag flags[] = {
 	FLAG(options, json, "json", 0, NULL, "print JSON"),
+	FLAG(options, timeout, "timeout", 0, "SECONDS", "for each isolation level (default 60)"),
 	{ 0 },
 };
 
@@ -76,5 +80,6 @@ const struct command command_doctor = {
 	.details = "The exit status is 1 if a protection that the profile needs is missing.",
 	.flags = flags,
 	.options_size = sizeof(struct options),
+	.enters = true,
 	.run = doctor,
 };

@@ -2,7 +2,7 @@
 
 load ../../lib/guest
 
-@test "doctor: finds cgroup v2, systemd and AppArmor, and no SELinux or engine of a stronger level" {
+@test "doctor: finds cgroup v2, systemd and AppArmor, and no SELinux or backend of a stronger level" {
 	exits 0 rt doctor --json
 	holds '[.checks[] | select(.enforced | not) | .name] - ["speculation"]
 		== ["selinux", "gvisor", "microvm", "wasm"]'
