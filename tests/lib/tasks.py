@@ -118,6 +118,7 @@ def every_test(levels):
         test("pool", seconds=60, needs=[download("pool", 40)]),
         *isolation(levels),
         test("faults", seconds=200),
+        test("upgrade", seconds=30),
         *engines(),
         *release(),
         test("guest", seconds=1000),
