@@ -62,6 +62,15 @@ def wait_until(what, condition):
 
 def processes():
     """Returns {pid: name} for every live process here, except pid 1 and this process."""
+    # A scan misses both a process that forks and exits during it and that process's child.
+    while True:
+        last_pid = read("/proc/loadavg").split()[-1]
+        found = scan_processes()
+        if found or read("/proc/loadavg").split()[-1] == last_pid:
+            return found
+
+
+def scan_processes():
     found = {}
     for name in os.listdir("/proc"):
         if name.isdigit() and int(name) not in (1, os.getpid()):
