@@ -8,7 +8,7 @@
 #include <string.h>
 
 #ifdef __SANITIZE_ADDRESS__
-enum { BLOCK_SIZE = 0 }; /* one block per allocation, so that ASan sees overruns */
+enum { BLOCK_SIZE = 0 }; /* makes every allocation a large one, so that ASan sees overruns */
 #else
 enum { BLOCK_SIZE = 32 * 1024 };
 #endif
@@ -18,6 +18,7 @@ struct arena_block {
 	alignas(max_align_t) char data[];
 };
 
+/* Adds a block from malloc() to the arena and returns its data.  Aborts if `block` is NULL. */
 static char *add_block(struct arena *arena, struct arena_block *block)
 {
 	if (!block)
@@ -30,9 +31,10 @@ static char *add_block(struct arena *arena, struct arena_block *block)
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
 	size_t bytes;
+	/* The bound keeps the additions below from overflowing. */
 	if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
 		abort();
-	if (bytes > BLOCK_SIZE / 4)
+	if (bytes > BLOCK_SIZE / 4) /* a large allocation gets a block of its own */
 		return add_block(arena, calloc(1, sizeof(struct arena_block) + bytes));
 
 	bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
@@ -86,6 +88,7 @@ void *arena_grow(struct arena *arena, const void *items, size_t count, size_t *c
 	if (count < *capacity)
 		return (void *)items;
 	*capacity = count * 2 + 4;
+	/* The extra element is the zeroed one that follows the last item of every LIST. */
 	void *grown = arena_alloc(arena, *capacity + 1, size);
 	return count ? memcpy(grown, items, count * size) : grown;
 }

@@ -36,13 +36,14 @@ int fds_share_streams(struct error *err)
 		if (S_ISDIR(st.st_mode))
 			return error_set(
 				err, EISDIR,
-				"descriptor %d is a directory, which would lead out of the "
-				"container",
+				"descriptor %d is a directory, through which the container could "
+				"reach the host's files",
 				fd);
 		/*
-		 * Let any user, in any user namespace, reopen an anonymous pipe.  This is safe: a
-		 * pipe has no path, so only those who can already reach it benefit, and no host
-		 * file changes owner.  If fchmod() fails, the open descriptor still works.
+		 * Let any user reopen an anonymous pipe through /proc/self/fd, as opening
+		 * /dev/stdout does.  This is safe, because only a process that has the pipe, or may
+		 * trace one that has, can reach it.  If fchmod() fails, the open descriptor still
+		 * works.
 		 */
 		if (S_ISFIFO(st.st_mode) && mount_magic(fd) == PIPEFS_MAGIC)
 			fchmod(fd, 0666);
@@ -53,7 +54,7 @@ int fds_share_streams(struct error *err)
 int fds_close_from(int first, const int *keep, size_t count, struct error *err)
 {
 	for (;;) {
-		int next = INT_MAX;
+		int next = INT_MAX; /* the lowest descriptor to keep, from `first` up */
 
 		for (size_t i = 0; i < count; i++)
 			if (keep[i] >= first && keep[i] < next)

@@ -1,6 +1,7 @@
 /*
- * Translates linux.resources to writes to cgroup files: v2 here, and v1 in resources_v1.c.  Engines
- * send 0 for "unset" throughout, and -1 means no limit.
+ * Translates linux.resources to writes to cgroup files.  What only cgroup v1 needs is in
+ * resources_v1.c.  For most limits, engines send 0 for "unset" and a negative value for "no limit".
+ * Where 0 is a real value, the code tests the field's `set` instead.
  */
 #include <inttypes.h>
 #include <math.h>
@@ -10,7 +11,7 @@
 #include "base/text.h"
 #include "plan/internal.h"
 
-/* Writing these files would move, kill or freeze processes, not limit them. */
+/* Writing these files would move, kill or freeze processes, or restructure the cgroup. */
 static const char action_files[] = "cgroup.procs cgroup.threads cgroup.kill cgroup.freeze "
 				   "cgroup.type cgroup.subtree_control";
 
@@ -65,7 +66,7 @@ static int v2_memory(const struct translation *t, struct error *err)
 
 	if (memory->kernel_tcp.value > 0)
 		return fail_v1_only("memory.kernelTCP", err);
-	if (memory->swappiness.set && memory->swappiness.value != UINT64_MAX)
+	if (memory->swappiness.set && memory->swappiness.value != UINT64_MAX) /* an unsigned -1 */
 		return fail_v1_only("memory.swappiness", err);
 	if (memory->disable_oom_killer.value)
 		return fail_v1_only("memory.disableOOMKiller", err);
@@ -83,8 +84,10 @@ static int v2_memory(const struct translation *t, struct error *err)
 }
 
 /*
- * Follows the parabola in log-log space that maps the minimum, default and maximum shares (2, 1024,
- * 262144) to the minimum, default and maximum weights (1, 100, 10000).
+ * Maps the minimum, default and maximum shares (2, 1024, 262144) to the minimum, default and
+ * maximum weights (1, 100, 10000).  With x = log2(shares) and y = log10(weight), those points are
+ * (1, 0), (10, 2) and (18, 4), and y = (x - 1)(x + 126) / 612 is the parabola through them.
+ * Subtracting 1e-6 keeps a rounding error from raising an exact weight by one.
  */
 uint64_t plan_cpu_weight(uint64_t shares)
 {
@@ -96,16 +99,19 @@ static int v2_cpu(const struct translation *t, struct error *err)
 {
 	const struct oci_cpu *cpu = &t->resources->cpu;
 
-	if (cpu->realtime_runtime.value || cpu->realtime_period.value)
+	if (cpu->realtime_runtime.value)
 		return fail_v1_only("cpu.realtimeRuntime", err);
+	if (cpu->realtime_period.value)
+		return fail_v1_only("cpu.realtimePeriod", err);
 
-	/* The kernel refuses a weight while the cgroup is idle. */
+	/* The kernel refuses cpu.weight while cpu.idle is 1, so cpu.idle is written first. */
 	if (cpu->idle.set)
 		settings_add(t, "cpu.idle", "cpu.idle", "%" PRId64, cpu->idle.value);
 	if (cpu->shares.value && !cpu->idle.value)
 		settings_add(t, "cpu.shares", "cpu.weight", "%" PRIu64,
 			     plan_cpu_weight(cpu->shares.value));
-	if (cpu->burst.set && t->updating) /* the old burst may be above the new quota */
+	/* The kernel refuses a quota below the current burst, so clear the burst meanwhile. */
+	if (cpu->burst.set && t->updating)
 		settings_add(t, "cpu.burst", "cpu.max.burst", "0");
 	if (cpu->quota.value || cpu->period.value)
 		settings_add(t, "cpu.quota", "cpu.max", "%s %" PRIu64,
@@ -116,7 +122,8 @@ static int v2_cpu(const struct translation *t, struct error *err)
 }
 
 /*
- * Sets io.bfq.weight, which takes the OCI range of 10 to 1000, or else io.weight, from 1 to 10000.
+ * Sets io.bfq.weight, which takes the OCI range of 10 to 1000.  If the kernel lacks that file, sets
+ * io.weight instead, scaled to its range of 1 to 10000.
  */
 static void v2_weight(const struct translation *t, const char *device, uint32_t weight)
 {
@@ -160,7 +167,7 @@ static int v2_io(const struct translation *t, struct error *err)
 
 /* The cpuset and pids controllers have the same files in both cgroup versions. */
 
-static int any_cpuset(const struct translation *t, struct error *err)
+static int common_cpuset(const struct translation *t, struct error *err)
 {
 	(void)err;
 	if (t->resources->cpu.cpus)
@@ -170,12 +177,14 @@ static int any_cpuset(const struct translation *t, struct error *err)
 	return 0;
 }
 
-static int any_pids(const struct translation *t, struct error *err)
+static int common_pids(const struct translation *t, struct error *err)
 {
 	int64_t limit = t->resources->pids.limit.value;
 
 	(void)err;
-	if (limit) /* set late: a limit of 1 would block the fork of init */
+	/* Set late: the process that forks init is in the cgroup too, and would use up a limit
+	 * of 1. */
+	if (limit)
 		settings_add(t, "pids.limit", "pids.max", "%s", number_or_max(t, limit))->need =
 			CGROUP_AFTER_LAUNCH;
 	return 0;
@@ -186,6 +195,7 @@ static const char *rdma_count(const struct translation *t, struct opt_u32 count)
 	return number_or_max(t, count.set ? (int64_t)count.value : -1);
 }
 
+/* Translates the remaining fields.  The runtime applies them only on v2, even on a hybrid host. */
 static int v2_others(const struct translation *t, struct error *err)
 {
 	const struct oci_resources *resources = t->resources;
@@ -232,8 +242,8 @@ int plan_resources(struct arena *arena, const struct oci_resources *resources,
 		{ "memory", v2_memory, resources_v1_memory },
 		{ "cpu", v2_cpu, resources_v1_cpu },
 		{ "blkio", v2_io, resources_v1_io },
-		{ "cpuset", any_cpuset, any_cpuset },
-		{ "pids", any_pids, any_pids },
+		{ "cpuset", common_cpuset, common_cpuset },
+		{ "pids", common_pids, common_pids },
 	};
 	struct translation t = { arena, resources, settings, updating, false };
 

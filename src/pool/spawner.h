@@ -1,24 +1,28 @@
 /*
- * The spawner: the process that forks a pool's workers.
+ * The spawner: the process that forks workers for a pool's server.  A worker runs one sandbox.
  *
- * It is itself forked before any request is read, so no sandbox's pid 1 starts with a copy of
- * another client's request in its memory.  It also saves the server from waiting for a fork.
+ * A sandbox's pid 1 is forked from its worker, and so starts with a copy of the worker's memory.
+ * The spawner is forked before the server reads any request, so that copy never holds another
+ * client's request.  With a spawner, the server also does not have to wait for each fork().
  */
 #pragma once
 
 #include "pool/worker.h"
 
 struct spawner {
-	int fd; /* the server's socket to it */
+	int fd; /* the server's socket to the spawner */
 	int pidfd;
 };
 
-/* Forks the spawner, which keeps a copy of `config`. */
+/* Forks the spawner.  Later changes to `config` do not reach it. */
 int spawner_open(struct spawner *spawner, const struct pool_config *config, struct error *err);
 
-/* Asks for a new worker, and returns the socket to it.  Closing that socket cancels the worker. */
+/*
+ * Asks for a new worker whose sandbox runs the interpreter of `language`, and returns a socket to
+ * the worker without waiting for it.  Closing that socket ends the worker and its sandbox.
+ */
 int spawner_request_worker(const struct spawner *spawner, enum language language,
 			   struct error *err);
 
-/* Ends the spawner and waits for all workers to end, so close their sockets first. */
+/* Ends the spawner and waits for all workers.  Blocks while any worker's socket is still open. */
 void spawner_close(struct spawner *spawner);

@@ -81,7 +81,9 @@ def main(runtime, rounds="20"):
         folder = Path(name)
         (folder / "policy.json").write_text(json.dumps({"profiles": profiles}))
         lines = [line(runtime, level, folder, int(rounds)) for level in LEVELS]
-    print_table(["Level", "Start to end", "Memory", "Bare engine", "Added, at most 10%"], lines)
+    print_table(
+        ["Level", "Start to end", "Memory", "The backend alone", "Added, at most 10%"], lines
+    )
 
 
 main(*sys.argv[1:])

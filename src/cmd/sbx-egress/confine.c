@@ -11,13 +11,24 @@
 
 enum { NOBODY = 65534 };
 
+/*
+ * Switches from root to nobody.  Two failures are expected when "root" is an ordinary user in a
+ * user namespace, as under rootless Podman, and that user then keeps its ids: setgroups() may be
+ * denied there (EPERM), and nobody may be unmapped (EINVAL).
+ */
+static int become_nobody(struct error *err)
+{
+	if (setgroups(0, NULL) < 0 && errno != EPERM)
+		return error_sys(err, "become user %d", NOBODY);
+	if (setresgid(NOBODY, NOBODY, NOBODY) == 0 && setresuid(NOBODY, NOBODY, NOBODY) == 0)
+		return 0;
+	return errno == EINVAL ? 0 : error_sys(err, "become user %d", NOBODY);
+}
+
 int confine_user(struct error *err)
 {
-	if (geteuid() == 0 &&
-	    ((setgroups(0, NULL) < 0 && errno != EPERM) ||
-	     ((setresgid(NOBODY, NOBODY, NOBODY) < 0 || setresuid(NOBODY, NOBODY, NOBODY) < 0) &&
-	      errno != EINVAL)))
-		return error_sys(err, "become user %d", NOBODY);
+	if (geteuid() == 0)
+		TRY(become_nobody(err));
 
 	cap_t none = cap_init();
 	int result = cap_set_proc(none);
@@ -30,6 +41,7 @@ int confine_user(struct error *err)
 
 int confine_parser(int fd, struct error *err)
 {
+	/* The calls after madvise are ones that the C library and OpenSSL make internally. */
 	static const int calls[] = {
 		SCMP_SYS(read),      SCMP_SYS(write),         SCMP_SYS(brk),
 		SCMP_SYS(mmap),      SCMP_SYS(munmap),        SCMP_SYS(mremap),
@@ -42,9 +54,10 @@ int confine_parser(int fd, struct error *err)
 
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 	int result = filter ? 0 : -ENOMEM;
-	ARRAY_EACH(call, calls)
-		result = result ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, *call, 0);
-	result = result ?: seccomp_load(filter);
+	for (size_t i = 0; result == 0 && i < COUNT_OF(calls); i++)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, calls[i], 0);
+	if (result == 0)
+		result = seccomp_load(filter);
 	seccomp_release(filter);
 	errno = -result;
 	return result < 0 ? error_sys(err, "confine the parser") : 0;

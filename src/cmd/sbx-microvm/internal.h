@@ -1,10 +1,19 @@
 /*
- * sbx-microvm, the runner of the microvm level.
+ * sbx-microvm runs a workload in a QEMU virtual machine.  The runtime starts it inside the jail,
+ * the container around QEMU: once as init, and once more for each `sbx-runtime exec`.
  *
- * The container's first runner forks the VM server, which starts the backends (virtiofsd and QEMU)
- * and is the only process that communicates with the guest.  That runner, and the runner of each
- * exec, is then a client of the server.  A client passes its streams to the server, forwards
- * signals, and exits as its process in the guest did.
+ * The first of these processes forks the VM server, which starts virtiofsd and QEMU, and is the
+ * only process that communicates with the guest.  Each sbx-microvm process is then a client of that
+ * server, and represents one process in the guest.  It passes its streams to the server, forwards
+ * signals, and exits with the guest process's status.
+ *
+ * A client sends packets of one int32_t, some with a descriptor attached by SCM_RIGHTS:
+ *
+ *     1 if the process has a terminal, else 0    a file that holds the runner spec
+ *     three packets, whose values are ignored    stdin, stdout and stderr
+ *     any number of signal numbers
+ *
+ * The server replies once, with a struct frame_exit, which says how the guest process ended.
  */
 #pragma once
 
@@ -13,15 +22,10 @@
 #include "microvm/link.h"
 #include "runner/runner.h"
 
-/* Where the server listens in the jail.  Must not change: see protocol/runner_spec.h. */
+/* The server's socket.  Keep the path: after an upgrade, new clients connect to old servers. */
 #define SERVER_SOCKET_DIR "/run"
 #define SERVER_SOCKET "microvm"
 
-/*
- * A client sends packets of one int32_t.  The first is true if the process has a terminal, and
- * carries a descriptor with the runner spec.  The next three carry stdin, stdout and stderr.  The
- * rest are signal numbers.  The server replies once, with a struct frame_exit.
- */
 enum { CLIENT_RESIZED = -1 }; /* sent in place of a signal number when the terminal is resized */
 
 /* Asks the server to run the spec's process, waits for it to end, and fills `exit`. */
@@ -30,12 +34,12 @@ int vm_client_run(struct arena *arena, int server_fd, const struct runner_spec *
 
 /*
  * Runs the VM server until the container's first process has ended, and then exits.  client_fd is
- * connected to the first runner, and execs connect to listener_fd.  `memory_limit` is the
- * workload's, or 0.
+ * connected to the first client, and later clients connect to listener_fd.  `memory_limit` is the
+ * workload's limit in bytes, from which the VM's size follows, or 0 if it has none.
  */
 _Noreturn void vm_server_main(int client_fd, int listener_fd, uint64_t memory_limit);
 
-/* Becomes the user nobody, with no capabilities, under the hardened profiles' allow-list. */
+/* Becomes the user nobody, drops all capabilities, and loads the system-call allow-list. */
 int drop_privileges(struct error *err);
 
 /*
@@ -48,5 +52,8 @@ pid_t backend_spawn(const char *const *argv, int output_fd, const int *fds, size
 /* Starts virtiofsd, and returns a socket to it for QEMU.  Call it before drop_privileges(). */
 int backend_start_virtiofsd(struct arena *arena, int output_fd, pid_t *pid, struct error *err);
 
-/* Boots a VM from the kernel and initramfs in `dir`, and saves the VM there. */
+/*
+ * Boots a VM from the kernel and initramfs in `dir`, and saves the running VM's state in `dir`.
+ * Containers resume from that state, which is much faster than booting.
+ */
 int vm_boot_and_save(const char *dir, uint64_t memory_limit, struct error *err);
