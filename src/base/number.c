@@ -1,6 +1,7 @@
 #include "base/number.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,28 +70,60 @@ static const struct unit *find_unit(const char *text, const struct unit *units)
 }
 
 /*
+ * Parses digits with an optional fraction and exponent, and returns their end, or NULL.  The syntax
+ * is checked here, because strtold() also takes signs, hexadecimal numbers, "inf" and "nan".
+ */
+static const char *read_decimal(const char *text, long double *value)
+{
+	static const char digits[] = "0123456789";
+	const char *end = text + strspn(text, digits);
+	char *parsed;
+
+	if (*end == '.' && isdigit((unsigned char)end[1]))
+		end += 1 + strspn(end + 1, digits);
+	if (end == text)
+		return NULL;
+	if (tolower((unsigned char)*end) == 'e') {
+		const char *exponent = end + 1 + (end[1] == '-' || end[1] == '+');
+		if (isdigit((unsigned char)*exponent))
+			end = exponent + strspn(exponent, digits);
+	}
+
+	errno = 0;
+	*value = strtold(text, &parsed);
+	if (errno == ERANGE && *value == 0)
+		*value = LDBL_MIN; /* too small to represent, but not 0 */
+	return parsed == end ? end : NULL;
+}
+
+int number_parse_count(const char *text, uint64_t max, uint64_t *out, struct error *err)
+{
+	long double value = 0;
+	const char *end = read_decimal(text, &value);
+
+	if (!end || *end || value > (long double)max || value != (long double)(uint64_t)value)
+		return error_set(err, EINVAL, "\"%.64s\" is not a whole number from 0 to %" PRIu64,
+				 text, max);
+	*out = (uint64_t)value;
+	return 0;
+}
+
+/*
  * Parses a decimal number and an optional unit.  A fraction rounds up, so that a tiny value never
- * turns into 0, which often means "no limit".
+ * turns into 0, which often means "no limit".  The rounding error of a computed double does not
+ * count as a fraction: 0.30000000000000004 seconds are 300 ms.
  */
 static bool read_scaled(const char *text, const struct unit *units, uint64_t *out)
 {
-	uint64_t whole = 0, fraction = 0, divisor = 1;
+	long double value = 0;
+	const char *end = read_decimal(text + strspn(text, " \t"), &value);
+	const struct unit *unit = end ? find_unit(end, units) : NULL;
 
-	text += strspn(text, " \t");
-	if (*text != '.' && !(text = read_digits(text, &whole)))
+	if (!unit || (value *= (long double)unit->scale) >= (long double)INT64_MAX)
 		return false;
-	if (*text == '.') {
-		const char *digits = text + 1;
-		if (!(text = read_digits(digits, &fraction)) || text - digits > 6)
-			return false;
-		for (; digits < text; digits++)
-			divisor *= 10;
-	}
-
-	const struct unit *unit = find_unit(text, units);
-	if (!unit || whole >= INT64_MAX / unit->scale)
-		return false;
-	*out = whole * unit->scale + (fraction * unit->scale + divisor - 1) / divisor;
+	uint64_t whole = (uint64_t)value;
+	long double fraction = value - (long double)whole;
+	*out = whole + (fraction >= 0.5L || fraction > value * 4 * DBL_EPSILON);
 	return true;
 }
 

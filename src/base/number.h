@@ -1,6 +1,7 @@
 /*
  * Parsing and formatting numbers as people type them.  The whole string must parse: anything else
- * fails with EINVAL, and is never read as 0.
+ * fails with EINVAL, and is never read as 0.  Counts, sizes, durations and CPUs may have any number
+ * of decimals and an exponent, as programs print floating-point numbers.
  */
 #pragma once
 
@@ -12,6 +13,9 @@
 
 /* Parses a whole number from 0 to `max`, written with digits only. */
 int number_parse(const char *text, uint64_t max, uint64_t *out, struct error *err);
+
+/* Parses an amount from 0 to `max` whose value is whole: "64", "64.0", "1e3". */
+int number_parse_count(const char *text, uint64_t max, uint64_t *out, struct error *err);
 
 /* Parses a size: "512m", "512MiB", "1.5 GB", "4096".  Units are powers of 1024, as in Docker. */
 int number_parse_size(const char *text, uint64_t *bytes, struct error *err);

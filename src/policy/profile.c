@@ -89,7 +89,7 @@ const struct schema profile_schema = SCHEMA(profile, NULL,
 
 static int parse_count(const char *text, uint64_t *value, struct error *err)
 {
-	return number_parse(text, INT32_MAX, value, err);
+	return number_parse_count(text, INT32_MAX, value, err);
 }
 
 static const char *count_text(struct arena *arena, uint64_t value)

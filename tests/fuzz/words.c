@@ -59,7 +59,8 @@ static void read_numbers(const char *text)
 		CHECK(text_equal(text + strspn(text, "0"), value ? FORMAT("%" PRIu64, value) : ""),
 		      "%s gave %" PRIu64, text, value);
 	if (number_parse_size(text, &value, err) == 0)
-		CHECK(value <= INT64_MAX && !value == !strpbrk(text, "123456789"),
+		CHECK(value <= INT64_MAX &&
+			      !value == (strcspn(text, "123456789") >= strcspn(text, "eE")),
 		      "%s gave %" PRIu64, text, value);
 	if (number_parse_set(text, &set, err) == 0)
 		CHECK(CPU_COUNT(&set), "%s gave an empty set", text);

@@ -1,6 +1,7 @@
 /* Tests of src/base: numbers, paths, text, errors, files and arenas. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <locale.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -20,6 +21,11 @@ static int parse_id(const char *text, uint64_t *value, struct error *error)
 	return number_parse(text, UINT32_MAX - 1, value, error);
 }
 
+static int parse_count(const char *text, uint64_t *value, struct error *error)
+{
+	return number_parse_count(text, 1000, value, error);
+}
+
 TEST(number_as_people_type_it)
 {
 	static const struct {
@@ -34,13 +40,21 @@ TEST(number_as_people_type_it)
 		{ number_parse_size, 512 << 20,
 		  "512m|512M|512MB|512Mi|512MiB|512 mib|0.5g|.5G| 512m\r\n|524288k|536870912" },
 		{ number_parse_size, UINT64_C(3) << 39, "1.5T" },
-		{ number_parse_size, 1, "1b|0.000001" },
+		{ number_parse_size, 1, "1b|0.000001|1e-7|1e-9999" },
+		{ number_parse_size, 1500000000, "1.5e9|1.5E+09|15e8b|1500000000.0000002" },
+		{ number_parse_size, (UINT64_C(1) << 60) + 1, "1152921504606846977" },
 		{ number_parse_size, refused,
-		  "|m|.|1.|-1m|1,5g|1e3|512mm|512m b|1mebibytes|8388608t|18446744073709551615" },
+		  "|m|.|1.|-1m|1,5g|1e|1e+|e3|1e3.5|0x10|0x1p3|1e19|1e9999|512mm|512m b|1mebibytes|8388608t|18446744073709551615" },
 		{ number_parse_duration, 90000, "90|90s|90 sec|1.5m|1.5min|0.025h|90000ms" },
-		{ number_parse_duration, 1, "0.0001|0.1ms" },
+		{ number_parse_duration, 1, "0.0001|0.1ms|1e-05|5e-324" },
+		{ number_parse_duration, 300, "0.3|0.30000000000000004|0.29999999999999993|3e-1s" },
+		{ number_parse_duration, 30000,
+		  "29.999231100082397|29.99900000000100000000000001" },
 		{ number_parse_duration, refused, "|s|-1|1d|1m30s|inf|nan|9223372036854776" },
 		{ number_parse_cpus, 500, "0.5|.5|500m" },
+		{ number_parse_cpus, 334, "0.3333333333333333|3.333e2m" },
+		{ parse_count, 1000, "1000|1000.0|1e3|1.0E+03|10000e-1" },
+		{ parse_count, refused, "|1.5|1e-9999|1001|1e9999|-1|1k|nan|0x10" },
 		{ number_parse_cpus, refused, "|half|1/2|2k|-1" },
 	};
 
@@ -163,6 +177,17 @@ TEST(text_printable_defuses_terminals_and_logs)
 
 	ARRAY_EACH(row, rows)
 		assert_string_equal(text_printable(arena, (*row)[0]), (*row)[1]);
+}
+
+TEST(text_is_decoded_without_a_locale)
+{
+	static const char text[] = "\xc3\xa9\xe2\x82\xac\xff\xf0\x9f\x98\x80\xe2\x82";
+	size_t size = strlen(text);
+
+	assert_string_equal(
+		text_valid(arena, text, &size),
+		"\xc3\xa9\xe2\x82\xac\xef\xbf\xbd\xf0\x9f\x98\x80\xef\xbf\xbd\xef\xbf\xbd");
+	assert_string_equal(setlocale(LC_CTYPE, NULL), "C");
 }
 
 TEST(error_reads_from_outer_to_inner)

@@ -59,7 +59,7 @@ static int read_count(const char *option, const char *text, size_t usual, size_t
 {
 	uint64_t value = MIN(usual, most);
 
-	if (text && (number_parse(text, most, &value, err) < 0 || value < least))
+	if (text && (number_parse_count(text, most, &value, err) < 0 || value < least))
 		return error_set(err, EINVAL, "--%s: expected a whole number from %zu to %zu",
 				 option, least, most);
 	*count = value;

@@ -38,8 +38,9 @@ static int read_limit(const char *name, const char *text, bool is_size, struct o
 
 	if (!text)
 		return 0;
-	if (!text_equal(text, "-1") && (is_size ? number_parse_size(text, &value, err) :
-						  number_parse(text, INT64_MAX, &value, err)) < 0)
+	if (!text_equal(text, "-1") &&
+	    (is_size ? number_parse_size(text, &value, err) :
+		       number_parse_count(text, INT64_MAX, &value, err)) < 0)
 		return error_wrap(err, "--%s", name);
 	*out = (struct opt_i64){ true, (int64_t)value };
 	return 0;
@@ -49,7 +50,7 @@ static int read_count(const char *name, const char *text, uint64_t max, struct o
 		      struct error *err)
 {
 	out->set |= text != NULL;
-	return text && number_parse(text, max, &out->value, err) < 0 ?
+	return text && number_parse_count(text, max, &out->value, err) < 0 ?
 		       error_wrap(err, "--%s", name) :
 		       0;
 }
