@@ -1,10 +1,10 @@
 #include "base/text.h"
 
-#include <locale.h>
+#include <iconv.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <wchar.h>
-#include <wctype.h>
+#include <sys/param.h>
 
 bool text_has_word(const char *words, const char *word)
 {
@@ -32,24 +32,49 @@ const char *text_join(struct arena *arena, const char *const *items, size_t coun
 	return text;
 }
 
-/* Decodes one non-ASCII UTF-8 character.  Returns its length, or 0 if it is invalid. */
+/* Decodes one UTF-8 character, in any locale.  Returns its length, or 0 if it is invalid. */
 static size_t decode(const char *text, size_t size, wchar_t *wide)
 {
-	if (MB_CUR_MAX == 1)
-		setlocale(LC_CTYPE, "C.UTF-8"); /* loaded late: ASCII text never needs it */
-	size_t length = mbrtowc(wide, text, size, &(mbstate_t){ 0 });
-	return length <= 4 && *wide <= 0x10ffff ? length : 0;
+	static iconv_t converter; /* opened late: ASCII text never needs it */
+
+	*wide = (unsigned char)*text;
+	if (*wide < 0x80)
+		return 1;
+	/* The C library has this conversion built in, so only a lack of memory makes it fail. */
+	if (!converter && (intptr_t)(converter = iconv_open("WCHAR_T", "UTF-8")) == -1)
+		abort();
+
+	char *in = (char *)text, *out = (char *)wide;
+	size_t in_left = MIN(size, 4), out_left = sizeof *wide;
+	iconv(converter, &in, &in_left, &out, &out_left);
+	return out_left == 0 && *wide <= 0x10ffff ? (size_t)(in - text) : 0;
 }
 
-/* Returns the length of the character at `text`, or 0 if it is not printable. */
+size_t text_control_length(const char *text, unsigned *code)
+{
+	const unsigned char *byte = (const unsigned char *)text;
+
+	if (byte[0] < ' ' || byte[0] == 0x7f) {
+		*code = byte[0];
+		return 1;
+	}
+	if (byte[0] == 0xc2 && byte[1] >= 0x80 && byte[1] <= 0x9f) {
+		*code = byte[1];
+		return 2;
+	}
+	if (byte[0] == 0xe2 && byte[1] == 0x80 && (byte[2] == 0xa8 || byte[2] == 0xa9)) {
+		*code = 0x2028 + (byte[2] & 1U);
+		return 3;
+	}
+	return 0;
+}
+
+/* Returns the length of the character at `text`, or 0 if it is invalid or a control character. */
 static size_t printable_length(const char *text)
 {
-	if ((unsigned char)*text < 0x80)
-		return *text >= ' ' && *text != 0x7f;
-
-	wchar_t wide = 0;
-	size_t length = decode(text, strnlen(text, 4), &wide);
-	return iswprint((wint_t)wide) ? length : 0;
+	if (text_control_length(text, &(unsigned){ 0 }))
+		return 0;
+	return decode(text, strnlen(text, 4), &(wchar_t){ 0 });
 }
 
 const char *text_printable(struct arena *arena, const char *text)
@@ -73,8 +98,7 @@ const char *text_valid(struct arena *arena, const char *bytes, size_t *size)
 	wchar_t wide = 0;
 
 	for (size_t at = 0, length; at < *size; at += length ?: 1) {
-		length =
-			(unsigned char)bytes[at] < 0x80 ? 1 : decode(bytes + at, *size - at, &wide);
+		length = decode(bytes + at, *size - at, &wide);
 		end = length ? mempcpy(end, bytes + at, length) : stpcpy(end, "\xef\xbf\xbd");
 	}
 	*size = (size_t)(end - copy);

@@ -25,6 +25,12 @@ bool text_has_word(const char *words, const char *word);
 const char *text_join(struct arena *arena, const char *const *items, size_t count,
 		      const char *separator);
 
+/*
+ * Returns the length of the control character that `text` starts with, and stores its code point,
+ * or returns 0.  Those are C0, DEL, C1, and the line and paragraph separators U+2028 and U+2029.
+ */
+size_t text_control_length(const char *text, unsigned *code);
+
 /* Returns a one-line UTF-8 copy, in which control characters and invalid bytes become \xNN. */
 const char *text_printable(struct arena *arena, const char *text);
 

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <yajl/yajl_gen.h>
 
+#include "base/text.h"
+
 /* yajl fails only when calls are out of order, which is a bug in the caller. */
 static void must(yajl_gen_status status)
 {
@@ -35,13 +37,36 @@ struct json_writer *json_begin(enum json_style style)
 	return (struct json_writer *)gen;
 }
 
+/*
+ * Copies JSON text to `copy`, unless that is NULL, and returns the copy's length.  Escapes the
+ * control characters from DEL up, which yajl leaves raw, and which can only be inside strings.
+ */
+static size_t escape_controls(const char *text, char *copy)
+{
+	size_t size = 0;
+
+	for (size_t length; *text; text += length ?: 1) {
+		unsigned code = 0;
+
+		length = (unsigned char)*text < 0x7f ? 0 : text_control_length(text, &code);
+		if (copy && length)
+			sprintf(copy + size, "\\u%04X", code);
+		else if (copy)
+			copy[size] = *text;
+		size += length ? strlen("\\u0000") : 1;
+	}
+	return size;
+}
+
 char *json_finish(struct json_writer *out, struct arena *arena)
 {
-	const unsigned char *text;
+	const unsigned char *buffer;
 	size_t length;
 
-	must(yajl_gen_get_buf((yajl_gen)out, &text, &length));
-	char *copy = memcpy(arena_alloc(arena, 1, length + 2), text, length);
+	must(yajl_gen_get_buf((yajl_gen)out, &buffer, &length));
+	const char *text = length ? (const char *)buffer : "";
+	char *copy = arena_alloc(arena, 1, escape_controls(text, NULL) + 2);
+	length = escape_controls(text, copy);
 	if (length == 0 || copy[length - 1] != '\n')
 		copy[length] = '\n';
 	yajl_gen_free((yajl_gen)out);

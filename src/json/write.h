@@ -1,5 +1,6 @@
 /*
- * Writes JSON text.  Strings are escaped, but the caller must make them valid UTF-8.
+ * Writes JSON text.  No control character is left raw in a string, not even DEL, C1, U+2028 or
+ * U+2029, but the caller must make the strings valid UTF-8.
  *
  * In every function, `key` names the new member inside an object, and must be NULL anywhere else.
  * A call out of order aborts the program.

@@ -106,6 +106,19 @@ TEST(json_values_are_limited)
 		"[999999]: more than 1000000 values");
 }
 
+TEST(json_writer_leaves_no_control_character_raw)
+{
+	struct json_writer *out = json_begin(JSON_COMPACT);
+
+	json_open_object(out, NULL);
+	json_put_string(out, "\x7f",
+			"\x1b\xc2\x80\xc2\x9f\xc2\xa0\\\xe2\x80\xa8\xe2\x80\xa9\xe2\x80\xa6");
+	json_close_object(out);
+	assert_string_equal(
+		json_finish(out, arena),
+		"{\"\\u007F\":\"\\u001B\\u0080\\u009F\xc2\xa0\\\\\\u2028\\u2029\xe2\x80\xa6\"}\n");
+}
+
 TEST(json_writer_escapes_and_keeps_64_bits)
 {
 	struct json_writer *out = json_begin(JSON_COMPACT);
