@@ -35,8 +35,13 @@ AM_CONDITIONAL([MANUAL], [test "$manual" = yes])
 
 m4_define([SBX_LIBRARIES], [libseccomp >= 2.5 yajl >= 2.1 libcap >= 2.44 libselinux libmd])
 PKG_CHECK_MODULES([DEPS], [SBX_LIBRARIES])
-PKG_CHECK_MODULES([EGRESS], [libnftables libevent_core >= 2.1 libssl >= 1.1.1])
-AC_CHECK_HEADER([http_parser.h], [], [AC_MSG_ERROR([http-parser is missing])])
+
+dnl A helper program whose libraries are missing is left out.  The runtime then refuses what needs it.
+PKG_CHECK_MODULES([EGRESS], [libnftables libevent_core >= 2.1 libssl >= 1.1.1],
+	[AC_CHECK_HEADER([http_parser.h], [have_egress=yes])], [have_egress=no])
+AS_IF([test "$have_egress" != yes], [AC_MSG_WARN(
+	[without libnftables, libevent, OpenSSL and http-parser, allow-lists will not work])])
+AM_CONDITIONAL([HAVE_EGRESS], [test "$have_egress" = yes])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 243], [have_systemd=yes],
 	[AC_MSG_WARN([without libsystemd, --systemd-cgroup will not work])])
 AM_CONDITIONAL([HAVE_SYSTEMD], [test "$have_systemd" = yes])

@@ -39,6 +39,9 @@ static int execute(const char *const *argv, int fds[GATEWAY_FDS_END], struct err
 	/* The environment is passed on, since it may configure the resolver or a sanitizer. */
 	execv(argv[0], (char *const *)argv);
 	error_sys(err, "run %s", argv[0]);
+	if (err->code == ENOENT)
+		return error_add(err, "an allow-list needs it: build the runtime with libnftables, "
+				      "libevent, OpenSSL and http-parser, and install it again");
 	return error_add(err, "install it with the runtime");
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What is particular to the gvisor level.
-# shellcheck disable=SC2016,SC2034,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 
 LEVEL=gvisor
 load helpers

@@ -1,3 +1,4 @@
+if HAVE_EGRESS
 pkglibexec_PROGRAMS += sbx-egress
 sbx_egress_SOURCES = \
 	src/cmd/sbx-egress/buffers.c \
@@ -25,3 +26,4 @@ sbx_egress_SOURCES = \
 	src/cmd/sbx-egress/udp.c
 sbx_egress_LDFLAGS = $(AM_LDFLAGS) -pie -pthread -Wl,--as-needed
 sbx_egress_LDADD = $(LAYERS) $(EGRESS_LIBS) $(DEPS_LIBS) -lcrypto -lhttp_parser -lresolv -lm
+endif
