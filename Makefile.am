@@ -31,8 +31,10 @@ install-exec-hook:
 	for name in $(PROFILE_LINKS); do $(LN_S) -f sbx-runtime "$(DESTDIR)$(bindir)/$$name"; done
 	for file in $(SETUP_COMMANDS); do \
 		ln -sfr "$(DESTDIR)$$file" "$(DESTDIR)$(bindir)/sbx-$${file##*/}" || exit; done
+	ln -sfr "$(DESTDIR)$(bindir)/sbx-runtime" "$(DESTDIR)$(pkglibexecdir)/sbx-runtime"
 
 uninstall-hook:
+	rm -f "$(DESTDIR)$(pkglibexecdir)/sbx-runtime"
 	for name in $(BIN_LINKS); do rm -f "$(DESTDIR)$(bindir)/$$name"; done
 
 installcheck-local:
@@ -53,6 +55,7 @@ include src/cmd/sbx-microvm-init/Makefile.inc
 include src/cmd/sbx-microvm/Makefile.inc
 include src/cmd/sbx-runtime/Makefile.inc
 include src/cmd/sbx-systemd/Makefile.inc
+include src/cmd/sbx-userns/Makefile.inc
 include src/cmd/sbx-wasm/Makefile.inc
 
 include libocispec/Makefile.inc

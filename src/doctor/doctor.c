@@ -17,6 +17,7 @@
 #include "kernel/netlink.h"
 #include "kernel/process.h"
 #include "kernel/selinux.h"
+#include "kernel/userns.h"
 #include "launch/gateway.h"
 #include "plan/build.h"
 
@@ -81,7 +82,7 @@ static int in_child(struct doctor *d, check *trial, struct error *err)
 static int try_user_namespace(struct doctor *d, struct error *err)
 {
 	(void)d;
-	return namespace_unshare(CLONE_NEWUSER, err);
+	return userns_enter_usable(err);
 }
 
 static int try_namespaces(struct doctor *d, struct error *err)

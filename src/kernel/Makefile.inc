@@ -23,7 +23,8 @@ lib_libkernel_a_SOURCES = \
 	src/kernel/sidechannel.c \
 	src/kernel/spawn.c \
 	src/kernel/tuning.c \
-	src/kernel/unixsock.c
+	src/kernel/unixsock.c \
+	src/kernel/userns.c
 
 # The runtime carries its AppArmor profile, to load it where it is missing.
 nodist_lib_libkernel_a_SOURCES = apparmor-profile.c

@@ -8,6 +8,7 @@
 #include "kernel/procfs.h"
 #include "kernel/selinux.h"
 #include "kernel/unixsock.h"
+#include "kernel/userns.h"
 #include "launch/internal.h"
 
 static bool writes_to_proc(const struct plan *plan)
@@ -94,7 +95,9 @@ static int start_process(struct launch *launch, struct error *err)
 	fd_drop(&launch->monitor_fd);
 	ARRAY_EACH(fd, launch->program_fds)
 		fd_drop(fd);
-	return twice ? follow_first_process(launch, first_fd, err) : 0;
+	if (!twice || follow_first_process(launch, first_fd, err) == 0)
+		return 0;
+	return launch->plan->created & CLONE_NEWUSER ? userns_explain(err) : -err->code;
 }
 
 static int map_ids(const struct launch *launch, const struct plan_mount *mount, int tree_fd,

@@ -20,6 +20,7 @@ sbx_runtime_SOURCES = \
 	src/cmd/sbx-runtime/snapshot.c \
 	src/cmd/sbx-runtime/spec.c \
 	src/cmd/sbx-runtime/state.c \
-	src/cmd/sbx-runtime/update.c
+	src/cmd/sbx-runtime/update.c \
+	src/cmd/sbx-runtime/userns.c
 sbx_runtime_LDFLAGS = $(STATIC_LINK_FLAGS)
 sbx_runtime_LDADD = $(STATIC_LINK_LIBS)

@@ -62,6 +62,15 @@ extern const struct command command_serve, command_batch, command_gc;
 /* Waits for a started container and removes it, unless it is detached.  Returns the exit status. */
 int run_to_end(struct container_handle *h, struct error *err);
 
+/* userns.c */
+
+/*
+ * Executes the runtime again through sbx-userns, if the command needs that on this host.  Otherwise
+ * returns 0, or fails for a command that came through sbx-userns and may not.
+ */
+int userns_obtain(const struct runtime *rt, const struct command *command, char **argv,
+		  struct error *err);
+
 /* options.c */
 
 enum { OPTIONS_HELP = 1 };

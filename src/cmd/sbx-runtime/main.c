@@ -145,6 +145,7 @@ static int run_command(const struct command *command, char **argv, char **words,
 		return error_add(err, "see " NAME " %s --help", command->name);
 	}
 
+	TRY(userns_obtain(call->rt, command, argv, err));
 	if (command->enters) {
 		TRY(selfseal(argv, err));
 		prctl(PR_SET_NAME, NAME, 0, 0, 0); /* selfseal() has left a descriptor's name */
