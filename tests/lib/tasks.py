@@ -103,7 +103,7 @@ def release():
     for suite in ("install", "hardening"):
         yield test("release", suite, seconds=30, needs=[PACKAGE])
     yield test("release", "manual", seconds=10)
-    for suite in ("dist", "cross", "quickstart"):
+    for suite in ("dist", "cross", "minimal", "quickstart"):
         yield test("release", suite, seconds=80)
 
 
