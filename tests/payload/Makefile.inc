@@ -1,6 +1,7 @@
 # Programs that the tests run inside containers: static, and so never sanitized.
 check_PROGRAMS += tests/payload/probe
 tests_payload_probe_SOURCES = \
+	tests/payload/caller.c tests/payload/notify.c \
 	tests/payload/files.c tests/payload/load.c tests/payload/main.c tests/payload/network.c \
 	tests/payload/probe.h tests/payload/refused.c tests/payload/tuning.c \
 	tests/payload/working.c
