@@ -8,4 +8,5 @@ lib_libcgroup_a_SOURCES = \
 	src/cgroup/scope.c \
 	src/cgroup/stats.c \
 	src/cgroup/tree.c \
+	src/cgroup/unit_property.c \
 	src/cgroup/view.c
