@@ -146,3 +146,17 @@ print(os.uname().nodename, time.tzname, os.umask(0), os.cpu_count(), len(os.sche
 	differ "$(digest --deterministic false)" "$plain"
 	differ "$(digest true)" "$plain"
 }
+
+@test "ids of its own need a read-only root where the root's filesystem has no idmapped mounts" {
+	# ramfs has none in any kernel, as overlayfs has none up to Linux 7.2.
+	host_mount -t ramfs plain "$T/plain"
+	script 'echo ran'
+	cp -a "$ROOTFS" plain/rootfs
+	config '.root = {path: own("plain/rootfs")}'
+	for root in as-asked overlay; do
+		profile "{\"tenant_controls\": [\"user-namespace\"], \"root\": \"$root\"}"
+		create_fails "supports idmapped mounts; or make the root read-only"
+	done
+	profile '{"tenant_controls": ["user-namespace"], "root": "read-only"}'
+	prints ran rt run --bundle "$B" c
+}
