@@ -42,8 +42,11 @@ static const char *complaint_in(struct arena *arena, int fd)
 	size_t size;
 	char *text = arena_printf(arena, "%.800s", result_read_output(arena, fd, &size));
 
-	for (char *at = text; (at = strpbrk(at, ";\n")); at++)
-		*at = *at == ';' ? ',' : at[1] ? ' ' : '\0';
+	for (char *at = text; *at; at++)
+		if (*at == ';')
+			*at = ',';
+		else if (*at == '\n')
+			*at = (char)(at[1] ? ' ' : '\0');
 	return *text ? text : "no message";
 }
 
