@@ -19,6 +19,7 @@ struct probe {
 	char label[4096]; /* "NAME (MODE)\n" */
 };
 
+/* Runs in a child that shares the caller's memory.  If refused, leaves `label` empty. */
 static int try_profile(void *context)
 {
 	struct probe *probe = context;

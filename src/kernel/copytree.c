@@ -95,7 +95,7 @@ static int copy_regular(const struct walk *w, const struct stat *st)
 	if (out < 0 || copy_data(in, out, st->st_size) < 0 || fstat(out, &copy) < 0)
 		return -1;
 	if (w->options->bytes)
-		*w->options->bytes += (uint64_t)copy.st_blocks * 512;
+		*w->options->bytes += (uint64_t)copy.st_blocks * S_BLKSIZE;
 	return 0;
 }
 
@@ -113,7 +113,7 @@ static int copy_metadata(const struct walk *w, const struct stat *st)
 {
 	mode_t mode = st->st_mode & (w->options->drop_set_id ? S_ISVTX | ACCESSPERMS : ALLPERMS);
 
-	/* EINVAL: the owner has no id in this user namespace. */
+	/* EINVAL: the owner has no id in this user namespace, so the copy stays the caller's. */
 	if (!w->options->drop_owners &&
 	    fchownat(w->to_fd, w->name, st->st_uid, st->st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
 	    errno != EINVAL)
@@ -169,7 +169,7 @@ static int remove_links_dir(const struct walk *w)
 /* Copies a file that has several names, or links to its copy if there is one already. */
 static int copy_or_link(struct walk *w, const struct stat *st)
 {
-	char key[40];
+	char key[40]; /* two 64-bit numbers in hexadecimal */
 
 	if (w->links_fd < 0 && make_links_dir(w) < 0)
 		return -1;
@@ -197,7 +197,7 @@ static int change_dirs(struct walk *w, int *from_fd, int *to_fd)
  * Pushes the names in the source directory w->name, and returns a descriptor of it.  *st is read
  * again, because overlayfs keeps a directory's inode number only while the directory is in use.
  */
-static int push_entries(struct walk *w, struct stat *st)
+static int open_and_push_entries(struct walk *w, struct stat *st)
 {
 	dev_t device = st->st_dev;
 
@@ -224,7 +224,7 @@ static int enter_dir(struct walk *w, const struct stat *st)
 {
 	struct level level = { w->name, *st, w->pending.count };
 
-	AUTO_FD int from_fd = push_entries(w, &level.st);
+	AUTO_FD int from_fd = open_and_push_entries(w, &level.st);
 	if (from_fd < 0)
 		return -1;
 

@@ -18,8 +18,7 @@ struct copytree_options {
 	bool drop_set_id;    /* clear the set-user-ID and set-group-ID bits */
 	bool one_filesystem; /* a directory on another filesystem is copied as an empty one */
 	bool top_metadata;   /* the destination itself gets the source's owner, mode and times */
-	uint64_t
-		*bytes; /* if not NULL, the disk space of the copied regular files is added to it */
+	uint64_t *bytes;     /* unless NULL, grows by the disk space of the copied regular files */
 };
 
 /*

@@ -33,7 +33,10 @@ static int set_caps(uint64_t permitted, uint64_t effective, uint64_t inheritable
 
 static int set_ids(const struct creds *creds, struct error *err)
 {
-	/* A user namespace made without privilege refuses setgroups() even to its own root. */
+	/*
+	 * A user namespace made without privilege refuses setgroups() with EPERM, even to its own
+	 * root.  That is accepted if no additional group was asked for.
+	 */
 	bool no_extra_groups = creds->group_count == 0 ||
 			       (creds->group_count == 1 && creds->groups[0] == creds->gid);
 	if (setgroups(creds->group_count, creds->groups) < 0 &&
@@ -55,11 +58,13 @@ static int set_ids(const struct creds *creds, struct error *err)
  */
 static int drop_bounding(uint64_t kept, struct error *err)
 {
-	for (cap_value_t cap = 0; cap < 64; cap++)
-		if (!(kept & CAP_BIT(cap)) && prctl(PR_CAPBSET_DROP, cap, 0, 0, 0) < 0)
-			return errno == EINVAL && cap >= cap_max_bits() ?
-				       0 :
-				       error_sys(err, "drop capability %d", cap);
+	for (cap_value_t cap = 0; cap < 64; cap++) {
+		if (kept & CAP_BIT(cap) || prctl(PR_CAPBSET_DROP, cap, 0, 0, 0) == 0)
+			continue;
+		if (errno == EINVAL && cap >= cap_max_bits())
+			break; /* past the last capability of this kernel */
+		return error_sys(err, "drop capability %d", cap);
+	}
 	return 0;
 }
 

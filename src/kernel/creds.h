@@ -1,6 +1,6 @@
 /*
- * User ids, groups and capabilities.  Init and every exec set theirs with creds_switch() and
- * creds_set_caps().
+ * User ids, groups and capabilities.  A container's first process, and each process that `exec`
+ * adds, sets its own with creds_switch() and creds_set_caps().
  */
 #pragma once
 

@@ -53,18 +53,21 @@ void forwarder_step(struct forwarder *forwarder)
 		read_once(forwarder);
 }
 
-/* A timer is needed because other processes share to_fd, so it cannot be made non-blocking. */
+/*
+ * Other processes share to_fd, so it cannot be made non-blocking, and a timer interrupts the write
+ * instead.  The timer repeats, in case the first signal comes before write() has begun.
+ */
 void forwarder_step_briefly(struct forwarder *forwarder)
 {
-	static const struct itimerval soon = { { 0, 10000 }, { 0, 10000 } }, never;
+	static const struct itimerval every_10_ms = { { 0, 10000 }, { 0, 10000 } }, disarmed;
 
 	if (forwarder->start == forwarder->end) {
 		read_once(forwarder);
 		return;
 	}
-	setitimer(ITIMER_REAL, &soon, NULL);
+	setitimer(ITIMER_REAL, &every_10_ms, NULL);
 	write_once(forwarder);
-	setitimer(ITIMER_REAL, &never, NULL);
+	setitimer(ITIMER_REAL, &disarmed, NULL);
 	if (forwarder->broken)
 		forwarder->from_fd = -1;
 }
@@ -88,7 +91,8 @@ void forwarder_drain(struct forwarder *forwarder, int reads)
 {
 	do {
 		while (forwarder->start < forwarder->end) {
-			poll_until((struct pollfd[]){ forwarder_pollfd(forwarder) }, 1, 0);
+			poll_until((struct pollfd[]){ forwarder_pollfd(forwarder) }, 1,
+				   0 /* no deadline */);
 			write_once(forwarder);
 		}
 		if (forwarder->from_fd < 0 || forwarder->broken || reads-- == 0)

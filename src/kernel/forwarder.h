@@ -7,13 +7,14 @@
 #include <stdint.h>
 
 enum { FORWARDER_BUFFER = 65536 };
-enum { FORWARDER_DRAIN_READS = 64 }; /* more than a pipe holds, which can be grown to 1 MiB */
+/* Enough reads to empty a pipe: 4 MiB in all, where a pipe can be grown to 1 MiB. */
+enum { FORWARDER_DRAIN_READS = 64 };
 
 /* Set the first four members and zero the rest.  The caller closes the descriptors. */
 struct forwarder {
 	int from_fd, to_fd; /* from_fd becomes -1 when there is nothing more to read */
 	char *data;         /* a buffer of FORWARDER_BUFFER bytes */
-	uint64_t limit;     /* the most bytes to copy, or 0 */
+	uint64_t limit;     /* the most bytes to copy, or 0 for no limit */
 
 	size_t start, end; /* the part of `data` that has been read and not yet written */
 	uint64_t total;    /* the bytes read so far, up to the limit */

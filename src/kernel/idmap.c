@@ -39,25 +39,26 @@ static int run_helper(const char *helper, pid_t pid, const char *lines, struct e
 }
 
 /* Returns whether a map is one line for the caller's own id, which needs no privilege to write. */
-static bool maps_only(const char *lines, unsigned own)
+static bool maps_only_own_id(const char *lines, unsigned own)
 {
 	char tail[32];
 
 	snprintf(tail, sizeof tail, " %u 1\n", own);
-	return strcmp(strchrnul(lines, ' '), tail) == 0;
+	return strcmp(strchrnul(lines, ' '), tail) == 0; /* the id inside may be any */
 }
 
 int idmap_write(int proc_fd, pid_t pid, const struct idmap *map, struct error *err)
 {
 	bool privileged = geteuid() == 0;
 
-	if (privileged || maps_only(map->uids, geteuid()))
+	if (privileged || maps_only_own_id(map->uids, geteuid()))
 		TRY(write_file(proc_fd, pid, "uid_map", map->uids, err));
 	else
 		TRY(run_helper("newuidmap", pid, map->uids, err));
 
-	if (!privileged && !maps_only(map->gids, getegid()))
+	if (!privileged && !maps_only_own_id(map->gids, getegid()))
 		return run_helper("newgidmap", pid, map->gids, err);
+	/* Without privilege, the kernel accepts a gid_map only once setgroups() is denied. */
 	if (!privileged)
 		TRY(write_file(proc_fd, pid, "setgroups", "deny", err));
 	return write_file(proc_fd, pid, "gid_map", map->gids, err);
@@ -76,15 +77,14 @@ int idmap_namespace(int proc_fd, const struct idmap *map, struct error *err)
 {
 	/* A zombie keeps its user namespace, so the child process can exit at once. */
 	AUTO_FD int pidfd = -1;
-	pid_t pid = process_fork(CLONE_NEWUSER, -1, &pidfd, err);
+	pid_t pid = process_fork(CLONE_NEWUSER, -1 /* cgroup_fd */, &pidfd, err);
 	if (pid < 0)
 		return pid;
 	if (pid == 0)
 		_exit(0);
 
-	int fd = idmap_write(proc_fd, pid, map, err);
-	if (fd == 0)
-		fd = idmap_namespace_of(proc_fd, pid, err);
+	int written = idmap_write(proc_fd, pid, map, err);
+	int fd = written < 0 ? written : idmap_namespace_of(proc_fd, pid, err);
 	process_reap(pidfd, &(struct error){ 0 });
 	return fd;
 }

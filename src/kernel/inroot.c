@@ -10,12 +10,14 @@
 #include "base/arena.h"
 #include "base/cleanup.h"
 
+/* MAX_LINKS is the kernel's own limit for one lookup.  MAX_DEPTH bounds the recursion. */
 enum { RESOLVE_TRIES = 128, MAX_LINKS = 40, MAX_DEPTH = 256 };
 
 struct make_context {
 	struct arena arena;
 	int root_fd;
-	int links, depth;
+	int links; /* dangling symbolic links followed so far */
+	int depth; /* missing paths met so far */
 };
 
 int open_resolved(int dir_fd, const char *path, int flags, uint64_t resolve)
@@ -54,16 +56,19 @@ static int make_missing(struct make_context *m, const char *path, mode_t mode, s
 
 	/* After a trailing slash, the parent is the thing to make. */
 	AUTO_FD int parent_fd = open_or_make(m, parent, *name ? S_IFDIR | 0755 : mode, err);
-	if (parent_fd < 0 || !*name)
-		return parent_fd < 0 ? parent_fd : 0;
+	TRY(parent_fd);
+	if (!*name)
+		return 0;
 
 	/* Neither call follows a symbolic link, and `name` is one component. */
-	if ((S_ISDIR(mode) ? mkdirat(parent_fd, name, mode & ALLPERMS) :
-			     mknodat(parent_fd, name, mode, 0)) == 0)
+	int made = S_ISDIR(mode) ? mkdirat(parent_fd, name, mode & ALLPERMS) :
+				   mknodat(parent_fd, name, mode, 0);
+	if (made == 0)
 		return 0;
 	if (errno != EEXIST)
 		return error_sys(err, "make \"%s\" in the container", path);
 
+	/* The name exists but did not open, so it is a dangling symbolic link: make its target. */
 	char *target = arena_alloc(&m->arena, 1, PATH_MAX + 1);
 	if (readlinkat(parent_fd, name, target, PATH_MAX) < 0)
 		return 0; /* not a symbolic link: another process has just created it */

@@ -8,7 +8,7 @@
 
 const char *libexec_path(struct arena *arena, const char *name)
 {
-	/* Not /proc/self/exe, which has no path once the runtime has sealed itself. */
+	/* Not /proc/self/exe, which has no usable path after selfseal(). */
 	const char *called = program_invocation_name;
 	AUTO_FREE char *self = strchr(called, '/') ? realpath(called, NULL) : NULL;
 	struct stat runtime, helper;

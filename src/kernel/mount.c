@@ -21,6 +21,7 @@ static int add_reason(int fs_fd, struct error *err)
 	char reason[256];
 	ssize_t got = read(fs_fd, reason, sizeof reason - 1);
 
+	/* The message starts with two bytes for its severity, such as "e ", which are skipped. */
 	if (got <= 2)
 		return -err->code;
 	reason[got] = '\0';
@@ -56,8 +57,8 @@ int mount_new(const char *type, const char *source, const char *const *options, 
 		return error_sys(err, "set the source \"%s\"", source);
 	TRY(configure(fs_fd, options, err));
 
-	long fd = syscall(SYS_fsconfig, fs_fd, FSCONFIG_CMD_CREATE, NULL, NULL, 0);
-	if (fd == 0)
+	long fd = -1;
+	if (syscall(SYS_fsconfig, fs_fd, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
 		fd = syscall(SYS_fsmount, fs_fd, FSMOUNT_CLOEXEC, attrs);
 	if (fd >= 0)
 		return (int)fd;

@@ -50,8 +50,11 @@ int mount_detach(const char *path, struct error *err);
 /* Makes `root_fd` the root and the working directory, and unmounts the old root. */
 int mount_pivot(int root_fd, struct error *err);
 
-/* Returns the id of the mount that `path` is on, or 0.  The path "" means `dir_fd` itself. */
+/*
+ * Returns the id of the mount that `path` is on, or 0 on failure.  The path "" means `dir_fd`
+ * itself.
+ */
 uint64_t mount_id(int dir_fd, const char *path);
 
-/* Returns the *_MAGIC number of the filesystem that `fd` is on, or 0. */
+/* Returns the *_MAGIC number of the filesystem that `fd` is on, or 0 on failure. */
 long mount_magic(int fd);

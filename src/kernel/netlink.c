@@ -16,7 +16,7 @@ enum { DUMP_BUFFER_SIZE = 32768 };
 typedef LIST(struct netlink_message) request_list;
 
 /* Extends a request by `size` bytes and their padding, and returns where they start. */
-static void *reserve(struct netlink_message *request, size_t size)
+static void *extend_request(struct netlink_message *request, size_t size)
 {
 	char *end = (char *)request + request->header.nlmsg_len;
 
@@ -32,14 +32,14 @@ struct netlink_message netlink_request(uint16_t type, uint16_t flags, const void
 	struct netlink_message request = { .header = { NLMSG_HDRLEN, type, NLM_F_REQUEST | flags },
 					   .bytes = { 0 } };
 
-	memcpy(reserve(&request, head_size), head, head_size);
+	memcpy(extend_request(&request, head_size), head, head_size);
 	return request;
 }
 
 struct rtattr *netlink_add_attribute(struct netlink_message *request, uint16_t type,
 				     const void *data, size_t size)
 {
-	struct rtattr *attribute = reserve(request, RTA_LENGTH(size));
+	struct rtattr *attribute = extend_request(request, RTA_LENGTH(size));
 
 	*attribute = (struct rtattr){ (unsigned short)RTA_LENGTH(size), type };
 	if (size)

@@ -11,7 +11,7 @@
 
 int procfs_open(struct error *err)
 {
-	AUTO_FD int fd = mount_new("proc", NULL, NULL, MOUNT_INERT, err);
+	AUTO_FD int fd = mount_new("proc", NULL /* source */, NULL /* options */, MOUNT_INERT, err);
 	if (fd != -EPERM)
 		return fd_take(&fd);
 

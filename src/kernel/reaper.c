@@ -14,7 +14,7 @@ pid_t reaper_start(bool terminal, struct error *err)
 	if (command)
 		return command < 0 ? error_sys(err, "start the command") : command;
 
-	if (setpgid(0, 0) < 0 || (terminal && tcsetpgrp(0, getpid()) < 0))
+	if (setpgid(0, 0) < 0 || (terminal && tcsetpgrp(STDIN_FILENO, getpid()) < 0))
 		return error_sys(err, "start a process group");
 	sigprocmask(SIG_UNBLOCK, &all, NULL);
 	return 0;
@@ -32,6 +32,7 @@ int reaper_wait(pid_t command)
 		/* The command reports success ahead of its exit: see reaper.h. */
 		if (signal == SIGURG && info.si_code == SI_USER && info.si_pid == command)
 			return 0;
+		/* If the command's process group is empty, the command has moved to another. */
 		if (signal > 0 && signal != SIGCHLD && kill(-command, signal) < 0)
 			kill(command, signal);
 		for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)

@@ -26,7 +26,7 @@ static bool is_sealed(int exe_fd)
  */
 static int read_only_view(int exe_fd, struct error *err)
 {
-	AUTO_FD int fd = mount_clone(exe_fd, false, err);
+	AUTO_FD int fd = mount_clone(exe_fd, false /* recursive */, err);
 	if (fd < 0)
 		return fd;
 	TRY(mount_set_attrs(fd, MOUNT_READ_ONLY, false, err));
@@ -38,12 +38,16 @@ static int sealed_copy(int exe_fd, struct error *err)
 {
 	unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
 	AUTO_FD int fd = memfd_create("sbx-runtime", flags | MEMFD_EXECUTABLE);
+	/* An older kernel refuses the flag, and makes every memfd executable. */
 	if (fd < 0 && errno == EINVAL)
 		fd = memfd_create("sbx-runtime", flags);
 
-	ssize_t sent = fd;
-	while (sent > 0)
-		sent = sendfile(fd, exe_fd, NULL, 1 << 30);
+	ssize_t sent = -1;
+	if (fd >= 0) {
+		do
+			sent = sendfile(fd, exe_fd, NULL, 1 << 30); /* any large count will do */
+		while (sent > 0);
+	}
 	if (sent < 0 || fcntl(fd, F_ADD_SEALS, SEALS) < 0)
 		return error_sys(err, "make a sealed copy of the runtime");
 	return fd_take(&fd);

@@ -40,6 +40,7 @@ static int find_context(struct arena *arena, const char *path, const char *key, 
 	const char *found = "";
 
 	TRY(look_up(arena, path, key, &found, err));
+	/* Replace the level, which is the last part of the context. */
 	*context = arena_printf(arena, "%.*s%s",
 				(int)(strlen(found) - strlen(selinux_level(found))), found, level);
 	if (security_check_context_raw(*context) < 0)
@@ -62,7 +63,10 @@ int selinux_container_contexts(struct arena *arena, const char *level, const cha
 	return 0;
 }
 
-/* Returns whether the policy denies an access.  False if it is only logged, or the query fails. */
+/*
+ * Returns whether the policy denies an access.  Returns false if the subject's type is permissive,
+ * so that a denial is only logged, or if the query fails.
+ */
 static bool policy_denies(const char *subject, const char *object, const char *class_name,
 			  const char *permission)
 {
@@ -102,6 +106,7 @@ int selinux_check_enforced(const char *context, struct error *err)
 				 context);
 	if (getcon_raw(&own) < 0)
 		return error_sys(err, "read the runtime's own context");
+	/* Under no_new_privs, execve() needs this permission to change the context. */
 	if (policy_denies(own, context, "process2", "nnp_transition"))
 		return error_set(
 			err, EACCES,
@@ -133,6 +138,7 @@ int selinux_check_stream(const char *context, int stream, int fd, struct error *
 	AUTO_FREE char *label = NULL;
 	struct stat st;
 
+	/* Only a labelled file or pipe is checked, and only if SELinux is enforcing. */
 	if (fstat(fd, &st) < 0 || !(S_ISREG(st.st_mode) || S_ISFIFO(st.st_mode)) ||
 	    !selinux_is_enforcing() || fgetfilecon_raw(fd, &label) < 0)
 		return 0;

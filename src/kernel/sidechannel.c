@@ -53,7 +53,8 @@ bool sidechannel_can_limit_speculation(void)
 	ARRAY_EACH(kind, speculations) {
 		int state = prctl(PR_GET_SPECULATION_CTRL, *kind, 0, 0, 0);
 
-		if (!is_already_safe(state) && (state < 0 || !(state & PR_SPEC_PRCTL)))
+		bool per_process = state >= 0 && state & PR_SPEC_PRCTL;
+		if (!is_already_safe(state) && !per_process)
 			return false;
 	}
 	return true;

@@ -23,8 +23,8 @@ enum { MAX_PASSED = 3 };
  */
 static int arrange_fds(const struct spawn *spawn, int input_fd, int output_fd, struct error *err)
 {
-	int fds[3 + MAX_PASSED] = { input_fd, output_fd, output_fd },
-		    count = 3 + spawn->passed_count;
+	int fds[3 + MAX_PASSED] = { input_fd, output_fd, output_fd };
+	int count = 3 + spawn->passed_count;
 
 	for (int i = 0; i < count; i++)
 		fds[i] = fcntl(i < 3 ? fds[i] : spawn->passed_fds[i - 3], F_DUPFD, count);
@@ -95,7 +95,7 @@ int spawn_run(const struct spawn *spawn, struct error *err)
 		return error_sys(err, "prepare the input of %s", spawn->path);
 
 	AUTO_FD int pidfd = -1;
-	pid_t self = getpid(), pid = process_fork(0, -1, &pidfd, err);
+	pid_t self = getpid(), pid = process_fork(0, -1 /* cgroup_fd */, &pidfd, err);
 	if (pid < 0)
 		return pid;
 	if (pid == 0) {
@@ -111,7 +111,7 @@ int spawn_run(const struct spawn *spawn, struct error *err)
 	bool ended = wait_for_exit(spawn, pidfd, err) == 0;
 	if (!ended) {
 		kill(-pid, SIGKILL); /* the child is not reaped yet, so its pid is not reused */
-		kill(pid, SIGKILL);
+		kill(pid, SIGKILL);  /* in case it has not made its process group yet */
 	}
 	int status = process_reap(pidfd, err);
 	if (status <= 0)

@@ -71,7 +71,7 @@ int unixsock_send(int fd, const void *data, size_t size, int passed_fd, struct e
 			return error_sys(err, "send a message");
 		part.iov_base = (char *)part.iov_base + sent;
 		part.iov_len -= (size_t)sent;
-		message.msg_controllen = 0;
+		message.msg_controllen = 0; /* the descriptor goes with the first part only */
 	}
 	return 0;
 }
@@ -90,8 +90,12 @@ ssize_t unixsock_receive(int fd, void *data, size_t size, int *passed_fd, struct
 	*passed_fd = -1;
 	ssize_t got = TEMP_FAILURE_RETRY(recvmsg(fd, &message, MSG_CMSG_CLOEXEC));
 	/* If the peer closed with data unread, ECONNRESET comes before its last message: retry. */
-	if (got < 0 && errno == ECONNRESET && !(got = recvmsg(fd, &message, MSG_CMSG_CLOEXEC)))
-		return error_set(err, ECONNRESET, "the other side ended with a message unread");
+	if (got < 0 && errno == ECONNRESET) {
+		got = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
+		if (got == 0)
+			return error_set(err, ECONNRESET,
+					 "the other side ended with a message unread");
+	}
 	if (got < 0)
 		return error_sys(err, "receive a message");
 

@@ -64,10 +64,11 @@ bool userns_may_be_restricted(void)
 
 	if (file_read_small(AT_FDCWD, "/proc/self/attr/apparmor/current", text, sizeof text) < 0)
 		return false;
+	/* Any AppArmor profile may restrict them.  With no profile, a sysctl decides. */
 	if (!text_equal(text, "unconfined\n"))
 		return true;
 	if (file_read_small(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
 			    text, sizeof text) < 0)
-		return errno != ENOENT;
+		return errno != ENOENT; /* if the sysctl exists but is unreadable, assume yes */
 	return text[0] != '0';
 }

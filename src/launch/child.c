@@ -1,4 +1,8 @@
-/* The steps that set up a launched process, in order, with the reasons for that order. */
+/*
+ * The steps that set up a launched process, in order, with the reasons for that order.  The process
+ * is a container's first (INIT), or one that `exec` adds to a running container (EXEC).  internal.h
+ * says what each step does, and explains the terms.
+ */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,7 +56,8 @@ static const struct step {
 	{ write_runner_spec, BOTH },
 
 	/*
-	 * Init leaves the decoy only after `start`, since an engine wires the network until then.
+	 * Init leaves the decoy only after `start`, since an engine may configure init's network
+	 * namespace until then.
 	 */
 	{ confine_wait_for_start, BOTH },
 	{ report_start, BOTH },
@@ -73,6 +78,7 @@ void child_main(struct child *c)
 		if (step->when & (c->plan->exec ? EXEC : INIT) && step->run(c, &err) < 0)
 			break;
 
+	/* The last step returns only if it fails.  The exit codes are those of a shell. */
 	message_send_error(CHANNEL(c->first_fd >= 0 ? c->first_fd : c->channel_fd), &err);
 	_exit(err.kind == ERROR_CANNOT_EXECUTE && err.code == ENOENT ? 127 : 126);
 }

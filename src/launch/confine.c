@@ -13,8 +13,11 @@
 #include "kernel/process.h"
 #include "launch/internal.h"
 
-/* Returns the capability that loading a filter needs without no_new_privs.  execve() drops it. */
-static uint64_t caps_for_filters(const struct plan_process *process)
+/*
+ * Returns CAP_SYS_ADMIN if a seccomp filter must be loaded without no_new_privs, and otherwise 0.
+ * The program does not inherit the capability, because execve() drops it.
+ */
+static uint64_t caps_for_seccomp(const struct plan_process *process)
 {
 	bool filtered = process->filters[0].length || process->filters[1].length;
 	return filtered && !process->no_new_privs ? CAP_BIT(CAP_SYS_ADMIN) : 0;
@@ -55,8 +58,9 @@ static int enter_cwd(const struct child *c, struct error *err)
 int confine_identity(struct child *c, struct error *err)
 {
 	const struct plan_process *process = &c->plan->process;
-	uint64_t reserve = caps_for_filters(process);
+	uint64_t reserve = caps_for_seccomp(process);
 
+	/* network_seal() needs these to leave the decoy. */
 	if (c->plan->decoy_network)
 		reserve |= CAP_BIT(CAP_SYS_ADMIN) | CAP_BIT(CAP_NET_ADMIN);
 
@@ -78,8 +82,7 @@ int confine_identity(struct child *c, struct error *err)
 	return 0;
 }
 
-/* Gives the launch's extra descriptor its number, after moving any of `kept` that has that number.
- */
+/* Duplicates extra_fd as LAUNCH_EXTRA_FD.  If one of `kept` has that number, it is moved first. */
 static int place_extra_fd(int extra_fd, int *const *kept, size_t count, struct error *err)
 {
 	for (size_t i = 0; i < count; i++)
@@ -107,7 +110,7 @@ int confine_descriptors(struct child *c, struct error *err)
 		TRY(place_extra_fd(extra_fd, kept, COUNT_OF(kept), err));
 	for (size_t i = 0; i < COUNT_OF(kept); i++)
 		numbers[i] = *kept[i];
-	c->root_fd = c->proc_fd = -1;
+	c->root_fd = c->proc_fd = -1; /* closed below, with all the others */
 	return fds_close_from(3 + preserved, numbers, COUNT_OF(numbers), err);
 }
 
@@ -155,7 +158,7 @@ static int restrict_self(const struct child *c, int channel_fd, struct error *er
 {
 	const struct plan_process *process = &c->plan->process;
 
-	TRY(creds_set_caps(&process->creds, caps_for_filters(process), err));
+	TRY(creds_set_caps(&process->creds, caps_for_seccomp(process), err));
 	LIST_EACH(limit, process->rlimits)
 		TRY(tuning_set_rlimit(limit, err));
 	umask(process->umask);
@@ -180,7 +183,7 @@ static int restrict_self(const struct child *c, int channel_fd, struct error *er
 
 static int restrict_hook(const void *context, struct error *err)
 {
-	return restrict_self(context, -1, err);
+	return restrict_self(context, -1 /* channel_fd */, err);
 }
 
 /* The startContainer hooks come from the image, so they are confined like the workload. */

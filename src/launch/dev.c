@@ -45,6 +45,7 @@ static int add_device(const struct child *c, const struct plan_device *device, s
 			return error_sys(err, "set its owner");
 		return 0;
 	}
+	/* EEXIST and EPERM leave two ways: the right node is there already, or the host has it. */
 	if (errno != EEXIST && errno != EPERM)
 		return error_sys(err, "make it");
 
@@ -110,7 +111,7 @@ int dev_console(struct child *c, struct error *err)
 	if (master_fd < 0)
 		return master_fd;
 
-	/* EINVAL: the user is not mapped, which the change of user reports better. */
+	/* Ignore EINVAL, an unmapped user: creds_switch() fails later, with a clearer error. */
 	if (fchown(peer_fd, process->creds.uid, (gid_t)-1) < 0 && errno != EINVAL)
 		return error_sys(err, "give the terminal to user %u", process->creds.uid);
 	if (!c->plan->exec)

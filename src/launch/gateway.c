@@ -26,6 +26,7 @@ enum { END_TIMEOUT_MS = 4 * GATEWAY_GRACE_MS };
 /* Executes the gateway with fds[N] as its descriptor N.  On failure, `fds` holds open copies. */
 static int execute(const char *const *argv, int fds[GATEWAY_FDS_END], struct error *err)
 {
+	/* Copy every descriptor above the range first, so that dup2() overwrites none. */
 	for (int i = 0; i < GATEWAY_FDS_END; i++)
 		if ((fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, GATEWAY_FDS_END)) < 0)
 			return error_sys(err, "pass a descriptor on");
@@ -95,10 +96,12 @@ int gateway_start(struct arena *arena, const struct gateway_args *args,
 
 int gateway_join(int sibling_dir_fd, const struct gateway_args *args, struct error *err)
 {
-	if (linkat(sibling_dir_fd, GATEWAY_SOCKET, args->dir_fd, GATEWAY_SOCKET, 0) < 0)
-		return errno == ENOENT && !store_is_removed(sibling_dir_fd) ?
-			       0 :
-			       error_sys(err, "link to the gateway's socket");
+	if (linkat(sibling_dir_fd, GATEWAY_SOCKET, args->dir_fd, GATEWAY_SOCKET, 0) < 0) {
+		/* The sibling exists, but its gateway has no socket: see gateway.h. */
+		if (errno == ENOENT && !store_is_removed(sibling_dir_fd))
+			return 0;
+		return error_sys(err, "link to the gateway's socket");
+	}
 
 	AUTO_FD int fd = unixsock_connect(args->dir_fd, GATEWAY_SOCKET, SOCK_SEQPACKET, err);
 	if (fd >= 0 && gateway_request_join(fd, args->init_pidfd, args->events_fd, err) == 0)
@@ -157,7 +160,13 @@ int gateway_try(struct arena *arena, const struct egress *egress, struct error *
 	    message_expect(CHANNEL(near_fd), MESSAGE_READY, &network, err) < 0)
 		return error_set(err, ENOTSUP, "no network namespace; see to namespaces first");
 
-	struct gateway_args args = { egress, NULL, network.fd, child_pidfd, far_fd, -1 };
+	struct gateway_args args = {
+		.egress = egress,
+		.network_fd = network.fd,
+		.init_pidfd = child_pidfd,
+		.events_fd = far_fd,
+		.dir_fd = -1,
+	};
 	int result = gateway_start(arena, &args, &handle, err);
 	gateway_reap(&handle);
 	return result;

@@ -1,4 +1,7 @@
-/* Starting a container's gateway: `sbx-egress`, which carries the connections that its rules allow.
+/*
+ * Starting a container's gateway: `sbx-egress`, a process outside the container that makes the
+ * connections which the network allow-list permits.  The container's own network namespace is
+ * sealed: it has only loopback.
  */
 #pragma once
 

@@ -14,9 +14,9 @@ static int run_all(const struct plan_hooks *hooks, const struct oci_state *state
 		spawn.argv = hook->argv;
 		spawn.envp = hook->envp;
 		spawn.timeout_s = hook->timeout_s;
-		spawn.input =
-			spawn.input ?:
-				      schema_to_text(&arena, &oci_state_schema, state, JSON_COMPACT);
+		if (!spawn.input)
+			spawn.input =
+				schema_to_text(&arena, &oci_state_schema, state, JSON_COMPACT);
 		if (spawn_run(&spawn, err) < 0)
 			return error_wrap(err, "hooks.%s[%td]", hooks->stage,
 					  hook - hooks->list.items);

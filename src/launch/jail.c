@@ -1,6 +1,7 @@
 /*
- * Builds the jail, for isolation levels above `process`.  The workload's root is mounted at
- * JAIL_WORKLOAD_ROOT in a new root, where the runner starts.
+ * Builds the jail: the container around gVisor, QEMU or wasmer, and around the runner, which is our
+ * program that starts them.  The workload's root is mounted at JAIL_WORKLOAD_ROOT in a new root,
+ * where the runner starts.
  */
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -97,9 +98,11 @@ int write_runner_spec(struct child *c, struct error *err)
 	if (!spec)
 		return 0;
 
+	/* No MFD_CLOEXEC: the runner inherits the descriptor. */
 	int fd = memfd_create("job", 0);
 	if (fd < 0 || file_write_all(fd, spec, strlen(spec)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
 		return error_sys(err, "write the runner's job");
+	/* Fill in the placeholder that switch_to_jail_plan() left in the arguments. */
 	c->plan->process.args.items[2] = arena_printf(c->arena, "%d", fd);
 	return 0;
 }

@@ -1,5 +1,6 @@
 /*
- * Carries out a plan.  Every process that enters a container does so through here, init or exec.
+ * Carries out a plan, which lists all that a container needs set up (plan/plan.h).  A launch starts
+ * either a container's first process, init, or a further one for `exec`.
  *
  * The calls come in this order: launch_begin(), launch_prepare(), and then launch_release() or
  * launch_commit().  After a commit, the `start` command calls launch_release() on a launch of its
@@ -27,8 +28,7 @@ struct launch {
 	pid_t init_pid;                         /* for an exec: the container's init */
 	int start_fd;   /* a listening socket that `start` will connect to */
 	int monitor_fd; /* a connection to the container's monitor */
-	/* These become the program's descriptors 0 to 3.  For -1, it inherits the caller's stream.
-	 */
+	/* The program's descriptors 0 to 3.  With -1, the program inherits the caller's stream. */
 	int program_fds[LAUNCH_PROGRAM_FDS];
 	bool unframed;          /* the monitor and a waiting init are as in protocol/unframed.h */
 	bool foreground;        /* the process is killed if the caller dies */
@@ -63,7 +63,8 @@ int launch_begin(struct launch *launch, struct error *err);
 
 /*
  * Does the runtime's part of the set-up.  Returns once the process waits, with all in place but its
- * filters and its program.  It exits if the caller does before launch_commit() or launch_release().
+ * filters and its program.  The process exits if the caller exits before launch_commit() or
+ * launch_release().
  */
 int launch_prepare(struct launch *launch, struct error *err);
 

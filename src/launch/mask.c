@@ -25,12 +25,13 @@ static int make_read_only(const struct child *c, const char *path, struct error 
 		return is_missing(fd) ? 0 : fd;
 	if (fstatfs(fd, &fs) < 0)
 		return error_sys(err, "stat it");
+	/* A path in a read-only /proc needs no mount of its own. */
 	if (fs.f_type == PROC_SUPER_MAGIC && fs.f_flags & MOUNTED_READ_ONLY)
 		return 0;
 	if (rootfs_is_root(c, fd))
 		return mount_set_attrs(fd, MOUNT_READ_ONLY, true, err);
 
-	AUTO_FD int tree_fd = mount_clone(fd, true, err);
+	AUTO_FD int tree_fd = mount_clone(fd, true /* recursive */, err);
 	if (tree_fd < 0)
 		return tree_fd;
 	TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, true, err));

@@ -22,9 +22,15 @@ static int attach(const struct child *c, const struct plan_mount *mount, int tre
 {
 	bool at_proc = text_equal(mount->destination, "/proc");
 
-	if (at_proc ? mount_magic(tree_fd) != PROC_SUPER_MAGIC :
-		      mount_magic(target_fd) == PROC_SUPER_MAGIC &&
-			      !text_has_word(coverable_in_proc, mount->destination))
+	bool allowed;
+
+	/* Programs trust what they read in /proc, so a mount must not put other files there. */
+	if (at_proc)
+		allowed = mount_magic(tree_fd) == PROC_SUPER_MAGIC;
+	else
+		allowed = mount_magic(target_fd) != PROC_SUPER_MAGIC ||
+			  text_has_word(coverable_in_proc, mount->destination);
+	if (!allowed)
 		return error_set(err, EPERM, "only a proc filesystem may be mounted in /proc");
 	if (rootfs_is_root(c, target_fd))
 		return error_set(err, EINVAL, "it would cover the root; use root.path for that");
@@ -35,7 +41,7 @@ static int attach(const struct child *c, const struct plan_mount *mount, int tre
 
 static int set_attrs(const struct plan_mount *mount, int fd, struct error *err)
 {
-	TRY(mount_set_attrs(fd, mount->tree_attrs, true, err));
+	TRY(mount_set_attrs(fd, mount->tree_attrs, true /* recursive */, err));
 	if (mount->attrs.set == mount->tree_attrs.set &&
 	    mount->attrs.clear == mount->tree_attrs.clear)
 		return 0;
@@ -62,15 +68,15 @@ static int open_real_directory(const struct child *c, const struct plan_mount *m
 static int open_mount_point(const struct child *c, const struct plan_mount *mount,
 			    struct error *err)
 {
-	bool exact = text_has_word("proc sysfs", mount->type);
-	int fd = exact ? open_real_directory(c, mount, err) : -ENOENT;
+	bool no_symlinks = text_has_word("proc sysfs", mount->type);
+	int fd = no_symlinks ? open_real_directory(c, mount, err) : -ENOENT;
 	if (fd != -ENOENT)
 		return fd;
 
 	/* This directory stays in the image, and the next container's tmpfs inherits its mode. */
 	mode_t mode = mount->inherit_mode ? 01777 : 0755;
 	AUTO_FD int made_fd = inroot_make(c->root_fd, mount->destination, S_IFDIR | mode, err);
-	return made_fd >= 0 && exact ? open_real_directory(c, mount, err) : fd_take(&made_fd);
+	return made_fd >= 0 && no_symlinks ? open_real_directory(c, mount, err) : fd_take(&made_fd);
 }
 
 static int mount_filesystem(struct child *c, const struct plan_mount *mount, struct error *err)
@@ -160,6 +166,7 @@ static int mount_cgroups(struct child *c, const struct plan_mount *mount, struct
 	};
 
 	*LIST_PUSH(c->arena, &tmpfs.data) = "mode=755";
+	/* A tmpfs holds the mount points, unless one cgroup is bound on the destination itself. */
 	if (!views.count || views.items[0].destination != mount->destination)
 		TRY(mount_filesystem(c, &tmpfs, err));
 	LIST_EACH(view, views)

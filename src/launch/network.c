@@ -1,8 +1,9 @@
 /*
  * The container's network namespace.
  *
- * An engine wires whichever namespace init is in before `start`.  So init sets up the sealed one
- * first, waits in a decoy for the engine to wire, and goes back when it is started.
+ * An engine adds its interfaces to whichever namespace init is in before `start`.  So init first
+ * sets up the sealed namespace, which has only loopback.  It then waits in a second namespace, the
+ * decoy, which gets the engine's interfaces, and returns to the sealed one when it is started.
  */
 #include <arpa/inet.h>
 #include <limits.h>
@@ -13,6 +14,7 @@
 #include "kernel/netlink.h"
 #include "launch/internal.h"
 
+/* Bounds the netlink requests that an image's /etc/hosts can cause. */
 enum { MAX_OWN_ADDRESSES = 16 };
 
 int network_prepare(struct child *c, struct error *err)
@@ -43,7 +45,8 @@ int network_decoy(struct child *c, struct error *err)
 }
 
 /*
- * Adds the address on a line of /etc/hosts to loopback if it is for `name`.  Returns whether it is.
+ * Adds the address on a line of /etc/hosts to loopback, if the line lists `name` and the address is
+ * not a loopback address already.  Returns whether the line was such a line.
  */
 static bool adopt_address(int netlink_fd, char *line, const char *name)
 {
@@ -51,10 +54,14 @@ static bool adopt_address(int netlink_fd, char *line, const char *name)
 	struct in6_addr address;
 
 	line[strcspn(line, "#")] = '\0';
-	const char *text = strtok_r(line, " \t\r", &line), *word = text;
-	while (word && !text_equal(word = strtok_r(line, " \t\r", &line), name))
-		;
-	if (!word || text_starts(text, "127.") || text_equal(text, "::1"))
+	const char *text = strtok_r(line, " \t\r", &line);
+	if (!text)
+		return false;
+
+	bool listed = false;
+	for (const char *word; !listed && (word = strtok_r(line, " \t\r", &line));)
+		listed = text_equal(word, name);
+	if (!listed || text_starts(text, "127.") || text_equal(text, "::1"))
 		return false;
 
 	ARRAY_EACH(family, families)

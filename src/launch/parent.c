@@ -45,7 +45,10 @@ static int unexpected(struct launch *launch, const struct message *message, stru
 			 status);
 }
 
-/* Serves the first of two processes, reaps it, and points `launch` at the second, also a child. */
+/*
+ * Answers the first process of a launch that forks twice, and reaps it.  Then points `launch` at
+ * the second process, which CLONE_PARENT has made a child of the caller too.
+ */
 static int follow_first_process(struct launch *launch, int first_fd, struct error *err)
 {
 	AUTO_MESSAGE(message);
@@ -120,6 +123,7 @@ static int copy_for_child(const struct launch *launch, const struct plan_mount *
 
 	/*
 	 * A copy made here is a peer of the host's mount, so mounts on it would appear on the host.
+	 * Make it a slave, unless both the mount and the root ask for shared propagation.
 	 */
 	if (!(mount->propagation & MS_SHARED && launch->plan->rootfs.propagation & MS_SHARED))
 		TRY(mount_set_propagation(tree_fd, MS_SLAVE | MS_REC, err));
@@ -129,7 +133,8 @@ static int copy_for_child(const struct launch *launch, const struct plan_mount *
 	 * already.
 	 */
 	int mapped = mount->idmap ? map_ids(launch, mount, tree_fd, err) : 0;
-	if (!mount->idmap_optional || (mapped != -EINVAL && mapped != -EPERM && mapped != -ENOTSUP))
+	bool unsupported = mapped == -EINVAL || mapped == -EPERM || mapped == -ENOTSUP;
+	if (!(mount->idmap_optional && unsupported))
 		TRY(mapped);
 	return message_send(CHANNEL(launch->channel_fd), MESSAGE_PROCEED, 0, tree_fd, err);
 }
@@ -148,8 +153,8 @@ static int supply_mount(struct launch *launch, const struct message *message, st
 }
 
 /*
- * Loads the device filter.  Only a new cgroup gets the shared copy: an existing cgroup may have
- * that copy attached already, and cannot attach it twice.
+ * Loads the device filter.  Only a new cgroup gets the copy that containers share: an existing
+ * cgroup may have that copy attached already, and cannot attach it twice.
  */
 static int load_devices(struct launch *launch, struct error *err)
 {
@@ -202,7 +207,7 @@ static int after_mounts(struct launch *launch, int netlink_fd, struct error *err
 
 /*
  * Answers the process until MESSAGE_CREATED.  Messages must come in the order of their numbers,
- * except that the first two types may repeat.
+ * except that MESSAGE_NEED_MOUNT and MESSAGE_SCRATCH may repeat.
  */
 static int serve(struct launch *launch, struct error *err)
 {
@@ -225,7 +230,7 @@ static int serve(struct launch *launch, struct error *err)
 			TRY(after_mounts(launch, message.fd, err));
 		} else if (message.type == MESSAGE_CONSOLE) {
 			launch->console_fd = fd_take(&message.fd);
-		} else {
+		} else { /* MESSAGE_CREATED */
 			memcpy(&launch->sealed_network, message.body,
 			       sizeof launch->sealed_network);
 			launch->sealed_fd = message.value;
@@ -299,11 +304,16 @@ int launch_release(struct launch *launch, struct error *err)
 	/* Only `start`, which has no plan, can meet a process that an earlier release forked. */
 	struct channel channel = { launch->channel_fd, launch->unframed && !launch->plan };
 
+	/*
+	 * The process replies with a seccomp listener at most once, and only if there is an agent
+	 * to take it.  A successful execve() then closes the channel, which gives MESSAGE_END.
+	 */
 	for (bool agent_waits = launch->agent_path;; agent_waits = false) {
 		AUTO_MESSAGE(message);
 
 		TRY(message_send(channel, MESSAGE_PROCEED, 0, -1, err));
 		TRY(message_receive(channel, &message, err));
+		/* A value means that the process closed its end without reading our message. */
 		if (message.type == MESSAGE_END && message.value)
 			return error_set(err, ESRCH, "the container's process ended during set-up");
 		if (message.type == MESSAGE_END)

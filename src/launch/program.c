@@ -16,7 +16,7 @@
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-static const char *variable(const string_list *env, const char *prefix)
+static const char *env_value(const string_list *env, const char *prefix)
 {
 	LIST_EACH(entry, *env)
 		if (text_starts(*entry, prefix))
@@ -58,12 +58,13 @@ static int check_executable(const char *path)
 
 static int search_path(struct child *c, const char *name, struct error *err)
 {
-	char *rest = arena_printf(c->arena, "%s", variable(&c->env, "PATH=") ?: DEFAULT_PATH);
+	char *rest = arena_printf(c->arena, "%s", env_value(&c->env, "PATH=") ?: DEFAULT_PATH);
 
 	for (const char *dir; (dir = strsep(&rest, ":"));) {
 		c->program = arena_printf(c->arena, "%s/%s", *dir ? dir : ".", name);
 		if (check_executable(c->program) == 0)
 			return 0;
+		/* These errors rule out only this directory, so the search goes on. */
 		if (errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ELOOP &&
 		    errno != ENAMETOOLONG)
 			return error_sys(err, "exec: \"%.200s\"", c->program);
@@ -96,7 +97,7 @@ int program_find(struct child *c, struct error *err)
 	LIST_EACH(entry, process->env)
 		if (!text_equal(*entry, "HOME=")) /* empty counts as unset, as in runc */
 			*LIST_PUSH(c->arena, &c->env) = *entry;
-	if (!variable(&c->env, "HOME="))
+	if (!env_value(&c->env, "HOME="))
 		*LIST_PUSH(c->arena, &c->env) =
 			arena_printf(c->arena, "HOME=%s", home_of(c, process->creds.uid));
 

@@ -1,4 +1,7 @@
-/* The launched process's messages to the runtime and the monitor.  A failure ends the launch. */
+/*
+ * The launched process's messages to the runtime, which forked it, and to the monitor, which
+ * enforces the container's limits from outside.  A failure ends the launch.
+ */
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/poll.h"
@@ -39,6 +42,7 @@ int launch_command_status(int fd, int status)
 {
 	AUTO_MESSAGE(message);
 
+	/* Read only what has arrived already: the deadline is now. */
 	while (poll_readable(fd, clock_now_ms()) &&
 	       message_receive(CHANNEL(fd), &message, &(struct error){ 0 }) == 0 &&
 	       message.type != MESSAGE_END)

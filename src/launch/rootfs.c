@@ -12,7 +12,8 @@
 enum { MAX_FILE_BYTES = 16 << 20 };
 
 /*
- * Uses fchdir(): the working directory moves into a new mount namespace, but a descriptor does not.
+ * Keeps the root as the working directory, and not as a descriptor.  In a new mount namespace, the
+ * working directory refers to the new copy of its mount, but a descriptor still refers to the old.
  */
 int rootfs_open(struct child *c, struct error *err)
 {
@@ -156,6 +157,7 @@ char *rootfs_read(const struct child *c, const char *path)
 
 	AUTO_FD int fd = open_resolved(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY,
 				       RESOLVE_NO_MAGICLINKS);
+	/* The size rules out most files in /proc, which are regular but have size 0. */
 	if (fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && st.st_size > 0)
 		file_read_fd(c->arena, fd, path, MAX_FILE_BYTES, &text, &(struct error){ 0 });
 	return text.data;

@@ -1,4 +1,8 @@
-/* Roots whose writable part is a tmpfs, and goes with the container: scratch roots and overlays. */
+/*
+ * Roots whose writable part is a tmpfs that ends with the container.  A scratch root is that tmpfs
+ * itself, with bind mounts in it.  An overlay root shows the image, and keeps its changes in the
+ * tmpfs.
+ */
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -27,7 +31,8 @@ int scratch_disk(const struct child *c, struct error *err)
 	return fd_take(&fd);
 }
 
-static int cover(const struct child *c, const char *source, const char *target, struct error *err)
+static int bind_read_only(const struct child *c, const char *source, const char *target,
+			  struct error *err)
 {
 	AUTO_FD int source_fd = inroot_open(c->root_fd, source, O_PATH, err);
 	AUTO_FD int tree_fd = source_fd < 0 ? source_fd : mount_clone(source_fd, false, err);
@@ -63,6 +68,7 @@ static int new_overlay(const struct child *c, int lower_fd, int place_fd, const 
 		arena_printf(c->arena, "upperdir=/proc/self/fd/%d/upper", place_fd);
 	*LIST_PUSH(c->arena, &options) =
 		arena_printf(c->arena, "workdir=/proc/self/fd/%d/work", place_fd);
+	/* Overlayfs uses trusted.* attributes by default, which a user namespace cannot set. */
 	if ((c->plan->created | c->plan->joined) & CLONE_NEWUSER)
 		*LIST_PUSH(c->arena, &options) = "userxattr";
 	*LIST_PUSH(c->arena, &options) = label_option(c);
@@ -95,6 +101,7 @@ static int add_directory(const struct child *c, const struct plan_file *file, in
 {
 	const struct creds *user = &c->plan->process.creds;
 
+	/* The path has one component, and `+ 1` skips its leading slash. */
 	AUTO_FD int place_fd = open_new_directory(c->root_fd, file->path + 1, file->mode, err);
 	TRY(place_fd);
 	if (file->for_user && fchownat(place_fd, "", user->uid, user->gid, AT_EMPTY_PATH) < 0)
@@ -142,7 +149,7 @@ int scratch_cover(struct child *c, struct error *err)
 {
 	LIST_EACH(file, c->plan->rootfs.files)
 		if (file->bind_over)
-			TRY(cover(c, file->path, file->bind_over, err));
+			TRY(bind_read_only(c, file->path, file->bind_over, err));
 	return 0;
 }
 

@@ -40,10 +40,16 @@ const struct plan_mount *source_by_number(const struct plan_rootfs *rootfs, int 
 int source_get(const struct child *c, int number, struct error *err)
 {
 	const struct plan_mount *mount = source_by_number(&c->plan->rootfs, number);
-	/* EACCES: root of a user namespace may not search the host's private directories. */
-	int tree_fd = mount->from_host ? -EACCES : launch_copy_source(c->plan, mount, err);
-	if (tree_fd != -EACCES)
-		return tree_fd;
+	/*
+	 * EACCES: root of a user namespace may not search the host's private directories, so the
+	 * runtime makes the copy instead.
+	 */
+	int tree_fd = -1;
+	if (!mount->from_host) {
+		tree_fd = launch_copy_source(c->plan, mount, err);
+		if (tree_fd != -EACCES)
+			return tree_fd;
+	}
 
 	TRY(report_to_runtime(c, MESSAGE_NEED_MOUNT, number, -1, err));
 	TRY(report_wait(c->channel_fd, &tree_fd, err));
