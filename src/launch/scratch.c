@@ -101,7 +101,7 @@ static int add_directory(const struct child *c, const struct plan_file *file, in
 {
 	const struct creds *user = &c->plan->process.creds;
 
-	/* The path has one component, and `+ 1` skips its leading slash. */
+	/* Skip the leading slash, which makes the path relative to root_fd. */
 	AUTO_FD int place_fd = open_new_directory(c->root_fd, file->path + 1, file->mode, err);
 	TRY(place_fd);
 	if (file->for_user && fchownat(place_fd, "", user->uid, user->gid, AT_EMPTY_PATH) < 0)

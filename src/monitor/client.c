@@ -31,8 +31,8 @@ int monitor_announce_exec(struct channel channel, const struct exec_announcement
 	return 0;
 }
 
-/* Passes a result on, with a plainer error if the cause is that the monitor has ended. */
-static int explain(int result, struct error *err)
+/* Returns `result`, but with a plainer error if the cause is that the monitor has ended. */
+static int explain_hangup(int result, struct error *err)
 {
 	if (result != -EPIPE && result != -ECONNRESET)
 		return result;
@@ -41,7 +41,7 @@ static int explain(int result, struct error *err)
 
 int monitor_send_status(int fd, int status, struct error *err)
 {
-	return explain(message_send(CHANNEL(fd), MESSAGE_EXITED, status, -1, err), err);
+	return explain_hangup(message_send(CHANNEL(fd), MESSAGE_EXITED, status, -1, err), err);
 }
 
 int monitor_receive_result(struct arena *arena, int fd, struct result *result, struct error *err)
@@ -49,8 +49,8 @@ int monitor_receive_result(struct arena *arena, int fd, struct result *result, s
 	AUTO_MESSAGE(message);
 	struct result received = { 0 };
 
-	poll_readable(fd, 0);
-	TRY(explain(message_expect(CHANNEL(fd), MESSAGE_RESULT, &message, err), err));
+	poll_readable(fd, 0 /* no deadline */);
+	TRY(explain_hangup(message_expect(CHANNEL(fd), MESSAGE_RESULT, &message, err), err));
 	TRY(message_object(arena, &message, &result_schema, &received, err));
 	*result = received;
 	return 0;
@@ -60,8 +60,9 @@ int monitor_hold_run(int control_fd, struct error *err)
 {
 	AUTO_MESSAGE(message);
 
-	TRY(explain(message_send(CHANNEL(control_fd), MESSAGE_HOLD, 0, -1, err), err));
-	return explain(message_expect(CHANNEL(control_fd), MESSAGE_PROCEED, &message, err), err);
+	TRY(explain_hangup(message_send(CHANNEL(control_fd), MESSAGE_HOLD, 0, -1, err), err));
+	return explain_hangup(message_expect(CHANNEL(control_fd), MESSAGE_PROCEED, &message, err),
+			      err);
 }
 
 int monitor_begin_run(int control_fd, const struct cgroup *cgroup, uint64_t timeout_ms,
@@ -71,9 +72,9 @@ int monitor_begin_run(int control_fd, const struct cgroup *cgroup, uint64_t time
 
 	beginning.cpu_used_us = cgroup_stat(cgroup, CGROUP_CPU_TOTAL_US);
 	beginning.now_us = clock_now_us();
-	return explain(message_send_object(CHANNEL(control_fd), MESSAGE_BEGIN,
-					   &run_beginning_schema, &beginning, err),
-		       err);
+	return explain_hangup(message_send_object(CHANNEL(control_fd), MESSAGE_BEGIN,
+						  &run_beginning_schema, &beginning, err),
+			      err);
 }
 
 /* The monitor closes its connections when it has stored the report. */

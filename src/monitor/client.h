@@ -1,4 +1,8 @@
-/* Talking to a monitor that is running, from the container's parent or from any later command. */
+/*
+ * Talking to a container's monitor, the process that enforces its limits (see monitor.h), from the
+ * container's parent or from any later command.  A result is the JSON that describes a finished
+ * run, and a report is a stored result.
+ */
 #pragma once
 
 #include "cgroup/cgroup.h"

@@ -1,7 +1,7 @@
 /*
- * Execs.  Each has a cgroup below the container's, so its limits hold for all that it starts.
- * Its result is worked out when its first process ends, and its cgroup is removed when the last
- * does.
+ * The monitor's tracking of execs, which are the processes that `exec` adds to a container.  Each
+ * has a cgroup below the container's, so its limits hold for all that it starts. Its result is
+ * worked out when its first process ends, and its cgroup is removed when the last does.
  */
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -12,7 +12,7 @@
 enum {
 	MEMORY_CHECK_MS = 25,
 	SET_UP_MS = 2000,       /* added to the timeout until the program starts */
-	LIMIT_MARGIN = 1 << 20, /* a peak this close to a memory limit has reached it */
+	LIMIT_MARGIN = 1 << 20, /* bytes: a peak this close to a memory limit has reached it */
 };
 
 struct exec *exec_new(const struct monitor *m, const struct message *message, struct error *err)
@@ -73,11 +73,12 @@ void exec_exited(struct monitor *m, struct exec *exec, int status)
 	run_measure(run);
 
 	struct run_facts facts = run_gather_facts(run, m->dir_fd);
-	facts.killed_for = facts.killed_for ?: m->run.killed_for;
+	if (!facts.killed_for)
+		facts.killed_for = m->run.killed_for; /* the whole container may have been killed */
 	verdict_decide(&facts, result);
 	if (result->verdict == VERDICT_MEMORY_LIMIT)
 		result->container_limit = !has_reached_own_memory_limit(run);
-	else if (result->verdict >= VERDICT_TIMEOUT)
+	else if (result->verdict >= VERDICT_TIMEOUT) /* any other limit */
 		result->container_limit = !run->killed_for && !facts.overflowed;
 
 	for (int i = 0; i < 2; i++)
@@ -107,7 +108,8 @@ void exec_send_result(struct client *client)
 
 		if (!has_copied(forwarder, exec->output_at_exit[i]))
 			return;
-		result->output_errno = result->output_errno ?: forwarder->failure;
+		if (!result->output_errno)
+			result->output_errno = forwarder->failure;
 	}
 	exec->result_due = false;
 	message_send_object(CHANNEL(client->fd), MESSAGE_RESULT, &result_schema, result,
@@ -148,8 +150,7 @@ int64_t exec_enforce_limits(struct monitor *m, struct exec *exec)
 /* Adds an exec's OOM kills to what is known about the container, before its cgroup is removed. */
 static void note_oom_kills(struct monitor *m, const struct run *run)
 {
-	/* On cgroup v1 a kill is counted in its victim's cgroup only, and not in the container's.
-	 */
+	/* cgroup v1 counts a kill only in its victim's cgroup, and not in the container's. */
 	if (run->memory_cgroup == run->cgroup && run_oom_kills(run)) {
 		if (!run->limits.memory)
 			m->run.result.limits_hit |= HIT_MEMORY;

@@ -1,4 +1,7 @@
-/* The guard: a second process that kills the container if the monitor dies before it. */
+/*
+ * The guard: a second process that kills the container if the monitor dies first.  Otherwise
+ * nothing would enforce the container's deadlines.
+ */
 #include "base/cleanup.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
@@ -9,7 +12,7 @@ static _Noreturn void be_guard(struct monitor *m, int monitor_pidfd)
 	struct pollfd ends[] = { { m->run.pidfd, POLLIN }, { monitor_pidfd, POLLIN } };
 
 	fds_close_from(0, (int[]){ m->run.pidfd, monitor_pidfd }, 2, &(struct error){ 0 });
-	poll_until(ends, COUNT_OF(ends), 0);
+	poll_until(ends, COUNT_OF(ends), 0 /* no deadline */);
 	if (!ends[0].revents)
 		run_kill(&m->run, 0);
 	_exit(0);
@@ -23,11 +26,13 @@ void guard_start(struct monitor *m)
 		return;
 
 	AUTO_FD int monitor_pidfd = process_open(getpid(), &ignored);
-	pid_t pid = monitor_pidfd < 0 ? -1 : process_fork(0, -1, &m->guard_pidfd, &ignored);
+	pid_t pid = -1;
+	if (monitor_pidfd >= 0)
+		pid = process_fork(0, -1 /* cgroup_fd */, &m->guard_pidfd, &ignored);
 	if (pid == 0)
 		be_guard(m, monitor_pidfd);
 	if (pid < 0)
-		run_kill(&m->run, 0);
+		run_kill(&m->run, 0); /* fail closed: the container must not run unguarded */
 }
 
 void guard_stop(struct monitor *m)
@@ -35,8 +40,7 @@ void guard_stop(struct monitor *m)
 	if (m->guard_pidfd < 0)
 		return;
 
-	/* In a shared pid namespace processes outlive init, with nobody to enforce their deadlines.
-	 */
+	/* In a shared pid namespace, processes can outlive init and so escape their deadlines. */
 	if (run_has_processes(&m->run))
 		run_kill(&m->run, 0);
 	process_reap(m->guard_pidfd, &(struct error){ 0 });

@@ -1,4 +1,8 @@
-/* The state of the monitor's process, which the files of this directory share. */
+/*
+ * The state of the monitor's process, which the files of this directory share.  monitor.h says what
+ * a monitor does.  Init is the container's first process, an exec is a process that `exec` adds,
+ * and a run is one execution of either.  The gateway is sbx-egress.
+ */
 #pragma once
 
 #include <sys/queue.h>
@@ -55,8 +59,10 @@ struct monitor {
 	int64_t disk_check_ms; /* when to look at them next, or 0 */
 	uint64_t events;       /* received from the gateway */
 
-	/* The container's OOM kills up to the end of the latest exec, and when that count last
-	 * grew. */
+	/*
+	 * The container's OOM kills up to the end of the latest exec, and the time at which that
+	 * count last grew.
+	 */
 	uint64_t exec_oom_kills;
 	int64_t exec_oom_ms;
 
@@ -114,7 +120,10 @@ void exec_send_result(struct client *client);
 /* Kills the exec if it has passed a limit.  Returns when to check again, or 0. */
 int64_t exec_enforce_limits(struct monitor *m, struct exec *exec);
 
-/* Removes an exec's cgroup if it is empty, and else opens events_fd.  Its connection is closed. */
+/*
+ * Removes an exec's cgroup if it is empty, and otherwise leaves events_fd open to be polled.  Call
+ * it once the exec's connection is closed.
+ */
 void exec_remove_if_empty(struct monitor *m, struct exec *exec);
 
 /* Closes the streams that have nothing more to copy, so that their readers see the end. */

@@ -9,7 +9,10 @@
 #include "protocol/gateway.h"
 
 enum {
-	/* An OOM kill that ends init ends the execs too, and those are seen to end first. */
+	/*
+	 * An OOM kill that ends init ends the execs too, and those are seen to end first.  So a
+	 * kill counts as an exec's alone only if init outlives it by this long.
+	 */
 	SAME_MOMENT_MS = 1000,
 	LAST_EVENTS_MS = 3 * GATEWAY_GRACE_MS, /* how long the gateway has to end after init */
 	LAST_STATUS_MS = 1000, /* how long `exec` commands have to send a status after init ends */
@@ -105,8 +108,7 @@ static int on_stream(void *monitor, void *item, short revents, struct error *err
 
 	(void)monitor, (void)revents, (void)err;
 	forwarder_step_briefly(&stream->forwarder);
-	/* When the reader has gone, the writers get SIGPIPE, as they would with no monitor between.
-	 */
+	/* If the reader has gone, close the pipe, so the writers get SIGPIPE as with no monitor. */
 	if (stream->forwarder.broken)
 		fd_drop(&stream->pipe_fd);
 	return 0;
@@ -186,7 +188,9 @@ static void measure(struct monitor *m)
 
 static void decide(struct monitor *m)
 {
-	/* A parent that sent no status is dead, and only SIGKILL ends a sandbox's pid 1 silently.
+	/*
+	 * With no status, assume SIGKILL.  Either the parent has died, and the monitor has killed
+	 * the container, or a sandbox's pid 1 ended without sending one, which only SIGKILL causes.
 	 */
 	if (m->parent && m->run.status < 0)
 		m->run.status = SIGKILL;
@@ -199,11 +203,16 @@ static void decide(struct monitor *m)
 	m->decided = true;
 }
 
-/* Sends a warm sandbox's result as soon as its command has exited, or init has ended without it. */
+/*
+ * Sends the result of a pool's sandbox as soon as its command has exited, or init has ended without
+ * sending the command's status.
+ */
 static void answer_early(struct monitor *m)
 {
-	if (!m->answer_early || m->decided ||
-	    (m->run.status < 0 && (!m->init_ended || m->init_busy)))
+	bool init_finished = m->init_ended && !m->init_busy; /* and all its messages are read */
+	bool command_ended = m->run.status >= 0 || init_finished;
+
+	if (!m->answer_early || m->decided || !command_ended)
 		return;
 	measure(m);
 	run_drain(&m->run);

@@ -1,4 +1,4 @@
-/* The messages that the monitor takes, and who may send each. */
+/* The messages that a container's monitor process accepts, and who may send each. */
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "monitor/internal.h"
@@ -50,7 +50,8 @@ static int on_output(struct monitor *m, struct client *client, struct message *m
 	bool is_pipe = message->type == MESSAGE_OUTPUT_PIPE;
 
 	(void)m;
-	if (message->fd < 0 || stream->pipe_fd >= 0 || is_pipe != (stream->forwarder.to_fd >= 0))
+	bool has_file = stream->forwarder.to_fd >= 0;
+	if (message->fd < 0 || stream->pipe_fd >= 0 || is_pipe != has_file)
 		return error_set(err, EPROTO, "expected a stream's file, and then its pipe");
 	if (is_pipe)
 		run_add_pipe(run, index, fd_take(&message->fd));
@@ -151,7 +152,10 @@ static void disconnect(struct monitor *m, struct client *client)
 		client->exec->result_due = false;
 		exec_remove_if_empty(m, client->exec);
 	}
-	/* Init cannot be relied on to die with its parent: a change of user clears that signal. */
+	/*
+	 * Init cannot be relied on to die with its parent: a change of user clears
+	 * PR_SET_PDEATHSIG.
+	 */
 	if (client->role == ROLE_PARENT && !m->init_reaped) {
 		m->orphaned = true;
 		run_kill(&m->run, 0);
@@ -167,8 +171,7 @@ void client_receive(struct monitor *m, struct client *client)
 	if (result == 0 && message.type == MESSAGE_END) {
 		disconnect(m, client);
 	} else if (result < 0 || dispatch(m, client, &message, &err) < 0) {
-		/* The lost message may have been the start of a deadline, so the run cannot go on.
-		 */
+		/* The lost message may have started a deadline, so the run cannot go on. */
 		if (client->exec)
 			run_kill(&client->exec->run, 0);
 		else if (client->role == ROLE_INIT)

@@ -213,7 +213,7 @@ int monitor_start(struct monitor_handle *handle, const struct monitor_config *co
 	else if (config->limits.timeout_ms || config->limits.cpu_time_ms)
 		TRY(unixsock_pair(&wait_fd, &guarded_fd, err));
 
-	pid_t pid = process_fork(0, -1, &handle->pidfd, err);
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, &handle->pidfd, err);
 	if (pid == 0)
 		be_monitor(handle, config, (struct sockets){ parent_fd, gateway_fd, guarded_fd });
 	close_monitors_ends(handle);
@@ -231,8 +231,10 @@ int monitor_reap(struct monitor_handle *handle, struct error *err)
 	AUTO_FD int pidfd = fd_take(&handle->pidfd);
 	int status = pidfd < 0 ? 0 : process_reap(pidfd, err);
 
-	if (status <= 0 || status > 128)
-		return status < 0 ? status : 0;
+	TRY(status);
+	/* Above 128, a signal killed the monitor.  Any other status is an errno: see finish(). */
+	if (status == 0 || status > 128)
+		return 0;
 	errno = status;
 	return error_sys(err, "pass the container's output on");
 }

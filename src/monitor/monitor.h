@@ -1,9 +1,11 @@
 /*
- * Starting a container's monitor, and talking to it.
+ * Starting a container's monitor, and waiting for it to end.
  *
  * The monitor is one process for each container, outside it.  It enforces the time and output
  * limits of the container and of each exec, answers refused system calls, and works out each run's
- * result.  It is not init's parent, because an engine must be able to reap init itself.
+ * result.  (Init is the container's first process, an exec is a process that `exec` adds, and a run
+ * is one execution of either.)  It is not init's parent, because an engine must be able to reap
+ * init itself.
  */
 #pragma once
 
@@ -54,7 +56,10 @@ struct monitor_handle {
 		-1, -1, -1, -1, -1, OUTPUT_PIPES_INIT \
 	}
 
-/* Returns whether a container needs a monitor: it is hardened, or has a limit that needs one. */
+/*
+ * Returns whether a container needs a monitor: it is hardened, has a network allow-list, or has a
+ * limit that the monitor enforces.
+ */
 bool monitor_is_needed(const struct profile *profile);
 
 /* Returns the limits that a monitor enforces on a container of this profile. */

@@ -25,6 +25,7 @@ static struct run *running_exec(const struct client *client)
 	return run && run->started_us && run->status < 0 && client->fd >= 0 ? run : NULL;
 }
 
+/* Returns whether blocks or inodes have run out.  A total of 0 means that there is no limit. */
 static bool is_full(int disk_fd)
 {
 	struct statfs fs;
@@ -47,8 +48,9 @@ void observe_disks(struct monitor *m)
 }
 
 /*
- * The filter has already refused the call, and the monitor only supplies the filter's errno.  No
- * answer lets a call through.  If the monitor is dead, the kernel fails the call with ENOSYS.
+ * The seccomp filter has already refused the call, and the monitor only supplies the filter's
+ * errno.  No answer lets a call through.  If the monitor is dead, the kernel fails the call with
+ * ENOSYS.
  */
 void observe_denial(struct monitor *m, struct client *client)
 {
@@ -107,9 +109,13 @@ void observe_event(struct monitor *m)
 
 void observe_events_until(struct monitor *m, int64_t deadline_ms)
 {
-	for (int late = 0; late < MAX_QUEUED_EVENTS; late += clock_timeout(deadline_ms) == 0) {
+	int late = 0; /* events taken after the deadline */
+
+	while (late < MAX_QUEUED_EVENTS) {
 		if (m->gateway_fd < 0 || !poll_readable(m->gateway_fd, deadline_ms))
 			return;
 		observe_event(m);
+		if (clock_timeout(deadline_ms) == 0)
+			late++;
 	}
 }

@@ -1,4 +1,7 @@
-/* The pipes that put the monitor between a run's stdout and stderr and their destinations. */
+/*
+ * The pipes that lead a program's stdout and stderr through the container's monitor process, so
+ * that the monitor can enforce the output limit.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -16,11 +16,19 @@ enum { SHORTEST_CPU_CHECK_MS = 5 };
 
 struct run run_new(struct arena *arena, const struct cgroup *cgroup, struct run_limits limits)
 {
-	struct run run = { arena, cgroup, cgroup,       cgroup,
-			   -1,    limits, .status = -1, .result = RESULT_INIT };
+	struct run run = {
+		.arena = arena,
+		.cgroup = cgroup,
+		.memory_cgroup = cgroup,
+		.pids_cgroup = cgroup,
+		.pidfd = -1,
+		.limits = limits,
+		.status = -1,
+		.result = RESULT_INIT,
+	};
 
 	ARRAY_EACH(stream, run.streams)
-		*stream = (struct run_stream){ { -1, -1 }, -1 };
+		*stream = (struct run_stream){ { .from_fd = -1, .to_fd = -1 }, .pipe_fd = -1 };
 	return run;
 }
 
@@ -46,7 +54,8 @@ void run_kill(struct run *run, enum verdict limit)
 {
 	struct error ignored;
 
-	run->killed_for = run->killed_for ?: limit;
+	if (!run->killed_for)
+		run->killed_for = limit;
 	run->deadline_ms = run->cpu_check_ms = 0;
 	cgroup_kill(run->cgroup, &ignored);
 	if (run->pidfd >= 0)

@@ -61,6 +61,8 @@ void run_measure(struct run *run);
 /* Returns the facts for the verdict.  `dir_fd` is the container's state directory. */
 struct run_facts run_gather_facts(const struct run *run, int dir_fd);
 
-/* Copies the output that is left, however long its readers take.  Returns 0, or an errno of loss.
+/*
+ * Copies the output that is left, however long its readers take.  Returns 0, or the positive errno
+ * with which output was lost.
  */
 int run_drain(struct run *run);

@@ -13,8 +13,7 @@ static enum verdict choose(const struct run_facts *facts, const struct result *r
 
 	if (facts->overflowed)
 		return VERDICT_OUTPUT_LIMIT;
-	/* A program that exits by itself at the very moment of its deadline keeps its own status.
-	 */
+	/* A program that exits by itself just as its deadline passes keeps its own status. */
 	if (facts->killed_for && (result->signal == SIGKILL || unknown))
 		return facts->killed_for;
 	/* Exit status 137 counts too, because a shell passes the death of its child on that way. */
@@ -34,7 +33,7 @@ void verdict_decide(const struct run_facts *facts, struct result *result)
 	result->exit_code = status < 0 ? RESULT_UNKNOWN : process_shell_status(status);
 	result->verdict = choose(facts, result);
 
-	if (result->verdict >= VERDICT_TIMEOUT)
+	if (result->verdict >= VERDICT_TIMEOUT) /* a limit ended the run */
 		result->exit_code = result->verdict == VERDICT_TIMEOUT ? RESULT_TIMED_OUT : KILLED;
 	if (facts->oom_kills && result->verdict != VERDICT_MEMORY_LIMIT)
 		result->limits_hit |= HIT_MEMORY;

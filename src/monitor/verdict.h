@@ -14,5 +14,8 @@ struct run_facts {
 	bool killed_by_command;  /* `kill` or `delete` sent it SIGKILL after an OOM kill */
 };
 
-/* Sets the result's verdict, exit code and signal, and HIT_MEMORY if an OOM kill was outlived. */
+/*
+ * Sets the result's verdict, exit code and signal, and HIT_MEMORY if there was an OOM kill that did
+ * not end the run.
+ */
 void verdict_decide(const struct run_facts *facts, struct result *result);

@@ -1,4 +1,7 @@
-/* The standard devices.  Every container gets them, and a hardened container gets no others. */
+/*
+ * The standard devices.  Every container gets them, and a container with a hardened profile, such
+ * as `strict`, gets no others.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,7 @@
-/* Hardens the root and the mounts, which decide how much of the host a container can see. */
+/*
+ * Applies a profile's restrictions to the root and the mounts, which decide how much of the host a
+ * container can see.
+ */
 #include <fnmatch.h>
 #include <linux/magic.h>
 #include <linux/sched.h>
@@ -126,14 +129,15 @@ static void make_read_only(struct hardener *h, const char *field, struct oci_mou
 static bool replace_shared_mount(struct hardener *h, const char *field, const char *source,
 				 bool shares_pids, struct oci_mount *mount)
 {
-	static const char *const replacements[][3] = {
+	/* Each row is a mount point, and the type and options of the new filesystem. */
+	static const char *const host_mounts[][3] = {
 		{ "/dev/shm", "tmpfs", "nosuid,nodev,noexec,mode=1777,size=65536k" },
 		{ "/dev/mqueue", "mqueue", "nosuid,nodev,noexec" },
 		{ "/sys", "sysfs", "nosuid,nodev,noexec,ro" },
 		{ "/proc", "proc", "nosuid,nodev,noexec" },
 	};
 
-	ARRAY_EACH(row, replacements) {
+	ARRAY_EACH(row, host_mounts) {
 		const char *mount_point = (*row)[0], *type = (*row)[1];
 
 		if (!text_equal(source, mount_point) ||

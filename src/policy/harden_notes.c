@@ -1,4 +1,4 @@
-/* Records the changes that hardening makes. */
+/* Records the changes that a profile makes to a config. */
 #include "policy/internal.h"
 
 void harden_record_change(struct hardener *h, const char *field, const char *asked,

@@ -1,6 +1,7 @@
 /*
- * Hardens the limits on memory, CPU and processes, for `create` and `update`.  Asking for no limit
- * (-1) counts as leaving the limit unset, so only the profile can turn a limit off.
+ * Applies a profile's defaults and caps to the limits on memory, CPU and processes, for `create`
+ * and `update`.  Asking for no limit (-1) counts as leaving the limit unset, so only the profile
+ * can turn a limit off.
  */
 #include <sys/param.h>
 
@@ -8,7 +9,7 @@
 #include "base/text.h"
 #include "policy/internal.h"
 
-enum { DEFAULT_PERIOD = 100000 };
+enum { DEFAULT_PERIOD = 100000, MAX_PERIOD = 1000000 }; /* the kernel's, in microseconds */
 
 static uint64_t limit_or_zero(struct opt_i64 field)
 {
@@ -42,13 +43,13 @@ static int take_unified(struct hardener *h, struct oci_resources *resources, con
 		return 0;
 
 	const char *word = strtok_r(rest, " \n", &rest) ?: "";
-	uint64_t value = UINT64_MAX;
+	uint64_t value = UINT64_MAX; /* "max", which make_opt() turns into -1 */
 	if (!text_equal(word, "max") && number_parse_size(word, &value, err) < 0)
 		return error_wrap(err, "linux.resources.unified.%s", key);
 	*first = make_opt(value);
 
 	if (second && (word = strtok_r(rest, " \n", &rest))) {
-		if (number_parse(word, 1000000, &second->value, err) < 0)
+		if (number_parse(word, MAX_PERIOD, &second->value, err) < 0)
 			return error_wrap(err, "linux.resources.unified.%s", key);
 		second->set = true;
 	}
@@ -62,6 +63,7 @@ static void limit_swap(struct hardener *h, struct oci_memory *memory, uint64_t a
 		 max = h->profile->max_limits.of[LIMIT_MEMORY];
 	uint64_t swap = MIN(asked_swap, (max ?: INT64_MAX) - limit);
 
+	/* Record a change if the config had no limit on swap, or its limit was lowered. */
 	if (memory->swap.value == -1 || !limit_or_zero(memory->swap) || swap != asked_swap)
 		harden_record_change(h, "linux.resources.memory.swap",
 				     asked_swap ? number_size_text(h->arena, asked_swap) :
@@ -88,6 +90,7 @@ static int limit_memory(struct hardener *h, struct oci_resources *resources, str
 	TRY(take_unified(h, resources, "memory.swap.max", &unified_swap, NULL, err));
 	if (unified_swap.set) {
 		swap = limit_or_zero(unified_swap);
+		/* The 1 only marks swap as limited.  limit_swap() stores the real total. */
 		memory->swap = unified_swap.value < 0 ? unified_swap : make_opt(1);
 	}
 
@@ -106,6 +109,7 @@ static int limit_cpus(struct hardener *h, struct oci_resources *resources, struc
 
 	TRY(take_unified(h, resources, "cpu.max", &cpu->quota, &cpu->period, err));
 	uint64_t period = cpu->period.value ?: DEFAULT_PERIOD;
+	/* In thousandths of a CPU, rounded up.  MIN() keeps the product from overflowing. */
 	uint64_t asked = howmany(MIN(limit_or_zero(cpu->quota), INT64_MAX / 1000) * 1000, period);
 	uint64_t applied = profile_limit(h->profile, LIMIT_CPUS, asked);
 	if (applied == asked)

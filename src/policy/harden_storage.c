@@ -1,4 +1,7 @@
-/* Hardens what a container may write: its root, the size of each tmpfs, and disk I/O rates. */
+/*
+ * Applies a profile's limits to what a container may write: its root, the size of each tmpfs, and
+ * disk I/O rates.
+ */
 #include <inttypes.h>
 
 #include "base/number.h"
@@ -13,7 +16,7 @@ static uint64_t option_value(struct arena *arena, const struct oci_mount *mount,
 
 	LIST_EACH(word, words) {
 		if (text_starts(*word, "nr_blocks=") && text_equal(prefix, "size="))
-			value = 0;
+			value = 0; /* nr_blocks= overrides an earlier size= */
 		if (text_starts(*word, prefix) &&
 		    number_parse_size(*word + strlen(prefix), &value, &(struct error){ 0 }) < 0)
 			value = 0; /* such as a percentage */

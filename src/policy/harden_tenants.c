@@ -1,9 +1,12 @@
-/* Adds the namespaces that keep tenants apart, for profiles that ask for them. */
+/*
+ * Adds the namespaces that keep tenants (the owners of different containers on one host) apart, for
+ * profiles that ask for them.
+ */
 #include <linux/sched.h>
 
 #include "policy/internal.h"
 
-enum { RANGE_SIZE = 65536 };
+enum { RANGE_SIZE = 65536 }; /* the number of ids that each container gets */
 
 static void shift_host_ids(oci_id_mappings *mappings, uint32_t first_id)
 {

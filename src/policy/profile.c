@@ -7,12 +7,12 @@
 #include "kernel/creds.h"
 #include "seccomp/filter.h"
 
-#define DEFAULT_LIMITS                                                                       \
-	{                                                                                    \
-		{                                                                            \
-			[LIMIT_MEMORY] = 512 << 20, [LIMIT_CPUS] = 1000, [LIMIT_PIDS] = 512, \
-			[LIMIT_FILES] = 4096                                                 \
-		}                                                                            \
+#define DEFAULT_LIMITS                                                                 \
+	{                                                                              \
+		{                                                                      \
+			[LIMIT_MEMORY] = 512 << 20, [LIMIT_CPUS] = 1000 /* one CPU */, \
+			[LIMIT_PIDS] = 512, [LIMIT_FILES] = 4096                       \
+		}                                                                      \
 	}
 
 static const struct profile builtins[] = {
@@ -102,7 +102,10 @@ static const char *duration_text(struct arena *arena, uint64_t ms)
 	return arena_printf(arena, "%ss", number_thousandths_text(arena, ms));
 }
 
-/* How the limits with one unit are parsed and printed.  `hint` is added to a range error. */
+/*
+ * How the limits with one unit are parsed and printed.  `max` is in the unit that enum limit gives,
+ * and `hint` is added to a range error.  The maximum of pids is the kernel's PID_MAX_LIMIT.
+ */
 static const struct limit_format {
 	int (*parse)(const char *text, uint64_t *value, struct error *err);
 	const char *(*text)(struct arena *arena, uint64_t value);
@@ -163,6 +166,7 @@ int profile_raise_isolation(struct profile *profile, const char *name, struct er
 		return error_set(err, EINVAL,
 				 "\"%.64s\" is no level; expected process, gvisor, microvm or wasm",
 				 name);
+	/* Above `process`, which is 0, refuse a change to or from wasm: see profile.h. */
 	if (current && asked->value &&
 	    (current == ISOLATION_WASM) != (asked->value == ISOLATION_WASM))
 		return error_set(

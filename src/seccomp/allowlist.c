@@ -129,8 +129,9 @@ static const struct call_case debugger_personality_cases[] = {
 };
 
 /*
- * Refuses a second listener.  If the monitor died, a listener that the workload installed could
- * allow the calls that this filter refuses.
+ * Refuses a second seccomp listener.  The monitor, a process outside the container, holds the
+ * first.  If the monitor died, a listener that the workload installed could allow the calls that
+ * this filter refuses.
  */
 static const struct call_case notifying_seccomp_cases[] = {
 	{ FAIL(EBUSY), { IS(0, SECCOMP_SET_MODE_FILTER), HAS_ANY(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },

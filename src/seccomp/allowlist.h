@@ -1,4 +1,7 @@
-/* The system calls that the hardened profiles allow, and how they refuse the rest. */
+/*
+ * The system calls that the hardened profiles, such as `strict`, allow, and how they refuse the
+ * rest.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -12,12 +12,18 @@
 #include "seccomp/condense.h"
 #include "seccomp/internal.h"
 
-enum { MAX_ARGS = 6, MAX_CALLS = 16384, TREE_FROM = 32, LAYOUT_TREE = 2 };
+enum { MAX_ARGS = 6, MAX_CALLS = 16384 };
+
+/* With more than TREE_FROM calls, libseccomp is asked for its layout 2, a binary tree. */
+enum { TREE_FROM = 32, LAYOUT_TREE = 2 };
 
 /* No call is added below this number any more. */
 enum { FIRST_FREE_NUMBER = 335 };
 
-/* The ABIs that a process can use on this architecture.  Others that a bundle names are ignored. */
+/*
+ * The ABIs that a process can use on this architecture.  The first is the native one.  Others that
+ * a bundle names are ignored.
+ */
 static const struct abi abis[] = {
 #if defined(__x86_64__)
 	{ "SCMP_ARCH_X86_64", SCMP_ARCH_X86_64, SCMP_ARCH_X86_64, 0 },
@@ -197,6 +203,7 @@ static int build(struct compiler *c, int out_fd, struct error *err)
 
 	LIST_EACH(rule, seccomp->syscalls) {
 		uint32_t action = full_action(rule->action, rule->errno_ret);
+		/* libseccomp refuses a rule that has the default action. */
 		if (action != default_action && add_rule(c, rule, action, err) < 0)
 			return error_wrap(err, "linux.seccomp.syscalls[%td]",
 					  rule - seccomp->syscalls.items);
@@ -208,7 +215,10 @@ static int build(struct compiler *c, int out_fd, struct error *err)
 	return errno ? error_sys(err, "linux.seccomp: compile") : 0;
 }
 
-/* Returns where the numbers for new calls end: x32's own calls and ARM's private ones are old. */
+/*
+ * Returns the number below which new calls are added.  Above it are only old calls: x32's own start
+ * at 512, and ARM's private ones at 0xf0000.
+ */
 static uint32_t end_of_numbers(const struct abi *abi)
 {
 	return abi->first_call + (abi->first_call ? 512 : 0xf0000);
@@ -291,6 +301,7 @@ int filter_compile(struct arena *arena, const struct oci_seccomp *seccomp, bool 
 	seccomp_release(context);
 	TRY(result);
 
+	/* Room for one instruction too many shows whether the filter is too long. */
 	struct sock_filter *code = arena_alloc(arena, BPF_MAXINSNS + 1, sizeof *code);
 	const struct prologue *prologue = finish_prologue(&c);
 	size_t length = MIN(prologue->code.count, BPF_MAXINSNS + 1);

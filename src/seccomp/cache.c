@@ -74,6 +74,7 @@ int filter_compile_cached(struct arena *arena, const char *dir, const struct oci
 		arena_printf(arena, "%d " PACKAGE_VERSION " %d %s %d %s", FORMAT, CALL_NEWEST,
 			     filter_library_version(arena), native_only,
 			     schema_to_text(arena, &oci_seccomp_schema, seccomp, JSON_COMPACT));
+	/* The high bits of an FNV hash are mixed better than the low ones. */
 	const char *slot =
 		arena_printf(arena, "filter-%02" PRIu64, (hash(key, strlen(key)) >> 32) % SLOTS);
 	if (read_entry(arena, dir_fd, slot, key, out))

@@ -7,7 +7,10 @@
 
 enum { FIRST_SHARED = 424 };
 
-/* From FIRST_SHARED up, a call has the same number in every ABI.  The two below are x86-64's. */
+/*
+ * From FIRST_SHARED up, a call has the same number in every ABI.  The first two entries are below
+ * that, and exist only on x86-64.
+ */
 static const struct recent_call {
 	int number;
 	const char *name;

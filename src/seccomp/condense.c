@@ -21,7 +21,7 @@ enum {
 	IF_AT_LEAST = BPF_JMP | BPF_JGE | BPF_K,
 };
 
-enum { MAX_STEPS = 4 << 20 };
+enum { MAX_STEPS = 4 << 20 }; /* bounds the time that a complex filter can take */
 
 /* What the accumulator holds.  The first two are numbered as the words of struct seccomp_data. */
 enum word { NUMBER, ARCH, ARGUMENT };
@@ -156,6 +156,7 @@ static uint16_t split_into_ranges(struct condenser *c, enum word word)
 		if (!ranges.count || ranges.items[ranges.count - 1].node != node)
 			*LIST_PUSH(c->arena, &ranges) = (struct range){ first, node };
 		first = c->known[word].last + 1;
+		/* `first` wraps to 0 after the last range. */
 	} while (first && c->steps < MAX_STEPS);
 	return prepend_if_used(c, LOAD, 4 * word, build_search(c, ranges.items, ranges.count));
 }

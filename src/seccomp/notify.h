@@ -10,7 +10,10 @@
 #include "base/arena.h"
 #include "seccomp/filter.h"
 
-/* Like filter_builtin, but notifying.  The refusals that are marked as quiet are not reported. */
+/*
+ * Like filter_builtin, but with a listener.  The refusals that are marked as quiet are not
+ * reported.
+ */
 extern const struct filter filter_notifying[FILTER_VARIANTS];
 
 /*

@@ -26,6 +26,7 @@ static void emit_condition(struct prologue *p, const struct oci_syscall_arg *arg
 {
 	uint32_t op = arg->op;
 	bool masked = op == OCI_CMP_MASKED_EQ;
+	/* How far to jump for each outcome of the comparison: 0 if the condition then holds. */
 	size_t below = op == OCI_CMP_NE || op == OCI_CMP_LT || op == OCI_CMP_LE ? 0 : skipped;
 	size_t above = op == OCI_CMP_NE || op == OCI_CMP_GT || op == OCI_CMP_GE ? 0 : skipped;
 	size_t equal = op == OCI_CMP_NE || op == OCI_CMP_LT || op == OCI_CMP_GT ? skipped : 0;
@@ -35,6 +36,10 @@ static void emit_condition(struct prologue *p, const struct oci_syscall_arg *arg
 	/* Every supported ABI is little-endian. */
 	uint32_t low = (uint32_t)offsetof(struct seccomp_data, args) + 8 * arg->index;
 
+	/*
+	 * Compare the high halves, and if they are equal the low halves.  The 5, 4 and 1 are the
+	 * instructions that are left in this condition.
+	 */
 	emit(p, BPF_LD | BPF_W | BPF_ABS, low + 4, 0, 0);
 	emit(p, BPF_ALU | BPF_AND | BPF_K, (uint32_t)(mask >> 32), 0, 0);
 	emit(p, BPF_JMP | BPF_JGT | BPF_K, (uint32_t)(value >> 32), 5 + above, 0);
@@ -49,7 +54,7 @@ void prologue_add_rule(struct prologue *p, const struct abi *abi, uint32_t numbe
 		       const struct oci_syscall_arg *args, size_t count, uint32_t action)
 {
 	bool wide = abi->token & __AUDIT_ARCH_64BIT;
-	size_t left = count * CONDITION_LENGTH + 1;
+	size_t left = count * CONDITION_LENGTH + 1; /* the conditions, and the return */
 
 	emit_load_number(p, abi, left + 1);
 	emit(p, BPF_JMP | BPF_JEQ | BPF_K, number, 0, left);

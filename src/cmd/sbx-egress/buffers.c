@@ -12,9 +12,9 @@ enum { KIB = 1 << 10, MIB = 1 << 20 };
  * round trips are long there, so the kernel tunes those buffers itself.
  */
 static const struct {
-	size_t slots;
+	size_t slots;         /* how many connections may be in the tier at once */
 	unsigned min_traffic; /* bytes forwarded, in both directions together */
-	int inside, outside;
+	int inside, outside;  /* bytes, for the socket to the workload and to the server */
 } tiers[TIERS] = {
 	[TIER_SMALL] = { .inside = 8 * KIB, .outside = 8 * KIB },
 	[TIER_MEDIUM] = { 96, 8 * KIB, 32 * KIB, 64 * KIB },
@@ -41,6 +41,7 @@ static void set_both_buffers(int fd, int bytes)
 void buffers_before_handshake(int fd)
 {
 	socket_set(fd, SOL_SOCKET, SO_RCVBUF, tiers[TIER_SMALL].outside);
+	/* SO_RCVBUF has locked the size, which would also limit the window scale.  Unlock it. */
 	socket_set(fd, SOL_SOCKET, SO_BUF_LOCK, 0);
 }
 
@@ -100,5 +101,6 @@ void buffers_before_exit(const struct connection *c)
 
 void buffers_release(const struct connection *c)
 {
-	slots_used[c->tier] -= c->tier != TIER_SMALL;
+	if (c->tier != TIER_SMALL)
+		slots_used[c->tier]--;
 }

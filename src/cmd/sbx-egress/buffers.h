@@ -18,7 +18,10 @@ void buffers_before_handshake(int fd);
 /* Sets the buffer sizes of the connection's tier on `fd`, which is one of its two sockets. */
 void buffers_apply_tier(const struct connection *c, int fd);
 
-/* Enlarges the inside receive buffer so that a whole request head or TLS hello fits. */
+/*
+ * Enlarges the receive buffer of the workload's side, so that a whole request head or TLS hello
+ * fits.
+ */
 void buffers_fit_head(const struct connection *c);
 
 /* Returns the chunk size for pump_step() that suits the connection's tier. */

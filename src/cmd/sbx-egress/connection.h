@@ -7,9 +7,9 @@
 #include "cmd/sbx-egress/pump.h"
 #include "cmd/sbx-egress/route.h"
 
-/* How far the outside end has got. */
+/* How far the outside end, which leads to the server or proxy, has got. */
 enum connection_phase {
-	PHASE_WAITING,    /* not started; on ports 80 and 443, the host is checked first */
+	PHASE_WAITING,    /* not started; on ports 80 and 443, the name is checked first */
 	PHASE_CONNECTING, /* connect(2) is in progress */
 	PHASE_TUNNELING,  /* CONNECT was sent to the proxy, which has yet to reply */
 	PHASE_OPEN,

@@ -53,8 +53,8 @@ static enum step mark_open(struct connection *c)
 
 static enum step send_proxy_request(struct connection *c)
 {
-	char address[ADDRESS_TEXT_SIZE], target[RULE_MAX_NAME + 16],
-		request[2 * sizeof target + 64];
+	char address[ADDRESS_TEXT_SIZE], target[RULE_MAX_NAME + 16]; /* with "[]:PORT" */
+	char request[2 * sizeof target + 64];
 	const char *host = c->route.addresses.count ?
 				   address_text(c->route.addresses.items, address) :
 				   c->route.host;
@@ -76,10 +76,11 @@ static enum step read_proxy_reply(struct connection *c)
 	ssize_t got = recv(c->outside_fd, reply, MAX_PROXY_REPLY, MSG_PEEK);
 	const char *end = strstr(reply, "\r\n\r\n");
 
-	if (!end)
-		return (got < 0 && errno == EAGAIN) || (got > 0 && got < MAX_PROXY_REPLY) ?
-			       STEP_BLOCKED :
-			       STEP_FAILED;
+	if (!end) {
+		bool more_may_come = got < 0 ? errno == EAGAIN : got > 0 && got < MAX_PROXY_REPLY;
+		return more_may_come ? STEP_BLOCKED : STEP_FAILED;
+	}
+	/* Any 2xx status means that the tunnel is open. */
 	if ((!text_starts(reply, "HTTP/1.1 2") && !text_starts(reply, "HTTP/1.0 2")) ||
 	    recv(c->outside_fd, reply, (size_t)(end + 4 - reply), 0) < 0)
 		return STEP_FAILED;

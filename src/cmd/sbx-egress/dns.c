@@ -14,7 +14,10 @@
 #include "cmd/sbx-egress/parser.h"
 #include "cmd/sbx-egress/route.h"
 
-/* Over TCP, each DNS message is preceded by its length in LENGTH_BYTES bytes. */
+/*
+ * Over TCP, each DNS message is preceded by its length in LENGTH_BYTES bytes.  MAX_QUERY is in
+ * bytes: the most that one UDP datagram holds at IPv6's minimum MTU.
+ */
 enum { TTL_S = 30, MAX_QUERY = 1232, MAX_CLIENTS = 64, CLIENT_TIMEOUT_S = 30, LENGTH_BYTES = 2 };
 
 /* A query that waits for its response. */
@@ -44,12 +47,15 @@ void dns_read_search_domains(struct gateway *g, const char *path)
 	for (char *line; (line = strsep(&text.data, "\n"));) {
 		const char *word = strtok_r(line, " \t\r", &line);
 
-		if (text_equal(word, "search") || text_equal(word, "domain"))
-			while ((word = strtok_r(NULL, " \t\r", &line)))
-				*LIST_PUSH(&g->arena, &g->search_domains) = arena_printf(
-					&g->arena, ".%.*s",
-					(int)(strlen(word) - (word[strlen(word) - 1] == '.')),
-					word);
+		if (!text_equal(word, "search") && !text_equal(word, "domain"))
+			continue;
+		while ((word = strtok_r(NULL, " \t\r", &line))) {
+			int length = (int)strlen(word);
+			if (word[length - 1] == '.')
+				length--;
+			*LIST_PUSH(&g->arena, &g->search_domains) =
+				arena_printf(&g->arena, ".%.*s", length, word);
+		}
 	}
 }
 
@@ -121,7 +127,10 @@ static void serve_query(struct gateway *g, const struct datagram_peer *peer, boo
 		return;
 	memcpy(request.bytes, bytes, size);
 	parser_call(g, &request, size, &query.parsed);
-	if (query.parsed.outcome != PARSED_ALL || (over_tcp && (query.peer.fd = dup(peer->fd)) < 0))
+	if (query.parsed.outcome != PARSED_ALL)
+		return;
+	/* The client may be closed before a lookup ends, so the query needs its own descriptor. */
+	if (over_tcp && (query.peer.fd = dup(peer->fd)) < 0)
 		return;
 
 	void *pending = memcpy(gateway_allocate(sizeof query), &query, sizeof query);
@@ -149,10 +158,11 @@ static void on_client(int fd, short what, void *context)
 	struct client *client = context;
 	size_t frame_size =
 		LENGTH_BYTES + (client->size < LENGTH_BYTES ? 0 : ns_get16(client->bytes));
-	ssize_t got =
-		what & EV_READ && frame_size > client->size && frame_size <= sizeof client->bytes ?
-			recv(fd, client->bytes + client->size, frame_size - client->size, 0) :
-			0;
+	ssize_t got = 0;
+
+	/* A timeout, an empty query and an oversized query all count as the end of the client. */
+	if (what & EV_READ && frame_size > client->size && frame_size <= sizeof client->bytes)
+		got = recv(fd, client->bytes + client->size, frame_size - client->size, 0);
 
 	if (got <= 0) {
 		event_free(client->event);
@@ -178,6 +188,7 @@ void dns_serve_connection(struct gateway *g, int fd)
 	struct client *client = gateway_allocate(sizeof *client);
 
 	client_count++;
+	/* Close with a FIN, and not with the reset that inside.c makes the default. */
 	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 0 }, sizeof(struct linger));
 	client->gateway = g;
 	client->event = gateway_watch(g, fd, EV_READ, on_client, client);

@@ -1,9 +1,9 @@
 /*
- * The DNS server inside.  It answers on port 53 of every address, so any resolv.conf works, and it
- * forwards no query.
+ * The DNS server that the workload sees.  It answers on port 53 of every address, so any
+ * resolv.conf works, and it forwards no query.
  *
- * An allowed name has one A record, its fake address, and no other record, so no HTTPS record can
- * offer Encrypted Client Hello or QUIC.  Any other name gets NXDOMAIN.
+ * An allowed name has one A record, its fake address (see names.h), and no other record, so no
+ * HTTPS record can offer Encrypted Client Hello or QUIC.  Any other name gets NXDOMAIN.
  */
 #pragma once
 

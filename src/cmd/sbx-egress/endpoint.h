@@ -19,7 +19,7 @@ union socket_address {
 	struct sockaddr_in6 v6;
 };
 
-/* The addresses of one host, in the order in which they are tried. */
+/* The addresses of one server, in the order in which they are tried. */
 struct addresses {
 	struct address items[MAX_ADDRESSES];
 	size_t count;

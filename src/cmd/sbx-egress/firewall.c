@@ -79,7 +79,7 @@ const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 		"}\n"
 		"chain names {\n",
 		REFUSAL_GROUP, LISTEN_PORT, LISTEN_PORT);
-	put_rules(out, arena, rules, true);
+	put_rules(out, arena, rules, true /* named */);
 	fputs("  goto refuse\n"
 	      "}\n"
 	      "chain outward {\n"
@@ -90,7 +90,7 @@ const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 	      "  meta l4proto != { tcp, udp } drop\n"
 	      "  ip daddr " FAKE_ADDRESS_RANGE " goto names\n",
 	      out);
-	put_rules(out, arena, rules, false);
+	put_rules(out, arena, rules, false /* named */);
 	put_public_rules(out, arena, rules);
 	fprintf(out,
 		"  goto refuse\n"

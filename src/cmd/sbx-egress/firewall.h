@@ -1,9 +1,9 @@
 /*
- * Translates the egress rules to nftables rules for the sealed network.
+ * Translates the network allow-list to nftables rules for the container's network namespace.
  *
  * The kernel lets a connection reach the gateway only if its address and port might be allowed, and
  * refuses the rest at once.  The gateway then checks again with what only it knows: which name a
- * fake address belongs to, and which addresses are the host's.
+ * fake address (see names.h) belongs to, and which addresses are the host's.
  */
 #pragma once
 

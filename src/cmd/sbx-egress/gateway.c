@@ -33,7 +33,7 @@ struct event *gateway_watch(struct gateway *g, int fd, short what, event_callbac
  */
 void gateway_exit(struct gateway *g, int status)
 {
-	if (g->parser_pidfd > 0) {
+	if (g->parser_pidfd > 0) { /* 0 until the parser has been forked */
 		shutdown(g->parser_fd, SHUT_RDWR);
 		process_signal(g->parser_pidfd, SIGKILL, &(struct error){ 0 });
 	}

@@ -1,6 +1,6 @@
 /*
- * sbx-egress, the gateway: the only way out of a sealed network.  This header has the state and the
- * helpers that all its modules share.
+ * sbx-egress, the gateway: the only way out of a container's sealed network.  This header has the
+ * state and the helpers that all its modules share.
  *
  * "Inside" is the sealed network namespace, and "outside" is the namespace that the gateway runs
  * in.  Loopback is the only interface inside.  Every address is made local there, and nftables
@@ -19,8 +19,8 @@
 #include "protocol/gateway.h"
 
 /*
- * The source address of every packet inside that is bound for another host.  The gateway's inside
- * sockets are bound to these addresses too.
+ * The source address of every packet inside that is bound for another machine.  The gateway's
+ * inside sockets are bound to these addresses too.
  */
 #define INSIDE_V4 "198.18.0.1"
 #define INSIDE_V6 "fd73:6278::1"

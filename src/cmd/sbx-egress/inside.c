@@ -38,6 +38,7 @@ static int enter_sealed_network(struct error *err)
 	if (setns(GATEWAY_NETWORK_FD, CLONE_NEWNET) == 0)
 		return 0;
 
+	/* Without root, the right to enter comes from the user namespace that owns the network. */
 	AUTO_FD int user_fd = ioctl(GATEWAY_NETWORK_FD, NS_GET_USERNS);
 	if (user_fd < 0 || setns(user_fd, CLONE_NEWUSER) < 0 ||
 	    setns(GATEWAY_NETWORK_FD, CLONE_NEWNET) < 0)
@@ -52,7 +53,7 @@ static bool prepare_socket(int fd, bool v4, int type)
 	struct linger abortive = { .l_onoff = 1 };
 
 	/*
-	 * Without SO_REUSEADDR, a connection to port N of another host would keep a server inside
+	 * Without SO_REUSEADDR, a connection to port N of a destination would keep a server inside
 	 * from binding port N.
 	 */
 	if (!socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1) ||
@@ -147,8 +148,8 @@ static int receive_sockets(struct gateway *g, int channel_fd, struct error *err)
 			return error_set(
 				err, ECHILD,
 				"wiring the network broke off; the kernel needs nf_tables");
-		if (message.role <= ROLE_FAILED) {
-			*err = message.error;
+		if (message.role == ROLE_DONE || message.role == ROLE_FAILED) {
+			*err = message.error; /* all zeros with ROLE_DONE */
 			return -err->code;
 		}
 		if (message.role == ROLE_REFUSALS)
@@ -175,7 +176,8 @@ int inside_open(struct gateway *g, struct error *err)
 
 	int result = pid < 0 ? error_sys(err, "start a process") : 0;
 	close(ends[1]);
-	result = result ?: receive_sockets(g, ends[0], err);
+	if (result == 0)
+		result = receive_sockets(g, ends[0], err);
 	close(ends[0]);
 	close(GATEWAY_NETWORK_FD);
 	return result;

@@ -1,5 +1,6 @@
 /*
- * Sets up the sealed network namespace: its routes, its firewall and the gateway's sockets.
+ * Sets up the container's sealed (loopback-only) network namespace: its routes, its firewall and
+ * the gateway's sockets.
  *
  * A child process does the work and sends the sockets back, because a rootless process that enters
  * the namespace cannot leave it again.

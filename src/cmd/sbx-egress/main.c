@@ -43,7 +43,7 @@ static int start(struct gateway *g, const char *resolver_config, struct error *e
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	TRY(parser_start(g, err));
-	TRY(document_load(&g->arena, "-", &egress_schema, &egress, err));
+	TRY(document_load(&g->arena, "-" /* stdin */, &egress_schema, &egress, err));
 	TRY(egress_compile(&g->arena, &egress, &g->rules, err));
 	g->events = event_base_new();
 	if (!g->events || !(event_base_get_features(g->events) & EV_FEATURE_ET))
@@ -78,9 +78,9 @@ static void flush_and_close(struct gateway *g)
 	do {
 		event_base_loopexit(g->events, &(struct timeval){ 0, GRACE_STEP_US });
 		event_base_dispatch(g->events);
-	} while (tcp_close(false) && clock_now_ms() < deadline_ms);
+	} while (tcp_close(false /* all */) && clock_now_ms() < deadline_ms);
 	report_queued_refusals(g);
-	tcp_close(true);
+	tcp_close(true /* all */);
 	udp_close_all();
 }
 
@@ -97,9 +97,8 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_IGN); /* no zombies, and wait() blocks until every child has exited */
 	int result = start(&g, argc > 1 ? argv[1] : NULL, &err);
-	if (gateway_send_ready(GATEWAY_READY_FD, result < 0 ? &err : NULL, &(struct error){ 0 }) <
-		    0 ||
-	    result < 0)
+	const struct error *failure = result < 0 ? &err : NULL;
+	if (gateway_send_ready(GATEWAY_READY_FD, failure, &(struct error){ 0 }) < 0 || failure)
 		gateway_exit(&g, 1);
 
 	members_start(&g, report_queued_refusals);

@@ -65,6 +65,7 @@ static void on_exit_of_init_or_monitor(int fd, short what, void *member)
 	struct member *m = member;
 
 	(void)fd, (void)what;
+	/* If init is still running, it is the monitor that has exited: see members.h. */
 	if (poll(&(struct pollfd){ m->init_pidfd, POLLIN }, 1, 0) != 1)
 		gateway_exit(m->gateway, 1);
 	leave(m);
@@ -78,6 +79,7 @@ static void watch_member(struct member *m)
 		gateway_watch(m->gateway, m->monitor_fd, EV_READ, on_exit_of_init_or_monitor, m);
 }
 
+/* A container joins with two messages: init's pidfd, and then the socket to its monitor. */
 static void on_join_message(int fd, short what, void *member)
 {
 	struct member *m = member;
@@ -118,6 +120,7 @@ void members_start(struct gateway *g, members_callback *before_leaving)
 	first->init_pidfd = GATEWAY_INIT_FD;
 	first->monitor_fd = GATEWAY_MONITOR_FD;
 	watch_member(first);
+	/* If no other container may join, this descriptor is /dev/null. */
 	getsockopt(GATEWAY_LISTEN_FD, SOL_SOCKET, SO_ACCEPTCONN, &listening,
 		   &(socklen_t){ sizeof listening });
 	if (listening)

@@ -2,8 +2,9 @@
  * The gateway's members: the containers that use its network.  The first member is the container
  * that the gateway was started for, and the other containers of its pod join later.
  *
- * A member leaves when its init exits.  The end of the last member stops the event loop.  If a
- * member's monitor exits before its init, traffic would go unreported, so the gateway exits.
+ * A member leaves when its init, the container's first process, exits.  The end of the last member
+ * stops the event loop.  Each member has a monitor, the process that records its traffic.  If that
+ * exits before init, traffic would go unreported, so the gateway exits.
  */
 #pragma once
 

@@ -17,6 +17,7 @@ enum { MAX_NAMES = 4096, MAX_LOOKUPS = 256, CACHE_MS = 30000, STACK_BYTES = 512 
 /*
  * A name's serial number, 1 to LAST_SERIAL, is the last two bytes of its fake address.  There are
  * more serial numbers than slots, so the address of an evicted name is invalid until they wrap.
+ * LAST_SERIAL is the largest multiple of MAX_NAMES that fits in two bytes.
  */
 enum { LAST_SERIAL = 15 * MAX_NAMES };
 
@@ -80,7 +81,8 @@ static struct name *store_name(const char *text, const struct addresses *address
 
 	if (!name) {
 		name = &names[last_serial % MAX_NAMES];
-		name->serial = last_serial = last_serial % LAST_SERIAL + 1;
+		last_serial = last_serial % LAST_SERIAL + 1;
+		name->serial = last_serial;
 		snprintf(name->text, sizeof name->text, "%s", text);
 	}
 	name->addresses = *addresses;
@@ -179,7 +181,7 @@ const char *names_from_fake_address(struct gateway *g, const struct address *fak
 		return NULL;
 	/* Refresh an expired entry here too, for programs that look a name up only once. */
 	if (clock_now_ms() >= name->expiry_ms && !proxy_resolves(g, name->text) &&
-	    begin_lookup(name->text, NULL, NULL))
+	    begin_lookup(name->text, NULL /* callback */, NULL))
 		name->expiry_ms = clock_now_ms() + CACHE_MS;
 	*addresses = name->addresses;
 	return name->text;

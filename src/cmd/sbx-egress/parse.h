@@ -1,6 +1,6 @@
 /*
- * Finds the host that a DNS query, TLS hello or HTTP request names.  This is all the code that
- * interprets the workload's bytes.  It does no I/O, and runs only in the parser process.
+ * Finds the name of the destination in a DNS query, TLS hello or HTTP request.  This is all the
+ * code that interprets the workload's bytes.  It does no I/O, and runs only in the parser process.
  */
 #pragma once
 
@@ -41,7 +41,7 @@ struct parse_reply {
 	uint32_t size;    /* of the part that may be forwarded, or of `response` */
 	struct parse_state state;
 	uint8_t wants_address; /* the query is for an A record */
-	char host[256];        /* in lower case; empty if the bytes name no host */
+	char host[256];        /* in lower case; empty if the bytes name no destination */
 	/* A DNS response to the query, with the question and no records. */
 	uint8_t response[NS_HFIXEDSZ + NS_MAXCDNAME + NS_QFIXEDSZ];
 };

@@ -9,6 +9,7 @@ void parse_dns_query(const uint8_t *bytes, size_t size, struct parse_reply *repl
 	ns_msg message;
 	ns_rr question;
 
+	/* Accept only a standard query, not a response, with exactly one question. */
 	if (ns_initparse(bytes, (int)size, &message) < 0 || ns_msg_getflag(message, ns_f_qr) ||
 	    ns_msg_getflag(message, ns_f_opcode) != ns_o_query ||
 	    ns_msg_count(message, ns_s_qd) != 1 || ns_parserr(&message, ns_s_qd, 0, &question) < 0)
@@ -20,7 +21,7 @@ void parse_dns_query(const uint8_t *bytes, size_t size, struct parse_reply *repl
 
 	HEADER header = { .id = htons(ns_msg_id(message)),
 			  .qr = 1,
-			  .rd = !!ns_msg_getflag(message, ns_f_rd),
+			  .rd = ns_msg_getflag(message, ns_f_rd) != 0,
 			  .ra = 1,
 			  .qdcount = htons(1) };
 	uint16_t type_and_class[] = { htons(question.type), htons(question.rr_class) };

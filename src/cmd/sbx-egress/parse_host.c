@@ -1,4 +1,4 @@
-/* Stores the host name that a parser found, in the form that the rules use. */
+/* Stores the destination's name that a parser found, in the form that the rules use. */
 #include <ctype.h>
 #include <string.h>
 
@@ -6,7 +6,8 @@
 
 bool parse_set_host(struct parse_reply *reply, const char *text, size_t length)
 {
-	length -= length > 1 && text[length - 1] == '.';
+	if (length > 1 && text[length - 1] == '.')
+		length--;
 	if (!length || length >= sizeof reply->host || memchr(text, '\0', length))
 		return false;
 	for (size_t i = 0; i < length; i++)

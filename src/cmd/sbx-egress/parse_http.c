@@ -1,6 +1,6 @@
 /*
- * Detects the protocol of a TCP connection, and finds the host of each HTTP request on it.  A
- * connection can carry many requests, so each is parsed to its end.  A request's head (its first
+ * Detects the protocol of a TCP connection, and finds the destination of each HTTP request on it.
+ * A connection can carry many requests, so each is parsed to its end.  A request's head (its first
  * line and header fields) is parsed only once all of it has arrived.
  */
 #include <ctype.h>
@@ -10,7 +10,8 @@
 
 #include "cmd/sbx-egress/parse.h"
 
-enum { TLS_HANDSHAKE = 22 };
+/* The first two bytes of a TLS connection: the record's type, and the major version. */
+enum { TLS_HANDSHAKE = 22, TLS_MAJOR_VERSION = 3 };
 
 enum position { AT_START, BETWEEN_REQUESTS, AFTER_UPGRADE, IN_BODY };
 
@@ -29,8 +30,9 @@ struct request {
 };
 
 /*
- * Records the request's host, and returns nonzero if it is invalid or differs from an earlier one.
- * Both the URL and the Host field may name a host, and servers differ on which of them counts.
+ * Records the request's destination, and returns nonzero if it is invalid or differs from an
+ * earlier one. Both the URL and the Host field may name one, and servers differ on which of them
+ * counts.
  */
 static int set_request_host(struct request *request, const char *text, size_t length)
 {
@@ -49,8 +51,8 @@ static int on_url(http_parser *parser, const char *text, size_t length)
 		return -1;
 	http_parser_url_init(&url);
 	if (!length || *text == '/' || *text == '*')
-		return 0;
-	if (http_parser_parse_url(text, length, 0, &url) != 0)
+		return 0; /* the URL names no destination */
+	if (http_parser_parse_url(text, length, 0 /* is_connect */, &url) != 0)
 		return -1;
 	return set_request_host(parser->data, text + url.field_data[UF_HOST].off,
 				url.field_data[UF_HOST].len);
@@ -93,6 +95,7 @@ static int on_head_end(http_parser *parser)
 static int on_end(http_parser *parser)
 {
 	((struct request *)parser->data)->ended = true;
+	/* Stop here, so that each request gets a check of its own. */
 	http_parser_pause(parser, 1);
 	return 0;
 }
@@ -121,10 +124,12 @@ static size_t head_length(const uint8_t *bytes, size_t size)
 
 	while (at < size && (bytes[at] == '\r' || bytes[at] == '\n'))
 		at++;
-	for (; at + 1 < size; at++)
-		if (bytes[at] == '\n' && (bytes[at + 1] == '\n' ||
-					  (at + 2 < size && memcmp(bytes + at, "\n\r\n", 3) == 0)))
-			return at + (bytes[at + 1] == '\n' ? 2 : 3);
+	for (; at + 1 < size; at++) {
+		if (memcmp(bytes + at, "\n\n", 2) == 0)
+			return at + 2;
+		if (at + 2 < size && memcmp(bytes + at, "\n\r\n", 3) == 0)
+			return at + 3;
+	}
 	return 0;
 }
 
@@ -165,9 +170,10 @@ static void parse_http(struct progress *progress, const uint8_t *bytes, size_t s
 	    (parser->http_errno != HPE_OK && parser->http_errno != HPE_PAUSED))
 		return;
 
-	progress->position = !request.ended  ? IN_BODY :
-			     parser->upgrade ? AFTER_UPGRADE :
-					       BETWEEN_REQUESTS;
+	if (!request.ended)
+		progress->position = IN_BODY;
+	else
+		progress->position = parser->upgrade ? AFTER_UPGRADE : BETWEEN_REQUESTS;
 	memcpy(&reply->state, progress, sizeof *progress);
 	reply->outcome = PARSED_PART;
 }
@@ -186,8 +192,11 @@ void parse_tcp(const struct parse_request *request, size_t size, struct parse_re
 	 */
 	bool upgraded = progress.position == AFTER_UPGRADE && !isprint(*bytes) && !isspace(*bytes);
 
-	if (progress.position == AT_START && *bytes == TLS_HANDSHAKE &&
-	    (size == 1 || bytes[1] == 3 || !other_protocol))
+	/* Where other protocols are allowed, one of them may begin with the same byte as TLS. */
+	bool tls = progress.position == AT_START && *bytes == TLS_HANDSHAKE &&
+		   (size == 1 || bytes[1] == TLS_MAJOR_VERSION || !other_protocol);
+
+	if (tls)
 		parse_tls_hello(bytes, size, request->kind == PARSE_WEB, reply);
 	else if (other_protocol || upgraded)
 		reply->outcome = PARSED_ALL;

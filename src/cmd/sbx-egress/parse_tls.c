@@ -14,6 +14,13 @@ static size_t length_at(const uint8_t *bytes)
 	return (size_t)bytes[0] << 8 | bytes[1];
 }
 
+/* Returns whether a server name extension of `size` bytes is filled by a single name. */
+static bool has_one_name(const uint8_t *list, size_t size)
+{
+	return size > NAME_OFFSET && length_at(list) == size - 2 &&
+	       list[2] == TLSEXT_NAMETYPE_host_name && length_at(list + 3) == size - NAME_OFFSET;
+}
+
 /* Accepts a hello with no server name or exactly one, and suspends the handshake. */
 static int on_hello(SSL *ssl, int *alert, void *unused)
 {
@@ -24,8 +31,7 @@ static int on_hello(SSL *ssl, int *alert, void *unused)
 	(void)alert;
 	(void)unused;
 	if (!SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_server_name, &list, &size) ||
-	    (size > NAME_OFFSET && length_at(list) == size - 2 &&
-	     list[2] == TLSEXT_NAMETYPE_host_name && length_at(list + 3) == size - NAME_OFFSET &&
+	    (has_one_name(list, size) &&
 	     parse_set_host(reply, (const char *)list + NAME_OFFSET, size - NAME_OFFSET)))
 		reply->outcome = PARSED_ALL;
 	return SSL_CLIENT_HELLO_RETRY;
@@ -46,6 +52,7 @@ void parse_tls_hello(const uint8_t *bytes, size_t size, bool needs_name, struct 
 	BIO *input = ssl ? BIO_new_mem_buf(bytes, (int)size) : NULL;
 
 	if (input) {
+		/* Make the end of the bytes mean "more may come", and not end of file. */
 		BIO_set_mem_eof_return(input, -1);
 		SSL_set_bio(ssl, input, BIO_new(BIO_s_null()));
 		SSL_set_app_data(ssl, reply);

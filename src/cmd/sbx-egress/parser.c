@@ -41,7 +41,7 @@ int parser_start(struct gateway *g, struct error *err)
 	    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) < 0)
 		return error_sys(err, "start the parser");
 
-	pid_t pid = process_fork(0, -1, &g->parser_pidfd, err);
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, &g->parser_pidfd, err);
 	TRY(pid);
 	if (pid == 0)
 		serve(ends[1]);
@@ -65,8 +65,12 @@ void parser_call(struct gateway *g, const struct parse_request *request, size_t 
 		gateway_exit(g, 1);
 
 	reply->host[sizeof reply->host - 1] = '\0';
-	if (request->kind == PARSE_QUERY ?
-		    reply->size < NS_HFIXEDSZ || reply->size > sizeof reply->response :
-		    reply->size > size || (reply->outcome == PARSED_PART && !reply->size))
+	/* The parser may be compromised, so check the size that the gateway will rely on. */
+	bool bad_size;
+	if (request->kind == PARSE_QUERY)
+		bad_size = reply->size < NS_HFIXEDSZ || reply->size > sizeof reply->response;
+	else
+		bad_size = reply->size > size || (reply->outcome == PARSED_PART && !reply->size);
+	if (bad_size)
 		reply->outcome = PARSED_BAD;
 }

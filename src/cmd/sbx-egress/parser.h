@@ -2,7 +2,7 @@
  * The parser process: a confined child of the gateway that runs parse() on the workload's bytes.
  *
  * It holds one socket and keeps no state between requests.  A compromised parser could return a
- * false host name, which the gateway then checks like any other.
+ * false destination, which the gateway then checks like any other.
  */
 #pragma once
 

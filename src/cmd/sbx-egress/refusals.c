@@ -55,7 +55,10 @@ static void report_packet(struct gateway *g, const void *data, size_t size)
 					     address_from(AF_INET6, &ip.v6.ip6_dst) };
 
 	if (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP)
+		/* Both headers start with the source port and then the destination port. */
 		destination.port = (uint16_t)(ports[2] << 8 | ports[3]);
+	/* Protocol 0 would mean a name lookup.  The packet was refused, whatever route_find()
+	 * finds. */
 	enum decision decision = route_find(g, protocol ?: IPPROTO_ICMP, destination, &route);
 	route_report(&route, decision ?: DECISION_UNLISTED, 0, 0);
 }

@@ -11,5 +11,7 @@
 /* Opens a netlink socket that receives the log of the current network namespace. */
 int refusals_open(struct error *err);
 
-/* Reads the queued log messages, and reports each packet to the monitor.  A libevent callback. */
+/*
+ * Reads the queued log messages, and reports each packet with route_report().  A libevent callback.
+ */
 void refusals_read(int fd, short what, void *gateway);

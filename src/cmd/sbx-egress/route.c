@@ -42,14 +42,17 @@ enum decision route_find(struct gateway *g, int protocol, struct endpoint destin
 		snprintf(route->host, sizeof route->host, "%s", name);
 		route->proxied = g->rules.proxy_host;
 		decision = egress_decide_name(&g->rules, name, route->service, &listed);
-		return decision || (route->proxied && listed) ?
-			       decision :
-			       keep_allowed_addresses(g, &resolved, route);
+		if (decision != DECISION_ALLOWED)
+			return decision;
+		if (route->proxied && listed)
+			return DECISION_ALLOWED; /* the proxy resolves it, so there is no address to
+						    check */
+		return keep_allowed_addresses(g, &resolved, route);
 	}
 
 	address_text(&destination.address, route->host);
 	if (names_is_fake_address(&destination.address))
-		return DECISION_UNLISTED;
+		return DECISION_UNLISTED; /* no name has this fake address */
 	decision = egress_decide_address(&g->rules, &destination.address,
 					 rtnetlink_is_host_address(&destination.address),
 					 route->service, &listed);
@@ -71,10 +74,12 @@ void route_report(const struct route *route, enum decision decision, uint64_t se
 	event.sent = sent;
 	event.received = received;
 	/* Of a name that is too long, keep the end, and start it with "...". */
-	if (length <= room)
+	if (length <= room) {
 		memcpy(event.host, route->host, length);
-	else
-		memset(memcpy(event.host, route->host + length - room, room), '.', 3);
+	} else {
+		memcpy(event.host, route->host + length - room, room);
+		memset(event.host, '.', 3);
+	}
 
 	members_report(&event);
 }

@@ -13,11 +13,14 @@ struct route {
 
 /*
  * Applies the rules to the destination that the workload used, and returns the decision.  `route`
- * is filled in for a refusal too, so that route_report() can name the host.
+ * is filled in for a refusal too, so that route_report() can name the destination.
  */
 enum decision route_find(struct gateway *g, int protocol, struct endpoint destination,
 			 struct route *route);
 
-/* Sends the monitor an event: a refusal, or the byte counts of allowed traffic that has ended. */
+/*
+ * Sends an event to the container's monitor, which records it: a refusal, or the byte counts of
+ * allowed traffic that has ended.
+ */
 void route_report(const struct route *route, enum decision decision, uint64_t sent,
 		  uint64_t received);

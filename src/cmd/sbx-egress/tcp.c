@@ -31,10 +31,10 @@ static void close_connection(struct connection *c)
 	if (c->phase == PHASE_OPEN)
 		route_report(&c->route, DECISION_ALLOWED, c->up.forwarded, c->down.forwarded);
 	if (c->down.ended)
-		setsockopt(c->inside_fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 0 },
+		setsockopt(c->inside_fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 0 },
 			   sizeof(struct linger));
 	if (c->outside && !c->up.ended)
-		setsockopt(c->outside_fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1 },
+		setsockopt(c->outside_fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
 			   sizeof(struct linger));
 	dial_close(c);
 	event_free(c->inside);
@@ -121,19 +121,20 @@ static enum step dial(struct connection *c, bool timed_out)
 static enum step step(struct connection *c, bool timed_out)
 {
 	/*
-	 * On ports 80 and 443, check the host before connecting.  On other ports the server may
-	 * send first, so connect at once.
+	 * On ports 80 and 443, check the name in the request before connecting.  On other ports the
+	 * server may send first, so connect at once.
 	 */
-	bool awaits_host_check = c->phase == PHASE_WAITING && !c->up.allowance && is_web(c);
-	if (!awaits_host_check && c->phase != PHASE_OPEN)
+	bool awaits_name_check = c->phase == PHASE_WAITING && !c->up.allowance && is_web(c);
+	if (!awaits_name_check && c->phase != PHASE_OPEN)
 		return dial(c, timed_out);
 	if (timed_out)
 		return refuse(c, c->route.host, DECISION_UNREADABLE);
-	if (awaits_host_check)
+	if (awaits_name_check)
 		return inspect(c);
 
 	size_t chunk_size = buffers_chunk_size(c);
 	enum step down = pump_step(&c->down, c->outside_fd, c->inside_fd, chunk_size);
+	/* Once the approved bytes are sent, the next ones must be inspected first. */
 	enum step up = c->up.allowance || c->up.in_pipe || c->up.ended ?
 			       pump_step(&c->up, c->inside_fd, c->outside_fd, chunk_size) :
 			       inspect(c);
@@ -156,7 +157,7 @@ static void on_event(int fd, short what, void *context)
 
 	(void)fd;
 	for (int i = 1; result == STEP_PROGRESS && i < STEPS_PER_EVENT; i++)
-		result = step(c, false);
+		result = step(c, false /* timed_out */);
 	if (result == STEP_FAILED || (c->up.ended && c->down.ended)) {
 		close_connection(c);
 	} else if (result == STEP_PROGRESS) {
@@ -169,6 +170,7 @@ static void on_event(int fd, short what, void *context)
 	}
 }
 
+/* Returns how many connections RLIMIT_NOFILE has room for.  At most half of it is reserved. */
 static size_t max_connections(void)
 {
 	struct rlimit files = { 0 };
@@ -189,6 +191,7 @@ static void open_connection(struct gateway *g, int fd, const struct route *route
 		.outside_fd = -1,
 		.inside = gateway_watch(g, fd, EV_READ | EV_WRITE | EV_ET, on_event, c),
 		.timer = evtimer_new(g->events, on_event, c),
+		/* Only a connection to a name is inspected.  Any other starts with no limit. */
 		.up = { { -1, -1 }, .allowance = route->named ? 0 : UINT64_MAX },
 		.down = { { -1, -1 }, .allowance = UINT64_MAX },
 	};

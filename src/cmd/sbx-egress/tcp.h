@@ -2,7 +2,7 @@
  * Accepts the workload's TCP connections and forwards them.
  *
  * Many sites can share an address, so a connection to a name forwards only bytes that the parser
- * has seen and found to name no other host.  The bytes wait in the socket until then.
+ * has seen and found to name no other site.  The bytes wait in the socket until then.
  */
 #pragma once
 

@@ -14,7 +14,8 @@ struct flow {
 	struct event *event; /* watches the outside socket; NULL if the slot is free */
 	struct datagram_peer peer;
 	struct route route;
-	uint64_t sent, received, last_use;
+	uint64_t sent, received; /* bytes */
+	uint64_t last_use; /* a value of use_counter; 0 in a free slot, so that is taken first */
 };
 
 static struct flow flows[MAX_FLOWS];
