@@ -46,6 +46,7 @@ bool backoff_wait(struct backoff *backoff, int limit_ms)
 {
 	if (backoff->slept_us >= (int64_t)limit_ms * 1000)
 		return false;
+	/* In microseconds: 0.1 ms at first, and then a quarter of the time waited so far more. */
 	int64_t pause = MIN(100 + backoff->slept_us / 4, 20000);
 	usleep((useconds_t)pause);
 	backoff->slept_us += pause;

@@ -58,7 +58,7 @@ int error_add(struct error *err, const char *fmt, ...)
 	size_t used = strlen(err->text);
 	va_list args;
 
-	if (used + 3 > sizeof err->text)
+	if (used + sizeof "; " > sizeof err->text)
 		return -err->code;
 	char *end = stpcpy(err->text + used, "; ");
 	va_start(args, fmt);

@@ -21,6 +21,10 @@ int file_read_fd(struct arena *arena, int fd, const char *name, size_t limit, st
 	size_t size = 0, capacity = (size_t)st.st_size;
 	char *data = NULL;
 	while (MAX(size, (size_t)st.st_size) <= limit) {
+		/*
+		 * Start with spare room, so that a regular file needs no second buffer.  Grow to
+		 * one byte past the limit, which is enough to see that it is exceeded.
+		 */
 		if (!data || size == capacity) {
 			capacity = data ? MIN(capacity * 4, limit + 1) : capacity + 1024;
 			char *grown = arena_alloc(arena, 1, capacity + 1);
@@ -124,8 +128,8 @@ int file_open_private_dir(const char *path, struct error *err)
 	struct stat st;
 	if (fd < 0 || fstat(fd, &st) < 0)
 		return error_sys(err, "open %s", path);
-	if (st.st_uid != geteuid() || st.st_mode & S_IWOTH ||
-	    (st.st_mode & S_IWGRP && st.st_gid != getegid()))
+	bool foreign_group_writes = st.st_mode & S_IWGRP && st.st_gid != getegid();
+	if (st.st_uid != geteuid() || st.st_mode & S_IWOTH || foreign_group_writes)
 		return error_set(err, EPERM,
 				 "another user owns %s or can write to it; use a private directory",
 				 path);

@@ -119,11 +119,15 @@ static bool read_scaled(const char *text, const struct unit *units, uint64_t *ou
 	const char *end = read_decimal(text + strspn(text, " \t"), &value);
 	const struct unit *unit = end ? find_unit(end, units) : NULL;
 
-	if (!unit || (value *= (long double)unit->scale) >= (long double)INT64_MAX)
+	if (!unit)
+		return false;
+	value *= (long double)unit->scale;
+	if (value >= (long double)INT64_MAX)
 		return false;
 	uint64_t whole = (uint64_t)value;
 	long double fraction = value - (long double)whole;
-	*out = whole + (fraction >= 0.5L || fraction > value * 4 * DBL_EPSILON);
+	bool rounding_error = fraction < 0.5L && fraction <= value * 4 * DBL_EPSILON;
+	*out = rounding_error ? whole : whole + 1;
 	return true;
 }
 

@@ -33,6 +33,7 @@ const char *path_from(struct arena *arena, const char *dir, const char *path)
 bool path_within(const char *path, const char *dir)
 {
 	size_t length = strlen(dir);
+	/* The only clean path of length 1 is "/", which holds every path. */
 	return length == 1 ||
 	       (strncmp(path, dir, length) == 0 && (path[length] == '/' || !path[length]));
 }

@@ -7,6 +7,9 @@ int poll_until(struct pollfd *fds, size_t count, int64_t deadline_ms)
 	for (;;) {
 		int ready = poll(fds, count, clock_timeout(deadline_ms));
 
+		/*
+		 * EINTR and ENOMEM can pass, and are retried.  EINVAL means too many descriptors.
+		 */
 		if (ready > 0 || (ready < 0 && errno == EINVAL))
 			return ready;
 		if (clock_timeout(deadline_ms) == 0)

@@ -58,10 +58,12 @@ size_t text_control_length(const char *text, unsigned *code)
 		*code = byte[0];
 		return 1;
 	}
+	/* C1, which is U+0080 to U+009F, in UTF-8. */
 	if (byte[0] == 0xc2 && byte[1] >= 0x80 && byte[1] <= 0x9f) {
 		*code = byte[1];
 		return 2;
 	}
+	/* U+2028 and U+2029 in UTF-8. */
 	if (byte[0] == 0xe2 && byte[1] == 0x80 && (byte[2] == 0xa8 || byte[2] == 0xa9)) {
 		*code = 0x2028 + (byte[2] & 1U);
 		return 3;
@@ -79,6 +81,7 @@ static size_t printable_length(const char *text)
 
 const char *text_printable(struct arena *arena, const char *text)
 {
+	/* At worst, each byte becomes the four of \xNN. */
 	char *copy = arena_alloc(arena, strlen(text) + 1, 4), *end = copy;
 
 	while (*text) {
@@ -94,6 +97,7 @@ const char *text_printable(struct arena *arena, const char *text)
 
 const char *text_valid(struct arena *arena, const char *bytes, size_t *size)
 {
+	/* At worst, each byte becomes the three of U+FFFD. */
 	char *copy = arena_alloc(arena, *size + 1, 3), *end = copy;
 	wchar_t wide = 0;
 

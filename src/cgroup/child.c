@@ -23,7 +23,7 @@ struct cgroup cgroup_child(struct arena *arena, const struct cgroup *parent, con
 		    !(limits_memory && text_has_word(dir->controllers, "memory")))
 			continue;
 		below->path = arena_printf(arena, "%s/%s", dir->path, name);
-		below->made = dir->joined ? 1 : 2;
+		below->made = dir->joined ? 1 : 2; /* an unused parent must be created too */
 		below->joined = true;
 	}
 	return child;
@@ -60,7 +60,7 @@ int cgroup_child_create(const struct cgroup *parent, const struct cgroup *child,
 	LIST_EACH(dir, child->dirs)
 		if (dir->made)
 			TRY(cgroup_make(dir, err));
-	return cgroup_apply(child, settings, false, err);
+	return cgroup_apply(child, settings, false /* late */, err);
 }
 
 int cgroup_open_events(const struct cgroup *cgroup)

@@ -1,4 +1,7 @@
-/* A cgroup inside a container's, for one exec.  The container's limits apply to it too. */
+/*
+ * A cgroup inside a container's, for one process that `exec` adds, and its descendants.  The
+ * container's limits apply to it too.
+ */
 #pragma once
 
 #include "cgroup/cgroup.h"

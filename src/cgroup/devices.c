@@ -70,6 +70,10 @@ static void emit_rule(struct program *p, const struct device_rule *rule)
 			p->code.items[i].off = (int16_t)(p->code.count - i - 1);
 }
 
+/*
+ * Returns whether emit_standard() can take a rule.  The major and minor number must fit together in
+ * a positive 32-bit constant.
+ */
 static bool allows_char_device(const struct device_rule *rule)
 {
 	return rule->allow && rule->access == DEVICE_ALL_ACCESS && rule->type == DEVICE_CHAR &&
@@ -95,6 +99,10 @@ static size_t emit_standard(struct program *p, const device_rules *rules)
 	if (!count)
 		return left;
 
+	/*
+	 * After the comparisons come one jump and the two instructions of "return true".  Another
+	 * type of device skips all that, and a comparison that matches skips to the return.
+	 */
 	emit(p, BPF_JMP | BPF_JNE | BPF_K, TYPE, 0, count + 3, DEVICE_CHAR);
 	for (const struct device_rule *rule = rules->items + left; count; rule++, count--) {
 		if (rule->minor == DEVICE_ANY)
@@ -110,6 +118,7 @@ static size_t emit_standard(struct program *p, const device_rules *rules)
 
 static void compile(struct program *p, const device_rules *rules)
 {
+	/* access_type has the kinds of access in its high 16 bits, and the device's type below. */
 	emit_load(p, TYPE, offsetof(struct bpf_cgroup_dev_ctx, access_type));
 	emit(p, BPF_ALU | BPF_MOV | BPF_X, PENDING, TYPE, 0, 0);
 	emit(p, BPF_ALU | BPF_AND | BPF_K, TYPE, 0, 0, 0xffff);

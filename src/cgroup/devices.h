@@ -1,4 +1,4 @@
-/* The eBPF program that decides which devices a cgroup may use. */
+/* The device filter: the eBPF program that decides which devices a cgroup may use. */
 #pragma once
 
 #include <stdbool.h>

@@ -139,7 +139,8 @@ static int signal_batch(const struct cgroup *cgroup, const pid_t *pids, size_t c
 		if (result == 0 && pidfds[i] < 0 && pidfds[i] != -ESRCH)
 			result = pidfds[i];
 	}
-	result = result ?: cgroup_list(&arena, cgroup, &listed, err);
+	if (result == 0)
+		result = cgroup_list(&arena, cgroup, &listed, err);
 	for (size_t i = 0; i < count; i++) {
 		LIST_EACH(pid, listed) {
 			if (*pid == pids[i]) {

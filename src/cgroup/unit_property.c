@@ -71,6 +71,7 @@ static bool parse_integer(struct arena *arena, const char *text, struct unit_pro
 	const struct integer_type *type = parse_integer_type(arena, &text);
 	bool negative = type->is_signed && skip(&text, "-");
 
+	/* A signed type reaches one further below zero than above. */
 	if (number_parse(text, type->max + negative, &property->number, &(struct error){ 0 }) < 0)
 		return false;
 	property->type = type->signature;

@@ -68,7 +68,7 @@ static void add_cgroup_mounts(struct dump *d, const struct oci_mount *mount)
 		cgroup_views_at(d->arena, &d->c->record.cgroup, mount->type, mount->destination);
 
 	LIST_EACH(view, views)
-		add_mount(d, view->destination, 0,
+		add_mount(d, view->destination, 0 /* any type */,
 			  (struct criu_mount){ CRIU_CGROUP, view->dir->controllers });
 }
 
@@ -78,7 +78,7 @@ static void add_mounts(struct dump *d)
 
 	LIST_EACH(mount, config->mounts) {
 		if (oci_mount_is_bind(mount))
-			add_mount(d, mount->destination, 0,
+			add_mount(d, mount->destination, 0 /* any type */,
 				  (struct criu_mount){ CRIU_BIND,
 						       path_clean(d->arena, mount->destination) });
 		else if (mount->type && text_has_word("cgroup cgroup2", mount->type))
@@ -105,6 +105,7 @@ static const char *stream_name(struct dump *d, int number, const char *mounts)
 		if (readlink(path, link, sizeof link - 1) > 0 && text_starts(link, "pipe:"))
 			return arena_printf(d->arena, "%s", link);
 	}
+	/* `mounts` is the container's mountinfo, in which each line starts with a mount's id. */
 	if (strstr(mounts, arena_printf(d->arena, "\n%" PRIu64 " ", (uint64_t)st.stx_mnt_id)))
 		return "";
 

@@ -1,7 +1,7 @@
 /*
- * Restores a container from a checkpoint.  CRIU restores the processes' credentials, filters and
- * mounts.  The rest is created anew under the current profile: the cgroup with its limits and
- * device filter, the network, and the sources of binds.
+ * Restores a container from a checkpoint.  CRIU restores the processes' credentials, seccomp
+ * filters and mounts.  The rest is created anew under the current profile: the cgroup with its
+ * limits and device filter, the network, and the sources of binds.
  */
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -107,7 +107,7 @@ static int stage_mount(const struct plan *plan, const struct plan_mount *mount, 
 
 	AUTO_FD int tree_fd = launch_copy_source(plan, mount, err);
 	TRY(tree_fd);
-	TRY(mount_set_attrs(tree_fd, mount->tree_attrs, true, err));
+	TRY(mount_set_attrs(tree_fd, mount->tree_attrs, true /* recursive */, err));
 	TRY(mount_set_attrs(tree_fd, mount->attrs, false, err));
 	if (fstat(tree_fd, &st) < 0)
 		return error_sys(err, "stat %s", mount->source);
@@ -146,7 +146,7 @@ static int set_up_criu_process(const void *context, struct error *err)
 	TRY(namespace_unshare(CLONE_NEWNS | (launch->plan->created & CLONE_NEWCGROUP), err));
 	TRY(enter_network(launch, err));
 	if (process->core_scheduling)
-		TRY(sidechannel_schedule_cores(0, err));
+		TRY(sidechannel_schedule_cores(0 /* no partner */, err));
 	if (process->limit_speculation)
 		TRY(sidechannel_limit_speculation(err));
 	if (process->new_keyring)
@@ -210,8 +210,9 @@ static int add_mounts(struct criu_setup *s, const struct criu_manifest *manifest
 static int apply_cgroup_limits(struct launch *launch, struct error *err)
 {
 	TRY(cgroup_require(launch->cgroup, err));
-	TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, NULL, err));
-	TRY(launch->devices_fd = devices_load(&launch->plan->device_rules, NULL, err));
+	TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, NULL /* below */, err));
+	TRY(launch->devices_fd =
+		    devices_load(&launch->plan->device_rules, NULL /* hint_dir */, err));
 	TRY(devices_attach(launch->cgroup_fd, launch->devices_fd, err));
 	return cgroup_apply_late(launch->cgroup, &launch->plan->settings, err);
 }
@@ -232,7 +233,9 @@ static int find_init(const char *pid_file, struct launch *launch, struct error *
 	return 0;
 }
 
-/* Runs CRIU in place of a launch.  On success, the launch's pid and pidfd are the running init's.
+/*
+ * Runs CRIU in place of a launch.  On success, the launch's pid and pidfd are those of the restored
+ * container's first process.
  */
 static int restore_processes(const struct container *c, const struct criu_options *options,
 			     const struct criu_manifest *manifest, struct launch *launch,

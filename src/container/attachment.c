@@ -53,6 +53,7 @@ int attachment_deliver(const struct attachment *attachment, const struct launch 
 	if (attachment->console_socket &&
 	    unixsock_deliver(attachment->console_socket, "/dev/ptmx", launch->console_fd, err) < 0)
 		return error_wrap(err, "--console-socket");
+	/* The words are runc's names for an exec's process and for init. */
 	if (attachment->pidfd_socket &&
 	    unixsock_deliver(attachment->pidfd_socket, launch->plan->exec ? "setns" : "standard",
 			     launch->pidfd, err) < 0)

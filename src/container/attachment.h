@@ -13,8 +13,7 @@ struct attachment {
 	 */
 	bool relay_signals;
 
-	/* In place of the caller's own streams.  Each may be NULL, and stays the caller's to close.
-	 */
+	/* Replacements for the caller's streams.  Each may be NULL, and the caller closes them. */
 	const int *input_fd;
 	const int *capture_fds; /* two files, into which the monitor copies stdout and stderr */
 	const int *extra_fd;    /* becomes descriptor 3, and cannot go with preserved descriptors */

@@ -58,6 +58,7 @@ int container_load_init(struct container *c, struct error *err)
 		return c->pidfd == -ESRCH ? 0 : c->pidfd;
 	if (fstat(c->pidfd, &st) < 0)
 		return error_sys(err, "identify the container's process");
+	/* Another process has the same pid and start time, so init has ended. */
 	if (c->init.pidfd_inode && c->init.pidfd_inode != st.st_ino)
 		fd_drop(&c->pidfd);
 	return 0;

@@ -1,6 +1,7 @@
 /*
  * The commands on a container that exists already.  handle.h creates one, and exec.h enters one.
- * Engines match the wording of some errors here, which docs/engines.md lists.
+ * Engines match the wording of some errors here, which docs/engines.md lists.  Init is a
+ * container's first process, and its monitor is the process outside it that enforces its limits.
  */
 #pragma once
 

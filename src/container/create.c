@@ -1,4 +1,7 @@
-/* Creating a container: recording it, making its cgroup, and launching init, monitor and gateway.
+/*
+ * Creating a container: recording it, making its cgroup, and starting its processes.  Those are
+ * init, the first process inside; the monitor, which enforces limits from outside; and the gateway,
+ * which makes the connections that a network allow-list permits.
  */
 #include <fcntl.h>
 #include <sys/random.h>
@@ -27,8 +30,7 @@ static int place_cgroup(struct container *c, const struct preparation *prep, str
 	const char *asked = prep->config.os.cgroups_path;
 	uint32_t salt = 0;
 
-	/* The default name has a random part, since the same id may be in use under another --root.
-	 */
+	/* The default name has a random part, since another --root may have the same id. */
 	if (!asked && getrandom(&salt, sizeof salt, GRND_INSECURE) < 0)
 		return error_sys(err, "name the cgroup");
 
@@ -110,6 +112,9 @@ int handle_reserve(struct container_handle *h, const struct runtime *rt, const c
 
 	int result = plan_and_record(h, err);
 	h->exists = result == 0;
+	/*
+	 * If the id range cannot be released, keep the directory, so that `delete` can try again.
+	 */
 	if (result < 0 &&
 	    idrange_release(rt->shared_dir, h->prep->claim_owner, h->prep->first_id, &later) == 0)
 		store_remove(c->root_fd, id, c->dir_fd, &later);
@@ -180,7 +185,9 @@ static int start_monitor(struct container_handle *h, struct error *err)
 	return c->record.monitored ? monitor_start(&h->monitor, &config, err) : 0;
 }
 
-/* Returns the file that the engine binds on /etc/resolv.conf, or NULL.  It has the search domains.
+/*
+ * Returns the file that the engine binds on /etc/resolv.conf, or NULL.  The gateway reads the
+ * search domains from that file.
  */
 static const char *resolver_config(const struct oci_config *config)
 {
@@ -195,6 +202,7 @@ static const char *resolver_config(const struct oci_config *config)
 static int start_gateway(struct container_handle *h, struct error *err)
 {
 	AUTO_FD int events_fd = fd_take(&h->monitor.events_fd);
+	/* A scratch root means a sandbox, whose gateway no other container may join. */
 	struct gateway_args args = { &h->prep->profile.egress,
 				     resolver_config(&h->prep->config),
 				     h->launch.network_fd,

@@ -14,6 +14,7 @@
 
 enum { FORCE_ROUNDS = 100, FORCE_ROUND_MS = 100 };
 
+/* Returns the cgroup from state.json or, if that file was not loaded, the copy in init.json. */
 static const struct cgroup *cgroup_of(const struct container *c)
 {
 	return c->record.version ? &c->record.cgroup : &c->init.cgroup;
@@ -22,9 +23,13 @@ static const struct cgroup *cgroup_of(const struct container *c)
 static void run_poststop(const struct container *c)
 {
 	struct plan_hooks hooks = plan_hooks(c->rt->arena, &c->record.config.hooks, OCI_POSTSTOP);
-	struct oci_state state = { OCI_VERSION,      c->id,
-				   OCI_STOPPED,      0,
-				   c->record.bundle, c->record.config.annotations };
+	struct oci_state state = {
+		.version = OCI_VERSION,
+		.id = c->id,
+		.status = OCI_STOPPED,
+		.bundle = c->record.bundle,
+		.annotations = c->record.config.annotations,
+	};
 	struct error err;
 
 	/* The specification requires the remaining hooks to run after one fails. */
@@ -86,7 +91,8 @@ int container_destroy(struct container *c, struct error *err)
 static int load(struct container *c, bool force, struct error *err)
 {
 	int result = record_load(c->rt->arena, c->dir_fd, &c->record, err);
-	if (result < 0 && result != -ENOENT && !(force && result == -EINVAL))
+	bool tolerated = result == -ENOENT || (force && result == -EINVAL); /* missing, damaged */
+	if (result < 0 && !tolerated)
 		return result;
 
 	result = container_load_init(c, err);
@@ -100,10 +106,10 @@ static int load(struct container *c, bool force, struct error *err)
  */
 static int lock_by_force(struct container *c, struct error *err)
 {
-	int result = store_lock(c->dir_fd, 0, err);
+	int result = store_lock(c->dir_fd, 0 /* do not wait */, err);
 
 	for (int round = 0; result == -ETIMEDOUT && round < FORCE_ROUNDS; round++) {
-		TRY(load(c, true, err));
+		TRY(load(c, true /* force */, err));
 		container_kill_init(c, err);
 		TRY(cgroup_kill(cgroup_of(c), err));
 		result = store_lock(c->dir_fd, FORCE_ROUND_MS, err);

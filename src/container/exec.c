@@ -40,7 +40,10 @@ static void inherit(struct oci_process *process, const struct oci_process *init)
 		process->exec_cpu_affinity = init->exec_cpu_affinity;
 }
 
-/* Puts the sealed network into `set`.  An init that waits for `start` is in the decoy instead. */
+/*
+ * Puts the sealed network into `set`.  An init that waits for `start` is in the decoy namespace
+ * instead (see launch/network.c), and holds the sealed one open as a descriptor.
+ */
 static int find_sealed_network(const struct container *c, struct namespace_set *set,
 			       struct error *err)
 {
@@ -125,9 +128,10 @@ static int resolve_limits(const struct container *c, struct exec_request *reques
 	struct limits applied = { 0 };
 
 	TRY(policy_read_environment(&request->process.env, &profile, err));
-	ARRAY_EACH(row, rows)
-		applied.of[row->kind] = *row->value =
-			profile_limit(&profile, row->kind, *row->value);
+	ARRAY_EACH(row, rows) {
+		*row->value = profile_limit(&profile, row->kind, *row->value);
+		applied.of[row->kind] = *row->value;
+	}
 	return isolation_check_exec(&profile, &applied, err);
 }
 
@@ -198,11 +202,12 @@ static int plan_memory(struct arena *arena, uint64_t limit, cgroup_settings *set
 		       struct error *err)
 {
 	struct opt_i64 size = { true, limit ? (int64_t)limit : -1 };
+	/* `swap` is the limit on memory and swap together, so the same size allows no swap. */
 	struct oci_resources resources = { .memory = { .limit = size, .swap = size } };
 	struct cgroup_layout layout;
 
 	TRY(cgroup_layout_probe(arena, &layout, err));
-	return plan_resources(arena, &resources, &layout, false, settings, err);
+	return plan_resources(arena, &resources, &layout, false /* updating */, settings, err);
 }
 
 /*
@@ -324,7 +329,7 @@ static int ask_for_result(const struct exec_handle *exec, int status, struct res
 int exec_wait(struct exec_handle *exec, struct outcome *outcome, struct error *err)
 {
 	struct result *result = &outcome->result;
-	int status = relay_wait(exec->pidfd, exec->console_fd, -1, err);
+	int status = relay_wait(exec->pidfd, exec->console_fd, -1 /* monitor_fd */, err);
 
 	TRY(status);
 	outcome->status = process_shell_status(status);

@@ -1,4 +1,7 @@
-/* Running another process in a container, under the profile that the container was created with. */
+/*
+ * Running another process in a container, under the profile that the container was created with.
+ * That process, with all that it starts, is called an exec.
+ */
 #pragma once
 
 #include "container/attachment.h"
@@ -20,8 +23,10 @@ struct exec_handle {
 	struct arena *arena;
 	struct run_limits limits; /* as applied */
 	int pidfd, console_fd;
-	int monitor_fd; /* the connection on which its result comes, or -1 */
-	bool needs_result, relay_signals, unmeasured;
+	int monitor_fd;     /* the connection on which its result comes, or -1 */
+	bool needs_result;  /* ask the monitor for the result, however the program ends */
+	bool relay_signals; /* see struct attachment */
+	bool unmeasured;    /* the host cannot read its usage: see isolation_measures_execs() */
 	int64_t started_ms;
 };
 

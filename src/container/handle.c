@@ -94,8 +94,8 @@ static void stop(struct container_handle *h)
 	struct result unused;
 	struct error ignored;
 
-	fd_drop(&h->monitor.events_fd); /* or the monitor would wait for a gateway that never
-					   started */
+	/* Otherwise the monitor would wait for a gateway that never started. */
+	fd_drop(&h->monitor.events_fd);
 	if (h->status < 0) {
 		if (h->launch.pidfd >= 0 && !h->has_result)
 			monitor_mark_kill(h->container.dir_fd, &h->container.record.cgroup);

@@ -1,5 +1,6 @@
 /*
- * A container as the process that creates it holds it.
+ * A handle on a container, for the process that creates it.  Init is the container's first process,
+ * and the monitor is the process outside it that enforces its limits.
  *
  *     handle_create()    makes everything, and leaves init waiting
  *     handle_start()     runs the program                  or handle_detach(), for `create`
@@ -33,8 +34,7 @@ struct container_handle {
 	struct gateway_handle gateway;
 
 	bool exists;       /* something is made that handle_destroy() or handle_abort() removes */
-	bool answer_early; /* handle_begin_run() was called, so the result comes before init's end
-			    */
+	bool answer_early; /* after handle_begin_run(): the result precedes init's end */
 	int status;        /* init's wait() status; negative until it has been reaped */
 	bool status_sent;  /* that status has been sent to the monitor */
 	bool has_result;   /* the monitor has sent the result */
@@ -63,8 +63,7 @@ int handle_update(struct container_handle *h, const struct oci_resources *asked,
 /* Returns a descriptor that becomes readable when handle_wait() would no longer block. */
 int handle_poll_fd(const struct container_handle *h);
 
-/* Waits for the program of a container in the foreground to end, relaying its terminal meanwhile.
- */
+/* Waits for a foreground container's program to end, and relays its terminal meanwhile. */
 int handle_wait(struct container_handle *h, struct outcome *outcome, struct error *err);
 
 /*
@@ -79,8 +78,7 @@ void handle_close(struct container_handle *h);
 /* For a container that runs and waits for work: stops its clocks, until handle_begin_run(). */
 int handle_hold_run(struct container_handle *h, struct error *err);
 
-/* Starts the clocks anew, with this timeout.  Earlier time and output are not part of the result.
- */
+/* Starts the clocks anew, with this timeout.  The result leaves out earlier time and output. */
 int handle_begin_run(struct container_handle *h, uint64_t timeout_ms, struct error *err);
 
 /* The steps of handle_create(), for a caller that gets init from elsewhere, as `restore` does. */

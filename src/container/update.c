@@ -37,7 +37,7 @@ int container_update(struct container *c, const struct oci_resources *asked, str
 	TRY(cgroup_layout_probe(arena, &layout, err));
 	struct oci_resources with_overhead = merged;
 	TRY(isolation_update(&record->profile, &record->config.os.resources, &with_overhead, err));
-	TRY(plan_resources(arena, &with_overhead, &layout, true, &settings, err));
+	TRY(plan_resources(arena, &with_overhead, &layout, true /* updating */, &settings, err));
 	if (!settings.count)
 		return 0;
 	TRY(cgroup_require(&record->cgroup, err));

@@ -77,6 +77,7 @@ bool prefix_parse(const char *text, struct prefix *prefix)
 	    (text[end] && number_parse(text + end + 1, width, &length, &(struct error){ 0 }) < 0))
 		return false;
 	*prefix = (struct prefix){ address_from(family, &raw), (unsigned)(128 - width + length) };
+	/* Refuse an IPv4 address that is written in IPv6's form, as ::ffff:a.b.c.d. */
 	return address_family(&prefix->first) == family;
 }
 

@@ -8,7 +8,8 @@ struct destination {
 	bool public;
 };
 
-static bool matches_host(const struct egress_rule *rule, const struct destination *destination)
+static bool matches_destination(const struct egress_rule *rule,
+				const struct destination *destination)
 {
 	if (rule->kind == RULE_PUBLIC)
 		return destination->public;
@@ -42,13 +43,13 @@ static bool matches_service(const struct egress_rule *rule, struct service servi
 static enum decision decide(const struct egress_rules *rules, const struct destination *destination,
 			    struct service service, bool *listed)
 {
-	bool allowed = false, host_allowed = false;
+	bool allowed = false, destination_allowed = false;
 
 	*listed = false;
 	LIST_EACH(rule, rules->list) {
-		if (!matches_host(rule, destination))
+		if (!matches_destination(rule, destination))
 			continue;
-		host_allowed |= !rule->deny;
+		destination_allowed |= !rule->deny;
 		if (!matches_service(rule, service))
 			continue;
 		if (rule->deny)
@@ -56,7 +57,9 @@ static enum decision decide(const struct egress_rules *rules, const struct desti
 		allowed = true;
 		*listed |= rule->kind != RULE_PUBLIC;
 	}
-	return allowed ? DECISION_ALLOWED : host_allowed ? DECISION_PORT : DECISION_UNLISTED;
+	if (allowed)
+		return DECISION_ALLOWED;
+	return destination_allowed ? DECISION_PORT : DECISION_UNLISTED;
 }
 
 enum decision egress_decide_name(const struct egress_rules *rules, const char *name,

@@ -11,8 +11,8 @@ struct service {
 };
 
 /*
- * Decides whether a host name may be reached.  Here and below, an allowed result sets *listed to
- * whether a rule other than "public" allows the destination.
+ * Decides whether a name may be reached.  Here and below, an allowed result sets *listed to whether
+ * a rule other than "public" allows the destination.
  */
 enum decision egress_decide_name(const struct egress_rules *rules, const char *name,
 				 struct service service, bool *listed);

@@ -56,7 +56,11 @@ static int parse_url(struct arena *arena, const char *text, struct url *url, str
 	if (!strchr(strchr(authority, ']') ?: authority, ':'))
 		authority = arena_printf(arena, "%s:%d", authority,
 					 url->secure ? PORT_HTTPS : PORT_HTTP);
-	if (strpbrk(authority, "*,") || rule_parse(arena, authority, false, &url->rule, err) < 0 ||
+	/*
+	 * The rule parser also takes wildcards, port lists, ranges and "public".  A URL has none.
+	 */
+	if (strpbrk(authority, "*,") ||
+	    rule_parse(arena, authority, false /* deny */, &url->rule, err) < 0 ||
 	    url->rule.kind == RULE_PUBLIC || url->rule.ports->first != url->rule.ports->last)
 		return error_set(err, EINVAL, "\"%.100s\" is not a host and a port", authority);
 	url->host =
@@ -138,9 +142,9 @@ int egress_compile(struct arena *arena, const struct egress *egress, struct egre
 	if (egress->proxy && set_proxy(arena, egress->proxy, rules, err) < 0)
 		return error_wrap(err, "proxy");
 	LIST_EACH(text, egress->deny)
-		TRY(add_rule(arena, *text, true, rules, err));
+		TRY(add_rule(arena, *text, true /* deny */, rules, err));
 	LIST_EACH(text, egress->allow)
-		TRY(add_rule(arena, *text, false, rules, err));
+		TRY(add_rule(arena, *text, false /* deny */, rules, err));
 	ARRAY_EACH(mirror, mirrors)
 		if (mirror->value && add_mirror(arena, mirror->value,
 						text_equal(mirror->key, "apt"), rules, err) < 0)

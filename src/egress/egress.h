@@ -1,6 +1,6 @@
 /*
- * A profile's network rules, which say what a container in a sealed network may reach.  Nothing in
- * this directory makes a system call.
+ * A profile's network rules, which say what a container may reach from a sealed network: one that
+ * has only loopback.  Nothing in this directory makes a system call.
  */
 #pragma once
 
@@ -42,7 +42,10 @@ int egress_compile(struct arena *arena, const struct egress *egress, struct egre
 /* Checks `egress` as egress_compile() does, and discards the result. */
 int egress_check(const struct egress *egress, struct error *err);
 
-/* Describes the rules in one line.  Two open rule sets are the same if their lines are equal. */
+/*
+ * Describes the rules in one line.  Two sets of rules that allow something are the same if their
+ * lines are equal.
+ */
 const char *egress_text(struct arena *arena, const struct egress *egress);
 
 /*

@@ -147,14 +147,17 @@ static const char *parse(struct arena *arena, char *text, struct egress_rule *ru
 	rule->udp = cut_suffix(text, "/udp");
 	rule->tcp = !rule->udp;
 	if (rule->tcp && !cut_suffix(text, "/tcp"))
-		rule->udp = rule->deny;
+		rule->udp = rule->deny; /* with no protocol, a deny rule covers both */
 
 	char *ports = cut_ports(text), web[] = "80,443", all[] = "*";
 	const char *problem = parse_destination(arena, text, rule);
 	if (!ports)
 		ports = rule->name && !rule->deny && !rule->udp ? web : all;
-	problem = problem ?: parse_ports(ports, rule);
-	return problem || rule->deny ? problem : check_allowed_ports(rule);
+	if (!problem)
+		problem = parse_ports(ports, rule);
+	if (!problem && !rule->deny)
+		problem = check_allowed_ports(rule);
+	return problem;
 }
 
 int rule_parse(struct arena *arena, const char *text, bool deny, struct egress_rule *rule,

@@ -60,9 +60,10 @@ static int clear_container(const struct gc *gc, const char *id, struct error *er
 		return 0;
 	int result = container_find(gc->rt, id, &c, err);
 	if (result == 0)
-		result = store_lock(c.dir_fd, 0, err);
-	if (result < 0)
-		return result == -ENOENT || result == -ETIMEDOUT ? 0 : result;
+		result = store_lock(c.dir_fd, 0 /* do not wait */, err);
+	if (result == -ENOENT || result == -ETIMEDOUT)
+		return 0; /* it has just been removed, or another command is using it */
+	TRY(result);
 
 	/* An unreadable record may belong to a live container, or to another runtime. */
 	if (find_reason_to_remove(&c, &why, err) < 0)

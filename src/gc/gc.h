@@ -12,7 +12,7 @@ struct gc {
 };
 
 /*
- * Removes abandoned containers, claims, temporary files and snapshots.  Continues after a failure,
- * and returns it at the end.
+ * Removes abandoned containers, claims (state/claims.h), temporary files and snapshots.  Continues
+ * after a failure, and returns it at the end.
  */
 int gc_run(const struct gc *gc, struct error *err);

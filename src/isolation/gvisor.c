@@ -1,6 +1,7 @@
 /*
- * The gvisor level.  runsc builds a container of its own inside the jail, for which it needs
- * capabilities that no workload gets.  It drops them before the workload runs.
+ * The isolation level gvisor.  runsc runs in an ordinary container, the jail (see internal.h).  It
+ * builds a container of its own in there, for which it needs capabilities that no workload gets.
+ * It drops them before the workload runs.
  */
 
 #include <libgen.h>
@@ -109,6 +110,7 @@ static void add_overhead(struct oci_resources *resources)
 	ARRAY_EACH(size, sizes)
 		if ((*size)->value > 0 && (*size)->value < INT64_MAX - BACKEND_MEMORY)
 			(*size)->value += BACKEND_MEMORY;
+	/* The kernel refuses a pids.max above 1 << 22. */
 	if (*tasks > 0 && *tasks < (1 << 22) / TASKS_PER_PROCESS - BACKEND_TASKS)
 		*tasks = *tasks * TASKS_PER_PROCESS + BACKEND_TASKS;
 }

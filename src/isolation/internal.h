@@ -18,7 +18,7 @@ struct jail {
 	struct arena *arena;
 	const struct host_facts *host;
 	const struct oci_config *workload; /* the workload's config, after hardening */
-	struct profile profile;            /* `hardened` puts the runner under the allow-list */
+	struct profile profile;            /* `hardened` gives the runner our seccomp filter */
 	/*
 	 * Starts out with the workload's namespaces, user, labels and seccomp filter, no
 	 * capabilities, the host's system directories read-only, a masked /proc, the standard /dev,

@@ -1,6 +1,7 @@
 /*
- * Plans containers and execs at their profile's isolation level.  At the process level these
- * functions only call the planner of plan/build.h.  internal.h describes the other levels.
+ * Plans containers and execs at their profile's isolation level, which is what separates the
+ * workload from the host: process, gvisor, microvm or wasm.  At the process level these functions
+ * only call the planner of plan/build.h.  internal.h describes the other levels.
  */
 #pragma once
 

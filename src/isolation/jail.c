@@ -1,4 +1,7 @@
-/* Functions with which a level finds its backend and configures its jail. */
+/*
+ * Functions with which an isolation level finds its backend (runsc, QEMU or wasmer), and configures
+ * the jail, which is the container around that backend.
+ */
 #include "isolation/internal.h"
 
 #include <libgen.h>

@@ -1,6 +1,7 @@
 /*
- * The microvm level.  The runner starts as root of the jail, because virtiofsd needs that.  It
- * drops its capabilities and loads the allow-list before it starts QEMU: see cmd/sbx-microvm.
+ * The isolation level microvm.  Its runner, sbx-microvm, starts as root of the container around it
+ * (the jail), because virtiofsd needs that.  It drops its capabilities and loads the system-call
+ * allow-list before it starts QEMU: see cmd/sbx-microvm.
  */
 #include <stdlib.h>
 #include <sys/stat.h>

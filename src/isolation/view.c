@@ -15,10 +15,10 @@ int view_bind(struct arena *arena, const char *source, const char *path, struct 
 	struct stat st;
 
 	if (lstat(source, &st) < 0 ||
-	    (S_ISLNK(st.st_mode) && readlink(source, target, PATH_MAX) < 0))
-		return errno == ENOENT || errno == ENOTDIR || errno == EACCES ?
-			       0 :
-			       error_sys(err, "open %s", source);
+	    (S_ISLNK(st.st_mode) && readlink(source, target, PATH_MAX) < 0)) {
+		bool skipped = errno == ENOENT || errno == ENOTDIR || errno == EACCES;
+		return skipped ? 0 : error_sys(err, "open %s", source);
+	}
 	if (S_ISLNK(st.st_mode))
 		*LIST_PUSH(arena, files) =
 			(struct plan_file){ path, .link = arena_printf(arena, "%s", target) };

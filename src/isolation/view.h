@@ -1,4 +1,4 @@
-/* Makes chosen paths of the host visible in a scratch root, which otherwise is empty. */
+/* Makes chosen paths of the host visible in a scratch root, which is an empty tmpfs. */
 #pragma once
 
 #include "libocispec/config.h"

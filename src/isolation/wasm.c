@@ -1,4 +1,4 @@
-/* The wasm level: wasmer, with no more privileges than a workload of the process level. */
+/* The isolation level wasm: wasmer, with no more privileges than an ordinary workload. */
 #include "isolation/internal.h"
 #include "isolation/wasm_module.h"
 #include "kernel/libexec.h"

@@ -158,6 +158,7 @@ static int decode_field(const struct schema_decoder *d, const struct json_node *
 
 	if (expect(d, node, field->shape == FIELD_LIST ? JSON_ARRAY : JSON_OBJECT, err) < 0)
 		return -EINVAL;
+	/* One more element, for the zeroed one that ends every LIST. */
 	LIST(char) list = { .items = arena_alloc(d->arena, node->count + 1, size) };
 	for (const struct json_node *item = node->child; item; item = item->next)
 		if (decode_element(d, item, field, list.items + size * list.count++, err) < 0)
@@ -223,7 +224,7 @@ static int decode_version(const struct schema_decoder *d, const struct json_node
 int schema_decode(const struct schema_decoder *d, const struct json_node *node,
 		  const struct schema *type, void *out, struct json_error *err)
 {
-	uint64_t seen = 0, given = 0;
+	uint64_t seen = 0, given = 0; /* a bit for each field: has a key, and has a value */
 
 	if (expect(d, node, JSON_OBJECT, err) < 0)
 		return -EINVAL;

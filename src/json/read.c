@@ -141,6 +141,9 @@ static int check_string(struct reader *r, const void *decoded, size_t length)
 			unsigned long half = surrogate_at(at);
 			if (half && (half != 0xd800 || surrogate_at(at + 6) != 0xdc00))
 				return fail_here(r, "a \\u escape is half of a surrogate pair");
+			/*
+			 * Skip the escaped character, or go past the "\u" of a pair's second half.
+			 */
 			at += half ? 7 : 1;
 		} else if (*at & 0x80 && !r->doc->raw_strings &&
 			   is_misencoded((unsigned char)at[0], (unsigned char)at[1])) {
@@ -356,6 +359,7 @@ static bool read_all(struct reader *r)
 
 int json_parse(struct arena *arena, struct json_document *doc, struct json_error *err)
 {
+	/* Skip a byte order mark. */
 	if (doc->size >= 3 && memcmp(doc->text, "\xef\xbb\xbf", 3) == 0) {
 		doc->text += 3;
 		doc->size -= 3;

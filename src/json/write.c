@@ -65,6 +65,7 @@ char *json_finish(struct json_writer *out, struct arena *arena)
 
 	must(yajl_gen_get_buf((yajl_gen)out, &buffer, &length));
 	const char *text = length ? (const char *)buffer : "";
+	/* Two more bytes, for a newline and the NUL. */
 	char *copy = arena_alloc(arena, 1, escape_controls(text, NULL) + 2);
 	length = escape_controls(text, copy);
 	if (length == 0 || copy[length - 1] != '\n')

@@ -38,6 +38,7 @@ static int check_supported(const struct oci_config *config, struct error *err)
 		return error_set(err, ENOTSUP, "vm: virtual machines are not supported; remove it");
 	if (config->os.intel_rdt)
 		return error_set(err, ENOTSUP, "linux.intelRdt is not supported; remove it");
+	/* A path of only slashes and dots would name a cgroup that others are in. */
 	if (cgroup && (path_has_dotdot(cgroup) || !cgroup[strspn(cgroup, "/.")] ||
 		       strchr(cgroup, '\n') || strlen(cgroup) > PATH_MAX / 2))
 		return error_set(
@@ -156,6 +157,7 @@ int plan_container(const struct planner *p, struct error *err)
 	plan->reaper = p->options->reaper;
 
 	plan->sealed_network = p->profile->sealed_network;
+	/* A decoy is needed only if an engine or a hook gets a chance to configure the network. */
 	plan->decoy_network =
 		plan->sealed_network &&
 		(p->options->separate_start || plan->prestart.list.count ||
@@ -166,8 +168,8 @@ int plan_container(const struct planner *p, struct error *err)
 	TRY(plan_process(p, config->process, err));
 	plan->process.labels.selinux_mount = config->os.mount_label;
 	TRY(plan_rootfs(p, err));
-	return plan_resources(p->arena, &config->os.resources, p->cgroups, false, &plan->settings,
-			      err);
+	return plan_resources(p->arena, &config->os.resources, p->cgroups, false /* updating */,
+			      &plan->settings, err);
 }
 
 int plan_exec(const struct planner *p, const struct oci_process *process, uint32_t joined,

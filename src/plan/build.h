@@ -1,4 +1,7 @@
-/* Makes a plan from a hardened config.  Nothing in this directory makes a system call. */
+/*
+ * Makes a plan (plan.h) from a config that has been hardened, which means lowered to what its
+ * profile allows.  Nothing in this directory makes a system call.
+ */
 #pragma once
 
 #include "kernel/host.h"

@@ -98,7 +98,7 @@ int plan_devices(const struct planner *p, struct error *err)
 				 DEVICE_MAX_RULES);
 	plan_nodes(p);
 
-	/* Only root can load a filter.  In a rootless container, the nodes' permissions apply. */
+	/* Only root can load a device filter.  Without one, the nodes' permissions apply. */
 	p->plan->filter_devices = !p->host->rootless;
 	LIST_EACH(asked, resources->devices)
 		*LIST_PUSH(p->arena, &p->plan->device_rules) = translate_rule(asked);

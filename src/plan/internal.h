@@ -1,4 +1,6 @@
-/* The steps of planning, which only the files of this directory call. */
+/*
+ * The steps that turn a config into a plan (plan.h), which only the files of this directory call.
+ */
 #pragma once
 
 #include "plan/build.h"

@@ -48,6 +48,7 @@ static void set_flag(struct mount_attrs *attrs, const struct flag *flag)
 		return;
 	attrs->set = (attrs->set & ~flag->field) | flag->value;
 	attrs->clear &= ~flag->field;
+	/* mount_setattr(2) changes the atime mode only if the whole field is also cleared. */
 	if (!flag->value || flag->field == ATIME)
 		attrs->clear |= flag->field;
 }

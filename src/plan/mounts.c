@@ -27,6 +27,7 @@ static void split_layers(struct arena *arena, struct plan_mount *mount)
 	string_list data = { 0 };
 
 	LIST_EACH(option, mount->data) {
+		/* A value with an escape, or with "::" before data-only layers, stays whole. */
 		if (!text_starts(*option, prefix) || strlen(*option) - strlen(prefix) <= 255 ||
 		    strchr(*option, '\\') || strstr(*option, "::")) {
 			*LIST_PUSH(arena, &data) = *option;

@@ -1,4 +1,4 @@
-/* Special handling for the containers of a pod. */
+/* Special handling for the containers of a pod, which share one sealed (loopback-only) network. */
 #pragma once
 
 #include "prepare/prepare.h"

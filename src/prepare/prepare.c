@@ -65,6 +65,7 @@ static int survey_paths(const struct runtime *rt, struct preparation *prep,
 		AUTO_FREE char *real = realpath(*dir, NULL);
 		*LIST_PUSH(rt->arena, &facts->private_dirs) = path_clean(rt->arena, real ?: *dir);
 	}
+	/* A scratch root needs only some directory to be mounted on, in its own namespace. */
 	if (prep->options.scratch_root)
 		config->root.path = facts->private_dirs.items[0];
 	else
@@ -99,8 +100,9 @@ static int survey_namespaces(const struct runtime *rt, struct preparation *prep,
 		uint64_t inode = namespace_inode(&prep->namespaces, ns->type);
 		uint64_t own_inode = inode ? namespace_inode_of(0, ns->type) : 0;
 		uint64_t host_inode = own_inode ? namespace_inode_of(1, ns->type) : 0;
-		if (!host_inode &&
-		    !(own_inode && (errno == EACCES || errno == EPERM || errno == ENOENT)))
+		bool pid_1_hidden =
+			own_inode && (errno == EACCES || errno == EPERM || errno == ENOENT);
+		if (!host_inode && !pid_1_hidden)
 			return error_sys(err, "compare %s with the host's namespaces", ns->path);
 		if (inode == own_inode)
 			prep->options.own_namespaces |= ns->type;

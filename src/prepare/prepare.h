@@ -1,5 +1,6 @@
 /*
- * Makes all decisions about a container before creating it: inspects the host, hardens, and plans.
+ * Makes all decisions about a container before creating it: inspects the host, lowers the config to
+ * what its profile allows (hardening), and lists the steps of the launch (the plan).
  */
 #pragma once
 

@@ -155,8 +155,7 @@ static uint16_t split_into_ranges(struct condenser *c, enum word word)
 			word == ARCH ? split_into_ranges(c, NUMBER) : specialize(c, 0, ARGUMENT);
 		if (!ranges.count || ranges.items[ranges.count - 1].node != node)
 			*LIST_PUSH(c->arena, &ranges) = (struct range){ first, node };
-		first = c->known[word].last + 1;
-		/* `first` wraps to 0 after the last range. */
+		first = c->known[word].last + 1; /* wraps to 0 after the last range */
 	} while (first && c->steps < MAX_STEPS);
 	return prepend_if_used(c, LOAD, 4 * word, build_search(c, ranges.items, ranges.count));
 }

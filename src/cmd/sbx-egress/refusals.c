@@ -57,8 +57,10 @@ static void report_packet(struct gateway *g, const void *data, size_t size)
 	if (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP)
 		/* Both headers start with the source port and then the destination port. */
 		destination.port = (uint16_t)(ports[2] << 8 | ports[3]);
-	/* Protocol 0 would mean a name lookup.  The packet was refused, whatever route_find()
-	 * finds. */
+	/*
+	 * Protocol 0 would mean a name lookup.  The firewall has refused the packet, so it is
+	 * reported as refused even if route_find() finds no reason.
+	 */
 	enum decision decision = route_find(g, protocol ?: IPPROTO_ICMP, destination, &route);
 	route_report(&route, decision ?: DECISION_UNLISTED, 0, 0);
 }

@@ -45,8 +45,7 @@ enum decision route_find(struct gateway *g, int protocol, struct endpoint destin
 		if (decision != DECISION_ALLOWED)
 			return decision;
 		if (route->proxied && listed)
-			return DECISION_ALLOWED; /* the proxy resolves it, so there is no address to
-						    check */
+			return DECISION_ALLOWED; /* the proxy resolves the name */
 		return keep_allowed_addresses(g, &resolved, route);
 	}
 
