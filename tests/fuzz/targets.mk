@@ -22,6 +22,7 @@ $(call objects,$(TESTED) $(PARSERS) $(GUEST)): CHECKS = -fsanitize=fuzzer-no-lin
 $(OUT)/guest: $(call objects,$(GUEST))
 $(OUT)/reader: $(call objects,$(PARSERS))
 $(OUT)/reader: LIBS += -lssl -lcrypto -lhttp_parser
+$(OUT)/words: $(filter-out %/main.o %/options.o,$(wildcard $(SBX_BUILD)/src/cmd/sbx-runtime/*.o))
 $(OUT)/words: LIBS += -Wl,--wrap=file_read_small,--wrap=file_read
 
 $(OUT)/%.o: %.c
