@@ -14,7 +14,7 @@ struct flow flow_open(struct link *link, unsigned session, unsigned stream, enum
 {
 	struct frame address = { .session = (uint16_t)session, .stream = (uint8_t)stream };
 
-	return (struct flow){ link, address, kind, fd, FLOW_WINDOW };
+	return (struct flow){ link, address, kind, fd, .credit = FLOW_WINDOW };
 }
 
 void flow_close(struct flow *flow)

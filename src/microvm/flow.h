@@ -1,7 +1,7 @@
 /*
- * A flow is one end of one stream (stdin, stdout or stderr) that crosses the link.  The sender may
- * be at most FLOW_WINDOW bytes ahead of the reader.  So a stream that nobody reads blocks only its
- * own writer, and takes a bounded amount of memory.
+ * A flow is one end of one stream (stdin, stdout or stderr) that crosses the link between the host
+ * and a microVM (link.h).  The sender may be at most FLOW_WINDOW bytes ahead of the reader.  So a
+ * stream that nobody reads blocks only its own writer, and takes a bounded amount of memory.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* The paths and sizes that the microvm level, its runner and prepare-microvm share. */
+/*
+ * The paths and sizes that the isolation level microvm, its runner sbx-microvm, and prepare-microvm
+ * share.  The jail is the container around the runner and QEMU.
+ */
 #pragma once
 
 #include <stdint.h>

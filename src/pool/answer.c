@@ -29,7 +29,7 @@ static const char *finish(struct arena *arena, struct json_writer *out,
 	json_open_object(out, "files");
 	LIST_EACH(file, collection->files) {
 		AUTO_ARENA struct arena scratch = { 0 };
-		size_t room = howmany(file->size, 3) * 4 + 1;
+		size_t room = howmany(file->size, 3) * 4 + 1; /* as base64, with a NUL */
 		char *text = arena_alloc(&scratch, 1, room);
 
 		b64_ntop((const unsigned char *)file->data, file->size, text, room);

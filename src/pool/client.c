@@ -21,7 +21,7 @@ struct client *client_new(int in_fd, int out_fd, struct observer *observer)
 	return client;
 }
 
-static void drop_first(struct client *client, struct pool *pool)
+static void drop_first_job(struct client *client, struct pool *pool)
 {
 	struct job *job = TAILQ_FIRST(&client->jobs);
 
@@ -33,7 +33,7 @@ static void drop_first(struct client *client, struct pool *pool)
 void client_free(struct client *client, struct pool *pool)
 {
 	while (!TAILQ_EMPTY(&client->jobs))
-		drop_first(client, pool);
+		drop_first_job(client, pool);
 	free(client->buffer);
 	free(client);
 }
@@ -63,9 +63,10 @@ static bool is_blank(const char *line, size_t size)
 }
 
 /*
- * Finds the end of the next line, and returns whether it is complete.  The last needs no newline.
+ * Finds the end of the next line, and returns whether it is complete.  The input's last line needs
+ * no newline.
  */
-static bool scan(struct client *client)
+static bool scan_line(struct client *client)
 {
 	const char *newline = client->scanned == client->end ?
 				      NULL :
@@ -83,7 +84,7 @@ static bool scan(struct client *client)
 
 bool client_submit(struct client *client, struct pool *pool)
 {
-	if (!scan(client) || !has_room(client))
+	if (!scan_line(client) || !has_room(client))
 		return false;
 
 	const char *line = client->overlong ? NULL : client->buffer + client->start;
@@ -96,6 +97,7 @@ bool client_submit(struct client *client, struct pool *pool)
 
 	client->overlong = false;
 	client->start = client->scanned = MIN(client->scanned + 1, client->end);
+	/* Free a buffer that a long line has enlarged, once it is empty. */
 	if (client->start == client->end && client->room > READ_BYTES) {
 		free(client->buffer);
 		client->buffer = NULL;
@@ -161,7 +163,7 @@ int client_write(struct client *client, struct pool *pool, struct error *err)
 			continue;
 		if (client->observer)
 			client->observer->answered(client->observer, job->verdict);
-		drop_first(client, pool);
+		drop_first_job(client, pool);
 	}
 	return 0;
 }

@@ -1,5 +1,6 @@
 /*
- * A client of the pool: one source of request lines, whose answers go back in the same order.
+ * A client of a pool of sandboxes (pool.h): one source of request lines, whose answers go back in
+ * the same order.
  *
  * A client is not read while one of its requests waits for a sandbox, or while too many of its
  * answers are pending.  So a fast writer or a slow reader delays only itself, and clients take

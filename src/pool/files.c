@@ -101,7 +101,7 @@ static void take_file(struct search *s, int dir_fd, const char *name, const char
 		return;
 
 	if (s->found.files.count == REQUEST_MAX_FILES) {
-		s->visits = FILES_MAX_VISITS;
+		s->visits = FILES_MAX_VISITS; /* ends the search */
 		s->found.incomplete = true;
 	} else if (!is_utf8(s->arena, path) ||
 		   file_read_fd(s->arena, fd, path, FILES_MAX_BYTES - s->bytes, &text,
@@ -127,9 +127,10 @@ static void search_in(struct search *s, int parent_fd, const char *name, const c
 	AUTO_FD int fd = open_entry(s, parent_fd, name, O_DIRECTORY);
 	AUTO_DIR DIR *dir = fd < 0 ? NULL : file_open_dir(fd, ".");
 	if (!dir || depth > FILES_MAX_DEPTH) {
-		s->found.incomplete |= fd >= 0;
+		s->found.incomplete |= fd >= 0; /* a directory that exists goes unsearched */
 		return;
 	}
+	/* "**" also matches no directory at all. */
 	if (any_depth)
 		search_in(s, fd, ".", prefix, rest ?: "*", depth);
 

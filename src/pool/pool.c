@@ -24,7 +24,7 @@ size_t pool_count_cpus(void)
 }
 
 /* Stores a job's answer and frees its arena, since many answers may be pending at once. */
-static void finish(struct job *job, const char *answer, enum verdict verdict)
+static void store_answer(struct job *job, const char *answer, enum verdict verdict)
 {
 	job->answer = strdup(answer);
 	if (!job->answer)
@@ -37,7 +37,7 @@ static void finish(struct job *job, const char *answer, enum verdict verdict)
 
 static void refuse(struct job *job, const char *cause)
 {
-	finish(job, answer_error(&job->arena, job->id, cause), VERDICT_ERROR);
+	store_answer(job, answer_error(&job->arena, job->id, cause), VERDICT_ERROR);
 }
 
 struct job *pool_submit(struct pool *pool, const char *line, size_t size, uint64_t line_number)
@@ -120,7 +120,8 @@ static void assign(struct pool *pool, struct job *job, struct worker_slot *slot)
 	}
 	job->state = JOB_RUNNING;
 	slot->job = job;
-	pool->refill_ms = pool->refill_ms ?: clock_now_ms() + REFILL_DELAY_MS;
+	if (!pool->refill_ms)
+		pool->refill_ms = clock_now_ms() + REFILL_DELAY_MS;
 }
 
 bool pool_dispatch(struct pool *pool)
@@ -171,6 +172,10 @@ static int refill(struct pool *pool, enum language language, struct error *err)
 	if (surplus)
 		slot_close(surplus);
 
+	/*
+	 * Waiting requests get workers at once, and spare workers follow after REFILL_DELAY_MS.  No
+	 * more workers start at a time than there are CPUs.
+	 */
 	bool due = pool->in_use[language] && (waiting || !pool->refill_ms);
 	size_t wanted = MAX(MIN(waiting, pool->jobs), due ? pool->warm : 0);
 	for (; idle < wanted && starting < pool->cpus; idle++, starting++)
@@ -207,7 +212,7 @@ static int receive_from(struct worker_slot *slot, struct error *err)
 	slot->ready = true;
 	if (slot->job) {
 		TRY(message_body(&arena, &message, &answer, err));
-		finish(slot->job, answer.data, (enum verdict)message.value);
+		store_answer(slot->job, answer.data, (enum verdict)message.value);
 		slot_close(slot);
 	}
 	return 0;
@@ -221,6 +226,7 @@ void pool_receive(struct pool *pool, struct worker_slot *slot)
 	if (receive_from(slot, &err) == 0)
 		return;
 
+	/* A worker that never became ready has no job, so the first that waits gets its error. */
 	struct job *job = slot->ready ? slot->job : first_waiting(pool, slot->language);
 	if (job && !slot->job)
 		TAILQ_REMOVE(&pool->queue, job, in_queue);

@@ -1,6 +1,7 @@
 /*
- * Warm sandboxes, and the queue of requests that wait for one.  Only pool_open() and pool_close()
- * block.
+ * A pool: warm sandboxes, whose interpreters have started and wait for a request, and the queue of
+ * requests that wait for one.  Each sandbox belongs to a worker process (worker.h).  Only
+ * pool_open() and pool_close() block.
  */
 #pragma once
 
@@ -46,7 +47,8 @@ struct worker_slot {
 struct pool {
 	/* Set by the caller. */
 	struct pool_config config; /* pool_open() sets its bounds and timeout */
-	size_t warm, jobs;
+	size_t warm;               /* how many idle sandboxes to keep for each language */
+	size_t jobs;               /* how many requests may run at once */
 
 	struct spawner spawner;
 	LIST(struct worker_slot) slots;

@@ -111,7 +111,7 @@ static int read_path(struct reading *r, const struct json_node *node, const char
 	if (text_starts(text, SANDBOX_HOME "/"))
 		text += strlen(SANDBOX_HOME "/");
 
-	*path = path_clean(r->arena, text) + 1;
+	*path = path_clean(r->arena, text) + 1; /* without the leading slash */
 	if (*text == '/' || path_has_dotdot(text) || !**path || text[strlen(text) - 1] == '/')
 		return REFUSE(r, node,
 			      "expected the path of a file within " SANDBOX_HOME
@@ -124,6 +124,7 @@ static int read_files(struct reading *r, const struct json_node *node, struct re
 	TRY(expect_strings(r, node, JSON_OBJECT, REQUEST_MAX_FILES));
 	for (const struct json_node *item = node->child; item; item = item->next) {
 		struct request_file *file = LIST_PUSH(r->arena, &request->files);
+		/* Four characters of base64 hold three bytes. */
 		size_t room = strlen(item->text) / 4 * 3 + 3;
 		unsigned char *data = arena_alloc(r->arena, 1, room);
 
@@ -154,13 +155,14 @@ static int read_request(struct reading *r, const struct request_bounds *bounds, 
 
 	TRY(json_parse(r->arena, &r->doc, &r->fault));
 	r->is_object = r->doc.root->type == JSON_OBJECT;
+	/* Find the id first, so that the answer to an invalid request has it too. */
 	for (const struct json_node *member = r->doc.root->child; member; member = member->next)
 		if (text_equal(member->key, "id") && is_id(member))
 			request->id = member;
 
 	TRY(schema_decode(&(struct schema_decoder){ r->arena, &r->doc, .strict = true },
 			  r->doc.root, &fields_schema, f, &r->fault));
-	TRY(read_amount(r, f->timeout, 1000, LEAST_TIMEOUT_MS, bounds->max_timeout_ms,
+	TRY(read_amount(r, f->timeout, 1000 /* ms */, LEAST_TIMEOUT_MS, bounds->max_timeout_ms,
 			&request->timeout_ms));
 	TRY(read_amount(r, f->memory, MIB, LEAST_MEMORY, bounds->max_memory, &request->memory));
 	if (f->files)

@@ -22,12 +22,13 @@ struct request {
 	const struct json_node *id; /* a string or a whole number, or NULL */
 	const char *code, *input;   /* `input` may be NULL */
 	uint32_t language;
-	uint64_t timeout_ms, memory;
+	uint64_t timeout_ms;
+	uint64_t memory; /* bytes */
 	request_files files;
 	string_list collect;
 };
 
-/* The most that a request may ask for, and what it gets if it does not ask. */
+/* The most that a request may ask for, and what it gets if it does not ask.  Memory is in bytes. */
 struct request_bounds {
 	uint64_t max_timeout_ms, max_memory;
 	uint64_t timeout_ms, memory;

@@ -162,7 +162,14 @@ static int run(struct service *s, struct error *err)
 int service_run_file(struct pool *pool, int in_fd, int out_fd, struct observer *observer,
 		     struct error *err)
 {
-	struct service s = { pool, -1, -1, -1, { client_new(in_fd, out_fd, observer) }, 1 };
+	struct service s = {
+		.pool = pool,
+		.listen_fd = -1,
+		.signal_fd = -1,
+		.parent_pipe_fd = -1,
+		.clients = { client_new(in_fd, out_fd, observer) },
+		.count = 1,
+	};
 	return run(&s, err);
 }
 
@@ -189,7 +196,7 @@ static int listen_at(struct arena *arena, int dir_fd, const char *name, struct e
 
 	TRY(remove_stale_socket(dir_fd, name, err));
 	unlinkat(dir_fd, temporary, 0);
-	umask(0177);
+	umask(0177); /* gives the socket mode 0600 */
 	AUTO_FD int fd = unixsock_listen(dir_fd, temporary, SOCK_STREAM | SOCK_NONBLOCK, err);
 	TRY(fd);
 	if (renameat2(dir_fd, temporary, dir_fd, name, RENAME_NOREPLACE) == 0)

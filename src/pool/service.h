@@ -1,4 +1,4 @@
-/* The event loop that connects clients to a pool. */
+/* The event loop that connects clients to a pool of waiting sandboxes (pool.h). */
 #pragma once
 
 #include "pool/client.h"

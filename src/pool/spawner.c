@@ -29,7 +29,7 @@ static void fork_worker(const struct pool_config *config, int server_fd,
 			const struct message *order)
 {
 	struct error err;
-	pid_t pid = process_fork(0, -1, NULL, &err);
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, NULL /* pidfd */, &err);
 
 	if (pid < 0)
 		message_send_error(CHANNEL(order->fd), &err);

@@ -79,7 +79,7 @@ def wait_for_request() -> None:
     sys.path_importer_cache.pop(sys.path[0], None)  # the request's files have come since
 
 
-def report(error: BaseException) -> None:
+def print_uncaught(error: BaseException) -> None:
     """Reports an uncaught exception as Python does, without this file's frames."""
     trace = error.__traceback__
     while trace and trace.tb_frame.f_globals is globals():
@@ -139,12 +139,12 @@ except SystemExit as ending:
         raise
     status = (ending.code or 0) & 0xFF
 except KeyboardInterrupt as interrupt:
-    report(interrupt)
+    print_uncaught(interrupt)
     sys.excepthook = lambda *_: None
     gc.unfreeze()
     raise  # so that Python ends by SIGINT
 except BaseException as error:  # noqa: BLE001
-    report(error)
+    print_uncaught(error)
     status = 1
 del namespace, file
 leave_early(status)

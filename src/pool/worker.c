@@ -21,7 +21,7 @@ struct worker {
 	int server_fd;
 	int ready_fd;                 /* the other end is the interpreter's: see language.h */
 	int input_fd, capture_fds[2]; /* memfds for the sandbox's three streams */
-	uint64_t memory;              /* the limit in force */
+	uint64_t memory;              /* the limit in force, in bytes */
 };
 
 /*
@@ -29,9 +29,10 @@ struct worker {
  */
 static int wait_readable(const struct worker *w, int fd, int end_fd, struct error *err)
 {
+	/* With no events requested, the server's socket reports only a hangup or an error. */
 	struct pollfd pollfds[] = { { w->server_fd }, { fd, POLLIN }, { end_fd, POLLIN } };
 
-	if (poll_until(pollfds, COUNT_OF(pollfds), 0) < 0)
+	if (poll_until(pollfds, COUNT_OF(pollfds), 0 /* no deadline */) < 0)
 		return error_sys(err, "wait");
 	if (pollfds[0].revents)
 		return error_set(err, EPIPE, "the server has hung up");
@@ -113,7 +114,10 @@ static int warm_up(struct worker *w, enum language language, struct error *err)
 		if (ftruncate(*fd, 0) < 0 || lseek(*fd, 0, SEEK_SET) < 0)
 			return error_sys(err, "empty the output");
 
-	/* Set the default limit now, so that most requests need no change while they wait. */
+	/*
+	 * Set the default limit now, so that most requests need no change while they wait.  EBUSY
+	 * means that the preloads use more, which a request with a higher limit can still accept.
+	 */
 	int limited = limit_memory(w, w->config->bounds.memory, err);
 	return limited == -EBUSY ? 0 : limited;
 }

@@ -1,6 +1,6 @@
 /*
- * A worker: the process that owns one warm sandbox, from its creation through its one request to
- * its removal.
+ * A worker: the process that owns one of a pool's sandboxes, from its creation through its one
+ * request to its removal.
  *
  * It sends the server MESSAGE_READY, receives MESSAGE_REQUEST and sends MESSAGE_ANSWER.  At any
  * point it may send MESSAGE_FAILED instead.  If the server closes its socket, it kills the sandbox.

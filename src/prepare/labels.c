@@ -44,7 +44,7 @@ static bool is_loose_context(const char *context)
 		!selinux_confines(context));
 }
 
-static int choose_profile(struct preparation *prep, struct error *err)
+static int choose_apparmor_profile(struct preparation *prep, struct error *err)
 {
 	const char **profile = &prep->config.process->apparmor_profile;
 	int loose =
@@ -59,7 +59,10 @@ static int choose_profile(struct preparation *prep, struct error *err)
 		       0;
 }
 
-/* Returns the path of a level's claim: a symbolic link to the state directory of its container. */
+/*
+ * Returns the path of the claim on an SELinux level: a symbolic link to the state directory of its
+ * container.
+ */
 static const char *claim_path(const struct runtime *rt, const char *level)
 {
 	return arena_printf(rt->arena, "%s/level-%s", rt->shared_dir, level);
@@ -116,7 +119,7 @@ int labels_choose(const struct runtime *rt, struct preparation *prep, struct err
 	if (!prep->profile.hardened || !prep->config.process)
 		return 0;
 	if (lsm_apparmor_enabled())
-		TRY(choose_profile(prep, err));
+		TRY(choose_apparmor_profile(prep, err));
 	return lsm_selinux_enabled() ? choose_contexts(rt, prep, err) : 0;
 }
 

@@ -1,7 +1,8 @@
 /*
- * Chooses a container's AppArmor or SELinux label.  A hardened container keeps the bundle's label
- * if that confines it, and otherwise gets the runtime's.  The runtime's SELinux label has a
- * category pair that no other live container of this user has, under any --root.
+ * Chooses a container's AppArmor or SELinux label.  A container with a hardened profile, such as
+ * `strict`, keeps the bundle's label if that confines it, and otherwise gets the runtime's.  The
+ * runtime's SELinux label has a category pair that no other live container of this user has, under
+ * any --root.
  */
 #pragma once
 

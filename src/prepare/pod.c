@@ -43,8 +43,8 @@ static bool take_if_sealed(struct arena *arena, const struct record_init *init, 
 }
 
 /*
- * Adds init's sealed network to `set`.  Until it is started, init is in the decoy and holds the
- * sealed network as a descriptor.
+ * Adds init's sealed network to `set`.  Until it is started, init is in the decoy namespace (see
+ * launch/network.c), and holds the sealed network as a descriptor.
  */
 static bool take_sealed(struct arena *arena, const struct record_init *init,
 			struct namespace_set *set)

@@ -1,4 +1,7 @@
-/* The types of message and the layout of a frame.  message.h sends and receives them. */
+/*
+ * The types of message and the layout of a frame.  message.h sends and receives them.  The glossary
+ * in docs/architecture.md explains the processes that are named here.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -46,8 +49,7 @@ enum message_type {
 	/* From the monitor. */
 	MESSAGE_RESULT = 29, /* body: a struct result */
 
-	/* To a gateway, twice: passes a pidfd of a container's init, then a socket to its monitor.
-	 */
+	/* To a gateway, twice: passes a pidfd of a container's init, then its monitor's socket. */
 	MESSAGE_JOIN = 35,
 
 	/* Within a pool. */

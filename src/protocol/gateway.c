@@ -16,8 +16,13 @@ int gateway_send_ready(int fd, const struct error *failure, struct error *err)
 
 int gateway_send_event(int fd, const struct egress_event *event, struct error *err)
 {
-	struct tally tally = { event->decision, event->protocol, event->port, event->host, 1,
-			       event->sent,     event->received };
+	struct tally tally = { event->decision,
+			       event->protocol,
+			       event->port,
+			       event->host,
+			       .count = 1,
+			       .sent = event->sent,
+			       .received = event->received };
 
 	return message_send_object(CHANNEL(fd), MESSAGE_EVENT, &tally_schema, &tally, err);
 }

@@ -1,4 +1,8 @@
-/* How the runtime starts a container's gateway, `sbx-egress`, and what the gateway reports. */
+/*
+ * How the runtime starts a container's gateway, `sbx-egress`, which makes the connections that the
+ * network allow-list permits.  Also the events that the gateway sends to the container's monitor,
+ * the process that records them.
+ */
 #pragma once
 
 #include "protocol/message.h"
@@ -43,13 +47,12 @@ int gateway_send_ready(int fd, const struct error *failure, struct error *err);
 int gateway_send_event(int fd, const struct egress_event *event, struct error *err);
 
 /*
- * Receives one event, in the monitor.  The workload chose the host, so each character that no host
- * name has becomes "?".  Fails with EPIPE once the gateway has ended.
+ * Receives one event, in the monitor.  The workload chose event->host, so each character that no
+ * name or address has becomes "?".  Fails with EPIPE once the gateway has ended.
  */
 int gateway_receive_event(struct arena *arena, int fd, struct tally *event, struct error *err);
 
-/* Asks the gateway at the other end of `fd` to serve one more container, and waits until it does.
- */
+/* Asks the gateway behind `fd` to serve one more container, and waits until it does. */
 int gateway_request_join(int fd, int init_pidfd, int monitor_fd, struct error *err);
 
 /* Returns the next of the two descriptors of gateway_request_join(), which the caller then owns. */

@@ -1,6 +1,6 @@
 /*
- * The paths that the gvisor level, sbx-gvisor and sbx-enter share.  Their values must not change:
- * see runner_spec.h.
+ * The paths that the isolation level gvisor, its runner sbx-gvisor, and sbx-enter share.  The jail
+ * is the container around the runner and gVisor.  Their values must not change: see runner_spec.h.
  */
 #pragma once
 

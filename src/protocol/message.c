@@ -79,8 +79,10 @@ static int unpack(const struct packet *packet, size_t got, struct message *messa
 				 header->version, PROTOCOL_VERSION);
 
 	bool in_file = header->size > FRAME_MAX_BODY;
-	if (header->type == MESSAGE_END || got - sizeof *header != (in_file ? 0 : header->size) ||
-	    (in_file && (message->fd < 0 || header->type == MESSAGE_FAILED)))
+	bool wrong_size = got - sizeof *header != (in_file ? 0 : header->size);
+	/* A large body needs its memfd, and an error's text is never that large. */
+	bool wrong_file = in_file && (message->fd < 0 || header->type == MESSAGE_FAILED);
+	if (header->type == MESSAGE_END || wrong_size || wrong_file)
 		return error_set(err, EPROTO, "a message of type %u is damaged", header->type);
 
 	message->type = header->type;
@@ -103,7 +105,7 @@ int message_receive(struct channel channel, struct message *message, struct erro
 	message->size = 0;
 
 	ssize_t got = unixsock_receive(channel.fd, &packet, sizeof packet, &message->fd, err);
-	message->value = got == -ECONNRESET;
+	message->value = got == -ECONNRESET; /* the value of MESSAGE_END: see frame.h */
 	if (got <= 0)
 		return got == -ECONNRESET ? 0 : (int)got;
 	if (channel.unframed)

@@ -2,9 +2,9 @@
  * The one protocol that the runtime's processes speak to each other, over SOCK_SEQPACKET sockets.
  *
  * Each packet is a frame: a header with the protocol's version, and then a body.  A descriptor may
- * come with it.  A monitor, or an init that waits to be started, can outlive the binary that
- * created it.  So a type's number never changes, a structured body is JSON whose unknown keys are
- * ignored, and any other change raises PROTOCOL_VERSION.
+ * come with it.  A container's monitor process, or its first process while that waits to be
+ * started, can outlive the binary that created it.  So a type's number never changes, a structured
+ * body is JSON whose unknown keys are ignored, and any other change raises PROTOCOL_VERSION.
  */
 #pragma once
 

@@ -141,6 +141,7 @@ const char *result_read_output(struct arena *arena, int capture_fd, size_t *size
 {
 	struct file_text text = { "" };
 
+	/* There is no limit here, except that the buffers' sizes must not overflow. */
 	if (lseek(capture_fd, 0, SEEK_SET) == 0)
 		file_read_fd(arena, capture_fd, "output", SIZE_MAX / 8, &text,
 			     &(struct error){ 0 });

@@ -39,8 +39,9 @@ struct result {
 	uint32_t verdict;  /* enum verdict */
 	int32_t exit_code; /* as a shell shows it, or one of RESULT_* */
 	int32_t signal;    /* that ended the program, or 0 */
-	uint64_t wall_us, cpu_us, peak_memory;
-	uint32_t limits_hit; /* HIT_* */
+	uint64_t wall_us, cpu_us;
+	uint64_t peak_memory; /* bytes */
+	uint32_t limits_hit;  /* HIT_* */
 	LIST(struct denial) denials;
 	uint64_t other_denials; /* the refusals of calls past the first RESULT_MAX_DENIALS */
 	struct traffic traffic;
@@ -48,7 +49,7 @@ struct result {
 
 	/* For an exec. */
 	bool container_limit; /* the limit that ended it was the container's, not its own */
-	bool unmeasured;      /* its processes were behind a backend, so only wall_us is known */
+	bool unmeasured;      /* it ran inside gVisor or a VM, so only wall_us is known */
 	int32_t output_errno; /* why some of its output could not be written, or 0 */
 };
 

@@ -1,6 +1,7 @@
 /*
- * What a monitor is told about a run.  A run is one execution with limits and a result of its own:
- * a container's program, an exec, or the request that a warm sandbox answers.
+ * What a container's monitor, the process that enforces its limits, is sent about a run.  A run is
+ * one execution with limits and a result of its own: a container's program, an exec, or the request
+ * that a warm sandbox answers.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 /*
- * The interface between the runtime and a runner.  A runner is started as
+ * The interface between the runtime and a runner: our program that starts gVisor, QEMU or wasmer
+ * (the backend) inside an ordinary container (the jail).  A runner is started as
  *
  *     RUNNER run|exec FD PROGRAM HOME=DIR
  *

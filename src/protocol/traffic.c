@@ -45,6 +45,7 @@ const char *tally_reason(const struct tally *tally)
 
 static struct tally *find_tally(struct arena *arena, tallies *list, const struct tally *event)
 {
+	/* The element after the named destinations is "(other)", which matches every event. */
 	LIST_EACH(tally, *list)
 		if (tally == list->items + TRAFFIC_DESTINATIONS ||
 		    (tally->decision == event->decision && tally->protocol == event->protocol &&

@@ -4,7 +4,7 @@
 #include "egress/decision.h"
 #include "json/schema.h"
 
-/* Both bounds keep a report within its size. */
+/* Both bounds keep a stored result within REPORTS_SLOT_BYTES.  TRAFFIC_MAX_HOST is in bytes. */
 enum { TRAFFIC_DESTINATIONS = 16, TRAFFIC_MAX_HOST = 103 };
 
 /* The connections, or the refusals, that have one destination and one decision. */

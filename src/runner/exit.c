@@ -1,4 +1,7 @@
-/* How a runner exits.  This is separate from load.c so that sbx-enter links no JSON code. */
+/*
+ * How a runner (see runner.h) exits.  This is separate from load.c so that sbx-enter links no JSON
+ * code.
+ */
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -20,6 +23,7 @@ void runner_fail(int status, const struct error *err)
 void runner_exit(int status)
 {
 	if (WIFSIGNALED(status)) {
+		/* Die by the workload's signal, but leave no core dump of the runner. */
 		setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 		process_reset_signals();
 		raise(WTERMSIG(status));

@@ -1,4 +1,4 @@
-/* Reading the runner's command line and its spec. */
+/* Reading a runner's command line, and the JSON that it names: see protocol/runner_spec.h. */
 #include "base/cleanup.h"
 #include "base/number.h"
 #include "base/text.h"

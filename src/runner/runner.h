@@ -1,4 +1,7 @@
-/* What the runners of all isolation levels share: how they start and how they exit. */
+/*
+ * What all runners share: how they start and how they exit.  A runner is our program that starts a
+ * backend (gVisor, QEMU or wasmer), and runs the workload in it.
+ */
 #pragma once
 
 #include "protocol/runner_spec.h"

@@ -28,8 +28,8 @@ static struct oci_syscall *refuse(struct arena *arena, struct oci_seccomp *secco
 }
 
 /*
- * Returns a filter that refuses set-user-ID and set-group-ID modes.  Such a program, left in a
- * writable bind, would give its owner's rights to any user of the host.
+ * Returns a seccomp filter that refuses set-user-ID and set-group-ID modes.  Such a program, left
+ * in a writable bind, would give its owner's rights to any user of the host.
  */
 static struct oci_seccomp *forbid_set_id(struct arena *arena)
 {
@@ -106,10 +106,13 @@ static void map_root(struct arena *arena, oci_id_mappings *mappings)
 {
 	enum { NOBODY = 65534 };
 
-	if (mappings->count)
-		*LIST_PUSH(arena, mappings) = (struct oci_id_mapping){
-			NOBODY - (mappings->items[0].container_id == NOBODY), 0, 1
-		};
+	if (!mappings->count)
+		return;
+
+	/* On disk, root's files belong to nobody, or to the id below if nobody is mapped already.
+	 */
+	uint32_t on_disk = mappings->items[0].container_id == NOBODY ? NOBODY - 1 : NOBODY;
+	*LIST_PUSH(arena, mappings) = (struct oci_id_mapping){ on_disk, 0, 1 };
 }
 
 static int by_destination(const void *left, const void *right)

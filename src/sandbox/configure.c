@@ -10,12 +10,14 @@
 #include "sandbox/default_config.h"
 #include "sandbox/internal.h"
 
-/* The limits that apply where the profile sets none. */
+/* The limits that apply where the profile sets none: 300 s, 10 MiB and 64 MiB. */
 static const struct limits defaults = {
 	{ [LIMIT_TIMEOUT] = 300000, [LIMIT_OUTPUT] = 10 << 20, [LIMIT_DISK] = 64 << 20 }
 };
 
-/* One inode for each 2 KiB.  A tmpfs file with data takes 4 KiB, so only empty files run out first.
+/*
+ * One inode for each 2 KiB.  A tmpfs file with data takes 4 KiB, so only empty files reach the
+ * inode limit before the disk limit.
  */
 enum { BYTES_FOR_EACH_INODE = 2048, FEWEST_INODES = 1024 };
 
@@ -70,7 +72,10 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 	return 0;
 }
 
-/* Turns on each tenant control that the host supports.  `doctor` reports the missing ones. */
+/*
+ * Turns on each tenant control (see TENANT_* in policy/profile.h) that the host supports, except
+ * the limit on speculation.  `doctor` reports the missing ones.
+ */
 static void set_tenant_controls(const struct runtime *rt, struct profile *profile)
 {
 	if (!rt->rootless)
@@ -140,7 +145,7 @@ static int set_isolation(const struct sandbox_options *options, struct preparati
 	if (options->isolation && !text_equal(options->isolation, level))
 		return error_set(err, EPERM, "--isolation: the profile \"%s\" asks for at least %s",
 				 profile->name, level);
-	if (isolation_wants_wasm(&prep->config, false) &&
+	if (isolation_wants_wasm(&prep->config, false /* has_root */) &&
 	    profile_raise_isolation(profile, "wasm", err) < 0)
 		return error_wrap(err, "the command is a WebAssembly module");
 	return 0;
@@ -161,11 +166,14 @@ static void add_scratch_space(struct arena *arena, const char *snapshot, struct 
 		/* Hide init: its command line is the caller's, and contains host paths. */
 		if (text_equal(mount->type, "proc"))
 			*LIST_PUSH(arena, &mount->options) = "hidepid=invisible";
-		/* Drop a tmpfs's size= option, so that the disk limit becomes its size. */
+		/*
+		 * Drop a tmpfs's size= option, which default_config() puts last, so that the disk
+		 * limit becomes its size.
+		 */
 		if (text_equal(mount->type, "tmpfs") &&
-		    profile_limit(&prep->profile, LIMIT_DISK, 0))
-			mount->options.count -= text_starts(
-				mount->options.items[mount->options.count - 1], "size=");
+		    profile_limit(&prep->profile, LIMIT_DISK, 0) &&
+		    text_starts(mount->options.items[mount->options.count - 1], "size="))
+			mount->options.count--;
 	}
 }
 

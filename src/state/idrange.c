@@ -60,7 +60,9 @@ int idrange_list_live(struct arena *arena, string_list *names, struct error *err
 	for (const struct dirent *entry; (entry = file_next_entry(proc));) {
 		char map[64], name[NAME_SIZE], *rest = NULL;
 
-		/* The first line of uid_map is "inside outside count". */
+		/*
+		 * The first line of uid_map is "inside outside count".  A range starts at 0 inside.
+		 */
 		if (file_read_small(dirfd(proc), arena_printf(arena, "%s/uid_map", entry->d_name),
 				    map, sizeof map) <= 0 ||
 		    strtoul(map, &rest, 10) != 0)

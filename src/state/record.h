@@ -12,10 +12,10 @@
 /* The contents of state.json, which is written before any other resource is created. */
 struct record {
 	uint32_t version;
-	uint32_t protocol; /* the version that its monitor and init speak; 0 for protocol/unframed.h
-			    */
+	/* the protocol version of its monitor and init; 0 for protocol/unframed.h */
+	uint32_t protocol;
 	const char *bundle, *created;
-	uint32_t owner;
+	uint32_t owner; /* the uid that created it */
 	struct profile profile;
 	struct oci_config config; /* as hardened; the bundle is never read again */
 	struct cgroup cgroup;
@@ -36,7 +36,9 @@ struct record_init {
 	/* identifies init exactly from Linux 6.9; start_time is in ticks */
 	uint64_t pidfd_inode;
 	uint64_t sealed_network; /* the inode of the sealed network namespace, or 0 */
-	/* init's descriptor of that namespace while it waits in the decoy, or 0 */
+	/*
+	 * init's descriptor of that namespace while it waits in the decoy (launch/network.c), or 0
+	 */
 	int32_t sealed_fd;
 	/*
 	 * "INODE PATH" of the network namespace that the bundle named, or NULL: see prepare/pod.c.

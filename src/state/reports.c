@@ -54,6 +54,7 @@ int reports_add(const char *dir, const char *id, const char *text, struct error 
 	TRY(fd);
 
 	const char *header = arena_printf(&arena, HEADER "%" PRIu64 "\n", count + 1);
+	/* Both writes include the NUL, so a count of strlen(slot) is a short write. */
 	if (pwrite(fd, slot, strlen(slot) + 1, offset_of(count)) <= (ssize_t)strlen(slot) ||
 	    pwrite(fd, header, strlen(header) + 1, 0) < 0)
 		return error_sys(err, "write %s/" FILE_NAME, dir);

@@ -1,6 +1,7 @@
 /*
  * Stores the newest reports of all containers, whatever their --root, in one file that cannot
- * outgrow REPORTS_KEPT slots.  The file is sparse, so the unused part of a slot takes no space.
+ * outgrow REPORTS_KEPT slots.  The file is sparse, so the unused part of a slot takes no space.  A
+ * report is the stored result of a container that has ended.
  */
 #pragma once
 

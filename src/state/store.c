@@ -48,7 +48,7 @@ static int try_claim(int root_fd, const char *id, struct error *err)
 	/* Between mkdirat() and the lock, other commands may have deleted and recreated the id. */
 	if (result == 0 && faccessat(fd, STORE_RECORD, F_OK, 0) == 0)
 		return error_set(err, EEXIST, "container \"%s\" already exists", id);
-	if (result == 0 && errno != ENOENT)
+	if (result == 0 && errno != ENOENT) /* from faccessat() */
 		result = error_sys(err, "open the state of \"%s\"", id);
 
 	/*
@@ -57,6 +57,7 @@ static int try_claim(int root_fd, const char *id, struct error *err)
 	 */
 	if (result == 0 && fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }) < 0)
 		result = error_sys(err, "lock the container's state");
+	/* After these two errors, the name may be another command's directory. */
 	if (result < 0 && result != -ENOENT && result != -ETIMEDOUT)
 		unlinkat(root_fd, id, AT_REMOVEDIR);
 	return result < 0 ? result : fd_take(&fd);

@@ -57,6 +57,7 @@ static int open_store(const char *dir, const char *name, int lock, struct error 
 	static const char allowed[] =
 		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
 
+	/* strchr() also finds the NUL, and so refuses an empty name. */
 	if (name && (strchr(".-", *name) || name[strspn(name, allowed)] || strlen(name) > MAX_NAME))
 		return error_set(
 			err, EINVAL,
@@ -191,7 +192,7 @@ static void sweep(struct arena *arena, const char *dir)
 {
 	struct error err;
 
-	if (snapshot_sweep(arena, dir, false, &(string_list){ 0 }, &err) < 0)
+	if (snapshot_sweep(arena, dir, false /* dry */, &(string_list){ 0 }, &err) < 0)
 		log_write(LOG_WARNING, "%s", err.text);
 }
 
@@ -247,6 +248,7 @@ static int save(struct arena *arena, const char *dir, const char *name,
 	flock(store_fd, LOCK_UN);
 
 	TRY(write_data_dir(arena, data_dir, data_fd, parts, count, err));
+	/* Create the link under a private name, and rename it over any older snapshot's. */
 	if (flock(store_fd, LOCK_SH) < 0 || symlinkat(basename(data_dir), data_fd, "link") < 0 ||
 	    renameat(data_fd, "link", store_fd, name) < 0)
 		return error_sys(err, "write %s/%s", dir, name);

@@ -1,4 +1,4 @@
-"""Run untrusted code in sbx-runtime's warm sandboxes."""
+"""Run untrusted code in sbx-runtime's sandboxes, which are started ahead of each request."""
 
 from .client import AsyncSandboxClient, SandboxClient
 from .models import (

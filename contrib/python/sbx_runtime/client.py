@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MOST_CONNECTIONS = 256
 
 
-def _line(request: SandboxExecutionRequest | str) -> bytes:
+def _encode_request(request: SandboxExecutionRequest | str) -> bytes:
     if isinstance(request, str):
         request = SandboxExecutionRequest(code_script=request)
     # Omit limits that the caller did not set: the server's profile may have lower defaults.
@@ -31,7 +31,7 @@ def _line(request: SandboxExecutionRequest | str) -> bytes:
     return request.model_dump_json(exclude=untouched).encode() + b"\n"
 
 
-def _result(line: bytes) -> SandboxExecutionResult:
+def _parse_result(line: bytes) -> SandboxExecutionResult:
     if not line.endswith(b"\n"):
         raise SandboxError("the server ended before it had answered")
     return SandboxExecutionResult.model_validate_json(line)
@@ -81,13 +81,13 @@ class SandboxClient(_Client):
 
     def execute(self, request: SandboxExecutionRequest | str) -> SandboxExecutionResult:
         """Runs a request, or a string of Python, in a new sandbox."""
-        line, path = _line(request), self._path()
+        line, path = _encode_request(request), self._path()
         with _talking_to(path), socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(None)
             connection.connect(path)
             connection.sendall(line)
             with connection.makefile("rb") as answers:
-                return _result(answers.readline())
+                return _parse_result(answers.readline())
 
     def close(self) -> None:
         """Stops the private server, if there is one."""
@@ -108,7 +108,7 @@ class AsyncSandboxClient(_Client):
 
     async def execute(self, request: SandboxExecutionRequest | str) -> SandboxExecutionResult:
         """Runs a request, or a string of Python, in a new sandbox."""
-        line = _line(request)
+        line = _encode_request(request)
         self._turns = self._turns or asyncio.Semaphore(_MOST_CONNECTIONS)
         async with self._turns:
             path = await asyncio.to_thread(self._path)
@@ -116,7 +116,7 @@ class AsyncSandboxClient(_Client):
                 reader, writer = await asyncio.open_unix_connection(path, limit=sys.maxsize)
                 with closing(writer):
                     writer.write(line)
-                    return _result(await reader.readline())
+                    return _parse_result(await reader.readline())
 
     async def close(self) -> None:
         """Stops the private server, if there is one."""

@@ -23,7 +23,7 @@ except ModuleNotFoundError as missing:
     raise ImportError('the MCP server needs the package\'s extra "mcp"') from missing
 
 # These limits keep a tool result within a model's context, and within what its API accepts.
-MAX_TEXT = 20_000
+MAX_TEXT = 20_000  # characters
 MAX_NAMES = 100
 MAX_IMAGES = 8
 MAX_IMAGE_BYTES = 3 << 20
@@ -104,8 +104,8 @@ class Tools:
             raise SandboxError(result.error)
 
         changed = sorted(result.files)
-        report = result.model_dump(exclude={"files", "files_incomplete"}, exclude_none=True)
-        report.update(
+        details = result.model_dump(exclude={"files", "files_incomplete"}, exclude_none=True)
+        details.update(
             stdout=_shorten(result.stdout),
             stderr=_shorten(result.stderr),
             changed_files=changed[:MAX_NAMES],
@@ -114,9 +114,9 @@ class Tools:
         if not images and "plt.show(" in code_script:
             warning = warning or 'plt.show() shows nothing here; use plt.savefig("plot.png").'
         if warning:
-            report["warning"] = warning
-        summary = _text(json.dumps(report, ensure_ascii=False))
-        return ToolResult([summary, *images[:MAX_IMAGES]], structured_content=report)
+            details["warning"] = warning
+        summary = _text(json.dumps(details, ensure_ascii=False))
+        return ToolResult([summary, *images[:MAX_IMAGES]], structured_content=details)
 
     async def write_file(
         self,
@@ -191,4 +191,4 @@ def main() -> None:
     except SandboxError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(130)  # 128 + SIGINT, as a shell reports it

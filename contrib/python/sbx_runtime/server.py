@@ -20,11 +20,11 @@ def default_runtime() -> str:
     return os.environ.get("SBX_RUNTIME") or "sbx-runtime"
 
 
-def _stop(process: "subprocess.Popen[bytes]", folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child must not stop its parent's server
+def _stop(process: "subprocess.Popen[bytes]", directory: Path, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:  # a forked child must not stop its parent's server
         process.terminate()
         process.communicate()
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(directory, ignore_errors=True)
 
 
 class PrivateServer:
@@ -60,8 +60,8 @@ class PrivateServer:
         self._process = None
 
     def _start(self) -> None:
-        folder = Path(tempfile.mkdtemp(prefix="sbx-"))
-        self._socket, log = folder / "socket", folder / "log"
+        directory = Path(tempfile.mkdtemp(prefix="sbx-"))
+        self._socket, log = directory / "socket", directory / "log"
         try:
             with log.open("wb") as errors:
                 self._process = subprocess.Popen(
@@ -72,13 +72,14 @@ class PrivateServer:
                     start_new_session=True,  # keeps Ctrl-C in a notebook or REPL from the server
                 )
         except OSError as error:
-            shutil.rmtree(folder)
+            shutil.rmtree(directory)
             raise SandboxError(
                 f"cannot run {self._argv[0]}: {error.strerror}; "
                 "install sbx-runtime, or set SBX_RUNTIME to its path"
             ) from error
-        self._stop = weakref.finalize(self, _stop, self._process, folder, os.getpid())
+        self._stop = weakref.finalize(self, _stop, self._process, directory, os.getpid())
 
+        # wait() is the pause between checks.  It returns only if the server has ended.
         while not self._socket.exists():
             with suppress(subprocess.TimeoutExpired):
                 status = self._process.wait(0.005)

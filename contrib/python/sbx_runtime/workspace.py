@@ -10,7 +10,7 @@ from .models import SandboxExecutionRequest, SandboxExecutionResult
 # A workspace's files must fit in one request when they are encoded as base64.
 MAX_BYTES = 10 << 20
 MAX_FILES = 1024
-MAX_PATH = 1024
+MAX_PATH = 1024  # bytes
 
 _SCRIPTS = ("__main__.py", "__main__.js", "__main__.sh")
 
