@@ -109,7 +109,9 @@ static void map_root(struct arena *arena, oci_id_mappings *mappings)
 	if (!mappings->count)
 		return;
 
-	/* On disk, root's files belong to nobody, or to the id below if nobody is mapped already.
+	/*
+	 * On disk, root's files belong to nobody, or to the id below that one if the bind's owner
+	 * is nobody.
 	 */
 	uint32_t on_disk = mappings->items[0].container_id == NOBODY ? NOBODY - 1 : NOBODY;
 	*LIST_PUSH(arena, mappings) = (struct oci_id_mapping){ on_disk, 0, 1 };

@@ -1,5 +1,7 @@
-/* Writes the bundle for runsc.  Its root is JAIL_WORKLOAD_ROOT, where all mounts are in place
- * already. */
+/*
+ * Writes the bundle for runsc.  Its root is JAIL_WORKLOAD_ROOT, where all mounts are in place
+ * already.
+ */
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <sys/resource.h>
@@ -20,7 +22,7 @@ static const uint32_t namespaces[] = { CLONE_NEWPID, CLONE_NEWIPC, CLONE_NEWUTS,
 
 /*
  * Enforces the workload's limit of processes inside gVisor, by lowering RLIMIT_NPROC to `max`.  The
- * cgroup cannot, since it counts the backend's threads too.
+ * cgroup cannot, since it counts gVisor's own threads too.
  */
 static void limit_processes(struct arena *arena, int64_t max, struct oci_process *process)
 {

@@ -1,4 +1,7 @@
-/* Declarations shared by the files of sbx-gvisor.  Paths are inside the jail. */
+/*
+ * Declarations shared by the files of sbx-gvisor.  Paths are inside the jail, which is the
+ * container around sbx-gvisor and runsc.
+ */
 #pragma once
 
 #include "runner/runner.h"
@@ -7,7 +10,7 @@
 
 /* bundle.c */
 
-/* Writes the bundle for runsc to GVISOR_BUNDLE, and the filters for sbx-enter. */
+/* Writes the bundle for runsc to GVISOR_BUNDLE, and the seccomp filters for sbx-enter. */
 int gvisor_write_bundle(struct arena *arena, const struct runner_spec *spec, struct error *err);
 
 /* Returns the process for runsc to start: sbx-enter, with the workload as its arguments. */

@@ -1,6 +1,7 @@
 /*
- * sbx-gvisor, the runner of the gvisor level.  It runs the workload or an exec under runsc, and
- * forwards its streams, signals and exit status.
+ * sbx-gvisor, the runner of the isolation level gvisor: the program that the runtime starts in
+ * place of the workload, in a container called the jail.  It runs the workload or an exec under
+ * runsc, and forwards its streams, signals and exit status.
  */
 #include "cmd/sbx-gvisor/internal.h"
 
@@ -45,7 +46,8 @@ static string_list runsc_argv(const struct runner *r, const char *words)
 	 * File access is "shared", because engines copy files into a running container.  That rules
 	 * out the overlay that runsc puts on the root by default, which would also keep writes from
 	 * the disk limit.  Unless the network is fully sealed, gVisor uses the jail's network stack
-	 * ("host"), where the egress rules apply and a pod's other containers are reachable.
+	 * ("host"), where the network allow-list applies and a pod's other containers are
+	 * reachable.
 	 */
 	char *rest = arena_printf(r->arena,
 				  RUNSC " --root=/run/runsc --ignore-cgroups --file-access=shared "
@@ -82,6 +84,7 @@ static void forward_signal(const void *context, int signal)
 	r.arena = &arena;
 	if (!wait_for_file(&r, started))
 		return;
+	/* runsc has created the pid file, but may not have written it yet. */
 	while (r.spec.exec && file_read_small(AT_FDCWD, started, pid, sizeof pid) == 0)
 		usleep(POLL_INTERVAL_MS * 1000);
 	string_list argv = runsc_argv(
@@ -209,10 +212,12 @@ static int run(struct runner *r, struct error *err)
 			 err));
 	int status = process_wait(r->pidfd, err);
 	TRY(status);
-	if (!r->spec.exec)
-		return access(STATUS_FILE, F_OK) == 0 || !status ?
-			       recover_signal(status) :
-			       error_set(err, ECHILD, "gVisor failed to start");
+	if (!r->spec.exec) {
+		/* Without the status file, sbx-enter never ran, so the failure is runsc's own. */
+		if (access(STATUS_FILE, F_OK) < 0 && status != 0)
+			return error_set(err, ECHILD, "gVisor failed to start");
+		return recover_signal(status);
+	}
 
 	unlink("process");
 	unlink("pid");

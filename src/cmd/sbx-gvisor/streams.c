@@ -1,4 +1,4 @@
-/* Creates the streams that runsc is given, and copies data between them and the jail's. */
+/* Creates the streams that runsc is given, and copies data between them and our own. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -18,8 +18,9 @@ int gvisor_open_pipes(struct gvisor_streams *streams, struct error *err)
 
 		if (pipe2(ends, O_CLOEXEC) < 0)
 			return error_sys(err, "make a pipe");
-		streams->runner_fds[i] = ends[i == STDIN_FILENO];
-		streams->runsc_fds[i] = ends[i != STDIN_FILENO];
+		bool runsc_reads = i == STDIN_FILENO;
+		streams->runner_fds[i] = runsc_reads ? ends[1] : ends[0];
+		streams->runsc_fds[i] = runsc_reads ? ends[0] : ends[1];
 	}
 
 	/* If stdout and stderr are one file (2>&1), one pipe keeps their output in order. */

@@ -82,9 +82,10 @@ static int bring_up_loopback(struct error *err)
  */
 static void zero_free_pages(void)
 {
-	munmap(mmap(NULL, ZEROED_BYTES, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
-		    0),
-	       ZEROED_BYTES);
+	void *pages = mmap(NULL, ZEROED_BYTES, PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	munmap(pages, ZEROED_BYTES);
 }
 
 int guest_boot(struct error *err)
@@ -128,6 +129,7 @@ int guest_wake(const struct frame_wake *wake, struct error *err)
 	    0)
 		return error_sys(err, "set the guest's clock");
 	TRY(reseed(wake, err));
+	/* The virtiofs device was plugged in after the VM was saved: see sbx-microvm/machine.h. */
 	if (file_write_small(AT_FDCWD, "/sys/class/pci_bus/0000:01/rescan", "1") < 0)
 		return error_sys(err, "look for the guest's root");
 	return mount_at("virtiofs", "root", GUEST_ROOT, err);

@@ -1,6 +1,6 @@
 /*
- * sbx-microvm-init, the guest's first process.  The workload is an ordinary container of the
- * guest's kernel, planned and launched by the runtime's own code.
+ * sbx-microvm-init, the first process of a microVM's guest.  The workload is an ordinary container
+ * of the guest's kernel, planned and launched by the runtime's own code.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * The guest's end of the link: starts the processes that the host asks for, and carries their
- * streams.
+ * The guest's end of the link to the host (microvm/link.h): starts the processes that the host asks
+ * for, and carries their streams.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -49,15 +49,18 @@ static void add_to_spec(struct file_text *spec, const void *piece, size_t size)
  */
 static int redirect_streams(struct session *session, bool merged, struct error *err)
 {
-	for (int i = 0; i < LINK_STREAMS - merged; i++) {
+	int pipes = merged ? LINK_STREAMS - 1 : LINK_STREAMS;
+
+	for (int i = 0; i < pipes; i++) {
+		int own_end = i == STDIN_FILENO ? 1 : 0, process_end = 1 - own_end;
 		int ends[2];
 
 		if (pipe2(ends, O_CLOEXEC) < 0)
 			return error_sys(err, "make a pipe");
-		session->flows[i].fd = ends[i == STDIN_FILENO];
+		session->flows[i].fd = ends[own_end];
 		fcntl(session->flows[i].fd, F_SETFL, O_NONBLOCK);
-		dup2(ends[i != STDIN_FILENO], i);
-		close(ends[i != STDIN_FILENO]);
+		dup2(ends[process_end], i);
+		close(ends[process_end]);
 	}
 	if (merged)
 		dup2(STDOUT_FILENO, STDERR_FILENO);
@@ -87,9 +90,11 @@ static void start_session(struct guest *guest, const struct frame *frame, const 
 
 	if (redirect_streams(session, frame->value, &err) < 0 ||
 	    workload_start(&guest->workload, &process, &err) < 0) {
-		session->exit.code = !process.cannot_run ? RUNNER_NO_BACKEND :
-				     err.code == ENOENT  ? RUNNER_NOT_FOUND :
-							   RUNNER_NOT_EXECUTABLE;
+		if (process.cannot_run)
+			session->exit.code =
+				err.code == ENOENT ? RUNNER_NOT_FOUND : RUNNER_NOT_EXECUTABLE;
+		else
+			session->exit.code = RUNNER_NO_BACKEND;
 		snprintf(session->exit.text, sizeof session->exit.text, "%s", err.text);
 	}
 	for (int fd = 0; fd < LINK_STREAMS; fd++)
@@ -128,7 +133,7 @@ static int handle_frame(void *context, const struct frame *frame, const void *pa
 		 * the exec's descendants too.
 		 */
 		if (session->used && session->exec && frame->value == SIGKILL)
-			workload_end_exec(session->exec, true);
+			workload_end_exec(session->exec, true /* kill */);
 		else if (session->pid)
 			kill(session->pid, (int)frame->value);
 		return 0;
@@ -159,7 +164,7 @@ static int on_children(void *context, void *item, short revents, struct error *e
 			if (session->pid != pid)
 				continue;
 			session->pid = 0;
-			if (session == guest->sessions) {
+			if (session == guest->sessions) { /* the container's first process */
 				status = workload_status(&guest->workload, status);
 				session->exit.hits = workload_hits(&guest->workload);
 			}
@@ -185,7 +190,7 @@ static void report_exit(struct guest *guest, struct session *session)
 	link_send(&guest->link, frame, &session->exit);
 	session->used = false;
 	if (session->exec)
-		workload_end_exec(session->exec, false);
+		workload_end_exec(session->exec, false /* kill */);
 }
 
 static int serve_once(struct guest *guest, struct poll_set *set, struct error *err)

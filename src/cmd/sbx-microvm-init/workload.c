@@ -1,4 +1,7 @@
-/* Adapts the config that the host hardened to the guest's kernel, and launches its processes. */
+/*
+ * Adapts the container's config to the guest's kernel, and launches its processes.  The host has
+ * applied the profile already.  The jail is the container around QEMU, on the host.
+ */
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/socket.h>
@@ -186,7 +189,7 @@ static int plan_init(struct workload *w, const struct planner *p, struct runner_
 {
 	TRY(set_sysctls(p->arena, &spec->config, err));
 	TRY(adapt_config(p->arena, &spec->config, err));
-	host_probe(&w->host, false);
+	host_probe(&w->host, false /* rootless */);
 	TRY(plan_container(p, err));
 	/* The device filter is slow to load, and needless for a process that cannot mknod(). */
 	p->plan->filter_devices =
@@ -254,7 +257,8 @@ int workload_start(struct workload *w, struct workload_process *process, struct 
 	if (w->pid)
 		TRY(create_exec_cgroup(w, &launch, process, err));
 	TRY(launch_process(&launch, process, err));
-	w->pid = w->pid ?: process->pid;
+	if (!w->pid)
+		w->pid = process->pid;
 	return 0;
 }
 

@@ -1,4 +1,4 @@
-/* The client of the VM server, which represents one process of the guest in the jail. */
+/* A client of the VM server.  It represents one guest process on the host: see internal.h. */
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -24,9 +24,10 @@ static void forward_signal(int server_fd, int signal_fd, bool terminal)
 
 	if (read(signal_fd, &info, sizeof info) != sizeof info)
 		return;
+	bool sent_by_process = info.ssi_code <= SI_USER; /* the kernel's own codes are positive */
 	if (info.ssi_signo == SIGWINCH && terminal)
 		send_packet(server_fd, CLIENT_RESIZED, -1);
-	else if (info.ssi_signo != SIGCHLD || info.ssi_code <= SI_USER)
+	else if (info.ssi_signo != SIGCHLD || sent_by_process)
 		send_packet(server_fd, (int32_t)info.ssi_signo, -1);
 }
 

@@ -135,7 +135,8 @@ int machine_save(struct machine *m, struct error *err)
 
 /*
  * Returns the VM size in which a workload can use `limit` bytes.  The guest's kernel needs a fixed
- * amount, and about 1/64 of all memory for its page tables and records.
+ * amount, and about 1/64 of all memory for its page tables and records.  This allows 96 MiB for the
+ * first, and twice the second.
  */
 static uint64_t guest_memory_size(uint64_t limit)
 {
@@ -155,9 +156,14 @@ static uint64_t tsc_khz(void)
 
 	for (int i = 0; i < 2; i++) {
 		usleep(i * SPAN_US);
-		for (int64_t slack = PRECISION_US; us[i] = clock_now_us(),
-			     ticks[i] = __builtin_ia32_rdtsc(), clock_now_us() - us[i] > slack;)
-			slack++;
+		/* Read both clocks together.  Retry after an interruption, less strictly each time.
+		 */
+		for (int64_t slack = PRECISION_US;; slack++) {
+			us[i] = clock_now_us();
+			ticks[i] = __builtin_ia32_rdtsc();
+			if (clock_now_us() - us[i] <= slack)
+				break;
+		}
 	}
 	return (ticks[1] - ticks[0]) * 1000 / (uint64_t)(us[1] - us[0]);
 #else
@@ -221,6 +227,7 @@ static const char *const *qemu_argv(const struct machine *m, uint64_t memory, bo
 	};
 
 	*LIST_PUSH(arena, &argv) = MICROVM_QEMU;
+	/* An option whose value is NULL is left out. */
 	ARRAY_EACH(option, options)
 		for (int i = 0; (*option)[1] && i < 2; i++)
 			*LIST_PUSH(arena, &argv) = (*option)[i];
@@ -249,6 +256,7 @@ static int start_qemu(struct machine *m, uint64_t memory, bool saved, struct err
 int machine_start(struct machine *m, struct error *err)
 {
 	uint64_t memory = microvm_saved_memory(m->arena, m->dir);
+	/* Restore the saved VM if it is large enough, and otherwise boot a new one. */
 	bool saved = memory >= guest_memory_size(m->memory_limit);
 
 	TRY(start_qemu(m, saved ? memory : guest_memory_size(m->memory_limit ?: DEFAULT_LIMIT),

@@ -33,17 +33,17 @@ static int start_server(uint64_t memory_limit, struct error *err)
 		return error_sys(err, "make a socket for the VM server");
 
 	pid_t pid = fork();
-	close(fds[pid != 0]);
+	close(pid == 0 ? fds[0] : fds[1]);
 	if (pid == 0)
 		vm_server_main(fds[1], listener_fd, memory_limit);
 	return pid < 0 ? error_sys(err, "start the VM server") : fds[0];
 }
 
 /*
- * Exceeds the jail's memory limit in a child process.  The verdict and an engine's "OOMKilled" come
- * from the jail's cgroup, which does not see the limits inside the guest.  So a limit that was hit
- * in the guest is hit again here.  A guest that reports a false hit gains nothing that it could not
- * get by using the memory itself.
+ * Exceeds the memory limit of the jail, the container around QEMU, in a child process.  The verdict
+ * and an engine's "OOMKilled" come from the jail's cgroup, which does not see the limits inside the
+ * guest.  So a limit that was hit in the guest is hit again here.  A guest that reports a false hit
+ * gains nothing that it could not get by using the memory itself.
  */
 static void hit_memory_limit(uint64_t limit)
 {
@@ -64,11 +64,13 @@ static void hit_memory_limit(uint64_t limit)
 /* Exceeds the jail's limit of tasks, for the same reason.  Zombies count towards the limit. */
 static void hit_pids_limit(void)
 {
-	pid_t pid = 1;
-
-	for (int count = 0; count < MICROVM_PIDS && pid > 0; count++)
-		if ((pid = fork()) == 0)
+	for (int count = 0; count < MICROVM_PIDS; count++) {
+		pid_t pid = fork();
+		if (pid == 0)
 			_exit(0);
+		if (pid < 0)
+			return; /* the limit has refused it */
+	}
 }
 
 /* Connects to the VM server.  Retries, since the container may have only just started. */

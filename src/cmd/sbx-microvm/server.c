@@ -1,4 +1,7 @@
-/* The VM server: starts the backends, and relays between its clients and the guest. */
+/*
+ * The VM server: starts QEMU and virtiofsd (the backends), and relays between its clients and the
+ * guest.
+ */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -135,7 +138,7 @@ static int start_session(struct server *server, int client_fd, struct error *err
 	int number = sessions_start(&server->sessions, &request, err);
 	if (number >= 0) {
 		server->client_fds[number] = client_fd;
-		in_fd = out_fd = error_fd = -1;
+		in_fd = out_fd = error_fd = -1; /* the session owns them */
 	}
 	return number;
 }

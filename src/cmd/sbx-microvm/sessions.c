@@ -134,6 +134,7 @@ void sessions_abandon(struct sessions *all, unsigned number)
 
 	sessions_signal(all, number, SIGKILL);
 	for (int i = 0; i < LINK_STREAMS; i++) {
+		/* Only stdout and stderr come from the guest, and so can be refused. */
 		if (i && session->state == SESSION_RUNNING)
 			link_send(&all->link,
 				  (struct frame){ FRAME_REFUSE, (uint8_t)i, (uint16_t)number },

@@ -94,7 +94,7 @@ static int fill_criu_options(struct arena *arena, struct options *o, bool saving
 	o->criu.image_path = o->criu.image_path ?: "checkpoint";
 	TRY(make_path_absolute(arena, &o->criu.image_path, saving, err));
 	o->criu.work_path = o->criu.work_path ?: o->criu.image_path;
-	return make_path_absolute(arena, &o->criu.work_path, true, err);
+	return make_path_absolute(arena, &o->criu.work_path, true /* make */, err);
 }
 
 static int checkpoint(struct invocation *call, struct error *err)
@@ -103,7 +103,7 @@ static int checkpoint(struct invocation *call, struct error *err)
 	struct options *options = call->options;
 
 	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_CHANGE, &c, err));
-	TRY(fill_criu_options(call->rt->arena, options, true, err));
+	TRY(fill_criu_options(call->rt->arena, options, true /* saving */, err));
 	return checkpoint_save(&c, options->pre_dump ? "pre-dump" : "dump", &options->criu,
 			       options->leave_running || options->pre_dump, err);
 }
@@ -114,7 +114,7 @@ static int restore(struct invocation *call, struct error *err)
 	struct options *options = call->options;
 	AUTO_HANDLE struct container_handle h = HANDLE_INIT;
 
-	TRY(fill_criu_options(call->rt->arena, options, false, err));
+	TRY(fill_criu_options(call->rt->arena, options, false /* saving */, err));
 	TRY(prepare_read(call->rt, options->bundle, &prep, err));
 	if (prep.profile.hardened && options->lsm_profile &&
 	    strstr(options->lsm_profile, "unconfined"))

@@ -29,7 +29,7 @@ static const struct flag flags[] = {
 };
 /* clang-format on */
 
-enum { RUN_ONLY_FLAGS = 3 };
+enum { RUN_ONLY_FLAGS = 3 }; /* the first entries of `flags`, which `create` skips */
 
 static int read_bundle(const struct invocation *call, struct preparation *prep, struct error *err)
 {

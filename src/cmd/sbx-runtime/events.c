@@ -33,6 +33,7 @@ static int end_event(struct json_writer *out, struct error *err)
 	return fflush(stdout) == 0 ? 0 : error_sys(err, "write an event");
 }
 
+/* runc's format has CPU times in nanoseconds. */
 static void put_cpu(struct json_writer *out, const struct cgroup *cgroup)
 {
 	json_open_object(out, "cpu");
@@ -111,6 +112,7 @@ static int events(struct invocation *call, struct error *err)
 	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_LOOK, &c, err));
 	TRY(container_require_alive(&c, err));
 	TRY(cgroup_require(&c.record.cgroup, err));
+	/* "--interval none" gives 0, which becomes 24 days. */
 	return options->stats ? print_stats(&c, err) :
 				follow(&c, (int64_t)interval_ms ?: INT32_MAX, err);
 }

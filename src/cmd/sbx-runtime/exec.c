@@ -9,7 +9,7 @@
 #include "sandbox/options.h"
 #include "json/document.h"
 
-enum { DEFAULT_JSON_OUTPUT = 10 << 20 };
+enum { DEFAULT_JSON_OUTPUT = 10 << 20 }; /* bytes on each stream */
 
 struct options {
 	struct exec_request request;
@@ -166,8 +166,7 @@ static int prepare(const struct invocation *call, struct container *c, struct er
 	request->wants_result = options->json;
 
 	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_CHANGE, c, err));
-	/* Captured output is held in memory, so it gets a limit unless the profile has one for it.
-	 */
+	/* Captured output is held in memory, so it gets a limit unless the profile has one. */
 	if (options->json && !options->max_output &&
 	    !c->record.profile.limits.of[LIMIT_EXEC_OUTPUT])
 		request->limits.output = DEFAULT_JSON_OUTPUT;

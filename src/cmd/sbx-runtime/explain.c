@@ -1,4 +1,4 @@
-/* The command `explain`, which shows how a bundle would be hardened. */
+/* The command `explain`, which shows what a profile would change in a bundle. */
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"
 

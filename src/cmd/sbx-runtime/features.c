@@ -53,6 +53,7 @@ static void put_linux(struct arena *arena, struct json_writer *out)
 {
 	string_list caps = { 0 };
 
+	/* List the capabilities that the kernel supports and that libcap has a name for. */
 	for (int cap = 0; cap < 64; cap++)
 		if (creds_known_caps() & CAP_BIT(cap) && creds_cap_bit(creds_cap_name(arena, cap)))
 			*LIST_PUSH(arena, &caps) = creds_cap_name(arena, cap);

@@ -32,6 +32,10 @@ int input_protect(const struct runtime *rt, int *input_fd, struct error *err)
 	struct stat st;
 	int ends[2];
 
+	/*
+	 * With root, the sandbox's user owns no file on the host, and can write only what anyone
+	 * can. Without root, that user is the caller.
+	 */
 	if (fstat(STDIN_FILENO, &st) < 0 || !S_ISREG(st.st_mode) ||
 	    !(rt->rootless || st.st_mode & S_IWOTH))
 		return 0;

@@ -101,9 +101,10 @@ static int apply_globals(struct globals *g, const char *called, struct error *er
 
 	if (g->rootless && !text_has_word("auto true false", g->rootless))
 		return error_set(err, EINVAL, "--rootless: expected auto, true or false");
-	g->rt.rootless = !g->rootless || text_equal(g->rootless, "auto") ?
-				 geteuid() != 0 || namespace_in_user() :
-				 text_equal(g->rootless, "true");
+	if (!g->rootless || text_equal(g->rootless, "auto"))
+		g->rt.rootless = geteuid() != 0 || namespace_in_user();
+	else
+		g->rt.rootless = text_equal(g->rootless, "true");
 
 	/* The name sbx-runtime-PROFILE selects a profile, for engines that pass no flags. */
 	if (!g->rt.profile_name && text_starts(called, NAME "-"))
@@ -126,7 +127,7 @@ static bool names_option(struct arena *arena, const char *text, const char *name
 	const char *wording = arena_printf(arena, "unknown option --%s", name);
 	const char *found = strstr(text, wording);
 
-	return found && strchr("=", found[strlen(wording)]);
+	return found && (found[strlen(wording)] == '=' || found[strlen(wording)] == '\0');
 }
 
 static int run_command(const struct command *command, char **argv, char **words,
@@ -167,7 +168,7 @@ static int dispatch(char **argv, struct globals *g, struct invocation *call, str
 		return print_overview();
 
 	bool helping = text_equal(words.items[0], "help");
-	const struct command *command = find_command(words.items[helping]);
+	const struct command *command = find_command(words.items[helping ? 1 : 0]);
 	if (helping)
 		return command ? print_help(command) : print_overview();
 	if (command && command->failure_status)

@@ -7,6 +7,7 @@
 #include "cmd/sbx-runtime/command.h"
 #include "kernel/fds.h"
 
+/* getopt_long() returns FIRST_LONG + N for the long form of flag N, which no letter can equal. */
 enum { MAX_FLAGS = 32, FIRST_LONG = 256, HELP_COLUMN = 30 };
 
 struct tables {
@@ -79,7 +80,7 @@ int options_parse(struct arena *arena, const struct command *command, char **arg
 	while (argv[argc])
 		argc++;
 	fill_tables(command, &t);
-	optind = 0;
+	optind = 0; /* unlike 1, this makes glibc reset all of getopt's state */
 	for (int code, at = 1; (code = getopt_long(argc, argv, t.letters, t.longs, NULL)) != -1;
 	     at = optind) {
 		const struct flag *flag = flag_of(command, code);
@@ -88,7 +89,7 @@ int options_parse(struct arena *arena, const struct command *command, char **arg
 			return OPTIONS_HELP;
 		if (code == ':')
 			return error_set(err, EINVAL, "%.64s needs a value", argv[at]);
-		if (code == 1)
+		if (code == 1) /* an operand: see "-" in fill_tables() */
 			*LIST_PUSH(arena, operands) = optarg;
 		else if (flag)
 			TRY(store(arena, flag, optarg, options, err));

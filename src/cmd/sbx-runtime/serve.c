@@ -1,4 +1,7 @@
-/* The commands `serve` and `batch`, which answer requests from a pool of warm sandboxes. */
+/*
+ * The commands `serve` and `batch`, which answer requests from a pool of warm sandboxes, whose
+ * interpreters have started already.
+ */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>

@@ -11,7 +11,9 @@
 /* The commands that take no bundle.  A bundle's hooks would inherit the AppArmor profile. */
 static const char commands[] = "sandbox batch serve doctor";
 
-/* Returns whether a command may have the AppArmor profile, which only a hardened workload leaves.
+/*
+ * Returns whether a command may run under sbx-userns.  Its own profile must be a hardened one,
+ * since only then does the workload get another AppArmor profile in place of sbx-userns.
  */
 static bool may_have_profile(const struct runtime *rt, const struct command *command)
 {

@@ -38,7 +38,7 @@ static int as_tasks(sd_bus_message *message, const char *name, char *value)
 	uint64_t number;
 
 	TRY(read_number(value, &number));
-	return put_number(message, name, number + (number != UINT64_MAX));
+	return put_number(message, name, number == UINT64_MAX ? number : number + 1);
 }
 
 /*

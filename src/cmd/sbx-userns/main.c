@@ -18,8 +18,7 @@ int main(int argc, char **argv)
 	if (argc < 1)
 		return NO_SANDBOX;
 
-	/* The runtime looks for its helper programs beside argv[0], so the caller must not set it.
-	 */
+	/* The runtime looks for its helpers beside argv[0], so the caller must not choose it. */
 	argv[0] = USERNS_RUNTIME;
 	if (setenv(USERNS_VARIABLE, "1", true) == 0)
 		execv(argv[0], argv);

@@ -1,6 +1,6 @@
 /*
- * sbx-wasm, the runner of the wasm level.  It checks the module, and then executes wasmer with
- * access to the container's mounts only.
+ * sbx-wasm, which the runtime starts in place of the workload at the isolation level wasm.  It
+ * checks the module, and then executes wasmer with access to the container's mounts only.
  */
 #include "isolation/wasm_module.h"
 
@@ -87,6 +87,7 @@ static int copy_module(int module_fd, const char *name, struct error *err)
 	char dir[] = "/run/module-XXXXXX", start[sizeof WASM_MAGIC - 1];
 	ssize_t sent;
 
+	/* The descriptor stays open on purpose: its lock lasts until wasmer exits. */
 	if (!mkdtemp(dir) || chdir(dir) < 0 || flock(open(".", O_RDONLY), LOCK_SH) < 0)
 		return error_sys(err, "make a directory for it");
 	AUTO_FD int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
