@@ -156,8 +156,7 @@ static uint64_t tsc_khz(void)
 
 	for (int i = 0; i < 2; i++) {
 		usleep(i * SPAN_US);
-		/* Read both clocks together.  Retry after an interruption, less strictly each time.
-		 */
+		/* Read both clocks together.  If interrupted, retry with more slack. */
 		for (int64_t slack = PRECISION_US;; slack++) {
 			us[i] = clock_now_us();
 			ticks[i] = __builtin_ia32_rdtsc();
