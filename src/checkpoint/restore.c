@@ -35,7 +35,8 @@ static bool exceeds(const struct profile *saved, const struct profile *ceiling, 
 {
 	uint64_t before = saved->max_limits.of[kind], now = ceiling->max_limits.of[kind];
 
-	return (profile_limit(ceiling, kind, 0) && !profile_limit(saved, kind, 0)) ||
+	return (profile_limit(ceiling, kind, 0 /* asked */) &&
+		!profile_limit(saved, kind, 0 /* asked */)) ||
 	       limit_lower(before, now) != before;
 }
 
@@ -108,7 +109,7 @@ static int stage_mount(const struct plan *plan, const struct plan_mount *mount, 
 	AUTO_FD int tree_fd = launch_copy_source(plan, mount, err);
 	TRY(tree_fd);
 	TRY(mount_set_attrs(tree_fd, mount->tree_attrs, true /* recursive */, err));
-	TRY(mount_set_attrs(tree_fd, mount->attrs, false, err));
+	TRY(mount_set_attrs(tree_fd, mount->attrs, false /* recursive */, err));
 	if (fstat(tree_fd, &st) < 0)
 		return error_sys(err, "stat %s", mount->source);
 	AUTO_FD int place_fd = inroot_make(stage_fd, mount->destination,

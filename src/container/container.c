@@ -144,7 +144,7 @@ uint64_t container_limit(const struct container *c, enum limit kind)
 	/* The hardened config has the memory limit, since a bundle may ask for its own. */
 	if (kind == LIMIT_MEMORY)
 		return memory > 0 ? (uint64_t)memory : 0;
-	return profile_limit(&c->record.profile, kind, 0);
+	return profile_limit(&c->record.profile, kind, 0 /* asked */);
 }
 
 int container_require_alive(const struct container *c, struct error *err)

@@ -29,7 +29,7 @@ static int read_only_view(int exe_fd, struct error *err)
 	AUTO_FD int fd = mount_clone(exe_fd, false /* recursive */, err);
 	if (fd < 0)
 		return fd;
-	TRY(mount_set_attrs(fd, MOUNT_READ_ONLY, false, err));
+	TRY(mount_set_attrs(fd, MOUNT_READ_ONLY, false /* recursive */, err));
 	return fd_take(&fd);
 }
 

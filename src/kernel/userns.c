@@ -48,7 +48,7 @@ int userns_explain(struct error *err)
 
 	if (err->code != EPERM && err->code != EACCES)
 		return -err->code;
-	pid_t pid = process_fork(0, -1, &pidfd, &ignored);
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, &pidfd, &ignored);
 	if (pid == 0 && unshare(CLONE_NEWUSER) < 0)
 		_exit(errno == EACCES ? REFUSED : OTHER);
 	if (pid == 0)

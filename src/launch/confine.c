@@ -137,7 +137,7 @@ static int wait_for_start(struct child *c, struct error *err)
 	/*
 	 * Fail if `start` dies: it may have removed the socket, so no other `start` could connect.
 	 */
-	return report_wait(c->channel_fd, NULL, err);
+	return report_wait(c->channel_fd, NULL /* passed_fd */, err);
 }
 
 int confine_wait_for_start(struct child *c, struct error *err)
@@ -145,7 +145,7 @@ int confine_wait_for_start(struct child *c, struct error *err)
 	TRY(message_send_body(CHANNEL(c->channel_fd), MESSAGE_CREATED,
 			      c->sealed_fd < 0 ? 0 : c->sealed_fd, &c->sealed_network,
 			      sizeof c->sealed_network, err));
-	TRY(report_wait(c->channel_fd, NULL, err));
+	TRY(report_wait(c->channel_fd, NULL /* passed_fd */, err));
 	return c->start_fd < 0 ? 0 : wait_for_start(c, err);
 }
 
@@ -175,7 +175,7 @@ static int restrict_self(const struct child *c, int channel_fd, struct error *er
 		} else {
 			TRY(message_send(CHANNEL(channel_fd), MESSAGE_LISTENER, 0, listener_fd,
 					 err));
-			TRY(report_wait(channel_fd, NULL, err));
+			TRY(report_wait(channel_fd, NULL /* passed_fd */, err));
 		}
 	}
 	return 0;

@@ -28,7 +28,7 @@ static int bind_node(int fd, int dir_fd, const char *name, struct error *err)
 	if (S_ISLNK(st.st_mode) || S_ISDIR(st.st_mode))
 		return error_set(err, EEXIST, "the image has a link or a directory there");
 
-	AUTO_FD int tree_fd = mount_clone(fd, false, err);
+	AUTO_FD int tree_fd = mount_clone(fd, false /* recursive */, err);
 	return tree_fd < 0 ? tree_fd : mount_attach(tree_fd, target_fd, err);
 }
 

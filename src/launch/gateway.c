@@ -78,7 +78,7 @@ int gateway_start(struct arena *arena, const struct gateway_args *args,
 	if (args->dir_fd >= 0)
 		TRY(listen_fd = unixsock_listen(args->dir_fd, GATEWAY_SOCKET, SOCK_SEQPACKET, err));
 
-	pid_t pid = process_fork(0, -1, &handle->pidfd, err);
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, &handle->pidfd, err);
 	TRY(pid);
 	if (pid == 0) {
 		int fds[] = { rules_fd,         null_fd,
@@ -152,8 +152,8 @@ int gateway_try(struct arena *arena, const struct egress *egress, struct error *
 	struct gateway_handle handle = GATEWAY_HANDLE_INIT;
 
 	TRY(unixsock_pair(&near_fd, &far_fd, err));
-	pid_t pid =
-		process_fork(CLONE_NEWNET | (geteuid() ? CLONE_NEWUSER : 0), -1, &child_pidfd, err);
+	pid_t pid = process_fork(CLONE_NEWNET | (geteuid() ? CLONE_NEWUSER : 0), -1 /* cgroup_fd */,
+				 &child_pidfd, err);
 	if (pid == 0)
 		_exit(send_own_network(far_fd, err) < 0);
 	if (pid < 0 || process_reap(child_pidfd, err) != 0 ||

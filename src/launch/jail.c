@@ -79,7 +79,7 @@ int jail_build(struct child *c, struct error *err)
 	TRY(rootfs_finish(c, err));
 	c->late_readonly.count = 0;
 	AUTO_FD int built_fd = fd_take(&c->root_fd);
-	AUTO_FD int workload_fd = mount_clone(built_fd, true, err);
+	AUTO_FD int workload_fd = mount_clone(built_fd, true /* recursive */, err);
 	TRY(workload_fd);
 	TRY(switch_to_jail_plan(c, built_fd, err));
 

@@ -29,12 +29,12 @@ static int make_read_only(const struct child *c, const char *path, struct error 
 	if (fs.f_type == PROC_SUPER_MAGIC && fs.f_flags & MOUNTED_READ_ONLY)
 		return 0;
 	if (rootfs_is_root(c, fd))
-		return mount_set_attrs(fd, MOUNT_READ_ONLY, true, err);
+		return mount_set_attrs(fd, MOUNT_READ_ONLY, true /* recursive */, err);
 
 	AUTO_FD int tree_fd = mount_clone(fd, true /* recursive */, err);
 	if (tree_fd < 0)
 		return tree_fd;
-	TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, true, err));
+	TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, true /* recursive */, err));
 	return mount_attach(tree_fd, fd, err);
 }
 
@@ -51,9 +51,9 @@ static int null_device(struct error *err)
 		return error_sys(err, "open the host's /dev/null");
 	if (!S_ISCHR(st.st_mode) || st.st_rdev != makedev(1, 3))
 		return error_set(err, ENODEV, "the host's /dev/null is not the null device");
-	AUTO_FD int tree_fd = mount_clone(fd, false, err);
+	AUTO_FD int tree_fd = mount_clone(fd, false /* recursive */, err);
 	if (tree_fd >= 0)
-		TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, false, err));
+		TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, false /* recursive */, err));
 	return fd_take(&tree_fd);
 }
 
@@ -87,7 +87,7 @@ static int mask(const struct child *c, const char *path, int *file_fd, int *dire
 	int *cover_fd = S_ISDIR(st.st_mode) ? directory_fd : file_fd;
 	AUTO_FD int previous_fd = fd_take(cover_fd);
 	if (previous_fd >= 0)
-		TRY(*cover_fd = mount_clone(previous_fd, false, err));
+		TRY(*cover_fd = mount_clone(previous_fd, false /* recursive */, err));
 	else
 		TRY(*cover_fd = S_ISDIR(st.st_mode) ? empty_directory(c, err) : null_device(err));
 	return mount_attach(*cover_fd, fd, err);

@@ -45,7 +45,7 @@ static int set_attrs(const struct plan_mount *mount, int fd, struct error *err)
 	if (mount->attrs.set == mount->tree_attrs.set &&
 	    mount->attrs.clear == mount->tree_attrs.clear)
 		return 0;
-	return mount_set_attrs(fd, mount->attrs, false, err);
+	return mount_set_attrs(fd, mount->attrs, false /* recursive */, err);
 }
 
 /*

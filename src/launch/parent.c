@@ -56,7 +56,7 @@ static int follow_first_process(struct launch *launch, int first_fd, struct erro
 	TRY(message_receive(CHANNEL(first_fd), &message, err));
 	if (message.type == MESSAGE_NEED_IDMAP && launch->plan->map.uids) {
 		TRY(idmap_write(launch->proc_fd, launch->pid, &launch->plan->map, err));
-		TRY(message_send(CHANNEL(first_fd), MESSAGE_PROCEED, 0, -1, err));
+		TRY(message_send(CHANNEL(first_fd), MESSAGE_PROCEED, 0, -1 /* no fd */, err));
 		TRY(message_receive(CHANNEL(first_fd), &message, err));
 	}
 	if (message.type != MESSAGE_INIT_PID)
@@ -202,7 +202,7 @@ static int after_mounts(struct launch *launch, int netlink_fd, struct error *err
 	TRY(move_interfaces(launch->plan, netlink_fd, err));
 	TRY(hooks_run_beside(&launch->plan->prestart, &state, &launch->pidfd, err));
 	TRY(hooks_run_beside(&launch->plan->create_runtime, &state, &launch->pidfd, err));
-	return message_send(CHANNEL(launch->channel_fd), MESSAGE_PROCEED, 0, -1, err);
+	return message_send(CHANNEL(launch->channel_fd), MESSAGE_PROCEED, 0, -1 /* no fd */, err);
 }
 
 /*
@@ -279,7 +279,7 @@ int launch_prepare(struct launch *launch, struct error *err)
 
 int launch_commit(struct launch *launch, struct error *err)
 {
-	return message_send(CHANNEL(launch->channel_fd), MESSAGE_PROCEED, 0, -1, err);
+	return message_send(CHANNEL(launch->channel_fd), MESSAGE_PROCEED, 0, -1 /* no fd */, err);
 }
 
 static int hand_to_agent(const struct launch *launch, int listener_fd, struct error *err)
@@ -311,7 +311,7 @@ int launch_release(struct launch *launch, struct error *err)
 	for (bool agent_waits = launch->agent_path;; agent_waits = false) {
 		AUTO_MESSAGE(message);
 
-		TRY(message_send(channel, MESSAGE_PROCEED, 0, -1, err));
+		TRY(message_send(channel, MESSAGE_PROCEED, 0, -1 /* no fd */, err));
 		TRY(message_receive(channel, &message, err));
 		/* A value means that the process closed its end without reading our message. */
 		if (message.type == MESSAGE_END && message.value)

@@ -20,6 +20,6 @@ int reaper_fork(struct child *c, struct error *err)
 	int status = reaper_wait(command);
 
 	/* Send the full status: an exit code cannot distinguish signal N from exit(128 + N). */
-	report_to_monitor(c, MESSAGE_EXITED, status, -1, err);
+	report_to_monitor(c, MESSAGE_EXITED, status, -1 /* no fd */, err);
 	_exit(process_shell_status(status));
 }

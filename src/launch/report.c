@@ -19,7 +19,7 @@ int report_to_monitor(const struct child *c, enum message_type type, int32_t val
 
 int report_start(struct child *c, struct error *err)
 {
-	return report_to_monitor(c, MESSAGE_STARTED, 0, -1, err);
+	return report_to_monitor(c, MESSAGE_STARTED, 0, -1 /* no fd */, err);
 }
 
 int report_to_runtime(const struct child *c, enum message_type type, int32_t value, int passed_fd,

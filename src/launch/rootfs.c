@@ -45,9 +45,10 @@ static int make_root(const struct child *c, struct error *err)
 	if (rootfs->tree.from_host)
 		return source_get(c, MOUNT_ROOT, err);
 
-	AUTO_FD int tree_fd = mount_clone(AT_FDCWD, true, err);
+	AUTO_FD int tree_fd = mount_clone(AT_FDCWD, true /* recursive */, err);
 	if (tree_fd >= 0 && rootfs->checked_paths)
-		TRY(mount_set_attrs(tree_fd, (struct mount_attrs){ MOUNT_ATTR_NODEV }, true, err));
+		TRY(mount_set_attrs(tree_fd, (struct mount_attrs){ MOUNT_ATTR_NODEV },
+				    true /* recursive */, err));
 	return fd_take(&tree_fd);
 }
 
@@ -82,7 +83,7 @@ int rootfs_hooks(struct child *c, struct error *err)
 	if (plan->prestart.list.count || plan->create_runtime.list.count ||
 	    plan->create_container.list.count || plan->net_devices.count || plan->gateway) {
 		TRY(report_to_runtime(c, MESSAGE_MOUNTED, 0, c->netlink_fd, err));
-		TRY(report_wait(c->channel_fd, NULL, err));
+		TRY(report_wait(c->channel_fd, NULL /* passed_fd */, err));
 	}
 	if (fchdir(c->root_fd) < 0)
 		return error_sys(err, "root.path: enter %s", plan->rootfs.path);
@@ -96,11 +97,11 @@ int rootfs_finish(struct child *c, struct error *err)
 		return error_wrap(err, "process.cwd");
 
 	LIST_EACH(fd, c->late_readonly) {
-		TRY(mount_set_attrs(*fd, MOUNT_READ_ONLY, false, err));
+		TRY(mount_set_attrs(*fd, MOUNT_READ_ONLY, false /* recursive */, err));
 		fd_drop(fd);
 	}
 	if (c->plan->rootfs.readonly &&
-	    mount_set_attrs(c->root_fd, MOUNT_READ_ONLY, false, err) < 0)
+	    mount_set_attrs(c->root_fd, MOUNT_READ_ONLY, false /* recursive */, err) < 0)
 		return error_wrap(err, "root.readonly");
 	return 0;
 }

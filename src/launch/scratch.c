@@ -35,9 +35,10 @@ static int bind_read_only(const struct child *c, const char *source, const char 
 			  struct error *err)
 {
 	AUTO_FD int source_fd = inroot_open(c->root_fd, source, O_PATH, err);
-	AUTO_FD int tree_fd = source_fd < 0 ? source_fd : mount_clone(source_fd, false, err);
+	AUTO_FD int tree_fd =
+		source_fd < 0 ? source_fd : mount_clone(source_fd, false /* recursive */, err);
 	TRY(tree_fd);
-	TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, false, err));
+	TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, false /* recursive */, err));
 	AUTO_FD int target_fd = inroot_open(c->root_fd, target, O_PATH, err);
 	return target_fd < 0 ? target_fd : mount_attach(tree_fd, target_fd, err);
 }
@@ -109,7 +110,7 @@ static int add_directory(const struct child *c, const struct plan_file *file, in
 
 	AUTO_FD int tree_fd = file->overlay_of ?
 				      layer_over(c, place_fd, MOUNT_FIRST_LAYER - layer, err) :
-				      mount_clone(place_fd, false, err);
+				      mount_clone(place_fd, false /* recursive */, err);
 	TRY(tree_fd);
 	TRY(mount_attach(tree_fd, place_fd, err));
 	return report_to_runtime(c, MESSAGE_SCRATCH, index, tree_fd, err);

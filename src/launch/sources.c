@@ -18,7 +18,8 @@ int launch_copy_source(const struct plan *plan, const struct plan_mount *mount, 
 		return error_sys(err, "open %s", mount->source);
 	AUTO_FD int tree_fd = mount_clone(fd, mount->recursive, err);
 	if (tree_fd >= 0 && checked && S_ISDIR(st.st_mode))
-		TRY(mount_set_attrs(tree_fd, (struct mount_attrs){ MOUNT_ATTR_NODEV }, true, err));
+		TRY(mount_set_attrs(tree_fd, (struct mount_attrs){ MOUNT_ATTR_NODEV },
+				    true /* recursive */, err));
 	return fd_take(&tree_fd);
 }
 
@@ -51,7 +52,7 @@ int source_get(const struct child *c, int number, struct error *err)
 			return tree_fd;
 	}
 
-	TRY(report_to_runtime(c, MESSAGE_NEED_MOUNT, number, -1, err));
+	TRY(report_to_runtime(c, MESSAGE_NEED_MOUNT, number, -1 /* no fd */, err));
 	TRY(report_wait(c->channel_fd, &tree_fd, err));
 	return tree_fd;
 }

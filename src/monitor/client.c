@@ -41,7 +41,8 @@ static int explain_hangup(int result, struct error *err)
 
 int monitor_send_status(int fd, int status, struct error *err)
 {
-	return explain_hangup(message_send(CHANNEL(fd), MESSAGE_EXITED, status, -1, err), err);
+	return explain_hangup(
+		message_send(CHANNEL(fd), MESSAGE_EXITED, status, -1 /* no fd */, err), err);
 }
 
 int monitor_receive_result(struct arena *arena, int fd, struct result *result, struct error *err)
@@ -60,7 +61,8 @@ int monitor_hold_run(int control_fd, struct error *err)
 {
 	AUTO_MESSAGE(message);
 
-	TRY(explain_hangup(message_send(CHANNEL(control_fd), MESSAGE_HOLD, 0, -1, err), err));
+	TRY(explain_hangup(message_send(CHANNEL(control_fd), MESSAGE_HOLD, 0, -1 /* no fd */, err),
+			   err));
 	return explain_hangup(message_expect(CHANNEL(control_fd), MESSAGE_PROCEED, &message, err),
 			      err);
 }

@@ -14,7 +14,7 @@ static _Noreturn void be_guard(struct monitor *m, int monitor_pidfd)
 	fds_close_from(0, (int[]){ m->run.pidfd, monitor_pidfd }, 2, &(struct error){ 0 });
 	poll_until(ends, COUNT_OF(ends), 0 /* no deadline */);
 	if (!ends[0].revents)
-		run_kill(&m->run, 0);
+		run_kill(&m->run, 0 /* not for a limit */);
 	_exit(0);
 }
 
@@ -32,7 +32,8 @@ void guard_start(struct monitor *m)
 	if (pid == 0)
 		be_guard(m, monitor_pidfd);
 	if (pid < 0)
-		run_kill(&m->run, 0); /* fail closed: the container must not run unguarded */
+		run_kill(&m->run, 0 /* not for a limit */); /* fail closed: the container must not
+							       run unguarded */
 }
 
 void guard_stop(struct monitor *m)
@@ -42,6 +43,6 @@ void guard_stop(struct monitor *m)
 
 	/* In a shared pid namespace, processes can outlive init and so escape their deadlines. */
 	if (run_has_processes(&m->run))
-		run_kill(&m->run, 0);
+		run_kill(&m->run, 0 /* not for a limit */);
 	process_reap(m->guard_pidfd, &(struct error){ 0 });
 }

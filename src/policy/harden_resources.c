@@ -185,11 +185,11 @@ int harden_resources(struct hardener *h, struct oci_resources *resources, struct
 		harden_priorities(h, resources);
 		TRY(harden_unified(h, &resources->unified, err));
 	}
-	if (profile_limit(h->profile, LIMIT_MEMORY, 0))
+	if (profile_limit(h->profile, LIMIT_MEMORY, 0 /* asked */))
 		TRY(limit_memory(h, resources, err));
-	if (profile_limit(h->profile, LIMIT_CPUS, 0))
+	if (profile_limit(h->profile, LIMIT_CPUS, 0 /* asked */))
 		TRY(limit_cpus(h, resources, err));
-	if (profile_limit(h->profile, LIMIT_PIDS, 0))
+	if (profile_limit(h->profile, LIMIT_PIDS, 0 /* asked */))
 		TRY(limit_pids(h, resources, err));
 	harden_disk_rates(h, resources);
 	return 0;

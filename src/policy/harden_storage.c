@@ -46,7 +46,8 @@ int harden_storage(struct hardener *h, struct oci_config *config, struct error *
 		harden_record_change(h, "root.readonly", "false", "true", "the profile's \"root\"");
 		config->root.readonly = true;
 	}
-	if (!profile_limit(profile, LIMIT_DISK, 0) && !profile_limit(profile, LIMIT_INODES, 0))
+	if (!profile_limit(profile, LIMIT_DISK, 0 /* asked */) &&
+	    !profile_limit(profile, LIMIT_INODES, 0 /* asked */))
 		return 0;
 
 	if (!config->root.readonly && profile->root != ROOT_OVERLAY)
@@ -77,7 +78,7 @@ static void limit_disk(struct hardener *h, enum limit kind, oci_throttles *throt
 	if (!found)
 		*LIST_PUSH(h->arena, throttles) =
 			(struct oci_throttle){ disk->major, disk->minor,
-					       profile_limit(h->profile, kind, 0) };
+					       profile_limit(h->profile, kind, 0 /* asked */) };
 }
 
 static uint64_t sum_of(const oci_throttles *throttles)
@@ -92,7 +93,7 @@ static uint64_t sum_of(const oci_throttles *throttles)
 static void limit_disks(struct hardener *h, const char *field, enum limit kind,
 			oci_throttles *throttles)
 {
-	uint64_t limit = profile_limit(h->profile, kind, 0), before = sum_of(throttles);
+	uint64_t limit = profile_limit(h->profile, kind, 0 /* asked */), before = sum_of(throttles);
 	if (!limit)
 		return;
 

@@ -180,8 +180,8 @@ int profile_raise_isolation(struct profile *profile, const char *name, struct er
 
 bool profile_limits_disk_rates(const struct profile *profile)
 {
-	return profile_limit(profile, LIMIT_DISK_BANDWIDTH, 0) ||
-	       profile_limit(profile, LIMIT_DISK_IOPS, 0);
+	return profile_limit(profile, LIMIT_DISK_BANDWIDTH, 0 /* asked */) ||
+	       profile_limit(profile, LIMIT_DISK_IOPS, 0 /* asked */);
 }
 
 const char *limit_name(enum limit kind)

@@ -67,7 +67,7 @@ int spawner_open(struct spawner *spawner, const struct pool_config *config, stru
 	AUTO_FD int far_fd = -1;
 
 	TRY(unixsock_pair(&spawner->fd, &far_fd, err));
-	pid_t pid = process_fork(0, -1, &spawner->pidfd, err);
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, &spawner->pidfd, err);
 	if (pid == 0)
 		be_spawner(config, far_fd);
 	return pid < 0 ? pid : 0;

@@ -166,7 +166,7 @@ static int serve(struct worker *w, enum language language, struct error *err)
 
 	if (warm_up(w, language, err) < 0)
 		return error_wrap(err, "start %s", named_value_name(language_names, language));
-	TRY(message_send(server, MESSAGE_READY, 0, -1, err));
+	TRY(message_send(server, MESSAGE_READY, 0, -1 /* no fd */, err));
 	TRY(receive_request(w, &request, err));
 	TRY(run_request(w, &request, &outcome, err));
 

@@ -98,7 +98,7 @@ static int survey_namespaces(const struct runtime *rt, struct preparation *prep,
 
 		/* Without root, pid 1's namespaces cannot be read, but cannot be joined either. */
 		uint64_t inode = namespace_inode(&prep->namespaces, ns->type);
-		uint64_t own_inode = inode ? namespace_inode_of(0, ns->type) : 0;
+		uint64_t own_inode = inode ? namespace_inode_of(0 /* self */, ns->type) : 0;
 		uint64_t host_inode = own_inode ? namespace_inode_of(1, ns->type) : 0;
 		bool pid_1_hidden =
 			own_inode && (errno == EACCES || errno == EPERM || errno == ENOENT);

@@ -9,7 +9,7 @@
 int gateway_send_ready(int fd, const struct error *failure, struct error *err)
 {
 	if (!failure)
-		return message_send(CHANNEL(fd), MESSAGE_READY, 0, -1, err);
+		return message_send(CHANNEL(fd), MESSAGE_READY, 0, -1 /* no fd */, err);
 	message_send_error(CHANNEL(fd), failure);
 	return 0;
 }
@@ -64,7 +64,7 @@ int gateway_receive_join(int fd, struct error *err)
 
 void gateway_send_continuing(int fd)
 {
-	message_send(CHANNEL(fd), MESSAGE_PROCEED, 0, -1, &(struct error){ 0 });
+	message_send(CHANNEL(fd), MESSAGE_PROCEED, 0, -1 /* no fd */, &(struct error){ 0 });
 }
 
 bool gateway_receive_continuing(int fd)

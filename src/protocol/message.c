@@ -39,7 +39,8 @@ int message_send_body(struct channel channel, enum message_type type, int32_t va
 	packet.header = header_of(type, value, size);
 	if (size <= FRAME_MAX_BODY) {
 		memcpy(packet.body, body, size);
-		return unixsock_send(channel.fd, &packet, sizeof packet.header + size, -1, err);
+		return unixsock_send(channel.fd, &packet, sizeof packet.header + size,
+				     -1 /* no fd */, err);
 	}
 
 	AUTO_FD int body_fd = memfd_create("message", MFD_CLOEXEC);

@@ -32,7 +32,7 @@ int unframed_send(int fd, enum message_type type, int passed_fd, struct error *e
 {
 	if (type == MESSAGE_PROCEED)
 		return unixsock_send(fd, &(struct init_packet){ INIT_PROCEED },
-				     sizeof(struct init_packet), -1, err);
+				     sizeof(struct init_packet), -1 /* no fd */, err);
 	if (type != MESSAGE_STARTED && type != MESSAGE_LISTENER)
 		return error_set(err, EPROTONOSUPPORT,
 				 "an earlier sbx-runtime created the container; create it again");
@@ -48,7 +48,7 @@ int unframed_announce_exec(int fd, const struct exec_announcement *exec, struct 
 					 exec->limits.memory };
 
 	snprintf(packet.cgroup_name, sizeof packet.cgroup_name, "%s", exec->cgroup_name);
-	return unixsock_send(fd, &packet, sizeof packet, -1, err);
+	return unixsock_send(fd, &packet, sizeof packet, -1 /* no fd */, err);
 }
 
 int unframed_unpack(const void *packet, size_t size, struct message *message, struct error *err)

@@ -35,8 +35,9 @@ const char *sandbox_option_name(enum limit kind)
 static bool wants_terminal(const struct sandbox_options *options, const struct profile *profile)
 {
 	return !options->capture_fds && !options->input_fd && !options->deterministic &&
-	       !options->limits[LIMIT_OUTPUT] && !profile_limit(profile, LIMIT_OUTPUT, 0) &&
-	       isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+	       !options->limits[LIMIT_OUTPUT] &&
+	       !profile_limit(profile, LIMIT_OUTPUT, 0 /* asked */) && isatty(STDIN_FILENO) &&
+	       isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
 }
 
 static int set_limit(const struct runtime *rt, enum limit kind, const char *text,
@@ -66,7 +67,7 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 			return error_wrap(err, "--%s", sandbox_option_name(kind));
 	}
 
-	uint64_t disk = profile_limit(profile, LIMIT_DISK, 0);
+	uint64_t disk = profile_limit(profile, LIMIT_DISK, 0 /* asked */);
 	if (disk && !limits[LIMIT_INODES] && !options->limits[LIMIT_INODES])
 		limits[LIMIT_INODES] = MAX(disk / BYTES_FOR_EACH_INODE, FEWEST_INODES);
 	return 0;
@@ -80,7 +81,7 @@ static void set_tenant_controls(const struct runtime *rt, struct profile *profil
 {
 	if (!rt->rootless)
 		profile->tenant_controls |= TENANT_USERS;
-	if (namespace_inode_of(0, CLONE_NEWTIME) || errno != ENOENT)
+	if (namespace_inode_of(0 /* self */, CLONE_NEWTIME) || errno != ENOENT)
 		profile->tenant_controls |= TENANT_CLOCKS;
 	if (sidechannel_has_core_scheduling())
 		profile->tenant_controls |= TENANT_CORES;
@@ -171,7 +172,7 @@ static void add_scratch_space(struct arena *arena, const char *snapshot, struct 
 		 * limit becomes its size.
 		 */
 		if (text_equal(mount->type, "tmpfs") &&
-		    profile_limit(&prep->profile, LIMIT_DISK, 0) &&
+		    profile_limit(&prep->profile, LIMIT_DISK, 0 /* asked */) &&
 		    text_starts(mount->options.items[mount->options.count - 1], "size="))
 			mount->options.count--;
 	}

@@ -170,7 +170,7 @@ int inside_open(struct gateway *g, struct error *err)
 
 		if (set_up_network(g, ends[1], err) < 0)
 			last = (struct setup_message){ ROLE_FAILED, *err };
-		unixsock_send(ends[1], &last, sizeof last, -1, err);
+		unixsock_send(ends[1], &last, sizeof last, -1 /* no fd */, err);
 		_exit(0);
 	}
 

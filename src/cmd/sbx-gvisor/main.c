@@ -112,7 +112,7 @@ static int start_runsc(struct runner *r, const char *words, struct gvisor_stream
 {
 	string_list argv = runsc_argv(r, words);
 
-	pid_t pid = process_fork(0, -1, &r->pidfd, err);
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, &r->pidfd, err);
 	if (pid == 0) {
 		setsid();
 		process_reset_signals();
@@ -141,7 +141,7 @@ static int receive_terminal(const struct runner *r, int listen_fd, struct gvisor
 	char name[64];
 	int master_fd = -1;
 
-	if (poll_until(pollfds, COUNT_OF(pollfds), 0) < 0 || !pollfds[0].revents)
+	if (poll_until(pollfds, COUNT_OF(pollfds), 0 /* no deadline */) < 0 || !pollfds[0].revents)
 		return 0;
 	AUTO_FD int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC);
 	if (unixsock_receive(fd, name, sizeof name, &master_fd, err) < 0 || master_fd < 0)

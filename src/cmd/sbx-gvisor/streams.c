@@ -90,7 +90,7 @@ int gvisor_relay(struct gvisor_streams *streams, bool terminal, int pidfd,
 			[RUNSC] = { pidfd, POLLIN },
 		};
 
-		if (poll_until(fds, COUNT_OF(fds), 0) < 0)
+		if (poll_until(fds, COUNT_OF(fds), 0 /* no deadline */) < 0)
 			return error_sys(err, "wait for gVisor");
 		if (fds[RUNSC].revents)
 			break;

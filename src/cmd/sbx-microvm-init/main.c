@@ -203,7 +203,7 @@ static int serve_once(struct guest *guest, struct poll_set *set, struct error *e
 	}
 	poll_set_add(set, (struct pollfd){ guest->children_fd, POLLIN }, on_children, NULL);
 	link_watch(&guest->link, set);
-	TRY(poll_set_run(set, 0, guest, err));
+	TRY(poll_set_run(set, 0 /* no deadline */, guest, err));
 	return link_flush(&guest->link, err);
 }
 

@@ -42,7 +42,7 @@ static int wait_for_exit(int server_fd, bool terminal, struct frame_exit *exit, 
 		return error_sys(err, "watch for signals");
 	for (struct pollfd fds[] = { { server_fd, POLLIN }, { signal_fd, POLLIN } };
 	     !fds[0].revents;) {
-		if (poll_until(fds, COUNT_OF(fds), 0) < 0)
+		if (poll_until(fds, COUNT_OF(fds), 0 /* no deadline */) < 0)
 			return error_sys(err, "wait for the VM");
 		if (fds[1].revents)
 			forward_signal(server_fd, signal_fd, terminal);

@@ -109,7 +109,7 @@ static int load_state(struct machine *m, struct error *err)
 	TRY(file_read(m->arena, AT_FDCWD, path_of(m, MICROVM_STATE), MAX_STATE_BYTES, &state, err));
 	AUTO_FD int fd = migrate(m, "migrate-incoming", err);
 	TRY(fd);
-	TRY(unixsock_send(fd, state.data, state.size, -1, err));
+	TRY(unixsock_send(fd, state.data, state.size, -1 /* no fd */, err));
 	fd_drop(&fd);
 	return qmp_send(m, "query-migrate", "", -1, MIGRATED, err);
 }

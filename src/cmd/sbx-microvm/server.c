@@ -96,7 +96,7 @@ static int send_wake(struct server *server, struct error *err)
 static void reply_and_close(int *client_fd, const struct frame_exit *exit)
 {
 	if (*client_fd >= 0)
-		unixsock_send(*client_fd, exit, sizeof *exit, -1, &(struct error){ 0 });
+		unixsock_send(*client_fd, exit, sizeof *exit, -1 /* no fd */, &(struct error){ 0 });
 	fd_drop(client_fd);
 }
 
@@ -212,7 +212,7 @@ static int relay(struct server *server, struct error *err)
 	for (;;) {
 		TRY(link_flush(&server->sessions.link, err));
 		watch_all(server, &set);
-		TRY(poll_set_run(&set, 0, server, err));
+		TRY(poll_set_run(&set, 0 /* no deadline */, server, err));
 
 		/* Session 0 comes last, since the jail ends when its client has the reply. */
 		for (unsigned number = LINK_SESSIONS; number--;) {

@@ -66,8 +66,9 @@ static pair_list summarise(struct arena *arena, const struct preparation *prep)
 		{ "selinux", label_text(labels->selinux, lsm_selinux_enabled()) },
 		{ "root", plan->rootfs.readonly ? "read-only" : "writable" },
 		{ "cgroup", settings_text(arena, &plan->settings) },
-		{ "timeout", limit_text(arena, LIMIT_TIMEOUT,
-					profile_limit(&prep->profile, LIMIT_TIMEOUT, 0)) },
+		{ "timeout",
+		  limit_text(arena, LIMIT_TIMEOUT,
+			     profile_limit(&prep->profile, LIMIT_TIMEOUT, 0 /* asked */)) },
 	};
 
 	return (pair_list){ arena_copy(arena, lines, sizeof lines), COUNT_OF(lines) };

@@ -48,7 +48,7 @@ int input_protect(const struct runtime *rt, int *input_fd, struct error *err)
 	if (fchmod(write_fd, 0666) < 0)
 		return error_sys(err, "prepare a pipe");
 
-	pid_t pid = process_fork(0, -1, NULL, err);
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, NULL /* pidfd */, err);
 	if (pid == 0)
 		feed(write_fd);
 	return pid < 0 ? pid : 0;

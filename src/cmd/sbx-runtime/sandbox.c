@@ -131,7 +131,7 @@ static int run_plainly(struct invocation *call, struct attempt *attempt, struct 
 	const struct ending *ending = output_ending(result);
 	if (!ending)
 		return attempt->outcome.status;
-	uint64_t limit = profile_limit(&attempt->sandbox.prep.profile, ending->kind, 0);
+	uint64_t limit = profile_limit(&attempt->sandbox.prep.profile, ending->kind, 0 /* asked */);
 	log_write(LOG_ERROR, "the command was killed at its %s; raise it with --%s",
 		  output_ending_text(call->rt->arena, ending, limit),
 		  sandbox_option_name(ending->kind));

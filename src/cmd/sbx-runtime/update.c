@@ -59,12 +59,14 @@ static int read_flags(const struct options *o, struct oci_resources *r, struct e
 {
 	struct opt_u64 weight = { 0 }, idle = { 0 };
 
-	TRY(read_limit("memory", o->memory, true, &r->memory.limit, err));
-	TRY(read_limit("memory-swap", o->swap, true, &r->memory.swap, err));
-	TRY(read_limit("memory-reservation", o->reservation, true, &r->memory.reservation, err));
-	TRY(read_limit("pids-limit", o->pids, false, &r->pids.limit, err));
-	TRY(read_limit("cpu-quota", o->quota, false, &r->cpu.quota, err));
-	TRY(read_limit("cpu-rt-runtime", o->rt_runtime, false, &r->cpu.realtime_runtime, err));
+	TRY(read_limit("memory", o->memory, true /* is_size */, &r->memory.limit, err));
+	TRY(read_limit("memory-swap", o->swap, true /* is_size */, &r->memory.swap, err));
+	TRY(read_limit("memory-reservation", o->reservation, true /* is_size */,
+		       &r->memory.reservation, err));
+	TRY(read_limit("pids-limit", o->pids, false /* is_size */, &r->pids.limit, err));
+	TRY(read_limit("cpu-quota", o->quota, false /* is_size */, &r->cpu.quota, err));
+	TRY(read_limit("cpu-rt-runtime", o->rt_runtime, false /* is_size */,
+		       &r->cpu.realtime_runtime, err));
 	TRY(read_count("cpu-share", o->shares, INT64_MAX, &r->cpu.shares, err));
 	TRY(read_count("cpu-period", o->period, 1000000, &r->cpu.period, err));
 	TRY(read_count("cpu-burst", o->burst, INT64_MAX, &r->cpu.burst, err));
