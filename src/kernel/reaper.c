@@ -32,7 +32,7 @@ int reaper_wait(pid_t command)
 		/* The command reports success ahead of its exit: see reaper.h. */
 		if (signal == SIGURG && info.si_code == SI_USER && info.si_pid == command)
 			return 0;
-		/* If the command's process group is empty, the command has moved to another. */
+		/* The command may have left its process group, or not have created it yet. */
 		if (signal > 0 && signal != SIGCHLD && kill(-command, signal) < 0)
 			kill(command, signal);
 		for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)

@@ -31,9 +31,9 @@ void guard_start(struct monitor *m)
 		pid = process_fork(0, -1 /* cgroup_fd */, &m->guard_pidfd, &ignored);
 	if (pid == 0)
 		be_guard(m, monitor_pidfd);
+	/* Fail closed: the container must not run without a guard. */
 	if (pid < 0)
-		run_kill(&m->run, 0 /* not for a limit */); /* fail closed: the container must not
-							       run unguarded */
+		run_kill(&m->run, 0 /* not for a limit */);
 }
 
 void guard_stop(struct monitor *m)
