@@ -154,7 +154,7 @@ copy_prepared() {
 	exits 127 at_level -- true escape
 	equal "$stderr" 'sbx-runtime: \x1b[2J\x0aforged'
 	exits 125 at_level -- true vanish
-	contains "$stderr" 'the VM has stopped; its last words: chatter  '
+	contains "$stderr" 'the VM has stopped; its last words: *chatter  '
 }
 
 @test "a VM that cannot start says why, and what is missing says how to get it" {
@@ -162,7 +162,8 @@ copy_prepared() {
 	create_fails 'kernel is missing; run sbx-prepare-microvm'
 	echo 'not a kernel' >"$T/vm/kernel"
 	exits 125 at_level -- true
-	contains "$stderr" 'start the microVM: QEMU has stopped; its last words: qemu*kernel'
+	contains "$stderr" 'start the microVM: QEMU has stopped; its last words: *qemu*kernel'
+	lacks "$stderr" deprecated
 }
 
 @test "virtiofsd is found where distributions put it, and doctor reports one that complains" {
