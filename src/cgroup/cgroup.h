@@ -21,6 +21,7 @@ struct cgroup_dir {
 struct cgroup_scope {
 	const char *unit, *slice;
 	uint32_t manager; /* the uid whose systemd instance has the unit; 0 for the system's */
+	string_list properties; /* annotations as "KEY=VALUE" (unit_property.h); not recorded */
 };
 
 /* A container's cgroup directories.  A rootless container without a cgroup has none. */
@@ -28,6 +29,7 @@ struct cgroup {
 	const char *mount;            /* the mount point of cgroup v2 */
 	LIST(struct cgroup_dir) dirs; /* v2 comes first */
 	struct cgroup_scope *scope;   /* NULL without the systemd driver */
+	bool all_controllers; /* cgroup_create() enables every v2 controller; not recorded */
 };
 
 /* Which failures to write a setting are tolerated, and when it is written. */
@@ -59,8 +61,8 @@ struct cgroup_request {
 	const char *path;
 	cgroup_settings settings;
 	/*
-	 * The bundle named the path, so an engine may read statistics there: join every v1
-	 * hierarchy that has any.
+	 * The bundle named the path.  The parents' limits must then hold in every hierarchy, and an
+	 * engine may read statistics there, so the cgroup gets every controller.
 	 */
 	bool path_from_bundle;
 	bool rootless, systemd;

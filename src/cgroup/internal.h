@@ -27,6 +27,9 @@ int cgroup_apply(const struct cgroup *cgroup, const cgroup_settings *settings, b
 
 /* place.c */
 
+/* Returns the name of a v1 hierarchy's mount point below CGROUP_ROOT. */
+const char *cgroup_mount_name(const char *controllers);
+
 /* Creates a cgroup directory and any missing parents. */
 int cgroup_make(const struct cgroup_dir *dir, struct error *err);
 

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* The controllers that are used through cgroup v1 on a hybrid host. */
+/* The controllers whose limits and statistics are in cgroup v1 on a hybrid host. */
 static const char *const v1_controllers[] = {
 	"memory", "pids", "cpu", "cpuacct", "cpuset", "blkio"
 };
@@ -45,6 +45,9 @@ int cgroup_layout_probe(struct arena *arena, struct cgroup_layout *layout, struc
 			layout->own = line;
 		else if (line && layout->hybrid && has_wanted_controller(controllers))
 			*LIST_PUSH(arena, &layout->v1) =
+				(struct cgroup_hierarchy){ controllers, line };
+		else if (line && layout->hybrid)
+			*LIST_PUSH(arena, &layout->other_v1) =
 				(struct cgroup_hierarchy){ controllers, line };
 	}
 	return 0;

@@ -17,7 +17,8 @@ struct cgroup_hierarchy {
 struct cgroup_layout {
 	const char *mount, *own; /* cgroup v2's mount point, and the runtime's cgroup in it */
 	bool hybrid;
-	LIST(struct cgroup_hierarchy) v1; /* on a hybrid host, the hierarchies that can be used */
+	/* On a hybrid host: the v1 hierarchies that take limits, and the rest, such as freezer. */
+	LIST(struct cgroup_hierarchy) v1, other_v1;
 };
 
 /* Fills in `layout` from /proc/self/cgroup.  Fails on a host without cgroup v2. */

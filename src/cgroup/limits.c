@@ -7,7 +7,7 @@
 #include "cgroup/internal.h"
 
 /* Engines read these controllers' statistics, so a container gets them where it can. */
-static const char *const statistics_controllers[] = { "memory", "pids", "cpu", "io" };
+static const char statistics_controllers[] = "memory pids cpu io";
 
 static bool has_controller(const char *dir, const char *controller)
 {
@@ -114,9 +114,10 @@ int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, 
 	char offered[256], present[256];
 	cgroup_read(cgroup->mount, "cgroup.controllers", offered, sizeof offered);
 	cgroup_read(cgroup->dirs.items[0].path, "cgroup.controllers", present, sizeof present);
-	ARRAY_EACH(name, statistics_controllers)
-		if (text_has_word(offered, *name) && !text_has_word(present, *name))
-			enable_controller(cgroup, *name);
+	for (char *name, *rest = offered; (name = strtok_r(rest, " \n", &rest));)
+		if ((cgroup->all_controllers || text_has_word(statistics_controllers, name)) &&
+		    !text_has_word(present, name))
+			enable_controller(cgroup, name);
 
 	TRY(require_controllers(cgroup, settings, err));
 	return cgroup_apply(cgroup, settings, false, err);

@@ -1,8 +1,10 @@
 /* Choosing the path of a container's cgroup, and creating its directories. */
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -62,10 +64,45 @@ static struct cgroup_dir *add_dir(struct arena *arena, struct cgroup *cgroup, co
 	return dir;
 }
 
+const char *cgroup_mount_name(const char *controllers)
+{
+	return text_starts(controllers, "name=") ? controllers + strlen("name=") : controllers;
+}
+
+static const char *mount_of(struct arena *arena, const struct cgroup_hierarchy *v1)
+{
+	return path_from(arena, CGROUP_ROOT, cgroup_mount_name(v1->controllers));
+}
+
+/* /proc/self/cgroup also lists hierarchies that are mounted elsewhere, or no longer at all. */
+static bool is_mounted(struct arena *arena, const struct cgroup_hierarchy *v1)
+{
+	struct statfs fs;
+	return statfs(mount_of(arena, v1), &fs) == 0 && fs.f_type == CGROUP_SUPER_MAGIC;
+}
+
+static int plan_v1(struct arena *arena, const struct cgroup_hierarchy *v1,
+		   const struct cgroup_request *request, struct cgroup *cgroup, struct error *err)
+{
+	struct cgroup_dir *dir =
+		add_dir(arena, cgroup, mount_of(arena, v1), v1->own, request->path);
+
+	dir->controllers = v1->controllers;
+	bool needed = is_needed(dir, &request->settings);
+	bool wanted = request->path_from_bundle;
+	dir->joined = (needed || wanted) && count_missing(dir);
+	if (!dir->joined && (needed || (wanted && !is_forbidden())))
+		return creation_error(dir, request->rootless, err);
+	return 0;
+}
+
 int cgroup_plan(struct arena *arena, const struct cgroup_layout *layout,
 		const struct cgroup_request *request, struct cgroup *cgroup, struct error *err)
 {
-	*cgroup = (struct cgroup){ .mount = layout->mount };
+	*cgroup = (struct cgroup){
+		.mount = layout->mount,
+		.all_controllers = request->path_from_bundle && !layout->hybrid,
+	};
 	if (request->systemd)
 		return scope_plan(arena, layout, request, cgroup, err);
 
@@ -95,19 +132,11 @@ int cgroup_plan(struct arena *arena, const struct cgroup_layout *layout,
 		return error_set(err, EBUSY, "the cgroup %s is frozen; thaw it, or choose another",
 				 dir->path);
 
-	LIST_EACH(v1, layout->v1) {
-		dir = add_dir(arena, cgroup, path_from(arena, CGROUP_ROOT, v1->controllers),
-			      v1->own, request->path);
-		dir->controllers = v1->controllers;
-
-		/* Joining a cpuset is slow, and it has no statistics. */
-		bool needed = is_needed(dir, &request->settings);
-		bool wanted =
-			request->path_from_bundle && !text_has_word(dir->controllers, "cpuset");
-		dir->joined = (needed || wanted) && count_missing(dir);
-		if (!dir->joined && (needed || (wanted && !is_forbidden())))
-			return creation_error(dir, request->rootless, err);
-	}
+	LIST_EACH(v1, layout->v1)
+		TRY(plan_v1(arena, v1, request, cgroup, err));
+	LIST_EACH(v1, layout->other_v1)
+		if (request->path_from_bundle && is_mounted(arena, v1))
+			TRY(plan_v1(arena, v1, request, cgroup, err));
 	return 0;
 }
 

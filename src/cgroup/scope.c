@@ -161,7 +161,9 @@ int scope_plan(struct arena *arena, const struct cgroup_layout *layout,
 		return error_set(err, EBUSY,
 				 "the cgroup %s is in use; give each container its own cgroupsPath",
 				 dir);
-	*cgroup = (struct cgroup){ .mount = layout->mount, .scope = scope };
+	*cgroup = (struct cgroup){ .mount = layout->mount,
+				   .scope = scope,
+				   .all_controllers = request->path_from_bundle };
 	*LIST_PUSH(arena, &cgroup->dirs) = (struct cgroup_dir){
 		.path = arena_printf(arena, "%s/container", dir), .joined = true, .made = 1
 	};
@@ -199,9 +201,14 @@ int scope_start(const struct cgroup *cgroup, const cgroup_settings *settings, st
 
 	if (!scope)
 		return 0;
-	const char *arguments[] = { "start", scope->unit, scope->slice, scope_dir(&arena, scope),
-				    NULL };
-	return run_helper(&arena, scope->manager, arguments, settings, err);
+	const char *fixed[] = { "start", scope->unit, scope->slice, scope_dir(&arena, scope) };
+	argument_list arguments = { 0 };
+
+	ARRAY_EACH(argument, fixed)
+		*LIST_PUSH(&arena, &arguments) = *argument;
+	LIST_EACH(property, scope->properties)
+		*LIST_PUSH(&arena, &arguments) = *property;
+	return run_helper(&arena, scope->manager, arguments.items, settings, err);
 }
 
 int scope_update(const struct cgroup *cgroup, const cgroup_settings *settings, struct error *err)

@@ -5,6 +5,8 @@
  *     update UNIT [FILE=VALUE...]              changes a scope's limits
  *     adopt UNIT                               moves the caller into a new scope
  *
+ * For `start`, a FILE=VALUE may also be an annotation: see cgroup/unit_property.h.
+ *
  * The holder is a sleeping process that keeps systemd from removing the scope when it is empty.
  * This program uses the user's bus if DBUS_SESSION_BUS_ADDRESS is set, and else the system bus.
  */
@@ -56,9 +58,7 @@ static int begin_call(struct request *r, const char *method, struct error *err)
 static int add_settings(const struct request *r, char **settings, struct error *err)
 {
 	for (; *settings; settings++)
-		TRY(check_result(
-			properties_append(r->call, arena_printf(r->arena, "%s", *settings)),
-			*settings, err));
+		TRY(check_result(properties_append(r->arena, r->call, *settings), *settings, err));
 	return check_result(sd_bus_message_close_container(r->call), "make a call", err);
 }
 

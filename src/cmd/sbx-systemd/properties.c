@@ -5,6 +5,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "cgroup/unit_property.h"
 
 enum { SECOND_US = 1000000, PERCENT_US = SECOND_US / 100, DEFAULT_PERIOD_US = 100000 };
 
@@ -120,12 +121,44 @@ static const struct {
 	{ "pids.max", "TasksMax", as_tasks },
 };
 
-int properties_append(sd_bus_message *message, char *setting)
+static int put_value(sd_bus_message *message, const struct unit_property *property)
 {
-	const char *file = strsep(&setting, "=");
+	switch (*property->type) {
+	case 'a':
+		return sd_bus_message_append_strv(message, (char **)property->strings.items);
+	case 's':
+		return sd_bus_message_append(message, "s", property->strings.items[0]);
+	case 'x':
+	case 't':
+		return sd_bus_message_append(message, property->type, property->number);
+	default: /* a variadic argument of any narrower type is passed as an int */
+		return sd_bus_message_append(message, property->type, (int)property->number);
+	}
+}
 
+static int put_annotation(struct arena *arena, sd_bus_message *message, const char *key,
+			  const char *value)
+{
+	struct unit_property property;
+
+	TRY(unit_property_parse(arena, key, value, &property, &(struct error){ 0 }));
+	TRY(sd_bus_message_open_container(message, 'r', "sv"));
+	TRY(sd_bus_message_append(message, "s", property.name));
+	TRY(sd_bus_message_open_container(message, 'v', property.type));
+	TRY(put_value(message, &property));
+	TRY(sd_bus_message_close_container(message));
+	return sd_bus_message_close_container(message);
+}
+
+int properties_append(struct arena *arena, sd_bus_message *message, const char *setting)
+{
+	char *value = arena_printf(arena, "%s", setting);
+	const char *file = strsep(&value, "=");
+
+	if (value && text_starts(file, UNIT_PROPERTY_PREFIX))
+		return put_annotation(arena, message, file, value);
 	ARRAY_EACH(property, properties)
-		if (setting && text_equal(file, property->file))
-			return property->convert(message, property->name, setting);
+		if (value && text_equal(file, property->file))
+			return property->convert(message, property->name, value);
 	return 0;
 }
