@@ -97,6 +97,30 @@ int namespace_add_process(struct namespace_set *set, pid_t pid, struct error *er
 	return 0;
 }
 
+int namespace_add_through(struct namespace_set *set, namespace_opener *opener, const void *context,
+			  struct error *err)
+{
+	for (size_t i = 0; i < NAMESPACE_TYPES; i++) {
+		uint64_t own = namespace_inode_of(0, kinds[i].type);
+		char name[16];
+		struct stat st;
+
+		if (!own && errno == ENOENT)
+			continue; /* the kernel lacks that type */
+		if (!own)
+			return error_sys(err, "identify our %s namespace", kinds[i].file);
+
+		snprintf(name, sizeof name, "ns/%s", kinds[i].file);
+		AUTO_FD int fd = opener(context, name, err);
+		TRY(fd);
+		if (fstat(fd, &st) < 0)
+			return error_sys(err, "identify the %s namespace", kinds[i].file);
+		if (st.st_ino != own)
+			set_fd(set, i, fd_take(&fd));
+	}
+	return 0;
+}
+
 uint64_t namespace_inode(const struct namespace_set *set, uint32_t type)
 {
 	struct stat st;

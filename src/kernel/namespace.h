@@ -22,6 +22,13 @@ int namespace_add(struct namespace_set *set, uint32_t type, const char *path, st
 /* Adds each namespace of a process that the caller is not already in. */
 int namespace_add_process(struct namespace_set *set, pid_t pid, struct error *err);
 
+/* Opens a file below a process's directory in /proc, such as "ns/net".  Returns the descriptor. */
+typedef int namespace_opener(const void *context, const char *name, struct error *err);
+
+/* Does the same as namespace_add_process(), for a process whose files only `opener` can open. */
+int namespace_add_through(struct namespace_set *set, namespace_opener *opener, const void *context,
+			  struct error *err);
+
 /* Returns the inode number, which identifies a live namespace, of the set's `type`, or 0. */
 uint64_t namespace_inode(const struct namespace_set *set, uint32_t type);
 

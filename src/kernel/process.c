@@ -14,7 +14,12 @@
 #include "base/file.h"
 #include "base/poll.h"
 
+#ifndef SYS_process_mrelease
+#define SYS_process_mrelease 448
+#endif
+
 enum { WAIT_PIDFD = 3 }; /* P_PIDFD, which older versions of glibc lack */
+enum { EXIT_TIMEOUT_MS = 10000 };
 enum { STAT_START_TIME = 22, STAT_EXIT_CODE = 52 };
 
 /* The kernel's struct pidfd_info, PIDFD_GET_INFO and PIDFD_INFO_EXIT, from Linux 6.15. */
@@ -39,6 +44,21 @@ pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err)
 	long pid = syscall(SYS_clone3, &args, sizeof args);
 
 	return pid < 0 ? error_sys(err, "start a process") : (pid_t)pid;
+}
+
+bool process_was_killed(int pidfd)
+{
+	siginfo_t info = { 0 };
+
+	/*
+	 * process_mrelease() gives EINVAL unless the process is exiting or has a fatal signal
+	 * pending, so a healthy child costs this one call.  Any other is about to become a zombie.
+	 */
+	if (syscall(SYS_process_mrelease, pidfd, 0) < 0 && errno != ESRCH && errno != EAGAIN)
+		return false;
+	if (process_wait_until(pidfd, clock_now_ms() + EXIT_TIMEOUT_MS))
+		waitid((idtype_t)WAIT_PIDFD, (id_t)pidfd, &info, WEXITED | WNOWAIT);
+	return info.si_code == CLD_KILLED && info.si_status == SIGKILL;
 }
 
 int process_open(pid_t pid, struct error *err)

@@ -14,6 +14,12 @@
  */
 pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err);
 
+/*
+ * Returns whether a child that was just forked has been sent SIGKILL already, without waiting for
+ * it.  Always false before Linux 5.15.
+ */
+bool process_was_killed(int pidfd);
+
 /* Returns a pidfd for `pid`, which the caller must close. */
 int process_open(pid_t pid, struct error *err);
 

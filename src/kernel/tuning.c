@@ -1,10 +1,16 @@
 #include "kernel/tuning.h"
 
 #include <linux/keyctl.h>
+#include <linux/mempolicy.h>
+#include <linux/securebits.h>
+#include <string.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { IOPRIO_PROCESS = 1, IOPRIO_SHIFT = 13 };
+enum { IOPRIO_PROCESS = 1, IOPRIO_SHIFT = 13, IOPRIO_REALTIME = 1 };
+enum { MAX_CPUS = 8192, DEFAULT_TIMER_SLACK_NS = 50000 };
 
 int tuning_raise_hard_limit(const struct tuning_rlimit *limit, struct error *err)
 {
@@ -65,4 +71,65 @@ int tuning_new_keyring(struct error *err)
 		return 0;
 	error_sys(err, "make a session keyring");
 	return error_add(err, "raise kernel.keys.maxkeys, or pass --no-new-keyring");
+}
+
+/* Accepts the errnos of a kernel without the feature, and of a seccomp filter around the runtime.
+ */
+static int check_reset(long result, const char *setting, struct error *err)
+{
+	if (result >= 0 || errno == ENOSYS || errno == EPERM)
+		return 0;
+	return error_sys(err, "reset the inherited %s", setting);
+}
+
+int tuning_reset_affinity(struct error *err)
+{
+	cpu_set_t all_cpus[MAX_CPUS / CPU_SETSIZE];
+
+	/* The kernel narrows this mask to the cpuset, now and whenever the cpuset changes. */
+	memset(all_cpus, 0xff, sizeof all_cpus);
+	return check_reset(sched_setaffinity(0, sizeof all_cpus, all_cpus), "CPU affinity", err);
+}
+
+int tuning_reset_inherited(struct error *err)
+{
+	TRY(check_reset(syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0), "memory policy", err));
+	TRY(check_reset(syscall(SYS_personality, PER_LINUX), "personality", err));
+	TRY(check_reset(prctl(PR_SET_TIMERSLACK, DEFAULT_TIMER_SLACK_NS, 0, 0, 0), "timer slack",
+			err));
+	TRY(check_reset(prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0), "huge page flag", err));
+
+	/* With this bit, a workload keeps its capabilities after setuid().  The others restrict. */
+	int bits = prctl(PR_GET_SECUREBITS, 0, 0, 0, 0);
+	if (bits > 0 && bits & SECBIT_NO_SETUID_FIXUP)
+		bits = prctl(PR_SET_SECUREBITS, bits & ~SECBIT_NO_SETUID_FIXUP, 0, 0, 0);
+	return check_reset(bits, "securebits", err);
+}
+
+static int drop_cpu_priority(void)
+{
+	int policy = sched_getscheduler(0);
+	bool realtime = policy == SCHED_FIFO || policy == SCHED_RR;
+
+	/* SCHED_DEADLINE and SCHED_RESET_ON_FORK do not survive the fork that made this process. */
+	if (policy < 0 ||
+	    (realtime && sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 }) < 0))
+		return -1;
+
+	/* getpriority() also returns -1 on failure, in which case nice 0 is the safe choice. */
+	return getpriority(PRIO_PROCESS, 0) < 0 ? setpriority(PRIO_PROCESS, 0, 0) : 0;
+}
+
+int tuning_drop_priority(struct error *err)
+{
+	static const struct rlimit zero = { 0, 0 };
+	long io = syscall(SYS_ioprio_get, IOPRIO_PROCESS, 0);
+
+	if ((io < 0 && errno != ENOSYS) ||
+	    (io >> IOPRIO_SHIFT == IOPRIO_REALTIME &&
+	     syscall(SYS_ioprio_set, IOPRIO_PROCESS, 0, 0) < 0) ||
+	    drop_cpu_priority() < 0 || setrlimit(RLIMIT_RTPRIO, &zero) < 0 ||
+	    setrlimit(RLIMIT_NICE, &zero) < 0)
+		return error_sys(err, "give up the caller's priority");
+	return 0;
 }

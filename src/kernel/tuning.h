@@ -55,3 +55,19 @@ int tuning_set_memory_policy(const struct tuning_memory_policy *policy, struct e
 
 /* Replaces the caller's session keyring with an empty one, if the kernel has keyrings. */
 int tuning_new_keyring(struct error *err);
+
+/* Lets the caller run on every CPU of its cpuset, whatever affinity it has inherited. */
+int tuning_reset_affinity(struct error *err);
+
+/*
+ * Gives default values to the inherited settings that were chosen for another program, such as an
+ * engine: memory policy, personality, timer slack, the transparent huge page flag, and
+ * SECBIT_NO_SETUID_FIXUP.  A setting stays if the kernel lacks it or forbids the change.
+ */
+int tuning_reset_inherited(struct error *err);
+
+/*
+ * Gives up any inherited priority over ordinary processes: a real-time CPU or I/O class, a negative
+ * nice value, and the rlimits that would allow either.  A lowered priority stays.
+ */
+int tuning_drop_priority(struct error *err);
