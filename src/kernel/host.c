@@ -20,11 +20,13 @@ enum { MAX_MOUNTS_BYTES = 256 << 20 };
 
 void host_probe(struct host_facts *facts, bool rootless)
 {
-	struct rlimit files = { 0 };
+	struct rlimit files = { 0 }, signals = { 0 }, queues = { 0 };
 	struct timespec monotonic, boottime;
 	char score[16];
 
 	getrlimit(RLIMIT_NOFILE, &files);
+	getrlimit(RLIMIT_SIGPENDING, &signals);
+	getrlimit(RLIMIT_MSGQUEUE, &queues);
 	clock_gettime(CLOCK_MONOTONIC, &monotonic);
 	clock_gettime(CLOCK_BOOTTIME, &boottime);
 	file_read_small(AT_FDCWD, "/proc/self/oom_score_adj", score, sizeof score);
@@ -33,6 +35,8 @@ void host_probe(struct host_facts *facts, bool rootless)
 		.known_caps = creds_known_caps(),
 		.held_caps = creds_held_caps(),
 		.max_files = files.rlim_max,
+		.max_signals = signals.rlim_cur,
+		.max_queue_bytes = queues.rlim_cur,
 		.oom_score_adj = (int)strtol(score, NULL, 10),
 		.monotonic_s = monotonic.tv_sec,
 		.boottime_s = boottime.tv_sec,

@@ -17,7 +17,8 @@ struct host_facts {
 	uint64_t known_caps; /* capabilities that the kernel supports */
 	uint64_t held_caps;  /* the runtime's permitted capabilities */
 	uint64_t max_files;  /* the runtime's hard RLIMIT_NOFILE */
-	int oom_score_adj;   /* the runtime's, which a container would inherit */
+	uint64_t max_signals, max_queue_bytes; /* its soft RLIMIT_SIGPENDING and RLIMIT_MSGQUEUE */
+	int oom_score_adj;                     /* the runtime's, which a container would inherit */
 	int64_t monotonic_s, boottime_s;
 	LIST(struct host_disk) disks; /* filled in only by host_list_disks() */
 };

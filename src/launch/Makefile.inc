@@ -16,4 +16,5 @@ lib_liblaunch_a_SOURCES = \
 	src/launch/report.c \
 	src/launch/rootfs.c \
 	src/launch/scratch.c \
-	src/launch/sources.c
+	src/launch/sources.c \
+	src/launch/userns.c

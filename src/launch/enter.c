@@ -49,7 +49,7 @@ int enter_privileged(struct child *c, struct error *err)
 
 static int make_user_namespace(const struct child *c, struct error *err)
 {
-	TRY(namespace_unshare(CLONE_NEWUSER, err));
+	TRY(userns_create(c, err));
 	TRY(set_dumpable(true, err));
 	TRY(message_send(CHANNEL(c->first_fd), MESSAGE_NEED_IDMAP, 0, -1, err));
 	return report_wait(c->first_fd, NULL, err);

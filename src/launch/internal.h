@@ -39,6 +39,11 @@ child_step enter_namespaces;    /* joins or creates the namespaces */
 child_step enter_pid_namespace; /* forks again if that is needed, and takes the streams */
 child_step enter_names;         /* sets the hostname, the domain name and the sysctls */
 
+/* userns.c */
+
+/* Moves the process into a new user namespace, which has no id maps yet. */
+int userns_create(const struct child *c, struct error *err);
+
 /* network.c */
 child_step network_prepare; /* brings loopback up, and remembers the sealed namespace */
 child_step network_decoy;   /* moves into a new namespace for the engine to wire */

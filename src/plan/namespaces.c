@@ -72,6 +72,16 @@ static int plan_user_namespace(const struct planner *p, struct error *err)
 	if (!os->uid_mappings.count || !os->gid_mappings.count)
 		return error_set(err, EINVAL,
 				 "a new user namespace needs linux.uidMappings and gidMappings");
+
+	/*
+	 * The kernel charges a user namespace's inotify objects, signals and message queues to its
+	 * owner as well.  The owner has every capability in it, so only a uid that nobody else has
+	 * can take the runtime's place.
+	 */
+	if (p->options->owns_id_range)
+		p->plan->userns_owner = os->uid_mappings.items[0].host_id;
+	else
+		p->plan->limit_inotify = p->profile->hardened;
 	return plan_id_mappings(p->arena, &os->uid_mappings, &os->gid_mappings, &p->plan->map, err);
 }
 

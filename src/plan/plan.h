@@ -160,6 +160,8 @@ struct plan {
 	/* Namespaces, and the settings that belong to them. */
 	uint32_t created, joined; /* CLONE_NEW* of the namespaces to create, and to enter */
 	struct idmap map;         /* uid_map and gid_map of a new user namespace */
+	uid_t userns_owner;       /* the host uid that is to own it; 0 for the runtime's own */
+	bool limit_inotify;       /* give it a quarter of the inotify quotas of its owner */
 	const char *time_offsets; /* the text for /proc/PID/timens_offsets, or NULL */
 	const char *hostname, *domainname; /* NULL: unchanged */
 	LIST(struct pair) sysctls;         /* the path below /proc, and the value */

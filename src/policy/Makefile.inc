@@ -4,6 +4,7 @@ lib_libpolicy_a_SOURCES = \
 	src/policy/harden_mounts.c \
 	src/policy/harden_notes.c \
 	src/policy/harden_process.c \
+	src/policy/harden_quotas.c \
 	src/policy/harden_resources.c \
 	src/policy/harden_storage.c \
 	src/policy/harden_tenants.c \

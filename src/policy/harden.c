@@ -197,6 +197,7 @@ int harden_config(struct hardener *h, const struct bundle_facts *facts, struct o
 		TRY(harden_mounts(h, facts, config, err));
 		harden_namespaces(h, facts, config);
 		harden_linux(h, &config->os);
+		harden_terminals(h, config);
 	}
 	if (h->profile->sealed_network)
 		seal_network(h, facts, config);

@@ -123,5 +123,7 @@ void harden_process(struct hardener *h, struct oci_process *process)
 		harden_priorities(h, process);
 	}
 	limit_files(h, process);
+	if (h->profile->hardened)
+		harden_user_quotas(h, process);
 	add_mirror_variables(h, process);
 }

@@ -20,6 +20,12 @@ void harden_tenants(struct hardener *h, const struct bundle_facts *facts,
  */
 int harden_storage(struct hardener *h, struct oci_config *config, struct error *err);
 
+/* Limits a process's pending signals and POSIX message queues to half of the host's limits. */
+void harden_user_quotas(struct hardener *h, struct oci_process *process);
+
+/* Limits the number of pseudoterminals in each devpts. */
+void harden_terminals(struct hardener *h, struct oci_config *config);
+
 /* Applies the profile's bandwidth and IOPS limits to every disk of the host. */
 void harden_disk_rates(struct hardener *h, struct oci_resources *resources);
 

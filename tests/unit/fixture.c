@@ -14,6 +14,8 @@ const struct host_facts imagined_host = {
 	.known_caps = CAP_BIT(41) - 1,
 	.held_caps = (CAP_BIT(41) - 1) & ~CAP_BIT(CAP_SYS_RESOURCE),
 	.max_files = 20000,
+	.max_signals = 60000,
+	.max_queue_bytes = 819200,
 	.disks = { disks, COUNT_OF(disks) },
 };
 
