@@ -18,45 +18,76 @@ static const char *const fixed_env[] = {
 };
 
 /*
- * Chooses `count` CPUs, starting at the current one so that parallel runs spread over the machine.
+ * The rlimits that would otherwise come from the caller.  None is above what Linux gives a process
+ * by default, since raising a hard limit needs a capability.
  */
-static int choose_cpus(int count, cpu_set_t *chosen, struct error *err)
-{
-	cpu_set_t allowed;
+static const struct {
+	uint32_t type;
+	uint64_t value;
+} fixed_rlimits[] = {
+	{ RLIMIT_AS, RLIM_INFINITY },
+	{ RLIMIT_CORE, 0 },
+	{ RLIMIT_CPU, RLIM_INFINITY },
+	{ RLIMIT_DATA, RLIM_INFINITY },
+	{ RLIMIT_FSIZE, RLIM_INFINITY },
+	{ RLIMIT_LOCKS, RLIM_INFINITY },
+	{ RLIMIT_MEMLOCK, 64 << 10 },
+	{ RLIMIT_MSGQUEUE, 400 << 10 },
+	{ RLIMIT_NICE, 0 },
+	{ RLIMIT_RSS, RLIM_INFINITY },
+	{ RLIMIT_RTPRIO, 0 },
+	{ RLIMIT_RTTIME, RLIM_INFINITY },
+	{ RLIMIT_SIGPENDING, 1024 },
+	{ RLIMIT_STACK, STACK_BYTES },
+};
 
-	if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
-		return error_sys(err, "find the CPUs");
-	if (CPU_COUNT(&allowed) < count)
-		return error_set(err, ERANGE,
-				 "--deterministic: %d CPUs are asked for, and there are only %d",
-				 count, CPU_COUNT(&allowed));
-	for (int cpu = MAX(sched_getcpu(), 0); CPU_COUNT(chosen) < count;
-	     cpu = (cpu + 1) % CPU_SETSIZE)
-		if (CPU_ISSET(cpu, &allowed))
-			CPU_SET(cpu, chosen);
-	return 0;
+/*
+ * Sets an rlimit of the workload, and raises the runtime's own soft limit to at least as much.  The
+ * monitor inherits that limit for writing the output, and a new user namespace takes it as a cap.
+ */
+static int fix_rlimit(struct arena *arena, struct oci_process *process, uint32_t type,
+		      uint64_t value, struct error *err)
+{
+	const char *name = named_value_name(oci_rlimit_names, type);
+	struct rlimit own;
+
+	*LIST_PUSH(arena, &process->rlimits) =
+		(struct oci_rlimit){ .type = type, .soft = value, .hard = value };
+	if (getrlimit((int)type, &own) < 0)
+		return error_sys(err, "read %s", name);
+	if (own.rlim_cur >= value ||
+	    setrlimit((int)type, &(struct rlimit){ value, MAX(value, own.rlim_max) }) == 0)
+		return 0;
+	error_sys(err, "--deterministic: raise %s above the caller's hard limit of %ju", name,
+		  (uintmax_t)own.rlim_max);
+	return error_add(err, "start the runtime without that limit");
+}
+
+static int fix_rlimits(struct arena *arena, struct preparation *prep, struct error *err)
+{
+	struct oci_process *process = prep->config.process;
+	uint64_t files = profile_limit(&prep->profile, LIMIT_FILES, 0);
+	uint64_t pids = profile_limit(&prep->profile, LIMIT_PIDS, 0);
+	struct rlimit own_files = { 0 }, own_pids = { 0 };
+
+	ARRAY_EACH(limit, fixed_rlimits)
+		TRY(fix_rlimit(arena, process, limit->type, limit->value, err));
+
+	/* With "none", the caller's hard limit is all there is, and so is part of the digest. */
+	if (getrlimit(RLIMIT_NOFILE, &own_files) < 0 || getrlimit(RLIMIT_NPROC, &own_pids) < 0)
+		return error_sys(err, "read the limits on files and processes");
+	TRY(fix_rlimit(arena, process, RLIMIT_NOFILE, files ?: own_files.rlim_max, err));
+
+	/* The cgroup's limit must be the lower, because only its refusals are reported. */
+	return fix_rlimit(arena, process, RLIMIT_NPROC, pids ? 2 * pids : own_pids.rlim_max, err);
 }
 
 int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, struct error *err)
 {
-	struct oci_process *process = prep->config.process;
-	int count = (int)howmany(profile_limit(&prep->profile, LIMIT_CPUS, 0), 1000) ?: 1;
-	cpu_set_t *cpus = ARENA_NEW(arena, cpu_set_t);
-
 	ARRAY_EACH(variable, fixed_env)
-		*LIST_PUSH(arena, &process->env) = *variable;
-	*LIST_PUSH(arena, &process->rlimits) =
-		(struct oci_rlimit){ RLIMIT_STACK, STACK_BYTES, STACK_BYTES };
+		*LIST_PUSH(arena, &prep->config.process->env) = *variable;
 	prep->options.fixed_addresses = true;
-
-	/* Programs count CPUs by their affinity or, through libc, by this file.  Set both. */
-	prep->options.cpus = cpus;
-	*LIST_PUSH(arena, &prep->options.files) = (struct plan_file){
-		"/.cpus-online",
-		count > 1 ? arena_printf(arena, "0-%d\n", count - 1) : "0\n",
-		.bind_over = "/sys/devices/system/cpu/online",
-	};
-	return choose_cpus(count, cpus, err);
+	return fix_rlimits(arena, prep, err);
 }
 
 static void add(SHA2_CTX *hash, const char *text)

@@ -29,9 +29,19 @@ int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparat
 int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options,
 		 struct preparation *prep, struct error *err);
 
+/* cpus.c */
+
+/*
+ * Pins the sandbox to its limit of CPUs, rounded up, and chooses those that the fewest other
+ * sandboxes have.  Stores in *claims_fd a descriptor that keeps them claimed while it is open.
+ * Call it after sandbox_digest(), since the choice differs from run to run.
+ */
+int sandbox_pin_cpus(const struct runtime *rt, bool deterministic, struct preparation *prep,
+		     int *claims_fd, struct error *err);
+
 /* deterministic.c */
 
-/* Fixes the addresses, hash seeds, time zone and CPUs, for --deterministic. */
+/* Fixes the addresses, hash seeds, time zone and rlimits, for --deterministic. */
 int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, struct error *err);
 
 /* Returns a "sha256:..." digest, which is equal for runs that are configured alike. */

@@ -25,6 +25,7 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 	sandbox->id = arena_printf(rt->arena, "sandbox-%016" PRIx64, name);
 	if (!options->no_digest)
 		sandbox->digest = sandbox_digest(rt->arena, &sandbox->prep);
+	TRY(sandbox_pin_cpus(rt, options->deterministic, &sandbox->prep, &sandbox->cpus_fd, err));
 
 	h->prep = &sandbox->prep;
 	h->digest = sandbox->digest;
@@ -100,6 +101,7 @@ void sandbox_close(struct sandbox *sandbox)
 	sandbox_destroy(sandbox, &(struct error){ 0 });
 	handle_close(&sandbox->handle);
 	prepare_close(&sandbox->prep);
+	fd_drop(&sandbox->cpus_fd);
 	fd_drop(&sandbox->snapshot_fd); /* last: the writable directories overlay it */
 }
 

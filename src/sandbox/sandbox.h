@@ -21,13 +21,14 @@ struct sandbox {
 	struct preparation prep; /* its profile has the sandbox's own limits in it */
 	struct container_handle handle;
 	int snapshot_fd; /* keeps the snapshot that it started from in place, or -1 */
+	int cpus_fd;     /* keeps its CPUs claimed, or -1 */
 	bool started;
 };
 
 #define AUTO_SANDBOX __attribute__((cleanup(sandbox_close)))
-#define SANDBOX_INIT                                     \
-	{                                                \
-		.handle = HANDLE_INIT, .snapshot_fd = -1 \
+#define SANDBOX_INIT                                                    \
+	{                                                               \
+		.handle = HANDLE_INIT, .snapshot_fd = -1, .cpus_fd = -1 \
 	}
 
 /* One more program for a sandbox.  It gets the command's user, directory and environment. */

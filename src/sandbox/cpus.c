@@ -1,0 +1,120 @@
+/*
+ * Pins a sandbox to as many CPUs as its limit allows it to use.  Compilers, OpenMP, BLAS and most
+ * language runtimes count the CPUs in their affinity or in sysfs, and know nothing of a quota.
+ */
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "sandbox/internal.h"
+
+#define ONLINE_FILE "/sys/devices/system/cpu/online"
+
+/* With more sandboxes than this on every CPU, a further search would gain little. */
+enum { CLAIMS_FOR_EACH_CPU = 4 };
+
+/*
+ * Tries to take claim number `level` on a CPU, and returns 1 if it was free, or else 0.  A claim is
+ * a lock on one byte of a file that all of the user's sandboxes share, so it ends with its holder.
+ */
+static int claim_cpu(int claims_fd, int level, int cpu, struct error *err)
+{
+	struct flock byte = { F_WRLCK, SEEK_SET, level * CPU_SETSIZE + cpu, 1 };
+
+	if (level == CLAIMS_FOR_EACH_CPU || fcntl(claims_fd, F_OFD_SETLK, &byte) == 0)
+		return 1;
+	return errno == EAGAIN ? 0 : error_sys(err, "claim CPU %d", cpu);
+}
+
+/* Chooses the `count` CPUs with the fewest claims, preferring the current one and those after it.
+ */
+static int choose_cpus(int claims_fd, const cpu_set_t *allowed, int count, cpu_set_t *chosen,
+		       struct error *err)
+{
+	int first = MAX(sched_getcpu(), 0);
+
+	for (int i = 0; count; i++) {
+		int cpu = (first + i) % CPU_SETSIZE;
+
+		if (!CPU_ISSET(cpu, allowed) || CPU_ISSET(cpu, chosen))
+			continue;
+		int claimed = claim_cpu(claims_fd, i / CPU_SETSIZE, cpu, err);
+		TRY(claimed);
+		if (claimed)
+			CPU_SET(cpu, chosen);
+		count -= claimed;
+	}
+	return 0;
+}
+
+static int open_claims(const struct runtime *rt, struct error *err)
+{
+	AUTO_FD int dir_fd = file_open_private_dir(rt->shared_dir, err);
+	TRY(dir_fd);
+
+	int fd = openat(dir_fd, "cpus", O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	return fd < 0 ? error_sys(err, "open %s/cpus", rt->shared_dir) : fd;
+}
+
+/* Formats a set as sysfs does, such as "0-3,7". */
+static const char *cpu_list(struct arena *arena, const cpu_set_t *cpus)
+{
+	const char *list = "";
+
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		int first = cpu;
+
+		if (!CPU_ISSET(cpu, cpus))
+			continue;
+		while (CPU_ISSET(cpu + 1, cpus))
+			cpu++;
+		list = arena_printf(arena, "%s%s%d", list, *list ? "," : "", first);
+		if (cpu > first)
+			list = arena_printf(arena, "%s-%d", list, cpu);
+	}
+	return list;
+}
+
+/* Covers the list that glibc counts for sysconf(_SC_NPROCESSORS_ONLN), unless a bind does. */
+static void show_online(struct arena *arena, const char *list, struct preparation *prep)
+{
+	LIST_EACH(mount, prep->config.mounts)
+		if (oci_mount_is_bind(mount) &&
+		    path_within(ONLINE_FILE, path_clean(arena, mount->destination)))
+			return;
+	*LIST_PUSH(arena, &prep->options.files) = (struct plan_file){
+		"/.cpus-online",
+		arena_printf(arena, "%s\n", list),
+		.bind_over = ONLINE_FILE,
+	};
+}
+
+int sandbox_pin_cpus(const struct runtime *rt, bool deterministic, struct preparation *prep,
+		     int *claims_fd, struct error *err)
+{
+	int count =
+		(int)howmany(profile_limit(&prep->profile, LIMIT_CPUS, 0), 1000) ?: deterministic;
+	cpu_set_t allowed, *cpus = ARENA_NEW(rt->arena, cpu_set_t);
+
+	if (!count || prep->profile.isolation != ISOLATION_PROCESS)
+		return 0;
+	if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+		return error_sys(err, "find the CPUs");
+	if (CPU_COUNT(&allowed) < count && deterministic)
+		return error_set(err, ERANGE,
+				 "--deterministic: %d CPUs are asked for, and there are only %d",
+				 count, CPU_COUNT(&allowed));
+
+	TRY(*claims_fd = open_claims(rt, err));
+	TRY(choose_cpus(*claims_fd, &allowed, MIN(count, CPU_COUNT(&allowed)), cpus, err));
+
+	const char *list = cpu_list(rt->arena, cpus);
+	prep->options.cpus = cpus;
+	prep->config.process->exec_cpu_affinity.final = list;
+	if (deterministic) /* the list must not depend on which CPUs were free */
+		list = count > 1 ? arena_printf(rt->arena, "0-%d", count - 1) : "0";
+	show_online(rt->arena, list, prep);
+	return 0;
+}
