@@ -35,6 +35,12 @@ static const struct {
 	[CGROUP_PIDS_CURRENT] = { "pids", { "pids.current" }, { "pids.current" } },
 	[CGROUP_PIDS_LIMIT] = { "pids", { "pids.max" }, { "pids.max" } },
 	[CGROUP_PIDS_REFUSED] = { "pids", { "pids.events", "max " }, { "pids.events", "max " } },
+	[CGROUP_V1_SOCKET_USAGE] = { "memory", .v1 = { "memory.kmem.tcp.usage_in_bytes" } },
+	[CGROUP_V1_SOCKET_PEAK] = { "memory", .v1 = { "memory.kmem.tcp.max_usage_in_bytes" } },
+	[CGROUP_V1_ACTIVE_ANON] = { "memory", .v1 = { "memory.stat", "total_active_anon " } },
+	[CGROUP_V1_INACTIVE_ANON] = { "memory", .v1 = { "memory.stat", "total_inactive_anon " } },
+	[CGROUP_V1_UNEVICTABLE] = { "memory", .v1 = { "memory.stat", "total_unevictable " } },
+	[CGROUP_V1_MEMORY_AND_SWAP_LIMIT] = { "memory", .v1 = { "memory.memsw.limit_in_bytes" } },
 };
 
 uint64_t cgroup_stat(const struct cgroup *cgroup, enum cgroup_stat stat)
@@ -47,6 +53,8 @@ uint64_t cgroup_stat(const struct cgroup *cgroup, enum cgroup_stat stat)
 	const char *key = source->key ?: "";
 	char text[4096];
 
+	if (!source->file)
+		return 0;
 	cgroup_read(dir->path, source->file, text, sizeof text);
 	for (char *line, *rest = text; (line = strsep(&rest, "\n"));)
 		if (text_starts(line, key))

@@ -17,6 +17,14 @@ enum cgroup_stat {
 	CGROUP_PIDS_CURRENT,
 	CGROUP_PIDS_LIMIT,
 	CGROUP_PIDS_REFUSED,
+
+	/* These are 0 on cgroup v2, where socket buffers are part of the memory figures above. */
+	CGROUP_V1_SOCKET_USAGE,
+	CGROUP_V1_SOCKET_PEAK,
+	CGROUP_V1_ACTIVE_ANON,
+	CGROUP_V1_INACTIVE_ANON,
+	CGROUP_V1_UNEVICTABLE,
+	CGROUP_V1_MEMORY_AND_SWAP_LIMIT,
 };
 
 /* Returns one statistic: 0 if its controller is missing, and UINT64_MAX for a limit of "max". */

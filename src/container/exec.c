@@ -183,6 +183,7 @@ static int plan_process_of(const struct container *c, struct exec_request *reque
 	const struct record *record = &c->record;
 	struct plan_options options = { .preserved_fds = request->preserved_fds,
 					.monitored = launch->monitor_fd >= 0,
+					.old_monitor = !c->record.protocol,
 					.no_new_keyring = record->no_new_keyring };
 
 	if (record->config.process)
@@ -207,7 +208,9 @@ static int plan_memory(struct arena *arena, uint64_t limit, cgroup_settings *set
 	struct cgroup_layout layout;
 
 	TRY(cgroup_layout_probe(arena, &layout, err));
-	return plan_resources(arena, &resources, &layout, false /* updating */, settings, err);
+	TRY(plan_resources(arena, &resources, &layout, false /* updating */, settings, err));
+	plan_socket_memory(arena, &resources.memory, &layout, settings);
+	return 0;
 }
 
 /*

@@ -38,6 +38,8 @@ int container_update(struct container *c, const struct oci_resources *asked, str
 	struct oci_resources with_overhead = merged;
 	TRY(isolation_update(&record->profile, &record->config.os.resources, &with_overhead, err));
 	TRY(plan_resources(arena, &with_overhead, &layout, true /* updating */, &settings, err));
+	if (record->profile.hardened)
+		plan_socket_memory(arena, &with_overhead.memory, &layout, &settings);
 	if (!settings.count)
 		return 0;
 	TRY(cgroup_require(&record->cgroup, err));

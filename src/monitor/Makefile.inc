@@ -1,5 +1,8 @@
 lib_libmonitor_a_SOURCES = \
+	src/monitor/aio.c \
+	src/monitor/checks.c \
 	src/monitor/client.c \
+	src/monitor/disks.c \
 	src/monitor/execs.c \
 	src/monitor/guard.c \
 	src/monitor/loop.c \
@@ -8,4 +11,5 @@ lib_libmonitor_a_SOURCES = \
 	src/monitor/observe.c \
 	src/monitor/output.c \
 	src/monitor/run.c \
+	src/monitor/spread.c \
 	src/monitor/verdict.c

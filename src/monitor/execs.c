@@ -67,7 +67,7 @@ void exec_exited(struct monitor *m, struct exec *exec, int status)
 	struct run *run = &exec->run;
 	struct result *result = &run->result;
 
-	observe_disks(m);
+	disks_check(m);
 	observe_events_until(m, clock_now_ms());
 	run->status = status;
 	run_measure(run);
@@ -131,7 +131,7 @@ int64_t exec_enforce_limits(struct monitor *m, struct exec *exec)
 	enum verdict limit = run_check_limits(run);
 
 	/* At a memory limit the kernel kills one process, and cgroup v1 cannot make it kill all. */
-	if (!limit && limits_memory && run_oom_kills(run))
+	if (!limit && limits_memory && (run_oom_kills(run) || run_sockets_exceed_memory(run)))
 		limit = VERDICT_MEMORY_LIMIT;
 	if (!limit)
 		return clock_sooner(run_next_check_ms(run),

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <linux/seccomp.h>
 #include <sys/queue.h>
 
 #include "base/poll.h"
@@ -12,7 +13,7 @@
 #include "monitor/run.h"
 #include "protocol/message.h"
 
-enum { DISK_CHECK_MS = 50 };
+enum { CHECK_KINDS = 3, DISK_FIRST_CHECK_MS = 10, SPREAD_CHECK_MS = 100 };
 
 /* Who is at the other end of a connection, which decides what messages it may send. */
 enum role {
@@ -46,6 +47,30 @@ struct client {
 	struct exec *exec; /* NULL unless the role is ROLE_EXEC */
 };
 
+/* A filesystem that has a quota, and its free space at the last check. */
+struct disk {
+	int fd;
+	uint64_t free_blocks, free_inodes;
+};
+
+/* An io_setup() that the monitor has let through. */
+struct aio_grant {
+	uint32_t thread, events;
+	int call_number;
+};
+
+struct aio_ledger {
+	uint64_t granted, largest;      /* the events of all grants so far, and of the largest */
+	LIST(struct aio_grant) pending; /* the grants whose calls may not have returned */
+};
+
+/* The CPUs that a sandbox is pinned to, and the counters at the last check: see spread.h. */
+struct spread_state {
+	cpu_set_t cpus; /* empty if the container is not to be moved */
+	int64_t time_ms, used_ms, *idle_ms;
+	bool idle_is_current; /* idle_ms was read at the last check */
+};
+
 struct monitor {
 	const struct monitor_config *config;
 	struct run run; /* of the container's own program */
@@ -55,9 +80,11 @@ struct monitor {
 	struct client *parent; /* NULL unless the container is in the foreground */
 	struct poll_set polls;
 
-	LIST(int) disks;       /* the container's filesystems that have a quota */
-	int64_t disk_check_ms; /* when to look at them next, or 0 */
-	uint64_t events;       /* received from the gateway */
+	LIST(struct disk) disks;
+	struct aio_ledger aio;
+	struct spread_state spread;
+	int64_t checks_due_ms[CHECK_KINDS]; /* each 0 if that check is off */
+	uint64_t events;                    /* received from the gateway */
 
 	/*
 	 * The container's OOM kills up to the end of the latest exec, and the time at which that
@@ -78,6 +105,14 @@ struct monitor {
 	for (struct client *client = TAILQ_FIRST(&(m)->clients); client; \
 	     client = TAILQ_NEXT(client, link))
 
+/* Returns the run of the client's exec if its program is running, or else NULL. */
+static inline struct run *client_running_exec(const struct client *client)
+{
+	struct run *run = client->exec ? &client->exec->run : NULL;
+
+	return run && run->started_us && run->status < 0 && client->fd >= 0 ? run : NULL;
+}
+
 /* guard.c */
 
 /*
@@ -89,13 +124,42 @@ void guard_start(struct monitor *m);
 /* Reaps the guard after init has ended, and kills any process that has outlived init. */
 void guard_stop(struct monitor *m);
 
+/* checks.c */
+
+/* Schedules the periodic checks of disks, socket buffers and CPUs. */
+void checks_start(struct monitor *m);
+
+/* Cancels the periodic checks. */
+void checks_stop(struct monitor *m);
+
+/* Runs the checks that are due.  Returns when the next is, or 0. */
+int64_t checks_run(struct monitor *m);
+
+/* disks.c */
+
+/*
+ * Marks HIT_DISK in the results of all runs under way, if a filesystem with a quota is full.
+ * Returns the milliseconds until the next check, or 0 if there is no such filesystem.
+ */
+int disks_check(struct monitor *m);
+
+/* Marks HIT_DISK if a fallocate() cannot fit.  Such a call fails without filling the filesystem. */
+void disks_note_fallocate(struct monitor *m, const struct seccomp_notif *call);
+
+/* spread.c */
+
+/* Moves a pinned sandbox if need be.  Returns the milliseconds until the next check, or 0. */
+int spread_check(struct monitor *m);
+
+/* aio.c */
+
+/* Returns whether an io_setup() is within the container's bound, and records it if so. */
+bool aio_grant(struct monitor *m, const struct seccomp_notif *call);
+
 /* observe.c */
 
-/* Marks HIT_DISK in the results of all runs under way, if a filesystem with a quota is full. */
-void observe_disks(struct monitor *m);
-
-/* Answers one refused system call from the client's listener, and counts it. */
-void observe_denial(struct monitor *m, struct client *client);
+/* Answers one system call from the client's listener, and counts it if it is refused. */
+void observe_call(struct monitor *m, struct client *client);
 
 /* Counts and logs one event from the gateway.  Closes gateway_fd if there will be no more. */
 void observe_event(struct monitor *m);

@@ -25,13 +25,9 @@ static int64_t enforce_limits(struct monitor *m)
 
 	if (limit)
 		run_kill(&m->run, limit);
-	if (m->disk_check_ms && clock_now_ms() >= m->disk_check_ms) {
-		observe_disks(m);
-		m->disk_check_ms =
-			m->run.result.limits_hit & HIT_DISK ? 0 : clock_now_ms() + DISK_CHECK_MS;
-	}
 
-	int64_t next_ms = clock_sooner(run_next_check_ms(&m->run), m->disk_check_ms);
+	int64_t next_ms = checks_run(m);
+	next_ms = clock_sooner(next_ms, run_next_check_ms(&m->run));
 	CLIENTS_EACH(client, m)
 		if (client->exec)
 			next_ms = clock_sooner(next_ms, exec_enforce_limits(m, client->exec));
@@ -80,7 +76,7 @@ static int on_listener(void *monitor, void *item, short revents, struct error *e
 
 	(void)err;
 	if (revents & POLLIN)
-		observe_denial(monitor, client);
+		observe_call(monitor, client);
 	else
 		fd_drop(&client->listener_fd); /* no process has that filter any more */
 	return 0;
@@ -183,7 +179,7 @@ static void loop_once(struct monitor *m, int64_t deadline_ms)
 static void measure(struct monitor *m)
 {
 	run_measure(&m->run);
-	observe_disks(m);
+	disks_check(m);
 }
 
 static void decide(struct monitor *m)
@@ -238,7 +234,8 @@ void loop_run(struct monitor *m)
 		loop_once(m, m->init_ended ? clock_now_ms() : 0);
 		answer_early(m);
 	}
-	m->run.deadline_ms = m->run.cpu_check_ms = m->disk_check_ms = 0;
+	m->run.deadline_ms = m->run.cpu_check_ms = 0;
+	checks_stop(m);
 	if (!m->decided)
 		measure(m);
 

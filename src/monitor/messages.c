@@ -20,14 +20,15 @@ struct client *client_add(struct monitor *m, enum role role, int fd)
 static void start_container_clocks(struct monitor *m, int64_t started_us)
 {
 	run_start(&m->run, started_us);
-	m->disk_check_ms = m->disks.count ? clock_now_ms() + DISK_CHECK_MS : 0;
+	checks_start(m);
 }
 
 static int on_disk(struct monitor *m, struct client *client, struct message *message,
 		   struct error *err)
 {
 	(void)client, (void)err;
-	*LIST_PUSH(m->run.arena, &m->disks) = fd_take(&message->fd);
+	*LIST_PUSH(m->run.arena, &m->disks) =
+		(struct disk){ fd_take(&message->fd), UINT64_MAX, UINT64_MAX };
 	return 0;
 }
 
@@ -97,7 +98,8 @@ static int on_hold(struct monitor *m, struct client *client, struct message *mes
 		   struct error *err)
 {
 	(void)message;
-	m->run.deadline_ms = m->run.cpu_check_ms = m->disk_check_ms = 0;
+	m->run.deadline_ms = m->run.cpu_check_ms = 0;
+	checks_stop(m);
 	run_drain(&m->run);
 	ARRAY_EACH(stream, m->run.streams)
 		stream->forwarder.total = 0;

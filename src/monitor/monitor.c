@@ -117,8 +117,8 @@ static void close_connections(struct monitor *m)
 {
 	fd_drop(&m->listen_fd);
 	fd_drop(&m->gateway_fd);
-	LIST_EACH(fd, m->disks)
-		fd_drop(fd);
+	LIST_EACH(disk, m->disks)
+		fd_drop(&disk->fd);
 	CLIENTS_EACH(client, m) {
 		fd_drop(&client->listener_fd);
 		if (!client->exec || !client->exec->result_due)
@@ -165,6 +165,8 @@ static _Noreturn void be_monitor(const struct monitor_handle *handle,
 	};
 
 	m.run.pidfd = config->init_pidfd;
+	if (config->movable_cpus)
+		m.spread.cpus = *config->movable_cpus;
 	for (int i = 0; i < 2 && output->read_fds[i] >= 0; i++) {
 		m.run.streams[i].forwarder.to_fd = output->to_fds[i];
 		run_add_pipe(&m.run, i, output->read_fds[i]);

@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include <sched.h>
+
 #include "cgroup/cgroup.h"
 #include "monitor/output.h"
 #include "policy/profile.h"
@@ -20,7 +22,10 @@
 struct monitor_config {
 	struct arena *arena;
 	const struct cgroup *cgroup;
-	const struct filter *filter; /* the seccomp filter whose listeners it will be sent */
+	const struct filter *filter;        /* the seccomp filter whose listeners it will be sent */
+	const struct filter *bundle_filter; /* the bundle's alone; length 0 if it has none */
+	const cpu_set_t *movable_cpus; /* the workload's affinity, if the monitor may change it */
+	bool hardened;
 	struct run_limits limits;
 	pid_t init_pid;
 	int init_pidfd;

@@ -1,8 +1,7 @@
-/* What the monitor sees a container being refused: disk space, system calls and connections. */
+/* What the monitor sees a container being refused: system calls and connections. */
 #include <inttypes.h>
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/statfs.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -17,53 +16,58 @@ enum { MAX_LOGGED_EVENTS = 10000 };
 /* More than the gateway's socket holds.  The bound keeps a flood from holding the monitor up. */
 enum { MAX_QUEUED_EVENTS = 1024 };
 
-/* Returns the client's exec if its program is running, or else NULL. */
-static struct run *running_exec(const struct client *client)
+/*
+ * Returns the errno with which the bundle's filter refuses a call, or 0.  A joined filter sends a
+ * call that is to be checked to the monitor before it reaches the bundle's rules.
+ */
+static int refusal_by_bundle(const struct monitor *m, const struct seccomp_notif *call)
 {
-	struct run *run = client->exec ? &client->exec->run : NULL;
+	const struct filter *bundle = m->config->bundle_filter;
+	uint32_t result = bundle->length ? filter_run(bundle, &call->data) : SECCOMP_RET_ALLOW;
+	uint32_t action = result & SECCOMP_RET_ACTION_FULL;
 
-	return run && run->started_us && run->status < 0 && client->fd >= 0 ? run : NULL;
+	if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG)
+		return 0;
+	return action == SECCOMP_RET_ERRNO ? (int)(result & SECCOMP_RET_DATA) ?: EPERM : ENOSYS;
 }
 
-/* Returns whether blocks or inodes have run out.  A total of 0 means that there is no limit. */
-static bool is_full(int disk_fd)
+/* Returns the errno with which to fail a call, or 0 to let it through. */
+static int decide_call(struct monitor *m, const struct seccomp_notif *call)
 {
-	struct statfs fs;
+	uint32_t action = filter_run(m->config->filter, &call->data);
 
-	return fstatfs(disk_fd, &fs) == 0 &&
-	       ((fs.f_blocks && !fs.f_bavail) || (fs.f_files && !fs.f_ffree));
-}
+	if (action != FILTER_CHECK_AIO && action != FILTER_CHECK_DISK)
+		return (int)(action & SECCOMP_RET_DATA) ?: EPERM;
 
-/* The kernel does not count ENOSPC errors, so a full filesystem is taken as the sign of one. */
-void observe_disks(struct monitor *m)
-{
-	LIST_EACH(fd, m->disks) {
-		if (!is_full(*fd))
-			continue;
-		m->run.result.limits_hit |= HIT_DISK;
-		CLIENTS_EACH(client, m)
-			if (running_exec(client))
-				client->exec->run.result.limits_hit |= HIT_DISK;
-	}
+	int code = refusal_by_bundle(m, call);
+	if (code)
+		return code;
+	if (action == FILTER_CHECK_AIO)
+		return aio_grant(m, call) ? 0 : EAGAIN;
+	disks_note_fallocate(m, call);
+	return 0;
 }
 
 /*
- * The seccomp filter has already refused the call, and the monitor only supplies the filter's
- * errno.  No answer lets a call through.  If the monitor is dead, the kernel fails the call with
- * ENOSYS.
+ * For a call that the filter refuses, the monitor only supplies the filter's errno, and no answer
+ * lets it through.  If the monitor is dead, the kernel fails the call with ENOSYS.
  */
-void observe_denial(struct monitor *m, struct client *client)
+void observe_call(struct monitor *m, struct client *client)
 {
 	struct seccomp_notif call = { 0 };
-	struct run *runs[] = { &m->run, running_exec(client) };
+	struct run *runs[] = { &m->run, client_running_exec(client) };
 
 	if (ioctl(client->listener_fd, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
 		return; /* a signal has interrupted the call */
 
-	int code = (int)(filter_run(m->config->filter, &call.data) & SECCOMP_RET_DATA);
-	struct seccomp_notif_resp answer = { .id = call.id, .error = -(code ?: EPERM) };
+	int code = decide_call(m, &call);
+	struct seccomp_notif_resp answer = {
+		.id = call.id,
+		.error = -code,
+		.flags = code ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE,
+	};
 	ARRAY_EACH(run, runs)
-		if (*run)
+		if (*run && code)
 			result_count_denial((*run)->arena, &(*run)->result, call.data.arch,
 					    call.data.nr);
 	ioctl(client->listener_fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
@@ -99,7 +103,7 @@ void observe_event(struct monitor *m)
 	}
 	traffic_add(m->run.arena, &m->run.result.traffic, &event);
 	CLIENTS_EACH(client, m) {
-		struct run *run = running_exec(client);
+		struct run *run = client_running_exec(client);
 
 		if (run)
 			traffic_add(run->arena, &run->result.traffic, &event);

@@ -113,6 +113,25 @@ uint64_t run_oom_kills(const struct run *run)
 	return kills - MIN(kills, run->earlier_oom_kills);
 }
 
+bool run_sockets_exceed_memory(const struct run *run)
+{
+	const struct cgroup *cgroup = run->memory_cgroup;
+	uint64_t used = cgroup_stat(cgroup, CGROUP_V1_SOCKET_USAGE);
+
+	if (!used)
+		return false;
+	uint64_t limit = cgroup_stat(cgroup, CGROUP_V1_MEMORY_AND_SWAP_LIMIT) ?:
+				 cgroup_stat(cgroup, CGROUP_MEMORY_LIMIT);
+	if (!limit || used + cgroup_stat(cgroup, CGROUP_MEMORY_USAGE) <= limit)
+		return false;
+
+	/* Leave out the caches, which the kernel would reclaim. */
+	used += cgroup_stat(cgroup, CGROUP_V1_ACTIVE_ANON) +
+		cgroup_stat(cgroup, CGROUP_V1_INACTIVE_ANON) +
+		cgroup_stat(cgroup, CGROUP_V1_UNEVICTABLE);
+	return used > limit;
+}
+
 void run_measure(struct run *run)
 {
 	struct result *result = &run->result;
@@ -120,7 +139,8 @@ void run_measure(struct run *run)
 	result->wall_us = run->started_us ? (uint64_t)(clock_now_us() - run->started_us) : 0;
 	result->cpu_us = cpu_used_us(run);
 	if (run->memory_cgroup == run->cgroup)
-		result->peak_memory = cgroup_stat(run->cgroup, CGROUP_MEMORY_PEAK);
+		result->peak_memory = cgroup_stat(run->cgroup, CGROUP_MEMORY_PEAK) +
+				      cgroup_stat(run->cgroup, CGROUP_V1_SOCKET_PEAK);
 	if (cgroup_stat(run->pids_cgroup, CGROUP_PIDS_REFUSED) > run->earlier_pids_refused)
 		result->limits_hit |= HIT_PIDS;
 }

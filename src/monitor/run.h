@@ -55,6 +55,12 @@ int64_t run_next_check_ms(const struct run *run);
 /* Returns the number of OOM kills during the run. */
 uint64_t run_oom_kills(const struct run *run);
 
+/*
+ * Returns whether TCP and UDP buffers have taken the run past its memory limit.  That can happen
+ * on cgroup v1 only, which counts them apart, and lets every socket overdraw their limit a little.
+ */
+bool run_sockets_exceed_memory(const struct run *run);
+
 /* Stores the run's usage so far in its result. */
 void run_measure(struct run *run);
 

@@ -168,8 +168,12 @@ int plan_container(const struct planner *p, struct error *err)
 	TRY(plan_process(p, config->process, err));
 	plan->process.labels.selinux_mount = config->os.mount_label;
 	TRY(plan_rootfs(p, err));
-	return plan_resources(p->arena, &config->os.resources, p->cgroups, false /* updating */,
-			      &plan->settings, err);
+	TRY(plan_resources(p->arena, &config->os.resources, p->cgroups, false /* updating */,
+			   &plan->settings, err));
+	if (p->profile->hardened)
+		plan_socket_memory(p->arena, &config->os.resources.memory, p->cgroups,
+				   &plan->settings);
+	return 0;
 }
 
 int plan_exec(const struct planner *p, const struct oci_process *process, uint32_t joined,

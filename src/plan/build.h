@@ -17,7 +17,8 @@ struct plan_options {
 	uint32_t own_namespaces; /* CLONE_NEW* of the paths that name the runtime's own namespace */
 	struct filter filter; /* the bundle's seccomp filter, compiled; length 0 if it has none */
 
-	bool monitored; /* a monitor will receive the system calls that seccomp refuses */
+	bool monitored;   /* a monitor will receive the system calls that seccomp refuses */
+	bool old_monitor; /* that monitor is an earlier release's, and refuses all that it gets */
 	/* Hardening added the user namespace, so bind mounts are idmapped to keep files' owners. */
 	bool owns_id_range;
 
@@ -59,6 +60,14 @@ int plan_exec(const struct planner *p, const struct oci_process *process, uint32
 int plan_resources(struct arena *arena, const struct oci_resources *resources,
 		   const struct cgroup_layout *layout, bool updating, cgroup_settings *settings,
 		   struct error *err);
+
+/*
+ * Appends the write that limits TCP and UDP buffers to half of the memory limit, if the memory
+ * controller is on cgroup v1, whose limit leaves them out.  A kernelTCP within the memory limit
+ * applies instead.  Call it after plan_resources().
+ */
+void plan_socket_memory(struct arena *arena, const struct oci_memory *memory,
+			const struct cgroup_layout *layout, cgroup_settings *settings);
 
 /*
  * Returns the hooks of one stage, ready to run.  A hook without arguments gets its path as argv[0].

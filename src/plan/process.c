@@ -197,14 +197,18 @@ static int plan_bundle_filter(const struct oci_seccomp *seccomp, struct filter *
 static void plan_monitored_filters(const struct planner *p, const struct filter *bundle)
 {
 	const struct oci_seccomp *seccomp = p->config->os.seccomp;
-	const struct filter *builtin = &filter_notifying[p->profile->allow];
+	struct filter builtin = filter_notifying[p->profile->allow];
 	struct plan_process *out = &p->plan->process;
 
+	if (p->options->old_monitor || !profile_limit(p->profile, LIMIT_DISK, 0))
+		builtin = filter_without_check(p->arena, &builtin, FILTER_CHECK_DISK);
+	if (p->options->old_monitor)
+		builtin = filter_without_check(p->arena, &builtin, FILTER_CHECK_AIO);
 	if (seccomp && bundle->length && !bundle->flags && !filter_kills(seccomp) &&
 	    filter_always_allows(seccomp, "sendmsg"))
-		out->filters[0] = filter_join(p->arena, builtin, bundle);
+		out->filters[0] = filter_join(p->arena, &builtin, bundle);
 	if (!out->filters[0].length) {
-		out->filters[0] = *builtin;
+		out->filters[0] = builtin;
 		out->filters[1] = *bundle;
 	}
 	out->filters[0].flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;

@@ -47,6 +47,19 @@ int resources_v1_memory(const struct translation *t, struct error *err)
 	return 0;
 }
 
+void plan_socket_memory(struct arena *arena, const struct oci_memory *memory,
+			const struct cgroup_layout *layout, cgroup_settings *settings)
+{
+	struct translation t = { arena, .settings = settings, .v1 = true };
+	int64_t limit = memory->limit.value, asked = memory->kernel_tcp.value;
+
+	if (!limit || !cgroup_layout_on_v1(layout, "memory") || (asked > 0 && asked <= limit))
+		return;
+	/* Only a write to this file, of any value, makes the kernel count the buffers at all. */
+	set_number(&t, "memory.limit", "memory.kmem.tcp.limit_in_bytes",
+		   limit > 0 ? limit / 2 : -1);
+}
+
 /*
  * Sets the CPU quota and period, which takes two writes.  An update first sets the longest period,
  * so that the container never gets more than the old or the new share, even if a write fails.

@@ -21,7 +21,7 @@
 #include <sys/personality.h>
 
 #include "base/text.h"
-#include "seccomp/filter.h"
+#include "seccomp/notify.h"
 
 #define ALLOW SECCOMP_RET_ALLOW
 #define FAIL(code) (SECCOMP_RET_ERRNO | (code))
@@ -138,6 +138,12 @@ static const struct call_case notifying_seccomp_cases[] = {
 	{ ALLOW },
 };
 
+/* The monitor bounds the container's part of the host's one quota of asynchronous I/O. */
+static const struct call_case notifying_io_setup_cases[] = { { FILTER_CHECK_AIO } };
+
+/* The monitor notes an allocation that a disk limit refuses. */
+static const struct call_case notifying_fallocate_cases[] = { { FILTER_CHECK_DISK } };
+
 #define DEBUGGING "ptrace process_vm_readv process_vm_writev pidfd_getfd kcmp"
 
 const struct call_group allowlist[] = {
@@ -156,6 +162,8 @@ const struct call_group allowlist[] = {
 	{ "madvise", madvise_cases },
 	{ "prctl", prctl_cases },
 	{ "seccomp", notifying_seccomp_cases, ALLOWLIST_NOTIFYING },
+	{ "io_setup", notifying_io_setup_cases, ALLOWLIST_NOTIFYING },
+	{ "fallocate", notifying_fallocate_cases, ALLOWLIST_NOTIFYING },
 
 	/* Changing the container's namespaces, mounts or root, or bypassing them. */
 	{ "setns mount umount umount2 pivot_root chroot fchroot open_by_handle_at", denied },

@@ -36,6 +36,16 @@ struct filter filter_join(struct arena *arena, const struct filter *builtin,
 	return filter_condense(arena, &(struct filter){ code, (uint16_t)length });
 }
 
+struct filter filter_without_check(struct arena *arena, const struct filter *filter, uint32_t check)
+{
+	struct sock_filter *code = arena_copy(arena, filter->code, filter->length * sizeof *code);
+
+	for (size_t i = 0; i < filter->length; i++)
+		if (code[i].code == RETURN && code[i].k == check)
+			code[i].k = SECCOMP_RET_ALLOW;
+	return (struct filter){ code, filter->length, filter->flags };
+}
+
 static bool jump_taken(const struct sock_filter *jump, uint32_t value)
 {
 	switch (BPF_OP(jump->code)) {

@@ -11,6 +11,13 @@
 #include "seccomp/filter.h"
 
 /*
+ * The actions of calls that are not refused, but that the listener checks first.  Their data bits
+ * are above every errno.
+ */
+#define FILTER_CHECK_AIO (SECCOMP_RET_USER_NOTIF | 0x1000)  /* io_setup() */
+#define FILTER_CHECK_DISK (SECCOMP_RET_USER_NOTIF | 0x1001) /* fallocate() */
+
+/*
  * Like filter_builtin, but with a listener.  The refusals that are marked as quiet are not
  * reported.
  */
@@ -26,6 +33,10 @@ extern const struct filter filter_notifying[FILTER_VARIANTS];
  */
 struct filter filter_join(struct arena *arena, const struct filter *builtin,
 			  const struct filter *bundle);
+
+/* Returns a copy of `filter` that allows the calls whose action is `check`, a FILTER_CHECK_*. */
+struct filter filter_without_check(struct arena *arena, const struct filter *filter,
+				   uint32_t check);
 
 /* Interprets a filter for one call, and returns the SECCOMP_RET_* value with its data bits. */
 uint32_t filter_run(const struct filter *filter, const struct seccomp_data *call);

@@ -95,3 +95,31 @@ boxed() {
 	grep -E "^$device (.*wbps=)?8192" "$(cgroup_of blkio slow)"/{io.max,blkio.throttle.write_bps_device} \
 		--no-messages --quiet
 }
+
+@test "an allocation that does not fit is reported, though it leaves the disk empty" {
+	export SBX_SNAPSHOT_DIR=$T/snapshots
+	rt sandbox --rootfs "$ROOTFS" --save empty true
+	local place
+	for place in a /tmp/a /dev/shm/a; do
+		exits 0 boxed "fallocate -l 2000000 $place" --json --disk 1m
+		holds '.exit_code == 1 and .limits_hit == ["disk"] and .denied == []'
+	done
+	exits 0 boxed 'fallocate -l 2000000 a' --json --disk 1m --from empty
+	holds '.exit_code == 1 and .limits_hit == ["disk"]'
+
+	# Neither space that the file has already, nor another filesystem, counts.
+	mkdir shared
+	exits 0 boxed 'fallocate -l 700000 a && fallocate -l 800000 a && fallocate -l 2000000 /shared/a' \
+		--json --disk 1m --bind "$T/shared:/shared"
+	holds '.exit_code == 0 and .limits_hit == []'
+}
+
+@test "a full tmpfs is reported when its size is the bundle's own" {
+	config 'mount("tmpfs"; "/tmp"; "mode=1777,size=1m")'
+	refuses "No space left" inside 'head -c 2000000 /dev/zero | cat >/tmp/a'
+	exits 0 rt report once
+	holds '.limits_hit == ["disk"]'
+	exits 0 inside 'head -c 200000 /dev/zero >/tmp/a'
+	exits 0 rt report once
+	holds '.limits_hit == []'
+}

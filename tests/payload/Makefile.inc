@@ -2,7 +2,8 @@
 check_PROGRAMS += tests/payload/probe
 tests_payload_probe_SOURCES = \
 	tests/payload/caller.c tests/payload/notify.c \
-	tests/payload/files.c tests/payload/load.c tests/payload/main.c tests/payload/network.c \
+	tests/payload/files.c tests/payload/hold.c \
+	tests/payload/load.c tests/payload/main.c tests/payload/network.c \
 	tests/payload/probe.h tests/payload/refused.c tests/payload/tuning.c \
 	tests/payload/working.c
 tests_payload_probe_CFLAGS = -std=gnu11 $(WARNINGS) -pthread

@@ -20,6 +20,7 @@ static const struct {
 	{ "notify", job_notify, 1, "MESSAGE...: send each to NOTIFY_SOCKET, with a descriptor" },
 	{ "manager", job_manager, 1, "ADDRESS: print the datagrams that arrive there" },
 	{ "hog", job_hog, 1, "MIB: fill that much memory" },
+	{ "hold", job_hold, 2, "KIND COUNT [stay]: take that many of a kernel resource" },
 	{ "fork", job_fork, 1, "COUNT: start up to that many processes" },
 	{ "spin", job_spin, 1, "MS: use that much CPU time" },
 	{ "connect", job_connect, 2, "ADDRESS PORT: open a TCP connection" },

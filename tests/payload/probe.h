@@ -28,7 +28,7 @@ long number(const char *text);
 typedef int job(char **args);
 
 job job_refused, job_yield, job_working, job_recent, job_tuning;
-job job_hog, job_fork, job_spin;
+job job_hog, job_hold, job_fork, job_spin;
 job job_connect, job_serve;
 job job_set_id, job_swap;
 job job_tuned, job_securebits, job_kill_at_birth;

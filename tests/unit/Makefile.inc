@@ -27,6 +27,7 @@ unit_tests_SOURCES = src/cmd/sbx-microvm/sessions.c \
 	tests/unit/scheduler.c \
 	tests/unit/scenario.c \
 	tests/unit/schema.c \
+	tests/unit/spread.c \
 	tests/unit/state.c \
 	tests/unit/support.c \
 	tests/unit/unit.c \

@@ -281,6 +281,8 @@ TEST(notifying_filter_refuses_the_same_calls)
 		uint32_t plain = bpf_run(filter_builtin, &call);
 		uint32_t notifying = bpf_run(filter_notifying, &call);
 
+		if (notifying == FILTER_CHECK_AIO || notifying == FILTER_CHECK_DISK)
+			notifying = ALLOW;
 		CHECK(notifying == plain ||
 			      (plain != ALLOW &&
 			       notifying == (SECCOMP_RET_USER_NOTIF | (plain & SECCOMP_RET_DATA))),

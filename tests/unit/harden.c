@@ -46,8 +46,10 @@ TEST(harden_process_rules)
 		{ "strict", PROCESS("'rlimits':[{'type':'RLIMIT_RTPRIO','soft':9,'hard':9}]"),
 		  "'RLIMIT_RTPRIO','hard':0,'soft':0" },
 		{ "strict", "", "'RLIMIT_NOFILE','hard':4096,'soft':4096" },
-		{ "strict", FILES(700, 9000), "'hard':9000,'soft':700 && !<process.rlimits[RLIMIT_NOFILE]" },
-		{ CAPPED, FILES(700, 9000), "'hard':5000,'soft':700 && <process.rlimits[RLIMIT_NOFILE]" },
+		{ "strict", FILES(700, 9000),
+		  "'hard':9000,'soft':700 && !<process.rlimits[RLIMIT_NOFILE]" },
+		{ CAPPED, FILES(700, 9000),
+		  "'hard':5000,'soft':700 && <process.rlimits[RLIMIT_NOFILE]" },
 		{ CAPPED, FILES(0, 0), "'hard':0,'soft':0" },
 		{ "'limits':{'files':1000000}", "", "'hard':20000" },
 	};

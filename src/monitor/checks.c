@@ -1,0 +1,57 @@
+/* Schedules the checks for what the kernel gives no event for. */
+#include "base/clock.h"
+#include "monitor/internal.h"
+
+enum { SOCKET_CHECK_MS = 100 };
+
+static int check_sockets(struct monitor *m)
+{
+	const struct cgroup *cgroup = m->run.cgroup;
+
+	if (!m->config->hardened || !cgroup->dirs.count ||
+	    !cgroup_dir_of(cgroup, "memory")->controllers)
+		return 0;
+	if (run_sockets_exceed_memory(&m->run))
+		run_kill(&m->run, VERDICT_MEMORY_LIMIT);
+	return SOCKET_CHECK_MS;
+}
+
+/* Each function returns the milliseconds until it is due again, or 0 if it has nothing to check. */
+static const struct {
+	int (*run)(struct monitor *m);
+	int first_ms;
+} checks[CHECK_KINDS] = {
+	{ disks_check, DISK_FIRST_CHECK_MS },
+	{ check_sockets, SOCKET_CHECK_MS },
+	{ spread_check, SPREAD_CHECK_MS },
+};
+
+void checks_start(struct monitor *m)
+{
+	int64_t now_ms = clock_now_ms();
+
+	for (int i = 0; i < CHECK_KINDS; i++)
+		m->checks_due_ms[i] = now_ms + checks[i].first_ms;
+}
+
+void checks_stop(struct monitor *m)
+{
+	ARRAY_EACH(due_ms, m->checks_due_ms)
+		*due_ms = 0;
+}
+
+int64_t checks_run(struct monitor *m)
+{
+	int64_t now_ms = clock_now_ms(), next_ms = 0;
+
+	for (int i = 0; i < CHECK_KINDS; i++) {
+		int64_t *due_ms = &m->checks_due_ms[i];
+
+		if (*due_ms && now_ms >= *due_ms) {
+			int wait_ms = checks[i].run(m);
+			*due_ms = wait_ms ? now_ms + wait_ms : 0;
+		}
+		next_ms = clock_sooner(next_ms, *due_ms);
+	}
+	return next_ms;
+}

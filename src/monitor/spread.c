@@ -1,0 +1,127 @@
+#include "monitor/spread.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <sys/random.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cgroup/stats.h"
+#include "monitor/internal.h"
+
+enum { MAX_STAT_BYTES = 4 << 20 };
+
+bool spread_choose(const struct spread_sample *sample, const cpu_set_t *allowed, cpu_set_t *cpus)
+{
+	const int64_t *idle_ms = sample->idle_ms, length_ms = sample->length_ms;
+	int64_t others_ms = -sample->used_ms; /* what other processes used of `cpus` */
+	int busiest = -1, idlest = -1;
+
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, cpus)) {
+			others_ms += length_ms - idle_ms[cpu];
+			if (busiest < 0 || idle_ms[cpu] < idle_ms[busiest])
+				busiest = cpu;
+		} else if (CPU_ISSET(cpu, allowed) &&
+			   (idlest < 0 || idle_ms[cpu] > idle_ms[idlest])) {
+			idlest = cpu;
+		}
+	}
+	if (busiest < 0 || idlest < 0 || others_ms < length_ms / 4 ||
+	    idle_ms[busiest] > length_ms / 5 || idle_ms[idlest] < length_ms / 2)
+		return false;
+	CPU_CLR(busiest, cpus);
+	CPU_SET(idlest, cpus);
+	return true;
+}
+
+/* Stores each CPU's idle time since boot, from the lines "cpuN USER NICE SYSTEM IDLE IOWAIT". */
+static void read_idle_times(int64_t idle_ms[CPU_SETSIZE])
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct file_text text = { 0 };
+
+	file_read(&arena, AT_FDCWD, "/proc/stat", MAX_STAT_BYTES, &text, &(struct error){ 0 });
+	for (char *line; (line = strsep(&text.data, "\n")) && text_starts(line, "cpu");) {
+		int64_t fields[6];
+
+		line += strlen("cpu");
+		if (!isdigit((unsigned char)*line))
+			continue;
+		ARRAY_EACH(field, fields)
+			*field = strtoll(line, &line, 10);
+		if (fields[0] < CPU_SETSIZE)
+			idle_ms[fields[0]] = (fields[4] + fields[5]) * 1000 / sysconf(_SC_CLK_TCK);
+	}
+}
+
+/* A thread whose program has given it another number of CPUs is left alone. */
+static void move_threads(const struct cgroup *cgroup, const cpu_set_t *cpus)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	cgroup_pids pids = { 0 };
+
+	cgroup_list(&arena, cgroup, &pids, &(struct error){ 0 });
+	LIST_EACH(pid, pids) {
+		AUTO_DIR DIR *threads = opendir(arena_printf(&arena, "/proc/%d/task", *pid));
+
+		for (const struct dirent *entry; threads && (entry = file_next_entry(threads));) {
+			pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+			cpu_set_t old;
+
+			if (sched_getaffinity(thread, sizeof old, &old) == 0 &&
+			    CPU_COUNT(&old) == CPU_COUNT(cpus))
+				sched_setaffinity(thread, sizeof *cpus, cpus);
+		}
+	}
+}
+
+/* Two sandboxes on one CPU must not always move together. */
+static bool wins_toss(void)
+{
+	uint8_t byte = 0;
+	return getrandom(&byte, 1, GRND_INSECURE) == 1 && byte & 1;
+}
+
+/* Ends the interval that began at the last call, and moves the sandbox if that is better. */
+static void sample_and_move(struct monitor *m, struct spread_sample *sample)
+{
+	struct spread_state *state = &m->spread;
+	bool has_start = state->idle_is_current;
+	cpu_set_t allowed, cpus = state->cpus;
+
+	if (!state->idle_ms)
+		state->idle_ms = arena_alloc(m->run.arena, CPU_SETSIZE, sizeof(int64_t));
+	read_idle_times(sample->idle_ms);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		sample->idle_ms[cpu] -= state->idle_ms[cpu];
+		state->idle_ms[cpu] += sample->idle_ms[cpu];
+	}
+	if (has_start && sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
+	    spread_choose(sample, &allowed, &cpus) && wins_toss()) {
+		state->cpus = cpus;
+		move_threads(m->run.cgroup, &cpus);
+	}
+}
+
+int spread_check(struct monitor *m)
+{
+	struct spread_state *state = &m->spread;
+
+	if (!CPU_COUNT(&state->cpus))
+		return 0;
+
+	int64_t now_ms = clock_now_ms();
+	int64_t used_ms = (int64_t)(cgroup_stat(m->run.cgroup, CGROUP_CPU_TOTAL_US) / 1000);
+	struct spread_sample sample = { now_ms - state->time_ms, used_ms - state->used_ms };
+	bool active = sample.used_ms > SPREAD_CHECK_MS / 20;
+
+	if (active)
+		sample_and_move(m, &sample);
+	state->idle_is_current = active;
+	state->time_ms = now_ms;
+	state->used_ms = used_ms;
+	return SPREAD_CHECK_MS;
+}
