@@ -19,6 +19,11 @@ bool cgroup_has_event(const char *dir, const char *line);
 /* Detaches the runtime's device filters from a cgroup that outlives its container. */
 int devices_detach(const char *path, struct error *err);
 
+/* layout.c */
+
+/* Returns whether the runtime writes limits in the v1 hierarchy that has these controllers. */
+bool cgroup_takes_limits(const char *controllers);
+
 /* limits.c */
 
 /* Writes the settings with CGROUP_AFTER_LAUNCH if `late`, and otherwise all the others. */

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cgroup/internal.h"
 
 /* The controllers whose limits and statistics are in cgroup v1 on a hybrid host. */
 static const char *const v1_controllers[] = {
@@ -18,7 +19,7 @@ static bool is_v2(const char *path)
 	return statfs(path, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-static bool has_wanted_controller(const char *controllers)
+bool cgroup_takes_limits(const char *controllers)
 {
 	ARRAY_EACH(name, v1_controllers)
 		if (text_has_word(controllers, *name))
@@ -43,7 +44,7 @@ int cgroup_layout_probe(struct arena *arena, struct cgroup_layout *layout, struc
 		const char *controllers = strsep(&line, ":");
 		if (line && !*controllers)
 			layout->own = line;
-		else if (line && layout->hybrid && has_wanted_controller(controllers))
+		else if (line && layout->hybrid && cgroup_takes_limits(controllers))
 			*LIST_PUSH(arena, &layout->v1) =
 				(struct cgroup_hierarchy){ controllers, line };
 		else if (line && layout->hybrid)

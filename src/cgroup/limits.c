@@ -132,7 +132,7 @@ int cgroup_apply_late(const struct cgroup *cgroup, const cgroup_settings *settin
 static bool is_empty_v1(const struct cgroup_dir *dir)
 {
 	char first[2];
-	return dir->controllers && dir->joined &&
+	return dir->controllers && dir->joined && cgroup_takes_limits(dir->controllers) &&
 	       cgroup_read(dir->path, "cgroup.procs", first, sizeof first) <= 0;
 }
 

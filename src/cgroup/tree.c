@@ -112,6 +112,22 @@ bool cgroup_is_frozen(const struct cgroup *cgroup)
 	return cgroup->dirs.count && cgroup_has_event(cgroup->dirs.items[0].path, "frozen 1");
 }
 
+/*
+ * Thaws a v1 freezer cgroup and its descendants.  The runtime never freezes there, but a workload
+ * with a writable cgroup mount can, and a process that v1 has frozen does not die of SIGKILL.
+ */
+static void thaw_v1(int parent_fd, const char *path)
+{
+	AUTO_DIR DIR *dir = file_open_dir(parent_fd, path);
+	if (!dir)
+		return;
+
+	file_write_small(dirfd(dir), "freezer.state", "THAWED");
+	for (const struct dirent *entry; (entry = file_next_entry(dir));)
+		if (entry->d_type == DT_DIR)
+			thaw_v1(dirfd(dir), entry->d_name);
+}
+
 int cgroup_kill(const struct cgroup *cgroup, struct error *err)
 {
 	if (!cgroup->dirs.count)
@@ -120,6 +136,10 @@ int cgroup_kill(const struct cgroup *cgroup, struct error *err)
 
 	if (cgroup_write(path, "cgroup.kill", "1") < 0 && errno != ENOENT && errno != ENODEV)
 		return error_sys(err, "write %s/cgroup.kill", path);
+
+	const struct cgroup_dir *freezer = cgroup_dir_of(cgroup, "freezer");
+	if (freezer->controllers)
+		thaw_v1(AT_FDCWD, freezer->path);
 	return 0;
 }
 
