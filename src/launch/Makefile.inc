@@ -10,6 +10,7 @@ lib_liblaunch_a_SOURCES = \
 	src/launch/mirrors.c \
 	src/launch/mounts.c \
 	src/launch/network.c \
+	src/launch/overlay.c \
 	src/launch/parent.c \
 	src/launch/program.c \
 	src/launch/reaper.c \

@@ -10,6 +10,7 @@
 #include "kernel/inroot.h"
 #include "kernel/selinux.h"
 #include "launch/internal.h"
+#include "launch/overlay.h"
 
 /* The only paths in /proc that may be mounted over.  Tools such as LXCFS replace these files. */
 static const char coverable_in_proc[] =
@@ -93,7 +94,9 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 			arena_printf(c->arena, "mode=%o", covered.st_mode & ALLPERMS);
 
 	AUTO_FD int tree_fd =
-		mount_new(mount->type, mount->source, data.items, mount->attrs.set, err);
+		c->plan->rootfs.checked_paths && text_equal(mount->type, "overlay") ?
+			overlay_new_checked(c->arena, data.items, mount->attrs.set, err) :
+			mount_new(mount->type, mount->source, data.items, mount->attrs.set, err);
 	if (tree_fd < 0)
 		return tree_fd;
 	if (label && text_equal(mount->type, "mqueue")) /* mqueue has no context= option */

@@ -23,6 +23,12 @@ struct hardener {
 	LIST(struct change) changes;
 };
 
+/* A directory that an overlay mount names in its options. */
+struct overlay_layer {
+	const char *written;
+	struct host_path path;
+};
+
 /* What the paths in a config refer to on this host.  The caller looks them up beforehand. */
 struct bundle_facts {
 	struct host_path root;
@@ -31,7 +37,11 @@ struct bundle_facts {
 	bool sealed_sibling;       /* the network path names another container's sealed network */
 	string_list private_dirs;  /* the runtime's state directories, as real paths */
 	uint32_t first_id;         /* start of the container's id range, if harden_needs_ids() */
+	LIST(struct overlay_layer) layers; /* one for each path from harden_overlay_layers() */
 };
+
+/* Returns the directories that an overlay mount is made of, or none for any other mount. */
+string_list harden_overlay_layers(struct arena *arena, const struct oci_mount *mount);
 
 /*
  * Hardens a whole config.  Fails if the config asks for something that the profile forbids and that

@@ -176,6 +176,99 @@ static int harden_filesystem(struct hardener *h, const char *field, struct oci_m
 			 h->profile->name, mount->type);
 }
 
+static bool is_overlay(const struct oci_mount *mount)
+{
+	return text_equal(mount->type, "overlay") && !oci_mount_is_bind(mount);
+}
+
+/* Returns the directories that one option of an overlay names. */
+static string_list layers_in(struct arena *arena, const char *word)
+{
+	char *rest = arena_printf(arena, "%s", word);
+	string_list paths = { 0 };
+
+	if (text_has_word("lowerdir upperdir workdir", strsep(&rest, "=")))
+		for (const char *path; (path = strsep(&rest, ":"));)
+			*LIST_PUSH(arena, &paths) = path;
+	return paths;
+}
+
+string_list harden_overlay_layers(struct arena *arena, const struct oci_mount *mount)
+{
+	string_list all = { 0 };
+
+	if (!is_overlay(mount))
+		return all;
+	string_list words = oci_mount_words(arena, &mount->options);
+	LIST_EACH(word, words) {
+		string_list paths = layers_in(arena, *word);
+
+		LIST_EACH(path, paths)
+			*LIST_PUSH(arena, &all) = *path;
+	}
+	return all;
+}
+
+/* Checks a layer as the source of a bind mount is checked, and replaces *path by its real path. */
+static int harden_layer(const struct hardener *h, const struct bundle_facts *facts,
+			const char **path, struct error *err)
+{
+	const struct host_path *found = NULL;
+
+	LIST_EACH(layer, facts->layers)
+		if (text_equal(layer->written, *path) || text_equal(layer->path.real, *path))
+			found = &layer->path;
+	/* In the options of an overlay, these characters separate, escape or quote paths. */
+	if (!found || **path != '/' || strpbrk(found->real ?: *path, ":\\\""))
+		return error_set(err, EINVAL,
+				 "the layer \"%s\" must have an absolute path with no colon, "
+				 "backslash or quotation mark",
+				 *path);
+	if (!found->real)
+		return 0; /* only `explain` continues with a missing layer */
+
+	TRY(check_path(h, facts, found, *path, err));
+	if (exposes_sys(found))
+		return error_set(err, EPERM,
+				 "the profile \"%s\" refuses %s as a layer; bind it instead",
+				 h->profile->name, *path);
+	*path = found->real;
+	return 0;
+}
+
+/*
+ * Hardens an overlay, which is how CRI-O and Podman mount an image volume.  Any other option with a
+ * value is refused, because it could name more layers, or let a layer's extended attributes give a
+ * file of another layer a new owner and mode.
+ */
+static int harden_overlay(struct hardener *h, const struct bundle_facts *facts,
+			  struct oci_mount *mount, struct error *err)
+{
+	static const char safe_options[] = "index=off metacopy=off redirect_dir=off "
+					   "redirect_dir=nofollow xino=off xino=on xino=auto";
+	string_list words = oci_mount_words(h->arena, &mount->options);
+
+	LIST_EACH(word, words) {
+		string_list paths = layers_in(h->arena, *word);
+
+		LIST_EACH(path, paths)
+			TRY(harden_layer(h, facts, path, err));
+		if (paths.count)
+			*word = arena_printf(h->arena, "%.*s=%s", (int)strcspn(*word, "="), *word,
+					     text_join(h->arena, paths.items, paths.count, ":"));
+		else if (strchr(*word, '=') && !text_starts(*word, "context=") &&
+			 !text_has_word(safe_options, *word))
+			return error_set(err, EPERM,
+					 "the profile \"%s\" refuses an overlay with \"%s\"; mount "
+					 "it on the host, and bind it from there",
+					 h->profile->name, *word);
+		if (strchr(*word, ','))
+			*word = arena_printf(h->arena, "\"%s\"", *word);
+	}
+	mount->options = words;
+	return 0;
+}
+
 static bool is_extra_device(const struct host_path *path)
 {
 	return S_ISBLK(path->mode) ||
@@ -195,6 +288,10 @@ static int harden_mount(struct hardener *h, const struct bundle_facts *facts,
 				 "the profile \"%s\" refuses \"remount\"; give the options to the "
 				 "first mount",
 				 h->profile->name);
+	if (is_overlay(mount)) {
+		TRY(harden_overlay(h, facts, mount, err));
+		return 1;
+	}
 	if (!oci_mount_is_bind(mount) ||
 	    replace_shared_mount(h, field, source->real, shares_pids, mount)) {
 		TRY(harden_filesystem(h, field, mount, err));

@@ -54,6 +54,22 @@ static int survey_path(const struct runtime *rt, struct preparation *prep, const
 	return note_if_dry(rt, prep, result < 0 ? error_wrap(err, "%s", field) : 0, err);
 }
 
+static int survey_layers(const struct runtime *rt, struct preparation *prep,
+			 const struct oci_mount *mount, host_mount_points *points,
+			 struct bundle_facts *facts, struct error *err)
+{
+	string_list paths = harden_overlay_layers(rt->arena, mount);
+
+	LIST_EACH(path, paths) {
+		struct overlay_layer *layer = LIST_PUSH(rt->arena, &facts->layers);
+
+		layer->written = *path;
+		TRY(survey_path(rt, prep, arena_printf(rt->arena, "mount %s", mount->destination),
+				path, points, &layer->path, err));
+	}
+	return 0;
+}
+
 static int survey_paths(const struct runtime *rt, struct preparation *prep,
 			struct bundle_facts *facts, struct error *err)
 {
@@ -80,6 +96,8 @@ static int survey_paths(const struct runtime *rt, struct preparation *prep,
 			TRY(survey_path(rt, prep,
 					arena_printf(rt->arena, "mount %s", mount->destination),
 					&mount->source, &points, &facts->sources[i], err));
+		if (prep->profile.hardened)
+			TRY(survey_layers(rt, prep, mount, &points, facts, err));
 	}
 	return 0;
 }
