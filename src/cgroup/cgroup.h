@@ -1,6 +1,7 @@
 /*
  * A container's cgroup.  Its v2 directory is always the one used to kill and freeze the processes
- * and to filter devices.  On a hybrid host, v1 directories supply the controllers that v2 lacks.
+ * and to filter devices.  On a hybrid host, which mounts both versions of cgroups, v1 directories
+ * supply the controllers that v2 lacks.
  */
 #pragma once
 

@@ -40,6 +40,7 @@ int cgroup_layout_probe(struct arena *arena, struct cgroup_layout *layout, struc
 	struct file_text text = { 0 };
 	TRY(file_read(arena, AT_FDCWD, "/proc/self/cgroup", 1 << 20, &text, err));
 	for (char *line, *rest = text.data; (line = strsep(&rest, "\n"));) {
+		/* A line is "ID:CONTROLLERS:PATH".  That of cgroup v2 has no controllers. */
 		strsep(&line, ":");
 		const char *controllers = strsep(&line, ":");
 		if (line && !*controllers)

@@ -16,7 +16,7 @@ struct cgroup_hierarchy {
 
 struct cgroup_layout {
 	const char *mount, *own; /* cgroup v2's mount point, and the runtime's cgroup in it */
-	bool hybrid;
+	bool hybrid; /* CGROUP_ROOT holds v1 hierarchies, and v2 is in "unified" below it */
 	/* On a hybrid host: the v1 hierarchies that take limits, and the rest, such as freezer. */
 	LIST(struct cgroup_hierarchy) v1, other_v1;
 };

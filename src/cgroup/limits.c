@@ -120,7 +120,7 @@ int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, 
 			enable_controller(cgroup, name);
 
 	TRY(require_controllers(cgroup, settings, err));
-	return cgroup_apply(cgroup, settings, false, err);
+	return cgroup_apply(cgroup, settings, false /* late */, err);
 }
 
 int cgroup_apply_late(const struct cgroup *cgroup, const cgroup_settings *settings,
@@ -176,7 +176,7 @@ int cgroup_update(const struct cgroup *cgroup, const cgroup_settings *settings, 
 		TRY(result);
 	}
 	TRY(require_controllers(cgroup, settings, err));
-	TRY(cgroup_apply(cgroup, settings, false, err));
-	TRY(cgroup_apply(cgroup, settings, true, err));
+	TRY(cgroup_apply(cgroup, settings, false /* late */, err));
+	TRY(cgroup_apply(cgroup, settings, true /* late */, err));
 	return scope_update(cgroup, settings, err);
 }

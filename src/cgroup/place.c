@@ -91,6 +91,7 @@ static int plan_v1(struct arena *arena, const struct cgroup_hierarchy *v1,
 	bool needed = is_needed(dir, &request->settings);
 	bool wanted = request->path_from_bundle;
 	dir->joined = (needed || wanted) && count_missing(dir);
+	/* A hierarchy that is wanted only for its statistics may be out of our reach. */
 	if (!dir->joined && (needed || (wanted && !is_forbidden())))
 		return creation_error(dir, request->rootless, err);
 	return 0;
@@ -121,7 +122,7 @@ int cgroup_plan(struct arena *arena, const struct cgroup_layout *layout,
 			return scope_plan(arena, layout, request, cgroup, err);
 		if (!request->rootless || request->settings.count)
 			return creation_error(dir, request->rootless, err);
-		cgroup->dirs.count = 0;
+		cgroup->dirs.count = 0; /* rootless and without limits: run with no cgroup */
 		return 0;
 	}
 	if (!dir->made && !cgroup_has_event(dir->path, "populated 0"))
@@ -161,6 +162,7 @@ static int inherit_cpuset(const char *path)
 	char value[4096];
 
 	ARRAY_EACH(file, files)
+		/* An empty list is one byte long: its newline. */
 		if (cgroup_read(path, (*file)[0], value, sizeof value) == 1 &&
 		    (cgroup_read(path, (*file)[1], value, sizeof value) < 0 ||
 		     cgroup_write(path, (*file)[0], value) < 0))
@@ -172,6 +174,7 @@ static int make_with_parents(char *path, bool cpuset)
 {
 	if (strlen(path) <= strlen(CGROUP_ROOT))
 		return 0;
+	/* A cpuset gets no shortcut, since each of its parents may need inherit_cpuset() too. */
 	if (!cpuset && (mkdir(path, 0755) == 0 || errno == EEXIST))
 		return 0;
 

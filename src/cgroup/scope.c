@@ -259,10 +259,11 @@ int scope_end(const struct cgroup *cgroup, struct error *err)
 	/* Wait until the scope is gone: an engine reuses the name when it restarts a container. */
 	const char *dir = scope_dir(&arena, scope);
 	do {
-		if (cgroup_write(dir, "cgroup.kill", "1") < 0)
-			return errno == ENOENT || errno == ENODEV ?
-				       0 :
-				       error_sys(err, "write %s/cgroup.kill", dir);
+		if (cgroup_write(dir, "cgroup.kill", "1") == 0)
+			continue;
+		if (errno == ENOENT || errno == ENODEV)
+			return 0; /* systemd has removed the scope */
+		return error_sys(err, "write %s/cgroup.kill", dir);
 	} while (backoff_wait(&backoff, TIMEOUT_S * 1000));
 	return error_set(err, EBUSY, "systemd does not remove %s; stop it with systemctl",
 			 scope->unit);

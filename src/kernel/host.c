@@ -88,13 +88,14 @@ static int resolve(struct arena *arena, const char *path, const char **real, str
 	char link[32], found[PATH_MAX + 1] = "";
 	struct stat named;
 
+	/* An absolute path with no symbolic link and no ".." needs no lookup in /proc. */
 	AUTO_FD int fd = open_resolved(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
-	bool direct = fd >= 0 && path[0] == '/' && !path_has_dotdot(path);
+	bool already_real = fd >= 0 && path[0] == '/' && !path_has_dotdot(path);
 	if (fd < 0)
 		fd = open(path, O_PATH | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, st) < 0)
 		return error_sys(err, "open %s", path);
-	if (direct) {
+	if (already_real) {
 		*real = path_clean(arena, path);
 		return fd_take(&fd);
 	}
@@ -102,6 +103,7 @@ static int resolve(struct arena *arena, const char *path, const char **real, str
 	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
 	if (readlink(link, found, PATH_MAX) < 0)
 		return error_sys(err, "resolve %s", path);
+	/* A pipe, a deleted file, or a file of another mount namespace has no usable path. */
 	if (found[0] != '/' || stat(found, &named) < 0 || !is_same_file(st, &named))
 		return error_set(err, EXDEV, "%s leads to something with no path on this host",
 				 path);
@@ -153,6 +155,7 @@ static int list_mount_points(struct arena *arena, host_mount_points *points, str
 
 	TRY(file_read(arena, AT_FDCWD, "/proc/self/mounts", MAX_MOUNTS_BYTES, &text, err));
 	for (char *line; (line = strsep(&text.data, "\n"));)
+		/* Skip the first field, which is the mount's source. */
 		if (strsep(&line, " ") && line)
 			*LIST_PUSH(arena, points) = unescape(strsep(&line, " "));
 	return 0;

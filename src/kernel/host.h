@@ -1,4 +1,7 @@
-/* Facts about the host that policy and planning need, gathered before they run. */
+/*
+ * Facts about the host that are needed to apply a profile to a config and to plan a launch.  The
+ * facts are gathered first, and passed to both steps.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -19,8 +22,8 @@ struct host_facts {
 	uint64_t max_files;  /* the runtime's hard RLIMIT_NOFILE */
 	uint64_t max_signals, max_queue_bytes; /* its soft RLIMIT_SIGPENDING and RLIMIT_MSGQUEUE */
 	int oom_score_adj;                     /* the runtime's, which a container would inherit */
-	int64_t monotonic_s, boottime_s;
-	LIST(struct host_disk) disks; /* filled in only by host_list_disks() */
+	int64_t monotonic_s, boottime_s;       /* CLOCK_MONOTONIC and CLOCK_BOOTTIME */
+	LIST(struct host_disk) disks;          /* filled in only by host_list_disks() */
 };
 
 /* A path on the host that a bundle mounts into a container. */

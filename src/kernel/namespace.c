@@ -23,6 +23,7 @@ static const struct {
 	{ CLONE_NEWNS, "mnt" },  { CLONE_NEWUSER, "user" },
 };
 
+/* Returns the index in `kinds`.  The last entry is not compared, so the index is always valid. */
 static size_t index_of(uint32_t type)
 {
 	size_t i = 0;
@@ -53,6 +54,7 @@ int namespace_add(struct namespace_set *set, uint32_t type, const char *path, st
 {
 	size_t i = index_of(type);
 
+	/* The path may name a FIFO or a terminal, so check the filesystem before the ioctl(). */
 	AUTO_FD int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0)
 		return error_sys(err, "open the namespace %s", path);

@@ -20,7 +20,7 @@
 
 enum { WAIT_PIDFD = 3 }; /* P_PIDFD, which older versions of glibc lack */
 enum { EXIT_TIMEOUT_MS = 10000 };
-enum { STAT_START_TIME = 22, STAT_EXIT_CODE = 52 };
+enum { STAT_START_TIME = 22, STAT_EXIT_CODE = 52 }; /* fields of /proc/PID/stat */
 
 /* The kernel's struct pidfd_info, PIDFD_GET_INFO and PIDFD_INFO_EXIT, from Linux 6.15. */
 struct pidfd_facts {
@@ -38,6 +38,7 @@ pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err)
 		.flags = flags | (cgroup_fd >= 0 ? CLONE_INTO_CGROUP : 0) |
 			 (pidfd ? CLONE_PIDFD : 0),
 		.pidfd = (uintptr_t)pidfd,
+		/* clone3() refuses an exit signal together with CLONE_PARENT. */
 		.exit_signal = flags & CLONE_PARENT ? 0 : SIGCHLD,
 		.cgroup = cgroup_fd >= 0 ? (uint64_t)cgroup_fd : 0,
 	};
@@ -110,8 +111,9 @@ int process_peek_status(pid_t pid, int pidfd)
 	if (read_stat(pid, STAT_EXIT_CODE, &status, &ignored) == 0 &&
 	    process_signal(pidfd, 0, &ignored) == 0)
 		return (int)status;
-	return ioctl(pidfd, GET_FACTS, &facts) == 0 && facts.mask & FACT_EXIT ? facts.exit_code :
-										-1;
+	if (ioctl(pidfd, GET_FACTS, &facts) == 0 && facts.mask & FACT_EXIT)
+		return facts.exit_code;
+	return -1;
 }
 
 int process_find(pid_t pid, uint64_t start_time, struct error *err)
@@ -125,6 +127,7 @@ int process_find(pid_t pid, uint64_t start_time, struct error *err)
 	int result = pidfd < 0 ? -ESRCH : process_start_time(pid, &actual, err);
 	if (result < 0 && result != -ESRCH && result != -ENOENT)
 		return result;
+	/* The process is gone, or its pid was reused, or it has ended and is not yet reaped. */
 	if (result < 0 || actual != start_time || process_wait_until(pidfd, clock_now_ms()))
 		return error_set(err, ESRCH, "no such process");
 	return fd_take(&pidfd);
@@ -148,6 +151,7 @@ int process_wait(int pidfd, struct error *err)
 
 	if (TEMP_FAILURE_RETRY(waitid((idtype_t)WAIT_PIDFD, (id_t)pidfd, &info, WEXITED)) < 0)
 		return error_sys(err, "wait for a process");
+	/* For a process that a signal killed, the wait() status is the signal's number. */
 	return info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : info.si_status;
 }
 
@@ -164,7 +168,11 @@ int process_reap(int pidfd, struct error *err)
 
 void process_reset_signals(void)
 {
-	/* Use raw system calls: libc skips the signals that it reserves.  Zero is SIG_DFL. */
+	/*
+	 * Use raw system calls: libc skips the signals that it reserves.  All zeros are both a
+	 * sigaction with SIG_DFL and an empty signal set.  NSIG / 8 is the size in bytes of the
+	 * kernel's signal set.
+	 */
 	static const uint64_t zeros[8];
 
 	for (int signal = 1; signal < NSIG; signal++)

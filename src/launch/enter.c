@@ -55,6 +55,7 @@ static int make_user_namespace(const struct child *c, struct error *err)
 	return report_wait(c->first_fd, NULL, err);
 }
 
+/* Writes the time namespace's offsets.  Like the id maps, that file needs a dumpable process. */
 static int set_clocks(const struct child *c, struct error *err)
 {
 	TRY(set_dumpable(true, err));
@@ -85,14 +86,17 @@ int enter_namespaces(struct child *c, struct error *err)
 int enter_pid_namespace(struct child *c, struct error *err)
 {
 	if (c->first_fd >= 0) {
-		pid_t pid = process_fork(CLONE_PARENT, -1, NULL, err);
+		pid_t pid = process_fork(CLONE_PARENT, -1 /* cgroup_fd */, NULL /* pidfd */, err);
 		if (pid == -EAGAIN)
 			return error_add(err, "the container is at its limit of processes");
 		if (pid < 0)
 			return pid;
-		if (pid > 0)
-			_exit(message_send(CHANNEL(c->first_fd), MESSAGE_INIT_PID, pid, -1, err) <
-			      0);
+		if (pid > 0) {
+			/* The first process ends here, and its sibling runs the remaining steps. */
+			int sent =
+				message_send(CHANNEL(c->first_fd), MESSAGE_INIT_PID, pid, -1, err);
+			_exit(sent < 0 ? 1 : 0);
+		}
 		fd_drop(&c->first_fd);
 	}
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)

@@ -118,7 +118,7 @@ static const char *sysctl_path(struct arena *arena, const char *key)
 	char *path = arena_printf(arena, "sys/%s", key);
 
 	if (key[strcspn(key, "./")] == '.')
-		for (char *at = path + 4; (at = strpbrk(at, "./")); at++)
+		for (char *at = path + strlen("sys/"); (at = strpbrk(at, "./")); at++)
 			*at = *at == '.' ? '/' : '.';
 	return path;
 }

@@ -182,8 +182,10 @@ static int common_pids(const struct translation *t, struct error *err)
 	int64_t limit = t->resources->pids.limit.value;
 
 	(void)err;
-	/* Set late: the process that forks init is in the cgroup too, and would use up a limit
-	 * of 1. */
+	/*
+	 * Set late: the process that forks init is in the cgroup too, and would use up a limit of
+	 * 1.
+	 */
 	if (limit)
 		settings_add(t, "pids.limit", "pids.max", "%s", number_or_max(t, limit))->need =
 			CGROUP_AFTER_LAUNCH;

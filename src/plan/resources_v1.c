@@ -1,7 +1,9 @@
-/* Translates linux.resources for the controllers that a hybrid host keeps in cgroup v1. */
+/* Translates linux.resources for the controllers that the host has mounted as cgroup v1. */
 #include <inttypes.h>
 
 #include "plan/internal.h"
+
+enum { DEFAULT_PERIOD_US = 100000, MAX_PERIOD_US = 1000000 }; /* the kernel's, for a CPU quota */
 
 static struct cgroup_setting *set_number(const struct translation *t, const char *field,
 					 const char *file, int64_t value)
@@ -20,9 +22,11 @@ int resources_v1_memory(const struct translation *t, struct error *err)
 {
 	const struct oci_memory *memory = &t->resources->memory;
 	int64_t limit = memory->limit.value;
-	int64_t swap = memory->swap.value ?: limit == -1 ? -1 : 0;
+	int64_t swap = memory->swap.value;
 
 	(void)err;
+	if (!swap && limit == -1)
+		swap = -1; /* no limit on memory needs no limit on memory plus swap */
 	/*
 	 * memsw (memory plus swap) may never be below the memory limit, so when limits rise it must
 	 * be written first.  That write may fail when they fall, so it is repeated afterwards.
@@ -41,6 +45,7 @@ int resources_v1_memory(const struct translation *t, struct error *err)
 		     memory->kernel_tcp.value);
 	set_if_given(t, "memory.disableOOMKiller", "memory.oom_control",
 		     memory->disable_oom_killer.value);
+	/* UINT64_MAX is -1, which means "leave it unchanged". */
 	if (memory->swappiness.set && memory->swappiness.value != UINT64_MAX)
 		set_number(t, "memory.swappiness", "memory.swappiness",
 			   (int64_t)memory->swappiness.value);
@@ -69,9 +74,10 @@ static void set_bandwidth(const struct translation *t, const struct oci_cpu *cpu
 	int64_t period = (int64_t)cpu->period.value;
 
 	if (t->updating && cpu->quota.value > 0) {
-		set_number(t, "cpu.period", "cpu.cfs_period_us", 1000000)->need = CGROUP_TENTATIVE;
+		set_number(t, "cpu.period", "cpu.cfs_period_us", MAX_PERIOD_US)->need =
+			CGROUP_TENTATIVE;
 		set_number(t, "cpu.quota", "cpu.cfs_quota_us", cpu->quota.value);
-		set_number(t, "cpu.period", "cpu.cfs_period_us", period ?: 100000);
+		set_number(t, "cpu.period", "cpu.cfs_period_us", period ?: DEFAULT_PERIOD_US);
 		return;
 	}
 	set_if_given(t, "cpu.period", "cpu.cfs_period_us", period);
@@ -87,6 +93,7 @@ int resources_v1_cpu(const struct translation *t, struct error *err)
 		set_number(t, "cpu.idle", "cpu.idle", cpu->idle.value);
 	if (!cpu->idle.value)
 		set_if_given(t, "cpu.shares", "cpu.shares", (int64_t)cpu->shares.value);
+	/* The kernel refuses a quota below the burst, so clear the old burst first. */
 	if (cpu->burst.set && t->updating)
 		set_number(t, "cpu.burst", "cpu.cfs_burst_us", 0);
 	set_bandwidth(t, cpu);

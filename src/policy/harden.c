@@ -1,4 +1,7 @@
-/* Runs the steps of hardening, and hardens namespaces, devices and the view of /proc and /sys. */
+/*
+ * Runs the steps of hardening, which lowers a config to what its profile allows, and hardens
+ * namespaces, devices and the view of /proc and /sys.
+ */
 #include "policy/harden.h"
 
 #include <linux/mount.h>
@@ -103,6 +106,7 @@ static void open_low_ports(struct hardener *h, struct oci_config *config)
 
 	if (oci_find_namespace(config, CLONE_NEWNET)->path)
 		return; /* a pod's namespace, which its first container has set up */
+	/* Keep the config's own value.  Match the last part, as a key may use dots or slashes. */
 	LIST_EACH(sysctl, config->os.sysctl)
 		if (strstr(sysctl->key, strrchr(key, '.') + 1))
 			return;
@@ -131,10 +135,13 @@ static void harden_devices(struct hardener *h, struct oci_linux *os)
 				     "removed", "standard devices only");
 
 	/* The plan adds rules for the standard devices, and denies whatever no rule allows. */
-	LIST_EACH(rule, os->resources.devices)
-		allowing += rule->allow && !(rule->type == OCI_DEVICE_CHAR && rule->minor.set &&
-					     device_is_standard((uint32_t)rule->major.value,
-								(uint32_t)rule->minor.value));
+	LIST_EACH(rule, os->resources.devices) {
+		bool standard = rule->type == OCI_DEVICE_CHAR && rule->minor.set &&
+				device_is_standard((uint32_t)rule->major.value,
+						   (uint32_t)rule->minor.value);
+		if (rule->allow && !standard)
+			allowing++;
+	}
 	os->resources.devices.count = 0;
 	if (allowing)
 		harden_record_change(h, "linux.resources.devices",

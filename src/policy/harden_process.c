@@ -1,4 +1,4 @@
-/* Hardens a process: the container's init, and every exec. */
+/* Applies a profile's restrictions to a process: a container's first, or one that `exec` adds. */
 #include <linux/sched.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -77,7 +77,7 @@ static void limit_files(struct hardener *h, struct oci_process *process)
 		if (limit->type == RLIMIT_NOFILE)
 			files = limit;
 	if (files && !files->hard)
-		return;
+		return; /* a real limit of 0, which profile_limit() would take for "unset" */
 
 	uint64_t asked = files ? files->hard : 0;
 	uint64_t applied = profile_limit(h->profile, LIMIT_FILES, asked);
@@ -100,6 +100,7 @@ static void add_mirror_variables(struct hardener *h, struct oci_process *process
 	string_list variables = egress_variables(h->arena, &h->profile->egress);
 
 	LIST_EACH(variable, variables) {
+		/* Compare the names, with their "=", in either case. */
 		bool set = false;
 
 		LIST_EACH(entry, process->env)

@@ -1,4 +1,4 @@
-/* The steps of hardening, which only the files of this directory call. */
+/* The steps of hardening (see harden.h), which only the files of this directory call. */
 #pragma once
 
 #include "policy/harden.h"

@@ -90,7 +90,8 @@ int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, st
 	return fix_rlimits(arena, prep, err);
 }
 
-static void add(SHA2_CTX *hash, const char *text)
+/* Hashes a string with its NUL, which keeps one string from running into the next. */
+static void hash_text(SHA2_CTX *hash, const char *text)
 {
 	SHA256Update(hash, (const uint8_t *)(text ?: ""), strlen(text ?: "") + 1);
 }
@@ -105,12 +106,12 @@ const char *sandbox_digest(struct arena *arena, const struct preparation *prep)
 	SHA2_CTX hash;
 
 	SHA256Init(&hash);
-	add(&hash, PACKAGE_VERSION);
-	add(&hash, schema_to_text(arena, &profile_schema, &prep->profile, JSON_COMPACT));
-	add(&hash, schema_to_text(arena, &oci_config_schema, &prep->config, JSON_COMPACT));
+	hash_text(&hash, PACKAGE_VERSION);
+	hash_text(&hash, schema_to_text(arena, &profile_schema, &prep->profile, JSON_COMPACT));
+	hash_text(&hash, schema_to_text(arena, &oci_config_schema, &prep->config, JSON_COMPACT));
 	LIST_EACH(file, prep->options.files) {
-		add(&hash, file->path);
-		add(&hash, file->content ?: file->link ?: file->overlay_of);
+		hash_text(&hash, file->path);
+		hash_text(&hash, file->content ?: file->link ?: file->overlay_of);
 	}
 	return arena_printf(arena, "sha256:%s", SHA256End(&hash, hex));
 }

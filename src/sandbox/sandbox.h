@@ -1,5 +1,5 @@
 /*
- * A handle on a sandbox.
+ * A handle on a sandbox, which is a container that is built from options, with no bundle.
  *
  *     sandbox_create()    makes it, and leaves its command waiting
  *     sandbox_start()     runs the command
@@ -7,7 +7,8 @@
  *     sandbox_wait()      waits for the command's result
  *     sandbox_destroy()   kills what is left, and removes the sandbox
  *
- * A sandbox dies with the process that created it.  container/handle.h says which processes may.
+ * A sandbox dies with the process that created it.  container/handle.h says which processes must
+ * not create one.
  */
 #pragma once
 

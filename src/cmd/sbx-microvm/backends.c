@@ -1,4 +1,4 @@
-/* Starts the backends, each with no more privilege than it needs. */
+/* Starts the backends, QEMU and virtiofsd, each with no more privilege than it needs. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,11 +21,11 @@ int drop_privileges(struct error *err)
 	int death_signal = 0;
 
 	prctl(PR_GET_PDEATHSIG, &death_signal, 0, 0, 0); /* a change of user clears it */
-	TRY(creds_switch(&nobody, 0, err));
+	TRY(creds_switch(&nobody, 0 /* reserve */, err));
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
 	    prctl(PR_SET_PDEATHSIG, death_signal, 0, 0, 0) < 0)
 		return error_sys(err, "give up privilege");
-	return filter_load(&filter_builtin[0], err);
+	return filter_load(&filter_builtin[0], err); /* the variant that allows nothing extra */
 }
 
 static int exec_backend(const char *const *argv, int output_fd, const int *fds, size_t count,
