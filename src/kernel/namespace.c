@@ -103,7 +103,7 @@ int namespace_add_through(struct namespace_set *set, namespace_opener *opener, c
 			  struct error *err)
 {
 	for (size_t i = 0; i < NAMESPACE_TYPES; i++) {
-		uint64_t own = namespace_inode_of(0, kinds[i].type);
+		uint64_t own = namespace_inode_of(0 /* self */, kinds[i].type);
 		char name[16];
 		struct stat st;
 
@@ -186,6 +186,6 @@ void namespace_set_close(struct namespace_set *set)
 
 bool namespace_in_user(void)
 {
-	uint64_t inode = namespace_inode_of(0, CLONE_NEWUSER);
+	uint64_t inode = namespace_inode_of(0 /* self */, CLONE_NEWUSER);
 	return inode && inode != INITIAL_USER_NAMESPACE;
 }

@@ -51,8 +51,8 @@ static int make_user_namespace(const struct child *c, struct error *err)
 {
 	TRY(userns_create(c, err));
 	TRY(set_dumpable(true, err));
-	TRY(message_send(CHANNEL(c->first_fd), MESSAGE_NEED_IDMAP, 0, -1, err));
-	return report_wait(c->first_fd, NULL, err);
+	TRY(message_send(CHANNEL(c->first_fd), MESSAGE_NEED_IDMAP, 0, -1 /* no fd */, err));
+	return report_wait(c->first_fd, NULL /* passed_fd */, err);
 }
 
 /* Writes the time namespace's offsets.  Like the id maps, that file needs a dumpable process. */
@@ -93,8 +93,8 @@ int enter_pid_namespace(struct child *c, struct error *err)
 			return pid;
 		if (pid > 0) {
 			/* The first process ends here, and its sibling runs the remaining steps. */
-			int sent =
-				message_send(CHANNEL(c->first_fd), MESSAGE_INIT_PID, pid, -1, err);
+			int sent = message_send(CHANNEL(c->first_fd), MESSAGE_INIT_PID, pid,
+						-1 /* no fd */, err);
 			_exit(sent < 0 ? 1 : 0);
 		}
 		fd_drop(&c->first_fd);

@@ -171,7 +171,8 @@ static void loop_once(struct monitor *m, int64_t deadline_ms)
 
 	m->init_busy = false;
 	if (poll_set_run(polls, deadline_ms, m, &(struct error){ 0 }) < 0) {
-		run_kill(&m->run, 0); /* no limit could be enforced from here on */
+		run_kill(&m->run,
+			 0 /* not for a limit */); /* no limit could be enforced from here on */
 		m->init_ended = true;
 	}
 }

@@ -103,7 +103,7 @@ static int on_hold(struct monitor *m, struct client *client, struct message *mes
 	run_drain(&m->run);
 	ARRAY_EACH(stream, m->run.streams)
 		stream->forwarder.total = 0;
-	return message_send(CHANNEL(client->fd), MESSAGE_PROCEED, 0, -1, err);
+	return message_send(CHANNEL(client->fd), MESSAGE_PROCEED, 0, -1 /* no fd */, err);
 }
 
 static int on_begin(struct monitor *m, struct client *client, struct message *message,
@@ -160,7 +160,7 @@ static void disconnect(struct monitor *m, struct client *client)
 	 */
 	if (client->role == ROLE_PARENT && !m->init_reaped) {
 		m->orphaned = true;
-		run_kill(&m->run, 0);
+		run_kill(&m->run, 0 /* not for a limit */);
 	}
 }
 
@@ -175,9 +175,9 @@ void client_receive(struct monitor *m, struct client *client)
 	} else if (result < 0 || dispatch(m, client, &message, &err) < 0) {
 		/* The lost message may have started a deadline, so the run cannot go on. */
 		if (client->exec)
-			run_kill(&client->exec->run, 0);
+			run_kill(&client->exec->run, 0 /* not for a limit */);
 		else if (client->role == ROLE_INIT)
-			run_kill(&m->run, 0);
+			run_kill(&m->run, 0 /* not for a limit */);
 		message_send_error(CHANNEL(client->fd), &err);
 		disconnect(m, client);
 	}

@@ -94,8 +94,8 @@ static void show_online(struct arena *arena, const char *list, struct preparatio
 int sandbox_pin_cpus(const struct runtime *rt, bool deterministic, struct preparation *prep,
 		     int *claims_fd, struct error *err)
 {
-	int count =
-		(int)howmany(profile_limit(&prep->profile, LIMIT_CPUS, 0), 1000) ?: deterministic;
+	int count = (int)howmany(profile_limit(&prep->profile, LIMIT_CPUS, 0 /* asked */), 1000) ?:
+			    deterministic;
 	cpu_set_t allowed, *cpus = ARENA_NEW(rt->arena, cpu_set_t);
 
 	if (!count || prep->profile.isolation != ISOLATION_PROCESS)

@@ -66,8 +66,8 @@ static int fix_rlimit(struct arena *arena, struct oci_process *process, uint32_t
 static int fix_rlimits(struct arena *arena, struct preparation *prep, struct error *err)
 {
 	struct oci_process *process = prep->config.process;
-	uint64_t files = profile_limit(&prep->profile, LIMIT_FILES, 0);
-	uint64_t pids = profile_limit(&prep->profile, LIMIT_PIDS, 0);
+	uint64_t files = profile_limit(&prep->profile, LIMIT_FILES, 0 /* asked */);
+	uint64_t pids = profile_limit(&prep->profile, LIMIT_PIDS, 0 /* asked */);
 	struct rlimit own_files = { 0 }, own_pids = { 0 };
 
 	ARRAY_EACH(limit, fixed_rlimits)
