@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from .files import Change, Refusal, Runtimes, Table, newline_of, read, table_at
+from .host import Host, eventually
 
 PROGRAM = "dockerd"
-RELOAD = "run: systemctl reload docker"
+SYSTEMCTL = ("reload", "docker")
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> Table:
@@ -76,3 +77,10 @@ def plan(etc: Path, runtimes: Runtimes) -> Change:
     if not new:
         del config["runtimes"]
     return Change(path, before, render(config, before) if config or path.is_symlink() else None)
+
+
+def check_running(host: Host, runtimes: Runtimes) -> None:
+    """Raises Refusal unless Docker has `runtimes`.  It ignores a bad file at a reload."""
+    listing = ("docker", "info", "--format", "{{range $name, $_ := .Runtimes}}{{$name}} {{end}}")
+    if not eventually(lambda: set(runtimes) <= set(host.run(*listing).split())):
+        raise Refusal("Docker did not take the new runtimes; see: journalctl --unit docker")

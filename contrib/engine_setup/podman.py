@@ -6,7 +6,7 @@ from pathlib import Path
 from .files import Change, Refusal, Runtimes, parse_toml, read, table_at
 
 PROGRAM = "podman"
-RELOAD = "nothing to reload"
+SYSTEMCTL = None
 
 HEADER = "# Written by sbx-runtime's setup-engines, which overwrites and removes this file.\n"
 VENDOR_FILE = Path("/usr/share/containers/containers.conf")

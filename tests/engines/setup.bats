@@ -70,7 +70,7 @@ refused() {
 	prints "$before" ls -iR etc
 	set_up --undo
 	prints "$(contents original)" contents etc
-	same "$(set_up --undo)" {docker,podman,containerd}": nothing to change"
+	same "$(set_up --undo)" {docker,podman,containerd,crio}": nothing to change"
 }
 
 @test "setup: files that it had to make are removed by --undo" {
@@ -145,11 +145,48 @@ refused() {
 }
 
 @test "setup: each version of containerd's file gets its own plugin's name" {
-	for form in 'root = "/data"|cri' 'version = 3|io.containerd.cri.v1.runtime'; do
+	for form in 'root = "/data"|cri' 'version = '{3,4}'|io.containerd.cri.v1.runtime'; do
 		echo "${form%|*}" >"$CONFIG"
 		set_up
 		prints "${form#*|}" toml "$CONFIG" '.plugins | keys[]'
 	done
+}
+
+@test "setup: containerd's imports are read, in order and at any depth" {
+	local runtimes='plugins."io.containerd.cri.v1.runtime".containerd.runtimes'
+	mkdir etc/containerd/conf.d
+	printf '%s\n' "version = 4" 'imports = ["/etc/containerd/conf.d/*.toml"]' \
+		"[$runtimes.runc.options]" "SystemdCgroup = false" >"$CONFIG"
+	set_up
+	prints null handlers .sbx.options.SystemdCgroup
+
+	echo 'imports = ["../nested.toml", "../config.toml"]' >etc/containerd/conf.d/1.toml
+	cp "original/${CONFIG#*/}" etc/containerd/nested.toml
+	set_up
+	prints true handlers .sbx.options.SystemdCgroup
+
+	echo "[$runtimes.sbx]" >etc/containerd/conf.d/2.toml
+	refused 'has a runtime "sbx" of its own'
+	echo "[" >etc/containerd/conf.d/2.toml
+	refused '2.toml is not valid TOML'
+}
+
+@test "setup: the handlers keep the cgroup driver once one of them is containerd's default" {
+	set_up
+	sed -i "2a [$CRI]\ndefault_runtime_name = \"sbx\"" "$CONFIG"
+	set_up
+	prints true handlers .sbx.options.SystemdCgroup
+}
+
+@test "setup: if one engine's file cannot be written, those of the others are put back" {
+	rm etc/containerd/config.toml original/containerd/config.toml
+	read_only() {
+		unshare --mount sh -c 'mount --bind -o ro etc/containerd etc/containerd && exec "$@"' - \
+			"$BATS_TEST_DIRNAME/../../contrib/setup-engines" --etc etc
+	}
+	run -1 read_only
+	has "$output" "Read-only file system" "every file is as it was"
+	diff -r original etc
 }
 
 @test "setup: a daemon.json that it cannot keep is refused, with the cause" {
@@ -176,9 +213,11 @@ refused() {
 		refused "$cause"
 	done <<-CASES
 		version = 2\nroot = /data|line 2
-		version = 9|expected 1, 2 or 3
+		version = 9|expected 1 to 4
 		version = 2\n[$CRI.runtimes.sbx]|has a runtime "sbx" of its own
 		version = 2\n[$CRI]\nruntimes = { runc = {} }|inline table
+		version = 2\nimports = "conf.d"|"imports" must be a list
+		version = 2\nimports = ["gone.toml"]|gone.toml, which is missing
 		version = 2\n# END sbx-runtime|only one of the lines
 	CASES
 }
