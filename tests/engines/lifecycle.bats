@@ -215,3 +215,15 @@ readonly SHOW_TERMINAL='until [ "$(stty size 2>&1)" = "31 97" ]; do sleep 0.1; d
 	}
 	as_with_runc scenario "seen while running" 4 gone gone gone gone
 }
+
+# bats test_tags=podman
+@test "$ENGINE: image volumes and overlay volumes are as with runc" {
+	echo kept >"$BATS_TEST_TMPDIR/file"
+	scenario() {
+		once --mount "type=image,source=$IMAGE,destination=/image" \
+			--volume "$BATS_TEST_TMPDIR:/overlay:O" -- sh -c \
+			'head -n 1 /image/etc/group; touch /image/new 2>&1; echo new >>/overlay/file; cat /overlay/file'
+		cat "$BATS_TEST_TMPDIR/file"
+	}
+	as_with_runc scenario root:x:0: "touch: /image/new: Read-only file system" kept new kept
+}

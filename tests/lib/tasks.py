@@ -92,8 +92,10 @@ def isolation(levels):
 
 def engines():
     needs = [download("engines", 60)]
-    yield test("engines", seconds=300, needs=needs, env={"SBX_ISOLATION": "process gvisor wasm"})
+    env = {"SBX_ISOLATION": "process gvisor wasm"}
+    yield test("engines", seconds=300, needs=needs, env=env)
     yield test("engines", "--package", seconds=100, needs=[*needs, PACKAGE], in_default_set=False)
+    yield test("engines", "--newer", seconds=300, needs=needs, env=env, in_default_set=False)
 
 
 PACKAGE = Task("build the Debian package", ["tests/release/package"], 60)
