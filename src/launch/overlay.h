@@ -1,4 +1,7 @@
-/* Overlay mounts that a bundle asks for under a hardened profile, such as image volumes. */
+/*
+ * Overlay mounts that a bundle asks for under a hardened profile such as `strict`, as for image
+ * volumes.
+ */
 #pragma once
 
 #include <stdint.h>

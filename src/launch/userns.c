@@ -25,6 +25,7 @@ static int read_quota(const struct child *c, const char *path, struct error *err
 	return (int)MIN(strtoul(text, NULL, 10), INT_MAX);
 }
 
+/* Creates the user namespace, and gives it a quarter of each of the caller's inotify quotas. */
 static int unshare_with_inotify_quotas(const struct child *c, struct error *err)
 {
 	int quotas[COUNT_OF(inotify_quotas)];

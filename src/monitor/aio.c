@@ -1,6 +1,7 @@
 /*
  * Bounds a container's asynchronous I/O.  The host has one quota of events, fs.aio-max-nr, which
- * belongs to no namespace or cgroup.  So every io_setup() waits for the monitor's decision.
+ * belongs to no namespace or cgroup.  So every io_setup() waits for a decision by the monitor, the
+ * process outside the container that enforces its limits.
  *
  * A container may hold an eighth of the quota.  Until it has asked for that much in all, the sum of
  * its requests proves that it is within the bound.  After that, the monitor measures the rings that
@@ -120,10 +121,11 @@ bool aio_grant(struct monitor *m, const struct seccomp_notif *call)
 
 	if (events > bound)
 		return false;
-	if (ledger->granted + events > bound &&
-	    (read_number("/proc/sys/fs/aio-nr", quota) + pending + events > quota / 2 ||
-	     mapped_events(m) + events > bound))
-		return false;
+	if (ledger->granted + events > bound) {
+		uint64_t host_events = read_number("/proc/sys/fs/aio-nr", quota) + pending;
+		if (host_events + events > quota / 2 || mapped_events(m) + events > bound)
+			return false;
+	}
 
 	ledger->granted += events;
 	ledger->largest = MAX(ledger->largest, events);

@@ -1,4 +1,4 @@
-/* Schedules the checks for what the kernel gives no event for. */
+/* Schedules the monitor's periodic checks, which cover what the kernel gives no event for. */
 #include "base/clock.h"
 #include "monitor/internal.h"
 
@@ -8,6 +8,7 @@ static int check_sockets(struct monitor *m)
 {
 	const struct cgroup *cgroup = m->run.cgroup;
 
+	/* Only cgroup v1 leaves socket buffers out of the memory limit. */
 	if (!m->config->hardened || !cgroup->dirs.count ||
 	    !cgroup_dir_of(cgroup, "memory")->controllers)
 		return 0;

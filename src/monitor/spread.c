@@ -29,8 +29,12 @@ bool spread_choose(const struct spread_sample *sample, const cpu_set_t *allowed,
 			idlest = cpu;
 		}
 	}
-	if (busiest < 0 || idlest < 0 || others_ms < length_ms / 4 ||
-	    idle_ms[busiest] > length_ms / 5 || idle_ms[idlest] < length_ms / 2)
+	if (busiest < 0 || idlest < 0)
+		return false;
+
+	bool competing = others_ms >= length_ms / 4 && idle_ms[busiest] <= length_ms / 5;
+	bool mostly_idle = idle_ms[idlest] >= length_ms / 2;
+	if (!competing || !mostly_idle)
 		return false;
 	CPU_CLR(busiest, cpus);
 	CPU_SET(idlest, cpus);
@@ -78,7 +82,7 @@ static void move_threads(const struct cgroup *cgroup, const cpu_set_t *cpus)
 	}
 }
 
-/* Two sandboxes on one CPU must not always move together. */
+/* Returns true half of the time, so that two sandboxes on one CPU do not always move together. */
 static bool wins_toss(void)
 {
 	uint8_t byte = 0;
@@ -116,6 +120,7 @@ int spread_check(struct monitor *m)
 	int64_t now_ms = clock_now_ms();
 	int64_t used_ms = (int64_t)(cgroup_stat(m->run.cgroup, CGROUP_CPU_TOTAL_US) / 1000);
 	struct spread_sample sample = { now_ms - state->time_ms, used_ms - state->used_ms };
+	/* A sandbox that used less than 5% of one CPU is not worth moving. */
 	bool active = sample.used_ms > SPREAD_CHECK_MS / 20;
 
 	if (active)

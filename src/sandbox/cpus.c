@@ -16,19 +16,22 @@
 enum { CLAIMS_FOR_EACH_CPU = 4 };
 
 /*
- * Tries to take claim number `level` on a CPU, and returns 1 if it was free, or else 0.  A claim is
- * a lock on one byte of a file that all of the user's sandboxes share, so it ends with its holder.
+ * Tries to take claim number `number` on a CPU, and returns 1 if it was free, or else 0.  A claim
+ * is a lock on one byte of a file that all of the user's sandboxes share, so it ends with its
+ * holder.
  */
-static int claim_cpu(int claims_fd, int level, int cpu, struct error *err)
+static int claim_cpu(int claims_fd, int number, int cpu, struct error *err)
 {
-	struct flock byte = { F_WRLCK, SEEK_SET, level * CPU_SETSIZE + cpu, 1 };
+	struct flock byte = { F_WRLCK, SEEK_SET, number * CPU_SETSIZE + cpu, 1 };
 
-	if (level == CLAIMS_FOR_EACH_CPU || fcntl(claims_fd, F_OFD_SETLK, &byte) == 0)
+	if (number == CLAIMS_FOR_EACH_CPU || fcntl(claims_fd, F_OFD_SETLK, &byte) == 0)
 		return 1;
 	return errno == EAGAIN ? 0 : error_sys(err, "claim CPU %d", cpu);
 }
 
-/* Chooses the `count` CPUs with the fewest claims, preferring the current one and those after it.
+/*
+ * Chooses the `count` CPUs with the fewest claims, preferring the current one and those after it.
+ * Each pass over the CPUs tries the next claim number, and the last pass takes any CPU.
  */
 static int choose_cpus(int claims_fd, const cpu_set_t *allowed, int count, cpu_set_t *chosen,
 		       struct error *err)
@@ -94,9 +97,11 @@ static void show_online(struct arena *arena, const char *list, struct preparatio
 int sandbox_pin_cpus(const struct runtime *rt, bool deterministic, struct preparation *prep,
 		     int *claims_fd, struct error *err)
 {
-	int count = (int)howmany(profile_limit(&prep->profile, LIMIT_CPUS, 0 /* asked */), 1000) ?:
-			    deterministic;
+	int count = (int)howmany(profile_limit(&prep->profile, LIMIT_CPUS, 0 /* asked */), 1000);
 	cpu_set_t allowed, *cpus = ARENA_NEW(rt->arena, cpu_set_t);
+
+	if (!count && deterministic)
+		count = 1;
 
 	if (!count || prep->profile.isolation != ISOLATION_PROCESS)
 		return 0;
