@@ -30,6 +30,8 @@ struct run_limits monitor_limits(const struct profile *profile)
 		.timeout_ms = profile_limit(profile, LIMIT_TIMEOUT, 0),
 		.cpu_time_ms = profile_limit(profile, LIMIT_CPU_TIME, 0),
 		.output = profile_limit(profile, LIMIT_OUTPUT, 0),
+		/* runsc of 2024 ends a process with 1 if the host's kernel has killed its stub. */
+		.oom_exit_code = profile->isolation == ISOLATION_GVISOR ? 1 : 0,
 	};
 }
 

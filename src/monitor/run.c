@@ -156,6 +156,7 @@ struct run_facts run_gather_facts(const struct run *run, int dir_fd)
 		.overflowed = forwarder_will_overflow(&run->streams[0].forwarder) ||
 			      forwarder_will_overflow(&run->streams[1].forwarder),
 		.oom_kills = oom_kills,
+		.oom_exit_code = run->limits.oom_exit_code,
 		.killed_by_command =
 			oom_kills && faccessat(dir_fd, MONITOR_KILL_MARK, F_OK, 0) == 0,
 	};

@@ -17,8 +17,9 @@ static enum verdict choose(const struct run_facts *facts, const struct result *r
 	if (facts->killed_for && (result->signal == SIGKILL || unknown))
 		return facts->killed_for;
 	/* Exit status 137 counts too, because a shell passes the death of its child on that way. */
-	if (facts->oom_kills > facts->old_oom_kills && (result->exit_code == KILLED || unknown) &&
-	    !facts->killed_by_command)
+	bool killed = result->exit_code == KILLED || unknown ||
+		      (facts->oom_exit_code && result->exit_code == facts->oom_exit_code);
+	if (facts->oom_kills > facts->old_oom_kills && killed && !facts->killed_by_command)
 		return VERDICT_MEMORY_LIMIT;
 	return result->signal ? VERDICT_SIGNALED : VERDICT_EXITED;
 }

@@ -12,6 +12,7 @@ struct run_facts {
 	uint64_t oom_kills;      /* in its cgroup, during the run */
 	uint64_t old_oom_kills;  /* those of them that are known not to have ended it */
 	bool killed_by_command;  /* `kill` or `delete` sent it SIGKILL after an OOM kill */
+	int oom_exit_code;       /* as in struct run_limits */
 };
 
 /*

@@ -13,6 +13,8 @@ struct run_limits {
 	uint64_t cpu_time_ms; /* of all its processes together */
 	uint64_t memory;      /* in bytes */
 	uint64_t output;      /* in bytes, on each of stdout and stderr */
+	/* The exit code, besides 137, that the memory limit can cause.  An exec has none. */
+	int oom_exit_code;
 };
 
 /* The body of MESSAGE_EXEC, which is the first message on an exec's connection. */
