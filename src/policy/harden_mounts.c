@@ -266,6 +266,8 @@ static int harden_overlay(struct hardener *h, const struct bundle_facts *facts,
 			*word = arena_printf(h->arena, "\"%s\"", *word);
 	}
 	mount->options = words;
+	if (!harden_overlay_layers(h->arena, mount).count)
+		return error_set(err, EINVAL, "an overlay needs the option \"lowerdir\"");
 	return 0;
 }
 

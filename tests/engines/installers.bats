@@ -1,6 +1,6 @@
 # What install-node and `setup-engines --restart` do when a step fails.  systemctl and the engines'
 # daemons are mocks, but for containerd's own reading of its settings.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2119,SC2120
 
 load helpers
 

@@ -21,6 +21,7 @@ overlay() {
 		prints payload inside 'cat /volume/file'
 		refuses "Read-only file system" inside 'touch /volume/new'
 	done
+	exits 0 rt explain --bundle "$B"
 }
 
 @test "a writable overlay as Podman asks for it keeps the changes out of its source" {
@@ -61,6 +62,7 @@ overlay() {
 		lowerdir=$T/image:$T/empty,metacopy=on|refuses an overlay with "metacopy=on"
 		lowerdir=$T/image::$T/empty|must have an absolute path
 		lowerdir=rootfs:$T/empty|must have an absolute path
+		ro|needs the option "lowerdir"
 		lowerdir=$T/missing:$T/empty|no such file
 	CASES
 	overlay "lowerdir=$T/link:$T/empty"
