@@ -64,6 +64,14 @@ load helpers
 	[[ $LEVEL == wasm ]] || equal "$output" $'write-failed\nwrite-failed\nwrite-worked'
 }
 
+@test "an image volume can be read, and not written" {
+	mkdir "$T/image" "$T/empty"
+	echo payload >"$T/image/file"
+	config 'mount("overlay"; "/volume"; "lowerdir=" + own("image") + ":" + own("empty"))'
+	set_workload_args read:/volume/file write:/volume/new
+	prints "payload write-failed" rt run --bundle "$B" once
+}
+
 @test "the host's network is out of reach, though the bundle asks for it" {
 	background python3 -IS -c \
 		'import socket, time; s = socket.create_server(("127.0.0.1", 7007)); time.sleep(1000)'
