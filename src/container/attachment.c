@@ -42,7 +42,9 @@ int attachment_open_streams(const struct attachment *attachment, bool limits_out
 	TRY(copy_fd(attachment->input_fd, &fds[STDIN_FILENO], err));
 	TRY(copy_fd(attachment->extra_fd, &fds[LAUNCH_EXTRA_FD], err));
 	if (!attachment->capture_fds && !limits_output)
-		return 0;
+		return attachment->pipes_files ?
+			       output_open_for_files(pipes, &fds[STDOUT_FILENO], err) :
+			       0;
 	return output_open(pipes, attachment->capture_fds, launch->plan->process.terminal,
 			   &fds[STDOUT_FILENO], err);
 }

@@ -12,6 +12,8 @@ struct attachment {
 	 * caller waits for it.  So no signal can end the caller with a container half made.
 	 */
 	bool relay_signals;
+	/* The monitor copies stdout and stderr where they are files, so the program gets pipes. */
+	bool pipes_files;
 
 	/* Replacements for the caller's streams.  Each may be NULL, and the caller closes them. */
 	const int *input_fd;

@@ -88,7 +88,7 @@ static int plan_and_record(struct container_handle *h, struct error *err)
 			return -err->code;
 	}
 	pod_exempt_pause_container(c->id, prep);
-	prep->options.monitored = monitor_is_needed(&prep->profile) || h->attachment.capture_fds;
+	prep->options.monitored |= monitor_is_needed(&prep->profile) || h->attachment.capture_fds;
 	TRY(prepare_plan(c->rt, prep, err));
 	TRY(pod_check_network_rules(c->rt, prep, err));
 	TRY(attachment_check(&h->attachment, &prep->plan.process, err));
@@ -170,6 +170,9 @@ static int start_monitor(struct container_handle *h, struct error *err)
 		.bundle_filter = &h->prep->options.filter,
 		.movable_cpus = h->prep->options.fixed_addresses ? NULL : h->prep->options.cpus,
 		.hardened = c->record.profile.hardened,
+		.chmod_user = h->prep->options.guards_set_id && !h->prep->plan.jail ?
+				      &h->prep->plan.process.creds :
+				      NULL,
 		.limits = monitor_limits(&c->record.profile),
 		.init_pid = h->launch.pid,
 		.init_pidfd = h->launch.pidfd,

@@ -72,6 +72,9 @@ child_step scratch_cover;   /* binds some of those files over others, once the m
 /* Returns a new, detached tmpfs with the plan's quota, and sends it to the monitor. */
 int scratch_disk(const struct child *c, struct error *err);
 
+/* Covers the bind `tree_fd` with an overlay, whose changes go in its mount point `place_fd`. */
+int scratch_overlay_bind(const struct child *c, int tree_fd, int place_fd, struct error *err);
+
 /* mounts.c, dev.c, mask.c and mirrors.c */
 child_step mounts_apply;  /* makes the config's mounts */
 child_step dev_populate;  /* creates the device nodes and the symbolic links in /dev */

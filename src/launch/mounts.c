@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <sys/fsuid.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -111,6 +112,36 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 	return 0;
 }
 
+/* On an idmapped bind, root has no id with which to create a file. */
+static int make_as_user(const struct child *c, const char *path, mode_t mode, struct error *err)
+{
+	const struct creds *user = &c->plan->process.creds;
+	gid_t gid = (gid_t)setfsgid(user->gid);
+	uid_t uid = (uid_t)setfsuid(user->uid);
+	int fd = inroot_make(c->root_fd, path, mode, err);
+
+	setfsuid(uid);
+	setfsgid(gid);
+	return fd;
+}
+
+static int open_bind_point(const struct child *c, const struct plan_mount *mount, mode_t mode,
+			   struct error *err)
+{
+	if (mount->exact && !S_ISDIR(mode)) {
+		int fd = inroot_open(c->root_fd, mount->destination, O_PATH | O_NOFOLLOW, err);
+		if (fd != -ENOENT)
+			return fd;
+	}
+
+	int fd = mount->made_by_user ? make_as_user(c, mount->destination, mode, err) :
+				       inroot_make(c->root_fd, mount->destination, mode, err);
+	if (fd == -EROFS && mount->exact)
+		return error_add(err,
+				 "create the mount point in the read-only bind's source first");
+	return fd;
+}
+
 static int mount_bind(struct child *c, const struct plan_mount *mount, struct error *err)
 {
 	const struct plan_rootfs *rootfs = &c->plan->rootfs;
@@ -125,13 +156,14 @@ static int mount_bind(struct child *c, const struct plan_mount *mount, struct er
 	TRY(set_attrs(mount, tree_fd, err));
 
 	mode_t mode = S_ISDIR(st.st_mode) ? S_IFDIR | 0755 : S_IFREG | 0644;
-	AUTO_FD int target_fd = inroot_make(c->root_fd, mount->destination, mode, err);
+	AUTO_FD int target_fd = open_bind_point(c, mount, mode, err);
 	if (target_fd < 0)
 		return target_fd;
 	if (fstat(target_fd, &st) == 0 && S_ISDIR(st.st_mode) != S_ISDIR(mode))
 		return error_set(err, ENOTDIR, "one of it and %s is not a directory",
 				 mount->source);
-	return attach(c, mount, tree_fd, target_fd, err);
+	TRY(attach(c, mount, tree_fd, target_fd, err));
+	return mount->overlay ? scratch_overlay_bind(c, tree_fd, target_fd, err) : 0;
 }
 
 static int remount(struct child *c, const struct plan_mount *mount, struct error *err)

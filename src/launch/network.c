@@ -17,6 +17,19 @@
 /* Bounds the netlink requests that an image's /etc/hosts can cause. */
 enum { MAX_OWN_ADDRESSES = 16 };
 
+/*
+ * With AI_ADDRCONFIG, glibc returns addresses of a family only if the machine has one besides
+ * 127.0.0.1 or ::1.  An IPv4 address alone would therefore hide ::1.
+ */
+static int add_second_addresses(int netlink_fd, struct error *err)
+{
+	const struct in_addr ipv4 = { htonl(INADDR_LOOPBACK + 1) };
+	const struct in6_addr ipv6 = { .s6_addr = { 0xfe, 0x80, [15] = 1 } };
+
+	netlink_loopback_add(netlink_fd, AF_INET6, &ipv6, err); /* the host may have IPv6 off */
+	return netlink_loopback_add(netlink_fd, AF_INET, &ipv4, err);
+}
+
 int network_prepare(struct child *c, struct error *err)
 {
 	const struct plan *plan = c->plan;
@@ -27,6 +40,8 @@ int network_prepare(struct child *c, struct error *err)
 	TRY(c->netlink_fd = netlink_open(err));
 	if (plan->created & CLONE_NEWNET)
 		TRY(netlink_loopback_up(c->netlink_fd, err));
+	if (plan->loopback_addresses)
+		TRY(add_second_addresses(c->netlink_fd, err));
 	if (!plan->sealed_network)
 		return 0;
 

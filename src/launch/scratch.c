@@ -39,7 +39,11 @@ static int bind_read_only(const struct child *c, const char *source, const char 
 		source_fd < 0 ? source_fd : mount_clone(source_fd, false /* recursive */, err);
 	TRY(tree_fd);
 	TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, false /* recursive */, err));
-	AUTO_FD int target_fd = inroot_open(c->root_fd, target, O_PATH, err);
+	AUTO_FD int target_fd = inroot_open(c->root_fd, target, O_PATH | O_NOFOLLOW, err);
+	if (target_fd == -EACCES)
+		return 0; /* the workload cannot reach the file either */
+	if (target_fd == -ENOENT)
+		target_fd = inroot_make(c->root_fd, target, S_IFREG | 0644, err);
 	return target_fd < 0 ? target_fd : mount_attach(tree_fd, target_fd, err);
 }
 
@@ -91,6 +95,19 @@ static int layer_over(const struct child *c, int place_fd, int number, struct er
 	TRY(lower_fd);
 	TRY(mount_attach(lower_fd, place_fd, err));
 	return new_overlay(c, lower_fd, place_fd, &st, err);
+}
+
+int scratch_overlay_bind(const struct child *c, int tree_fd, int place_fd, struct error *err)
+{
+	struct stat st;
+
+	if (fstat(tree_fd, &st) < 0)
+		return error_sys(err, "prepare an overlay");
+	st.st_uid = c->plan->process.creds.uid;
+	st.st_gid = c->plan->process.creds.gid;
+	AUTO_FD int overlay_fd = new_overlay(c, tree_fd, place_fd, &st, err);
+	return overlay_fd < 0 ? error_wrap(err, "the profile's \"root\": \"overlay\"") :
+				mount_attach(overlay_fd, tree_fd, err);
 }
 
 /*

@@ -3,6 +3,7 @@ lib_libmonitor_a_SOURCES = \
 	src/monitor/checks.c \
 	src/monitor/client.c \
 	src/monitor/disks.c \
+	src/monitor/directory_mode.c \
 	src/monitor/execs.c \
 	src/monitor/guard.c \
 	src/monitor/loop.c \

@@ -12,6 +12,7 @@
 #include <sched.h>
 
 #include "cgroup/cgroup.h"
+#include "kernel/creds.h"
 #include "monitor/output.h"
 #include "policy/profile.h"
 #include "protocol/result.h"
@@ -26,6 +27,7 @@ struct monitor_config {
 	const struct filter *bundle_filter; /* the bundle's alone; length 0 if it has none */
 	const cpu_set_t *movable_cpus; /* the workload's affinity, if the monitor may change it */
 	bool hardened;
+	const struct creds *chmod_user; /* for directory_mode_change(), or NULL not to call that */
 	struct run_limits limits;
 	pid_t init_pid;
 	int init_pidfd;

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "monitor/directory_mode.h"
 #include "monitor/internal.h"
 #include "protocol/gateway.h"
 #include "seccomp/notify.h"
@@ -59,6 +60,14 @@ void observe_call(struct monitor *m, struct client *client)
 
 	if (ioctl(client->listener_fd, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
 		return; /* a signal has interrupted the call */
+
+	const struct creds *user = m->config->chmod_user;
+	int done = user ? directory_mode_change(client->listener_fd, &call, user) : -1;
+	if (done >= 0) {
+		ioctl(client->listener_fd, SECCOMP_IOCTL_NOTIF_SEND,
+		      &(struct seccomp_notif_resp){ .id = call.id, .error = -done });
+		return;
+	}
 
 	int code = decide_call(m, &call);
 	struct seccomp_notif_resp answer = {

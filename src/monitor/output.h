@@ -27,5 +27,11 @@ struct output_pipes {
 int output_open(struct output_pipes *pipes, const int *capture_fds, bool terminal,
 		int write_fds[static 2], struct error *err);
 
+/* Returns whether `fd` is a regular file or a named pipe, which has an owner and a mode. */
+bool output_is_file(int fd);
+
+/* Does as output_open(), but only for those of stdout and stderr that are files. */
+int output_open_for_files(struct output_pipes *pipes, int write_fds[static 2], struct error *err);
+
 /* Closes the read ends, once the monitor has its own copies. */
 void output_close(struct output_pipes *pipes);

@@ -62,9 +62,16 @@ static void plan_root_mount(const struct planner *p)
 {
 	struct plan_rootfs *rootfs = &p->plan->rootfs;
 	bool mapped = p->options->owns_id_range && !rootfs->scratch;
+	const struct oci_user *user = &p->config->process->user;
 
-	rootfs->overlay = p->profile->root == ROOT_OVERLAY && !rootfs->readonly;
+	rootfs->overlay = p->profile->root == ROOT_OVERLAY && !rootfs->readonly && !rootfs->scratch;
 	*LIST_PUSH(p->arena, &rootfs->disk_options) = "mode=755";
+	if (rootfs->scratch && !rootfs->readonly) {
+		*LIST_PUSH(p->arena, &rootfs->disk_options) =
+			arena_printf(p->arena, "uid=%u", user->uid);
+		*LIST_PUSH(p->arena, &rootfs->disk_options) =
+			arena_printf(p->arena, "gid=%u", user->gid);
+	}
 	add_disk_option(p, "size", LIMIT_DISK);
 	add_disk_option(p, "nr_inodes", LIMIT_INODES);
 
@@ -165,6 +172,7 @@ int plan_container(const struct planner *p, struct error *err)
 
 	TRY(plan_namespaces(p, err));
 	plan_egress(p);
+	plan->loopback_addresses = p->options->sandbox && !plan->gateway;
 	TRY(plan_process(p, config->process, err));
 	plan->process.labels.selinux_mount = config->os.mount_label;
 	TRY(plan_rootfs(p, err));

@@ -9,6 +9,11 @@
 #include "plan/plan.h"
 #include "policy/profile.h"
 
+/* Options of a sandbox's binds, for a plan_mount's `overlay`, `exact` and `made_by_user`. */
+#define PLAN_OPTION_OVERLAY "x-sbx.overlay"
+#define PLAN_OPTION_TYPED "x-sbx.typed"
+#define PLAN_OPTION_BY_USER "x-sbx.by-user"
+
 /* What a launch depends on besides its config, its profile and the host. */
 struct plan_options {
 	bool no_pivot, no_new_keyring; /* --no-pivot and --no-new-keyring */
@@ -23,6 +28,8 @@ struct plan_options {
 	bool owns_id_range;
 
 	/* The rest is for the `sandbox` command. */
+	bool sandbox;          /* the config is a sandbox's, so PLAN_OPTION_* apply */
+	bool guards_set_id;    /* `filter` refuses set-id modes: see monitor/directory_mode.h */
 	bool scratch_root;     /* see plan_rootfs.scratch */
 	bool reaper;           /* see plan.reaper */
 	bool idmap_optional;   /* see plan_mount.idmap_optional */

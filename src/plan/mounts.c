@@ -150,6 +150,11 @@ static int plan_mount(const struct planner *p, const struct oci_mount *asked,
 		return error_set(err, ENAMETOOLONG, "a path is longer than %d bytes", PATH_MAX - 1);
 
 	plan_mount_options(p->arena, &asked->options, mount);
+	if (p->options->sandbox) {
+		mount->overlay = oci_mount_has_option(asked, PLAN_OPTION_OVERLAY);
+		mount->exact = oci_mount_has_option(asked, PLAN_OPTION_TYPED);
+		mount->made_by_user = oci_mount_has_option(asked, PLAN_OPTION_BY_USER);
+	}
 	TRY(plan_idmap(p, asked, mount, err));
 	if (mount->copy_up && (mount->kind != PLAN_FILESYSTEM || !text_equal(mount->type, "tmpfs")))
 		return error_set(err, EINVAL, "only a tmpfs can take \"tmpcopyup\"");

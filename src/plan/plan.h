@@ -56,7 +56,10 @@ struct plan_mount {
 	enum plan_idmap idmap;
 	struct idmap map;    /* for `idmap`; if NULL, the container's own id maps are used */
 	bool idmap_optional; /* mount without the mapping if the kernel refuses it */
-	bool has_quota;      /* the monitor watches whether this tmpfs fills up */
+	bool overlay; /* mount an overlay of the source, with its changes in the scratch root */
+	bool exact;   /* a file covers a symbolic link at `destination`, and not its target */
+	bool made_by_user; /* create a missing mount point with the workload's ids */
+	bool has_quota;    /* the monitor watches whether this tmpfs fills up */
 };
 
 /* A device node or FIFO to create in the container. */
@@ -166,7 +169,8 @@ struct plan {
 	const char *hostname, *domainname; /* NULL: unchanged */
 	LIST(struct pair) sysctls;         /* the path below /proc, and the value */
 
-	bool sealed_network; /* the workload's network namespace has only loopback */
+	bool loopback_addresses; /* give loopback a second address of each family */
+	bool sealed_network;     /* the workload's network namespace has only loopback */
 	/*
 	 * Init waits in a second network namespace, the decoy, which the engine or a hook may add
 	 * interfaces to.  It returns to the sealed network before the workload starts.

@@ -196,8 +196,10 @@ static int plan_bundle_filter(const struct oci_seccomp *seccomp, struct filter *
  */
 static void plan_monitored_filters(const struct planner *p, const struct filter *bundle)
 {
+	static const struct sock_filter allow_all = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
 	const struct oci_seccomp *seccomp = p->config->os.seccomp;
-	struct filter builtin = filter_notifying[p->profile->allow];
+	struct filter builtin = p->profile->hardened ? filter_notifying[p->profile->allow] :
+						       (struct filter){ &allow_all, 1 };
 	struct plan_process *out = &p->plan->process;
 
 	if (p->options->old_monitor || !profile_limit(p->profile, LIMIT_DISK, 0))
@@ -226,7 +228,7 @@ static int plan_filters(const struct planner *p, struct error *err)
 		TRY(plan_bundle_filter(seccomp, &bundle, err));
 
 	/* A process can have only one seccomp listener, and the bundle's agent has priority. */
-	if (builtin.length && p->options->monitored &&
+	if ((builtin.length || p->options->guards_set_id) && p->options->monitored &&
 	    !(bundle.flags & SECCOMP_FILTER_FLAG_NEW_LISTENER)) {
 		plan_monitored_filters(p, &bundle);
 		return 0;

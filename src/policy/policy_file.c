@@ -179,6 +179,8 @@ static int resolve(struct policy_parser *p, const struct written_profile *writte
 		*profile = *profile_builtin(parent);
 
 	profile->name = written->key;
+	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++)
+		profile->named_limits |= written->limits.of[kind] ? 1U << kind : 0;
 	profile->allow |= written->allow;
 	profile->tenant_controls |= written->tenant_controls;
 	if (written->root)

@@ -59,7 +59,8 @@ struct profile {
 	uint32_t allow;           /* FILTER_*: what the built-in seccomp filter also allows */
 	uint32_t root;            /* enum profile_root */
 	uint32_t tenant_controls; /* TENANT_* */
-	struct limits limits;     /* defaults, for limits that the bundle leaves unset */
+	uint32_t named_limits; /* a bit for each enum limit that the policy file sets in `limits` */
+	struct limits limits;  /* defaults, for limits that the bundle leaves unset */
 	struct limits max_limits; /* caps on what the bundle asks for */
 	struct egress egress;     /* what a sealed network may reach */
 	uint32_t isolation;       /* enum isolation */
@@ -86,6 +87,15 @@ uint64_t profile_limit(const struct profile *profile, enum limit kind, uint64_t 
  * and gvisor or microvm fails, since each lacks a protection that the other has.
  */
 int profile_raise_isolation(struct profile *profile, const char *name, struct error *err);
+
+/*
+ * Returns whether the policy file sets this default limit, perhaps to "none".  A command's own
+ * default applies only if it does not.  This is not saved with a container.
+ */
+static inline bool profile_names_limit(const struct profile *profile, enum limit kind)
+{
+	return profile->named_limits & 1U << kind;
+}
 
 /* Returns whether the profile limits disk bandwidth or IOPS. */
 bool profile_limits_disk_rates(const struct profile *profile);

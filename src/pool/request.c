@@ -60,13 +60,23 @@ struct reading {
 
 #define REFUSE(r, node, ...) json_fail(&(r)->doc, node, &(r)->fault, __VA_ARGS__)
 
+/* Returns a request's default limit, and sets *most to its maximum.  "none" gives the maximum. */
+static uint64_t bound(const struct profile *profile, enum limit kind, uint64_t usual,
+		      uint64_t *most)
+{
+	if (profile_names_limit(profile, kind))
+		usual = profile->limits.of[kind];
+	*most = profile->max_limits.of[kind] ?: MAX(*most, usual);
+	return limit_lower(usual, *most);
+}
+
 struct request_bounds request_bounds_of(const struct profile *profile)
 {
-	uint64_t timeout_ms = profile->max_limits.of[LIMIT_TIMEOUT] ?: MOST_TIMEOUT_MS;
-	uint64_t memory = profile->max_limits.of[LIMIT_MEMORY] ?: MOST_MEMORY;
+	uint64_t max_timeout_ms = MOST_TIMEOUT_MS, max_memory = MOST_MEMORY;
+	uint64_t timeout_ms = bound(profile, LIMIT_TIMEOUT, USUAL_TIMEOUT_MS, &max_timeout_ms);
+	uint64_t memory = bound(profile, LIMIT_MEMORY, USUAL_MEMORY, &max_memory);
 
-	return (struct request_bounds){ timeout_ms, memory, MIN(timeout_ms, USUAL_TIMEOUT_MS),
-					MIN(memory, USUAL_MEMORY) };
+	return (struct request_bounds){ max_timeout_ms, max_memory, timeout_ms, memory };
 }
 
 /* Reads a number of `unit`s into *value.  Leaves *value unchanged if `node` is NULL. */

@@ -4,5 +4,9 @@ lib_libsandbox_a_SOURCES = \
 	src/sandbox/cpus.c \
 	src/sandbox/default_config.c \
 	src/sandbox/deterministic.c \
+	src/sandbox/host_paths.c \
+	src/sandbox/mount_points.c \
+	src/sandbox/owners.c \
 	src/sandbox/sandbox.c \
+	src/sandbox/set_id.c \
 	src/sandbox/view.c

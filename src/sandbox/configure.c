@@ -60,7 +60,8 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 	uint64_t *limits = profile->limits.of;
 
 	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
-		if (!limits[kind] && !(terminal && kind == LIMIT_OUTPUT))
+		if (!limits[kind] && !profile_names_limit(profile, kind) &&
+		    !(terminal && kind == LIMIT_OUTPUT))
 			limits[kind] = defaults.of[kind];
 		if (options->limits[kind] &&
 		    set_limit(rt, kind, options->limits[kind], profile, err) < 0)
@@ -68,9 +69,40 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 	}
 
 	uint64_t disk = profile_limit(profile, LIMIT_DISK, 0 /* asked */);
-	if (disk && !limits[LIMIT_INODES] && !options->limits[LIMIT_INODES])
+	if (disk && !limits[LIMIT_INODES] && !options->limits[LIMIT_INODES] &&
+	    !profile_names_limit(profile, LIMIT_INODES))
 		limits[LIMIT_INODES] = MAX(disk / BYTES_FOR_EACH_INODE, FEWEST_INODES);
 	return 0;
+}
+
+/* Refuses the keys of a profile that no sandbox can apply. */
+static int check_profile(const struct runtime *rt, const struct profile *profile, struct error *err)
+{
+	if (profile->hardened && !profile->sealed_network)
+		return error_set(
+			err, ENOTSUP,
+			"the profile \"%s\" has \"network\": \"engine\", and no engine connects "
+			"a sandbox; choose a profile with \"none\" or an allow-list",
+			profile->name);
+	if (rt->rootless && profile->tenant_controls & TENANT_USERS)
+		return error_set(
+			err, EPERM,
+			"the profile \"%s\" has the tenant control \"user-namespace\", which "
+			"needs root; run as root, or choose another profile",
+			profile->name);
+	return 0;
+}
+
+/* Applies the profile's "root".  sandbox_view_rootfs() makes an image's directories overlays. */
+static int set_root(struct preparation *prep, struct error *err)
+{
+	prep->config.root.readonly = prep->profile.root != ROOT_OVERLAY;
+	if (prep->config.root.readonly)
+		return 0;
+	return prep->profile.isolation != ISOLATION_WASM ?
+		       0 :
+		       isolation_require_process(&prep->profile,
+						 "the profile's \"root\": \"overlay\"", err);
 }
 
 /*
@@ -187,12 +219,17 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 	bool terminal = wants_terminal(options, &prep->profile);
 	TRY(set_limits(rt, options, terminal, &prep->profile, err));
 	TRY(add_rules(rt->arena, options, &prep->profile, err));
+	TRY(check_profile(rt, &prep->profile, err));
 	set_tenant_controls(rt, &prep->profile);
 	default_config(rt->arena, config);
 	config->process->terminal = terminal;
 	config->os.rootfs_propagation = MS_PRIVATE | MS_REC;
 	prep->bundle = "/";
-	prep->options = (struct plan_options){ .scratch_root = true, .reaper = true };
+	prep->options =
+		(struct plan_options){ .sandbox = true, .scratch_root = true, .reaper = true };
+	/* Nothing outside can connect to the sandbox, so a low port implies no trust. */
+	*LIST_PUSH(rt->arena, &config->os.sysctl) =
+		(struct pair){ "net.ipv4.ip_unprivileged_port_start", "0" };
 	if (options->extra_file)
 		*LIST_PUSH(rt->arena, &prep->options.files) = *options->extra_file;
 
@@ -203,8 +240,9 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 		default_config_make_rootless(rt->arena, config);
 	add_scratch_space(rt->arena, snapshot, prep);
 	TRY(set_isolation(options, prep, err));
+	TRY(set_root(prep, err));
 	if (options->rootfs)
-		TRY(sandbox_view_rootfs(rt->arena, options->rootfs, prep, err));
+		TRY(sandbox_view_rootfs(rt, options->rootfs, prep, err));
 	else if (prep->profile.isolation != ISOLATION_WASM)
 		TRY(sandbox_view_host(rt->arena, options->host_paths, prep, err));
 	return sandbox_bind(rt, options, prep, err);

@@ -35,6 +35,10 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 		.capture_fds = options->capture_fds,
 		.extra_fd = options->extra_fd,
 	};
+	/* The sandbox could not reopen the caller's file by name, or else could change its mode. */
+	if (!options->capture_fds && !profile_limit(&sandbox->prep.profile, LIMIT_OUTPUT, 0) &&
+	    (output_is_file(STDOUT_FILENO) || output_is_file(STDERR_FILENO)))
+		h->attachment.pipes_files = sandbox->prep.options.monitored = true;
 	return handle_create(h, rt, sandbox->id, err);
 }
 

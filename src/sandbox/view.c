@@ -1,32 +1,26 @@
-/* What a sandbox sees of the host or of an image.  Only the paths listed here are visible. */
+/* What a sandbox sees of the host or of an image, and the files that are generated for it. */
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "isolation/view.h"
+#include "kernel/inroot.h"
 #include "sandbox/internal.h"
 
-/* What installed programs need of /etc.  None of it holds a secret or names the host. */
-static const char *const shared_in_etc[] = {
-	"/etc/ld.so.cache",   "/etc/alternatives", "/etc/ssl/certs",       "/etc/ssl/openssl.cnf",
-	"/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/crypto-policies", "/etc/localtime",
-	"/etc/os-release",    "/etc/fonts",        "/etc/mime.types",      "/etc/protocols",
-	"/etc/services",      "/etc/terminfo",     "/etc/matplotlibrc",    "/etc/chromium",
-	"/etc/chromium.d",
-};
+#define OWN_USER "sandbox:x:65532:65532:sandbox:" SANDBOX_HOME ":/bin/sh\n"
+#define OWN_GROUP "sandbox:x:65532:\n"
+#define OWN_HOSTS "127.0.0.1 localhost sandbox\n::1 localhost sandbox\n"
 
-/* Interpreters that keep part of themselves in /etc, under a name with their version. */
-static const char *const interpreters_in_etc[] = { "python3*", "java-*", "perl", "R" };
+enum { MAX_IMAGE_FILE_BYTES = 1 << 20 };
 
 static const struct plan_file own_files[] = {
-	{ "/etc/passwd", "root:x:0:0:root:/root:/usr/sbin/nologin\n"
-			 "sandbox:x:65532:65532:sandbox:" SANDBOX_HOME ":/bin/sh\n"
+	{ "/etc/passwd", "root:x:0:0:root:/root:/usr/sbin/nologin\n" OWN_USER
 			 "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n" },
-	{ "/etc/group", "root:x:0:\nsandbox:x:65532:\nnogroup:x:65534:\n" },
+	{ "/etc/group", "root:x:0:\n" OWN_GROUP "nogroup:x:65534:\n" },
 	{ "/etc/hostname", "sandbox\n" },
-	{ "/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost sandbox\n" },
+	{ "/etc/hosts", OWN_HOSTS },
 	{ "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
 	{ "/etc/resolv.conf", "" },
 	{ "/etc/mtab", .link = "/proc/self/mounts" },
@@ -36,22 +30,39 @@ static const struct plan_file own_files[] = {
 /* An image's top-level directories that are left out, because the sandbox has its own. */
 static const char replaced_in_image[] = "dev proc sandbox sys tmp";
 
-int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err)
-{
-	for (const char *const *path = view_system_dirs; *path; path++)
-		*LIST_PUSH(arena, paths) = *path;
-	ARRAY_EACH(path, shared_in_etc)
-		*LIST_PUSH(arena, paths) = *path;
+/* The lines that go before those of an image's file.  A look-up takes the first that matches. */
+static const struct pair added_to_image[] = {
+	{ "/etc/passwd", OWN_USER },
+	{ "/etc/group", OWN_GROUP },
+	{ "/etc/hosts", OWN_HOSTS },
+};
 
-	AUTO_DIR DIR *etc = opendir("/etc");
-	if (!etc)
-		return error_sys(err, "open /etc");
-	for (const struct dirent *entry; (entry = file_next_entry(etc));)
-		ARRAY_EACH(pattern, interpreters_in_etc)
-			if (fnmatch(*pattern, entry->d_name, 0) == 0)
-				*LIST_PUSH(arena, paths) =
-					arena_printf(arena, "/etc/%s", entry->d_name);
-	return 0;
+static bool is_shared(string_list paths, const char *path)
+{
+	LIST_EACH(shared, paths)
+		if (path_within(path, *shared))
+			return true;
+	return false;
+}
+
+/* Shows one of `paths`.  A symbolic link that leads out of them is replaced by its target. */
+static int view_path(struct arena *arena, const char *path, string_list paths,
+		     struct preparation *prep, struct error *err)
+{
+	plan_files *files = &prep->options.files;
+	size_t before = files->count;
+
+	TRY(view_bind(arena, path, path, &prep->config, files, err));
+	if (files->count == before ||
+	    is_shared(paths, sandbox_link_target(arena, path, files->items[before].link)))
+		return 0;
+
+	/* What is not listed in /etc stays hidden, whichever link leads to it. */
+	AUTO_FREE char *real = realpath(path, NULL);
+	if (!real || (path_within(real, "/etc") && !is_shared(paths, real)))
+		return 0;
+	files->items[--files->count] = (struct plan_file){ 0 };
+	return view_bind(arena, arena_printf(arena, "%s", real), path, &prep->config, files, err);
 }
 
 int sandbox_view_host(struct arena *arena, string_list paths, struct preparation *prep,
@@ -62,7 +73,64 @@ int sandbox_view_host(struct arena *arena, string_list paths, struct preparation
 	ARRAY_EACH(file, own_files)
 		*LIST_PUSH(arena, &prep->options.files) = *file;
 	LIST_EACH(path, paths)
-		TRY(view_bind(arena, *path, *path, &prep->config, &prep->options.files, err));
+		TRY(view_path(arena, *path, paths, prep, err));
+	return sandbox_cover_secrets(arena, prep, err);
+}
+
+/* Reads a file of the image.  One that is missing, or not for every user to read, gives "". */
+static int read_public(struct arena *arena, int root_fd, const char *path, const char **content,
+		       struct error *err)
+{
+	struct file_text text = { "" };
+	struct stat st;
+
+	/* O_PATH, since opening a device node in the image would act on the host's device. */
+	AUTO_FD int fd = inroot_open(root_fd, path, O_PATH, err);
+	if (fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && st.st_mode & S_IROTH &&
+	    file_read(arena, AT_FDCWD, arena_printf(arena, "/proc/self/fd/%d", fd),
+		      MAX_IMAGE_FILE_BYTES, &text, err) < 0)
+		return error_wrap(err, "%s", path);
+	*content = text.data;
+	return 0;
+}
+
+/* Adds the sandbox's user and hostname to what the image has. */
+static int add_names(struct arena *arena, const char *root, struct preparation *prep,
+		     struct error *err)
+{
+	AUTO_FD int root_fd = open(root, O_PATH | O_CLOEXEC);
+	if (root_fd < 0)
+		return error_sys(err, "open %s", root);
+
+	ARRAY_EACH(added, added_to_image) {
+		const char *path = added->key, *content = NULL;
+		const struct oci_mount *inside = NULL;
+
+		TRY(read_public(arena, root_fd, path, &content, err));
+		content = arena_printf(arena, "%s%s", added->value, content);
+		TRY(sandbox_make_place(arena, &path, false, prep, &inside, err));
+		if (inside)
+			sandbox_cover_file(arena, path, content, prep);
+		else
+			*LIST_PUSH(arena, &prep->options.files) =
+				(struct plan_file){ path, content };
+	}
+	return 0;
+}
+
+/* Shows one top-level entry of an image.  In a writable root, a directory becomes an overlay. */
+static int view_entry(const struct runtime *rt, const char *source, const char *path,
+		      struct preparation *prep, struct error *err)
+{
+	struct stat st;
+
+	if (prep->config.root.readonly || lstat(source, &st) < 0 || !S_ISDIR(st.st_mode))
+		return view_bind(rt->arena, source, path, &prep->config, &prep->options.files, err);
+
+	struct oci_mount *mount = LIST_PUSH(rt->arena, &prep->config.mounts);
+	*mount = oci_mount_make(rt->arena, "bind", source, path,
+				"rbind,rro,rnosuid," PLAN_OPTION_OVERLAY);
+	sandbox_map_owner(rt, &st, false, prep, mount);
 	return 0;
 }
 
@@ -70,9 +138,11 @@ int sandbox_view_host(struct arena *arena, string_list paths, struct preparation
  * Binds each top-level entry separately, so the image needs no mount points and is never written
  * to.
  */
-int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparation *prep,
+int sandbox_view_rootfs(const struct runtime *rt, const char *rootfs, struct preparation *prep,
 			struct error *err)
 {
+	struct arena *arena = rt->arena;
+	string_list names = { 0 };
 	struct host_path root;
 
 	if (host_inspect(arena, rootfs, &root, err) < 0)
@@ -88,13 +158,11 @@ int sandbox_view_rootfs(struct arena *arena, const char *rootfs, struct preparat
 		return 0;
 	}
 
-	AUTO_DIR DIR *dir = opendir(root.real);
-	if (!dir)
-		return error_sys(err, "--rootfs: open %s", rootfs);
-	for (const struct dirent *entry; (entry = file_next_entry(dir));)
-		if (!text_has_word(replaced_in_image, entry->d_name))
-			TRY(view_bind(arena, arena_printf(arena, "%s/%s", root.real, entry->d_name),
-				      arena_printf(arena, "/%s", entry->d_name), &prep->config,
-				      &prep->options.files, err));
-	return 0;
+	if (sandbox_list_directory(arena, root.real, &names, err) < 0)
+		return error_wrap(err, "--rootfs");
+	LIST_EACH(name, names)
+		if (!text_has_word(replaced_in_image, *name))
+			TRY(view_entry(rt, path_from(arena, root.real, *name),
+				       arena_printf(arena, "/%s", *name), prep, err));
+	return add_names(arena, root.real, prep, err) < 0 ? error_wrap(err, "--rootfs") : 0;
 }

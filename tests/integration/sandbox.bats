@@ -21,7 +21,7 @@ in_image() {
 }
 
 @test "no home, secret, socket or variable of the host's is there" {
-	local look='ls -d /root /home /run/* /var/lib /etc/shadow /etc/ssh /etc/ssl/private /etc/machine-id
+	local look='ls -d /root /home /run/* /var/lib/dpkg /etc/shadow /etc/ssh /etc/ssl/private /etc/machine-id
 		find / \( -path /usr -o -path /proc -o -path /sys \) -prune -o -type s -print
 		cat /proc/*/environ /proc/*/cmdline | grep -aoE "hunter[2]|/run/test[s]" | sort -u'
 	SECRET=hunter2 prints "" rt sandbox sh -c "$look"

@@ -61,13 +61,13 @@ static int run_steps(const struct invocation *call, const int *capture_fds, stru
 	const struct runtime *rt = call->rt;
 	struct sandbox_options asked = options->sandbox;
 	struct sandbox *sandbox = &attempt->sandbox;
-	AUTO_FD int input_fd = -1;
+	AUTO_INPUT struct input input = INPUT_INIT;
 
 	if (options->save)
 		TRY(snapshot_check(snapshot_dir(rt->arena, rt->rootless), options->save, err));
-	TRY(input_protect(rt, &input_fd, err));
+	TRY(input_open(rt, &input, err));
 	asked.args = call->operands;
-	asked.input_fd = input_fd < 0 ? NULL : &input_fd;
+	asked.input_fd = input.fd < 0 ? NULL : &input.fd;
 	asked.capture_fds = capture_fds;
 	asked.relay_signals = true;
 
