@@ -27,9 +27,9 @@ struct sockets {
 struct run_limits monitor_limits(const struct profile *profile)
 {
 	return (struct run_limits){
-		.timeout_ms = profile_limit(profile, LIMIT_TIMEOUT, 0),
-		.cpu_time_ms = profile_limit(profile, LIMIT_CPU_TIME, 0),
-		.output = profile_limit(profile, LIMIT_OUTPUT, 0),
+		.timeout_ms = profile_limit(profile, LIMIT_TIMEOUT, 0 /* asked */),
+		.cpu_time_ms = profile_limit(profile, LIMIT_CPU_TIME, 0 /* asked */),
+		.output = profile_limit(profile, LIMIT_OUTPUT, 0 /* asked */),
 		/* runsc of 2024 ends a process with 1 if the host's kernel has killed its stub. */
 		.oom_exit_code = profile->isolation == ISOLATION_GVISOR ? 1 : 0,
 	};
@@ -43,7 +43,7 @@ bool monitor_is_needed(const struct profile *profile)
 	};
 
 	ARRAY_EACH(kind, enforced)
-		if (profile_limit(profile, *kind, 0))
+		if (profile_limit(profile, *kind, 0 /* asked */))
 			return true;
 	return profile->hardened || egress_allows_any(&profile->egress);
 }
@@ -189,7 +189,7 @@ static _Noreturn void be_monitor(const struct monitor_handle *handle,
 	detach(&m, keep, COUNT_OF(keep));
 	if (sockets.guarded_fd >= 0) {
 		guard_start(&m);
-		message_send(CHANNEL(sockets.guarded_fd), MESSAGE_READY, 0, -1,
+		message_send(CHANNEL(sockets.guarded_fd), MESSAGE_READY, 0, -1 /* no fd */,
 			     &(struct error){ 0 });
 		close(sockets.guarded_fd);
 	}

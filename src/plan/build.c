@@ -51,7 +51,7 @@ static int check_supported(const struct oci_config *config, struct error *err)
 
 static void add_disk_option(const struct planner *p, const char *name, enum limit kind)
 {
-	uint64_t limit = profile_limit(p->profile, kind, 0);
+	uint64_t limit = profile_limit(p->profile, kind, 0 /* asked */);
 
 	if (limit)
 		*LIST_PUSH(p->arena, &p->plan->rootfs.disk_options) =
