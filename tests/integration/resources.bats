@@ -2,7 +2,7 @@
 #
 # No test draws on a quota of this machine beyond a small part.  Quotas of a user are made small in
 # a user namespace that stands for the host, and every attempt stops at a count of its own.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 load helpers
 
 boxed() {
