@@ -47,10 +47,11 @@ engine() {
 			sh -c 'cat; id -u; touch /data/made; exit 7'
 		stat -c %U "$OWN/$RUNTIME/made"
 		once -t --user 1000 -- sh -c 'tty; id -u' | tr -d '\r'
-		once --userns keep-id -- id -un
 		status_of once -- missing 2>/dev/null
 	}
-	as_with_runc scenario input 0 "status 7" "$ACCOUNT" /dev/pts/0 1000 "$ACCOUNT" "status 127"
+	as_with_runc scenario input 0 "status 7" "$ACCOUNT" /dev/pts/0 1000 "status 127"
+	# Under Podman 5, runc fails at this unless other users may search the storage's directories.
+	prints "$ACCOUNT" once --userns keep-id -- id -un
 }
 
 @test "rootless podman: exec, stop and rm are as with runc, and leave nothing" {

@@ -4,10 +4,15 @@
 load helpers
 
 # verdict_of FILTER [OPTION...] -- COMMAND...: the jq filter of that container's report.
+# It does without --cidfile, which Podman 5 removes with the container.
 verdict_of() {
-	rm -f "$BATS_TEST_TMPDIR/id"
-	once --cidfile "$BATS_TEST_TMPDIR/id" "${@:2}" >/dev/null 2>&1 || true
-	sbx-runtime report "$(<"$BATS_TEST_TMPDIR/id")" | jq --compact-output --raw-output "$1"
+	local filter=$1 options=() id
+	while shift && [[ $1 != -- ]]; do
+		options+=("$1")
+	done
+	id=$(engine create --rm "${options[@]}" "$IMAGE" "${@:2}")
+	engine start --attach "$id" >/dev/null 2>&1 || true
+	sbx-runtime report "$id" | jq --compact-output --raw-output "$filter"
 }
 
 processes_are() {
