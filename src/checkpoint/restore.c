@@ -141,6 +141,8 @@ static int set_up_criu_process(const void *context, struct error *err)
 	const struct launch *launch = s->launch;
 	const struct plan_process *process = &launch->plan->process;
 
+	TRY(tuning_reset_affinity(err));
+	TRY(tuning_reset_inherited(err));
 	if (file_write_small(launch->cgroup_fd, "cgroup.procs", "0") < 0)
 		return error_sys(err, "join the container's cgroup");
 	TRY(cgroup_join_v1(launch->cgroup, err));

@@ -6,5 +6,7 @@ lib_libcontainer_a_SOURCES = \
 	src/container/delete.c \
 	src/container/exec.c \
 	src/container/handle.c \
+	src/container/notify.c \
+	src/container/scope_properties.c \
 	src/container/start.c \
 	src/container/update.c

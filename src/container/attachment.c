@@ -63,6 +63,8 @@ int attachment_deliver(const struct attachment *attachment, const struct launch 
 	if (launch->console_fd >= 0 && !attachment->detach &&
 	    !launch->plan->process.console_size.ws_row)
 		relay_copy_size(launch->console_fd);
+	if (launch->console_fd >= 0 && !attachment->detach)
+		TRY(relay_match_newlines(launch->console_fd, err));
 	if (!attachment->pid_file)
 		return 0;
 

@@ -59,8 +59,11 @@ uint64_t container_limit(const struct container *c, enum limit kind);
 /* Fails unless init is alive, with the wording that engines take for "it has ended already". */
 int container_require_alive(const struct container *c, struct error *err);
 
-/* Runs the program of a created container.  If that or a hook fails, it is destroyed. */
-int container_start(struct container *c, struct error *err);
+/*
+ * Runs the program of a created container.  If that or a hook fails, it is destroyed.
+ * With a `notify_socket`, this waits until the workload is ready: see notify.h.
+ */
+int container_start(struct container *c, const char *notify_socket, struct error *err);
 
 /* Sends a signal to init or, with `all`, to every process.  SIGKILL always reaches them all. */
 int container_kill(const struct container *c, int signal, bool all, struct error *err);

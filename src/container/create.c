@@ -17,6 +17,7 @@
 #include "kernel/relay.h"
 #include "kernel/unixsock.h"
 #include "launch/gateway.h"
+#include "launch/opener.h"
 #include "prepare/labels.h"
 #include "prepare/pod.h"
 #include "protocol/message.h"
@@ -74,6 +75,8 @@ static int save_record(struct container_handle *h, struct error *err)
 			return error_sys(err, "root.path: open %s", plan->rootfs.path);
 	}
 	TRY(place_cgroup(c, prep, err));
+	if (c->rt->systemd_cgroup && c->record.cgroup.scope)
+		TRY(scope_properties_select(h->prep, c->record.cgroup.scope, err));
 	return record_save(c->rt->arena, c->dir_fd, &c->record, err);
 }
 
@@ -89,6 +92,12 @@ static int plan_and_record(struct container_handle *h, struct error *err)
 	}
 	pod_exempt_pause_container(c->id, prep);
 	prep->options.monitored |= monitor_is_needed(&prep->profile) || h->attachment.capture_fds;
+	if (h->notify_socket) {
+		const char *state_dir = container_path(c, err);
+		if (!state_dir)
+			return -err->code;
+		prep->options.notify_dir = arena_printf(c->rt->arena, "%s/" NOTIFY_DIR, state_dir);
+	}
 	TRY(prepare_plan(c->rt, prep, err));
 	TRY(pod_check_network_rules(c->rt, prep, err));
 	TRY(attachment_check(&h->attachment, &prep->plan.process, err));
@@ -138,6 +147,11 @@ int handle_create_host_resources(struct container_handle *h, struct error *err)
 	if (prep->options.separate_start)
 		TRY(launch->start_fd = unixsock_listen(c->dir_fd, CONTAINER_START_SOCKET,
 						       SOCK_SEQPACKET, err));
+	if (c->record.owner != 0 &&
+	    (prep->options.separate_start || prep->plan.reaper || prep->plan.jail))
+		TRY(launch->opener_fd = opener_listen(c->dir_fd, err));
+	if (prep->options.notify_dir && !prep->plan.jail)
+		TRY(notify_make_dir(c->dir_fd, err));
 	TRY(attachment_open_streams(&h->attachment, limits.output, &h->monitor.output, launch,
 				    err));
 	if (c->record.monitored)

@@ -13,6 +13,7 @@
 #include "isolation/isolation.h"
 #include "kernel/process.h"
 #include "kernel/relay.h"
+#include "launch/opener.h"
 #include "monitor/client.h"
 #include "policy/policy.h"
 #include "prepare/labels.h"
@@ -40,6 +41,28 @@ static void inherit(struct oci_process *process, const struct oci_process *init)
 		process->exec_cpu_affinity = init->exec_cpu_affinity;
 }
 
+/* Opens a file in init's directory in /proc, through init itself if the caller is not allowed to.
+ */
+static int open_in_init(const struct container *c, const char *name, int flags, struct error *err)
+{
+	const char *path = arena_printf(c->rt->arena, "/proc/%d/%s", c->init.pid, name);
+
+	int fd = open(path, flags | O_CLOEXEC);
+	if (fd >= 0 || errno != EACCES)
+		return fd < 0 ? error_sys(err, "open %s", path) : fd;
+
+	fd = opener_request(c->dir_fd, c->init.pid, name, flags, err);
+	if (fd != -ECONNREFUSED && fd != -ENOENT)
+		return fd;
+	errno = EACCES;
+	return error_sys(err, "open %s", path);
+}
+
+static int open_namespace(const void *container, const char *name, struct error *err)
+{
+	return open_in_init(container, name, O_RDONLY, err);
+}
+
 /*
  * Puts the sealed network into `set`.  An init that waits for `start` is in the decoy namespace
  * instead (see launch/network.c), and holds the sealed one open as a descriptor.
@@ -48,12 +71,15 @@ static int find_sealed_network(const struct container *c, struct namespace_set *
 			       struct error *err)
 {
 	const struct record_init *init = &c->init;
+	struct arena *arena = c->rt->arena;
 
-	if (init->sealed_fd && namespace_inode(set, CLONE_NEWNET) != init->sealed_network)
-		TRY(namespace_add(
-			set, CLONE_NEWNET,
-			arena_printf(c->rt->arena, "/proc/%d/fd/%d", init->pid, init->sealed_fd),
-			err));
+	if (init->sealed_fd && namespace_inode(set, CLONE_NEWNET) != init->sealed_network) {
+		AUTO_FD int fd =
+			open_in_init(c, arena_printf(arena, "fd/%d", init->sealed_fd), O_PATH, err);
+		TRY(fd);
+		TRY(namespace_add(set, CLONE_NEWNET, arena_printf(arena, "/proc/self/fd/%d", fd),
+				  err));
+	}
 	if (namespace_inode(set, CLONE_NEWNET) != init->sealed_network)
 		return error_set(err, EPERM, "the container has left its sealed network");
 	return 0;
@@ -62,15 +88,14 @@ static int find_sealed_network(const struct container *c, struct namespace_set *
 static int open_namespaces(const struct container *c, struct namespace_set *set, int *chroot_fd,
 			   struct error *err)
 {
-	TRY(namespace_add_process(set, c->init.pid, err));
+	int result = namespace_add_process(set, c->init.pid, err);
+
+	TRY(result == -EACCES ? namespace_add_through(set, open_namespace, c, err) : result);
 	if (c->record.profile.sealed_network)
 		TRY(find_sealed_network(c, set, err));
-	if (!c->record.chrooted)
-		return 0;
-
-	*chroot_fd =
-		open(arena_printf(c->rt->arena, "/proc/%d/root", c->init.pid), O_PATH | O_CLOEXEC);
-	return *chroot_fd < 0 ? error_sys(err, "open the container's root") : 0;
+	if (c->record.chrooted)
+		TRY(*chroot_fd = open_in_init(c, "root", O_PATH, err));
+	return 0;
 }
 
 static int find_namespaces(const struct container *c, struct namespace_set *set, int *chroot_fd,
@@ -332,7 +357,7 @@ static int ask_for_result(const struct exec_handle *exec, int status, struct res
 int exec_wait(struct exec_handle *exec, struct outcome *outcome, struct error *err)
 {
 	struct result *result = &outcome->result;
-	int status = relay_wait(exec->pidfd, exec->console_fd, -1 /* monitor_fd */, err);
+	int status = relay_wait(exec->pidfd, exec->console_fd, -1 /* monitor_fd */, NULL, err);
 
 	TRY(status);
 	outcome->status = process_shell_status(status);

@@ -21,9 +21,12 @@ int handle_detach(struct container_handle *h, struct error *err)
 
 int handle_start(struct container_handle *h, struct error *err)
 {
-	if (container_release(&h->container, &h->launch, err) < 0)
+	if (notify_open(&h->notify, h->container.dir_fd, h->notify_socket, err) < 0 ||
+	    container_release(&h->container, &h->launch, err) < 0)
 		return handle_abort(h, err);
 	prepare_log(h->container.id, &h->prep->hardener, &h->prep->plan);
+	if (h->attachment.detach)
+		notify_wait(&h->notify, h->launch.pid, h->launch.pidfd);
 	return 0;
 }
 
@@ -65,7 +68,10 @@ static int send_status(struct container_handle *h, struct error *err)
 
 static int reap_init(struct container_handle *h, struct error *err)
 {
-	TRY(h->status = relay_wait(h->launch.pidfd, h->launch.console_fd, h->monitor.pidfd, err));
+	struct relay_watch watch = { h->notify.container_fd, notify_on_readable, &h->notify };
+
+	TRY(h->status = relay_wait(h->launch.pidfd, h->launch.console_fd, h->monitor.pidfd, &watch,
+				   err));
 	return send_status(h, err);
 }
 
@@ -145,6 +151,7 @@ void handle_close(struct container_handle *h)
 {
 	monitor_close(&h->monitor);
 	gateway_close(&h->gateway);
+	notify_close(&h->notify);
 	launch_close(&h->launch);
 	container_close(&h->container);
 }

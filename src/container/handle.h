@@ -17,6 +17,7 @@
 
 #include "container/attachment.h"
 #include "container/container.h"
+#include "container/notify.h"
 #include "launch/gateway.h"
 #include "launch/launch.h"
 #include "monitor/monitor.h"
@@ -25,12 +26,14 @@ struct container_handle {
 	/* Set by the caller.  `prep` must outlast the handle. */
 	struct preparation *prep;
 	struct attachment attachment;
-	bool keep;          /* handle_destroy() leaves the stopped container for `delete` */
-	const char *digest; /* of its configuration, for its report; may be NULL */
+	bool keep;                 /* handle_destroy() leaves the stopped container for `delete` */
+	const char *digest;        /* of its configuration, for its report; may be NULL */
+	const char *notify_socket; /* the caller's NOTIFY_SOCKET (see notify.h); may be NULL */
 
 	struct container container;
 	struct launch launch;
 	struct monitor_handle monitor;
+	struct notify_relay notify;
 	struct gateway_handle gateway;
 
 	bool exists;       /* something is made that handle_destroy() or handle_abort() removes */
@@ -41,10 +44,11 @@ struct container_handle {
 };
 
 #define AUTO_HANDLE __attribute__((cleanup(handle_close)))
-#define HANDLE_INIT                                                                          \
-	{                                                                                    \
-		.container = CONTAINER_INIT, .launch = { LAUNCH_INIT },                      \
-		.monitor = MONITOR_HANDLE_INIT, .gateway = GATEWAY_HANDLE_INIT, .status = -1 \
+#define HANDLE_INIT                                                                           \
+	{                                                                                     \
+		.container = CONTAINER_INIT, .launch = { LAUNCH_INIT },                       \
+		.monitor = MONITOR_HANDLE_INIT, .gateway = GATEWAY_HANDLE_INIT, .status = -1, \
+		.notify = NOTIFY_INIT                                                         \
 	}
 
 /* Plans the container and creates it.  The caller holds its lock until handle_start(). */

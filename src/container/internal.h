@@ -25,6 +25,12 @@ void container_describe(const struct container *c, struct launch *launch);
 /* Sends SIGKILL to init if it is alive, marked so that the monitor does not blame a limit. */
 int container_kill_init(const struct container *c, struct error *err);
 
+/* scope_properties.c */
+
+/* Fills in scope->properties from the bundle's annotations, as far as the profile allows. */
+int scope_properties_select(struct preparation *prep, struct cgroup_scope *scope,
+			    struct error *err);
+
 /* start.c */
 
 /* Lets a waiting init run its program, gives up the lock, and runs the poststart hooks. */

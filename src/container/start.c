@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "container/internal.h"
+#include "container/notify.h"
 #include "kernel/unixsock.h"
 #include "state/store.h"
 
@@ -20,8 +21,9 @@ int container_release(struct container *c, struct launch *launch, struct error *
 	return launch_hooks(&hooks, &state, err);
 }
 
-int container_start(struct container *c, struct error *err)
+int container_start(struct container *c, const char *notify_socket, struct error *err)
 {
+	AUTO_NOTIFY struct notify_relay notify = NOTIFY_INIT;
 	AUTO_LAUNCH struct launch launch = { LAUNCH_INIT, .pid = c->init.pid };
 	enum oci_status status = container_status(c);
 
@@ -29,14 +31,17 @@ int container_start(struct container *c, struct error *err)
 		return error_set(err, EINVAL, "cannot start a container that is %s",
 				 named_value_name(oci_status_names, status));
 
+	TRY(notify_open(&notify, c->dir_fd, notify_socket, err));
 	container_describe(c, &launch);
 	TRY(launch.channel_fd =
 		    unixsock_connect(c->dir_fd, CONTAINER_START_SOCKET, SOCK_SEQPACKET, err));
 	launch.pidfd = fcntl(c->pidfd, F_DUPFD_CLOEXEC, 0);
 	if (launch.pidfd < 0 || unlinkat(c->dir_fd, CONTAINER_START_SOCKET, 0) < 0)
 		return error_sys(err, "remove the container's start socket");
-	if (container_release(c, &launch, err) == 0)
+	if (container_release(c, &launch, err) == 0) {
+		notify_wait(&notify, launch.pid, launch.pidfd);
 		return 0;
+	}
 
 	/* The specification has the container stopped and destroyed after a failed hook. */
 	container_destroy(c, &(struct error){ 0 });

@@ -97,6 +97,14 @@ int mount_set_attrs(int fd, struct mount_attrs attrs, bool recursive, struct err
 {
 	struct mount_attr attr = { .attr_set = attrs.set, .attr_clr = attrs.clear };
 
+	/* One locked bit fails the whole call, so after EPERM each bit is tried alone. */
+	if (attrs.clear_unlocked &&
+	    setattr(fd, (struct mount_attr){ .attr_clr = attrs.clear_unlocked }, recursive) < 0) {
+		if (errno != EPERM)
+			return error_sys(err, "clear mount flags");
+		for (uint64_t rest = attrs.clear_unlocked; rest; rest &= rest - 1)
+			setattr(fd, (struct mount_attr){ .attr_clr = rest & -rest }, recursive);
+	}
 	if ((attrs.set || attrs.clear) && setattr(fd, attr, recursive) < 0)
 		return error_sys(err, "set mount flags");
 	return 0;

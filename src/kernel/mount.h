@@ -14,6 +14,7 @@
 /* MOUNT_ATTR_* bits to set and to clear.  Other bits stay as they are. */
 struct mount_attrs {
 	uint64_t set, clear;
+	uint64_t clear_unlocked; /* cleared too, but for those that a user namespace has locked */
 };
 
 #define MOUNT_READ_ONLY ((struct mount_attrs){ .set = MOUNT_ATTR_RDONLY })

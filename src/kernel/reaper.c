@@ -20,7 +20,7 @@ pid_t reaper_start(bool terminal, struct error *err)
 	return 0;
 }
 
-int reaper_wait(pid_t command)
+int reaper_wait(pid_t command, void (*on_io)(int fd), int io_fd)
 {
 	sigset_t all;
 
@@ -33,6 +33,11 @@ int reaper_wait(pid_t command)
 		if (signal == SIGURG && info.si_code == SI_USER && info.si_pid == command)
 			return 0;
 		/* The command may have left its process group, or not have created it yet. */
+		if (signal == SIGIO && on_io) {
+			on_io(io_fd);
+			if (info.si_code == SI_KERNEL)
+				continue;
+		}
 		if (signal > 0 && signal != SIGCHLD && kill(-command, signal) < 0)
 			kill(command, signal);
 		for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)

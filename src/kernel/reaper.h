@@ -28,5 +28,8 @@ pid_t reaper_start(bool terminal, struct error *err);
  * The shortcut gives an untrusted command nothing that _exit(0) would not, because the exit of pid
  * 1 kills everything in the namespace.  It applies only if the kernel names the command as the
  * sender (SI_USER, which another process cannot forge).  Any other SIGURG is forwarded.
+ *
+ * Unless `on_io` is NULL, it is called with `io_fd` at each SIGIO, which O_ASYNC on that descriptor
+ * raises.  The signal is then forwarded only if a process sent it.
  */
-int reaper_wait(pid_t command);
+int reaper_wait(pid_t command, void (*on_io)(int fd), int io_fd);

@@ -53,6 +53,20 @@ void relay_copy_size(int console_fd)
 			return;
 }
 
+int relay_match_newlines(int console_fd, struct error *err)
+{
+	struct termios modes;
+
+	if (isatty(STDOUT_FILENO))
+		return 0;
+	if (tcgetattr(console_fd, &modes) < 0)
+		return error_sys(err, "read the terminal's modes");
+	modes.c_oflag &= ~(tcflag_t)ONLCR;
+	if (tcsetattr(console_fd, TCSANOW, &modes) < 0)
+		return error_sys(err, "set the terminal's modes");
+	return 0;
+}
+
 bool relay_make_raw(struct termios *before)
 {
 	if (tcgetattr(STDIN_FILENO, before) < 0)
@@ -60,6 +74,9 @@ bool relay_make_raw(struct termios *before)
 
 	struct termios raw = *before;
 	cfmakeraw(&raw);
+	/* In a pipeline, a later command writes plain LF to this terminal. */
+	if (!isatty(STDOUT_FILENO))
+		raw.c_oflag = before->c_oflag;
 	tcsetattr(STDIN_FILENO, TCSANOW, &raw);
 	return true;
 }
@@ -100,9 +117,10 @@ static void step_input(struct forwarder *input, const struct pollfd *ready, int 
 		queue_end_of_file(input);
 }
 
-static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd, struct error *err)
+static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd,
+		 const struct relay_watch *watch, struct error *err)
 {
-	enum { CHILD, SIGNALS, INPUT, OUTPUT, MONITOR };
+	enum { CHILD, SIGNALS, INPUT, OUTPUT, MONITOR, WATCH };
 	AUTO_ARENA struct arena arena = { 0 };
 	size_t size = console_fd < 0 ? 0 : FORWARDER_BUFFER;
 	struct forwarder input = { console_fd < 0 ? -1 : STDIN_FILENO, console_fd,
@@ -111,13 +129,18 @@ static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd, struc
 
 	for (;;) {
 		struct pollfd fds[] = {
-			[CHILD] = { pidfd, POLLIN },        [SIGNALS] = { signal_fd, POLLIN },
-			[INPUT] = forwarder_pollfd(&input), [OUTPUT] = forwarder_pollfd(&output),
+			[CHILD] = { pidfd, POLLIN },
+			[SIGNALS] = { signal_fd, POLLIN },
+			[INPUT] = forwarder_pollfd(&input),
+			[OUTPUT] = forwarder_pollfd(&output),
 			[MONITOR] = { monitor_fd, POLLIN },
+			[WATCH] = { watch ? watch->fd : -1, POLLIN },
 		};
 
 		if (poll_until(fds, COUNT_OF(fds), 0) < 0)
 			return error_sys(err, "wait for the container");
+		if (watch && fds[WATCH].revents)
+			watch->on_readable(watch->context);
 		if (fds[CHILD].revents)
 			break;
 
@@ -137,7 +160,8 @@ static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd, struc
 	return process_wait(pidfd, err);
 }
 
-int relay_wait(int pidfd, int console_fd, int monitor_fd, struct error *err)
+int relay_wait(int pidfd, int console_fd, int monitor_fd, const struct relay_watch *watch,
+	       struct error *err)
 {
 	sigset_t held = held_signals();
 	struct termios before;
@@ -147,7 +171,7 @@ int relay_wait(int pidfd, int console_fd, int monitor_fd, struct error *err)
 		return error_sys(err, "wait for the container");
 
 	bool on_terminal = console_fd >= 0 && relay_make_raw(&before);
-	int status = relay(pidfd, console_fd, monitor_fd, signal_fd, err);
+	int status = relay(pidfd, console_fd, monitor_fd, signal_fd, watch, err);
 	if (on_terminal)
 		tcsetattr(STDIN_FILENO, TCSADRAIN, &before);
 	return status;

@@ -11,6 +11,7 @@ lib_liblaunch_a_SOURCES = \
 	src/launch/mounts.c \
 	src/launch/network.c \
 	src/launch/overlay.c \
+	src/launch/opener.c \
 	src/launch/parent.c \
 	src/launch/program.c \
 	src/launch/reaper.c \

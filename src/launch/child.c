@@ -15,6 +15,7 @@ static const struct step {
 	int when;
 } steps[] = {
 	/* These steps need the host's privileges and the host's view of the cgroups. */
+	{ enter_defaults, BOTH },
 	{ enter_cgroups, BOTH },
 	{ enter_privileged, BOTH },
 	{ rootfs_open, INIT },

@@ -8,10 +8,12 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/poll.h"
 #include "kernel/fds.h"
 #include "kernel/inroot.h"
 #include "kernel/process.h"
 #include "launch/internal.h"
+#include "launch/opener.h"
 
 /*
  * Returns CAP_SYS_ADMIN if a seccomp filter must be loaded without no_new_privs, and otherwise 0.
@@ -98,8 +100,8 @@ static int place_extra_fd(int extra_fd, int *const *kept, size_t count, struct e
 
 int confine_descriptors(struct child *c, struct error *err)
 {
-	int *const kept[] = { &c->channel_fd, &c->start_fd, &c->monitor_fd, &c->sealed_fd,
-			      &c->netlink_fd };
+	int *const kept[] = { &c->channel_fd, &c->start_fd,   &c->monitor_fd,
+			      &c->sealed_fd,  &c->netlink_fd, &c->opener_fd };
 	int extra_fd = c->launch->program_fds[LAUNCH_EXTRA_FD];
 	int preserved = extra_fd >= 0 ? 1 : c->plan->process.preserved_fds;
 	int numbers[COUNT_OF(kept)];
@@ -130,6 +132,9 @@ static int wait_for_start(struct child *c, struct error *err)
 		signal(*ending, exit_on_signal);
 
 	fd_drop(&c->channel_fd);
+	struct pollfd fds[] = { { start_fd, POLLIN }, { c->opener_fd, POLLIN } };
+	while (c->opener_fd >= 0 && poll_until(fds, COUNT_OF(fds), 0) > 0 && !fds[0].revents)
+		opener_serve(c->opener_fd);
 	c->channel_fd = accept4(start_fd, NULL, NULL, SOCK_CLOEXEC);
 	if (c->channel_fd < 0)
 		return error_sys(err, "wait to be started");

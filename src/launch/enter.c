@@ -2,6 +2,7 @@
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "kernel/process.h"
 #include "kernel/procfs.h"
@@ -16,8 +17,21 @@ static int set_dumpable(bool dumpable, struct error *err)
 	return 0;
 }
 
+int enter_defaults(struct child *c, struct error *err)
+{
+	const struct plan_process *process = &c->plan->process;
+
+	if (!process->initial_cpus) /* which launch_begin() has applied */
+		TRY(tuning_reset_affinity(err));
+	TRY(tuning_reset_inherited(err));
+	return process->drop_priority ? tuning_drop_priority(err) : 0;
+}
+
 int enter_cgroups(struct child *c, struct error *err)
 {
+	if (c->launch->joins_cgroup &&
+	    file_write_small(c->launch->cgroup_fd, "cgroup.procs", "0") < 0)
+		return error_sys(err, "join the container's cgroup");
 	return cgroup_join_v1(c->launch->cgroup, err);
 }
 

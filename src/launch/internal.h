@@ -16,6 +16,7 @@ struct child {
 	 */
 	int first_fd;
 	int start_fd, monitor_fd; /* the launch's, which confine_descriptors() may renumber */
+	int opener_fd;            /* likewise */
 	int proc_fd;              /* a /proc that the container cannot mount over */
 	int root_fd;              /* the container's root directory */
 	int netlink_fd;           /* a socket in the container's network namespace */
@@ -33,7 +34,8 @@ typedef int child_step(struct child *c, struct error *err);
 _Noreturn void child_main(struct child *c);
 
 /* enter.c */
-child_step enter_cgroups;       /* joins the v1 cgroups; the fork has set the v2 cgroup */
+child_step enter_defaults;      /* resets the settings that were inherited from the caller */
+child_step enter_cgroups;       /* joins the v1 cgroups, and the v2 one unless the fork did */
 child_step enter_privileged;    /* applies the settings that need the host's privileges */
 child_step enter_namespaces;    /* joins or creates the namespaces */
 child_step enter_pid_namespace; /* forks again if that is needed, and takes the streams */

@@ -27,6 +27,7 @@ struct launch {
 	int chroot_fd;                          /* for an exec: the container's root, if chrooted */
 	pid_t init_pid;                         /* for an exec: the container's init */
 	int start_fd;   /* a listening socket that `start` will connect to */
+	int opener_fd;  /* a socket from opener_listen(), for init to serve */
 	int monitor_fd; /* a connection to the container's monitor */
 	/* The program's descriptors 0 to 3.  With -1, the program inherits the caller's stream. */
 	int program_fds[LAUNCH_PROGRAM_FDS];
@@ -48,13 +49,14 @@ struct launch {
 
 	/* Kept from one call to the next. */
 	int proc_fd, cgroup_fd;
-	int devices_fd; /* the device filter, once loaded and until it is attached */
+	bool joins_cgroup; /* the process is not forked into cgroup_fd, but moves itself there */
+	int devices_fd;    /* the device filter, once loaded and until it is attached */
 };
 
 #define LAUNCH_INIT                                                                       \
 	.chroot_fd = -1, .start_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1, \
 	.monitor_fd = -1, .program_fds = { -1, -1, -1, -1 }, .scratch_fds = { -1, -1 },   \
-	.proc_fd = -1, .cgroup_fd = -1, .devices_fd = -1, .network_fd = -1
+	.proc_fd = -1, .cgroup_fd = -1, .devices_fd = -1, .network_fd = -1, .opener_fd = -1
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
 

@@ -19,6 +19,18 @@ static const char coverable_in_proc[] =
 	"/proc/stat /proc/swaps /proc/sys/crypto/fips_enabled /proc/sys/kernel/ns_last_pid "
 	"/proc/uptime";
 
+/*
+ * A tmpfs inherits the mode of an existing mount point, and otherwise has 1777.  A mount point that
+ * is made for it stays in the image or on the host, so it must not be writable for all.  This mode
+ * marks such a directory, so that the next container's tmpfs has 1777 again.
+ */
+enum { TMPFS_MOUNT_POINT = 01755 };
+
+static mode_t inherited_mode(mode_t covered)
+{
+	return (covered & 01777) == TMPFS_MOUNT_POINT ? 01777 : covered & ALLPERMS;
+}
+
 static int attach(const struct child *c, const struct plan_mount *mount, int tree_fd, int target_fd,
 		  struct error *err)
 {
@@ -45,7 +57,7 @@ static int set_attrs(const struct plan_mount *mount, int fd, struct error *err)
 {
 	TRY(mount_set_attrs(fd, mount->tree_attrs, true /* recursive */, err));
 	if (mount->attrs.set == mount->tree_attrs.set &&
-	    mount->attrs.clear == mount->tree_attrs.clear)
+	    mount->attrs.clear == mount->tree_attrs.clear && !mount->attrs.clear_unlocked)
 		return 0;
 	return mount_set_attrs(fd, mount->attrs, false /* recursive */, err);
 }
@@ -75,8 +87,7 @@ static int open_mount_point(const struct child *c, const struct plan_mount *moun
 	if (fd != -ENOENT)
 		return fd;
 
-	/* This directory stays in the image, and the next container's tmpfs inherits its mode. */
-	mode_t mode = mount->inherit_mode ? 01777 : 0755;
+	mode_t mode = mount->inherit_mode ? TMPFS_MOUNT_POINT : 0755;
 	AUTO_FD int made_fd = inroot_make(c->root_fd, mount->destination, S_IFDIR | mode, err);
 	return made_fd >= 0 && no_symlinks ? open_real_directory(c, mount, err) : fd_take(&made_fd);
 }
@@ -92,7 +103,7 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 		return target_fd;
 	if (mount->inherit_mode && fstat(target_fd, &covered) == 0)
 		*LIST_PUSH(c->arena, &data) =
-			arena_printf(c->arena, "mode=%o", covered.st_mode & ALLPERMS);
+			arena_printf(c->arena, "mode=%o", inherited_mode(covered.st_mode));
 
 	AUTO_FD int tree_fd =
 		c->plan->rootfs.checked_paths && text_equal(mount->type, "overlay") ?

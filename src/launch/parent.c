@@ -78,8 +78,9 @@ static int start_process(struct launch *launch, struct error *err)
 	if (twice)
 		TRY(unixsock_pair(&first_fd, &far_first_fd, err));
 
-	launch->pid = process_fork(twice ? 0 : launch->plan->created & CLONE_NEWPID,
-				   launch->cgroup_fd, &launch->pidfd, err);
+	launch->pid =
+		process_fork(twice ? 0 : launch->plan->created & CLONE_NEWPID,
+			     launch->joins_cgroup ? -1 : launch->cgroup_fd, &launch->pidfd, err);
 	if (launch->pid == -EPERM)
 		return error_add(err, "run as root, or use a user namespace (spec --rootless)");
 	if (launch->pid < 0)
@@ -89,10 +90,28 @@ static int start_process(struct launch *launch, struct error *err)
 		fd_drop(&first_fd);
 		child_main(&(struct child){ launch, launch->plan, launch->arena, far_fd,
 					    far_first_fd, launch->start_fd, launch->monitor_fd,
-					    launch->proc_fd, .root_fd = -1, .netlink_fd = -1,
-					    .sealed_fd = -1 });
+					    launch->opener_fd, launch->proc_fd, .root_fd = -1,
+					    .netlink_fd = -1, .sealed_fd = -1 });
 	}
 
+	/*
+	 * Some kernels kill a child that is forked into a cgroup, if that cgroup and the parent's
+	 * have had cgroup.kill written a different number of times (Linux 6.14 to 7.2, and
+	 * backports).  Moving takes a global lock and some milliseconds, so it is the second
+	 * choice.
+	 */
+	if (launch->cgroup_fd >= 0 && !launch->joins_cgroup && process_was_killed(launch->pidfd)) {
+		TRY(process_reap(launch->pidfd, err));
+		fd_drop(&launch->pidfd);
+		fd_drop(&launch->channel_fd);
+		fd_drop(&far_fd);
+		fd_drop(&first_fd);
+		fd_drop(&far_first_fd);
+		launch->joins_cgroup = true;
+		return start_process(launch, err);
+	}
+
+	fd_drop(&launch->opener_fd);
 	fd_drop(&far_fd);
 	fd_drop(&far_first_fd);
 	fd_drop(&launch->monitor_fd);
@@ -337,7 +356,8 @@ void launch_close(struct launch *launch)
 	int *fds[] = { &launch->chroot_fd,      &launch->start_fd,       &launch->monitor_fd,
 		       &launch->pidfd,          &launch->channel_fd,     &launch->console_fd,
 		       &launch->scratch_fds[0], &launch->scratch_fds[1], &launch->proc_fd,
-		       &launch->cgroup_fd,      &launch->devices_fd,     &launch->network_fd };
+		       &launch->cgroup_fd,      &launch->devices_fd,     &launch->network_fd,
+		       &launch->opener_fd };
 
 	ARRAY_EACH(fd, fds)
 		fd_drop(*fd);

@@ -95,8 +95,11 @@ int program_find(struct child *c, struct error *err)
 
 	c->env = (string_list){ 0 }; /* a jail's runner must not get the workload's variables */
 	LIST_EACH(entry, process->env)
-		if (!text_equal(*entry, "HOME=")) /* empty counts as unset, as in runc */
+		if (!text_equal(*entry, "HOME=") && /* empty counts as unset, as in runc */
+		    !(process->socket_activated && text_starts(*entry, "LISTEN_PID=")))
 			*LIST_PUSH(c->arena, &c->env) = *entry;
+	if (process->socket_activated)
+		*LIST_PUSH(c->arena, &c->env) = arena_printf(c->arena, "LISTEN_PID=%d", getpid());
 	if (!env_value(&c->env, "HOME="))
 		*LIST_PUSH(c->arena, &c->env) =
 			arena_printf(c->arena, "HOME=%s", home_of(c, process->creds.uid));

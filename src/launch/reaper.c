@@ -4,11 +4,20 @@
  */
 #include "kernel/reaper.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "launch/internal.h"
+#include "launch/opener.h"
+
+/* Has each connection raise SIGIO.  After a failure only `exec` suffers, with a timeout. */
+static void signal_connections(int listen_fd)
+{
+	fcntl(listen_fd, F_SETOWN, getpid());
+	fcntl(listen_fd, F_SETFL, O_ASYNC | O_NONBLOCK);
+}
 
 int reaper_fork(struct child *c, struct error *err)
 {
@@ -16,8 +25,11 @@ int reaper_fork(struct child *c, struct error *err)
 	if (command <= 0)
 		return command; /* an error, or the process that goes on to run the program */
 
-	fds_close_from(0, &c->monitor_fd, 1, err);
-	int status = reaper_wait(command);
+	int kept[] = { c->monitor_fd, c->opener_fd };
+	if (c->opener_fd >= 0)
+		signal_connections(c->opener_fd);
+	fds_close_from(0, kept, COUNT_OF(kept), err);
+	int status = reaper_wait(command, c->opener_fd >= 0 ? opener_serve : NULL, c->opener_fd);
 
 	/* Send the full status: an exit code cannot distinguish signal N from exit(128 + N). */
 	report_to_monitor(c, MESSAGE_EXITED, status, -1 /* no fd */, err);

@@ -18,7 +18,10 @@
 struct plan_options {
 	bool no_pivot, no_new_keyring; /* --no-pivot and --no-new-keyring */
 	int preserved_fds;             /* --preserve-fds */
-	bool separate_start;     /* the command is `create`, so an engine may act before `start` */
+	int listen_fds; /* LISTEN_FDS: descriptors from 3 upwards, before the preserved ones */
+	const char *listen_names; /* LISTEN_FDNAMES, or NULL */
+	const char *notify_dir;   /* the directory to mount at PLAN_NOTIFY_DIR, or NULL */
+	bool separate_start;      /* the command is `create`, so an engine may act before `start` */
 	uint32_t own_namespaces; /* CLONE_NEW* of the paths that name the runtime's own namespace */
 	struct filter filter; /* the bundle's seccomp filter, compiled; length 0 if it has none */
 

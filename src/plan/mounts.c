@@ -72,6 +72,9 @@ static int adjust_bind(const struct planner *p, struct plan_mount *mount, struct
 		return error_set(err, EINVAL, "a bind mount cannot take the option \"%.200s\"",
 				 mount->data.items[0]);
 
+	bool names_own_flags = mount->attrs.set != mount->tree_attrs.set ||
+			       mount->attrs.clear != mount->tree_attrs.clear;
+
 	/* "ro" alone would leave submounts, such as /sys/fs/cgroup, writable. */
 	bool read_only = mount->attrs.set & MOUNT_ATTR_RDONLY;
 	bool in_sys = path_within(path_clean(p->arena, mount->source), "/sys");
@@ -89,6 +92,12 @@ static int adjust_bind(const struct planner *p, struct plan_mount *mount, struct
 		mount->attrs.clear &= MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME;
 		mount->tree_attrs.clear &= MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME;
 	}
+
+	/* Otherwise, as with runc, flags for the mount itself replace all those of the source. */
+	if (!p->profile->hardened && names_own_flags)
+		mount->attrs.clear_unlocked =
+			(MOUNT_ATTR_RDONLY | MOUNT_INERT | MOUNT_ATTR_NOSYMFOLLOW) &
+			~mount->attrs.set;
 
 	/*
 	 * The container's mount namespace does not propagate to the host's, so a mount that is to
@@ -163,10 +172,27 @@ static int plan_mount(const struct planner *p, const struct oci_mount *asked,
 	return mount->kind == PLAN_BIND ? adjust_bind(p, mount, err) : 0;
 }
 
+/*
+ * Plans the mount for NOTIFY_SOCKET.  It is not in the config, where hardening would refuse a path
+ * in the runtime's state.
+ */
+static int plan_notify_mount(const struct planner *p, struct error *err)
+{
+	if (p->profile->isolation != ISOLATION_PROCESS) {
+		*LIST_PUSH(p->arena, &p->plan->warnings) =
+			"NOTIFY_SOCKET is ignored: only the isolation level process can reach it";
+		return 0;
+	}
+
+	struct oci_mount mount = oci_mount_make(p->arena, "bind", p->options->notify_dir,
+						PLAN_NOTIFY_DIR, "bind,ro,nosuid,nodev,noexec");
+	return plan_mount(p, &mount, LIST_PUSH(p->arena, &p->plan->rootfs.mounts), err);
+}
+
 int plan_mounts(const struct planner *p, struct error *err)
 {
 	LIST_EACH(asked, p->config->mounts)
 		if (plan_mount(p, asked, LIST_PUSH(p->arena, &p->plan->rootfs.mounts), err) < 0)
 			return error_wrap(err, "mounts[%.200s]", asked->destination);
-	return 0;
+	return p->options->notify_dir ? plan_notify_mount(p, err) : 0;
 }

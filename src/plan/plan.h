@@ -25,6 +25,10 @@
  */
 #define JAIL_WORKLOAD_ROOT "/guest"
 
+/* The directory and the name of the NOTIFY_SOCKET in a container, which are the same as runc's. */
+#define PLAN_NOTIFY_DIR "/run/notify"
+#define PLAN_NOTIFY_NAME "notify.sock"
+
 enum plan_mount_kind {
 	PLAN_FILESYSTEM, /* mount a new filesystem of `type` */
 	PLAN_BIND,       /* bind-mount the host path `source` */
@@ -121,10 +125,12 @@ struct plan_process {
 
 	struct filter filters[2]; /* seccomp filters in the order of loading; length 0 if unused */
 	bool notifies_monitor;    /* the first filter's seccomp listener is sent to the monitor */
+	bool drop_priority;       /* see tuning_drop_priority() */
 	bool disable_ksm;         /* turn off inherited kernel same-page merging (KSM) */
 	bool core_scheduling;     /* core scheduling: share no CPU core with other tenants */
 	bool limit_speculation;   /* disable speculative store bypass and branch speculation */
 	int preserved_fds;        /* how many descriptors from 3 upwards the program inherits */
+	bool socket_activated;    /* LISTEN_PID is set to the pid that the program gets */
 	bool new_keyring;         /* join a new session keyring */
 };
 

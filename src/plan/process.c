@@ -245,21 +245,41 @@ static int plan_filters(const struct planner *p, struct error *err)
 	return 0;
 }
 
+/* Returns the process's environment, followed by the variables of the service manager. */
+static string_list with_service_variables(const struct planner *p, string_list env)
+{
+	const struct plan_options *options = p->options;
+
+	env.capacity = 0;
+	if (options->listen_fds)
+		*LIST_PUSH(p->arena, &env) =
+			arena_printf(p->arena, "LISTEN_FDS=%d", options->listen_fds);
+	if (options->listen_fds && options->listen_names)
+		*LIST_PUSH(p->arena, &env) =
+			arena_printf(p->arena, "LISTEN_FDNAMES=%s", options->listen_names);
+	if (options->notify_dir && p->profile->isolation == ISOLATION_PROCESS)
+		*LIST_PUSH(p->arena, &env) = "NOTIFY_SOCKET=" PLAN_NOTIFY_DIR "/" PLAN_NOTIFY_NAME;
+	return env;
+}
+
 int plan_process(const struct planner *p, const struct oci_process *process, struct error *err)
 {
 	struct plan_process *out = &p->plan->process;
 
 	LIST_EACH(arg, process->args)
 		*LIST_PUSH(p->arena, &out->args) = *arg;
-	out->env = without_duplicates(p->arena, &process->env);
+	string_list env = with_service_variables(p, process->env);
+	out->env = without_duplicates(p->arena, &env);
 	out->cwd = process->cwd;
 	out->terminal = process->terminal;
 	out->console_size.ws_row = (unsigned short)process->console_size.height;
 	out->console_size.ws_col = (unsigned short)process->console_size.width;
 	out->umask = process->user.umask.set ? process->user.umask.value : 022;
 	out->no_new_privs = process->no_new_privileges;
-	out->preserved_fds = p->options->preserved_fds;
+	out->preserved_fds = p->options->listen_fds + p->options->preserved_fds;
+	out->socket_activated = p->options->listen_fds;
 	out->new_keyring = !p->options->no_new_keyring;
+	out->drop_priority = p->profile->hardened;
 	out->disable_ksm = p->profile->hardened;
 	out->core_scheduling = p->profile->tenant_controls & TENANT_CORES;
 	out->limit_speculation = p->profile->tenant_controls & TENANT_SPECULATION;

@@ -121,6 +121,20 @@ bool store_is_removed(int dir_fd)
 	return fstat(dir_fd, &st) == 0 && st.st_nlink == 0;
 }
 
+/* Removes a file, or a directory with its contents.  Returns 0, or -1 with errno set. */
+static int remove_entry(int dir_fd, const char *name)
+{
+	if (unlinkat(dir_fd, name, 0) == 0 || errno == ENOENT)
+		return 0;
+	if (errno != EISDIR)
+		return -1;
+
+	AUTO_DIR DIR *dir = file_open_dir(dir_fd, name);
+	for (const struct dirent *entry; dir && (entry = file_next_entry(dir));)
+		remove_entry(dirfd(dir), entry->d_name);
+	return unlinkat(dir_fd, name, AT_REMOVEDIR);
+}
+
 int store_remove(int root_fd, const char *id, int dir_fd, struct error *err)
 {
 	if (store_is_removed(dir_fd))
@@ -131,7 +145,7 @@ int store_remove(int root_fd, const char *id, int dir_fd, struct error *err)
 		return error_sys(err, "remove the state of \"%s\"", id);
 	for (const struct dirent *entry; (entry = file_next_entry(dir));)
 		if (!text_equal(entry->d_name, STORE_RECORD) &&
-		    unlinkat(dir_fd, entry->d_name, 0) < 0 && errno != ENOENT)
+		    remove_entry(dir_fd, entry->d_name) < 0)
 			return error_sys(err, "remove %s of \"%s\"", entry->d_name, id);
 	if ((unlinkat(dir_fd, STORE_RECORD, 0) < 0 && errno != ENOENT) ||
 	    (unlinkat(root_fd, id, AT_REMOVEDIR) < 0 && errno != ENOENT))

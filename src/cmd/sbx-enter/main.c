@@ -50,7 +50,7 @@ static int fork_reaper(int status_fd, struct error *err)
 		return command;
 
 	fds_close_from(0, &status_fd, 1, err);
-	int status = reaper_wait(command);
+	int status = reaper_wait(command, NULL, -1);
 	file_write_all(status_fd, &status, sizeof status);
 	_exit(process_shell_status(status));
 }

@@ -17,7 +17,7 @@ struct options {
 	/* restore */
 	struct attachment attachment;
 	const char *bundle, *lsm_profile, *lsm_mount_context;
-	bool no_subreaper, no_pivot;
+	bool tcp_close, no_subreaper, no_pivot;
 };
 
 /* clang-format off */
@@ -47,6 +47,7 @@ static const struct flag restore_flags[] = {
 	FLAG(options, bundle, "bundle", 'b', "DIR", "where config.json is (default: here)"),
 	FLAG(options, attachment.detach, "detach", 'd', NULL, "return once it runs"),
 	FLAG(options, attachment.pid_file, "pid-file", 0, "FILE", "write the process's pid here"),
+	FLAG(options, tcp_close, "tcp-close", 0, NULL, "restore TCP connections as closed"),
 	FLAG(options, lsm_profile, "lsm-profile", 0, "TYPE:LABEL", "a label in place of the saved one"),
 	FLAG(options, lsm_mount_context, "lsm-mount-context", 0, "LABEL", "a mount label in place of the saved one"),
 	FLAG(options, no_subreaper, "no-subreaper", 0, NULL, "ignored; accepted for compatibility with runc"),
@@ -74,6 +75,7 @@ static int fill_criu_options(struct arena *arena, struct options *o, bool saving
 		const char *word, *value;
 	} words[] = {
 		{ o->tcp_established, "--tcp-established" },
+		{ o->tcp_close, "--tcp-close" },
 		{ o->ext_unix_sk, "--ext-unix-sk" },
 		{ o->shell_job, "--shell-job" },
 		{ o->file_locks, "--file-locks" },

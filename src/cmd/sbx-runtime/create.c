@@ -1,8 +1,11 @@
 /* The commands `create`, `start` and `run`. */
-#include "base/log.h"
-
-#include "cmd/sbx-runtime/command.h"
+#include <stdlib.h>
 #include <sys/param.h>
+
+#include "base/log.h"
+#include "base/number.h"
+#include "cmd/sbx-runtime/command.h"
+#include "kernel/fds.h"
 
 struct options {
 	const char *bundle, *preserve_fds;
@@ -31,6 +34,31 @@ static const struct flag flags[] = {
 
 enum { RUN_ONLY_FLAGS = 3 }; /* the first entries of `flags`, which `create` skips */
 
+/* Returns the address of the service manager that waits for readiness, or NULL. */
+static const char *notify_socket(void)
+{
+	const char *address = getenv("NOTIFY_SOCKET");
+	return address && *address ? address : NULL;
+}
+
+/* Takes the descriptors of socket activation, if they are meant for this process. */
+static int read_listen_fds(struct plan_options *options, struct error *err)
+{
+	uint64_t pid = 0, count = 0;
+
+	if (number_parse(getenv("LISTEN_PID") ?: "", INT_MAX, &pid, &(struct error){ 0 }) < 0 ||
+	    pid != (uint64_t)getpid())
+		return 0;
+	if (number_parse(getenv("LISTEN_FDS") ?: "0", INT_MAX / 4, &count, err) < 0)
+		return error_wrap(err, "LISTEN_FDS");
+	options->listen_fds = (int)count;
+	options->listen_names = getenv("LISTEN_FDNAMES");
+	if (fds_check_preserved(options->listen_fds + options->preserved_fds, err) == 0)
+		return 0;
+	return error_set(err, EBADF, "LISTEN_FDS is %d, but descriptors 3 to %d are not all open",
+			 options->listen_fds, 2 + options->listen_fds + options->preserved_fds);
+}
+
 static int read_bundle(const struct invocation *call, struct preparation *prep, struct error *err)
 {
 	const struct options *options = call->options;
@@ -38,6 +66,7 @@ static int read_bundle(const struct invocation *call, struct preparation *prep, 
 	prep->options.no_pivot = options->no_pivot;
 	prep->options.no_new_keyring = options->no_new_keyring;
 	TRY(options_preserved_fds(options->preserve_fds, &prep->options.preserved_fds, err));
+	TRY(read_listen_fds(&prep->options, err));
 	return prepare_read(call->rt, options->bundle, prep, err);
 }
 
@@ -49,6 +78,7 @@ static int create(struct invocation *call, struct error *err)
 
 	TRY(read_bundle(call, &prep, err));
 	h.prep = &prep;
+	h.notify_socket = notify_socket();
 	h.attachment = options->attachment;
 	h.attachment.detach = true;
 	TRY(handle_create(&h, call->rt, call->operands.items[0], err));
@@ -60,7 +90,7 @@ static int start(struct invocation *call, struct error *err)
 	AUTO_CONTAINER struct container c = CONTAINER_INIT;
 
 	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_CHANGE, &c, err));
-	return container_start(&c, err);
+	return container_start(&c, notify_socket(), err);
 }
 
 int run_to_end(struct container_handle *h, struct error *err)
@@ -88,6 +118,7 @@ static int run(struct invocation *call, struct error *err)
 
 	TRY(read_bundle(call, &prep, err));
 	h.prep = &prep;
+	h.notify_socket = notify_socket();
 	h.attachment = options->attachment;
 	h.attachment.relay_signals = !h.attachment.detach;
 	h.keep = options->keep;

@@ -90,6 +90,11 @@ static void add_caps(struct arena *arena, const string_list *names, struct oci_p
 		*LIST_PUSH(arena, &caps->bounding) = *name;
 		*LIST_PUSH(arena, &caps->permitted) = *name;
 		*LIST_PUSH(arena, &caps->effective) = *name;
+
+		/* If the bundle made it inheritable, it can survive execve() for any user. */
+		LIST_EACH(inheritable, caps->inheritable)
+			if (strcasecmp(*inheritable, *name) == 0)
+				*LIST_PUSH(arena, &caps->ambient) = *name;
 	}
 }
 

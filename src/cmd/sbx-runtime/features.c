@@ -94,7 +94,8 @@ static int features(struct invocation *call, struct error *err)
 	put_strings(out, "hooks", hooks.items);
 	put_strings(out, "mountOptions", mount_options.items);
 	put_linux(arena, out);
-	put_strings(out, "potentiallyUnsafeConfigAnnotations", (const char *[]){ "sbx.", NULL });
+	put_strings(out, "potentiallyUnsafeConfigAnnotations",
+		    (const char *[]){ "sbx.", "org.systemd.property.", NULL });
 	json_open_object(out, "annotations");
 	json_put_string(out, "sbx.version", PACKAGE_VERSION);
 	json_put_string(out, "io.github.seccomp.libseccomp.version", filter_library_version(arena));

@@ -88,7 +88,9 @@ int options_parse(struct arena *arena, const struct command *command, char **arg
 		if (code == 'h')
 			return OPTIONS_HELP;
 		if (code == ':')
-			return error_set(err, EINVAL, "%.64s needs a value", argv[at]);
+			/* Podman detects an option by runc's wording of this error. */
+			return error_set(err, EINVAL,
+					 "%.64s needs a value (flag needs an argument)", argv[at]);
 		if (code == 1) /* an operand: see "-" in fill_tables() */
 			*LIST_PUSH(arena, operands) = optarg;
 		else if (flag)
