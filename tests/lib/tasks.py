@@ -122,6 +122,7 @@ def every_test(levels):
         test("faults", seconds=200),
         test("upgrade", seconds=30),
         *engines(),
+        test("languages", seconds=40, needs=[download("languages", 120)]),
         *release(),
         test("guest", seconds=1000),
     ]
