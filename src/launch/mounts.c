@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "kernel/copytree.h"
 #include "kernel/inroot.h"
@@ -202,6 +203,27 @@ static int bind_cgroup(struct child *c, const struct plan_mount *mount, const ch
 	return target_fd < 0 ? target_fd : attach(c, &bind, tree_fd, target_fd, err);
 }
 
+/*
+ * Binds the cpuset and cpuacct cgroups that the container has inherited, for the caller to cover.
+ * The JVM ignores every cgroup v1 limit unless /proc/self/mountinfo lists those two hierarchies,
+ * but does without their files.  Joining them instead would add about a tenth to the start.
+ */
+static int bind_inherited_cgroups(struct child *c, const struct plan_mount *mount,
+				  struct error *err)
+{
+	LIST_EACH(dir, c->launch->cgroup->dirs) {
+		if (dir->joined || !(text_has_word(dir->controllers, "cpuset") ||
+				     text_has_word(dir->controllers, "cpuacct")))
+			continue;
+		int result = bind_cgroup(c, mount,
+					 path_clean(c->arena, path_from(c->arena, dir->path, "..")),
+					 mount->destination, err);
+		if (result != -ENOENT) /* the host has not mounted that hierarchy */
+			TRY(result);
+	}
+	return 0;
+}
+
 static int mount_cgroups(struct child *c, const struct plan_mount *mount, struct error *err)
 {
 	cgroup_views views =
@@ -212,6 +234,9 @@ static int mount_cgroups(struct child *c, const struct plan_mount *mount, struct
 	};
 
 	*LIST_PUSH(c->arena, &tmpfs.data) = "mode=755";
+	/* Only a sandbox is sure to have no capability with which to unmount the tmpfs. */
+	if (c->plan->rootfs.scratch && views.count > 1)
+		TRY(bind_inherited_cgroups(c, mount, err));
 	/* A tmpfs holds the mount points, unless one cgroup is bound on the destination itself. */
 	if (!views.count || views.items[0].destination != mount->destination)
 		TRY(mount_filesystem(c, &tmpfs, err));

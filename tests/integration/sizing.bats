@@ -50,6 +50,14 @@ need_two_cpus() {
 	wait $! || true
 }
 
+@test "the hierarchies that the JVM looks for are listed, but show nothing of the host's cgroups" {
+	is_hybrid || skip "cgroup v2 has one hierarchy"
+	exits 0 boxed cat /proc/self/mountinfo
+	contains "$output" " - cgroup *cpuset"
+	contains "$output" " - cgroup *cpuacct"
+	prints "" boxed find /sys/fs/cgroup -name 'cpuset.cpus' -o -name 'sbx-*'
+}
+
 @test "sandboxes side by side get different CPUs" {
 	need_two_cpus
 	local option show='grep Cpus_allowed_list /proc/self/status'

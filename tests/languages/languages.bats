@@ -1,5 +1,5 @@
 # The number of CPUs and the memory that language runtimes find in a sandbox.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 load ../integration/helpers
 
 setup() {
