@@ -108,8 +108,9 @@ static void queue_end_of_file(struct forwarder *input)
 /* Moves input to the terminal, given what poll() reported for forwarder_pollfd(input). */
 static void step_input(struct forwarder *input, const struct pollfd *ready, int console_fd)
 {
+	/* The container has closed its terminal, so stop forwarding input. */
 	if (ready->revents & POLLHUP && ready->fd == console_fd) {
-		*input = (struct forwarder){ -1, -1 };
+		*input = (struct forwarder){ .from_fd = -1, .to_fd = -1 };
 		return;
 	}
 	forwarder_step(input);
@@ -137,7 +138,7 @@ static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd,
 			[WATCH] = { watch ? watch->fd : -1, POLLIN },
 		};
 
-		if (poll_until(fds, COUNT_OF(fds), 0) < 0)
+		if (poll_until(fds, COUNT_OF(fds), 0 /* no deadline */) < 0)
 			return error_sys(err, "wait for the container");
 		if (watch && fds[WATCH].revents)
 			watch->on_readable(watch->context);
@@ -151,6 +152,7 @@ static int relay(int pidfd, int console_fd, int monitor_fd, int signal_fd,
 			step_input(&input, &fds[INPUT], console_fd);
 		if (fds[OUTPUT].revents)
 			forwarder_step(&output);
+		/* The monitor has died, so nothing enforces the container's limits any more. */
 		if (fds[MONITOR].revents) {
 			process_signal(pidfd, SIGKILL, err);
 			monitor_fd = -1;

@@ -1,4 +1,7 @@
-/* Plans the process that a launch executes: its environment, credentials, tuning and filters. */
+/*
+ * Plans the process that a launch executes: its environment, credentials, tuning and seccomp
+ * filters.
+ */
 #include <inttypes.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
@@ -23,7 +26,8 @@ static int compare_slots(const void *left, const void *right)
 	const char *const *a = *(const char *const *const *)left;
 	const char *const *b = *(const char *const *const *)right;
 
-	return compare_names(*a, *b) ?: (a > b) - (a < b);
+	int order = compare_names(*a, *b);
+	return order ? order : (a > b) - (a < b);
 }
 
 /* Copies `env`, keeping only the last value of each name.  getenv(3) would find the first. */
@@ -206,6 +210,10 @@ static void plan_monitored_filters(const struct planner *p, const struct filter 
 		builtin = filter_without_check(p->arena, &builtin, FILTER_CHECK_DISK);
 	if (p->options->old_monitor)
 		builtin = filter_without_check(p->arena, &builtin, FILTER_CHECK_AIO);
+	/*
+	 * A joined filter has one set of flags, cannot have rules that kill (see filter_join()),
+	 * and must allow the sendmsg() that passes its listener to the monitor.
+	 */
 	if (seccomp && bundle->length && !bundle->flags && !filter_kills(seccomp) &&
 	    filter_always_allows(seccomp, "sendmsg"))
 		out->filters[0] = filter_join(p->arena, &builtin, bundle);
@@ -240,8 +248,8 @@ static int plan_filters(const struct planner *p, struct error *err)
 	 * is loaded last, unless the bundle's filter would forbid loading it.
 	 */
 	bool builtin_last = !seccomp || filter_always_allows(seccomp, "seccomp");
-	p->plan->process.filters[builtin_last] = builtin;
-	p->plan->process.filters[!builtin_last] = bundle;
+	p->plan->process.filters[0] = builtin_last ? bundle : builtin;
+	p->plan->process.filters[1] = builtin_last ? builtin : bundle;
 	return 0;
 }
 

@@ -16,7 +16,7 @@
 enum { CLAIMS_FOR_EACH_CPU = 4 };
 
 /*
- * Tries to take claim number `number` on a CPU, and returns 1 if it was free, or else 0.  A claim
+ * Tries to take a CPU's claim with this `number`, and returns 1 if it was free, or else 0.  A claim
  * is a lock on one byte of a file that all of the user's sandboxes share, so it ends with its
  * holder.
  */
