@@ -41,7 +41,9 @@ static void inherit(struct oci_process *process, const struct oci_process *init)
 		process->exec_cpu_affinity = init->exec_cpu_affinity;
 }
 
-/* Opens a file in init's directory in /proc, through init itself if the caller is not allowed to.
+/*
+ * Opens a file in init's directory in /proc.  If the caller is not allowed to, init opens the file
+ * on its behalf.
  */
 static int open_in_init(const struct container *c, const char *name, int flags, struct error *err)
 {

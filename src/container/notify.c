@@ -67,7 +67,10 @@ int notify_open(struct notify_relay *relay, int dir_fd, const char *address, str
 	return 0;
 }
 
-/* Reads one datagram.  The kernel closes any descriptors in it, since recv() takes none. */
+/*
+ * Reads one datagram, and returns whether it has the line "READY=1".  The kernel closes any
+ * descriptors in it, since recv() takes none.
+ */
 static bool receive_ready(int fd)
 {
 	char text[MAX_MESSAGE + 1] = "";
@@ -127,6 +130,7 @@ void notify_wait(struct notify_relay *relay, pid_t init_pid, int init_pidfd)
 {
 	struct pollfd fds[] = { { relay->container_fd, POLLIN }, { init_pidfd, POLLIN } };
 
+	/* fds[1] becomes ready when init ends. */
 	while (relay->container_fd >= 0 && !relay->ready && !fds[1].revents &&
 	       poll_until(fds, COUNT_OF(fds), 0) > 0)
 		forward(relay, init_pid);

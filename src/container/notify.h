@@ -42,8 +42,9 @@ int notify_open(struct notify_relay *relay, int dir_fd, const char *address, str
 void notify_on_readable(void *relay);
 
 /*
- * Waits until the workload is ready or init ends, for a caller that exits next.  Init becomes the
- * service's main process.  Returns at once if the relay is not in use.
+ * Waits until the workload is ready or init, the container's first process, ends, for a caller that
+ * exits next.  Init becomes the service's main process.  Returns at once if the relay is not in
+ * use.
  */
 void notify_wait(struct notify_relay *relay, pid_t init_pid, int init_pidfd);
 

@@ -73,7 +73,9 @@ int tuning_new_keyring(struct error *err)
 	return error_add(err, "raise kernel.keys.maxkeys, or pass --no-new-keyring");
 }
 
-/* Accepts the errnos of a kernel without the feature, and of a seccomp filter around the runtime.
+/*
+ * Fails if `result` is an error, except for ENOSYS from a kernel without the feature, and EPERM
+ * from a seccomp filter around the runtime.
  */
 static int check_reset(long result, const char *setting, struct error *err)
 {

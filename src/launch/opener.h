@@ -1,10 +1,11 @@
 /*
- * Lets an ordinary user's `exec` open the namespaces of an init that is still the runtime's code.
+ * Lets an ordinary user's `exec` open the namespaces of an init (a container's first process) that
+ * is still the runtime's code.
  *
- * Such an init, which waits for `start` or is the reaper, is non-dumpable so that the workload
- * cannot trace or read it.  Only the host's root, and init itself, can then open /proc/PID/ns.  So
- * init listens on a socket in the container's state directory, which the workload cannot reach, and
- * opens those files for whoever connects.
+ * Such an init, which waits for `start` or is the reaper (kernel/reaper.h), is non-dumpable so that
+ * the workload cannot trace or read it.  Only the host's root, and init itself, can then open
+ * /proc/PID/ns.  So init listens on a socket in the container's state directory, which the workload
+ * cannot reach, and opens those files for whoever connects.
  */
 #pragma once
 

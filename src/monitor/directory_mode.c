@@ -57,9 +57,11 @@ static bool read_request(int process_fd, const struct form *form, const struct s
 	AUTO_FD int memory_fd = openat(process_fd, "mem", O_RDONLY | O_CLOEXEC);
 	ssize_t got = pread(memory_fd, out->path, PATH_MAX, (off_t)call->args[form->path]);
 	if (got <= 0 || strlen(out->path) >= (size_t)got)
-		return false;
-	if (!*out->path || out->flags || !text_starts(out->path, own_fds))
-		return *out->path || out->flags & AT_EMPTY_PATH;
+		return false; /* unreadable, or no NUL within PATH_MAX */
+	if (!*out->path)
+		return out->flags & AT_EMPTY_PATH;
+	if (out->flags || !text_starts(out->path, own_fds))
+		return true;
 
 	/* libc implements lchmod() with such a path, in which "self" is the workload. */
 	char *end;
@@ -69,13 +71,14 @@ static bool read_request(int process_fd, const struct form *form, const struct s
 }
 
 /* Takes the root directory, the user namespace and the ids of a process, and drops all else. */
-static bool become(int process_fd, const struct creds *user)
+static bool become_workload(int process_fd, const struct creds *user)
 {
 	AUTO_FD int root_fd = openat(process_fd, "root", O_PATH | O_CLOEXEC);
 	AUTO_FD int users_fd = openat(process_fd, "ns/user", O_RDONLY | O_CLOEXEC);
 	struct error ignored;
 	struct stat st;
 
+	/* The owner of /proc/PID is the process's effective user, who must be `user`. */
 	return setns(users_fd, CLONE_NEWUSER) == 0 && fchdir(root_fd) == 0 && chroot(".") == 0 &&
 	       fstat(process_fd, &st) == 0 && st.st_uid == user->uid && st.st_gid == user->gid &&
 	       creds_switch(&(struct creds){ user->uid, user->gid }, 0, &ignored) == 0;
@@ -100,7 +103,7 @@ static int change(int listener_fd, const struct seccomp_notif *call, const struc
 	snprintf(name, sizeof name, "fd/%d", request.fd);
 	AUTO_FD int start_fd =
 		openat(process_fd, request.fd == AT_FDCWD ? "cwd" : name, O_PATH | O_CLOEXEC);
-	if (!become(process_fd, user))
+	if (!become_workload(process_fd, user))
 		return REFUSED;
 
 	int flags = O_PATH | (request.flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);

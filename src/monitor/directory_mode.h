@@ -1,5 +1,5 @@
 /*
- * Changes the mode of a directory for a sandbox whose filter refuses set-id modes.
+ * Changes the mode of a directory for a sandbox whose seccomp filter refuses set-id modes.
  *
  * A new directory inherits the set-group-ID bit, and chmod(1), cp -a and tar pass that bit back to
  * the kernel.  The refused call is never let through, since the workload could swap the directory

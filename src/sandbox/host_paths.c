@@ -107,6 +107,7 @@ static int add_without(struct arena *arena, const char *path, string_list secret
 	LIST_EACH(secret, secrets) {
 		if (text_equal(*secret, path))
 			return 0;
+		/* A template beside a password file holds no password. */
 		if (path_within(*secret, path) && fnmatch("*.template", *secret, 0) != 0)
 			whole = false;
 	}

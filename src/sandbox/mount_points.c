@@ -37,8 +37,9 @@ int sandbox_list_public(struct arena *arena, const char *path, string_list *name
 
 	if (stat(path, &st) < 0)
 		return error_sys(err, "open %s", path);
-	if ((~st.st_mode & (S_IROTH | S_IXOTH)) &&
-	    (geteuid() == 0 || access(path, R_OK | X_OK) < 0))
+	/* Without root the sandbox's user is the caller.  With root it has only others' rights. */
+	bool open_to_others = (st.st_mode & (S_IROTH | S_IXOTH)) == (S_IROTH | S_IXOTH);
+	if (!open_to_others && (geteuid() == 0 || access(path, R_OK | X_OK) < 0))
 		return 0;
 	return sandbox_list_directory(arena, path, names, err);
 }
@@ -99,8 +100,8 @@ static void remove_within(const char *path, struct preparation *prep)
 	files->count = kept;
 }
 
-static int split(struct arena *arena, struct oci_mount *bind, struct preparation *prep,
-		 struct error *err)
+static int split_bind(struct arena *arena, struct oci_mount *bind, struct preparation *prep,
+		      struct error *err)
 {
 	__auto_type mounts = &prep->config.mounts;
 	const struct oci_mount whole = *bind;
@@ -147,7 +148,7 @@ int sandbox_make_place(struct arena *arena, const char **path, bool directory,
 		} else if (bind && !oci_mount_has_option(bind, PLAN_OPTION_TYPED) &&
 			   !oci_mount_has_option(bind, PLAN_OPTION_OVERLAY) &&
 			   !has_mount_point(arena, bind, *path, directory)) {
-			TRY(split(arena, bind, prep, err));
+			TRY(split_bind(arena, bind, prep, err));
 		} else {
 			remove_within(*path, prep);
 			*inside = bind_above(prep, *path);

@@ -2,8 +2,9 @@
  * The seccomp filter of a sandbox with a writable bind.  A program left there with a set-id bit or
  * a file capability would give its owner's rights to any user of the host.
  *
- * A filter cannot tell a file from a directory, whose set-group-ID bit is harmless.  The monitor
- * carries out the refused calls that are for a directory: see monitor/directory_mode.h.
+ * A filter cannot tell a file from a directory, whose set-group-ID bit is harmless.  The
+ * container's monitor process carries out the refused calls that are for a directory: see
+ * monitor/directory_mode.h.
  */
 #include <linux/sched.h>
 #include <linux/seccomp.h>
@@ -39,7 +40,10 @@ static void refuse_bit(struct arena *arena, struct oci_seccomp *seccomp, const c
 		(struct oci_syscall_arg){ argument, OCI_CMP_MASKED_EQ, bit, bit };
 }
 
-/* Refuses the indirect ways, which the allow-list of a hardened profile refuses already. */
+/*
+ * Refuses the indirect ways, which the system-call allow-list of a hardened profile refuses
+ * already.
+ */
 static void refuse_indirect(struct arena *arena, struct oci_seccomp *seccomp)
 {
 	/* io_uring creates files with no system call that a filter would see. */

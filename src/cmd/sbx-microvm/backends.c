@@ -39,7 +39,9 @@ static int exec_backend(const char *const *argv, int output_fd, const int *fds, 
 	for (size_t i = 0; i < count; i++)
 		fcntl(fds[i], F_SETFD, 0);
 	process_reset_signals();
-	/* The two virtiofsds share no option for the log level.  The Rust one reads this variable.
+	/*
+	 * The C and Rust virtiofsd share no option for the log level.  The Rust one reads this
+	 * variable.
 	 */
 	execve(argv[0], (char *const *)argv, (char *[]){ "RUST_LOG=error", NULL });
 	return error_sys(err, "run %s", argv[0]);
