@@ -288,7 +288,8 @@ int handle_create(struct container_handle *h, const struct runtime *rt, const ch
 int handle_adopt(struct container_handle *h, struct error *err)
 {
 	if (h->container.record.monitored)
-		TRY(message_send(CHANNEL(h->launch.monitor_fd), MESSAGE_STARTED, 0, -1, err));
+		TRY(message_send(CHANNEL(h->launch.monitor_fd), MESSAGE_STARTED, 0, -1 /* no fd */,
+				 err));
 	TRY(start_monitor(h, err));
 	TRY(save_init(h, err));
 	store_unlock(h->container.dir_fd);

@@ -132,7 +132,7 @@ void notify_wait(struct notify_relay *relay, pid_t init_pid, int init_pidfd)
 
 	/* fds[1] becomes ready when init ends. */
 	while (relay->container_fd >= 0 && !relay->ready && !fds[1].revents &&
-	       poll_until(fds, COUNT_OF(fds), 0) > 0)
+	       poll_until(fds, COUNT_OF(fds), 0 /* no deadline */) > 0)
 		forward(relay, init_pid);
 	if (relay->ready)
 		wait_at_barrier(relay);

@@ -133,7 +133,8 @@ static int wait_for_start(struct child *c, struct error *err)
 
 	fd_drop(&c->channel_fd);
 	struct pollfd fds[] = { { start_fd, POLLIN }, { c->opener_fd, POLLIN } };
-	while (c->opener_fd >= 0 && poll_until(fds, COUNT_OF(fds), 0) > 0 && !fds[0].revents)
+	while (c->opener_fd >= 0 && poll_until(fds, COUNT_OF(fds), 0 /* no deadline */) > 0 &&
+	       !fds[0].revents)
 		opener_serve(c->opener_fd);
 	c->channel_fd = accept4(start_fd, NULL, NULL, SOCK_CLOEXEC);
 	if (c->channel_fd < 0)

@@ -50,8 +50,8 @@ static void adjust_filesystem(const struct planner *p, struct plan_mount *mount)
 		split_layers(p->arena, mount);
 	mount->inherit_mode = tmpfs && !has_data(mount, "mode=");
 	mount->has_quota = tmpfs && !read_only &&
-			   (profile_limit(p->profile, LIMIT_DISK, 0) ||
-			    profile_limit(p->profile, LIMIT_INODES, 0) ||
+			   (profile_limit(p->profile, LIMIT_DISK, 0 /* asked */) ||
+			    profile_limit(p->profile, LIMIT_INODES, 0 /* asked */) ||
 			    (p->profile->hardened && has_data(mount, "size=") &&
 			     !text_equal(mount->destination, "/dev")));
 	if (read_only && tmpfs) {

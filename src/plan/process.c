@@ -206,7 +206,7 @@ static void plan_monitored_filters(const struct planner *p, const struct filter 
 						       (struct filter){ &allow_all, 1 };
 	struct plan_process *out = &p->plan->process;
 
-	if (p->options->old_monitor || !profile_limit(p->profile, LIMIT_DISK, 0))
+	if (p->options->old_monitor || !profile_limit(p->profile, LIMIT_DISK, 0 /* asked */))
 		builtin = filter_without_check(p->arena, &builtin, FILTER_CHECK_DISK);
 	if (p->options->old_monitor)
 		builtin = filter_without_check(p->arena, &builtin, FILTER_CHECK_AIO);
