@@ -93,3 +93,9 @@ load helpers
 	exits 0 make -C "$SBX_BUILD" uninstall prefix="$T/prefix"
 	prints "" find "$T/prefix" ! -type d
 }
+
+@test "Podman's probes find that restore takes a mount context and can close connections" {
+	exits 0 "$RUNTIME" checkpoint --help
+	refuses "flag needs an argument" "$RUNTIME" restore --lsm-mount-context
+	refuses "open $T/none" rt restore --tcp-close --image-path "$T/none" c
+}

@@ -1,5 +1,5 @@
 # Another process in a container.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2034,SC2016,SC2154
 load helpers
 
 @test "exec passes the streams and the exit status through" {
@@ -107,4 +107,14 @@ load helpers
 @test "exec stays in the root of a container made with --no-pivot" {
 	start c --no-pivot
 	prints "$(cd "$ROOTFS" && echo *)" rt exec c ls /..
+}
+
+@test "exec --cap lasts through execve for any user, if the bundle made it inheritable" {
+	PROFILE=oci
+	config 'user(1000) | .process.capabilities = (["CAP_KILL"] | {bounding: ., permitted: ., inheritable: .})'
+	start
+	prints "0000000000000020 0000000000000020" \
+		rt exec --cap CAP_KILL --cap CAP_CHOWN c sh -c "$(status_fields CapEff CapAmb)"
+	equal "$stderr" ""
+	prints "0000000000000000 0000000000000000" rt exec c sh -c "$(status_fields CapEff CapAmb)"
 }

@@ -1,5 +1,5 @@
 # create, start, run, state, kill, delete, list, ps, pause and resume.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2034,SC2016,SC2154
 load helpers
 
 @test "create waits, start runs the program, and delete removes it" {
@@ -208,4 +208,18 @@ load helpers
 	kill -0 "$(<"$T/pid")"
 	rt delete --force c
 	nothing_left
+}
+
+@test "kill KILL ends the processes that have outlived init" {
+	PROFILE=oci
+	config 'host_namespace("pid")'
+	start
+	exits 0 rt exec --detach --pid-file "$T/pid" c sleep 1000
+	kill -KILL "$(state_of pid)"
+	eventually has_status stopped
+	refuses "container not running" rt kill c TERM
+	kill -0 "$(<pid)"
+	rt kill c KILL
+	eventually test ! -e "/proc/$(<pid)"
+	refuses "container not running" rt kill c KILL
 }

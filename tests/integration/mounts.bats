@@ -191,3 +191,24 @@ try_writing() {
 	prints "ro,nosuid,relatime" inside "$(options_of /a)"
 	PROFILE=strict create_fails 'refuses "remount"'
 }
+
+@test "a bind's flags replace the source's under the profile oci, and add to them otherwise" {
+	local look='awk '\''$5 ~ "^/(named|plain)" { print $6 }'\'' /proc/self/mountinfo'
+	host_mount -t tmpfs -o noexec,nodev source "$T/source"
+	config 'bind(own("source"); "/named"; "ro nodev") | bind(own("source"); "/plain")'
+	PROFILE=oci prints "ro,nodev,relatime rw,nodev,noexec,relatime" inside "$look"
+	PROFILE=strict prints "ro,nodev,noexec,relatime rw,nodev,noexec,relatime" inside "$look"
+	config 'user_namespace' # which locks the source's flags
+	PROFILE=oci prints "ro,nodev,noexec,relatime rw,nodev,noexec,relatime" inside "$look"
+}
+
+@test "the mount point made for a tmpfs is not writable for all, and the tmpfs is at every start" {
+	mkdir project
+	mkdir -m 755 "$ROOTFS/given"
+	config 'bind(own("project"); "/app") | mount("tmpfs"; "/app/cache"; "")
+		| mount("tmpfs"; "/new/made"; "") | mount("tmpfs"; "/given"; "")'
+	for PROFILE in oci strict; do
+		prints "1777 1777 755" inside 'stat -c %a /app/cache /new/made /given'
+		prints "" find project "$ROOTFS" -type d -perm /022
+	done
+}

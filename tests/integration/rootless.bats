@@ -1,5 +1,5 @@
 # Without root.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2034,SC2016,SC2154
 load helpers
 
 NOBODY=(setpriv --reuid 54321 --regid 54321 --clear-groups)
@@ -93,4 +93,38 @@ use_rootless_spec() {
 	config 'unmount("/sys") | bind("/sys"; "/sys")'
 	PROFILE=oci exits 0 inside "$look"
 	contains "$output" rw
+}
+
+# Prints "closed" for each way in which pid 1 could be read.
+PRY='for file in mem environ maps exe ns/mnt fd/0; do
+	(: </proc/1/$file) 2>/dev/null && echo $file || echo closed
+done | uniq'
+
+@test "exec enters a container that is only created, and cannot read its init" {
+	profile "$NO_LIMITS"
+	use_rootless_spec
+	for PROFILE in test oci; do
+		create
+		prints "sandbox lo closed" rt exec c sh -c "hostname; ls /sys/class/net | grep -x lo; $PRY"
+		exits 0 rt exec c readlink /proc/self/ns/net
+		rt start c
+		equal "$(readlink "/proc/$(state_of pid)/ns/net")" "$output"
+		exits 0 rt exec c sh -c "$PRY" # the control: init is the workload by now
+		contains "$output" "environ*maps*exe*ns/mnt"
+		rt delete --force c
+	done
+	create c --no-pivot
+	prints closed rt exec c sh -c "test -e /script && $PRY"
+}
+
+@test "exec enters a sandbox, and neither it nor the command can read pid 1" {
+	profile "$NO_LIMITS"
+	background rt sandbox --rootfs "$ROOTFS" sh -c "$PRY >/tmp/seen; until [ -e /tmp/stop ]; do sleep 0.02; done"
+	local sandbox=$! id
+	eventually sh -c '"$@" list | grep -q running' - "${RT[@]}"
+	id=$(rt list -q)
+	eventually prints closed rt exec "$id" cat /tmp/seen
+	prints closed rt exec "$id" sh -c "$PRY"
+	capture rt exec "$id" touch /tmp/stop
+	wait "$sandbox"
 }

@@ -111,5 +111,5 @@ given_cgroup() {
 
 @test "features names the annotations that change what the runtime does" {
 	exits 0 rt features
-	holds '.potentiallyUnsafeConfigAnnotations == ["sbx."]'
+	holds '.potentiallyUnsafeConfigAnnotations == ["sbx.", "org.systemd.property."]'
 }

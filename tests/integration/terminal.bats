@@ -90,3 +90,13 @@ on_terminal() {
 	exits 0 on_terminal sandbox sh -c 'stty size; tty; echo "<type>"; read -r line; echo "got $line"'
 	equal "${output//$'\n'/ }" "24 80 /dev/pts/0 typed got typed"
 }
+
+@test "lines from a terminal end in LF in a file, and in CR LF on the caller's terminal" {
+	start
+	rt exec -t c echo a >seen
+	config '.process.terminal = true'
+	inside 'echo b' >>seen
+	printf 'a\nb\n' | cmp - seen
+	exits 0 on_terminal exec -t c stty -a
+	contains "$output" " onlcr"
+}

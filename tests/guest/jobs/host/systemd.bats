@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The systemd driver's scopes.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2030,SC2031,SC2034,SC2016
 
 export DRIVER=systemd
 load ../../lib/guest
@@ -89,4 +89,60 @@ properties() {
 	holds '.linux.cgroup.systemd == false'
 	cp "$helper" "$T"
 	prints found inside 'echo found'
+}
+
+@test "systemd: annotations set the scope's properties, and a hardened profile takes only harmless ones" {
+	local shown=(-p 'TimeoutStopUSec,KillSignal,Description,IgnoreOnIsolate,TasksMax')
+	config '.linux.cgroupsPath = ":sbx:noted" | .linux.resources.pids.limit = 20 | .annotations = ({
+		TimeoutStopUSec: "uint64 7000000", KillSignal: "2", DefaultDependencies: "true",
+		After: "[\"crio.service\"]", Description: "\"mine\"", IgnoreOnIsolate: "false",
+		TasksMax: "uint64 999"} | with_entries(.key |= "org.systemd.property." + .))'
+	PROFILE=oci start
+	prints 'Description=mine IgnoreOnIsolate=no KillSignal=2 TasksMax=999 TimeoutStopUSec=7s' \
+		properties sbx-noted.scope "${shown[@]}"
+	rt delete --force c
+	start
+	prints 'Description=sbx-runtime container IgnoreOnIsolate=yes KillSignal=2 TasksMax=21 TimeoutStopUSec=7s' \
+		properties sbx-noted.scope "${shown[@]}"
+	contains "$(properties sbx-noted.scope -p After)" crio.service
+	rt delete --force c
+
+	config '.annotations = {"org.systemd.property.NoSuchThing": "1"}'
+	PROFILE=oci refuses NoSuchThing rt create --bundle "$B" c
+	config '.annotations = {"org.systemd.property.After": "crio.service"}'
+	PROFILE=oci refuses 'expected a value' rt create --bundle "$B" c
+}
+
+@test "systemd: a container in a unit of Type=notify makes it active" {
+	script 'probe notify MAINPID=1 STATUS=forged READY=1; exec sleep 1000'
+	systemd-run --unit sbx-ready --service-type notify --property KillMode=process \
+		"${RT[@]}" run --detach --bundle "$B" c
+	: >"$T/detached"
+	prints "ActiveState=active MainPID=$(state_of pid) StatusText=" \
+		properties sbx-ready.service -p ActiveState,MainPID,StatusText
+	rt delete --force c
+	systemctl stop sbx-ready.service || true
+	systemctl reset-failed
+}
+
+@test "systemd: a container with a cgroupsPath has every controller, with either driver" {
+	local all
+	all=$(</sys/fs/cgroup/cgroup.controllers)
+	config '.linux.cgroupsPath = ":sbx:all"'
+	start
+	prints "$all" cat "$(cgroup_of memory)/cgroup.controllers"
+	rt delete --force c
+
+	# The cgroup is kept, and has been killed by the time of the second container.
+	unset 'RT[-1]'
+	mkdir /sys/fs/cgroup/kept
+	config '.linux.cgroupsPath = "/kept"'
+	for PROFILE in oci strict; do
+		start
+		prints "$all" cat /sys/fs/cgroup/kept/cgroup.controllers
+		prints in rt exec c echo in
+		rt kill c KILL
+		rt delete --force c
+	done
+	find /sys/fs/cgroup/kept -depth -type d -delete
 }
