@@ -1,6 +1,7 @@
 lib_libkernel_a_SOURCES = \
 	src/kernel/apparmor.c \
 	src/kernel/copytree.c \
+	src/kernel/copyup.c \
 	src/kernel/creds.c \
 	src/kernel/fds.c \
 	src/kernel/forwarder.c \

@@ -94,8 +94,12 @@ static int copy_regular(const struct walk *w, const struct stat *st)
 	struct stat copy;
 	if (out < 0 || copy_data(in, out, st->st_size) < 0 || fstat(out, &copy) < 0)
 		return -1;
-	if (w->options->bytes)
-		*w->options->bytes += (uint64_t)copy.st_blocks * S_BLKSIZE;
+
+	struct copytree_sizes *sizes = w->options->sizes;
+	if (sizes) {
+		sizes->total += (uint64_t)copy.st_blocks * S_BLKSIZE;
+		sizes->largest = MAX(sizes->largest, (uint64_t)copy.st_blocks * S_BLKSIZE);
+	}
 	return 0;
 }
 

@@ -13,12 +13,17 @@
 
 #include "base/error.h"
 
+/* The disk space of regular files, in bytes. */
+struct copytree_sizes {
+	uint64_t total, largest;
+};
+
 struct copytree_options {
 	bool drop_owners;    /* the copies belong to the caller, which needs no privilege */
 	bool drop_set_id;    /* clear the set-user-ID and set-group-ID bits */
 	bool one_filesystem; /* a directory on another filesystem is copied as an empty one */
 	bool top_metadata;   /* the destination itself gets the source's owner, mode and times */
-	uint64_t *bytes;     /* unless NULL, grows by the disk space of the copied regular files */
+	struct copytree_sizes *sizes; /* if not NULL, the copied files are added to it */
 };
 
 /*

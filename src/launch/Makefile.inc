@@ -6,6 +6,7 @@ lib_liblaunch_a_SOURCES = \
 	src/launch/gateway.c \
 	src/launch/hooks.c \
 	src/launch/jail.c \
+	src/launch/layers.c \
 	src/launch/mask.c \
 	src/launch/mirrors.c \
 	src/launch/mounts.c \

@@ -77,6 +77,19 @@ int scratch_disk(const struct child *c, struct error *err);
 /* Covers the bind `tree_fd` with an overlay, whose changes go in its mount point `place_fd`. */
 int scratch_overlay_bind(const struct child *c, int tree_fd, int place_fd, struct error *err);
 
+/* layers.c */
+
+/* Copies the layer `number` into the directory `place_fd`, and adds its size to the root's quota.
+ */
+int layer_copy(const struct child *c, int place_fd, int number, struct error *err);
+
+/*
+ * Makes an overlay in the runtime, and sends it to the launched process.  That process has made
+ * "upper" and "work" in the directory `place_fd`, and has mounted the layer on top of it.
+ */
+int layer_supply_overlay(const struct launch *launch, const struct plan_mount *layer, int place_fd,
+			 struct error *err);
+
 /* mounts.c, dev.c, mask.c and mirrors.c */
 child_step mounts_apply;  /* makes the config's mounts */
 child_step dev_populate;  /* creates the device nodes and the symbolic links in /dev */

@@ -165,6 +165,8 @@ static int supply_mount(struct launch *launch, const struct message *message, st
 
 	if (!mount || mount->kind != PLAN_BIND)
 		return unexpected(launch, message, err);
+	if (message->fd >= 0)
+		return layer_supply_overlay(launch, mount, message->fd, err);
 	if (copy_for_child(launch, mount, err) == 0)
 		return 0;
 	error_wrap(err, "mount %s", mount->destination);

@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/copyup.h"
 #include "kernel/inroot.h"
 #include "launch/internal.h"
 
@@ -53,6 +54,16 @@ static int open_new_directory(int dir_fd, const char *name, mode_t mode, struct 
 	return fd < 0 ? error_sys(err, "make the directory %s", name) : fd;
 }
 
+/* Makes an overlay's two directories.  Its root will have the mode and owner of `like`. */
+static int prepare_overlay(int place_fd, const struct stat *like, struct error *err)
+{
+	if (mkdirat(place_fd, "work", 0700) < 0 ||
+	    mkdirat(place_fd, "upper", like->st_mode & ALLPERMS) < 0 ||
+	    fchownat(place_fd, "upper", like->st_uid, like->st_gid, 0) < 0)
+		return error_sys(err, "prepare an overlay");
+	return 0;
+}
+
 /*
  * Returns an overlay of lower_fd that keeps its changes in place_fd.  Its root has the mode and
  * owner of `like`.  Overlayfs takes paths, so both mounts must be attached.
@@ -62,11 +73,7 @@ static int new_overlay(const struct child *c, int lower_fd, int place_fd, const 
 {
 	string_list options = { 0 };
 
-	if (mkdirat(place_fd, "work", 0700) < 0 ||
-	    mkdirat(place_fd, "upper", like->st_mode & ALLPERMS) < 0 ||
-	    fchownat(place_fd, "upper", like->st_uid, like->st_gid, 0) < 0)
-		return error_sys(err, "prepare an overlay");
-
+	TRY(prepare_overlay(place_fd, like, err));
 	*LIST_PUSH(c->arena, &options) =
 		arena_printf(c->arena, "lowerdir=/proc/self/fd/%d", lower_fd);
 	*LIST_PUSH(c->arena, &options) =
@@ -76,6 +83,8 @@ static int new_overlay(const struct child *c, int lower_fd, int place_fd, const 
 	/* Overlayfs uses trusted.* attributes by default, which a user namespace cannot set. */
 	if ((c->plan->created | c->plan->joined) & CLONE_NEWUSER)
 		*LIST_PUSH(c->arena, &options) = "userxattr";
+	else if (c->plan->rootfs.scratch)
+		*LIST_PUSH(c->arena, &options) = "redirect_dir=on";
 	*LIST_PUSH(c->arena, &options) = label_option(c);
 	return mount_new("overlay", "overlay", options.items,
 			 MOUNT_ATTR_NODEV | (c->plan->rootfs.scratch ? MOUNT_ATTR_NOSUID : 0), err);
@@ -94,7 +103,14 @@ static int layer_over(const struct child *c, int place_fd, int number, struct er
 	AUTO_FD int lower_fd = source_get(c, number, err);
 	TRY(lower_fd);
 	TRY(mount_attach(lower_fd, place_fd, err));
-	return new_overlay(c, lower_fd, place_fd, &st, err);
+	if (!source_by_number(&c->plan->rootfs, number)->from_host)
+		return new_overlay(c, lower_fd, place_fd, &st, err);
+
+	int overlay_fd = -1;
+	TRY(prepare_overlay(place_fd, &st, err));
+	TRY(report_to_runtime(c, MESSAGE_NEED_MOUNT, number, place_fd, err));
+	TRY(report_wait(c->channel_fd, &overlay_fd, err));
+	return overlay_fd;
 }
 
 int scratch_overlay_bind(const struct child *c, int tree_fd, int place_fd, struct error *err)
@@ -112,10 +128,10 @@ int scratch_overlay_bind(const struct child *c, int tree_fd, int place_fd, struc
 
 /*
  * Creates a writable directory.  As a mount of its own, it stays writable when the root becomes
- * read-only, and still shares the root's quota.
+ * read-only, and still shares the root's quota.  A watched overlay is added to *watch_fd.
  */
 static int add_directory(const struct child *c, const struct plan_file *file, int index, int layer,
-			 struct error *err)
+			 int *watch_fd, struct error *err)
 {
 	const struct creds *user = &c->plan->process.creds;
 
@@ -125,10 +141,14 @@ static int add_directory(const struct child *c, const struct plan_file *file, in
 	if (file->for_user && fchownat(place_fd, "", user->uid, user->gid, AT_EMPTY_PATH) < 0)
 		return error_sys(err, "make %s", file->path);
 
-	AUTO_FD int tree_fd = file->overlay_of ?
-				      layer_over(c, place_fd, MOUNT_FIRST_LAYER - layer, err) :
-				      mount_clone(place_fd, false /* recursive */, err);
+	bool overlay = file->overlay_of && !file->copied;
+	if (file->copied)
+		TRY(layer_copy(c, place_fd, MOUNT_FIRST_LAYER - layer, err));
+	AUTO_FD int tree_fd = overlay ? layer_over(c, place_fd, MOUNT_FIRST_LAYER - layer, err) :
+					mount_clone(place_fd, false /* recursive */, err);
 	TRY(tree_fd);
+	if (overlay && file->watched)
+		copyup_watch_add(watch_fd, place_fd);
 	TRY(mount_attach(tree_fd, place_fd, err));
 	return report_to_runtime(c, MESSAGE_SCRATCH, index, tree_fd, err);
 }
@@ -153,14 +173,15 @@ static int add_file(const struct child *c, const struct plan_file *file, struct 
 int scratch_fill(struct child *c, struct error *err)
 {
 	int directories = 0, layers = 0;
+	AUTO_FD int watch_fd = -1;
 
 	LIST_EACH(file, c->plan->rootfs.files) {
 		TRY(file->content || file->link ?
 			    add_file(c, file, err) :
-			    add_directory(c, file, directories++, layers, err));
+			    add_directory(c, file, directories++, layers, &watch_fd, err));
 		layers += file->overlay_of != NULL;
 	}
-	return 0;
+	return watch_fd < 0 ? 0 : report_to_monitor(c, MESSAGE_DISK, 1, watch_fd, err);
 }
 
 int scratch_cover(struct child *c, struct error *err)

@@ -43,6 +43,8 @@ int disks_check(struct monitor *m)
 {
 	uint64_t wait_ms = LONGEST_WAIT_MS;
 
+	if (m->copyups && copyup_failed(m->copyups))
+		mark_full(m);
 	LIST_EACH(disk, m->disks) {
 		struct statfs fs;
 

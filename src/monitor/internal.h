@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 #include "base/poll.h"
+#include "kernel/copyup.h"
 #include "monitor/monitor.h"
 #include "monitor/run.h"
 #include "protocol/message.h"
@@ -81,6 +82,7 @@ struct monitor {
 	struct poll_set polls;
 
 	LIST(struct disk) disks;
+	struct copyup_watch *copyups; /* of the overlays of a snapshot, or NULL */
 	struct aio_ledger aio;
 	struct spread_state spread;
 	int64_t checks_due_ms[CHECK_KINDS]; /* each 0 if that check is off */

@@ -27,6 +27,11 @@ static int on_disk(struct monitor *m, struct client *client, struct message *mes
 		   struct error *err)
 {
 	(void)client, (void)err;
+	if (message->value) {
+		m->copyups = ARENA_NEW(m->run.arena, struct copyup_watch);
+		m->copyups->fd = fd_take(&message->fd);
+		return 0;
+	}
 	*LIST_PUSH(m->run.arena, &m->disks) =
 		(struct disk){ fd_take(&message->fd), UINT64_MAX, UINT64_MAX };
 	return 0;

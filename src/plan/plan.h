@@ -85,6 +85,8 @@ struct plan_file {
 	mode_t mode;            /* of a directory */
 	bool for_user;          /* the directory is owned by the workload's user */
 	const char *overlay_of; /* a host directory that this directory is an overlay of, or NULL */
+	bool copied;            /* it is a copy of that directory instead */
+	bool watched;           /* failures to copy a file up are reported: see kernel/copyup.h */
 };
 
 typedef LIST(struct plan_file) plan_files;

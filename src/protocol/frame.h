@@ -24,10 +24,14 @@ enum message_type {
 	/* From a process that is being launched to the runtime, in this order. */
 	MESSAGE_NEED_IDMAP = 10, /* waits until its user namespace has id maps */
 	MESSAGE_INIT_PID = 11,   /* value: the pid of the process that takes over the launch */
-	MESSAGE_NEED_MOUNT = 12, /* value: the mount's number; waits for the mount to be passed */
-	MESSAGE_SCRATCH = 13,    /* value: an index; passes that writable directory of a sandbox */
-	MESSAGE_MOUNTED = 14,    /* passes a netlink socket, if it has one; waits for the hooks */
-	MESSAGE_CONSOLE = 15,    /* passes the terminal's master */
+	/*
+	 * Value: the mount's number.  Waits for the mount to be passed, or, if it passes a
+	 * directory, for an overlay of the mount that keeps its changes there.
+	 */
+	MESSAGE_NEED_MOUNT = 12,
+	MESSAGE_SCRATCH = 13, /* value: an index; passes that writable directory of a sandbox */
+	MESSAGE_MOUNTED = 14, /* passes a netlink socket, if it has one; waits for the hooks */
+	MESSAGE_CONSOLE = 15, /* passes the terminal's master */
 	/*
 	 * Set-up is done, and the process waits.  Value: its descriptor of the sealed network, or
 	 * 0.  Body: that namespace's inode number, as a uint64_t.
@@ -37,8 +41,8 @@ enum message_type {
 	MESSAGE_LISTENER = 17,
 
 	/* To a container's monitor. */
-	MESSAGE_DISK = 20,        /* passes a filesystem that has a quota */
-	MESSAGE_EXEC = 21,        /* body: a struct exec_announcement */
+	MESSAGE_DISK = 20, /* passes a filesystem with a quota; with value 1, a copy-up watch */
+	MESSAGE_EXEC = 21, /* body: a struct exec_announcement */
 	MESSAGE_OUTPUT_PIPE = 22, /* value: 0 for stdout or 1 for stderr; passes the pipe to read */
 	MESSAGE_OUTPUT_FILE = 23, /* value: the same; passes the file to copy that pipe to */
 	MESSAGE_STARTED = 24,     /* the program is about to run, so its clocks start */

@@ -54,10 +54,22 @@ static int set_limit(const struct runtime *rt, enum limit kind, const char *text
 	return 0;
 }
 
+/*
+ * Returns a default disk limit that a build fits in: Go needs 90 MiB for the smallest server. Files
+ * count as memory, so this leaves half of that to the programs.
+ */
+static uint64_t disk_for_builds(const struct profile *profile)
+{
+	uint64_t memory = profile_limit(profile, LIMIT_MEMORY, 0) ?: UINT64_MAX;
+
+	return MAX(defaults.of[LIMIT_DISK], MIN(memory / 2, 256 << 20));
+}
+
 static int set_limits(const struct runtime *rt, const struct sandbox_options *options,
 		      bool terminal, struct profile *profile, struct error *err)
 {
 	uint64_t *limits = profile->limits.of;
+	bool default_disk = !limits[LIMIT_DISK] && !options->limits[LIMIT_DISK];
 
 	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
 		if (!limits[kind] && !profile_names_limit(profile, kind) &&
@@ -68,6 +80,8 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 			return error_wrap(err, "--%s", sandbox_option_name(kind));
 	}
 
+	if (default_disk && options->room_for_builds)
+		limits[LIMIT_DISK] = disk_for_builds(profile);
 	uint64_t disk = profile_limit(profile, LIMIT_DISK, 0 /* asked */);
 	if (disk && !limits[LIMIT_INODES] && !options->limits[LIMIT_INODES] &&
 	    !profile_names_limit(profile, LIMIT_INODES))

@@ -18,7 +18,9 @@ struct sandbox_options {
 	const char *isolation;           /* a level, or NULL for the profile's */
 	const char *limits[LIMIT_KINDS]; /* as typed, or NULL for the profile's */
 	const char *from;                /* the name of a snapshot to start from */
+	bool copy;                       /* copy that snapshot, whatever its size */
 	bool deterministic;
+	bool room_for_builds; /* the default disk limit grows with the memory limit */
 
 	/* As in struct attachment. */
 	bool relay_signals;

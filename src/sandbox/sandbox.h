@@ -62,6 +62,9 @@ int sandbox_wait(struct sandbox *sandbox, struct outcome *outcome, struct error 
  */
 int sandbox_destroy(struct sandbox *sandbox, struct error *err);
 
+/* Returns the destinations of the binds in /sandbox and /tmp, which no snapshot includes. */
+string_list sandbox_left_out(const struct sandbox *sandbox);
+
 /* Saves /sandbox and /tmp of a sandbox that has ended, as the snapshot `name`. */
 int sandbox_save(const struct sandbox *sandbox, const char *name, struct error *err);
 

@@ -31,7 +31,8 @@ static const char *check_version(const void *value)
 static const struct schema snapshot_schema = SCHEMA(snapshot, NULL,
 	FIELD_VALUE(snapshot, version, "version", .required = true, .check = check_version),
 	FIELD_VALUE(snapshot, created, "created", .required = true),
-	FIELD_VALUE(snapshot, bytes, "bytes", .required = true));
+	FIELD_VALUE(snapshot, bytes, "bytes", .required = true),
+	FIELD_VALUE(snapshot, largest, "largest_file_bytes"));
 /* clang-format on */
 
 const char *snapshot_dir(struct arena *arena, bool rootless)
@@ -76,8 +77,8 @@ int snapshot_check(const char *dir, const char *name, struct error *err)
 	return store_fd < 0 ? store_fd : 0;
 }
 
-static int read_description(struct arena *arena, const char *data_dir, struct snapshot *snapshot,
-			    struct error *err)
+int snapshot_describe(struct arena *arena, const char *data_dir, struct snapshot *snapshot,
+		      struct error *err)
 {
 	return document_load(arena, path_from(arena, data_dir, DESCRIPTION), &snapshot_schema,
 			     snapshot, err);
@@ -107,7 +108,7 @@ int snapshot_lock(struct arena *arena, const char *dir, const char *name, const 
 		return errno == ENOENT ? not_found(dir, name, err) :
 					 error_sys(err, "open %s/%s", dir, name);
 	*data_dir = arena_printf(arena, "%s", real);
-	TRY(read_description(arena, *data_dir, &(struct snapshot){ 0 }, err));
+	TRY(snapshot_describe(arena, *data_dir, &(struct snapshot){ 0 }, err));
 	return lock_data_dir(*data_dir, err);
 }
 
@@ -196,7 +197,7 @@ static void sweep(struct arena *arena, const char *dir)
 		log_write(LOG_WARNING, "%s", err.text);
 }
 
-static int copy_part(int data_fd, const struct snapshot_part *part, uint64_t *bytes,
+static int copy_part(int data_fd, const struct snapshot_part *part, struct copytree_sizes *sizes,
 		     struct error *err)
 {
 	/* The copies belong to the caller, so a set-id bit would grant the caller's identity. */
@@ -205,7 +206,7 @@ static int copy_part(int data_fd, const struct snapshot_part *part, uint64_t *by
 		.drop_set_id = true,
 		.one_filesystem = true,
 		.top_metadata = true,
-		.bytes = bytes,
+		.sizes = sizes,
 	};
 	const char *name = part->path + strspn(part->path, "/");
 
@@ -222,13 +223,13 @@ static int write_data_dir(struct arena *arena, const char *data_dir, int data_fd
 			  const struct snapshot_part *parts, size_t count, struct error *err)
 {
 	char created[CLOCK_STAMP_SIZE];
-	uint64_t bytes = 0;
+	struct copytree_sizes sizes = { 0 };
 
 	for (const struct snapshot_part *part = parts; part < parts + count; part++)
-		TRY(copy_part(data_fd, part, &bytes, err));
+		TRY(copy_part(data_fd, part, &sizes, err));
 
 	clock_stamp(created);
-	struct snapshot snapshot = { NULL, FORMAT, created, bytes };
+	struct snapshot snapshot = { NULL, FORMAT, created, sizes.total, sizes.largest };
 	const char *text = schema_to_text(arena, &snapshot_schema, &snapshot, JSON_PRETTY);
 	TRY(file_replace(data_fd, DESCRIPTION, 0600, text, strlen(text), err));
 	return syncfs(data_fd) < 0 ? error_sys(err, "write %s", data_dir) : 0;
@@ -282,8 +283,8 @@ int snapshot_list(struct arena *arena, const char *dir, snapshots *list, struct 
 
 		if (snapshot.name[0] == '.')
 			continue;
-		if (read_description(arena, path_from(arena, dir, snapshot.name), &snapshot, err) ==
-		    0)
+		if (snapshot_describe(arena, path_from(arena, dir, snapshot.name), &snapshot,
+				      err) == 0)
 			*LIST_PUSH(arena, list) = snapshot;
 		else
 			log_write(LOG_WARNING, "%s", err->text);

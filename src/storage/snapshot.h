@@ -22,6 +22,7 @@ struct snapshot {
 	uint32_t version;
 	const char *created;
 	uint64_t bytes;
+	uint64_t largest; /* the bytes of the largest file, or 0 if that was not recorded */
 };
 
 typedef LIST(struct snapshot) snapshots;
@@ -38,6 +39,10 @@ int snapshot_check(const char *dir, const char *name, struct error *err);
  */
 int snapshot_lock(struct arena *arena, const char *dir, const char *name, const char **data_dir,
 		  struct error *err);
+
+/* Reads the description of the snapshot in `data_dir`.  Leaves its name unchanged. */
+int snapshot_describe(struct arena *arena, const char *data_dir, struct snapshot *snapshot,
+		      struct error *err);
 
 /*
  * Saves copies of `parts` as a snapshot, replacing any older one of that name.  No process may be

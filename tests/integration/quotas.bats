@@ -6,11 +6,23 @@ boxed() {
 	rt sandbox --rootfs "$ROOTFS" "${@:2}" -- sh -c "$1"
 }
 
-@test "/sandbox and /tmp share one quota, of 64 MiB by default" {
+@test "/sandbox and /tmp share one quota" {
 	local fill='head -c 40000000 /dev/zero | cat >a && head -c 40000000 /dev/zero | cat >/tmp/b'
-	refuses "No space left" boxed "$fill"
+	refuses "No space left" boxed "$fill" --disk 64m
 	exits 0 boxed "$fill" --disk 100m
 	refuses "No space left" boxed 'head -c 2000000 /dev/zero | cat >/dev/shm/a' --disk 1m
+}
+
+@test "the default quota is half of the memory limit, from 64 to 256 MiB" {
+	local size='echo $(($(stat -f -c "%b * %S" .) >> 20))'
+	prints 256 boxed "$size"
+	prints 256 boxed "$size" --memory 2g
+	prints 100 boxed "$size" --memory 200m
+	prints 64 boxed "$size" --memory 100m
+	profile '{"limits": {"disk": "10m"}}'
+	prints 10 boxed "$size"
+	profile '{"max_limits": {"disk": "80m"}}'
+	prints 80 boxed "$size"
 }
 
 @test "empty files are limited too" {

@@ -57,6 +57,68 @@ folders() {
 	equal "$(folders)" 1
 }
 
+@test "a failed save keeps the run's verdict" {
+	host_mount -t tmpfs -o size=1m,nr_inodes=40,mode=700 small "$T/small"
+	local fill
+	for fill in 'head -c 2000000 /dev/urandom >big' 'touch $(seq 100)'; do
+		SBX_SNAPSHOT_DIR=$T/small exits 0 boxed "$fill; echo ran; exit 3" --save base --json
+		holds '.verdict == "exited" and .exit_code == 3 and .stdout == "ran\n" and .usage.wall_ms > 0
+			and .saved == false and (.save_error | test("No space left")) and has("error") == false'
+	done
+	exits 127 rt sandbox --json --save base --rootfs "$ROOTFS" nosuch
+	holds '.verdict == "error" and .saved == false and has("save_error") == false'
+}
+
+@test "a save names the binds that it leaves out" {
+	mkdir project
+	echo content >file
+	exits 0 boxed 'touch made /tmp/kept' --json --save base --bind project:/sandbox
+	holds '.saved and .not_saved == ["/sandbox"]'
+	contains "$stderr" 'the snapshot "base" leaves out /sandbox'
+
+	exits 0 boxed 'touch empty' --json --save base --ro-bind file:/sandbox/d/file \
+		--bind project:/tmp/project --bind project:/sandboxed
+	holds '.not_saved | sort == ["/sandbox/d/file", "/tmp/project"]'
+	prints "./d ./empty" boxed 'find . -mindepth 1 | sort' --from base
+
+	exits 0 boxed true --json --save base --bind project:/project
+	holds '.saved and has("not_saved") == false'
+	equal "$stderr" ""
+}
+
+# Renames directories of the snapshot with rename(2) alone, as git and Python do.
+RENAME='import os; os.rename("a/b", "b"); os.rename("a", "b/c"); os.rename("/tmp/t", "/tmp/u")'
+TREE='mkdir -p a/b /tmp/t; echo one >a/f; echo two >a/b/g; echo three >/tmp/t/h'
+
+@test "a snapshot's directories can be renamed, and saved so" {
+	exits 0 boxed "$TREE; head -c 20000000 /dev/zero >a/b/big" --save base
+	exits 0 rt sandbox --from base --save moved --disk 1m python3 -c "$RENAME"
+	prints "b one two three 20000000" boxed 'ls; cat b/c/f b/g /tmp/u/h; wc -c <b/big' --from moved
+	prints "a" boxed ls --from base
+}
+
+@test "a change to a file that is too large to copy up is a hit of the disk limit" {
+	exits 0 boxed 'head -c 3000000 /dev/urandom | tee db >/tmp/db; echo a >small; ln -s small link' \
+		--save base
+	local change
+	for change in 'echo x >>db' 'chmod 600 /tmp/db' 'touch -h link; echo b >>small; echo x >>db'; do
+		exits 0 boxed "$change" --json --from base --disk 1m
+		holds '.exit_code == 1 and .limits_hit == ["disk"]'
+	done
+	exits 0 boxed 'cat db >/dev/null; echo b >>small; echo c >>small; rm db link; echo d >db' \
+		--json --from base --disk 1m
+	holds '.exit_code == 0 and .limits_hit == []'
+}
+
+@test "with --copy, files of any size can be changed, and the disk limit still holds" {
+	exits 0 boxed 'head -c 9000000 /dev/urandom >db; touch $(seq 300)' --save base
+	prints "9000002 65532" boxed 'echo x >>db; stat -c "%s %u" db' --from base --copy --disk 1m --inodes 200
+	refuses "No space left" boxed 'head -c 1100000 db | cat >more' --from base --copy --disk 1m
+	refuses "No space left" boxed 'touch $(seq 1000 1200)' --from base --copy --inodes 200
+	refuses "raise --memory" boxed true --from base --copy --memory 8m
+	refuses "needs --from" boxed true --copy
+}
+
 @test "replacing or removing a snapshot does not disturb a run that uses it" {
 	exits 0 boxed 'echo old >f' --save base
 	mkdir "$T/gate"
@@ -116,12 +178,26 @@ print(library.ANSWER, open(library.__file__).read().count('ANSWER'))" >"$T/run-$
 	equal "$(cat "$T"/run-* | uniq -c | xargs)" "10 42 2"
 }
 
-@test "snapshots work without root" {
+as_user() {
 	install -d -o 1000 -g 1000 -m 700 "$T/home"
-	as_user() {
-		setpriv --reuid 1000 --regid 1000 --clear-groups env -u SBX_SNAPSHOT_DIR HOME="$T/home" \
-			XDG_RUNTIME_DIR="$T/home" "$RUNTIME" --policy "$POLICY" "$@"
-	}
+	setpriv --reuid 1000 --regid 1000 --clear-groups env -u SBX_SNAPSHOT_DIR HOME="$T/home" \
+		XDG_RUNTIME_DIR="$T/home" "$RUNTIME" --policy "$POLICY" "$@"
+}
+
+@test "without root, directories can be renamed if the snapshot is small, or with --copy" {
+	local free=(sandbox --memory none --cpus none --pids none)
+	as_user "${free[@]}" --save small sh -c "$TREE"
+	as_user "${free[@]}" --from small --save moved python3 -c "$RENAME"
+	prints "one two three" as_user "${free[@]}" --from moved cat b/c/f b/g /tmp/u/h
+
+	as_user "${free[@]}" --save large sh -c "$TREE; head -c 20000000 /dev/zero >big"
+	refuses "cross-device" as_user "${free[@]}" --from large python3 -c "$RENAME"
+	as_user "${free[@]}" --from large --copy python3 -c "$RENAME"
+	exits 0 as_user "${free[@]}" --from large --disk 1m --json sh -c 'echo x >>big'
+	holds '.limits_hit == ["disk"]'
+}
+
+@test "snapshots work without root" {
 	local free=(sandbox --rootfs "$ROOTFS" --memory none --cpus none --pids none)
 	as_user "${free[@]}" --save base sh -c 'mkdir d; echo one >d/f; chmod 555 d'
 	prints "one two" as_user "${free[@]}" --from base sh -c 'echo two >>d/f; cat d/f'

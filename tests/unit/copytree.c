@@ -137,10 +137,11 @@ TEST(copytree_keeps_holes_and_hard_links)
 	MUST(link(scratch_path("from/a/sparse"), scratch_path("from/b/same")));
 	MUST(link(scratch_path("from/a/sparse"), scratch_path("outside")));
 
-	uint64_t bytes = 0;
-	MUST(copy(&(struct copytree_options){ .bytes = &bytes }));
+	struct copytree_sizes sizes = { 0 };
+	MUST(copy(&(struct copytree_options){ .sizes = &sizes }));
 	struct stat st = stat_of("to/a/sparse");
-	assert_in_range(bytes, 1, 8 << 20);
+	assert_in_range(sizes.total, 1, 8 << 20);
+	assert_in_range(sizes.largest, 1, sizes.total);
 	assert_int_equal(st.st_size, size);
 	assert_true(st.st_blocks * 512 < 8 << 20);
 	assert_int_equal(st.st_ino, stat_of("to/b/same").st_ino);

@@ -27,7 +27,8 @@ static const struct flag flags[] = {
 	FLAG(options, sandbox.ro_binds, "ro-bind", 0, "SRC:DST", "share a file or directory, read-only"),
 	FLAG(options, sandbox.env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),
 	FLAG(options, sandbox.from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),
-	FLAG(options, save, "save", 0, "NAME", "save both as a snapshot, if the command exits"),
+	FLAG(options, sandbox.copy, "copy", 0, NULL, "copy that snapshot into memory, with no overlay"),
+	FLAG(options, save, "save", 0, "NAME", "save /sandbox and /tmp, if the command exits"),
 	FLAG(options, sandbox.allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),
 	FLAG(options, sandbox.deny, "deny", 0, "DESTINATION", "an exception to --allow"),
 	FLAG(options, sandbox.deterministic, "deterministic", 0, NULL,
@@ -39,7 +40,7 @@ static const struct flag flags[] = {
 	LIMIT(LIMIT_PIDS, "pids", "N", "processes and threads (default 512)"),
 	LIMIT(LIMIT_FILES, "files", "N", "open files in each process (default 4096)"),
 	LIMIT(LIMIT_OUTPUT, "max-output", "SIZE", "bytes on each stream (default 10MiB)"),
-	LIMIT(LIMIT_DISK, "disk", "SIZE", "space in /sandbox and /tmp (default 64MiB)"),
+	LIMIT(LIMIT_DISK, "disk", "SIZE", "space in /sandbox and /tmp (default 256MiB)"),
 	LIMIT(LIMIT_INODES, "inodes", "N", "files there (default: one for each 2KiB)"),
 	LIMIT(LIMIT_DISK_BANDWIDTH, "disk-bandwidth", "SIZE", "bytes a second on the host's disks"),
 	LIMIT(LIMIT_DISK_IOPS, "disk-iops", "N", "operations a second on the host's disks"),
@@ -51,7 +52,9 @@ static const struct flag flags[] = {
 struct attempt {
 	struct sandbox sandbox;
 	struct outcome outcome;
+	bool ended; /* the outcome is known, whatever fails afterwards */
 	bool saved;
+	string_list left_out; /* of the snapshot */
 };
 
 static int run_steps(const struct invocation *call, const int *capture_fds, struct attempt *attempt,
@@ -70,10 +73,12 @@ static int run_steps(const struct invocation *call, const int *capture_fds, stru
 	asked.input_fd = input.fd < 0 ? NULL : &input.fd;
 	asked.capture_fds = capture_fds;
 	asked.relay_signals = true;
+	asked.room_for_builds = true;
 
 	TRY(sandbox_create(rt, &asked, sandbox, err));
 	TRY(sandbox_start(sandbox, err));
 	TRY(sandbox_wait(sandbox, &attempt->outcome, err));
+	attempt->ended = true;
 	TRY(sandbox_destroy(sandbox, err));
 
 	/* A command that was killed may have left its files half written. */
@@ -81,6 +86,12 @@ static int run_steps(const struct invocation *call, const int *capture_fds, stru
 		return 0;
 	TRY(sandbox_save(sandbox, options->save, err));
 	attempt->saved = true;
+	attempt->left_out = sandbox_left_out(sandbox);
+	LIST_EACH(path, attempt->left_out)
+		log_write(LOG_WARNING,
+			  "the snapshot \"%s\" leaves out %s, which is a bind; to save its files, "
+			  "bind it elsewhere and copy them",
+			  options->save, *path);
 	return 0;
 }
 
@@ -99,6 +110,21 @@ static int run(struct invocation *call, const int *capture_fds, struct attempt *
 			 "to run without limits, pass `--memory none --cpus none --pids none`");
 }
 
+/* `failure` is what kept the snapshot from being saved, or NULL. */
+static void put_save(struct arena *arena, struct json_writer *out, const struct attempt *attempt,
+		     const struct error *failure)
+{
+	json_put_bool(out, "saved", attempt->saved);
+	if (failure)
+		output_put_text(arena, out, "save_error", failure->text);
+	if (!attempt->left_out.count)
+		return;
+	json_open_array(out, "not_saved");
+	LIST_EACH(path, attempt->left_out)
+		output_put_text(arena, out, NULL, *path);
+	json_close_array(out);
+}
+
 static int run_for_json(struct invocation *call, struct attempt *attempt, struct error *err)
 {
 	const struct options *options = call->options;
@@ -106,15 +132,17 @@ static int run_for_json(struct invocation *call, struct attempt *attempt, struct
 	AUTO_CAPTURE(capture);
 	bool failed = capture_open(&capture, err) < 0 || run(call, capture.fds, attempt, err) < 0;
 
-	struct json_writer *out =
-		output_begin_result(arena, &capture, &attempt->outcome.result, failed ? err : NULL);
+	if (failed && attempt->ended)
+		log_write(LOG_ERROR, "%s", err->text);
+	struct json_writer *out = output_begin_result(arena, &capture, &attempt->outcome.result,
+						      attempt->ended ? NULL : err);
 	if (options->save)
-		json_put_bool(out, "saved", attempt->saved);
+		put_save(arena, out, attempt, failed && attempt->ended ? err : NULL);
 	if (attempt->sandbox.digest)
 		json_put_string(out, "config_digest", attempt->sandbox.digest);
 	json_close_object(out);
 	output_json(arena, out);
-	return failed ? call->failure_status : 0;
+	return attempt->ended ? 0 : call->failure_status;
 }
 
 static int run_plainly(struct invocation *call, struct attempt *attempt, struct error *err)
