@@ -78,7 +78,11 @@ static const char *mount_of(struct arena *arena, const struct cgroup_hierarchy *
 static bool is_mounted(struct arena *arena, const struct cgroup_hierarchy *v1)
 {
 	struct statfs fs;
-	return statfs(mount_of(arena, v1), &fs) == 0 && fs.f_type == CGROUP_SUPER_MAGIC;
+
+	/* Any other failure must not leave the container out of a hierarchy that is there. */
+	if (statfs(mount_of(arena, v1), &fs) < 0)
+		return errno != ENOENT && errno != EACCES;
+	return fs.f_type == CGROUP_SUPER_MAGIC;
 }
 
 static int plan_v1(struct arena *arena, const struct cgroup_hierarchy *v1,

@@ -313,7 +313,7 @@ int exec_start(struct container *c, struct exec_request *request, struct exec_ha
 	TRY(find_namespaces(c, &namespaces, &launch.chroot_fd, err));
 	TRY(resolve_limits(c, request, err));
 	TRY(connect_monitor(c, request, &launch, err));
-	host_probe(&host, c->rt->rootless);
+	TRY(host_probe(&host, c->rt->rootless, err));
 	TRY(plan_process_of(c, request, &launch, &hardener, &plan, err));
 	container_describe(c, &launch);
 	launch.state.status = OCI_RUNNING;

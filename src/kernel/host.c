@@ -18,15 +18,15 @@
 
 enum { MAX_MOUNTS_BYTES = 256 << 20 };
 
-void host_probe(struct host_facts *facts, bool rootless)
+int host_probe(struct host_facts *facts, bool rootless, struct error *err)
 {
-	struct rlimit files = { 0 }, signals = { 0 }, queues = { 0 };
+	struct rlimit files, signals, queues;
 	struct timespec monotonic, boottime;
 	char score[16];
 
-	getrlimit(RLIMIT_NOFILE, &files);
-	getrlimit(RLIMIT_SIGPENDING, &signals);
-	getrlimit(RLIMIT_MSGQUEUE, &queues);
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0 || getrlimit(RLIMIT_SIGPENDING, &signals) < 0 ||
+	    getrlimit(RLIMIT_MSGQUEUE, &queues) < 0)
+		return error_sys(err, "read the runtime's own rlimits");
 	clock_gettime(CLOCK_MONOTONIC, &monotonic);
 	clock_gettime(CLOCK_BOOTTIME, &boottime);
 	file_read_small(AT_FDCWD, "/proc/self/oom_score_adj", score, sizeof score);
@@ -41,6 +41,7 @@ void host_probe(struct host_facts *facts, bool rootless)
 		.monotonic_s = monotonic.tv_sec,
 		.boottime_s = boottime.tv_sec,
 	};
+	return 0;
 }
 
 int host_list_disks(struct arena *arena, struct host_facts *facts, struct error *err)

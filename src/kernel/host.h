@@ -40,7 +40,7 @@ struct host_path {
 typedef LIST(const char *) host_mount_points;
 
 /* Fills in `facts`, except for the list of disks. */
-void host_probe(struct host_facts *facts, bool rootless);
+int host_probe(struct host_facts *facts, bool rootless, struct error *err);
 
 /* Fills facts->disks with the block devices in /sys/block whose size is not 0. */
 int host_list_disks(struct arena *arena, struct host_facts *facts, struct error *err);

@@ -153,7 +153,7 @@ static int claim_id_range(const struct runtime *rt, struct preparation *prep,
 int prepare_host(const struct runtime *rt, const struct profile *profile, struct host_facts *host,
 		 struct error *err)
 {
-	host_probe(host, rt->rootless);
+	TRY(host_probe(host, rt->rootless, err));
 	return profile_limits_disk_rates(profile) ? host_list_disks(rt->arena, host, err) : 0;
 }
 

@@ -189,7 +189,7 @@ static int plan_init(struct workload *w, const struct planner *p, struct runner_
 {
 	TRY(set_sysctls(p->arena, &spec->config, err));
 	TRY(adapt_config(p->arena, &spec->config, err));
-	host_probe(&w->host, false /* rootless */);
+	TRY(host_probe(&w->host, false /* rootless */, err));
 	TRY(plan_container(p, err));
 	/* The device filter is slow to load, and needless for a process that cannot mknod(). */
 	p->plan->filter_devices =
