@@ -18,7 +18,7 @@
 #include "kernel/procfs.h"
 #include "seccomp/notify.h"
 
-enum { TIMEOUT_MS = 1000 };
+enum { TIMEOUT_MS = 5000 };
 
 /* The child's exit status for a call that stays refused.  Any lower status is 0 or an errno. */
 enum { REFUSED = 128 };

@@ -15,7 +15,7 @@
 /*
  * Carries out `call` if it is a chmod() of a directory by a process with the ids of `user`.
  * Returns 0 or the errno to answer with, or -1 if the call is to be refused as usual.  Waits for at
- * most a second.
+ * most five seconds.
  */
 int directory_mode_change(int listener_fd, const struct seccomp_notif *call,
 			  const struct creds *user);

@@ -159,3 +159,11 @@ print(os.listxattr("file"))'
 	PYTHON
 	prints 777 stat -c %a team/file
 }
+
+@test "swapping a directory for a file wins no set-id bit, and the timeout holds meanwhile" {
+	mkdir -p shared/a
+	: >shared/b
+	exits 124 rt sandbox --rootfs "$ROOTFS" --bind shared:/sandbox --timeout 1 \
+		sh -c 'probe swap a b & while :; do chmod 2755 a a a a b b b b 2>/dev/null; done'
+	prints "d" find shared -perm /6000 -printf '%y\n'
+}

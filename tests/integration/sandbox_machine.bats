@@ -1,5 +1,5 @@
 # sandbox: streams, names, ports and the host's configuration are as on an ordinary machine.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 load helpers
 load sandbox_helpers
 
