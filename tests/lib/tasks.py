@@ -123,6 +123,7 @@ def every_test(levels):
         test("upgrade", seconds=30),
         *engines(),
         test("languages", seconds=40, needs=[download("languages", 120)]),
+        test("toolchains", seconds=90, needs=[download("toolchains", 30)]),
         *release(),
         test("guest", seconds=1000),
     ]

@@ -1,0 +1,7 @@
+CFLAGS = -O2 -fopenmp
+
+count: count.c libwords.a
+	$(CC) $(CFLAGS) -o $@ $^
+
+libwords.a: words.o
+	$(AR) rcs $@ $^

@@ -1,0 +1,3 @@
+module example/count
+
+go 1.24
