@@ -68,8 +68,7 @@ static int make_and_send(const struct launch *launch, const struct plan_mount *l
 {
 	const char *label = launch->plan->process.labels.selinux_mount;
 	const char *options[] = {
-		/* The layer is mounted on the working directory, so a path to that leads into it.
-		 */
+		/* The layer covers the working directory, so this path ends in the layer. */
 		arena_printf(launch->arena, "lowerdir=..%s", layer->destination),
 		"upperdir=upper",
 		"workdir=work",

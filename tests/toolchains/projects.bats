@@ -1,6 +1,6 @@
 # Real toolchains build and run the projects in projects/, offline and under the default limits.
 # Each project counts the words of one sentence.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2034,SC2154
 load ../integration/helpers
 
 HERE=$BATS_TEST_DIRNAME/../integration
