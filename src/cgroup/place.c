@@ -74,14 +74,17 @@ static const char *mount_of(struct arena *arena, const struct cgroup_hierarchy *
 	return path_from(arena, CGROUP_ROOT, cgroup_mount_name(v1->controllers));
 }
 
-/* /proc/self/cgroup also lists hierarchies that are mounted elsewhere, or no longer at all. */
-static bool is_mounted(struct arena *arena, const struct cgroup_hierarchy *v1)
+/*
+ * Returns 1 if a hierarchy is mounted in CGROUP_ROOT, and 0 if not: /proc/self/cgroup also lists
+ * those that are mounted elsewhere, or no longer at all.
+ */
+static int check_mounted(struct arena *arena, const struct cgroup_hierarchy *v1, struct error *err)
 {
+	const char *mount = mount_of(arena, v1);
 	struct statfs fs;
 
-	/* Any other failure must not leave the container out of a hierarchy that is there. */
-	if (statfs(mount_of(arena, v1), &fs) < 0)
-		return errno != ENOENT && errno != EACCES;
+	if (statfs(mount, &fs) < 0)
+		return errno == ENOENT || errno == EACCES ? 0 : error_sys(err, "stat %s", mount);
 	return fs.f_type == CGROUP_SUPER_MAGIC;
 }
 
@@ -139,9 +142,12 @@ int cgroup_plan(struct arena *arena, const struct cgroup_layout *layout,
 
 	LIST_EACH(v1, layout->v1)
 		TRY(plan_v1(arena, v1, request, cgroup, err));
-	LIST_EACH(v1, layout->other_v1)
-		if (request->path_from_bundle && is_mounted(arena, v1))
-			TRY(plan_v1(arena, v1, request, cgroup, err));
+	if (!request->path_from_bundle)
+		return 0;
+	LIST_EACH(v1, layout->other_v1) {
+		int mounted = check_mounted(arena, v1, err);
+		TRY(mounted > 0 ? plan_v1(arena, v1, request, cgroup, err) : mounted);
+	}
 	return 0;
 }
 

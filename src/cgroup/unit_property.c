@@ -92,7 +92,7 @@ static bool parse_seconds(struct arena *arena, const char *text, struct unit_pro
 
 static bool parse_value(struct arena *arena, const char *text, struct unit_property *property)
 {
-	if (text_equal(text, "true") || text_equal(text, "false")) {
+	if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0) {
 		property->type = "b";
 		property->number = *text == 't';
 		return true;
