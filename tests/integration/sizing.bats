@@ -73,6 +73,28 @@ need_two_cpus() {
 	done
 }
 
+# The test replaces /proc/stat, since no CPU is idle while the tests run.
+@test "a busy sandbox is moved from a contended CPU to an idle one" {
+	need_two_cpus
+	background "${RT[@]}" sandbox --rootfs "$ROOTFS" --cpus 0.3 sh -c 'echo started; while :; do :; done' >first
+	local sandbox=$! pid other idle=0
+	eventually test -s first
+	pid=$(state_of pid "$(rt list -q)")
+	cpu_of() { awk '/^Cpus_allowed_list/ { print $2 }' "/proc/$1/status"; }
+	: >stat
+	mount --bind stat /proc/stat
+	host_mounts+=(/proc/stat)
+
+	other=$(python3 -c "import os; print(min(os.sched_getaffinity(0) - {$(cpu_of "$pid")}))")
+	has_moved() {
+		echo "cpu$other 0 0 0 $((idle += 1000)) 0" 1<>stat
+		[[ $(cpu_of "$pid") == "$other" && $(cpu_of "$(pgrep --parent "$pid")") == "$other" ]]
+	}
+	eventually has_moved
+	kill "$sandbox"
+	wait "$sandbox" || true
+}
+
 @test "a deterministic run takes no rlimit from its caller" {
 	local plain limit runtime=("${RT[@]}")
 	local work='cat /proc/self/limits; head -c 100000 /dev/zero | tee file | tr "\0" x
