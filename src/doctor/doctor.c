@@ -27,14 +27,14 @@ struct doctor {
 	const struct runtime *rt;
 	struct profile profile;
 	struct cgroup_layout layout;
-	bool systemd;        /* try cgroups through the systemd driver */
-	const char *detail;  /* set by a check that passes */
-	uint64_t timeout_ms; /* of each trial of a level; 0 for none */
-	const char
-		*trial_limits[LIMIT_KINDS]; /* the timeout, and "none" where a check has failed */
+	bool systemd;        /* create cgroups through the systemd driver */
+	const char *detail;  /* set by each check, and shown only if that check passes */
+	uint64_t timeout_ms; /* of each trial (see trial.h); 0 for none */
+	/* The limits of a trial: its timeout, and "none" for each limit whose check has failed. */
+	const char *trial_limits[LIMIT_KINDS];
 };
 
-typedef int check(struct doctor *d, struct error *err);
+typedef int check_function(struct doctor *d, struct error *err);
 
 static int check_kernel(struct doctor *d, struct error *err)
 {
@@ -42,7 +42,8 @@ static int check_kernel(struct doctor *d, struct error *err)
 	char *rest;
 
 	uname(&names);
-	long major = strtol(names.release, &rest, 10), minor = strtol(rest + !!*rest, NULL, 10);
+	long major = strtol(names.release, &rest, 10);
+	long minor = *rest ? strtol(rest + 1, NULL, 10) : 0; /* after the dot */
 	d->detail = arena_printf(d->rt->arena, "Linux %s", names.release);
 	if (major > OLDEST_MAJOR || (major == OLDEST_MAJOR && minor >= OLDEST_MINOR))
 		return 0;
@@ -60,8 +61,8 @@ static int check_policy(struct doctor *d, struct error *err)
 	return 0;
 }
 
-/* Runs `trial` in a child process, because it changes the process.  Only `err` comes back. */
-static int in_child(struct doctor *d, check *trial, struct error *err)
+/* Runs a check that changes its own process in a child process.  Only `err` comes back. */
+static int in_child(struct doctor *d, check_function *run, struct error *err)
 {
 	struct error *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE,
 				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -69,26 +70,27 @@ static int in_child(struct doctor *d, check *trial, struct error *err)
 		return error_sys(err, "share memory");
 
 	AUTO_FD int pidfd = -1;
-	int result = process_fork(0, -1, &pidfd, err);
-	if (result == 0)
-		_exit(trial(d, shared) < 0);
-	if (result > 0 && (result = process_reap(pidfd, err)) > 0)
-		result = error_set(err, shared->code, "%s",
-				   *shared->text ? shared->text : "it crashed");
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, &pidfd, err);
+	if (pid == 0)
+		_exit(run(d, shared) < 0 ? 1 : 0);
+
+	int status = pid < 0 ? -1 : process_reap(pidfd, err);
+	if (status > 0)
+		error_set(err, shared->code, "%s", *shared->text ? shared->text : "it crashed");
 	munmap(shared, sizeof *shared);
-	return result;
+	return status == 0 ? 0 : -err->code;
 }
 
-static int try_user_namespace(struct doctor *d, struct error *err)
+static int enter_user_namespace(struct doctor *d, struct error *err)
 {
 	(void)d;
 	return userns_enter_usable(err);
 }
 
-static int try_namespaces(struct doctor *d, struct error *err)
+static int enter_namespaces(struct doctor *d, struct error *err)
 {
 	if (geteuid() != 0)
-		TRY(try_user_namespace(d, err));
+		TRY(enter_user_namespace(d, err));
 	TRY(namespace_unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
 				      CLONE_NEWNET | CLONE_NEWCGROUP,
 			      err));
@@ -96,7 +98,7 @@ static int try_namespaces(struct doctor *d, struct error *err)
 	return fd < 0 ? fd : netlink_loopback_up(fd, err);
 }
 
-static int try_filter(struct doctor *d, struct error *err)
+static int load_seccomp_filter(struct doctor *d, struct error *err)
 {
 	(void)d;
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || filter_load(filter_builtin, err) < 0)
@@ -112,33 +114,34 @@ static int try_filter(struct doctor *d, struct error *err)
 static int check_namespaces(struct doctor *d, struct error *err)
 {
 	d->detail = "mount, pid, ipc, uts, cgroup, and network with only loopback";
-	return in_child(d, try_namespaces, err);
+	return in_child(d, enter_namespaces, err);
 }
 
 static int check_user_namespace(struct doctor *d, struct error *err)
 {
 	d->detail = "available, for rootless containers and idmapped binds";
-	return in_child(d, try_user_namespace, err);
+	return in_child(d, enter_user_namespace, err);
 }
 
 static int check_seccomp(struct doctor *d, struct error *err)
 {
 	d->detail = "the allow-list loads and refuses calls";
-	return in_child(d, try_filter, err);
+	return in_child(d, load_seccomp_filter, err);
 }
 
-static int attach_empty_filter(const struct cgroup *cgroup, struct error *err)
+static int attach_device_filter(const struct cgroup *cgroup, struct error *err)
 {
 	TRY(cgroup_require(cgroup, err));
-	AUTO_FD int cgroup_fd = cgroup_open(cgroup, NULL, err);
+	AUTO_FD int cgroup_fd = cgroup_open(cgroup, NULL /* below */, err);
 	AUTO_FD int program_fd =
-		cgroup_fd < 0 ? cgroup_fd : devices_load(&(device_rules){ 0 }, NULL, err);
+		cgroup_fd < 0 ? cgroup_fd :
+				devices_load(&(device_rules){ 0 }, NULL /* hint_dir */, err);
 	return program_fd < 0 ? program_fd : devices_attach(cgroup_fd, program_fd, err);
 }
 
-/* Creates a cgroup as a container would, runs `trial` on it, and removes it. */
-static int try_cgroup(struct doctor *d, const struct oci_resources *resources,
-		      int (*trial)(const struct cgroup *, struct error *), struct error *err)
+/* Creates a cgroup as a container would, calls `use` with it, and removes it. */
+static int with_cgroup(struct doctor *d, const struct oci_resources *resources,
+		       int (*use)(const struct cgroup *, struct error *), struct error *err)
 {
 	struct arena *arena = d->rt->arena;
 	struct cgroup_request request = { arena_printf(arena, "sbx-doctor-%d", getpid()),
@@ -146,7 +149,8 @@ static int try_cgroup(struct doctor *d, const struct oci_resources *resources,
 	struct cgroup cgroup;
 
 	TRY(cgroup_layout_probe(arena, &d->layout, err));
-	TRY(plan_resources(arena, resources, &d->layout, false, &request.settings, err));
+	TRY(plan_resources(arena, resources, &d->layout, false /* updating */, &request.settings,
+			   err));
 	TRY(cgroup_plan(arena, &d->layout, &request, &cgroup, err));
 	d->detail = "through cgroup v2";
 	if (request.settings.count && request.settings.items[0].v1)
@@ -156,34 +160,37 @@ static int try_cgroup(struct doctor *d, const struct oci_resources *resources,
 						    "through a scope of the system's systemd";
 
 	int result = cgroup_create(&cgroup, &request.settings, err);
-	result = result ?: cgroup_apply_late(&cgroup, &request.settings, err);
-	result = result ?: trial(&cgroup, err);
+	if (result == 0)
+		result = cgroup_apply_late(&cgroup, &request.settings, err);
+	if (result == 0)
+		result = use(&cgroup, err);
 	cgroup_destroy(&cgroup, &(struct error){ 0 });
 	return result;
 }
 
-static int check_tree(struct doctor *d, struct error *err)
+static int check_cgroup(struct doctor *d, struct error *err)
 {
-	return try_cgroup(d, &(struct oci_resources){ 0 }, cgroup_require, err);
+	return with_cgroup(d, &(struct oci_resources){ 0 }, cgroup_require, err);
 }
 
 static int check_memory(struct doctor *d, struct error *err)
 {
 	struct opt_i64 size = { true, 512 << 20 };
-	return try_cgroup(d, &(struct oci_resources){ .memory = { .limit = size, .swap = size } },
-			  cgroup_require, err);
+	/* `swap` is the limit on memory and swap together, so the same size allows no swap. */
+	return with_cgroup(d, &(struct oci_resources){ .memory = { .limit = size, .swap = size } },
+			   cgroup_require, err);
 }
 
 static int check_cpus(struct doctor *d, struct error *err)
 {
-	return try_cgroup(d, &(struct oci_resources){ .cpu.quota = { true, 10000 } },
-			  cgroup_require, err);
+	return with_cgroup(d, &(struct oci_resources){ .cpu.quota = { true, 10000 } },
+			   cgroup_require, err);
 }
 
 static int check_pids(struct doctor *d, struct error *err)
 {
-	return try_cgroup(d, &(struct oci_resources){ .pids.limit = { true, 512 } }, cgroup_require,
-			  err);
+	return with_cgroup(d, &(struct oci_resources){ .pids.limit = { true, 512 } },
+			   cgroup_require, err);
 }
 
 static int check_devices(struct doctor *d, struct error *err)
@@ -193,18 +200,18 @@ static int check_devices(struct doctor *d, struct error *err)
 			err, EPERM,
 			"without root only the nodes' own permissions hold; run as root for a "
 			"filter too");
-	return try_cgroup(d, &(struct oci_resources){ 0 }, attach_empty_filter, err);
+	return with_cgroup(d, &(struct oci_resources){ 0 }, attach_device_filter, err);
 }
 
 static int check_systemd(struct doctor *d, struct error *err)
 {
 	d->systemd = true;
-	int result = check_tree(d, err);
+	int result = check_cgroup(d, err);
 	d->systemd = d->rt->systemd_cgroup;
 	return result;
 }
 
-static int check_allow_lists(struct doctor *d, struct error *err)
+static int check_network_allow_list(struct doctor *d, struct error *err)
 {
 	d->detail = "the gateway starts, and its nftables rules load";
 	return gateway_try(d->rt->arena, &d->profile.egress, err);
@@ -254,8 +261,7 @@ static int check_level(struct doctor *d, enum isolation level, struct error *err
 	/* A sandbox refuses a timeout above the profile's maximum. */
 	uint64_t max = profile.max_limits.of[LIMIT_TIMEOUT];
 	d->trial_limits[LIMIT_TIMEOUT] =
-		limit_text(rt.arena, LIMIT_TIMEOUT,
-			   max && (!d->timeout_ms || max < d->timeout_ms) ? max : d->timeout_ms);
+		limit_text(rt.arena, LIMIT_TIMEOUT, limit_lower(d->timeout_ms, max));
 	return trial_run(&rt, level, d->trial_limits, err);
 }
 
@@ -280,67 +286,68 @@ static int check_wasm(struct doctor *d, struct error *err)
 	return check_level(d, ISOLATION_WASM, err);
 }
 
-enum need {
+/* When a check is required, which means that containers do not start unless it passes. */
+enum required_when {
 	ALWAYS,
-	OPTIONAL,
-	AS_ROOT,
-	WITHOUT_ROOT,
-	WITH_LIMIT,
-	WITH_RULES,
-	WITH_SYSTEMD,
-	WITH_APPARMOR,
-	WITH_SELINUX,
-	AT_LEVEL,
+	NEVER,
+	IF_ROOT,
+	IF_ROOTLESS,
+	IF_LIMIT_SET,
+	IF_NETWORK_ALLOWED,
+	IF_SYSTEMD_DRIVER,
+	IF_APPARMOR_ENABLED,
+	IF_SELINUX_ENFORCING,
+	IF_LEVEL_SELECTED,
 };
 
-static const struct examination {
+static const struct check {
 	const char *name;
-	check *run;
-	enum need need;
-	enum limit limit;
-	enum isolation level;
-} examinations[] = {
+	check_function *run;
+	enum required_when required;
+	enum limit limit;     /* for IF_LIMIT_SET */
+	enum isolation level; /* for IF_LEVEL_SELECTED */
+} checks[] = {
 	{ "kernel", check_kernel, ALWAYS },
 	{ "policy", check_policy, ALWAYS },
 	{ "namespaces", check_namespaces, ALWAYS },
-	{ "user-namespaces", check_user_namespace, WITHOUT_ROOT },
+	{ "user-namespaces", check_user_namespace, IF_ROOTLESS },
 	{ "seccomp", check_seccomp, ALWAYS },
-	{ "cgroup", check_tree, AS_ROOT },
-	{ "memory-limit", check_memory, WITH_LIMIT, LIMIT_MEMORY },
-	{ "cpu-limit", check_cpus, WITH_LIMIT, LIMIT_CPUS },
-	{ "pids-limit", check_pids, WITH_LIMIT, LIMIT_PIDS },
-	{ "device-filter", check_devices, AS_ROOT },
-	{ "allow-lists", check_allow_lists, WITH_RULES },
-	{ "systemd-driver", check_systemd, WITH_SYSTEMD },
-	{ "apparmor", check_apparmor, WITH_APPARMOR },
-	{ "selinux", check_selinux, WITH_SELINUX },
-	{ "process", check_process, AT_LEVEL, .level = ISOLATION_PROCESS },
-	{ "gvisor", check_gvisor, AT_LEVEL, .level = ISOLATION_GVISOR },
-	{ "microvm", check_microvm, AT_LEVEL, .level = ISOLATION_MICROVM },
-	{ "wasm", check_wasm, AT_LEVEL, .level = ISOLATION_WASM },
+	{ "cgroup", check_cgroup, IF_ROOT },
+	{ "memory-limit", check_memory, IF_LIMIT_SET, LIMIT_MEMORY },
+	{ "cpu-limit", check_cpus, IF_LIMIT_SET, LIMIT_CPUS },
+	{ "pids-limit", check_pids, IF_LIMIT_SET, LIMIT_PIDS },
+	{ "device-filter", check_devices, IF_ROOT },
+	{ "allow-lists", check_network_allow_list, IF_NETWORK_ALLOWED },
+	{ "systemd-driver", check_systemd, IF_SYSTEMD_DRIVER },
+	{ "apparmor", check_apparmor, IF_APPARMOR_ENABLED },
+	{ "selinux", check_selinux, IF_SELINUX_ENFORCING },
+	{ "process", check_process, IF_LEVEL_SELECTED, .level = ISOLATION_PROCESS },
+	{ "gvisor", check_gvisor, IF_LEVEL_SELECTED, .level = ISOLATION_GVISOR },
+	{ "microvm", check_microvm, IF_LEVEL_SELECTED, .level = ISOLATION_MICROVM },
+	{ "wasm", check_wasm, IF_LEVEL_SELECTED, .level = ISOLATION_WASM },
 };
 
-static bool is_required(const struct doctor *d, const struct examination *examination)
+static bool is_required(const struct doctor *d, const struct check *check)
 {
-	switch (examination->need) {
-	case AS_ROOT:
+	switch (check->required) {
+	case IF_ROOT:
 		return !d->rt->rootless;
-	case WITHOUT_ROOT:
+	case IF_ROOTLESS:
 		return d->rt->rootless;
-	case WITH_LIMIT:
-		return profile_limit(&d->profile, examination->limit, 0);
-	case WITH_RULES:
+	case IF_LIMIT_SET:
+		return profile_limit(&d->profile, check->limit, 0);
+	case IF_NETWORK_ALLOWED:
 		return egress_allows_any(&d->profile.egress);
-	case WITH_SYSTEMD:
+	case IF_SYSTEMD_DRIVER:
 		return d->rt->systemd_cgroup;
-	case WITH_APPARMOR:
+	case IF_APPARMOR_ENABLED:
 		return lsm_apparmor_enabled();
-	case WITH_SELINUX:
+	case IF_SELINUX_ENFORCING:
 		return selinux_is_enforcing();
-	case AT_LEVEL:
-		return d->profile.isolation == examination->level;
+	case IF_LEVEL_SELECTED:
+		return d->profile.isolation == check->level;
 	default:
-		return examination->need == ALWAYS;
+		return check->required == ALWAYS;
 	}
 }
 
@@ -349,19 +356,19 @@ void doctor_examine(const struct runtime *rt, uint64_t timeout_ms, findings *out
 	struct doctor d = { rt, *profile_builtin("strict"), .systemd = rt->systemd_cgroup };
 
 	d.timeout_ms = timeout_ms;
-	ARRAY_EACH(examination, examinations) {
+	ARRAY_EACH(check, checks) {
 		struct finding *finding = LIST_PUSH(rt->arena, out);
 		struct error err;
 
-		finding->name = examination->name;
-		finding->enforced = examination->run(&d, &err) == 0;
-		finding->required = is_required(&d, examination);
+		finding->name = check->name;
+		finding->passed = check->run(&d, &err) == 0;
+		finding->required = is_required(&d, check);
 		finding->detail = d.detail;
-		if (finding->enforced)
+		if (finding->passed)
 			continue;
 
-		if (examination->need == WITH_LIMIT)
-			d.trial_limits[examination->limit] = "none";
+		if (check->required == IF_LIMIT_SET)
+			d.trial_limits[check->limit] = "none";
 		if (err.kind == ERROR_NO_DELEGATION)
 			error_add(&err, "to run without limits, set memory, cpus and pids to "
 					"\"none\" in the profile's \"limits\"");
@@ -369,6 +376,7 @@ void doctor_examine(const struct runtime *rt, uint64_t timeout_ms, findings *out
 		/* Split the error, which has the form "cause; fix". */
 		const char *end = strstr(err.text, "; ") ?: strchr(err.text, '\0');
 		finding->detail = arena_strndup(rt->arena, err.text, (size_t)(end - err.text));
-		finding->fix = *end ? arena_printf(rt->arena, "%s", end + 2) : "remove that cause";
+		finding->fix = *end ? arena_printf(rt->arena, "%s", end + 2) :
+				      "no fix is known for this error";
 	}
 }

@@ -1,20 +1,22 @@
-/* Finds out which protections this host can enforce, by trying each one. */
+/* Finds out which protections this host can enforce, with one check for each. */
 #pragma once
 
 #include "prepare/runtime.h"
 
+/* The outcome of one check. */
 struct finding {
 	const char *name;
-	bool enforced;
-	bool required;      /* without it, containers of this profile do not start */
-	const char *detail; /* how it is enforced, or why not */
-	const char *fix;    /* NULL if it is enforced */
+	bool passed;        /* users see this as "enforced" */
+	bool required;      /* containers of the selected profile need it to pass */
+	const char *detail; /* what was found, or why the check failed */
+	const char *fix;    /* NULL if the check passed */
 };
 
 typedef LIST(struct finding) findings;
 
 /*
- * Tries each protection, and appends a finding for each to `out`.  It creates sandboxes, each of
- * which may run for `timeout_ms`, so the caller must have sealed its binary.
+ * Runs every check, and appends a finding for each to `out`.  The checks of the isolation levels
+ * create sandboxes, so the caller must have called selfseal().  Each such sandbox may run for
+ * `timeout_ms`, or without limit if that is 0.
  */
 void doctor_examine(const struct runtime *rt, uint64_t timeout_ms, findings *out);

@@ -6,7 +6,7 @@
 #include "kernel/namespace.h"
 #include "kernel/sidechannel.h"
 
-static struct finding examine_cores(void)
+static struct finding check_core_scheduling(void)
 {
 	if (!sidechannel_has_siblings())
 		return (struct finding){ .detail = "not needed: each core runs one thread" };
@@ -16,7 +16,7 @@ static struct finding examine_cores(void)
 				 .fix = "use a kernel with CONFIG_SCHED_CORE, or boot with nosmt" };
 }
 
-static struct finding examine_speculation(void)
+static struct finding check_speculation(void)
 {
 	if (sidechannel_can_limit_speculation())
 		return (struct finding){ .detail = "available to a profile's tenant_controls" };
@@ -24,7 +24,7 @@ static struct finding examine_speculation(void)
 				 .fix = SIDECHANNEL_SPECULATION_FIX };
 }
 
-static struct finding examine_merging(void)
+static struct finding check_page_merging(void)
 {
 	char running[4];
 
@@ -36,7 +36,7 @@ static struct finding examine_merging(void)
 	};
 }
 
-static struct finding examine_clocks(void)
+static struct finding check_time_namespace(void)
 {
 	if (namespace_inode_of(0, CLONE_NEWTIME))
 		return (struct finding){ .detail = "a sandbox does not see the host's uptime" };
@@ -48,19 +48,19 @@ void doctor_examine_tenants(struct arena *arena, findings *out)
 {
 	static const struct {
 		const char *name;
-		struct finding (*examine)(void);
-	} examinations[] = {
-		{ "core-scheduling", examine_cores },
-		{ "speculation", examine_speculation },
-		{ "no-page-merging", examine_merging },
-		{ "time-namespace", examine_clocks },
+		struct finding (*run)(void);
+	} checks[] = {
+		{ "core-scheduling", check_core_scheduling },
+		{ "speculation", check_speculation },
+		{ "no-page-merging", check_page_merging },
+		{ "time-namespace", check_time_namespace },
 	};
 
-	ARRAY_EACH(examination, examinations) {
+	ARRAY_EACH(check, checks) {
 		struct finding *finding = LIST_PUSH(arena, out);
 
-		*finding = examination->examine();
-		finding->name = examination->name;
-		finding->enforced = !finding->fix;
+		*finding = check->run();
+		finding->name = check->name;
+		finding->passed = !finding->fix;
 	}
 }

@@ -1,4 +1,7 @@
-/* What this host offers for keeping tenants apart.  None of it is needed to start a container. */
+/*
+ * What this host offers for keeping tenants, the owners of different containers, apart.  None of it
+ * is needed to start a container.
+ */
 #pragma once
 
 #include "doctor/doctor.h"

@@ -1,4 +1,7 @@
-/* Tries an isolation level by running a tiny workload in a sandbox at that level. */
+/*
+ * A trial is one run of a tiny workload in a sandbox.  It is how `doctor` checks an isolation
+ * level: process, gvisor, microvm or wasm.
+ */
 #pragma once
 
 #include "prepare/runtime.h"
@@ -7,7 +10,7 @@
 /*
  * Runs the workload at `level` under the profile that `rt` selects, and with `limits` (as in struct
  * sandbox_options).  Returns 0 if the workload ran to its end.  Otherwise the error quotes what the
- * backend wrote to stderr.
+ * level's backend, such as runsc, wrote to stderr.
  */
 int trial_run(const struct runtime *rt, enum isolation level, const char *const limits[LIMIT_KINDS],
 	      struct error *err);

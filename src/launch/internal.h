@@ -1,4 +1,11 @@
-/* What the files of this directory share: the state of the launched process, and its steps. */
+/*
+ * What the files of this directory share: the state of the launched process, and its steps.  The
+ * *plan* (plan/plan.h) lists what to set up.  The *runtime* is the command that forked the process.
+ * The *monitor* is a process outside the container that enforces its limits.  The *sealed* network
+ * namespace has only loopback, and the *decoy* is a second one for the engine to configure.  With
+ * gVisor, microVM or WebAssembly isolation, the process executes a *runner*, our program that
+ * starts that backend, in a container called the *jail*.
+ */
 #pragma once
 
 #include "launch/launch.h"
@@ -10,10 +17,7 @@ struct child {
 	const struct plan *plan; /* the launch's, and from jail_build() on possibly the jail's */
 	struct arena *arena;
 	int channel_fd; /* to the runtime: first the command that launched it, later `start` */
-	/*
-	 * If the launch forks twice: the first process's channel.  Otherwise, and in the second,
-	 * -1.
-	 */
+	/* In the first process of a launch that forks twice, its channel.  Otherwise -1. */
 	int first_fd;
 	int start_fd, monitor_fd; /* the launch's, which confine_descriptors() may renumber */
 	int opener_fd;            /* likewise */
@@ -62,7 +66,9 @@ child_step rootfs_join;   /* for an exec: takes the root that the container has 
 /* Returns whether `fd` is the container's root.  A mount on top of that would never be seen. */
 bool rootfs_is_root(const struct child *c, int fd);
 
-/* Returns a file's text once the root is switched, or NULL unless it is regular and 1 B to 16 MiB.
+/*
+ * Returns the text of a file in the container.  Call it after the root is switched.  Returns NULL
+ * if the file is missing, empty, not regular, or larger than 16 MiB.
  */
 char *rootfs_read(const struct child *c, const char *path);
 
@@ -108,7 +114,7 @@ const struct plan_mount *source_by_number(const struct plan_rootfs *rootfs, int 
 /* Returns a detached copy of a bind's source.  On EACCES, asks the runtime to make the copy. */
 int source_get(const struct child *c, int number, struct error *err);
 
-/* jail.c.  At the process level these do nothing. */
+/* jail.c.  With no jail, these do nothing. */
 child_step jail_build;        /* builds the jail around the root, and switches to its plan */
 child_step write_runner_spec; /* puts the runner's spec in a memfd that the runner inherits */
 

@@ -4,7 +4,9 @@
  * struct plan, at the end.
  *
  * A plan is complete before anything on the host is changed, and is not modified afterwards.  The
- * container's processes inherit it by fork.
+ * container's processes inherit it by fork.  The monitor, named below, is the process outside a
+ * container that enforces its limits.  A jail is the container around gVisor, QEMU or wasmer, and a
+ * runner is our program that starts them.
  */
 #pragma once
 

@@ -17,7 +17,7 @@ static void print_json(struct arena *arena, const findings *found, bool ready)
 	LIST_EACH(finding, *found) {
 		json_open_object(out, NULL);
 		json_put_string(out, "name", finding->name);
-		json_put_bool(out, "enforced", finding->enforced);
+		json_put_bool(out, "enforced", finding->passed);
 		json_put_bool(out, "required", finding->required);
 		output_put_text(arena, out, "detail", finding->detail);
 		if (finding->fix)
@@ -29,15 +29,20 @@ static void print_json(struct arena *arena, const findings *found, bool ready)
 	output_json(arena, out);
 }
 
+static const char *status_text(const struct finding *finding)
+{
+	if (finding->passed)
+		return "ok";
+	return finding->required ? "MISSING" : "absent";
+}
+
 static void print_text(struct arena *arena, const findings *found, bool ready)
 {
 	string_list cells = { 0 };
 
 	LIST_EACH(finding, *found) {
 		*LIST_PUSH(arena, &cells) = finding->name;
-		*LIST_PUSH(arena, &cells) = finding->enforced ? "ok" :
-					    finding->required ? "MISSING" :
-								"absent";
+		*LIST_PUSH(arena, &cells) = status_text(finding);
 		*LIST_PUSH(arena, &cells) = finding->detail;
 		if (!finding->fix)
 			continue;
@@ -62,7 +67,7 @@ static int doctor(struct invocation *call, struct error *err)
 	doctor_examine(call->rt, timeout_ms, &found);
 	doctor_examine_tenants(call->rt->arena, &found);
 	LIST_EACH(finding, found)
-		ready = ready && (finding->enforced || !finding->required);
+		ready = ready && (finding->passed || !finding->required);
 	(options->json ? print_json : print_text)(call->rt->arena, &found, ready);
 	return !ready;
 }
