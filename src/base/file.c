@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -77,6 +78,27 @@ int file_write_all(int fd, const void *data, size_t size)
 		size -= (size_t)written;
 	}
 	return 0;
+}
+
+int file_copy_sparse(int from_fd, int to_fd, off_t size)
+{
+	for (off_t at = 0; at < size;) {
+		at = lseek(from_fd, at, SEEK_DATA);
+		off_t end = at < 0 ? -1 : lseek(from_fd, at, SEEK_HOLE);
+		if (end < 0 && errno == ENXIO)
+			break; /* the rest is a hole */
+		if (end < 0 || lseek(to_fd, at, SEEK_SET) < 0)
+			return -1;
+
+		while (at < MIN(end, size)) {
+			ssize_t sent = sendfile(to_fd, from_fd, &at, (size_t)(MIN(end, size) - at));
+			if (sent == 0)
+				errno = ESTALE; /* the file has shrunk */
+			if (sent <= 0)
+				return -1;
+		}
+	}
+	return ftruncate(to_fd, size);
 }
 
 int file_replace(int dir_fd, const char *path, mode_t mode, const void *data, size_t size,

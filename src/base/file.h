@@ -36,6 +36,12 @@ int file_write_small(int dir_fd, const char *path, const char *text);
 int file_write_all(int fd, const void *data, size_t size);
 
 /*
+ * Copies the first `size` bytes of a file into an empty one, and keeps its holes.  Returns 0, or -1
+ * with errno set, which is ESTALE if the source shrinks meanwhile.
+ */
+int file_copy_sparse(int from_fd, int to_fd, off_t size);
+
+/*
  * Creates or replaces a file atomically, by writing "PATH.PID~" and renaming it.  Readers see the
  * old file or the whole new one.  It does not call fsync().
  */

@@ -108,3 +108,11 @@ const char *text_valid(struct arena *arena, const char *bytes, size_t *size)
 	*size = (size_t)(end - copy);
 	return copy;
 }
+
+bool text_listed(const string_list *list, const char *text)
+{
+	LIST_EACH(item, *list)
+		if (text_equal(*item, text))
+			return true;
+	return false;
+}

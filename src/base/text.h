@@ -21,6 +21,9 @@ static inline bool text_starts(const char *text, const char *prefix)
 /* Returns whether `word` is in `words`, a list separated by spaces, commas or newlines. */
 bool text_has_word(const char *words, const char *word);
 
+/* Returns whether one of the items is equal to `text`. */
+bool text_listed(const string_list *list, const char *text);
+
 /* Returns the items as one string, with `separator` between them. */
 const char *text_join(struct arena *arena, const char *const *items, size_t count,
 		      const char *separator);

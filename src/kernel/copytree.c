@@ -12,15 +12,17 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/random.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/text.h"
 
 enum { DIR_FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC, MAX_PATH_SHOWN = 300 };
 
@@ -61,28 +63,6 @@ static int check_same_file(int fd, const struct stat *expected)
 	return -1;
 }
 
-/* Copies the first `size` bytes, skipping holes. */
-static int copy_data(int in, int out, off_t size)
-{
-	for (off_t at = 0; at < size;) {
-		at = lseek(in, at, SEEK_DATA);
-		off_t end = at < 0 ? -1 : lseek(in, at, SEEK_HOLE);
-		if (end < 0 && errno == ENXIO)
-			break; /* the rest is a hole */
-		if (end < 0 || lseek(out, at, SEEK_SET) < 0)
-			return -1;
-
-		while (at < MIN(end, size)) {
-			ssize_t sent = sendfile(out, in, &at, (size_t)(MIN(end, size) - at));
-			if (sent == 0)
-				errno = ESTALE; /* the file has shrunk */
-			if (sent <= 0)
-				return -1;
-		}
-	}
-	return ftruncate(out, size);
-}
-
 static int copy_regular(const struct walk *w, const struct stat *st)
 {
 	/* O_NONBLOCK and O_NOCTTY, because the name may be a FIFO's or a terminal's by now. */
@@ -92,7 +72,7 @@ static int copy_regular(const struct walk *w, const struct stat *st)
 		return -1;
 	AUTO_FD int out = openat(w->to_fd, w->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	struct stat copy;
-	if (out < 0 || copy_data(in, out, st->st_size) < 0 || fstat(out, &copy) < 0)
+	if (out < 0 || file_copy_sparse(in, out, st->st_size) < 0 || fstat(out, &copy) < 0)
 		return -1;
 
 	struct copytree_sizes *sizes = w->options->sizes;
@@ -112,6 +92,49 @@ static int copy_symlink(const struct walk *w)
 	return symlinkat(target, w->to_fd, w->name);
 }
 
+static bool keeps_attribute(const struct copytree_options *options, const char *name)
+{
+	if (text_starts(name, "user.overlay.") || text_starts(name, "trusted.overlay."))
+		return options->overlay_marks &&
+		       text_has_word("opaque redirect", strrchr(name, '.') + 1);
+	return options->attributes &&
+	       (text_starts(name, "user.") || text_equal(name, "security.capability"));
+}
+
+/*
+ * Converts file capabilities of revision 3, which hold only in the user namespace that set them, to
+ * revision 2.  Returns the new size.
+ */
+static ssize_t drop_root_id(char *value, ssize_t size)
+{
+	if (size != XATTR_CAPS_SZ_3)
+		return size;
+	value[3] = VFS_CAP_REVISION_2 >> VFS_CAP_REVISION_SHIFT; /* the word is little-endian */
+	return XATTR_CAPS_SZ_2;
+}
+
+static int copy_attributes(const struct walk *w)
+{
+	static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
+	char from[NAME_MAX + 32], to[NAME_MAX + 32];
+
+	/* Before Linux 6.13, no call for attributes takes a directory descriptor. */
+	snprintf(from, sizeof from, "/proc/self/fd/%d/%s", w->from_fd, w->name);
+	snprintf(to, sizeof to, "/proc/self/fd/%d/%s", w->to_fd, w->name);
+	ssize_t length = llistxattr(from, names, sizeof names);
+
+	for (const char *name = names; name < names + length; name += strlen(name) + 1) {
+		if (!keeps_attribute(w->options, name))
+			continue;
+		ssize_t size = lgetxattr(from, name, value, sizeof value);
+		if (w->options->first_id && text_equal(name, "security.capability"))
+			size = drop_root_id(value, size);
+		if (size < 0 || lsetxattr(to, name, value, (size_t)size, 0) < 0)
+			return -1;
+	}
+	return length < 0 ? -1 : 0;
+}
+
 /* The mode is set last: chown() clears set-id bits, and a mode may deny access to ".". */
 static int copy_metadata(const struct walk *w, const struct stat *st)
 {
@@ -119,8 +142,12 @@ static int copy_metadata(const struct walk *w, const struct stat *st)
 
 	/* EINVAL: the owner has no id in this user namespace, so the copy stays the caller's. */
 	if (!w->options->drop_owners &&
-	    fchownat(w->to_fd, w->name, st->st_uid, st->st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
+	    fchownat(w->to_fd, w->name, st->st_uid - w->options->first_id,
+		     st->st_gid - w->options->first_id, AT_SYMLINK_NOFOLLOW) < 0 &&
 	    errno != EINVAL)
+		return -1;
+	if ((w->options->overlay_marks || w->options->attributes) &&
+	    (S_ISREG(st->st_mode) || S_ISDIR(st->st_mode)) && copy_attributes(w) < 0)
 		return -1;
 	if (utimensat(w->to_fd, w->name, (struct timespec[]){ st->st_atim, st->st_mtim },
 		      AT_SYMLINK_NOFOLLOW) < 0)
@@ -267,8 +294,10 @@ static int copy_next_entry(struct walk *w)
 	w->name = w->pending.items[--w->pending.count];
 	if (fstatat(w->from_fd, w->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return -1;
+	/* Overlayfs links all whiteouts to one device node, more often than ext4 allows. */
 	if (!S_ISDIR(st.st_mode))
-		return st.st_nlink > 1 ? copy_or_link(w, &st) : copy_file(w, &st);
+		return st.st_nlink > 1 && !S_ISCHR(st.st_mode) ? copy_or_link(w, &st) :
+								 copy_file(w, &st);
 
 	if (mkdirat(w->to_fd, w->name, 0700) < 0)
 		return -1;

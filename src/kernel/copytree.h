@@ -1,10 +1,11 @@
 /*
  * Copies a directory tree of any depth, with a fixed number of descriptors.
  *
- * The copy keeps holes, hard links, symbolic links, special files, modes and times, but not
- * extended attributes, which include ACLs.  The source may be hostile and changing: symbolic links
- * are never followed, and the walk fails rather than leave the tree.  The destination must be an
- * empty directory that no other process changes.  A failure leaves a partial copy there.
+ * The copy keeps holes, hard links, symbolic links, special files, modes and times.  It keeps no
+ * ACLs, and other extended attributes only if asked.  The source may be hostile and changing:
+ * symbolic links are never followed, and the walk fails rather than leave the tree.  The
+ * destination must be an empty directory that no other process changes.  A failure leaves a partial
+ * copy there.
  */
 #pragma once
 
@@ -24,6 +25,9 @@ struct copytree_options {
 	bool one_filesystem; /* a directory on another filesystem is copied as an empty one */
 	bool top_metadata;   /* the destination itself gets the source's owner, mode and times */
 	struct copytree_sizes *sizes; /* if not NULL, the copied files are added to it */
+	bool overlay_marks; /* keep the attributes that make a directory opaque or redirected */
+	bool attributes;    /* keep file capabilities, and user.* attributes */
+	uint32_t first_id;  /* subtracted from each owner and group, to undo a container's id map */
 };
 
 /*
