@@ -4,6 +4,7 @@
  */
 #include <linux/audit.h>
 #include <linux/falloc.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -13,6 +14,7 @@
 
 enum {
 	LONGEST_WAIT_MS = 50,
+	EXT4_SLACK_BLOCKS = 512,
 	/* A process can hardly fill a tmpfs faster than this. */
 	BYTES_EACH_MS = 2 << 20,
 	INODES_EACH_MS = 500,
@@ -24,6 +26,15 @@ static void mark_full(struct monitor *m)
 	CLIENTS_EACH(client, m)
 		if (client_running_exec(client))
 			client->exec->run.result.limits_hit |= HIT_DISK;
+}
+
+/* ext4 refuses a write while a few blocks are free, since it sets some aside for the metadata. */
+static bool is_full(const struct statfs *fs)
+{
+	uint64_t slack =
+		fs->f_type == EXT4_SUPER_MAGIC ? MIN(fs->f_blocks / 200, EXT4_SLACK_BLOCKS) : 0;
+
+	return (fs->f_blocks && fs->f_bavail <= slack) || (fs->f_files && !fs->f_ffree);
 }
 
 /* Returns the shortest time in which the filesystem could fill up. */
@@ -50,7 +61,7 @@ int disks_check(struct monitor *m)
 
 		if (fstatfs(disk->fd, &fs) < 0)
 			continue;
-		if ((fs.f_blocks && !fs.f_bavail) || (fs.f_files && !fs.f_ffree))
+		if (is_full(&fs))
 			mark_full(m);
 		else if (fs.f_bavail < disk->free_blocks || fs.f_ffree < disk->free_inodes)
 			wait_ms = MIN(wait_ms, MAX(ms_until_full(&fs) / 2, 1));

@@ -49,7 +49,7 @@ struct client {
 };
 
 /* A filesystem that has a quota, and its free space at the last check. */
-struct disk {
+struct watched_disk {
 	int fd;
 	uint64_t free_blocks, free_inodes;
 };
@@ -81,7 +81,7 @@ struct monitor {
 	struct client *parent; /* NULL unless the container is in the foreground */
 	struct poll_set polls;
 
-	LIST(struct disk) disks;
+	LIST(struct watched_disk) disks;
 	struct copyup_watch *copyups; /* of the overlays of a snapshot, or NULL */
 	struct aio_ledger aio;
 	struct spread_state spread;

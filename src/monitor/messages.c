@@ -33,7 +33,7 @@ static int on_disk(struct monitor *m, struct client *client, struct message *mes
 		return 0;
 	}
 	*LIST_PUSH(m->run.arena, &m->disks) =
-		(struct disk){ fd_take(&message->fd), UINT64_MAX, UINT64_MAX };
+		(struct watched_disk){ fd_take(&message->fd), UINT64_MAX, UINT64_MAX };
 	return 0;
 }
 
