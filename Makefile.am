@@ -51,6 +51,7 @@ include src/cmd/generate-filters/Makefile.inc
 include src/cmd/sbx-egress/Makefile.inc
 include src/cmd/sbx-enter/Makefile.inc
 include src/cmd/sbx-gvisor/Makefile.inc
+include src/cmd/sbx-image/Makefile.inc
 include src/cmd/sbx-microvm-init/Makefile.inc
 include src/cmd/sbx-microvm/Makefile.inc
 include src/cmd/sbx-runtime/Makefile.inc

@@ -42,6 +42,9 @@ PKG_CHECK_MODULES([EGRESS], [libnftables libevent_core >= 2.1 libssl >= 1.1.1],
 AS_IF([test "$have_egress" != yes], [AC_MSG_WARN(
 	[without libnftables, libevent, OpenSSL and http-parser, allow-lists will not work])])
 AM_CONDITIONAL([HAVE_EGRESS], [test "$have_egress" = yes])
+PKG_CHECK_MODULES([IMAGE], [libarchive >= 3.4 libcrypto >= 1.1.1], [have_image=yes],
+	[AC_MSG_WARN([without libarchive and OpenSSL, images cannot be pulled])])
+AM_CONDITIONAL([HAVE_IMAGE], [test "$have_image" = yes])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 243], [have_systemd=yes],
 	[AC_MSG_WARN([without libsystemd, --systemd-cgroup will not work])])
 AM_CONDITIONAL([HAVE_SYSTEMD], [test "$have_systemd" = yes])

@@ -14,6 +14,8 @@
 #include "state/claims.h"
 #include "state/idrange.h"
 #include "state/store.h"
+#include "storage/disk.h"
+#include "storage/image.h"
 #include "storage/snapshot.h"
 
 /*
@@ -98,14 +100,6 @@ static int clear_containers(const struct gc *gc, struct error *err)
 			  0;
 }
 
-static bool is_listed(const string_list *names, const char *name)
-{
-	LIST_EACH(item, *names)
-		if (text_equal(*item, name))
-			return true;
-	return false;
-}
-
 /*
  * Releases each claim whose owner's state directory is missing, unless its id range is in use.  The
  * directory may have been wiped, or be in another mount namespace.
@@ -132,7 +126,7 @@ static int clear_claims(const struct gc *gc, struct error *err)
 		struct stat st;
 
 		if (access(claim->owner, F_OK) == 0 || errno != ENOENT || lstat(path, &st) < 0 ||
-		    is_listed(&live, claim->name))
+		    text_listed(&live, claim->name))
 			continue;
 		if (!gc->dry)
 			TRY(claim_release(rt->shared_dir, claim, err));
@@ -161,26 +155,45 @@ static int clear_temporary_files(const struct gc *gc, struct error *err)
 	return 0;
 }
 
-static int clear_snapshots(const struct gc *gc, struct error *err)
+typedef int store_sweep(struct arena *arena, const char *dir, bool dry, string_list *swept,
+			struct error *err);
+
+static int clear_store(const struct gc *gc, const char *kind, const char *dir, store_sweep *sweep,
+		       struct error *err)
 {
-	const char *dir = snapshot_dir(gc->rt->arena, gc->rt->rootless);
 	string_list swept = { 0 };
 
 	if (access(dir, F_OK) < 0 && errno == ENOENT)
 		return 0;
-	int result = snapshot_sweep(gc->rt->arena, dir, gc->dry, &swept, err);
+	int result = sweep(gc->rt->arena, dir, gc->dry, &swept, err);
 	LIST_EACH(path, swept)
-		gc->on_removal(gc, "snapshot", *path, "it has no name and no user");
+		gc->on_removal(gc, kind, *path, "it has no name and no user");
 	return result;
+}
+
+static int clear_snapshots(const struct gc *gc, struct error *err)
+{
+	return clear_store(gc, "snapshot", snapshot_dir(gc->rt->arena, gc->rt->rootless),
+			   snapshot_sweep, err);
+}
+
+static int clear_images(const struct gc *gc, struct error *err)
+{
+	return clear_store(gc, "image", image_dir(gc->rt->arena, gc->rt->rootless), image_sweep,
+			   err);
+}
+
+static int clear_disks(const struct gc *gc, struct error *err)
+{
+	return clear_store(gc, "disk", disk_dir(gc->rt->arena, gc->rt->rootless), disk_sweep, err);
 }
 
 int gc_run(const struct gc *gc, struct error *err)
 {
 	static int (*const parts[])(const struct gc *gc, struct error *err) = {
-		clear_containers,
-		clear_claims,
-		clear_temporary_files,
-		clear_snapshots,
+		clear_containers, clear_claims, clear_temporary_files,
+		clear_snapshots,  clear_images, /* after the snapshots, which keep their images */
+		clear_disks,
 	};
 	struct error latest;
 	int result = 0;

@@ -190,6 +190,8 @@ static struct planner jail_planner(const struct planner *p, const struct jail *j
 	options->monitored = false;
 	options->scratch_root = options->reaper = true;
 	options->files = jail->files;
+	options->image_layers = (plan_stack){ 0 };
+	options->host_disk = NULL;
 	if (!jail->config.os.seccomp)
 		options->filter = (struct filter){ 0 };
 	return (struct planner){ p->arena,

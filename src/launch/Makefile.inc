@@ -6,7 +6,6 @@ lib_liblaunch_a_SOURCES = \
 	src/launch/gateway.c \
 	src/launch/hooks.c \
 	src/launch/jail.c \
-	src/launch/layers.c \
 	src/launch/mask.c \
 	src/launch/mirrors.c \
 	src/launch/mounts.c \
@@ -20,4 +19,6 @@ lib_liblaunch_a_SOURCES = \
 	src/launch/rootfs.c \
 	src/launch/scratch.c \
 	src/launch/sources.c \
-	src/launch/userns.c
+	src/launch/stack.c \
+	src/launch/userns.c \
+	src/launch/writable.c

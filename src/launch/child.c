@@ -35,6 +35,8 @@ static const struct step {
 	{ rootfs_mount, INIT },
 	{ scratch_overlay, INIT },
 	{ scratch_fill, INIT },
+	{ writable_image, INIT },
+	{ writable_directories, INIT },
 	{ mounts_apply, INIT },
 	{ scratch_cover, INIT },
 	{ dev_populate, INIT },

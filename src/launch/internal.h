@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "launch/launch.h"
 #include "protocol/message.h"
 
@@ -23,6 +25,8 @@ struct child {
 	int opener_fd;            /* likewise */
 	int proc_fd;              /* a /proc that the container cannot mount over */
 	int root_fd;              /* the container's root directory */
+	int disk_fd;              /* the disk below a scratch root, if the plan has hidden_disk */
+	int places;               /* how many directories scratch_new_place() has made on it */
 	int netlink_fd;           /* a socket in the container's network namespace */
 	int sealed_fd;            /* that namespace itself, while init waits in the decoy */
 	uint64_t sealed_network;  /* its inode number */
@@ -74,27 +78,67 @@ char *rootfs_read(const struct child *c, const char *path);
 
 /* scratch.c */
 child_step scratch_overlay; /* covers the root with an overlay that is thrown away */
-child_step scratch_fill;    /* creates the plan's files and writable directories in the root */
+child_step scratch_fill;    /* creates the plan's files and symbolic links in the root */
 child_step scratch_cover;   /* binds some of those files over others, once the mounts are made */
 
 /* Returns a new, detached tmpfs with the plan's quota, and sends it to the monitor. */
 int scratch_disk(const struct child *c, struct error *err);
 
-/* Covers the bind `tree_fd` with an overlay, whose changes go in its mount point `place_fd`. */
-int scratch_overlay_bind(const struct child *c, int tree_fd, int place_fd, struct error *err);
+/* Returns a detached mount of an empty scratch root.  A hidden disk is mounted on the way. */
+int scratch_root(struct child *c, struct error *err);
 
-/* layers.c */
+/* Creates a directory on the hidden disk, and returns a descriptor of it. */
+int scratch_new_place(struct child *c, mode_t mode, struct error *err);
 
-/* Copies the layer `number` into the directory `place_fd`, and adds its size to the root's quota.
- */
-int layer_copy(const struct child *c, int place_fd, int number, struct error *err);
+/* Makes an overlay's "upper" and "work".  Its root will have the mode and owner of `like`. */
+int scratch_prepare_overlay(int place_fd, const struct stat *like, struct error *err);
+
+/* stack.c */
+
+/* An overlay in the making.  Its layers are added from the topmost down. */
+struct stack {
+	int place_fd; /* its directory on the hidden disk */
+	int layers;
+};
+
+#define AUTO_STACK(name) __attribute__((cleanup(stack_close))) struct stack name = { -1 }
+
+/* Creates the overlay's directory. */
+int stack_begin(struct child *c, struct stack *stack, struct error *err);
+
+/* Adds the layer at `path`. */
+int stack_add_path(const struct child *c, struct stack *stack, const char *path, struct error *err);
+
+/* Adds the `layers` below a detached mount, or that mount itself if the list is empty. */
+int stack_add_mount(const struct child *c, struct stack *stack, int tree_fd, string_list layers,
+		    struct error *err);
+
+/* Adds the layers of the entry `index` of plan_rootfs.layers. */
+int stack_add_source(const struct child *c, struct stack *stack, int index, struct error *err);
 
 /*
- * Makes an overlay in the runtime, and sends it to the launched process.  That process has made
- * "upper" and "work" in the directory `place_fd`, and has mounted the layer on top of it.
+ * Returns the overlay as a detached mount, whose root has the mode and owner of `like`.  May change
+ * the working directory.
  */
-int layer_supply_overlay(const struct launch *launch, const struct plan_mount *layer, int place_fd,
+int stack_mount(const struct child *c, const struct stack *stack, const struct stat *like,
+		bool by_runtime, struct error *err);
+
+/* Sends the overlay's upper directory to the runtime, for an enum scratch_slot. */
+int stack_report_changes(const struct child *c, const struct stack *stack, int slot,
 			 struct error *err);
+
+/* Closes the overlay's directory. */
+void stack_close(struct stack *stack);
+
+/* Runs in the runtime: mounts the overlay that stack_mount() asks for, and sends it back. */
+int stack_supply(const struct launch *launch, int place_fd, int layers, struct error *err);
+
+/* writable.c */
+child_step writable_image;       /* turns a scratch root into an overlay of the plan's image */
+child_step writable_directories; /* creates the plan's writable directories */
+
+/* Returns a detached overlay of tree_fd, which is the source of `mount`. */
+int writable_bind(struct child *c, const struct plan_mount *mount, int tree_fd, struct error *err);
 
 /* mounts.c, dev.c, mask.c and mirrors.c */
 child_step mounts_apply;  /* makes the config's mounts */

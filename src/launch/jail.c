@@ -99,9 +99,9 @@ int write_runner_spec(struct child *c, struct error *err)
 		return 0;
 
 	/* No MFD_CLOEXEC: the runner inherits the descriptor. */
-	int fd = memfd_create("job", 0);
+	int fd = memfd_create("runner-spec", 0);
 	if (fd < 0 || file_write_all(fd, spec, strlen(spec)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
-		return error_sys(err, "write the runner's job");
+		return error_sys(err, "write the runner spec");
 	/* Fill in the placeholder that switch_to_jail_plan() left in the arguments. */
 	c->plan->process.args.items[2] = arena_printf(c->arena, "%d", fd);
 	return 0;

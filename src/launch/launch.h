@@ -15,6 +15,17 @@
 /* The descriptors that a launch can give its program: the three streams, and one more. */
 enum { LAUNCH_EXTRA_FD = 3, LAUNCH_PROGRAM_FDS = 4 };
 
+/* The directories that a sandbox passes to the runtime.  "Changes" is an overlay's upper one. */
+enum scratch_slot {
+	SCRATCH_HOME,
+	SCRATCH_TMP,
+	SCRATCH_HOME_CHANGES,
+	SCRATCH_TMP_CHANGES,
+	SCRATCH_ROOT, /* only with an image */
+	SCRATCH_ROOT_CHANGES,
+	SCRATCH_SLOTS,
+};
+
 /* Start from LAUNCH_INIT.  The launch owns all its descriptors, and those not in use are -1. */
 struct launch {
 	/* Set by the caller. */
@@ -40,12 +51,12 @@ struct launch {
 	/* Results. */
 	pid_t pid;
 	int pidfd;
-	int channel_fd;     /* the socket to the process */
-	int console_fd;     /* the terminal's master */
-	int scratch_fds[2]; /* a sandbox's writable directories, which stay usable after it ends */
-	int network_fd;     /* the sealed namespace, if it is to get a gateway */
-	uint64_t sealed_network; /* that namespace's inode number, or 0 */
-	int sealed_fd;           /* its descriptor's number in the process, or 0; not owned */
+	int channel_fd;                 /* the socket to the process */
+	int console_fd;                 /* the terminal's master */
+	int scratch_fds[SCRATCH_SLOTS]; /* a sandbox's files, which stay usable after it ends */
+	int network_fd;                 /* the sealed namespace, if it is to get a gateway */
+	uint64_t sealed_network;        /* that namespace's inode number, or 0 */
+	int sealed_fd; /* its descriptor's number in the process, or 0; not owned */
 
 	/* Kept from one call to the next. */
 	int proc_fd, cgroup_fd;
@@ -53,10 +64,11 @@ struct launch {
 	int devices_fd;    /* the device filter, once loaded and until it is attached */
 };
 
-#define LAUNCH_INIT                                                                       \
-	.chroot_fd = -1, .start_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1, \
-	.monitor_fd = -1, .program_fds = { -1, -1, -1, -1 }, .scratch_fds = { -1, -1 },   \
-	.proc_fd = -1, .cgroup_fd = -1, .devices_fd = -1, .network_fd = -1, .opener_fd = -1
+#define LAUNCH_INIT                                                                        \
+	.chroot_fd = -1, .start_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1,  \
+	.monitor_fd = -1, .program_fds = { -1, -1, -1, -1 },                               \
+	.scratch_fds = { [0 ... SCRATCH_SLOTS - 1] = -1 }, .proc_fd = -1, .cgroup_fd = -1, \
+	.devices_fd = -1, .network_fd = -1, .opener_fd = -1
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
 

@@ -174,8 +174,11 @@ static int mount_bind(struct child *c, const struct plan_mount *mount, struct er
 	if (fstat(target_fd, &st) == 0 && S_ISDIR(st.st_mode) != S_ISDIR(mode))
 		return error_set(err, ENOTDIR, "one of it and %s is not a directory",
 				 mount->source);
-	TRY(attach(c, mount, tree_fd, target_fd, err));
-	return mount->overlay ? scratch_overlay_bind(c, tree_fd, target_fd, err) : 0;
+	if (!mount->overlay)
+		return attach(c, mount, tree_fd, target_fd, err);
+
+	AUTO_FD int overlay_fd = writable_bind(c, mount, tree_fd, err);
+	return overlay_fd < 0 ? overlay_fd : attach(c, mount, overlay_fd, target_fd, err);
 }
 
 static int remount(struct child *c, const struct plan_mount *mount, struct error *err)

@@ -1,4 +1,5 @@
 /* The runtime's side of a launch: forks the process, and answers its requests. */
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 
@@ -91,7 +92,7 @@ static int start_process(struct launch *launch, struct error *err)
 		child_main(&(struct child){ launch, launch->plan, launch->arena, far_fd,
 					    far_first_fd, launch->start_fd, launch->monitor_fd,
 					    launch->opener_fd, launch->proc_fd, .root_fd = -1,
-					    .netlink_fd = -1, .sealed_fd = -1 });
+					    .disk_fd = -1, .netlink_fd = -1, .sealed_fd = -1 });
 	}
 
 	/*
@@ -163,10 +164,10 @@ static int supply_mount(struct launch *launch, const struct message *message, st
 	const struct plan_rootfs *rootfs = &launch->plan->rootfs;
 	const struct plan_mount *mount = source_by_number(rootfs, message->value);
 
+	if (message->fd >= 0 && rootfs->hidden_disk)
+		return stack_supply(launch, message->fd, message->value, err);
 	if (!mount || mount->kind != PLAN_BIND)
 		return unexpected(launch, message, err);
-	if (message->fd >= 0)
-		return layer_supply_overlay(launch, mount, message->fd, err);
 	if (copy_for_child(launch, mount, err) == 0)
 		return 0;
 	error_wrap(err, "mount %s", mount->destination);
@@ -244,7 +245,7 @@ static int serve(struct launch *launch, struct error *err)
 		if (message.type == MESSAGE_NEED_MOUNT) {
 			TRY(supply_mount(launch, &message, err));
 		} else if (message.type == MESSAGE_SCRATCH) {
-			int *slot = &launch->scratch_fds[message.value != 0];
+			int *slot = &launch->scratch_fds[(uint32_t)message.value % SCRATCH_SLOTS];
 			fd_drop(slot);
 			*slot = fd_take(&message.fd);
 		} else if (message.type == MESSAGE_MOUNTED) {
@@ -271,9 +272,22 @@ static int check_streams(const struct launch *launch, struct error *err)
 	return 0;
 }
 
+/* Gives a disk the container's SELinux label, which the files on it then inherit. */
+static int label_disk(const struct plan *plan, struct error *err)
+{
+	const struct plan_disk *disk = plan->rootfs.host_disk;
+	const char *label = plan->process.labels.selinux_mount;
+
+	if (!disk || !label)
+		return 0;
+	AUTO_FD int fd = openat(disk->mount_fd, disk->path ?: ".", O_PATH | O_CLOEXEC);
+	return fd < 0 ? error_sys(err, "open the disk") : selinux_label_directory(fd, label, err);
+}
+
 int launch_begin(struct launch *launch, struct error *err)
 {
 	TRY(check_streams(launch, err));
+	TRY(label_disk(launch->plan, err));
 	if (writes_to_proc(launch->plan))
 		TRY(launch->proc_fd = procfs_open(err));
 	if (launch->cgroup->dirs.count)
@@ -355,14 +369,15 @@ void launch_abort(struct launch *launch)
 
 void launch_close(struct launch *launch)
 {
-	int *fds[] = { &launch->chroot_fd,      &launch->start_fd,       &launch->monitor_fd,
-		       &launch->pidfd,          &launch->channel_fd,     &launch->console_fd,
-		       &launch->scratch_fds[0], &launch->scratch_fds[1], &launch->proc_fd,
-		       &launch->cgroup_fd,      &launch->devices_fd,     &launch->network_fd,
-		       &launch->opener_fd };
+	int *fds[] = { &launch->chroot_fd,  &launch->start_fd,   &launch->monitor_fd,
+		       &launch->pidfd,      &launch->channel_fd, &launch->console_fd,
+		       &launch->proc_fd,    &launch->cgroup_fd,  &launch->devices_fd,
+		       &launch->network_fd, &launch->opener_fd };
 
 	ARRAY_EACH(fd, fds)
 		fd_drop(*fd);
 	ARRAY_EACH(fd, launch->program_fds)
+		fd_drop(fd);
+	ARRAY_EACH(fd, launch->scratch_fds)
 		fd_drop(fd);
 }

@@ -36,12 +36,12 @@ static int stop_propagation_to_host(const struct plan_rootfs *rootfs, struct err
 		fd, MS_REC | (rootfs->propagation & MS_PRIVATE ? MS_PRIVATE : MS_SLAVE), err);
 }
 
-static int make_root(const struct child *c, struct error *err)
+static int make_root(struct child *c, struct error *err)
 {
 	const struct plan_rootfs *rootfs = &c->plan->rootfs;
 
 	if (rootfs->scratch)
-		return scratch_disk(c, err);
+		return scratch_root(c, err);
 	if (rootfs->tree.from_host)
 		return source_get(c, MOUNT_ROOT, err);
 
@@ -90,9 +90,27 @@ int rootfs_hooks(struct child *c, struct error *err)
 	return hooks_run_inside(c, &plan->create_container, OCI_CREATING, set_hook_umask, err);
 }
 
+/* Opens the working directory, or creates it.  In a sandbox, a new one belongs to the user. */
+static int make_working_directory(const struct child *c, struct error *err)
+{
+	const struct plan_process *process = &c->plan->process;
+
+	if (!c->plan->rootfs.scratch)
+		return inroot_make(c->root_fd, process->cwd, S_IFDIR | 0755, err);
+
+	int fd = inroot_open(c->root_fd, process->cwd, O_PATH | O_DIRECTORY, err);
+	if (fd != -ENOENT)
+		return fd;
+	AUTO_FD int new_fd = inroot_make(c->root_fd, process->cwd, S_IFDIR | 0755, err);
+	TRY(new_fd);
+	if (fchownat(new_fd, "", process->creds.uid, process->creds.gid, AT_EMPTY_PATH) < 0)
+		return error_sys(err, "make %s", process->cwd);
+	return fd_take(&new_fd);
+}
+
 int rootfs_finish(struct child *c, struct error *err)
 {
-	AUTO_FD int cwd_fd = inroot_make(c->root_fd, c->plan->process.cwd, S_IFDIR | 0755, err);
+	AUTO_FD int cwd_fd = make_working_directory(c, err);
 	if (cwd_fd < 0 && cwd_fd != -EACCES) /* the container's user may still have access */
 		return error_wrap(err, "process.cwd");
 

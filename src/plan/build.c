@@ -62,16 +62,9 @@ static void plan_root_mount(const struct planner *p)
 {
 	struct plan_rootfs *rootfs = &p->plan->rootfs;
 	bool mapped = p->options->owns_id_range && !rootfs->scratch;
-	const struct oci_user *user = &p->config->process->user;
 
 	rootfs->overlay = p->profile->root == ROOT_OVERLAY && !rootfs->readonly && !rootfs->scratch;
 	*LIST_PUSH(p->arena, &rootfs->disk_options) = "mode=755";
-	if (rootfs->scratch && !rootfs->readonly) {
-		*LIST_PUSH(p->arena, &rootfs->disk_options) =
-			arena_printf(p->arena, "uid=%u", user->uid);
-		*LIST_PUSH(p->arena, &rootfs->disk_options) =
-			arena_printf(p->arena, "gid=%u", user->gid);
-	}
 	add_disk_option(p, "size", LIMIT_DISK);
 	add_disk_option(p, "nr_inodes", LIMIT_INODES);
 
@@ -89,28 +82,44 @@ static void plan_root_mount(const struct planner *p)
 	};
 }
 
+static struct plan_mount *add_layers(const struct planner *p, const char *destination,
+				     const struct plan_layers *layers)
+{
+	struct plan_mount *mount = LIST_PUSH(p->arena, &p->plan->rootfs.layers);
+
+	*mount = (struct plan_mount){
+		PLAN_BIND,
+		destination,
+		.source = layers->dir,
+		.layers = layers->paths,
+		.from_host = p->options->owns_id_range,
+		.idmap = p->options->owns_id_range ? PLAN_IDMAP_TOP : PLAN_IDMAP_NONE,
+	};
+	return mount;
+}
+
 /*
- * Plans a bind mount for each `overlay_of` directory.  If the container has its own id range, the
- * mount is idmapped so that root's files on disk belong to the workload's user inside.
+ * Plans a bind mount for each set of layers.  If the container has its own id range, the mounts are
+ * idmapped.  An image's files then keep their owners.  A snapshot of directories belongs to root on
+ * disk, and to the workload's user inside.
  */
 static void plan_layers(const struct planner *p)
 {
 	const struct oci_user *user = &p->config->process->user;
 	struct plan_rootfs *rootfs = &p->plan->rootfs;
 
+	LIST_EACH(layers, rootfs->image)
+		add_layers(p, "/", layers);
 	LIST_EACH(file, rootfs->files) {
-		if (!file->overlay_of)
+		if (!file->overlay_of.dir)
 			continue;
-		struct plan_mount *layer = LIST_PUSH(p->arena, &rootfs->layers);
-		*layer = (struct plan_mount){ PLAN_BIND, file->path, .source = file->overlay_of };
-		if (!p->options->owns_id_range)
+		struct plan_mount *mount = add_layers(p, file->path, &file->overlay_of);
+		if (!mount->idmap)
 			continue;
 
 		uint32_t first_id = p->config->os.uid_mappings.items[0].host_id;
-		layer->from_host = true;
-		layer->idmap = PLAN_IDMAP_TOP;
-		layer->map.uids = arena_printf(p->arena, "0 %u 1\n", first_id + user->uid);
-		layer->map.gids = arena_printf(p->arena, "0 %u 1\n", first_id + user->gid);
+		mount->map.uids = arena_printf(p->arena, "0 %u 1\n", first_id + user->uid);
+		mount->map.gids = arena_printf(p->arena, "0 %u 1\n", first_id + user->gid);
 	}
 }
 
@@ -123,6 +132,8 @@ static int plan_rootfs(const struct planner *p, struct error *err)
 	rootfs->readonly = p->config->root.readonly;
 	rootfs->scratch = p->options->scratch_root;
 	rootfs->files = p->options->files;
+	rootfs->image = p->options->image_layers;
+	rootfs->host_disk = p->options->host_disk;
 	rootfs->checked_paths = p->profile->hardened;
 	rootfs->propagation = os->rootfs_propagation;
 	/* In a mount namespace that others use, pivot_root would change their root too. */
@@ -137,6 +148,9 @@ static int plan_rootfs(const struct planner *p, struct error *err)
 	if (rootfs->overlay && !(p->plan->created & CLONE_NEWNS))
 		return error_set(err, EINVAL, "an overlay root needs a new mount namespace");
 	TRY(plan_mounts(p, err));
+	rootfs->hidden_disk = rootfs->host_disk || rootfs->layers.count;
+	LIST_EACH(mount, rootfs->mounts)
+		rootfs->hidden_disk |= mount->overlay;
 	return plan_devices(p, err);
 }
 

@@ -31,15 +31,17 @@ struct plan_options {
 	bool owns_id_range;
 
 	/* The rest is for the `sandbox` command. */
-	bool sandbox;          /* the config is a sandbox's, so PLAN_OPTION_* apply */
-	bool guards_set_id;    /* `filter` refuses set-id modes: see monitor/directory_mode.h */
-	bool scratch_root;     /* see plan_rootfs.scratch */
-	bool reaper;           /* see plan.reaper */
-	bool idmap_optional;   /* see plan_mount.idmap_optional */
-	bool fixed_addresses;  /* turn off address space layout randomisation */
-	const cpu_set_t *cpus; /* the workload's CPU affinity; NULL leaves it unchanged */
-	plan_files files;      /* see plan_rootfs.files */
-	const char *image;     /* the root directory for a backend that hides it, or NULL */
+	bool sandbox;            /* the config is a sandbox's, so PLAN_OPTION_* apply */
+	bool guards_set_id;      /* `filter` refuses set-id modes: see monitor/directory_mode.h */
+	bool scratch_root;       /* see plan_rootfs.scratch */
+	bool reaper;             /* see plan.reaper */
+	bool idmap_optional;     /* see plan_mount.idmap_optional */
+	bool fixed_addresses;    /* turn off address space layout randomisation */
+	const cpu_set_t *cpus;   /* the workload's CPU affinity; NULL leaves it unchanged */
+	plan_stack image_layers; /* see plan_rootfs.image */
+	const struct plan_disk *host_disk; /* see plan_rootfs.host_disk */
+	plan_files files;                  /* see plan_rootfs.files */
+	const char *image; /* the root directory for a backend that hides it, or NULL */
 };
 
 /* The inputs and the result of planning. */

@@ -45,6 +45,20 @@ enum plan_idmap {
 	PLAN_IDMAP_RECURSIVE, /* its submounts too */
 };
 
+/* Directories to stack in an overlay: `paths`, the topmost first, below the host's `dir`. */
+struct plan_layers {
+	const char *dir;
+	string_list paths;
+};
+
+typedef LIST(struct plan_layers) plan_stack; /* the topmost first */
+
+/* A sandbox's disk that is on the host's disk: see storage/disk.h. */
+struct plan_disk {
+	int mount_fd;     /* a detached mount of it, or -1 if the launch must bind `path` */
+	const char *path; /* NULL if it is a filesystem with a quota */
+};
+
 /* One mount, with its options parsed. */
 struct plan_mount {
 	enum plan_mount_kind kind;
@@ -64,8 +78,9 @@ struct plan_mount {
 	bool idmap_optional; /* mount without the mapping if the kernel refuses it */
 	bool overlay; /* mount an overlay of the source, with its changes in the scratch root */
 	bool exact;   /* a file covers a symbolic link at `destination`, and not its target */
-	bool made_by_user; /* create a missing mount point with the workload's ids */
-	bool has_quota;    /* the monitor watches whether this tmpfs fills up */
+	bool made_by_user;  /* create a missing mount point with the workload's ids */
+	string_list layers; /* for one of plan_rootfs.layers: the paths of its plan_layers */
+	bool has_quota;     /* the monitor watches whether this tmpfs fills up */
 };
 
 /* A device node or FIFO to create in the container. */
@@ -83,12 +98,12 @@ struct plan_device {
  */
 struct plan_file {
 	const char *path, *content, *link;
-	const char *bind_over;  /* a path to bind this file over, after the other mounts; or NULL */
-	mode_t mode;            /* of a directory */
-	bool for_user;          /* the directory is owned by the workload's user */
-	const char *overlay_of; /* a host directory that this directory is an overlay of, or NULL */
-	bool copied;            /* it is a copy of that directory instead */
-	bool watched;           /* failures to copy a file up are reported: see kernel/copyup.h */
+	const char *bind_over; /* a path to bind this file over, after the other mounts; or NULL */
+	mode_t mode;           /* of a directory */
+	bool for_user;         /* the directory is owned by the workload's user */
+	struct plan_layers overlay_of; /* a snapshot to overlay on the directory, if `dir` is set */
+	bool copied;                   /* it is a copy of that directory instead */
+	bool watched; /* failures to copy a file up are reported: see kernel/copyup.h */
 };
 
 typedef LIST(struct plan_file) plan_files;
@@ -146,10 +161,13 @@ struct plan_rootfs {
 	bool overlay;     /* the root is an overlay of `path`, and writes go to a new tmpfs */
 	string_list disk_options; /* mount options of the scratch or overlay tmpfs */
 	struct plan_mount tree;   /* the bind mount of `path`, unless the root is scratch */
-	LIST(struct plan_mount)
-	layers;               /* a bind mount for each `overlay_of` in `files`, in order */
-	bool readonly;        /* make the root read-only once it is set up */
-	bool pivot;           /* enter the root with pivot_root(2), and otherwise with chroot(2) */
+	/* A bind mount for each entry of `image`, and then for each `overlay_of` in `files`. */
+	LIST(struct plan_mount) layers;
+	plan_stack image; /* the layers below a scratch root, which make it a writable overlay */
+	const struct plan_disk *host_disk; /* replaces the tmpfs of a scratch root; or NULL */
+	bool hidden_disk; /* a scratch root is only a directory on its disk, beside the overlays */
+	bool readonly;    /* make the root read-only once it is set up */
+	bool pivot;       /* enter the root with pivot_root(2), and otherwise with chroot(2) */
 	bool checked_paths;   /* refuse symbolic links in sources; bind directories with nodev */
 	uint32_t propagation; /* linux.rootfsPropagation as MS_* flags, or 0 */
 	LIST(struct plan_mount) mounts; /* in the order of mounting */

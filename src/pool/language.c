@@ -61,7 +61,10 @@ void language_prepare(struct arena *arena, enum language language, const string_
 		      struct sandbox_options *sandbox)
 {
 	for (const char *const *arg = languages[language].args; *arg; arg++)
-		*LIST_PUSH(arena, &sandbox->args) = *arg;
+		*LIST_PUSH(arena, &sandbox->args) =
+			sandbox->workdir && text_equal(*arg, languages[language].script) ?
+				arena_printf(arena, SANDBOX_HOME "/%s", *arg) :
+				*arg;
 	LIST_EACH(list, *preloads)
 		add_preloads(arena, language, *list, &sandbox->args);
 	if (languages[language].variable)

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "pool/answer.h"
 #include "protocol/message.h"
+#include "sandbox/sandbox.h"
 
 enum {
 	START_TIMEOUT_MS = 60000,
@@ -257,7 +258,8 @@ int pool_open(struct pool *pool, struct error *err)
 		limit_text(config->rt->arena, LIMIT_TIMEOUT,
 			   profile_limit(&profile, LIMIT_TIMEOUT, START_TIMEOUT_MS));
 
-	TRY(sandbox_list_host(config->rt->arena, &config->sandbox.host_paths, err));
+	config->sandbox.needs_home = true;
+	TRY(sandbox_prepare_many(config->rt, &config->sandbox, &pool->image_fd, err));
 	TRY(spawner_open(&pool->spawner, config, err));
 	TRY(add_slot(pool, LANGUAGE_PYTHON, err));
 	int result = receive_from(pool->slots.items, err);
@@ -278,4 +280,5 @@ void pool_close(struct pool *pool)
 	LIST_EACH(slot, pool->slots)
 		slot_close(slot);
 	spawner_close(&pool->spawner);
+	fd_drop(&pool->image_fd);
 }

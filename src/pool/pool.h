@@ -12,9 +12,9 @@
 #include "protocol/result.h"
 
 #define AUTO_POOL __attribute__((cleanup(pool_close)))
-#define POOL_INIT                     \
-	{                             \
-		.spawner = { -1, -1 } \
+#define POOL_INIT                                     \
+	{                                             \
+		.spawner = { -1, -1 }, .image_fd = -1 \
 	}
 
 enum { POOL_MAX_WARM = 256, POOL_MAX_JOBS = 256 };
@@ -50,6 +50,7 @@ struct pool {
 	size_t warm;               /* how many idle sandboxes to keep for each language */
 	size_t jobs;               /* how many requests may run at once */
 
+	int image_fd; /* keeps the sandboxes' image in its store, or -1 */
 	struct spawner spawner;
 	LIST(struct worker_slot) slots;
 	struct job_list queue;

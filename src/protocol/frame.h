@@ -25,11 +25,11 @@ enum message_type {
 	MESSAGE_NEED_IDMAP = 10, /* waits until its user namespace has id maps */
 	MESSAGE_INIT_PID = 11,   /* value: the pid of the process that takes over the launch */
 	/*
-	 * Value: the mount's number.  Waits for the mount to be passed, or, if it passes a
-	 * directory, for an overlay of the mount that keeps its changes there.
+	 * Value: the mount's number.  Waits for the mount to be passed.  If the message passes the
+	 * directory of an overlay, the value is its number of layers: see launch/stack.c.
 	 */
 	MESSAGE_NEED_MOUNT = 12,
-	MESSAGE_SCRATCH = 13, /* value: an index; passes that writable directory of a sandbox */
+	MESSAGE_SCRATCH = 13, /* value: an enum scratch_slot; passes that directory */
 	MESSAGE_MOUNTED = 14, /* passes a netlink socket, if it has one; waits for the hooks */
 	MESSAGE_CONSOLE = 15, /* passes the terminal's master */
 	/*

@@ -13,6 +13,14 @@ struct bind {
 
 typedef LIST(struct bind) bind_list;
 
+enum bind_kind { BIND_WRITABLE, BIND_READ_ONLY, BIND_OVERLAY };
+
+static const char *const mount_options[] = {
+	[BIND_WRITABLE] = "rbind,rnosuid," PLAN_OPTION_TYPED,
+	[BIND_READ_ONLY] = "rbind,rro,rnosuid," PLAN_OPTION_TYPED,
+	[BIND_OVERLAY] = "rbind,rro,rnosuid," PLAN_OPTION_TYPED "," PLAN_OPTION_OVERLAY,
+};
+
 /* Fails for what follows the last colon, which is no absolute path. */
 static int refuse_suffix(const char *text, const char *colon, struct error *err)
 {
@@ -38,7 +46,7 @@ static const char *same_path(struct arena *arena, const char *typed, const char 
 								   path_from(arena, cwd, typed);
 }
 
-static int add_bind(const struct runtime *rt, const char *text, bool writable,
+static int add_bind(const struct runtime *rt, const char *text, enum bind_kind kind,
 		    struct preparation *prep, bind_list *binds, struct error *err)
 {
 	struct arena *arena = rt->arena;
@@ -51,6 +59,8 @@ static int add_bind(const struct runtime *rt, const char *text, bool writable,
 	AUTO_FREE char *real = realpath(typed, NULL);
 	if (!real || stat(real, &st) < 0)
 		return error_sys(err, "open %s", typed);
+	if (kind == BIND_OVERLAY && !S_ISDIR(st.st_mode))
+		return error_set(err, ENOTDIR, "%s is not a directory", typed);
 
 	const char *source = arena_printf(arena, "%s", real);
 	const char *destination =
@@ -60,10 +70,8 @@ static int add_bind(const struct runtime *rt, const char *text, bool writable,
 
 	struct bind *bind = LIST_PUSH(arena, binds);
 	bind->directory = S_ISDIR(st.st_mode);
-	bind->mount = oci_mount_make(arena, "bind", source, destination,
-				     writable ? "rbind,rnosuid," PLAN_OPTION_TYPED :
-						"rbind,rro,rnosuid," PLAN_OPTION_TYPED);
-	sandbox_map_owner(rt, &st, writable, prep, &bind->mount);
+	bind->mount = oci_mount_make(arena, "bind", source, destination, mount_options[kind]);
+	sandbox_map_owner(rt, &st, kind == BIND_WRITABLE, prep, &bind->mount);
 	return 0;
 }
 
@@ -83,8 +91,8 @@ static int add_module(const struct runtime *rt, struct preparation *prep, bind_l
 
 	args->items = arena_copy(rt->arena, args->items, (args->count + 1) * sizeof *args->items);
 	args->items[0] = arena_printf(rt->arena, "/module%s", strrchr(inside, '/'));
-	return add_bind(rt, arena_printf(rt->arena, "%s:%s", typed, args->items[0]), false, prep,
-			binds, err);
+	return add_bind(rt, arena_printf(rt->arena, "%s:%s", typed, args->items[0]), BIND_READ_ONLY,
+			prep, binds, err);
 }
 
 static int by_destination(const void *left, const void *right)
@@ -134,11 +142,14 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options
 	bind_list binds = { 0 };
 
 	LIST_EACH(text, options->binds)
-		if (add_bind(rt, *text, true, prep, &binds, err) < 0)
+		if (add_bind(rt, *text, BIND_WRITABLE, prep, &binds, err) < 0)
 			return error_wrap(err, "--bind %.200s", *text);
 	LIST_EACH(text, options->ro_binds)
-		if (add_bind(rt, *text, false, prep, &binds, err) < 0)
+		if (add_bind(rt, *text, BIND_READ_ONLY, prep, &binds, err) < 0)
 			return error_wrap(err, "--ro-bind %.200s", *text);
+	LIST_EACH(text, options->overlays)
+		if (add_bind(rt, *text, BIND_OVERLAY, prep, &binds, err) < 0)
+			return error_wrap(err, "--overlay %.200s", *text);
 	if (prep->profile.isolation == ISOLATION_WASM && !options->rootfs)
 		TRY(add_module(rt, prep, &binds, err));
 

@@ -1,7 +1,5 @@
 /* From a sandbox's options to the profile and the config of its container. */
 #include <linux/mount.h>
-#include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -10,16 +8,8 @@
 #include "sandbox/default_config.h"
 #include "sandbox/internal.h"
 
-/* The limits that apply where the profile sets none: 300 s, 10 MiB and 64 MiB. */
-static const struct limits defaults = {
-	{ [LIMIT_TIMEOUT] = 300000, [LIMIT_OUTPUT] = 10 << 20, [LIMIT_DISK] = 64 << 20 }
-};
-
-/*
- * One inode for each 2 KiB.  A tmpfs file with data takes 4 KiB, so only empty files reach the
- * inode limit before the disk limit.
- */
-enum { BYTES_FOR_EACH_INODE = 2048, FEWEST_INODES = 1024 };
+/* The limits that apply where the profile sets none: 300 s and 10 MiB.  disk.c has more. */
+static const struct limits defaults = { { [LIMIT_TIMEOUT] = 300000, [LIMIT_OUTPUT] = 10 << 20 } };
 
 const struct plan_file sandbox_writable[] = {
 	{ SANDBOX_HOME, .mode = 0755, .for_user = true },
@@ -54,22 +44,10 @@ static int set_limit(const struct runtime *rt, enum limit kind, const char *text
 	return 0;
 }
 
-/*
- * Returns a default disk limit that a build fits in: Go needs 90 MiB for the smallest server. Files
- * count as memory, so this leaves half of that to the programs.
- */
-static uint64_t disk_for_builds(const struct profile *profile)
-{
-	uint64_t memory = profile_limit(profile, LIMIT_MEMORY, 0) ?: UINT64_MAX;
-
-	return MAX(defaults.of[LIMIT_DISK], MIN(memory / 2, 256 << 20));
-}
-
 static int set_limits(const struct runtime *rt, const struct sandbox_options *options,
 		      bool terminal, struct profile *profile, struct error *err)
 {
 	uint64_t *limits = profile->limits.of;
-	bool default_disk = !limits[LIMIT_DISK] && !options->limits[LIMIT_DISK];
 
 	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
 		if (!limits[kind] && !profile_names_limit(profile, kind) &&
@@ -79,13 +57,6 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 		    set_limit(rt, kind, options->limits[kind], profile, err) < 0)
 			return error_wrap(err, "--%s", sandbox_option_name(kind));
 	}
-
-	if (default_disk && options->room_for_builds)
-		limits[LIMIT_DISK] = disk_for_builds(profile);
-	uint64_t disk = profile_limit(profile, LIMIT_DISK, 0 /* asked */);
-	if (disk && !limits[LIMIT_INODES] && !options->limits[LIMIT_INODES] &&
-	    !profile_names_limit(profile, LIMIT_INODES))
-		limits[LIMIT_INODES] = MAX(disk / BYTES_FOR_EACH_INODE, FEWEST_INODES);
 	return 0;
 }
 
@@ -107,9 +78,13 @@ static int check_profile(const struct runtime *rt, const struct profile *profile
 	return 0;
 }
 
-/* Applies the profile's "root".  sandbox_view_rootfs() makes an image's directories overlays. */
-static int set_root(struct preparation *prep, struct error *err)
+/* Applies the profile's "root".  sandbox_view_rootfs() makes its directories overlays. */
+static int set_root(const struct sandbox_base *base, struct preparation *prep, struct error *err)
 {
+	if (base->image.id && prep->profile.isolation == ISOLATION_WASM)
+		return isolation_require_process(&prep->profile, "--image", err);
+	if (base->image.id && prep->profile.root != ROOT_READ_ONLY)
+		prep->profile.root = ROOT_OVERLAY;
 	prep->config.root.readonly = prep->profile.root != ROOT_OVERLAY;
 	if (prep->config.root.readonly)
 		return 0;
@@ -148,39 +123,6 @@ static int add_rules(struct arena *arena, const struct sandbox_options *options,
 	return egress_check(egress, err);
 }
 
-static void pass_variable(struct arena *arena, const char *name, struct oci_process *process)
-{
-	const char *value = getenv(name);
-
-	if (value)
-		*LIST_PUSH(arena, &process->env) = arena_printf(arena, "%s=%s", name, value);
-}
-
-static int set_process(struct arena *arena, const struct sandbox_options *options,
-		       struct oci_process *process, struct error *err)
-{
-	static const char *const env[] = { "HOME=" SANDBOX_HOME, "USER=sandbox", "LANG=C.UTF-8" };
-
-	process->args = options->args;
-	process->cwd = SANDBOX_HOME;
-	process->user = (struct oci_user){ SANDBOX_USER, SANDBOX_USER };
-	if (process->terminal)
-		pass_variable(arena, "TERM", process);
-
-	ARRAY_EACH(variable, env)
-		*LIST_PUSH(arena, &process->env) = *variable;
-	LIST_EACH(variable, options->env) {
-		if (!**variable || **variable == '=')
-			return error_set(err, EINVAL, "--env \"%.64s\": expected NAME=value",
-					 *variable);
-		if (strchr(*variable, '='))
-			*LIST_PUSH(arena, &process->env) = *variable;
-		else
-			pass_variable(arena, *variable, process);
-	}
-	return 0;
-}
-
 static int set_isolation(const struct sandbox_options *options, struct preparation *prep,
 			 struct error *err)
 {
@@ -198,17 +140,26 @@ static int set_isolation(const struct sandbox_options *options, struct preparati
 	return 0;
 }
 
-/* Adds the writable directories.  `snapshot` is the directory of a snapshot to overlay, or NULL. */
-static void add_scratch_space(struct arena *arena, const char *snapshot, struct preparation *prep)
+/* Adds the writable directories.  An image that is writable needs none, unless for a pool. */
+static int add_directories(const struct runtime *rt, const struct sandbox_options *options,
+			   const struct sandbox_base *base, struct preparation *prep,
+			   struct error *err)
 {
+	if (base->image.id && !prep->config.root.readonly && !options->needs_home)
+		return 0;
 	ARRAY_EACH(place, sandbox_writable) {
-		struct plan_file *file = LIST_PUSH(arena, &prep->options.files);
+		struct plan_file *file = LIST_PUSH(rt->arena, &prep->options.files);
 
 		*file = *place;
-		file->overlay_of =
-			snapshot ? arena_printf(arena, "%s%s", snapshot, place->path) : NULL;
+		if (options->from && !base->image.id)
+			TRY(sandbox_overlay_snapshot(rt, &base->snapshot, options->copy,
+						     &prep->profile, file, err));
 	}
+	return 0;
+}
 
+static void adjust_mounts(struct arena *arena, struct preparation *prep)
+{
 	LIST_EACH(mount, prep->config.mounts) {
 		/* Hide init: its command line is the caller's, and contains host paths. */
 		if (text_equal(mount->type, "proc"))
@@ -225,13 +176,15 @@ static void add_scratch_space(struct arena *arena, const char *snapshot, struct 
 }
 
 int sandbox_configure(const struct runtime *rt, const struct sandbox_options *options,
-		      const char *snapshot, struct preparation *prep, struct error *err)
+		      const struct sandbox_base *base, struct preparation *prep,
+		      enum disk_place *place, struct error *err)
 {
 	struct oci_config *config = &prep->config;
 
 	TRY(runtime_profile(rt, &(pair_list){ 0 }, &prep->profile, err));
 	bool terminal = wants_terminal(options, &prep->profile);
 	TRY(set_limits(rt, options, terminal, &prep->profile, err));
+	sandbox_default_disk(options, base->image.id, &prep->profile, place);
 	TRY(add_rules(rt->arena, options, &prep->profile, err));
 	TRY(check_profile(rt, &prep->profile, err));
 	set_tenant_controls(rt, &prep->profile);
@@ -249,13 +202,18 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 
 	if (options->deterministic)
 		TRY(sandbox_make_deterministic(rt->arena, prep, err));
-	TRY(set_process(rt->arena, options, config->process, err));
+	if (base->image.id)
+		TRY(sandbox_stack_image(rt, base, prep, err));
+	TRY(sandbox_set_process(rt, options, base, prep, err));
 	if (rt->rootless)
 		default_config_make_rootless(rt->arena, config);
-	add_scratch_space(rt->arena, snapshot, prep);
+	adjust_mounts(rt->arena, prep);
 	TRY(set_isolation(options, prep, err));
-	TRY(set_root(prep, err));
-	if (options->rootfs)
+	TRY(set_root(base, prep, err));
+	TRY(add_directories(rt, options, base, prep, err));
+	if (base->image.id)
+		sandbox_view_image(rt->arena, prep);
+	else if (options->rootfs)
 		TRY(sandbox_view_rootfs(rt, options->rootfs, prep, err));
 	else if (prep->profile.isolation != ISOLATION_WASM)
 		TRY(sandbox_view_host(rt->arena, options->host_paths, prep, err));

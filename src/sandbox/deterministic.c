@@ -100,7 +100,8 @@ static void hash_text(SHA2_CTX *hash, const char *text)
  * The digest is taken before hardening, which adds only what follows from these inputs and what
  * must differ between runs, such as ids.
  */
-const char *sandbox_digest(struct arena *arena, const struct preparation *prep)
+const char *sandbox_digest(struct arena *arena, const struct sandbox_base *base,
+			   const struct preparation *prep)
 {
 	char hex[SHA256_DIGEST_STRING_LENGTH];
 	SHA2_CTX hash;
@@ -111,7 +112,9 @@ const char *sandbox_digest(struct arena *arena, const struct preparation *prep)
 	hash_text(&hash, schema_to_text(arena, &oci_config_schema, &prep->config, JSON_COMPACT));
 	LIST_EACH(file, prep->options.files) {
 		hash_text(&hash, file->path);
-		hash_text(&hash, file->content ?: file->link ?: file->overlay_of);
+		hash_text(&hash, file->content ?: file->link);
 	}
+	hash_text(&hash, base->image.id);
+	hash_text(&hash, base->snapshot.data_dir);
 	return arena_printf(arena, "sha256:%s", SHA256End(&hash, hex));
 }

@@ -3,19 +3,97 @@
 
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "prepare/prepare.h"
+#include "sandbox/base.h"
 #include "sandbox/options.h"
+#include "storage/disk.h"
+
+/* The name in /etc/passwd of a --user that has none. */
+#define SANDBOX_UNLISTED_NAME "user"
+
+/* base.c */
+
+/* Locks the image of the options, and returns the descriptor.  Pulls it if it is absent. */
+int sandbox_lock_image(const struct runtime *rt, const struct sandbox_options *options,
+		       struct image *image, struct error *err);
+
+/* Reads and locks the image and the snapshot that the options name. */
+int sandbox_open_base(const struct runtime *rt, const struct sandbox_options *options,
+		      struct sandbox_base *base, struct error *err);
+
+/* Unlocks the image and the snapshot. */
+void sandbox_close_base(struct sandbox_base *base);
+
+/* Puts the layers of the image, and of its snapshot, in the plan's options. */
+int sandbox_stack_image(const struct runtime *rt, const struct sandbox_base *base,
+			struct preparation *prep, struct error *err);
+
+/* Does the same as sandbox_read_public(), in the topmost layer that has the file. */
+int sandbox_read_layered(struct arena *arena, const plan_stack *stack, const char *path,
+			 const char **content, struct error *err);
+
+/* Makes a writable directory start from its part of a snapshot that has no image. */
+int sandbox_overlay_snapshot(const struct runtime *rt, const struct snapshot *snapshot, bool copy,
+			     const struct profile *profile, struct plan_file *directory,
+			     struct error *err);
+
+/* disk.c */
+
+enum disk_place {
+	DISK_IN_MEMORY,
+	DISK_WITH_QUOTA,
+	DISK_WITH_QUOTA_IF_POSSIBLE, /* nobody asked for it, and memory is not limited */
+	DISK_WITHOUT_QUOTA,
+};
+
+/* Sets the limits on disk and inodes that neither options nor profile set, and picks the place. */
+void sandbox_default_disk(const struct sandbox_options *options, bool has_image,
+			  struct profile *profile, enum disk_place *place);
+
+/* Creates a disk on the host's disk, if that is its place, and puts it in the plan's options. */
+void sandbox_create_disk(const struct runtime *rt, enum disk_place place, struct preparation *prep,
+			 struct disk *disk);
+
+/* env_file.c */
+
+/* Appends the "NAME=value" and "NAME" lines of a file to `env`. */
+int sandbox_parse_env_file(struct arena *arena, const struct file_text *text, string_list *env,
+			   struct error *err);
+
+/* Moves the variables of options->env_files to the front of options->env. */
+int sandbox_read_env_files(struct arena *arena, struct sandbox_options *options, struct error *err);
+
+/* process.c */
+
+/* Fills in the config's process, from the options and the image. */
+int sandbox_set_process(const struct runtime *rt, const struct sandbox_options *options,
+			const struct sandbox_base *base, struct preparation *prep,
+			struct error *err);
+
+/* user.c */
+
+/*
+ * Fills in `user` for "USER[:GROUP]", given the text of /etc/passwd and /etc/group.  *listed_as is
+ * the user's name there, or NULL.
+ */
+int sandbox_find_user(struct arena *arena, const char *text, const char *passwd, const char *groups,
+		      struct oci_user *user, const char **listed_as, struct error *err);
 
 /* configure.c */
 
 /* The directories that a sandbox can write to, in the order of its launch's scratch_fds. */
 extern const struct plan_file sandbox_writable[2];
 
-/* Fills in the profile, config and plan options.  `snapshot` is a snapshot's directory, or NULL. */
+/* Fills in the profile, config and plan options, and says where the disk is to be. */
 int sandbox_configure(const struct runtime *rt, const struct sandbox_options *options,
-		      const char *snapshot, struct preparation *prep, struct error *err);
+		      const struct sandbox_base *base, struct preparation *prep,
+		      enum disk_place *place, struct error *err);
 
 /* host_paths.c */
+
+/* Lists the host's paths that a sandbox with no image is shown, where they exist. */
+int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err);
 
 /* Covers each known file in the host's /usr that may hold a password. */
 int sandbox_cover_secrets(struct arena *arena, struct preparation *prep, struct error *err);
@@ -59,6 +137,18 @@ void sandbox_forbid_set_id(struct arena *arena, struct preparation *prep);
 
 /* view.c */
 
+/* Reads a file below root_fd.  One that is missing, or not for every user to read, gives "". */
+int sandbox_read_public(struct arena *arena, int root_fd, const char *path, const char **content,
+			struct error *err);
+
+/* Gives the text of "/etc/passwd" or "/etc/group" in a sandbox with no image.  `rootfs` may be
+ * NULL. */
+int sandbox_view_names(struct arena *arena, const char *rootfs, const char *path,
+		       const char **content, struct error *err);
+
+/* Adds the files that the runtime supplies to an OCI image. */
+void sandbox_view_image(struct arena *arena, struct preparation *prep);
+
 /* Fills the root with read-only binds of the host's `paths`, and with an /etc of its own. */
 int sandbox_view_host(struct arena *arena, string_list paths, struct preparation *prep,
 		      struct error *err);
@@ -69,7 +159,7 @@ int sandbox_view_rootfs(const struct runtime *rt, const char *rootfs, struct pre
 
 /* binds.c */
 
-/* Adds the mounts of --bind and --ro-bind. */
+/* Adds the mounts of --bind, --ro-bind and --overlay. */
 int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options,
 		 struct preparation *prep, struct error *err);
 
@@ -89,4 +179,5 @@ int sandbox_pin_cpus(const struct runtime *rt, bool deterministic, struct prepar
 int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, struct error *err);
 
 /* Returns a "sha256:..." digest, which is equal for runs that are configured alike. */
-const char *sandbox_digest(struct arena *arena, const struct preparation *prep);
+const char *sandbox_digest(struct arena *arena, const struct sandbox_base *base,
+			   const struct preparation *prep);

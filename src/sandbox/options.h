@@ -8,13 +8,17 @@
 
 enum { SANDBOX_USER = 65532 };
 
-/* Only `args` is required. */
+/* Only `args` is required, unless an image has a command. */
 struct sandbox_options {
 	string_list args;                /* the command */
 	string_list env;                 /* "NAME=value", or "NAME" for the caller's value */
+	string_list env_files;           /* files of such lines, which `env` overrides */
+	const char *user, *workdir;      /* "USER[:GROUP]" and an absolute path, or NULL */
+	string_list overlays;            /* as `binds` */
 	string_list binds, ro_binds;     /* "SOURCE:DESTINATION", or one path for both */
 	string_list allow, deny;         /* network rules, on top of the profile's */
-	const char *rootfs;              /* an image, or NULL for the host's system directories */
+	const char *image;               /* the name or source of an OCI image, or NULL */
+	const char *rootfs;              /* a directory to use in place of an image, or NULL */
 	const char *isolation;           /* a level, or NULL for the profile's */
 	const char *limits[LIMIT_KINDS]; /* as typed, or NULL for the profile's */
 	const char *from;                /* the name of a snapshot to start from */
@@ -27,13 +31,12 @@ struct sandbox_options {
 	const int *input_fd, *capture_fds, *extra_fd;
 
 	/* For callers that create many sandboxes. */
-	string_list host_paths; /* from sandbox_list_host(), to save listing them again */
+	string_list host_paths; /* from sandbox_prepare_many(), to save listing them again */
+	const char *image_id;   /* from there too, so that all get the same image */
+	bool needs_home;        /* an image gets SANDBOX_HOME, as its working directory, and /tmp */
 	const struct plan_file *extra_file; /* one more file to create in the root */
 	bool no_digest;                     /* skips the digest, which is 1% of a pool's request */
 };
 
 /* Returns the name of the option that sets a limit, without its dashes. */
 const char *sandbox_option_name(enum limit kind);
-
-/* Lists the host's paths that a sandbox with no image is shown, where they exist. */
-int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err);

@@ -27,17 +27,17 @@ static void map_others(struct arena *arena, uint32_t first, uint32_t end, oci_id
 			(struct oci_id_mapping){ high_first, high_first, end - high_first };
 }
 
-static void map_ids(struct arena *arena, uint32_t owner, bool writable, enum isolation isolation,
-		    oci_id_mappings *map)
+static void map_ids(struct arena *arena, uint32_t owner, uint32_t user, bool writable,
+		    enum isolation isolation, oci_id_mappings *map)
 {
 	uint32_t root = owner; /* the id on disk of the sandbox's root, if it has one */
 
-	*LIST_PUSH(arena, map) = (struct oci_id_mapping){ owner, SANDBOX_USER, 1 };
+	*LIST_PUSH(arena, map) = (struct oci_id_mapping){ owner, user, 1 };
 	if (!writable)
 		return;
 
 	/* gVisor creates a file as root and then changes its owner.  On disk, root is nobody. */
-	if (isolation == ISOLATION_GVISOR) {
+	if (isolation == ISOLATION_GVISOR && user != 0) {
 		root = owner == NOBODY ? NOBODY - 1 : NOBODY;
 		*LIST_PUSH(arena, map) = (struct oci_id_mapping){ root, 0, 1 };
 	}
@@ -49,11 +49,15 @@ static void map_ids(struct arena *arena, uint32_t owner, bool writable, enum iso
 void sandbox_map_owner(const struct runtime *rt, const struct stat *source, bool writable,
 		       struct preparation *prep, struct oci_mount *mount)
 {
+	const struct oci_user *user = &prep->config.process->user;
+
 	/* Without root, the user namespace already makes the sandbox's user the caller. */
 	if (rt->rootless)
 		return;
-	map_ids(rt->arena, source->st_uid, writable, prep->profile.isolation, &mount->uid_mappings);
-	map_ids(rt->arena, source->st_gid, writable, prep->profile.isolation, &mount->gid_mappings);
+	map_ids(rt->arena, source->st_uid, user->uid, writable, prep->profile.isolation,
+		&mount->uid_mappings);
+	map_ids(rt->arena, source->st_gid, user->gid, writable, prep->profile.isolation,
+		&mount->gid_mappings);
 
 	/* If a filesystem cannot map ids, its files appear as nobody's, which grants less. */
 	prep->options.idmap_optional = true;

@@ -14,22 +14,25 @@
 
 #include "container/exec.h"
 #include "container/handle.h"
+#include "sandbox/base.h"
 #include "sandbox/options.h"
+#include "storage/disk.h"
 
 /* It points into itself, so it must not be copied or moved. */
 struct sandbox {
 	const char *id, *digest; /* NULL until sandbox_create() has come that far */
 	struct preparation prep; /* its profile has the sandbox's own limits in it */
 	struct container_handle handle;
-	int snapshot_fd; /* keeps the snapshot that it started from in place, or -1 */
-	int cpus_fd;     /* keeps its CPUs claimed, or -1 */
+	struct sandbox_base base;
+	struct disk disk; /* unused if its files are in memory */
+	int cpus_fd;      /* keeps its CPUs claimed, or -1 */
 	bool started;
 };
 
 #define AUTO_SANDBOX __attribute__((cleanup(sandbox_close)))
-#define SANDBOX_INIT                                                    \
-	{                                                               \
-		.handle = HANDLE_INIT, .snapshot_fd = -1, .cpus_fd = -1 \
+#define SANDBOX_INIT                                                                               \
+	{                                                                                          \
+		.handle = HANDLE_INIT, .base = SANDBOX_BASE_INIT, .disk = DISK_INIT, .cpus_fd = -1 \
 	}
 
 /* One more program for a sandbox.  It gets the command's user, directory and environment. */
@@ -38,6 +41,13 @@ struct sandbox_exec {
 	struct run_limits limits;
 	const int *input_fd, *capture_fds; /* as in struct attachment */
 };
+
+/*
+ * Does once what each sandbox with these options would do: reads the files of variables, lists the
+ * host's paths, and pulls the image.  *image_fd keeps that image in the store, or stays as it is.
+ */
+int sandbox_prepare_many(const struct runtime *rt, struct sandbox_options *options, int *image_fd,
+			 struct error *err);
 
 /* Creates a sandbox.  A program that cannot be found or executed is ERROR_CANNOT_EXECUTE. */
 int sandbox_create(const struct runtime *rt, const struct sandbox_options *options,
@@ -62,10 +72,13 @@ int sandbox_wait(struct sandbox *sandbox, struct outcome *outcome, struct error 
  */
 int sandbox_destroy(struct sandbox *sandbox, struct error *err);
 
-/* Returns the destinations of the binds in /sandbox and /tmp, which no snapshot includes. */
+/* Returns the destinations of the binds within what a snapshot saves, which it leaves out. */
 string_list sandbox_left_out(const struct sandbox *sandbox);
 
-/* Saves /sandbox and /tmp of a sandbox that has ended, as the snapshot `name`. */
+/* Fails if sandbox_save() would, whatever the command does. */
+int sandbox_check_save(const struct sandbox *sandbox, struct error *err);
+
+/* Saves an ended sandbox as the snapshot `name`: an image's root, or else /sandbox and /tmp. */
 int sandbox_save(const struct sandbox *sandbox, const char *name, struct error *err);
 
 /* Destroys the sandbox unless that is done, and closes the handle. */

@@ -37,6 +37,27 @@ static const struct pair added_to_image[] = {
 	{ "/etc/hosts", OWN_HOSTS },
 };
 
+/* Adds a last line to /etc/passwd for the user of --user, in case no other line has its id. */
+static const char *with_user(struct arena *arena, const char *path, const char *content,
+			     const struct preparation *prep)
+{
+	const struct oci_user *user = &prep->config.process->user;
+
+	if (user->uid == SANDBOX_USER || !text_equal(path, "/etc/passwd"))
+		return content;
+	return arena_printf(
+		arena, "%s%s" SANDBOX_UNLISTED_NAME ":x:%u:%u::" SANDBOX_HOME ":/bin/sh\n", content,
+		content[strlen(content) - 1] == '\n' ? "" : "\n", user->uid, user->gid);
+}
+
+void sandbox_view_image(struct arena *arena, struct preparation *prep)
+{
+	ARRAY_EACH(file, own_files)
+		if (text_has_word("/etc/hostname /etc/hosts /etc/resolv.conf /etc/mtab",
+				  file->path))
+			*LIST_PUSH(arena, &prep->options.files) = *file;
+}
+
 static bool is_shared(string_list paths, const char *path)
 {
 	LIST_EACH(shared, paths)
@@ -71,15 +92,16 @@ int sandbox_view_host(struct arena *arena, string_list paths, struct preparation
 	if (!paths.count)
 		TRY(sandbox_list_host(arena, &paths, err));
 	ARRAY_EACH(file, own_files)
-		*LIST_PUSH(arena, &prep->options.files) = *file;
+		*LIST_PUSH(arena, &prep->options.files) = (struct plan_file){
+			file->path, with_user(arena, file->path, file->content, prep), file->link
+		};
 	LIST_EACH(path, paths)
 		TRY(view_path(arena, *path, paths, prep, err));
 	return sandbox_cover_secrets(arena, prep, err);
 }
 
-/* Reads a file of the image.  One that is missing, or not for every user to read, gives "". */
-static int read_public(struct arena *arena, int root_fd, const char *path, const char **content,
-		       struct error *err)
+int sandbox_read_public(struct arena *arena, int root_fd, const char *path, const char **content,
+			struct error *err)
 {
 	struct file_text text = { "" };
 	struct stat st;
@@ -94,20 +116,36 @@ static int read_public(struct arena *arena, int root_fd, const char *path, const
 	return 0;
 }
 
+int sandbox_view_names(struct arena *arena, const char *rootfs, const char *path,
+		       const char **content, struct error *err)
+{
+	if (!rootfs) {
+		ARRAY_EACH(file, own_files)
+			if (text_equal(file->path, path))
+				*content = file->content;
+		return 0;
+	}
+
+	AUTO_FD int root_fd = open(rootfs, O_PATH | O_CLOEXEC);
+	if (root_fd < 0)
+		return error_sys(err, "open %s", rootfs);
+	TRY(sandbox_read_public(arena, root_fd, path, content, err));
+	ARRAY_EACH(added, added_to_image)
+		if (text_equal(added->key, path))
+			*content = arena_printf(arena, "%s%s", added->value, *content);
+	return 0;
+}
+
 /* Adds the sandbox's user and hostname to what the image has. */
 static int add_names(struct arena *arena, const char *root, struct preparation *prep,
 		     struct error *err)
 {
-	AUTO_FD int root_fd = open(root, O_PATH | O_CLOEXEC);
-	if (root_fd < 0)
-		return error_sys(err, "open %s", root);
-
 	ARRAY_EACH(added, added_to_image) {
-		const char *path = added->key, *content = NULL;
+		const char *path = added->key, *content = "";
 		const struct oci_mount *inside = NULL;
 
-		TRY(read_public(arena, root_fd, path, &content, err));
-		content = arena_printf(arena, "%s%s", added->value, content);
+		TRY(sandbox_view_names(arena, root, path, &content, err));
+		content = with_user(arena, path, content, prep);
 		TRY(sandbox_make_place(arena, &path, false, prep, &inside, err));
 		if (inside)
 			sandbox_cover_file(arena, path, content, prep);

@@ -13,18 +13,33 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "kernel/copytree.h"
-#include "kernel/spawn.h"
+#include "storage/image.h"
+#include "storage/storage.h"
 #include "json/document.h"
 
 #define DESCRIPTION "snapshot.json"
 #define DATA_DIR_PREFIX ".files-" /* no snapshot name starts with a dot */
 
-enum { FORMAT = 1, MAX_NAME = 128 };
+#define VARIABLE "SBX_SNAPSHOT_DIR"
+
+enum { WHOLE_FORMAT = 1, LAYERED_FORMAT = 2, MAX_NAME = 128, MAX_PARENTS = 31 };
 
 static const char *check_version(const void *value)
 {
-	return *(const uint32_t *)value == FORMAT ? NULL :
-						    "it is from a later sbx-runtime; upgrade";
+	uint32_t version = *(const uint32_t *)value;
+
+	return version == WHOLE_FORMAT || version == LAYERED_FORMAT ?
+		       NULL :
+		       "it is from a later sbx-runtime; upgrade";
+}
+
+static const char *check_parent(const void *value)
+{
+	const char *name = *(const char *const *)value;
+
+	return text_starts(name, DATA_DIR_PREFIX) && !strchr(name, '/') ?
+		       NULL :
+		       "expected a data directory";
 }
 
 /* clang-format off */
@@ -32,21 +47,19 @@ static const struct schema snapshot_schema = SCHEMA(snapshot, NULL,
 	FIELD_VALUE(snapshot, version, "version", .required = true, .check = check_version),
 	FIELD_VALUE(snapshot, created, "created", .required = true),
 	FIELD_VALUE(snapshot, bytes, "bytes", .required = true),
-	FIELD_VALUE(snapshot, largest, "largest_file_bytes"));
+	FIELD_VALUE(snapshot, largest, "largest_file_bytes"),
+	FIELD_VALUES(snapshot, parents, "parents", .check = check_parent),
+	FIELD_VALUE(snapshot, image, "image", .check = image_check_id),
+	FIELD_VALUE(snapshot, has_image_files, "has_image_files"));
+
+/* What a sweep reads, whatever the format. */
+static const struct schema parents_schema = SCHEMA(snapshot, NULL,
+	FIELD_VALUES(snapshot, parents, "parents"));
 /* clang-format on */
 
 const char *snapshot_dir(struct arena *arena, bool rootless)
 {
-	const char *chosen = getenv("SBX_SNAPSHOT_DIR"), *data = getenv("XDG_DATA_HOME");
-	const char *home = getenv("HOME");
-
-	if (chosen && *chosen)
-		return chosen;
-	if (rootless && data && *data)
-		return arena_printf(arena, "%s/sbx-runtime/snapshots", data);
-	if (rootless && home && *home)
-		return arena_printf(arena, "%s/.local/share/sbx-runtime/snapshots", home);
-	return "/var/lib/sbx-runtime/snapshots";
+	return storage_path(arena, rootless, VARIABLE, "snapshots");
 }
 
 /*
@@ -65,10 +78,7 @@ static int open_store(const char *dir, const char *name, int lock, struct error 
 			"invalid snapshot name \"%.64s\"; use 1 to %d letters, digits and _ - . "
 			"with no dot or dash first",
 			name, MAX_NAME);
-	AUTO_FD int fd = file_open_private_dir(dir, err);
-	if (fd < 0)
-		return error_add(err, "or set SBX_SNAPSHOT_DIR");
-	return flock(fd, lock) < 0 ? error_sys(err, "lock %s", dir) : fd_take(&fd);
+	return storage_open(dir, VARIABLE, lock, err);
 }
 
 int snapshot_check(const char *dir, const char *name, struct error *err)
@@ -77,8 +87,8 @@ int snapshot_check(const char *dir, const char *name, struct error *err)
 	return store_fd < 0 ? store_fd : 0;
 }
 
-int snapshot_describe(struct arena *arena, const char *data_dir, struct snapshot *snapshot,
-		      struct error *err)
+static int read_description(struct arena *arena, const char *data_dir, struct snapshot *snapshot,
+			    struct error *err)
 {
 	return document_load(arena, path_from(arena, data_dir, DESCRIPTION), &snapshot_schema,
 			     snapshot, err);
@@ -90,14 +100,7 @@ static int not_found(const char *dir, const char *name, struct error *err)
 			 name, dir);
 }
 
-static int lock_data_dir(const char *data_dir, struct error *err)
-{
-	AUTO_FD int fd = open(data_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 || flock(fd, LOCK_SH) < 0 ? error_sys(err, "open %s", data_dir) :
-						  fd_take(&fd);
-}
-
-int snapshot_lock(struct arena *arena, const char *dir, const char *name, const char **data_dir,
+int snapshot_lock(struct arena *arena, const char *dir, const char *name, struct snapshot *snapshot,
 		  struct error *err)
 {
 	AUTO_FD int store_fd = open_store(dir, name, LOCK_SH, err);
@@ -107,65 +110,88 @@ int snapshot_lock(struct arena *arena, const char *dir, const char *name, const 
 	if (!real)
 		return errno == ENOENT ? not_found(dir, name, err) :
 					 error_sys(err, "open %s/%s", dir, name);
-	*data_dir = arena_printf(arena, "%s", real);
-	TRY(snapshot_describe(arena, *data_dir, &(struct snapshot){ 0 }, err));
-	return lock_data_dir(*data_dir, err);
+	TRY(read_description(arena, real, snapshot, err));
+	snapshot->data_dir = arena_printf(arena, "%s", basename(real));
+	snapshot->store = path_clean(arena, path_from(arena, real, ".."));
+	return storage_lock_dir(real, LOCK_SH, err);
 }
 
-static int run_tool(const char *const *argv, struct error *err)
+string_list snapshot_layers(struct arena *arena, const struct snapshot *snapshot, const char *part)
 {
-	return spawn_run(&(struct spawn){ argv[0], argv, (const char *[]){ NULL }, .input = "" },
-			 err);
+	string_list layers = { 0 };
+
+	*LIST_PUSH(arena, &layers) = arena_printf(arena, "%s%s", snapshot->data_dir, part);
+	LIST_EACH(parent, snapshot->parents)
+		*LIST_PUSH(arena, &layers) = arena_printf(arena, "%s%s", *parent, part);
+	return layers;
 }
 
-static bool is_listed(const string_list *list, const char *text)
+bool snapshot_can_be_parent(const struct snapshot *snapshot)
 {
-	LIST_EACH(item, *list)
-		if (text_equal(*item, text))
-			return true;
-	return false;
+	return snapshot->parents.count < MAX_PARENTS;
+}
+
+/* Appends a data directory and its parents to `used`. */
+static int mark_used(struct arena *arena, const char *dir, const char *data_dir, string_list *used,
+		     struct error *err)
+{
+	struct snapshot snapshot = { 0 };
+	int result = document_load(arena, arena_printf(arena, "%s/%s/" DESCRIPTION, dir, data_dir),
+				   &parents_schema, &snapshot, err);
+
+	/* A description is missing during a save.  A damaged one cannot be started from anyway. */
+	if (result != -ENOENT && result != -EINVAL)
+		TRY(result);
+	*LIST_PUSH(arena, used) = data_dir;
+	LIST_EACH(parent, snapshot.parents)
+		*LIST_PUSH(arena, used) = *parent;
+	return 0;
+}
+
+/* Lists the data directories, and those that are in use.  The caller has the exclusive lock. */
+static int survey(struct arena *arena, const char *dir, string_list *data_dirs, string_list *used,
+		  struct error *err)
+{
+	string_list names = { 0 };
+
+	TRY(storage_list(arena, dir, &names, err));
+	LIST_EACH(name, names) {
+		const char *path = path_from(arena, dir, *name);
+		char target[NAME_MAX + 1] = "";
+
+		if (!text_starts(*name, DATA_DIR_PREFIX)) {
+			if (readlink(path, target, NAME_MAX) > 0)
+				TRY(mark_used(arena, dir, arena_printf(arena, "%s", target), used,
+					      err));
+			continue;
+		}
+		*LIST_PUSH(arena, data_dirs) = *name;
+		AUTO_FD int fd = storage_lock_dir(path, LOCK_EX | LOCK_NB, err);
+		if (fd < 0)
+			TRY(mark_used(arena, dir, *name, used, err));
+	}
+	return 0;
 }
 
 /*
- * Finds a data directory with no symbolic link to it and no lock on it, and returns it locked, or
- * -1.  No run can start to use it later, since runs find data directories by their links.
+ * Finds an unused data directory that is not `skipped`, and returns it locked, or -ENOENT if there
+ * is none.  No run can start to use it later, since runs find data directories by their links.
  */
 static int lock_unused(struct arena *arena, const char *dir, const string_list *skipped,
-		       const char **data_dir)
+		       const char **data_dir, struct error *err)
 {
-	string_list data_dirs = { 0 }, targets = { 0 };
+	string_list data_dirs = { 0 }, used = { 0 };
 
-	AUTO_FD int store_fd = open_store(dir, NULL, LOCK_EX, &(struct error){ 0 });
-	AUTO_DIR DIR *entries = file_open_dir(store_fd, ".");
-	for (const struct dirent *entry; entries && (entry = file_next_entry(entries));) {
-		char target[NAME_MAX + 1] = "";
-
-		if (text_starts(entry->d_name, DATA_DIR_PREFIX))
-			*LIST_PUSH(arena, &data_dirs) = arena_printf(arena, "%s", entry->d_name);
-		else if (readlinkat(store_fd, entry->d_name, target, NAME_MAX) > 0)
-			*LIST_PUSH(arena, &targets) = arena_printf(arena, "%s", target);
-	}
+	AUTO_FD int store_fd = open_store(dir, NULL, LOCK_EX, err);
+	TRY(store_fd);
+	TRY(survey(arena, dir, &data_dirs, &used, err));
 	LIST_EACH(name, data_dirs) {
-		if (is_listed(&targets, *name) || is_listed(skipped, *name))
+		if (text_listed(&used, *name) || text_listed(skipped, *name))
 			continue;
-		AUTO_FD int fd =
-			openat(store_fd, *name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 		*data_dir = *name;
-		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-			return fd_take(&fd);
+		return storage_lock_dir(path_from(arena, dir, *name), LOCK_EX | LOCK_NB, err);
 	}
-	return -1;
-}
-
-/* Runs rm, which handles trees of any depth.  Without root, directories must be writable first. */
-static int remove_data_dir(const char *path, struct error *err)
-{
-	if (geteuid() != 0)
-		run_tool((const char *[]){ "chmod", "-R", "u+rwX", "--", path, NULL }, err);
-	if (run_tool((const char *[]){ "rm", "-rf", "--one-file-system", "--", path, NULL }, err) <
-	    0)
-		return error_wrap(err, "remove %s", path);
-	return 0;
+	return -ENOENT;
 }
 
 int snapshot_sweep(struct arena *arena, const char *dir, bool dry, string_list *swept,
@@ -175,12 +201,16 @@ int snapshot_sweep(struct arena *arena, const char *dir, bool dry, string_list *
 	const char *name = NULL;
 	struct error failure = { 0 };
 
-	TRY(snapshot_check(dir, NULL, err));
-	for (int fd; (fd = lock_unused(arena, dir, &tried, &name)) >= 0; close(fd)) {
+	for (;;) {
+		AUTO_FD int fd = lock_unused(arena, dir, &tried, &name, err);
+		if (fd == -ENOENT)
+			break;
+		TRY(fd);
+
 		const char *path = path_from(arena, dir, name);
 
 		*LIST_PUSH(arena, &tried) = name;
-		if (dry || remove_data_dir(path, err) == 0)
+		if (dry || storage_remove_tree(path, err) == 0)
 			*LIST_PUSH(arena, swept) = path;
 		else
 			failure = *err;
@@ -197,13 +227,20 @@ static void sweep(struct arena *arena, const char *dir)
 		log_write(LOG_WARNING, "%s", err.text);
 }
 
-static int copy_part(int data_fd, const struct snapshot_part *part, struct copytree_sizes *sizes,
+static int copy_part(int data_fd, const struct snapshot_source *source,
+		     const struct snapshot_part *part, struct copytree_sizes *sizes,
 		     struct error *err)
 {
-	/* The copies belong to the caller, so a set-id bit would grant the caller's identity. */
+	/*
+	 * Copies without owners belong to the caller, so a set-id bit would grant the caller's
+	 * identity.  An image's files keep theirs, as in its layers: the data directory is private.
+	 */
 	struct copytree_options options = {
-		.drop_owners = true,
-		.drop_set_id = true,
+		.drop_owners = !source->first_id,
+		.drop_set_id = !source->image,
+		.overlay_marks = source->parent || source->image,
+		.attributes = source->image && source->first_id,
+		.first_id = source->first_id,
 		.one_filesystem = true,
 		.top_metadata = true,
 		.sizes = sizes,
@@ -215,41 +252,61 @@ static int copy_part(int data_fd, const struct snapshot_part *part, struct copyt
 	if (to_fd < 0)
 		return error_sys(err, "make a directory for %s", part->path);
 	if (copytree_with(part->fd, to_fd, &options, err) < 0)
-		return error_wrap(err, "%s", part->path);
+		return source->image ? -err->code : error_wrap(err, "%s", part->path);
 	return 0;
 }
 
 static int write_data_dir(struct arena *arena, const char *data_dir, int data_fd,
-			  const struct snapshot_part *parts, size_t count, struct error *err)
+			  const struct snapshot_source *source, struct error *err)
 {
+	const struct snapshot *parent = source->parent;
 	char created[CLOCK_STAMP_SIZE];
 	struct copytree_sizes sizes = { 0 };
+	struct snapshot snapshot = {
+		.version = parent || source->image ? LAYERED_FORMAT : WHOLE_FORMAT,
+		.created = created,
+		.image = source->image,
+		.has_image_files = source->has_image_files,
+	};
 
-	for (const struct snapshot_part *part = parts; part < parts + count; part++)
-		TRY(copy_part(data_fd, part, &sizes, err));
-
+	if (parent) {
+		sizes = (struct copytree_sizes){ parent->bytes, parent->largest ?: parent->bytes };
+		*LIST_PUSH(arena, &snapshot.parents) = parent->data_dir;
+		LIST_EACH(older, parent->parents)
+			*LIST_PUSH(arena, &snapshot.parents) = *older;
+	}
+	LIST_EACH(part, source->parts)
+		TRY(copy_part(data_fd, source, part, &sizes, err));
+	snapshot.bytes = sizes.total;
+	snapshot.largest = sizes.largest;
 	clock_stamp(created);
-	struct snapshot snapshot = { NULL, FORMAT, created, sizes.total, sizes.largest };
+
 	const char *text = schema_to_text(arena, &snapshot_schema, &snapshot, JSON_PRETTY);
 	TRY(file_replace(data_fd, DESCRIPTION, 0600, text, strlen(text), err));
 	return syncfs(data_fd) < 0 ? error_sys(err, "write %s", data_dir) : 0;
 }
 
-static int save(struct arena *arena, const char *dir, const char *name,
-		const struct snapshot_part *parts, size_t count, struct error *err)
+static int pin_image(struct arena *arena, const char *data_dir, int image_fd, struct error *err)
 {
-	char *data_dir = arena_printf(arena, "%s/" DATA_DIR_PREFIX "XXXXXX", dir);
+	AUTO_FREE char *real = realpath(data_dir, NULL);
+	return real ? image_pin(arena, image_fd, real, err) : error_sys(err, "open %s", data_dir);
+}
+
+static int save(struct arena *arena, const char *dir, const char *name,
+		const struct snapshot_source *source, struct error *err)
+{
+	const char *data_dir;
 
 	AUTO_FD int store_fd = open_store(dir, name, LOCK_SH, err);
 	TRY(store_fd);
-	if (!mkdtemp(data_dir))
-		return error_sys(err, "make a directory in %s", dir);
-	AUTO_FD int data_fd = lock_data_dir(data_dir, err);
+	AUTO_FD int data_fd =
+		storage_make_dir(arena, path_from(arena, dir, DATA_DIR_PREFIX), &data_dir, err);
 	TRY(data_fd);
 	flock(store_fd, LOCK_UN);
 
-	TRY(write_data_dir(arena, data_dir, data_fd, parts, count, err));
-	/* Create the link under a private name, and rename it over any older snapshot's. */
+	if (source->image)
+		TRY(pin_image(arena, data_dir, source->image_fd, err));
+	TRY(write_data_dir(arena, data_dir, data_fd, source, err));
 	if (flock(store_fd, LOCK_SH) < 0 || symlinkat(basename(data_dir), data_fd, "link") < 0 ||
 	    renameat(data_fd, "link", store_fd, name) < 0)
 		return error_sys(err, "write %s/%s", dir, name);
@@ -257,9 +314,9 @@ static int save(struct arena *arena, const char *dir, const char *name,
 }
 
 int snapshot_save(struct arena *arena, const char *dir, const char *name,
-		  const struct snapshot_part *parts, size_t count, struct error *err)
+		  const struct snapshot_source *source, struct error *err)
 {
-	int result = save(arena, dir, name, parts, count, err);
+	int result = save(arena, dir, name, source, err);
 
 	sweep(arena, dir);
 	return result < 0 ? error_wrap(err, "save the snapshot \"%s\"", name) : 0;
@@ -283,8 +340,8 @@ int snapshot_list(struct arena *arena, const char *dir, snapshots *list, struct 
 
 		if (snapshot.name[0] == '.')
 			continue;
-		if (snapshot_describe(arena, path_from(arena, dir, snapshot.name), &snapshot,
-				      err) == 0)
+		if (read_description(arena, path_from(arena, dir, snapshot.name), &snapshot, err) ==
+		    0)
 			*LIST_PUSH(arena, list) = snapshot;
 		else
 			log_write(LOG_WARNING, "%s", err->text);

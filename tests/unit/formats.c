@@ -115,7 +115,7 @@ TEST(formats_of_a_checkpoint)
 TEST(formats_of_a_snapshot)
 {
 	snapshots list = { 0 };
-	const char *folder;
+	struct snapshot first = { 0 }, second = { 0 };
 
 	MUST(mkdirat(scratch_fd(), ".files-a", 0700));
 	MUST(symlinkat(".files-a", scratch_fd(), "base"));
@@ -123,12 +123,21 @@ TEST(formats_of_a_snapshot)
 	MUST(snapshot_list(arena, scratch_path(""), &list, err));
 	assert_true(list.count == 1 && list.items[0].bytes == 4096);
 	assert_string_equal(list.items[0].created, "2001-02-03T04:05:06Z");
-	AUTO_FD int fd = snapshot_lock(arena, scratch_path(""), "base", &folder, err);
+	AUTO_FD int fd = snapshot_lock(arena, scratch_path(""), "base", &first, err);
 	MUST(fd);
+	assert_int_equal(snapshot_layers(arena, &first, "/tmp").count, 1);
 
-	put(".files-a/snapshot.json", later);
-	REFUSED(snapshot_lock(arena, scratch_path(""), "base", &folder, err), EINVAL,
-		"from a later sbx-runtime");
+	put(".files-a/snapshot.json", "{\"version\": 2, \"created\": \"then\", \"bytes\": 1, "
+				      "\"parents\": [\".files-b\", \".files-c\"]}");
+	AUTO_FD int second_fd = snapshot_lock(arena, scratch_path(""), "base", &second, err);
+	MUST(second_fd);
+	string_list layers = snapshot_layers(arena, &second, "/tmp");
+	assert_string_equal(text_join(arena, layers.items, layers.count, " "),
+			    ".files-a/tmp .files-b/tmp .files-c/tmp");
+
+	put(".files-a/snapshot.json", "{\"version\": 3}");
+	REFUSED(snapshot_lock(arena, scratch_path(""), "base", &(struct snapshot){ 0 }, err),
+		EINVAL, "from a later sbx-runtime");
 }
 
 TEST(formats_of_the_policy)

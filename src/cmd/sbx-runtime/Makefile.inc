@@ -9,6 +9,7 @@ sbx_runtime_SOURCES = \
 	src/cmd/sbx-runtime/explain.c \
 	src/cmd/sbx-runtime/features.c \
 	src/cmd/sbx-runtime/gc.c \
+	src/cmd/sbx-runtime/image.c \
 	src/cmd/sbx-runtime/input.c \
 	src/cmd/sbx-runtime/main.c \
 	src/cmd/sbx-runtime/options.c \

@@ -55,7 +55,7 @@ extern const struct command command_update, command_state, command_list, command
 extern const struct command command_events, command_spec, command_features;
 extern const struct command command_sandbox, command_checkpoint, command_restore;
 extern const struct command command_snapshot, command_report, command_explain, command_doctor;
-extern const struct command command_serve, command_batch, command_gc;
+extern const struct command command_serve, command_batch, command_gc, command_image;
 
 /* create.c */
 

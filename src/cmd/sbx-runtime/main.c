@@ -13,11 +13,12 @@
 #define NAME "sbx-runtime"
 
 static const struct command *const commands[] = {
-	&command_sandbox,    &command_batch,   &command_serve,  &command_snapshot, &command_report,
-	&command_explain,    &command_doctor,  &command_create, &command_start,    &command_run,
-	&command_exec,       &command_kill,    &command_delete, &command_pause,    &command_resume,
-	&command_update,     &command_state,   &command_list,   &command_ps,       &command_events,
-	&command_checkpoint, &command_restore, &command_spec,   &command_features, &command_gc,
+	&command_sandbox, &command_batch,      &command_serve,   &command_image,  &command_snapshot,
+	&command_report,  &command_explain,    &command_doctor,  &command_create, &command_start,
+	&command_run,     &command_exec,       &command_kill,    &command_delete, &command_pause,
+	&command_resume,  &command_update,     &command_state,   &command_list,   &command_ps,
+	&command_events,  &command_checkpoint, &command_restore, &command_spec,   &command_features,
+	&command_gc,
 };
 
 struct globals {

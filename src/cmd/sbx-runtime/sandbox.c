@@ -20,27 +20,32 @@ struct options {
 /* clang-format off */
 static const struct flag flags[] = {
 	FLAG(options, json, "json", 0, NULL, "print the output and the verdict as JSON"),
-	FLAG(options, sandbox.rootfs, "rootfs", 0, "DIR", "an image, in place of the host's programs"),
+	FLAG(options, sandbox.image, "image", 0, "NAME", "an OCI image, pulled if it is absent"),
+	FLAG(options, sandbox.rootfs, "rootfs", 0, "DIR", "a directory to use as a read-only image"),
+	FLAG(options, sandbox.user, "user", 'u', "USER[:GROUP]", "who runs the command"),
+	FLAG(options, sandbox.workdir, "workdir", 'w', "DIR", "the working directory"),
 	FLAG(options, sandbox.isolation, "isolation", 0, "process|gvisor|microvm|wasm",
 	     "the isolation level"),
 	FLAG(options, sandbox.binds, "bind", 0, "SRC:DST", "share a file or directory, writable"),
 	FLAG(options, sandbox.ro_binds, "ro-bind", 0, "SRC:DST", "share a file or directory, read-only"),
+	FLAG(options, sandbox.overlays, "overlay", 0, "SRC:DST", "share a directory, but not changes"),
+	FLAG(options, sandbox.env_files, "env-file", 0, "FILE", "set the variables in this file"),
 	FLAG(options, sandbox.env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),
-	FLAG(options, sandbox.from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),
+	FLAG(options, sandbox.from, "from", 0, "NAME", "start from this snapshot"),
 	FLAG(options, sandbox.copy, "copy", 0, NULL, "copy that snapshot into memory, with no overlay"),
-	FLAG(options, save, "save", 0, "NAME", "save /sandbox and /tmp, if the command exits"),
+	FLAG(options, save, "save", 0, "NAME", "save a snapshot, if the command exits"),
 	FLAG(options, sandbox.allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),
 	FLAG(options, sandbox.deny, "deny", 0, "DESTINATION", "an exception to --allow"),
 	FLAG(options, sandbox.deterministic, "deterministic", 0, NULL,
 	     "fix addresses, hash seeds, time zone and CPU count"),
 	LIMIT(LIMIT_TIMEOUT, "timeout", "SECONDS", "wall-clock time (default 300)"),
 	LIMIT(LIMIT_CPU_TIME, "cpu-time", "SECONDS", "CPU time of all its processes"),
-	LIMIT(LIMIT_MEMORY, "memory", "SIZE", "memory, with its files (default 512MiB)"),
+	LIMIT(LIMIT_MEMORY, "memory", "SIZE", "memory (default 512MiB)"),
 	LIMIT(LIMIT_CPUS, "cpus", "N", "CPUs' worth of time, such as 0.5 (default 1)"),
 	LIMIT(LIMIT_PIDS, "pids", "N", "processes and threads (default 512)"),
 	LIMIT(LIMIT_FILES, "files", "N", "open files in each process (default 4096)"),
 	LIMIT(LIMIT_OUTPUT, "max-output", "SIZE", "bytes on each stream (default 10MiB)"),
-	LIMIT(LIMIT_DISK, "disk", "SIZE", "space in /sandbox and /tmp (default 256MiB)"),
+	LIMIT(LIMIT_DISK, "disk", "SIZE", "space for files (default 256MiB; image: 4GiB)"),
 	LIMIT(LIMIT_INODES, "inodes", "N", "files there (default: one for each 2KiB)"),
 	LIMIT(LIMIT_DISK_BANDWIDTH, "disk-bandwidth", "SIZE", "bytes a second on the host's disks"),
 	LIMIT(LIMIT_DISK_IOPS, "disk-iops", "N", "operations a second on the host's disks"),
@@ -76,6 +81,8 @@ static int run_steps(const struct invocation *call, const int *capture_fds, stru
 	asked.room_for_builds = true;
 
 	TRY(sandbox_create(rt, &asked, sandbox, err));
+	if (options->save)
+		TRY(sandbox_check_save(sandbox, err));
 	TRY(sandbox_start(sandbox, err));
 	TRY(sandbox_wait(sandbox, &attempt->outcome, err));
 	attempt->ended = true;
@@ -182,13 +189,14 @@ const struct command command_sandbox = {
 	"Run one command in a throw-away sandbox",
 	.details =
 		"It runs as a non-root user in /sandbox, with no network but what --allow lists.\n"
-		"/sandbox and /tmp are writable and gone afterwards.  \"none\" switches a limit off.\n\n"
+		"/sandbox and /tmp are writable and gone afterwards.  With --image, the whole root is,\n"
+		"and the image gives the user, directory and default command.  \"none\" switches a\n"
+		"limit off.\n\n"
 		"The exit status is the command's own, 128+N for signal N, 124 on timeout, 125 if\n"
 		"the sandbox could not be made, and 126 or 127 if the command could not be run.\n"
 		"With --json it is 0 whenever the command was run.",
 	.flags = flags,
 	.options_size = sizeof(struct options),
-	.min_operands = 1,
 	.max_operands = ANY_NUMBER,
 	.ends_at_operand = true,
 	.enters = true,

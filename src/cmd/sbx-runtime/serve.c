@@ -27,8 +27,13 @@ struct options {
 #define POOL_FLAGS                                                                                \
 	FLAG(options, config.preloads, "preload", 0, "MODULE,...",                                \
 	     "import these ahead of each request; node:NAME for Node"),                           \
-	SANDBOX(rootfs, "rootfs", 0, "DIR", "an image, in place of the host's programs"),         \
-	SANDBOX(from, "from", 0, "NAME", "start /sandbox and /tmp from this snapshot"),           \
+	SANDBOX(image, "image", 0, "NAME", "an OCI image, pulled if it is absent"),               \
+	SANDBOX(rootfs, "rootfs", 0, "DIR", "a directory to use as a read-only image"),           \
+	SANDBOX(user, "user", 'u', "USER[:GROUP]", "who runs the requests"),                      \
+	SANDBOX(workdir, "workdir", 'w', "DIR", "the working directory (default /sandbox)"),      \
+	SANDBOX(overlays, "overlay", 0, "SRC:DST", "share a directory, but not changes"),         \
+	SANDBOX(env_files, "env-file", 0, "FILE", "set the variables in this file"),              \
+	SANDBOX(from, "from", 0, "NAME", "start from this snapshot"),                             \
 	SANDBOX(ro_binds, "ro-bind", 0, "SRC:DST", "share a file or directory, read-only"),          \
 	SANDBOX(allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),          \
 	SANDBOX(deny, "deny", 0, "DESTINATION", "an exception to --allow"),                         \
@@ -39,7 +44,7 @@ struct options {
 	SANDBOX(limits[LIMIT_CPUS], "cpus", 0, "N", "CPUs' worth of time for each (default 1)"),  \
 	SANDBOX(limits[LIMIT_PIDS], "pids", 0, "N", "processes and threads (default 512)"),       \
 	SANDBOX(limits[LIMIT_OUTPUT], "max-output", 0, "SIZE", "on each stream (default 10MiB)"), \
-	SANDBOX(limits[LIMIT_DISK], "disk", 0, "SIZE", "in /sandbox and /tmp (default 64MiB)")
+	SANDBOX(limits[LIMIT_DISK], "disk", 0, "SIZE", "for files (default 64MiB; image: 4GiB)")
 
 static const struct flag serve_flags[] = {
 	FLAG(options, socket, "socket", 0, "PATH", "where to listen (required)"),

@@ -1,7 +1,11 @@
 /* The command `snapshot`, which lists and removes snapshots. */
 #include "storage/snapshot.h"
+
+#include <unistd.h>
+
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"
+#include "storage/image.h"
 
 struct options {
 	bool json;
@@ -50,6 +54,9 @@ static int snapshot(struct invocation *call, struct error *err)
 	if (text_equal(words->items[0], "remove") && words->count > 1) {
 		for (size_t i = 1; i < words->count; i++)
 			TRY(snapshot_remove(arena, dir, words->items[i], err));
+		const char *images = image_dir(arena, call->rt->rootless);
+		if (access(images, F_OK) == 0) /* a snapshot may have kept an image there */
+			image_tidy(arena, images);
 		return 0;
 	}
 	if (!text_equal(words->items[0], "list") || words->count > 1)

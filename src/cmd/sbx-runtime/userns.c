@@ -9,7 +9,7 @@
 #include "cmd/sbx-runtime/command.h"
 
 /* The commands that take no bundle.  A bundle's hooks would inherit the AppArmor profile. */
-static const char commands[] = "sandbox batch serve doctor";
+static const char commands[] = "sandbox batch serve image doctor";
 
 /*
  * Returns whether a command may run under sbx-userns.  Its own profile must be a hardened one,

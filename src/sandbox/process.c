@@ -1,0 +1,132 @@
+/* Fills in a sandbox's process: its command, user, directory and environment. */
+#include <stdlib.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "sandbox/internal.h"
+
+static void pass_variable(struct arena *arena, const char *name, struct oci_process *process)
+{
+	const char *value = getenv(name);
+
+	if (value)
+		*LIST_PUSH(arena, &process->env) = arena_printf(arena, "%s=%s", name, value);
+}
+
+static int add_variables(struct arena *arena, const string_list *variables,
+			 struct oci_process *process, struct error *err)
+{
+	LIST_EACH(variable, *variables) {
+		if (!**variable || **variable == '=')
+			return error_set(err, EINVAL, "--env \"%.64s\": expected NAME=value",
+					 *variable);
+		if (strchr(*variable, '='))
+			*LIST_PUSH(arena, &process->env) = *variable;
+		else
+			pass_variable(arena, *variable, process);
+	}
+	return 0;
+}
+
+/* Reads /etc/passwd or /etc/group as the sandbox will have it. */
+static int read_names(struct arena *arena, const struct sandbox_options *options,
+		      const struct preparation *prep, const char *path, const char **content,
+		      struct error *err)
+{
+	if (prep->options.image_layers.count)
+		return sandbox_read_layered(arena, &prep->options.image_layers, path, content, err);
+	return sandbox_view_names(arena, options->rootfs, path, content, err);
+}
+
+static int set_user(const struct runtime *rt, const struct sandbox_options *options,
+		    const char *text, struct preparation *prep, const char **name,
+		    struct error *err)
+{
+	struct oci_user *user = &prep->config.process->user;
+	const char *passwd = NULL, *groups = NULL;
+
+	TRY(read_names(rt->arena, options, prep, "/etc/passwd", &passwd, err));
+	TRY(read_names(rt->arena, options, prep, "/etc/group", &groups, err));
+	if (sandbox_find_user(rt->arena, text, passwd, groups, user, name, err) < 0)
+		return error_wrap(err, options->user ? "--user" : "the image's User");
+	if (rt->rootless) /* the user namespace has only one group */
+		user->additional_gids.count = 0;
+	return 0;
+}
+
+/* Gives root the profile's capabilities. */
+static void set_capabilities(struct arena *arena, struct preparation *prep)
+{
+	struct oci_process *process = prep->config.process;
+	struct oci_capabilities *caps = process->capabilities;
+	string_list *sets[] = { &caps->bounding, &caps->permitted, &caps->effective };
+
+	for (int cap = 0; process->user.uid == 0 && cap < 64; cap++)
+		if (prep->profile.capabilities & CAP_BIT(cap))
+			ARRAY_EACH(set, sets)
+				*LIST_PUSH(arena, *set) = creds_cap_name(arena, cap);
+}
+
+static int set_from_image(const struct runtime *rt, const struct sandbox_options *options,
+			  const struct image_settings *image, struct preparation *prep,
+			  struct error *err)
+{
+	struct oci_process *process = prep->config.process;
+	const char *user = options->user ?: image->user, *name = NULL;
+
+	if (!process->args.count) {
+		LIST_EACH(word, image->entrypoint)
+			*LIST_PUSH(rt->arena, &process->args) = *word;
+		LIST_EACH(word, image->cmd)
+			*LIST_PUSH(rt->arena, &process->args) = *word;
+	}
+	if (!process->args.count)
+		return error_set(err, EINVAL, "the image has no Entrypoint or Cmd; give a command");
+
+	process->cwd =
+		options->needs_home ? SANDBOX_HOME : path_clean(rt->arena, image->workdir ?: "/");
+	/* Unlike --env, a name alone here must not fetch the caller's value. */
+	LIST_EACH(variable, image->env)
+		if (**variable != '=' && strchr(*variable, '='))
+			*LIST_PUSH(rt->arena, &process->env) = *variable;
+	return user ? set_user(rt, options, user, prep, &name, err) : 0;
+}
+
+static int set_defaults(const struct runtime *rt, const struct sandbox_options *options,
+			struct preparation *prep, struct error *err)
+{
+	struct oci_process *process = prep->config.process;
+	const char *name = "sandbox";
+
+	if (!process->args.count)
+		return error_set(err, EINVAL, "expected a command, as in `sandbox -- COMMAND`");
+	process->cwd = SANDBOX_HOME;
+	process->user = (struct oci_user){ SANDBOX_USER, SANDBOX_USER };
+	if (options->user)
+		TRY(set_user(rt, options, options->user, prep, &name, err));
+	*LIST_PUSH(rt->arena, &process->env) = "HOME=" SANDBOX_HOME;
+	*LIST_PUSH(rt->arena, &process->env) =
+		arena_printf(rt->arena, "USER=%s", name ?: SANDBOX_UNLISTED_NAME);
+	*LIST_PUSH(rt->arena, &process->env) = "LANG=C.UTF-8";
+	return 0;
+}
+
+int sandbox_set_process(const struct runtime *rt, const struct sandbox_options *options,
+			const struct sandbox_base *base, struct preparation *prep,
+			struct error *err)
+{
+	struct oci_process *process = prep->config.process;
+
+	process->args = options->args;
+	if (process->terminal)
+		pass_variable(rt->arena, "TERM", process);
+	TRY(base->image.id ? set_from_image(rt, options, &base->image.settings, prep, err) :
+			     set_defaults(rt, options, prep, err));
+	set_capabilities(rt->arena, prep);
+
+	if (options->workdir && *options->workdir != '/')
+		return error_set(err, EINVAL, "--workdir: expected an absolute path");
+	if (options->workdir)
+		process->cwd = path_clean(rt->arena, options->workdir);
+	return add_variables(rt->arena, &options->env, process, err);
+}
