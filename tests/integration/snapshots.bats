@@ -155,7 +155,7 @@ TREE='mkdir -p a/b /tmp/t; echo one >a/f; echo two >a/b/g; echo three >/tmp/t/h'
 
 @test "a snapshot from a later release is refused, and not lost" {
 	exits 0 boxed true --save base
-	sed -i 's/"version": 1/"version": 2/' "$SBX_SNAPSHOT_DIR/base/snapshot.json"
+	sed -i 's/"version": 1/"version": 3/' "$SBX_SNAPSHOT_DIR/base/snapshot.json"
 	refuses "from a later sbx-runtime" boxed true --from base
 	exits 0 boxed true --save other
 	equal "$(folders)" 2
