@@ -55,7 +55,7 @@ void *arena_copy(struct arena *arena, const void *data, size_t size)
 	return size ? memcpy(copy, data, size) : copy;
 }
 
-char *arena_strndup(struct arena *arena, const char *text, size_t length)
+char *arena_copy_text(struct arena *arena, const char *text, size_t length)
 {
 	return memcpy(arena_alloc(arena, 1, length + 1), text, length);
 }
@@ -67,7 +67,7 @@ char *arena_vprintf(struct arena *arena, const char *fmt, va_list args)
 	int length = vasprintf(&text, fmt, args);
 	if (length < 0)
 		abort();
-	char *copy = arena_strndup(arena, text, (size_t)length);
+	char *copy = arena_copy_text(arena, text, (size_t)length);
 	free(text);
 	return copy;
 }
@@ -82,8 +82,8 @@ char *arena_printf(struct arena *arena, const char *fmt, ...)
 	return text;
 }
 
-void *arena_grow(struct arena *arena, const void *items, size_t count, size_t *capacity,
-		 size_t size)
+void *arena_make_room(struct arena *arena, const void *items, size_t count, size_t *capacity,
+		      size_t size)
 {
 	if (count < *capacity)
 		return (void *)items;

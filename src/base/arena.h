@@ -27,8 +27,8 @@ __attribute__((returns_nonnull)) void *arena_copy(struct arena *arena, const voi
 						  size_t size);
 
 /* Returns a copy of exactly `length` bytes of `text`, followed by a NUL. */
-__attribute__((returns_nonnull)) char *arena_strndup(struct arena *arena, const char *text,
-						     size_t length);
+__attribute__((returns_nonnull)) char *arena_copy_text(struct arena *arena, const char *text,
+						       size_t length);
 
 /* Returns a newly allocated string, formatted as by printf(). */
 __attribute__((returns_nonnull, format(printf, 2, 3))) char *arena_printf(struct arena *arena,
@@ -57,13 +57,13 @@ void arena_free(struct arena *arena);
 	}
 
 /* Returns `items`, or a larger copy if there is no room for one more.  Used by LIST_PUSH. */
-__attribute__((returns_nonnull)) void *arena_grow(struct arena *arena, const void *items,
-						  size_t count, size_t *capacity, size_t size);
+__attribute__((returns_nonnull)) void *arena_make_room(struct arena *arena, const void *items,
+						       size_t count, size_t *capacity, size_t size);
 
 /* Appends a zeroed element and returns its address, which is valid until the next push. */
-#define LIST_PUSH(arena, list)                                                              \
-	((list)->items = arena_grow(arena, (list)->items, (list)->count, &(list)->capacity, \
-				    sizeof(__typeof__(*(list)->items))),                    \
+#define LIST_PUSH(arena, list)                                                                   \
+	((list)->items = arena_make_room(arena, (list)->items, (list)->count, &(list)->capacity, \
+					 sizeof(__typeof__(*(list)->items))),                    \
 	 &(list)->items[(list)->count++])
 
 /* Loops over a LIST, with `item` pointing at each element in turn. */

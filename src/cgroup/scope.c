@@ -22,7 +22,7 @@ enum { TIMEOUT_S = 60 };
 
 typedef LIST(const char *) argument_list;
 
-bool scope_has_helper(struct arena *arena)
+bool scope_is_supported(struct arena *arena)
 {
 	return access(libexec_path(arena, HELPER), X_OK) == 0;
 }
@@ -133,7 +133,7 @@ static int check_host(struct arena *arena, const struct cgroup_layout *layout, u
 				 "; install dbus-user-session, and "
 				 "log in or run `loginctl enable-linger`",
 				 manager, manager);
-	if (!scope_has_helper(arena))
+	if (!scope_is_supported(arena))
 		return error_set(err, ENOTSUP,
 				 "the systemd driver needs %s; build with libsystemd and install "
 				 "again, %s",

@@ -17,7 +17,7 @@
 #include "cgroup/cgroup.h"
 
 /* Returns whether sbx-systemd is installed.  A build without libsystemd lacks it. */
-bool scope_has_helper(struct arena *arena);
+bool scope_is_supported(struct arena *arena);
 
 /*
  * For a container under `systemd --user`, moves the caller into a new scope of that systemd.  The

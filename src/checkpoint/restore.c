@@ -35,9 +35,12 @@ static bool exceeds(const struct profile *saved, const struct profile *ceiling, 
 {
 	uint64_t before = saved->max_limits.of[kind], now = ceiling->max_limits.of[kind];
 
-	return (profile_limit(ceiling, kind, 0 /* asked */) &&
-		!profile_limit(saved, kind, 0 /* asked */)) ||
-	       limit_lower(before, now) != before;
+	/* A limit of 0 is none. */
+	bool lacked_limit = profile_limit(ceiling, kind, 0 /* asked */) &&
+			    !profile_limit(saved, kind, 0 /* asked */);
+	bool had_higher_maximum = limit_lower(before, now) != before;
+
+	return lacked_limit || had_higher_maximum;
 }
 
 static const char *excess_of(const struct profile *saved, const struct profile *ceiling)
@@ -74,7 +77,7 @@ static int load_and_check_manifest(const struct container_handle *h,
 		return error_set(
 			err, EPERM,
 			"the checkpoint was made under the profile \"%s\", with %s than \"%s\" allows; "
-			"restore it under that one",
+			"restore it under the first of the two",
 			manifest->profile.name, excess, prep->profile.name);
 	if (manifest->foreground && h->attachment.detach)
 		return error_set(
@@ -203,7 +206,7 @@ static int add_mounts(struct criu_setup *s, const struct criu_manifest *manifest
 	struct plan_mount *root = LIST_PUSH(arena, &s->mounts);
 	*root = rootfs->tree;
 	root->destination = "root";
-	root->attrs.set = rootfs->readonly ? MOUNT_ATTR_RDONLY : 0;
+	root->attrs.set |= rootfs->readonly ? MOUNT_ATTR_RDONLY : 0;
 	criu_add(arena, argv, "--root=%s/root", s->stage);
 	/* CRIU's newer mount code needs one source that holds all the slaves of a host mount. */
 	criu_add(arena, argv, "--mntns-compat-mode");
@@ -214,6 +217,7 @@ static int apply_cgroup_limits(struct launch *launch, struct error *err)
 {
 	TRY(cgroup_require(launch->cgroup, err));
 	TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, NULL /* below */, err));
+	/* A restore needs root, so it can always load the device filter. */
 	TRY(launch->devices_fd =
 		    devices_load(&launch->plan->device_rules, NULL /* hint_dir */, err));
 	TRY(devices_attach(launch->cgroup_fd, launch->devices_fd, err));
@@ -225,7 +229,7 @@ static int find_init(const char *pid_file, struct launch *launch, struct error *
 	char text[32];
 	uint64_t pid = 0;
 
-	file_read_small(AT_FDCWD, pid_file, text, sizeof text);
+	file_read_small(AT_FDCWD, pid_file, text, sizeof text); /* a failure leaves "" */
 	unlink(pid_file);
 	if (number_parse(text, INT32_MAX, &pid, err) < 0)
 		return error_wrap(err, "the pid from CRIU");

@@ -20,7 +20,7 @@ int attachment_check(const struct attachment *attachment, const struct plan_proc
 	if (attachment->console_socket && !(process->terminal && attachment->detach))
 		return error_set(err, EINVAL,
 				 "--console-socket is only for a detached process with a terminal");
-	return fds_share_streams(err);
+	return fds_prepare_streams(err);
 }
 
 static int copy_fd(const int *fd, int *copy, struct error *err)

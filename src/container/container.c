@@ -161,7 +161,7 @@ int container_kill_init(const struct container *c, struct error *err)
 	return process_signal(c->pidfd, SIGKILL, err);
 }
 
-void container_describe(const struct container *c, struct launch *launch)
+void container_fill_launch(const struct container *c, struct launch *launch)
 {
 	const struct oci_seccomp *seccomp = c->record.config.os.seccomp;
 

@@ -29,7 +29,7 @@ struct container {
 };
 
 enum container_access {
-	CONTAINER_LOOK,   /* takes no lock, so a hook may run the command */
+	CONTAINER_READ,   /* takes no lock, so a hook may run the command */
 	CONTAINER_CHANGE, /* waits for the container's lock */
 };
 

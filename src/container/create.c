@@ -137,7 +137,7 @@ int handle_create_host_resources(struct container_handle *h, struct error *err)
 	struct launch *launch = &h->launch;
 	struct run_limits limits = monitor_limits(&c->record.profile);
 
-	container_describe(c, launch);
+	container_fill_launch(c, launch);
 	launch->plan = &prep->plan;
 	launch->namespaces = &prep->namespaces;
 	launch->foreground = !h->attachment.detach;

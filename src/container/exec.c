@@ -216,7 +216,7 @@ static int plan_process_of(const struct container *c, struct exec_request *reque
 	if (record->config.process)
 		inherit(&request->process, record->config.process);
 	harden_process(hardener, &request->process);
-	TRY(labels_follow(hardener, record->config.process, &request->process, err));
+	TRY(labels_choose_for_exec(hardener, record->config.process, &request->process, err));
 	TRY(prepare_filter(c->rt, &record->config, &record->profile, &options.filter, err));
 	TRY(isolation_plan_exec(&(struct planner){ c->rt->arena, &record->config, &record->profile,
 						   hardener->host, NULL, &options, plan },
@@ -315,7 +315,7 @@ int exec_start(struct container *c, struct exec_request *request, struct exec_ha
 	TRY(connect_monitor(c, request, &launch, err));
 	TRY(host_probe(&host, c->rt->rootless, err));
 	TRY(plan_process_of(c, request, &launch, &hardener, &plan, err));
-	container_describe(c, &launch);
+	container_fill_launch(c, &launch);
 	launch.state.status = OCI_RUNNING;
 	TRY(create_host_resources(c, request, &launch, exec, err));
 
@@ -327,7 +327,7 @@ int exec_start(struct container *c, struct exec_request *request, struct exec_ha
 	exec->started_ms = clock_now_ms();
 	if (launch_begin(&launch, err) < 0 || launch_prepare(&launch, err) < 0 ||
 	    attachment_deliver(&request->attachment, &launch, err) < 0 ||
-	    launch_release(&launch, err) < 0) {
+	    launch_run_program(&launch, err) < 0) {
 		launch_abort(&launch);
 		return -err->code;
 	}

@@ -22,7 +22,7 @@ int handle_detach(struct container_handle *h, struct error *err)
 int handle_start(struct container_handle *h, struct error *err)
 {
 	if (notify_open(&h->notify, h->container.dir_fd, h->notify_socket, err) < 0 ||
-	    container_release(&h->container, &h->launch, err) < 0)
+	    container_run_program(&h->container, &h->launch, err) < 0)
 		return handle_abort(h, err);
 	prepare_log(h->container.id, &h->prep->hardener, &h->prep->plan);
 	if (h->attachment.detach)

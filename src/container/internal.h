@@ -20,7 +20,7 @@ int container_save_init(struct container *c, int pidfd, struct error *err);
 const char *container_path(const struct container *c, struct error *err);
 
 /* Fills in what a launch needs to know about its container. */
-void container_describe(const struct container *c, struct launch *launch);
+void container_fill_launch(const struct container *c, struct launch *launch);
 
 /* Sends SIGKILL to init if it is alive, marked so that the monitor does not blame a limit. */
 int container_kill_init(const struct container *c, struct error *err);
@@ -34,7 +34,7 @@ int scope_properties_select(struct preparation *prep, struct cgroup_scope *scope
 /* start.c */
 
 /* Lets a waiting init run its program, gives up the lock, and runs the poststart hooks. */
-int container_release(struct container *c, struct launch *launch, struct error *err);
+int container_run_program(struct container *c, struct launch *launch, struct error *err);
 
 /* attachment.c */
 

@@ -8,9 +8,9 @@
 #include "kernel/unixsock.h"
 #include "state/store.h"
 
-int container_release(struct container *c, struct launch *launch, struct error *err)
+int container_run_program(struct container *c, struct launch *launch, struct error *err)
 {
-	TRY(launch_release(launch, err));
+	TRY(launch_run_program(launch, err));
 
 	/* Unlock before the hooks: a hook may exec into the container, which takes the lock. */
 	struct plan_hooks hooks = plan_hooks(c->rt->arena, &c->record.config.hooks, OCI_POSTSTART);
@@ -32,18 +32,21 @@ int container_start(struct container *c, const char *notify_socket, struct error
 				 named_value_name(oci_status_names, status));
 
 	TRY(notify_open(&notify, c->dir_fd, notify_socket, err));
-	container_describe(c, &launch);
+	container_fill_launch(c, &launch);
 	TRY(launch.channel_fd =
 		    unixsock_connect(c->dir_fd, CONTAINER_START_SOCKET, SOCK_SEQPACKET, err));
 	launch.pidfd = fcntl(c->pidfd, F_DUPFD_CLOEXEC, 0);
-	if (launch.pidfd < 0 || unlinkat(c->dir_fd, CONTAINER_START_SOCKET, 0) < 0)
+	if (launch.pidfd < 0)
+		return error_sys(err, "keep the container's pidfd");
+	if (unlinkat(c->dir_fd, CONTAINER_START_SOCKET, 0) < 0)
 		return error_sys(err, "remove the container's start socket");
-	if (container_release(c, &launch, err) == 0) {
+	if (container_run_program(c, &launch, err) == 0) {
 		notify_wait(&notify, launch.pid, launch.pidfd);
 		return 0;
 	}
 
-	/* The specification has the container stopped and destroyed after a failed hook. */
+	/* After a failed hook, the specification has the container destroyed.  Do the same if its
+	 * program did not start. */
 	container_destroy(c, &(struct error){ 0 });
 	return -err->code;
 }

@@ -214,7 +214,7 @@ static int check_systemd(struct doctor *d, struct error *err)
 static int check_network_allow_list(struct doctor *d, struct error *err)
 {
 	d->detail = "the gateway starts, and its nftables rules load";
-	return gateway_try(d->rt->arena, &d->profile.egress, err);
+	return gateway_check_host(d->rt->arena, &d->profile.egress, err);
 }
 
 static int check_apparmor(struct doctor *d, struct error *err)
@@ -351,7 +351,7 @@ static bool is_required(const struct doctor *d, const struct check *check)
 	}
 }
 
-void doctor_examine(const struct runtime *rt, uint64_t timeout_ms, findings *out)
+void doctor_run_checks(const struct runtime *rt, uint64_t timeout_ms, findings *out)
 {
 	struct doctor d = { rt, *profile_builtin("strict"), .systemd = rt->systemd_cgroup };
 
@@ -375,7 +375,7 @@ void doctor_examine(const struct runtime *rt, uint64_t timeout_ms, findings *out
 
 		/* Split the error, which has the form "cause; fix". */
 		const char *end = strstr(err.text, "; ") ?: strchr(err.text, '\0');
-		finding->detail = arena_strndup(rt->arena, err.text, (size_t)(end - err.text));
+		finding->detail = arena_copy_text(rt->arena, err.text, (size_t)(end - err.text));
 		finding->fix = *end ? arena_printf(rt->arena, "%s", end + 2) :
 				      "no fix is known for this error";
 	}

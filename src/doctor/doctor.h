@@ -19,4 +19,4 @@ typedef LIST(struct finding) findings;
  * create sandboxes, so the caller must have called selfseal().  Each such sandbox may run for
  * `timeout_ms`, or without limit if that is 0.
  */
-void doctor_examine(const struct runtime *rt, uint64_t timeout_ms, findings *out);
+void doctor_run_checks(const struct runtime *rt, uint64_t timeout_ms, findings *out);

@@ -8,7 +8,7 @@
 
 static struct finding check_core_scheduling(void)
 {
-	if (!sidechannel_has_siblings())
+	if (!sidechannel_smt_is_active())
 		return (struct finding){ .detail = "not needed: each core runs one thread" };
 	if (sidechannel_has_core_scheduling())
 		return (struct finding){ .detail = "a sandbox shares a core only with itself" };
@@ -44,7 +44,7 @@ static struct finding check_time_namespace(void)
 				 .fix = "use a kernel with CONFIG_TIME_NS" };
 }
 
-void doctor_examine_tenants(struct arena *arena, findings *out)
+void doctor_check_tenants(struct arena *arena, findings *out)
 {
 	static const struct {
 		const char *name;

@@ -7,4 +7,4 @@
 #include "doctor/doctor.h"
 
 /* Appends a finding for each of these protections to `out`.  None is marked as required. */
-void doctor_examine_tenants(struct arena *arena, findings *out);
+void doctor_check_tenants(struct arena *arena, findings *out);

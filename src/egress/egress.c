@@ -50,7 +50,7 @@ static int parse_url(struct arena *arena, const char *text, struct url *url, str
 
 	const char *start = strchr(text, '/') + 2;
 	url->rest = start + strcspn(start, "/ ");
-	const char *authority = arena_strndup(arena, start, (size_t)(url->rest - start));
+	const char *authority = arena_copy_text(arena, start, (size_t)(url->rest - start));
 	if (strchr(authority, '@'))
 		return error_set(err, EINVAL, "a user and password in the URL are not supported");
 	if (!strchr(strchr(authority, ']') ?: authority, ':'))
@@ -190,7 +190,8 @@ string_list egress_variables(struct arena *arena, const struct egress *egress)
 		{ "PIP_INDEX_URL", mirrors->pip },
 		/* Without this, pip ignores an index that has no TLS. */
 		{ "PIP_TRUSTED_HOST",
-		  after_http ? arena_strndup(arena, after_http, strcspn(after_http, "/")) : NULL },
+		  after_http ? arena_copy_text(arena, after_http, strcspn(after_http, "/")) :
+			       NULL },
 		{ "NPM_CONFIG_REGISTRY", mirrors->npm },
 		{ "APT_CONFIG", mirrors->apt ? APT_CONFIG : NULL },
 	};

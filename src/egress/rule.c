@@ -32,7 +32,7 @@ static char *trim_and_lower(struct arena *arena, const char *text)
 	while (length && isspace((unsigned char)text[length - 1]))
 		length--;
 
-	char *copy = arena_strndup(arena, text, length);
+	char *copy = arena_copy_text(arena, text, length);
 	for (char *at = copy; *at; at++)
 		*at = (char)tolower((unsigned char)*at);
 	return copy;

@@ -161,7 +161,7 @@ static int add_node(struct reader *r, enum json_type type, const void *text, siz
 	struct json_node *node = ARENA_NEW(r->arena, struct json_node);
 	*node = next_node(r);
 	node->type = type;
-	node->text = text ? arena_strndup(r->arena, text, length) : NULL;
+	node->text = text ? arena_copy_text(r->arena, text, length) : NULL;
 
 	if (!r->open)
 		r->doc->root = node;
@@ -233,7 +233,7 @@ static int on_key(void *context, const unsigned char *text, size_t length)
 
 	if (!check_string(r, text, length))
 		return 0;
-	r->key = arena_strndup(r->arena, (const char *)text, length);
+	r->key = arena_copy_text(r->arena, (const char *)text, length);
 	r->consumed = yajl_get_bytes_consumed(r->parser);
 	return 1;
 }
@@ -324,7 +324,8 @@ static void report_syntax(struct reader *r)
 				     "; a line cannot end with CR alone" :
 							 TRAILING);
 	} else if (token < doc->size && !strchr("{}[]\"-0123456789tfn", doc->text[token])) {
-		char *word = arena_strndup(r->arena, doc->text + token, MIN(doc->size - token, 24));
+		char *word =
+			arena_copy_text(r->arena, doc->text + token, MIN(doc->size - token, 24));
 		word[strcspn(word, " ,]}\r\n")] = '\0';
 		fail_here(r,
 			  arena_printf(r->arena,

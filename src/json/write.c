@@ -20,7 +20,8 @@ static void put_text(yajl_gen gen, const char *text)
 	must(yajl_gen_string(gen, (const unsigned char *)text, strlen(text)));
 }
 
-static yajl_gen after_key(struct json_writer *out, const char *key)
+/* Writes the key, unless it is NULL, and returns the generator for the value. */
+static yajl_gen put_key(struct json_writer *out, const char *key)
 {
 	if (key)
 		put_text((yajl_gen)out, key);
@@ -45,15 +46,21 @@ static size_t escape_controls(const char *text, char *copy)
 {
 	size_t size = 0;
 
-	for (size_t length; *text; text += length ?: 1) {
+	while (*text) {
 		unsigned code = 0;
+		size_t control_bytes =
+			(unsigned char)*text < 0x7f ? 0 : text_control_length(text, &code);
 
-		length = (unsigned char)*text < 0x7f ? 0 : text_control_length(text, &code);
-		if (copy && length)
+		if (!control_bytes) {
+			if (copy)
+				copy[size] = *text;
+			size++, text++;
+			continue;
+		}
+		if (copy)
 			sprintf(copy + size, "\\u%04X", code);
-		else if (copy)
-			copy[size] = *text;
-		size += length ? strlen("\\u0000") : 1;
+		size += strlen("\\u0000");
+		text += control_bytes;
 	}
 	return size;
 }
@@ -65,7 +72,7 @@ char *json_finish(struct json_writer *out, struct arena *arena)
 
 	must(yajl_gen_get_buf((yajl_gen)out, &buffer, &length));
 	const char *text = length ? (const char *)buffer : "";
-	/* Two more bytes, for a newline and the NUL. */
+	/* Two more bytes, for a newline and the NUL, which the zeroed memory supplies. */
 	char *copy = arena_alloc(arena, 1, escape_controls(text, NULL) + 2);
 	length = escape_controls(text, copy);
 	if (length == 0 || copy[length - 1] != '\n')
@@ -76,7 +83,7 @@ char *json_finish(struct json_writer *out, struct arena *arena)
 
 void json_open_object(struct json_writer *out, const char *key)
 {
-	must(yajl_gen_map_open(after_key(out, key)));
+	must(yajl_gen_map_open(put_key(out, key)));
 }
 
 void json_close_object(struct json_writer *out)
@@ -86,7 +93,7 @@ void json_close_object(struct json_writer *out)
 
 void json_open_array(struct json_writer *out, const char *key)
 {
-	must(yajl_gen_array_open(after_key(out, key)));
+	must(yajl_gen_array_open(put_key(out, key)));
 }
 
 void json_close_array(struct json_writer *out)
@@ -96,34 +103,34 @@ void json_close_array(struct json_writer *out)
 
 void json_put_string(struct json_writer *out, const char *key, const char *value)
 {
-	put_text(after_key(out, key), value);
+	put_text(put_key(out, key), value);
 }
 
 void json_put_bytes(struct json_writer *out, const char *key, const char *value, size_t size)
 {
-	must(yajl_gen_string(after_key(out, key), (const unsigned char *)value, size));
+	must(yajl_gen_string(put_key(out, key), (const unsigned char *)value, size));
 }
 
 void json_put_null(struct json_writer *out, const char *key)
 {
-	must(yajl_gen_null(after_key(out, key)));
+	must(yajl_gen_null(put_key(out, key)));
 }
 
 void json_put_bool(struct json_writer *out, const char *key, bool value)
 {
-	must(yajl_gen_bool(after_key(out, key), value));
+	must(yajl_gen_bool(put_key(out, key), value));
 }
 
 void json_put_signed(struct json_writer *out, const char *key, int64_t value)
 {
-	must(yajl_gen_integer(after_key(out, key), value));
+	must(yajl_gen_integer(put_key(out, key), value));
 }
 
 void json_put_unsigned(struct json_writer *out, const char *key, uint64_t value)
 {
 	char digits[24];
 	int length = snprintf(digits, sizeof digits, "%" PRIu64, value);
-	must(yajl_gen_number(after_key(out, key), digits, (size_t)length));
+	must(yajl_gen_number(put_key(out, key), digits, (size_t)length));
 }
 
 void json_put_thousandths(struct json_writer *out, const char *key, uint64_t value)
@@ -131,5 +138,5 @@ void json_put_thousandths(struct json_writer *out, const char *key, uint64_t val
 	char digits[32];
 	int length = snprintf(digits, sizeof digits, "%" PRIu64 ".%03" PRIu64, value / 1000,
 			      value % 1000);
-	must(yajl_gen_number(after_key(out, key), digits, (size_t)length));
+	must(yajl_gen_number(put_key(out, key), digits, (size_t)length));
 }

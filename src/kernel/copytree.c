@@ -246,7 +246,7 @@ static int open_and_push_entries(struct walk *w, struct stat *st)
 		if (!entry)
 			return errno ? -1 : fcntl(dirfd(dir), F_DUPFD_CLOEXEC, 0);
 		*LIST_PUSH(w->arena, &w->pending) =
-			arena_strndup(w->arena, entry->d_name, strlen(entry->d_name));
+			arena_copy_text(w->arena, entry->d_name, strlen(entry->d_name));
 	}
 }
 

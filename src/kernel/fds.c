@@ -9,7 +9,7 @@
 
 #include "kernel/mount.h"
 
-int fds_fill_streams(struct error *err)
+int fds_open_closed_streams(struct error *err)
 {
 	for (int fd = 0; fd < 3; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
@@ -26,7 +26,7 @@ int fds_check_preserved(int count, struct error *err)
 	return 0;
 }
 
-int fds_share_streams(struct error *err)
+int fds_prepare_streams(struct error *err)
 {
 	for (int fd = 0; fd < 3; fd++) {
 		struct stat st;

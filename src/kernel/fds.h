@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 /* Opens /dev/null on each closed standard stream, so that no later open() gets that number. */
-int fds_fill_streams(struct error *err);
+int fds_open_closed_streams(struct error *err);
 
 /* Checks that `count` descriptors after the standard streams are open. */
 int fds_check_preserved(int count, struct error *err);
@@ -16,7 +16,7 @@ int fds_check_preserved(int count, struct error *err);
  * Prepares the standard streams for a container: refuses a directory, and sets pipes to mode 0666
  * so that the container's user can reopen them, as through /dev/stdout.
  */
-int fds_share_streams(struct error *err);
+int fds_prepare_streams(struct error *err);
 
 /* Closes every descriptor from `first` up, except those in `keep`, which may hold negative ones. */
 int fds_close_from(int first, const int *keep, size_t count, struct error *err);

@@ -108,7 +108,7 @@ static int resolve(struct arena *arena, const char *path, const char **real, str
 	if (found[0] != '/' || stat(found, &named) < 0 || !is_same_file(st, &named))
 		return error_set(err, EXDEV, "%s leads to something with no path on this host",
 				 path);
-	*real = arena_strndup(arena, found, strlen(found));
+	*real = arena_copy_text(arena, found, strlen(found));
 	return fd_take(&fd);
 }
 

@@ -45,7 +45,7 @@ static const char *parent_of(struct arena *arena, const char *path, const char *
 	const char *slash = strrchr(path, '/');
 
 	*name = slash ? slash + 1 : path;
-	return slash && slash != path ? arena_strndup(arena, path, (size_t)(slash - path)) : "/";
+	return slash && slash != path ? arena_copy_text(arena, path, (size_t)(slash - path)) : "/";
 }
 
 static int open_or_make(struct make_context *m, const char *path, mode_t mode, struct error *err);

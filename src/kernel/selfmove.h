@@ -1,5 +1,6 @@
 /*
- * The fast path of selfseal(): switches the running program to a read-only mount of its own binary,
+ * The fast path of kernel/selfseal.h, which keeps a container from overwriting the runtime through
+ * /proc/self/exe.  It switches the running program to a read-only mount of its own binary,
  * in a fraction of the time that an execve() of that mount would take.
  *
  * A process refers to its binary in two ways: by its memory mappings, and by /proc/self/exe.

@@ -16,7 +16,7 @@ static const int speculations[] = {
 #endif
 };
 
-bool sidechannel_has_siblings(void)
+bool sidechannel_smt_is_active(void)
 {
 	char active[4];
 
@@ -34,7 +34,7 @@ bool sidechannel_has_core_scheduling(void)
 
 int sidechannel_schedule_cores(pid_t partner, struct error *err)
 {
-	if (!sidechannel_has_siblings() ||
+	if (!sidechannel_smt_is_active() ||
 	    prctl(PR_SCHED_CORE, partner ? PR_SCHED_CORE_SHARE_FROM : PR_SCHED_CORE_CREATE, partner,
 		  ONE_THREAD, 0) == 0)
 		return 0;

@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 /* Returns whether simultaneous multithreading (SMT) is active, so that threads share cores. */
-bool sidechannel_has_siblings(void);
+bool sidechannel_smt_is_active(void);
 
 /* Returns whether core scheduling (PR_SCHED_CORE) is available. */
 bool sidechannel_has_core_scheduling(void);

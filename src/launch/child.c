@@ -26,7 +26,7 @@ static const struct step {
 
 	/* The network comes first: sysctls and sysfs belong to the current network namespace. */
 	{ network_prepare, INIT },
-	{ enter_names, INIT },
+	{ enter_names_and_sysctls, INIT },
 
 	/*
 	 * Mount before the old root is detached: in a user namespace, proc can be mounted only
@@ -63,7 +63,7 @@ static const struct step {
 	 * namespace until then.
 	 */
 	{ confine_wait_for_start, BOTH },
-	{ report_start, BOTH },
+	{ child_start_clocks, BOTH },
 	{ network_seal, INIT },
 	{ confine_hooks, INIT },
 	/* Limits and filters come last, so they need not allow the system calls of the set-up. */

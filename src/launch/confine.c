@@ -143,7 +143,7 @@ static int wait_for_start(struct child *c, struct error *err)
 	/*
 	 * Fail if `start` dies: it may have removed the socket, so no other `start` could connect.
 	 */
-	return report_wait(c->channel_fd, NULL /* passed_fd */, err);
+	return child_wait_for_proceed(c->channel_fd, NULL /* passed_fd */, err);
 }
 
 int confine_wait_for_start(struct child *c, struct error *err)
@@ -151,7 +151,7 @@ int confine_wait_for_start(struct child *c, struct error *err)
 	TRY(message_send_body(CHANNEL(c->channel_fd), MESSAGE_CREATED,
 			      c->sealed_fd < 0 ? 0 : c->sealed_fd, &c->sealed_network,
 			      sizeof c->sealed_network, err));
-	TRY(report_wait(c->channel_fd, NULL /* passed_fd */, err));
+	TRY(child_wait_for_proceed(c->channel_fd, NULL /* passed_fd */, err));
 	return c->start_fd < 0 ? 0 : wait_for_start(c, err);
 }
 
@@ -177,11 +177,11 @@ static int restrict_self(const struct child *c, int channel_fd, struct error *er
 		if (!(filter->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) || channel_fd < 0)
 			continue;
 		if (process->notifies_monitor) {
-			TRY(report_to_monitor(c, MESSAGE_LISTENER, 0, listener_fd, err));
+			TRY(child_send_to_monitor(c, MESSAGE_LISTENER, 0, listener_fd, err));
 		} else {
 			TRY(message_send(CHANNEL(channel_fd), MESSAGE_LISTENER, 0, listener_fd,
 					 err));
-			TRY(report_wait(channel_fd, NULL /* passed_fd */, err));
+			TRY(child_wait_for_proceed(channel_fd, NULL /* passed_fd */, err));
 		}
 	}
 	return 0;

@@ -117,5 +117,5 @@ int dev_console(struct child *c, struct error *err)
 	if (!c->plan->exec)
 		TRY(bind_console(c, peer_fd, err));
 	TRY(pty_make_controlling(peer_fd, err));
-	return report_to_runtime(c, MESSAGE_CONSOLE, 0, master_fd, err);
+	return child_send_to_runtime(c, MESSAGE_CONSOLE, 0, master_fd, err);
 }

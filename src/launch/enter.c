@@ -66,7 +66,7 @@ static int make_user_namespace(const struct child *c, struct error *err)
 	TRY(userns_create(c, err));
 	TRY(set_dumpable(true, err));
 	TRY(message_send(CHANNEL(c->first_fd), MESSAGE_NEED_IDMAP, 0, -1 /* no fd */, err));
-	return report_wait(c->first_fd, NULL /* passed_fd */, err);
+	return child_wait_for_proceed(c->first_fd, NULL /* passed_fd */, err);
 }
 
 /* Writes the time namespace's offsets.  Like the id maps, that file needs a dumpable process. */
@@ -119,7 +119,7 @@ int enter_pid_namespace(struct child *c, struct error *err)
 	return setsid() < 0 ? error_sys(err, "start a session") : 0;
 }
 
-int enter_names(struct child *c, struct error *err)
+int enter_names_and_sysctls(struct child *c, struct error *err)
 {
 	const struct plan *plan = c->plan;
 

@@ -145,7 +145,7 @@ static int send_own_network(int socket_fd, struct error *err)
  * A child process creates the network and exits.  The gateway takes that child for init, and so
  * ends at once too.
  */
-int gateway_try(struct arena *arena, const struct egress *egress, struct error *err)
+int gateway_check_host(struct arena *arena, const struct egress *egress, struct error *err)
 {
 	AUTO_FD int near_fd = -1, far_fd = -1, child_pidfd = -1;
 	AUTO_MESSAGE(network);

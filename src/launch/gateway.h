@@ -50,4 +50,4 @@ void gateway_reap(struct gateway_handle *handle);
 void gateway_close(struct gateway_handle *handle);
 
 /* Checks that a gateway with these rules starts on this host, for `doctor`.  It sends no packet. */
-int gateway_try(struct arena *arena, const struct egress *egress, struct error *err);
+int gateway_check_host(struct arena *arena, const struct egress *egress, struct error *err);

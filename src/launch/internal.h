@@ -42,12 +42,12 @@ typedef int child_step(struct child *c, struct error *err);
 _Noreturn void child_main(struct child *c);
 
 /* enter.c */
-child_step enter_defaults;      /* resets the settings that were inherited from the caller */
-child_step enter_cgroups;       /* joins the v1 cgroups, and the v2 one unless the fork did */
-child_step enter_privileged;    /* applies the settings that need the host's privileges */
-child_step enter_namespaces;    /* joins or creates the namespaces */
-child_step enter_pid_namespace; /* forks again if that is needed, and takes the streams */
-child_step enter_names;         /* sets the hostname, the domain name and the sysctls */
+child_step enter_defaults;          /* resets the settings that were inherited from the caller */
+child_step enter_cgroups;           /* joins the v1 cgroups, and the v2 one unless the fork did */
+child_step enter_privileged;        /* applies the settings that need the host's privileges */
+child_step enter_namespaces;        /* joins or creates the namespaces */
+child_step enter_pid_namespace;     /* forks again if that is needed, and takes the streams */
+child_step enter_names_and_sysctls; /* sets the hostname, the domain name and the sysctls */
 
 /* userns.c */
 
@@ -113,7 +113,7 @@ int stack_add_path(const struct child *c, struct stack *stack, const char *path,
 int stack_add_mount(const struct child *c, struct stack *stack, int tree_fd, string_list layers,
 		    struct error *err);
 
-/* Adds the layers of the entry `index` of plan_rootfs.layers. */
+/* Adds the layers of the entry `index` of plan_rootfs.layer_sources. */
 int stack_add_source(const struct child *c, struct stack *stack, int index, struct error *err);
 
 /*
@@ -124,8 +124,7 @@ int stack_mount(const struct child *c, const struct stack *stack, const struct s
 		bool by_runtime, struct error *err);
 
 /* Sends the overlay's upper directory to the runtime, for an enum scratch_slot. */
-int stack_report_changes(const struct child *c, const struct stack *stack, int slot,
-			 struct error *err);
+int stack_send_upper(const struct child *c, const struct stack *stack, int slot, struct error *err);
 
 /* Closes the overlay's directory. */
 void stack_close(struct stack *stack);
@@ -170,19 +169,19 @@ child_step confine_wait_for_start; /* sends MESSAGE_CREATED, and waits for the s
 child_step confine_hooks;          /* runs the startContainer hooks */
 child_step confine_filters;        /* sets the rlimits and loads the seccomp filters */
 
-/* report.c */
-child_step report_start; /* makes the monitor start the clocks */
+/* messages.c */
+child_step child_start_clocks; /* makes the monitor start the clocks */
 
 /* Sends a message to the monitor, if there is one. */
-int report_to_monitor(const struct child *c, enum message_type type, int32_t value, int passed_fd,
-		      struct error *err);
+int child_send_to_monitor(const struct child *c, enum message_type type, int32_t value,
+			  int passed_fd, struct error *err);
 
 /* Sends a message to the runtime. */
-int report_to_runtime(const struct child *c, enum message_type type, int32_t value, int passed_fd,
-		      struct error *err);
+int child_send_to_runtime(const struct child *c, enum message_type type, int32_t value,
+			  int passed_fd, struct error *err);
 
 /* Waits for MESSAGE_PROCEED on `fd`.  Stores its descriptor in *passed_fd, unless that is NULL. */
-int report_wait(int fd, int *passed_fd, struct error *err);
+int child_wait_for_proceed(int fd, int *passed_fd, struct error *err);
 
 /* program.c and reaper.c */
 child_step program_find; /* searches PATH for the program, and completes its environment */

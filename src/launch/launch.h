@@ -2,9 +2,9 @@
  * Carries out a plan, which lists all that a container needs set up (plan/plan.h).  A launch starts
  * either a container's first process, init, or a further one for `exec`.
  *
- * The calls come in this order: launch_begin(), launch_prepare(), and then launch_release() or
- * launch_commit().  After a commit, the `start` command calls launch_release() on a launch of its
- * own.
+ * The calls come in this order: launch_begin(), launch_prepare(), and then launch_run_program() or
+ * launch_commit().  After a commit, the `start` command calls launch_run_program() on a launch of
+ * its own.
  */
 #pragma once
 
@@ -78,7 +78,7 @@ int launch_begin(struct launch *launch, struct error *err);
 /*
  * Does the runtime's part of the set-up.  Returns once the process waits, with all in place but its
  * filters and its program.  The process exits if the caller exits before launch_commit() or
- * launch_release().
+ * launch_run_program().
  */
 int launch_prepare(struct launch *launch, struct error *err);
 
@@ -86,7 +86,7 @@ int launch_prepare(struct launch *launch, struct error *err);
 int launch_commit(struct launch *launch, struct error *err);
 
 /* Lets the process at the other end of channel_fd run its program, and returns when it does. */
-int launch_release(struct launch *launch, struct error *err);
+int launch_run_program(struct launch *launch, struct error *err);
 
 /* Kills and reaps the process, after a failure. */
 void launch_abort(struct launch *launch);

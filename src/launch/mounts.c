@@ -118,7 +118,7 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 		TRY(copytree(target_fd, tree_fd, err));
 	TRY(attach(c, mount, tree_fd, target_fd, err));
 	if (mount->has_quota)
-		TRY(report_to_monitor(c, MESSAGE_DISK, 0, tree_fd, err));
+		TRY(child_send_to_monitor(c, MESSAGE_DISK, 0, tree_fd, err));
 	if (mount->readonly_after_setup)
 		*LIST_PUSH(c->arena, &c->late_readonly) = fd_take(&tree_fd);
 	return 0;
@@ -140,7 +140,7 @@ static int make_as_user(const struct child *c, const char *path, mode_t mode, st
 static int open_bind_point(const struct child *c, const struct plan_mount *mount, mode_t mode,
 			   struct error *err)
 {
-	if (mount->exact && !S_ISDIR(mode)) {
+	if (mount->no_follow && !S_ISDIR(mode)) {
 		int fd = inroot_open(c->root_fd, mount->destination, O_PATH | O_NOFOLLOW, err);
 		if (fd != -ENOENT)
 			return fd;
@@ -148,7 +148,7 @@ static int open_bind_point(const struct child *c, const struct plan_mount *mount
 
 	int fd = mount->made_by_user ? make_as_user(c, mount->destination, mode, err) :
 				       inroot_make(c->root_fd, mount->destination, mode, err);
-	if (fd == -EROFS && mount->exact)
+	if (fd == -EROFS && mount->no_follow)
 		return error_add(err,
 				 "create the mount point in the read-only bind's source first");
 	return fd;

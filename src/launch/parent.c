@@ -334,7 +334,7 @@ static int hand_to_agent(const struct launch *launch, int listener_fd, struct er
 	return 0;
 }
 
-int launch_release(struct launch *launch, struct error *err)
+int launch_run_program(struct launch *launch, struct error *err)
 {
 	/* Only `start`, which has no plan, can meet a process that an earlier release forked. */
 	struct channel channel = { launch->channel_fd, launch->unframed && !launch->plan };

@@ -32,6 +32,6 @@ int reaper_fork(struct child *c, struct error *err)
 	int status = reaper_wait(command, c->opener_fd >= 0 ? opener_serve : NULL, c->opener_fd);
 
 	/* Send the full status: an exit code cannot distinguish signal N from exit(128 + N). */
-	report_to_monitor(c, MESSAGE_EXITED, status, -1 /* no fd */, err);
+	child_send_to_monitor(c, MESSAGE_EXITED, status, -1 /* no fd */, err);
 	_exit(process_shell_status(status));
 }

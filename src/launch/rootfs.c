@@ -82,8 +82,8 @@ int rootfs_hooks(struct child *c, struct error *err)
 
 	if (plan->prestart.list.count || plan->create_runtime.list.count ||
 	    plan->create_container.list.count || plan->net_devices.count || plan->gateway) {
-		TRY(report_to_runtime(c, MESSAGE_MOUNTED, 0, c->netlink_fd, err));
-		TRY(report_wait(c->channel_fd, NULL /* passed_fd */, err));
+		TRY(child_send_to_runtime(c, MESSAGE_MOUNTED, 0, c->netlink_fd, err));
+		TRY(child_wait_for_proceed(c->channel_fd, NULL /* passed_fd */, err));
 	}
 	if (fchdir(c->root_fd) < 0)
 		return error_sys(err, "root.path: enter %s", plan->rootfs.path);

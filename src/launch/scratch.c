@@ -27,7 +27,7 @@ int scratch_disk(const struct child *c, struct error *err)
 	AUTO_FD int fd = mount_new("tmpfs", "scratch", options.items,
 				   MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
 	if (fd >= 0)
-		TRY(report_to_monitor(c, MESSAGE_DISK, 0, fd, err));
+		TRY(child_send_to_monitor(c, MESSAGE_DISK, 0, fd, err));
 	return fd_take(&fd);
 }
 
@@ -71,7 +71,7 @@ static int open_host_disk(const struct child *c, struct error *err)
 		return launch_copy_source(c->plan, &(struct plan_mount){ .source = disk->path },
 					  err);
 	if (!disk->path)
-		TRY(report_to_monitor(c, MESSAGE_DISK, 0, disk->mount_fd, err));
+		TRY(child_send_to_monitor(c, MESSAGE_DISK, 0, disk->mount_fd, err));
 	return disk->mount_fd;
 }
 

@@ -35,7 +35,7 @@ const struct plan_mount *source_by_number(const struct plan_rootfs *rootfs, int 
 		return &rootfs->tree;
 
 	size_t layer = (size_t)(MOUNT_FIRST_LAYER - number);
-	return layer < rootfs->layers.count ? &rootfs->layers.items[layer] : NULL;
+	return layer < rootfs->layer_sources.count ? &rootfs->layer_sources.items[layer] : NULL;
 }
 
 int source_get(const struct child *c, int number, struct error *err)
@@ -52,7 +52,7 @@ int source_get(const struct child *c, int number, struct error *err)
 			return tree_fd;
 	}
 
-	TRY(report_to_runtime(c, MESSAGE_NEED_MOUNT, number, -1 /* no fd */, err));
-	TRY(report_wait(c->channel_fd, &tree_fd, err));
+	TRY(child_send_to_runtime(c, MESSAGE_NEED_MOUNT, number, -1 /* no fd */, err));
+	TRY(child_wait_for_proceed(c->channel_fd, &tree_fd, err));
 	return tree_fd;
 }

@@ -7,8 +7,9 @@
  *
  * The links keep "lowerdir=0:1:2" short, since the kernel takes at most 255 bytes in one option.
  *
- * An overlay can rename a lower directory only with redirect_dir, which takes the host's
- * privileges.  So the runtime mounts the overlay on request, if the container has its own id range.
+ * An overlay can rename a lower directory only with redirect_dir, which takes the privileges of the
+ * host's root user.  The launched process lacks those once it is in a user namespace, so it can ask
+ * the runtime to mount the overlay.  stack_supply() and its two helpers are the runtime's side.
  */
 #include <fcntl.h>
 #include <linux/securebits.h>
@@ -56,9 +57,10 @@ int stack_add_mount(const struct child *c, struct stack *stack, int tree_fd, str
 
 int stack_add_source(const struct child *c, struct stack *stack, int index, struct error *err)
 {
-	AUTO_FD int tree_fd = source_get(c, MOUNT_FIRST_LAYER - index, err);
+	AUTO_FD int tree_fd = source_get(c, MOUNT_FIRST_LAYER - index /* they count down */, err);
 	TRY(tree_fd);
-	return stack_add_mount(c, stack, tree_fd, c->plan->rootfs.layers.items[index].layers, err);
+	return stack_add_mount(c, stack, tree_fd, c->plan->rootfs.layer_sources.items[index].layers,
+			       err);
 }
 
 /* Mounts the overlay whose directory is the working directory. */
@@ -98,8 +100,9 @@ int stack_mount(const struct child *c, const struct stack *stack, const struct s
 
 	TRY(scratch_prepare_overlay(stack->place_fd, like, err));
 	if (by_runtime) {
-		TRY(report_to_runtime(c, MESSAGE_NEED_MOUNT, stack->layers, stack->place_fd, err));
-		TRY(report_wait(c->channel_fd, &fd, err));
+		TRY(child_send_to_runtime(c, MESSAGE_NEED_MOUNT, stack->layers, stack->place_fd,
+					  err));
+		TRY(child_wait_for_proceed(c->channel_fd, &fd, err));
 		return fd;
 	}
 	if (fchdir(stack->place_fd) < 0)
@@ -108,13 +111,12 @@ int stack_mount(const struct child *c, const struct stack *stack, const struct s
 			  (c->plan->created | c->plan->joined) & CLONE_NEWUSER, err);
 }
 
-int stack_report_changes(const struct child *c, const struct stack *stack, int slot,
-			 struct error *err)
+int stack_send_upper(const struct child *c, const struct stack *stack, int slot, struct error *err)
 {
 	AUTO_FD int fd = openat(stack->place_fd, "upper", O_PATH | O_CLOEXEC);
 	if (fd < 0)
 		return error_sys(err, "open an overlay's upper directory");
-	return report_to_runtime(c, MESSAGE_SCRATCH, slot, fd, err);
+	return child_send_to_runtime(c, MESSAGE_SCRATCH, slot, fd, err);
 }
 
 void stack_close(struct stack *stack)
@@ -124,7 +126,7 @@ void stack_close(struct stack *stack)
 
 /*
  * Sets the filesystem ids to the owner of the directory "work", and keeps all capabilities.  The
- * overlay creates files with these ids, and the container's tmpfs has none for the host's root.
+ * overlay creates files with these ids, and the container's tmpfs cannot store the host's uid 0.
  */
 static int take_owner_of_work(struct error *err)
 {
@@ -155,7 +157,7 @@ int stack_supply(const struct launch *launch, int place_fd, int layers, struct e
 
 	TRY(pid);
 	if (pid == 0) {
-		/* The launched process fails with this error, and so reports it to the runtime. */
+		/* The launched process gets the error, and passes it on to the runtime. */
 		if (mount_and_send(launch, place_fd, layers, err) < 0)
 			message_send_error(CHANNEL(launch->channel_fd), err);
 		_exit(0);

@@ -63,7 +63,8 @@ static int overlay_snapshot(struct child *c, struct stack *stack, int source, in
 		return error_sys(err, "prepare an overlay");
 	TRY(stack_begin(c, stack, err));
 	TRY(stack_add_source(c, stack, source, err));
-	return stack_mount(c, stack, &st, c->plan->rootfs.layers.items[source].from_host, err);
+	return stack_mount(c, stack, &st, c->plan->rootfs.layer_sources.items[source].from_host,
+			   err);
 }
 
 /* Returns a mount of a new, empty directory that is like dir_fd, which is in a read-only image. */
@@ -95,7 +96,8 @@ static int add_directory(struct child *c, const struct plan_file *file, int inde
 	AUTO_FD int dir_fd = make_directory(c, file, err);
 	TRY(dir_fd);
 	if (rootfs->image.count && !rootfs->readonly) /* it is a plain part of the root */
-		return index ? 0 : report_to_runtime(c, MESSAGE_SCRATCH, SCRATCH_HOME, dir_fd, err);
+		return index ? 0 :
+			       child_send_to_runtime(c, MESSAGE_SCRATCH, SCRATCH_HOME, dir_fd, err);
 
 	if (file->overlay_of.dir)
 		TRY(tree_fd = overlay_snapshot(c, &stack, source, dir_fd, err));
@@ -104,7 +106,7 @@ static int add_directory(struct child *c, const struct plan_file *file, int inde
 		fd_drop(&tree_fd);
 	}
 	if (tree_fd >= 0) {
-		TRY(stack_report_changes(c, &stack, SCRATCH_HOME_CHANGES + index, err));
+		TRY(stack_send_upper(c, &stack, SCRATCH_HOME_CHANGES + index, err));
 		if (file->watched)
 			copyup_watch_add(watch_fd, stack.place_fd);
 	} else {
@@ -113,7 +115,7 @@ static int add_directory(struct child *c, const struct plan_file *file, int inde
 				      mount_clone(dir_fd, false /* recursive */, err));
 	}
 	TRY(mount_attach(tree_fd, dir_fd, err));
-	return report_to_runtime(c, MESSAGE_SCRATCH, SCRATCH_HOME + index, tree_fd, err);
+	return child_send_to_runtime(c, MESSAGE_SCRATCH, SCRATCH_HOME + index, tree_fd, err);
 }
 
 int writable_directories(struct child *c, struct error *err)
@@ -127,7 +129,7 @@ int writable_directories(struct child *c, struct error *err)
 		TRY(add_directory(c, file, index++, source, &watch_fd, err));
 		source += file->overlay_of.dir != NULL;
 	}
-	return watch_fd < 0 ? 0 : report_to_monitor(c, MESSAGE_DISK, 1, watch_fd, err);
+	return watch_fd < 0 ? 0 : child_send_to_monitor(c, MESSAGE_DISK, 1, watch_fd, err);
 }
 
 /*
@@ -155,8 +157,8 @@ int writable_image(struct child *c, struct error *err)
 	if (c->root_fd < 0)
 		return error_wrap(err, "mount the image");
 	TRY(mount_attach(c->root_fd, files_fd, err));
-	TRY(stack_report_changes(c, &stack, SCRATCH_ROOT_CHANGES, err));
-	return report_to_runtime(c, MESSAGE_SCRATCH, SCRATCH_ROOT, c->root_fd, err);
+	TRY(stack_send_upper(c, &stack, SCRATCH_ROOT_CHANGES, err));
+	return child_send_to_runtime(c, MESSAGE_SCRATCH, SCRATCH_ROOT, c->root_fd, err);
 }
 
 int writable_bind(struct child *c, const struct plan_mount *mount, int tree_fd, struct error *err)

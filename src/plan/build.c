@@ -85,7 +85,7 @@ static void plan_root_mount(const struct planner *p)
 static struct plan_mount *add_layers(const struct planner *p, const char *destination,
 				     const struct plan_layers *layers)
 {
-	struct plan_mount *mount = LIST_PUSH(p->arena, &p->plan->rootfs.layers);
+	struct plan_mount *mount = LIST_PUSH(p->arena, &p->plan->rootfs.layer_sources);
 
 	*mount = (struct plan_mount){
 		PLAN_BIND,
@@ -148,7 +148,7 @@ static int plan_rootfs(const struct planner *p, struct error *err)
 	if (rootfs->overlay && !(p->plan->created & CLONE_NEWNS))
 		return error_set(err, EINVAL, "an overlay root needs a new mount namespace");
 	TRY(plan_mounts(p, err));
-	rootfs->hidden_disk = rootfs->host_disk || rootfs->layers.count;
+	rootfs->hidden_disk = rootfs->host_disk || rootfs->layer_sources.count;
 	LIST_EACH(mount, rootfs->mounts)
 		rootfs->hidden_disk |= mount->overlay;
 	return plan_devices(p, err);

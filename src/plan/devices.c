@@ -34,7 +34,7 @@ static void plan_nodes(const struct planner *p)
 					[OCI_DEVICE_FIFO] = S_IFIFO };
 	struct plan_rootfs *rootfs = &p->plan->rootfs;
 
-	/* A /dev that is bound from the host has its nodes already, and must not be added to. */
+	/* A /dev that is bound from the host has the standard nodes and links already. */
 	const struct plan_mount *dev = last_mount_on(rootfs, "/dev");
 	rootfs->dev_links = !dev || dev->kind != PLAN_BIND;
 
@@ -103,7 +103,11 @@ int plan_devices(const struct planner *p, struct error *err)
 	LIST_EACH(asked, resources->devices)
 		*LIST_PUSH(p->arena, &p->plan->device_rules) = translate_rule(asked);
 
-	/* Set-up must create the listed nodes, and a node that cannot be opened is harmless. */
+	/*
+	 * The last rule that matches decides, so the rules below override the config's.  Under
+	 * runc, a container may create any node, even one that it cannot open.  A hardened one may
+	 * not.
+	 */
 	if (!p->profile->hardened)
 		add_allow_rule(p, DEVICE_ANY, any, any, DEVICE_MKNOD);
 	ARRAY_EACH(standard, standard_devices)

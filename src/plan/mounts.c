@@ -161,7 +161,7 @@ static int plan_mount(const struct planner *p, const struct oci_mount *asked,
 	plan_mount_options(p->arena, &asked->options, mount);
 	if (p->options->sandbox) {
 		mount->overlay = oci_mount_has_option(asked, PLAN_OPTION_OVERLAY);
-		mount->exact = oci_mount_has_option(asked, PLAN_OPTION_TYPED);
+		mount->no_follow = oci_mount_has_option(asked, PLAN_OPTION_TYPED);
 		mount->made_by_user = oci_mount_has_option(asked, PLAN_OPTION_BY_USER);
 	}
 	TRY(plan_idmap(p, asked, mount, err));

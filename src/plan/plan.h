@@ -53,10 +53,10 @@ struct plan_layers {
 
 typedef LIST(struct plan_layers) plan_stack; /* the topmost first */
 
-/* A sandbox's disk that is on the host's disk: see storage/disk.h. */
+/* Space on the host for a sandbox's files, in place of a tmpfs: see storage/disk.h. */
 struct plan_disk {
-	int mount_fd;     /* a detached mount of it, or -1 if the launch must bind `path` */
-	const char *path; /* NULL if it is a filesystem with a quota */
+	int mount_fd;     /* a detached mount of that space, or -1 if the launch must bind `path` */
+	const char *path; /* the host's directory, if there is no quota; otherwise NULL */
 };
 
 /* One mount, with its options parsed. */
@@ -74,13 +74,13 @@ struct plan_mount {
 	bool readonly_after_setup; /* mount writable, and make read-only once it is filled */
 	bool from_host;            /* the runtime clones the source, in the host's namespace */
 	enum plan_idmap idmap;
-	struct idmap map;    /* for `idmap`; if NULL, the container's own id maps are used */
+	struct idmap map;    /* for `idmap`; if empty, the container's own id maps are used */
 	bool idmap_optional; /* mount without the mapping if the kernel refuses it */
-	bool overlay; /* mount an overlay of the source, with its changes in the scratch root */
-	bool exact;   /* a file covers a symbolic link at `destination`, and not its target */
-	bool made_by_user;  /* create a missing mount point with the workload's ids */
-	string_list layers; /* for one of plan_rootfs.layers: the paths of its plan_layers */
-	bool has_quota;     /* the monitor watches whether this tmpfs fills up */
+	bool overlay;        /* mount an overlay of the source, whose changes are thrown away */
+	bool no_follow;      /* to bind a file, do not follow a symbolic link at `destination` */
+	bool made_by_user;   /* create a missing mount point with the workload's ids */
+	string_list layers;  /* for an entry of layer_sources: the layers' paths below `source` */
+	bool has_quota;      /* the monitor watches whether this tmpfs fills up */
 };
 
 /* A device node or FIFO to create in the container. */
@@ -153,32 +153,44 @@ struct plan_process {
 	bool new_keyring;         /* join a new session keyring */
 };
 
-/* The container's root, and everything that is mounted or created in it. */
+/*
+ * The container's root, and everything that is mounted or created in it.  The root is one of these:
+ *
+ *     by default           a bind mount of `path`
+ *     `overlay`            an overlay of `path`
+ *     `scratch`            an empty directory that gets `files` and `mounts`
+ *     `scratch`, `image`   an overlay of the image, with `files` as its topmost layer
+ *
+ * All but the first write to the container's disk, which is a new tmpfs, or `host_disk` if that is
+ * set.  Overlays need directories on that disk which the workload must not see.  So with
+ * `hidden_disk`, a scratch root is a subdirectory of the disk, and not the whole of it.
+ */
 struct plan_rootfs {
 	const char *path; /* the root directory on the host */
-	bool scratch;     /* the root is a new tmpfs, mounted at `path` in the container only */
+	bool scratch;     /* `path` is then only the mount point, in the container's namespace */
 	plan_files files; /* what to create in a scratch root */
-	bool overlay;     /* the root is an overlay of `path`, and writes go to a new tmpfs */
+	bool overlay;
 	string_list disk_options; /* mount options of the scratch or overlay tmpfs */
 	struct plan_mount tree;   /* the bind mount of `path`, unless the root is scratch */
 	/* A bind mount for each entry of `image`, and then for each `overlay_of` in `files`. */
-	LIST(struct plan_mount) layers;
-	plan_stack image; /* the layers below a scratch root, which make it a writable overlay */
-	const struct plan_disk *host_disk; /* replaces the tmpfs of a scratch root; or NULL */
-	bool hidden_disk; /* a scratch root is only a directory on its disk, beside the overlays */
-	bool readonly;    /* make the root read-only once it is set up */
-	bool pivot;       /* enter the root with pivot_root(2), and otherwise with chroot(2) */
+	LIST(struct plan_mount) layer_sources;
+	plan_stack image;
+	const struct plan_disk *host_disk;
+	bool hidden_disk;
+	bool readonly;        /* make the root read-only once it is set up */
+	bool pivot;           /* enter the root with pivot_root(2), and otherwise with chroot(2) */
 	bool checked_paths;   /* refuse symbolic links in sources; bind directories with nodev */
 	uint32_t propagation; /* linux.rootfsPropagation as MS_* flags, or 0 */
 	LIST(struct plan_mount) mounts; /* in the order of mounting */
 	LIST(struct plan_device) devices;
-	bool dev_links;                           /* create the standard symbolic links in /dev */
+	bool dev_links;                           /* create the standard nodes and links in /dev */
 	string_list readonly_paths, masked_paths; /* paths to make read-only, and to hide */
 	string_list mount_points; /* directories to create, for a backend to mount on */
 
 	/*
 	 * The child process asks the runtime for a mount's source by number.  The workload's mounts
-	 * are numbered from 0, and those of its jail continue from there.
+	 * are numbered from 0, and those of its jail continue from there.  The root and
+	 * `layer_sources` have negative numbers: see launch/internal.h.
 	 */
 	const struct plan_rootfs *jail_rootfs; /* the jail's root, or NULL */
 	int first_number;                      /* the number of mounts.items[0] */

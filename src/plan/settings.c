@@ -16,7 +16,7 @@ struct cgroup_setting *settings_add(const struct translation *t, const char *fie
 	struct cgroup_setting *setting = LIST_PUSH(t->arena, t->settings);
 	*setting = (struct cgroup_setting){
 		.field = field,
-		.controller = arena_strndup(t->arena, file, strcspn(file, ".")),
+		.controller = arena_copy_text(t->arena, file, strcspn(file, ".")),
 		.file = file,
 		.value = value,
 		.v1 = t->v1,
@@ -26,6 +26,10 @@ struct cgroup_setting *settings_add(const struct translation *t, const char *fie
 
 void settings_make_fallback(const struct translation *t)
 {
-	struct cgroup_setting *last = &t->settings->items[--t->settings->count];
-	last[-1].otherwise = arena_copy(t->arena, last, sizeof *last);
+	cgroup_settings *list = t->settings;
+	const struct cgroup_setting *fallback = &list->items[list->count - 1];
+	struct cgroup_setting *preferred = &list->items[list->count - 2];
+
+	preferred->otherwise = arena_copy(t->arena, fallback, sizeof *fallback);
+	list->count--;
 }

@@ -121,7 +121,7 @@ static void search_in(struct search *s, int parent_fd, const char *name, const c
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	const char *slash = strchrnul(pattern, '/'), *rest = *slash ? slash + 1 : NULL;
-	const char *first = arena_strndup(&arena, pattern, (size_t)(slash - pattern));
+	const char *first = arena_copy_text(&arena, pattern, (size_t)(slash - pattern));
 	bool any_depth = text_equal(first, "**");
 
 	AUTO_FD int fd = open_entry(s, parent_fd, name, O_DIRECTORY);

@@ -260,7 +260,7 @@ int pool_open(struct pool *pool, struct error *err)
 
 	config->sandbox.needs_home = true;
 	TRY(sandbox_prepare_many(config->rt, &config->sandbox, &pool->image_fd, err));
-	TRY(spawner_open(&pool->spawner, config, err));
+	TRY(spawner_start(&pool->spawner, config, err));
 	TRY(add_slot(pool, LANGUAGE_PYTHON, err));
 	int result = receive_from(pool->slots.items, err);
 	pool->in_use[LANGUAGE_PYTHON] = result == 0;
@@ -279,6 +279,6 @@ void pool_close(struct pool *pool)
 {
 	LIST_EACH(slot, pool->slots)
 		slot_close(slot);
-	spawner_close(&pool->spawner);
+	spawner_stop(&pool->spawner);
 	fd_drop(&pool->image_fd);
 }

@@ -22,7 +22,7 @@ static int detach(int server_fd, struct error *err)
 	umask(022);
 	prctl(PR_SET_NAME, "sbx-spawner", 0, 0, 0);
 	signal(SIGCHLD, SIG_IGN);
-	return fds_fill_streams(err);
+	return fds_open_closed_streams(err);
 }
 
 static void fork_worker(const struct pool_config *config, int server_fd,
@@ -62,7 +62,7 @@ static _Noreturn void be_spawner(const struct pool_config *config, int server_fd
 	_exit(0);
 }
 
-int spawner_open(struct spawner *spawner, const struct pool_config *config, struct error *err)
+int spawner_start(struct spawner *spawner, const struct pool_config *config, struct error *err)
 {
 	AUTO_FD int far_fd = -1;
 
@@ -83,7 +83,7 @@ int spawner_request_worker(const struct spawner *spawner, enum language language
 	return fd_take(&fd);
 }
 
-void spawner_close(struct spawner *spawner)
+void spawner_stop(struct spawner *spawner)
 {
 	fd_drop(&spawner->fd);
 	if (spawner->pidfd >= 0)

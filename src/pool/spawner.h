@@ -15,7 +15,7 @@ struct spawner {
 };
 
 /* Forks the spawner.  Later changes to `config` do not reach it. */
-int spawner_open(struct spawner *spawner, const struct pool_config *config, struct error *err);
+int spawner_start(struct spawner *spawner, const struct pool_config *config, struct error *err);
 
 /*
  * Asks for a new worker whose sandbox runs the interpreter of `language`, and returns a socket to
@@ -25,4 +25,4 @@ int spawner_request_worker(const struct spawner *spawner, enum language language
 			   struct error *err);
 
 /* Ends the spawner and waits for all workers.  Blocks while any worker's socket is still open. */
-void spawner_close(struct spawner *spawner);
+void spawner_stop(struct spawner *spawner);

@@ -89,7 +89,7 @@ static int explain_early_end(struct worker *w, struct error *err)
 	const char *newline = memrchr(text, '\n', size), *last = newline ? newline + 1 : text;
 	return error_set(err, ESRCH, "it ended with status %d before it was ready: %.*s",
 			 result->exit_code, QUOTED_BYTES,
-			 arena_strndup(w->arena, last, (size_t)(text + size - last)));
+			 arena_copy_text(w->arena, last, (size_t)(text + size - last)));
 }
 
 static int limit_memory(struct worker *w, uint64_t memory, struct error *err)

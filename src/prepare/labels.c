@@ -123,8 +123,8 @@ int labels_choose(const struct runtime *rt, struct preparation *prep, struct err
 	return lsm_selinux_enabled() ? choose_contexts(rt, prep, err) : 0;
 }
 
-int labels_follow(struct hardener *h, const struct oci_process *init, struct oci_process *process,
-		  struct error *err)
+int labels_choose_for_exec(struct hardener *h, const struct oci_process *init,
+			   struct oci_process *process, struct error *err)
 {
 	if (!h->profile->hardened || !init)
 		return 0;

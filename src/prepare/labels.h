@@ -15,8 +15,8 @@
 int labels_choose(const struct runtime *rt, struct preparation *prep, struct error *err);
 
 /* Replaces an exec's label with init's, if the exec's label does not confine. */
-int labels_follow(struct hardener *h, const struct oci_process *init, struct oci_process *process,
-		  struct error *err);
+int labels_choose_for_exec(struct hardener *h, const struct oci_process *init,
+			   struct oci_process *process, struct error *err);
 
 /*
  * Reserves the SELinux categories that labels_choose() picked, if any.  Record the config first, so

@@ -51,7 +51,7 @@ static int add_bind(const struct runtime *rt, const char *text, enum bind_kind k
 {
 	struct arena *arena = rt->arena;
 	const char *colon = strrchr(text, ':');
-	const char *typed = colon ? arena_strndup(arena, text, (size_t)(colon - text)) : text;
+	const char *typed = colon ? arena_copy_text(arena, text, (size_t)(colon - text)) : text;
 	struct stat st;
 
 	if (colon && colon[1] != '/')

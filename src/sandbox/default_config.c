@@ -26,7 +26,7 @@ void default_config(struct arena *arena, struct oci_config *config)
 	*process = (struct oci_process){
 		.terminal = true,
 		.cwd = "/",
-		.capabilities = ARENA_NEW(arena, struct oci_capabilities),
+		.capabilities = ARENA_NEW(arena, struct oci_capabilities), /* every set is empty */
 		.no_new_privileges = true,
 	};
 	*LIST_PUSH(arena, &process->args) = "sh";
@@ -40,8 +40,9 @@ void default_config(struct arena *arena, struct oci_config *config)
 		.hostname = "sandbox",
 	};
 	ARRAY_EACH(mount, mounts)
-		*LIST_PUSH(arena, &config->mounts) = oci_mount_make(
-			arena, mount->type, mount->type, mount->destination, mount->options);
+		*LIST_PUSH(arena, &config->mounts) =
+			oci_mount_make(arena, mount->type, mount->type /* source */,
+				       mount->destination, mount->options);
 	ARRAY_EACH(type, namespaces)
 		LIST_PUSH(arena, &config->os.namespaces)->type = *type;
 }

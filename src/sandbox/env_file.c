@@ -12,7 +12,7 @@ enum { MAX_BYTES = 1 << 20 };
 int sandbox_parse_env_file(struct arena *arena, const struct file_text *text, string_list *env,
 			   struct error *err)
 {
-	char *rest = arena_strndup(arena, text->data, text->size);
+	char *rest = arena_copy_text(arena, text->data, text->size);
 
 	if (strlen(rest) != text->size)
 		return error_set(err, EINVAL, "it has NUL bytes; save it as UTF-8, not UTF-16");

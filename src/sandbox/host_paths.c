@@ -83,7 +83,7 @@ static int add_matches_in_etc(struct arena *arena, string_list names, const char
 			      string_list *paths, struct error *err)
 {
 	const char *rest = strchrnul(pattern, '/');
-	const char *first = arena_strndup(arena, pattern, (size_t)(rest - pattern));
+	const char *first = arena_copy_text(arena, pattern, (size_t)(rest - pattern));
 
 	LIST_EACH(name, names) {
 		if (**name != *first || fnmatch(first, *name, 0) != 0)

@@ -26,7 +26,7 @@ int sandbox_list_directory(struct arena *arena, const char *path, string_list *n
 		return error_sys(err, "open %s", path);
 	for (const struct dirent *entry; (entry = file_next_entry(dir));)
 		*LIST_PUSH(arena, names) =
-			arena_strndup(arena, entry->d_name, strlen(entry->d_name));
+			arena_copy_text(arena, entry->d_name, strlen(entry->d_name));
 	return 0;
 }
 

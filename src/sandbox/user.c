@@ -35,8 +35,7 @@ static int check_id(uint64_t id, uint32_t *out, struct error *err)
 	return 0;
 }
 
-/* Fills in the uid and the primary group.  *listed_as is the user's name, or NULL if it has none.
- */
+/* Fills in the uid and the primary group.  *listed_as is the user's name, or NULL. */
 static int find_user(struct arena *arena, const char *name, const char *passwd,
 		     struct oci_user *user, const char **listed_as, struct error *err)
 {

@@ -16,7 +16,7 @@ static int read_owner(struct arena *arena, const char *path, const char **owner,
 
 	if (length < 0 && errno != ENOENT && errno != EINVAL)
 		return error_sys(err, "read the claim %s", path);
-	*owner = length < 0 ? NULL : arena_strndup(arena, target, (size_t)length);
+	*owner = length < 0 ? NULL : arena_copy_text(arena, target, (size_t)length);
 	return 0;
 }
 

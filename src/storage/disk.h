@@ -42,7 +42,6 @@ int disk_create_unlimited(struct arena *arena, const char *dir, bool with_mount,
 /* Closes a disk, if it is open, and deletes its files. */
 void disk_close(struct disk *disk);
 
-/* Removes the directories that no sandbox uses, unless `dry`, and appends their paths to `swept`.
- */
+/* Removes the unused directories, unless `dry`, and appends their paths to `swept`. */
 int disk_sweep(struct arena *arena, const char *dir, bool dry, string_list *swept,
 	       struct error *err);

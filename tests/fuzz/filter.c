@@ -36,7 +36,7 @@ void fuzz_one(const char *data, size_t size)
 	struct oci_seccomp seccomp;
 	struct filter theirs, joined = { 0 };
 
-	if (decode(arena_strndup(arena, data, size), &oci_seccomp_schema, &seccomp) < 0 ||
+	if (decode(arena_copy_text(arena, data, size), &oci_seccomp_schema, &seccomp) < 0 ||
 	    filter_compile(arena, &seccomp, size % 2, &theirs, err) < 0)
 		return;
 	if (!filter_kills(&seccomp) && !filter_notifies(&seccomp))

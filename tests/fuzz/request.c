@@ -78,7 +78,7 @@ void fuzz_one(const char *data, size_t size)
 	for (const char *line = data, *end; line < data + size; line = end + 1) {
 		end = memchr(line, '\n', (size_t)(data + size - line)) ?: data + size;
 		size_t length = (size_t)(end - line);
-		const char *text = arena_strndup(arena, line, length);
+		const char *text = arena_copy_text(arena, line, length);
 		size_t mark = text_starts(text, "\xef\xbb\xbf") ? 3 : 0;
 
 		lines += mark + strspn(text + mark, " \t\r") < length;

@@ -162,5 +162,5 @@ void fuzz_one(const char *data, size_t size)
 
 	if (size)
 		readers[(unsigned char)data[0] % COUNT_OF(readers)](
-			arena_strndup(arena, data + 1, size - 1));
+			arena_copy_text(arena, data + 1, size - 1));
 }

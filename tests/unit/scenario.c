@@ -152,7 +152,7 @@ static void update(struct scenario *s, struct oci_resources *merged)
 
 enum scenario_end scenario_play(const char *text, size_t size)
 {
-	struct scenario s = { .text = arena_strndup(arena, text, size) };
+	struct scenario s = { .text = arena_copy_text(arena, text, size) };
 	struct policy policy = { 0 };
 	struct json_document doc;
 	struct json_error fault;

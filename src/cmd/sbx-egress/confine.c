@@ -25,7 +25,7 @@ static int become_nobody(struct error *err)
 	return errno == EINVAL ? 0 : error_sys(err, "become user %d", NOBODY);
 }
 
-int confine_user(struct error *err)
+int confine_as_nobody(struct error *err)
 {
 	if (geteuid() == 0)
 		TRY(become_nobody(err));
@@ -50,7 +50,7 @@ int confine_parser(int fd, struct error *err)
 	};
 
 	TRY(fds_close_from(0, &fd, 1, err));
-	TRY(confine_user(err));
+	TRY(confine_as_nobody(err));
 
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 	int result = filter ? 0 : -ENOMEM;

@@ -8,10 +8,10 @@
  * non-dumpable.  The user stays the same if it is not root, or if the user namespace does not map
  * nobody.  The gateway gets no seccomp filter, since getaddrinfo(3) may load any NSS module.
  */
-int confine_user(struct error *err);
+int confine_as_nobody(struct error *err);
 
 /*
- * Closes every descriptor but `fd`, calls confine_user(), and loads a seccomp filter that allows
- * little more than reading, writing and allocating memory.
+ * Closes every descriptor but `fd`, calls confine_as_nobody(), and loads a seccomp filter that
+ * allows little more than reading, writing and allocating memory.
  */
 int confine_parser(int fd, struct error *err);

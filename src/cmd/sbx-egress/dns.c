@@ -143,7 +143,7 @@ static void serve_query(struct gateway *g, const struct datagram_peer *peer, boo
 	}
 	snprintf(route.host, sizeof route.host, "%.*s", RULE_MAX_NAME, name);
 	if (decision && !is_search_for_allowed(g, name))
-		route_report(&route, decision, 0, 0);
+		route_send_event(&route, decision, 0, 0);
 	send_response(pending, decision ? ns_r_nxdomain : ns_r_noerror, NULL);
 }
 

@@ -108,7 +108,7 @@ const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 	if (fclose(out) != 0)
 		abort();
 
-	const char *copy = arena_strndup(arena, text, size);
+	const char *copy = arena_copy_text(arena, text, size);
 	free(text);
 	return copy;
 }

@@ -55,7 +55,7 @@ static int start(struct gateway *g, const char *resolver_config, struct error *e
 	 * Wait first: after dropping root, the gateway could not kill a parser that is still root.
 	 */
 	TRY(parser_wait_ready(g, err));
-	TRY(confine_user(err));
+	TRY(confine_as_nobody(err));
 	if (g->rules.proxy_host &&
 	    names_lookup_blocking(g->rules.proxy_host, &g->proxy) != ns_r_noerror)
 		return error_set(err, EHOSTUNREACH, "the proxy's name, %s, does not resolve",
@@ -78,9 +78,9 @@ static void flush_and_close(struct gateway *g)
 	do {
 		event_base_loopexit(g->events, &(struct timeval){ 0, GRACE_STEP_US });
 		event_base_dispatch(g->events);
-	} while (tcp_close(false /* all */) && clock_now_ms() < deadline_ms);
+	} while (tcp_close_finished(false /* all */) && clock_now_ms() < deadline_ms);
 	report_queued_refusals(g);
-	tcp_close(true /* all */);
+	tcp_close_finished(true /* all */);
 	udp_close_all();
 }
 

@@ -127,7 +127,7 @@ void members_start(struct gateway *g, members_callback *before_leaving)
 		listener = gateway_watch(g, GATEWAY_LISTEN_FD, EV_READ, on_connection, g);
 }
 
-void members_report(const struct egress_event *event)
+void members_send_event(const struct egress_event *event)
 {
 	/* A failure means that the monitor has exited, which the event loop is about to notice. */
 	for (struct member *m = TAILQ_FIRST(&members); m; m = TAILQ_NEXT(m, link))

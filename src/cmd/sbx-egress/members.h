@@ -19,7 +19,7 @@ typedef void members_callback(struct gateway *g);
 void members_start(struct gateway *g, members_callback *before_leaving);
 
 /* Sends an event to every member's monitor, since the gateway cannot tell which one caused it. */
-void members_report(const struct egress_event *event);
+void members_send_event(const struct egress_event *event);
 
 /* Closes the monitors' sockets, which tells them that there will be no more events. */
 void members_close(void);

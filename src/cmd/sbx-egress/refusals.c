@@ -62,7 +62,7 @@ static void report_packet(struct gateway *g, const void *data, size_t size)
 	 * reported as refused even if route_find() finds no reason.
 	 */
 	enum decision decision = route_find(g, protocol ?: IPPROTO_ICMP, destination, &route);
-	route_report(&route, decision ?: DECISION_UNLISTED, 0, 0);
+	route_send_event(&route, decision ?: DECISION_UNLISTED, 0, 0);
 }
 
 /* Reports the packet of each log message in the `left` bytes that start at `at`. */

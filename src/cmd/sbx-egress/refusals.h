@@ -12,6 +12,7 @@
 int refusals_open(struct error *err);
 
 /*
- * Reads the queued log messages, and reports each packet with route_report().  A libevent callback.
+ * Reads the queued log messages, and reports each packet with route_send_event().  A libevent
+ * callback.
  */
 void refusals_read(int fd, short what, void *gateway);

@@ -60,8 +60,8 @@ enum decision route_find(struct gateway *g, int protocol, struct endpoint destin
 	return decision;
 }
 
-void route_report(const struct route *route, enum decision decision, uint64_t sent,
-		  uint64_t received)
+void route_send_event(const struct route *route, enum decision decision, uint64_t sent,
+		      uint64_t received)
 {
 	struct egress_event event;
 	size_t length = strlen(route->host), room = sizeof event.host - 1;
@@ -80,5 +80,5 @@ void route_report(const struct route *route, enum decision decision, uint64_t se
 		memset(event.host, '.', 3);
 	}
 
-	members_report(&event);
+	members_send_event(&event);
 }

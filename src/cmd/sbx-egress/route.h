@@ -13,7 +13,7 @@ struct route {
 
 /*
  * Applies the rules to the destination that the workload used, and returns the decision.  `route`
- * is filled in for a refusal too, so that route_report() can name the destination.
+ * is filled in for a refusal too, so that route_send_event() can name the destination.
  */
 enum decision route_find(struct gateway *g, int protocol, struct endpoint destination,
 			 struct route *route);
@@ -22,5 +22,5 @@ enum decision route_find(struct gateway *g, int protocol, struct endpoint destin
  * Sends an event to the container's monitor, which records it: a refusal, or the byte counts of
  * allowed traffic that has ended.
  */
-void route_report(const struct route *route, enum decision decision, uint64_t sent,
-		  uint64_t received);
+void route_send_event(const struct route *route, enum decision decision, uint64_t sent,
+		      uint64_t received);

@@ -29,7 +29,7 @@ static size_t connection_count;
 static void close_connection(struct connection *c)
 {
 	if (c->phase == PHASE_OPEN)
-		route_report(&c->route, DECISION_ALLOWED, c->up.forwarded, c->down.forwarded);
+		route_send_event(&c->route, DECISION_ALLOWED, c->up.forwarded, c->down.forwarded);
 	if (c->down.ended)
 		setsockopt(c->inside_fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 0 },
 			   sizeof(struct linger));
@@ -59,7 +59,7 @@ static enum step refuse(const struct connection *c, const char *host, enum decis
 	struct route route = c->route;
 
 	snprintf(route.host, sizeof route.host, "%.*s", RULE_MAX_NAME, host);
-	route_report(&route, decision, 0, 0);
+	route_send_event(&route, decision, 0, 0);
 	return STEP_FAILED;
 }
 
@@ -221,12 +221,12 @@ void tcp_accept(int listen_fd, short what, void *gateway)
 	}
 	enum decision decision = route_find(gateway, IPPROTO_TCP, destination, &route);
 	if (decision || connection_count >= max_connections())
-		route_report(&route, decision ?: DECISION_LIMIT, 0, 0);
+		route_send_event(&route, decision ?: DECISION_LIMIT, 0, 0);
 	else
 		open_connection(gateway, fd_take(&fd), &route);
 }
 
-size_t tcp_close(bool all)
+size_t tcp_close_finished(bool all)
 {
 	for (struct connection *c = TAILQ_FIRST(&connections), *next; c; c = next) {
 		next = TAILQ_NEXT(c, link);

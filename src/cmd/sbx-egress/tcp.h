@@ -17,4 +17,4 @@ void tcp_accept(int listen_fd, short what, void *gateway);
  * are left.  Those that are left get another chance to send.  Call it after the workload has
  * exited.
  */
-size_t tcp_close(bool all);
+size_t tcp_close_finished(bool all);

@@ -28,7 +28,7 @@ static void end_flow(struct flow *flow)
 		return;
 	int fd = event_get_fd(flow->event);
 
-	route_report(&flow->route, DECISION_ALLOWED, flow->sent, flow->received);
+	route_send_event(&flow->route, DECISION_ALLOWED, flow->sent, flow->received);
 	event_free(flow->event);
 	close(fd);
 	*flow = (struct flow){ 0 };
@@ -73,7 +73,7 @@ static struct flow *find_flow(struct gateway *g, const struct datagram_peer *pee
 
 	enum decision decision = route_find(g, IPPROTO_UDP, peer->destination, &route);
 	if (decision) {
-		route_report(&route, decision, 0, 0);
+		route_send_event(&route, decision, 0, 0);
 		return NULL;
 	}
 	for (size_t i = 0; fd < 0 && i < route.addresses.count; i++)

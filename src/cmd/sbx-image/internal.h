@@ -63,8 +63,7 @@ struct stage {
 
 #define AUTO_STAGE __attribute__((cleanup(stage_close)))
 
-/* Starts stage->run with root_fd as its root, writable or not.  Closes its input and output here.
- */
+/* Starts stage->run with root_fd as its root, writable or not.  Closes its two pipes here. */
 int stage_start(struct stage *stage, int root_fd, bool writable, struct error *err);
 
 /* Waits for the stage to end, and returns its error. */

@@ -64,7 +64,7 @@ static int redirect_streams(struct session *session, bool merged, struct error *
 	}
 	if (merged)
 		dup2(STDOUT_FILENO, STDERR_FILENO);
-	return fds_share_streams(err);
+	return fds_prepare_streams(err);
 }
 
 static void use_terminal(struct session *session, int master_fd)

@@ -152,7 +152,7 @@ static int launch_process(struct launch *launch, struct workload_process *proces
 			  struct error *err)
 {
 	if (launch_begin(launch, err) < 0 || launch_prepare(launch, err) < 0 ||
-	    launch_release(launch, err) < 0) {
+	    launch_run_program(launch, err) < 0) {
 		launch_abort(launch);
 		process->cannot_run = err->kind == ERROR_CANNOT_EXECUTE;
 		return -err->code;

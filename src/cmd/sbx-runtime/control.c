@@ -42,7 +42,7 @@ static int kill_container(struct invocation *call, struct error *err)
 	 */
 	bool freezes = options->all && signal != SIGKILL;
 	TRY(container_open(call->rt, call->operands.items[0],
-			   freezes ? CONTAINER_CHANGE : CONTAINER_LOOK, &c, err));
+			   freezes ? CONTAINER_CHANGE : CONTAINER_READ, &c, err));
 	return container_kill(&c, signal, options->all, err);
 }
 

@@ -64,8 +64,8 @@ static int doctor(struct invocation *call, struct error *err)
 
 	if (limit_parse(LIMIT_TIMEOUT, options->timeout ?: "60", &timeout_ms, err) < 0)
 		return error_wrap(err, "--timeout");
-	doctor_examine(call->rt, timeout_ms, &found);
-	doctor_examine_tenants(call->rt->arena, &found);
+	doctor_run_checks(call->rt, timeout_ms, &found);
+	doctor_check_tenants(call->rt->arena, &found);
 	LIST_EACH(finding, found)
 		ready = ready && (finding->passed || !finding->required);
 	(options->json ? print_json : print_text)(call->rt->arena, &found, ready);

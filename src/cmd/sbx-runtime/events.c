@@ -109,7 +109,7 @@ static int events(struct invocation *call, struct error *err)
 	if (options->interval &&
 	    limit_parse(LIMIT_TIMEOUT, options->interval, &interval_ms, err) < 0)
 		return error_wrap(err, "--interval");
-	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_LOOK, &c, err));
+	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_READ, &c, err));
 	TRY(container_require_alive(&c, err));
 	TRY(cgroup_require(&c.record.cgroup, err));
 	/* "--interval none" gives 0, which becomes 24 days. */

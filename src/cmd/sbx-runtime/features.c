@@ -43,8 +43,8 @@ static void put_cgroup(struct arena *arena, struct json_writer *out)
 	json_open_object(out, "cgroup");
 	json_put_bool(out, "v1", false);
 	json_put_bool(out, "v2", true);
-	json_put_bool(out, "systemd", scope_has_helper(arena));
-	json_put_bool(out, "systemdUser", scope_has_helper(arena));
+	json_put_bool(out, "systemd", scope_is_supported(arena));
+	json_put_bool(out, "systemdUser", scope_is_supported(arena));
 	json_put_bool(out, "rdma", true);
 	json_close_object(out);
 }

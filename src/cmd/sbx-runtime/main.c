@@ -159,7 +159,7 @@ static int dispatch(char **argv, struct globals *g, struct invocation *call, str
 {
 	string_list words = { 0 };
 
-	TRY(fds_fill_streams(err));
+	TRY(fds_open_closed_streams(err));
 	int parsed = options_parse(g->rt.arena, &top, argv, g, &words, err);
 	if (parsed < 0)
 		return error_add(err, "see " NAME " --help");

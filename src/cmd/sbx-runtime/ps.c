@@ -62,7 +62,7 @@ static int ps(struct invocation *call, struct error *err)
 	bool json;
 
 	TRY(options_format(options->format, &json, err));
-	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_LOOK, &c, err));
+	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_READ, &c, err));
 	TRY(cgroup_list(arena, &c.record.cgroup, &pids, err));
 	if (!json && call->operands.count > 1 && pids.count)
 		return run_ps(arena, &call->operands, &pids, err);

@@ -9,7 +9,7 @@ static int report(struct invocation *call, struct error *err)
 	const char *id = call->operands.items[0], *text = NULL;
 
 	/* Wait for this container's report: an earlier container may have had the same id. */
-	if (container_open(call->rt, id, CONTAINER_LOOK, &c, err) == 0) {
+	if (container_open(call->rt, id, CONTAINER_READ, &c, err) == 0) {
 		if (container_status(&c) != OCI_STOPPED)
 			return error_set(err, EBUSY, "container \"%s\" has not ended yet", id);
 		monitor_wait_for_report(c.dir_fd);

@@ -57,7 +57,7 @@ static int state(struct invocation *call, struct error *err)
 {
 	AUTO_CONTAINER struct container c = CONTAINER_INIT;
 
-	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_LOOK, &c, err));
+	TRY(container_open(call->rt, call->operands.items[0], CONTAINER_READ, &c, err));
 	struct json_writer *out = json_begin(JSON_PRETTY);
 	put_container(out, &c);
 	output_json(call->rt->arena, out);
@@ -94,7 +94,7 @@ static void list_in_full(const struct runtime *rt, const string_list *ids, bool 
 	json_open_array(out, NULL);
 	LIST_EACH(id, *ids) {
 		AUTO_CONTAINER struct container c = CONTAINER_INIT;
-		int result = container_open(rt, *id, CONTAINER_LOOK, &c, &err);
+		int result = container_open(rt, *id, CONTAINER_READ, &c, &err);
 
 		if (result < 0 && result != -ENOENT)
 			log_write(LOG_WARNING, "%s", err.text);

@@ -7,8 +7,8 @@
 #include "base/poll.h"
 #include "launch/internal.h"
 
-int report_to_monitor(const struct child *c, enum message_type type, int32_t value, int passed_fd,
-		      struct error *err)
+int child_send_to_monitor(const struct child *c, enum message_type type, int32_t value,
+			  int passed_fd, struct error *err)
 {
 	struct channel monitor = { c->monitor_fd, c->launch->unframed };
 
@@ -17,18 +17,18 @@ int report_to_monitor(const struct child *c, enum message_type type, int32_t val
 	return 0;
 }
 
-int report_start(struct child *c, struct error *err)
+int child_start_clocks(struct child *c, struct error *err)
 {
-	return report_to_monitor(c, MESSAGE_STARTED, 0, -1 /* no fd */, err);
+	return child_send_to_monitor(c, MESSAGE_STARTED, 0, -1 /* no fd */, err);
 }
 
-int report_to_runtime(const struct child *c, enum message_type type, int32_t value, int passed_fd,
-		      struct error *err)
+int child_send_to_runtime(const struct child *c, enum message_type type, int32_t value,
+			  int passed_fd, struct error *err)
 {
 	return message_send(CHANNEL(c->channel_fd), type, value, passed_fd, err);
 }
 
-int report_wait(int fd, int *passed_fd, struct error *err)
+int child_wait_for_proceed(int fd, int *passed_fd, struct error *err)
 {
 	AUTO_MESSAGE(message);
 
