@@ -95,6 +95,7 @@ def engines():
     env = {"SBX_ISOLATION": "process gvisor wasm"}
     yield test("engines", seconds=300, needs=needs, env=env)
     yield test("engines", "--package", seconds=100, needs=[*needs, PACKAGE], in_default_set=False)
+    yield test("engines", "--images", seconds=100, needs=needs, env=env, in_default_set=False)
     yield test("engines", "--newer", seconds=300, needs=needs, env=env, in_default_set=False)
 
 
