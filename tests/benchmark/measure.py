@@ -57,6 +57,15 @@ def others_cpu_ms():
     return int(stat.read_text().split()[1]) / 1000 - own * 1000
 
 
+def cost_of(job, case):
+    """The cost of one call of `job(case)` in milliseconds."""
+    cpu, start = others_cpu_ms(), time.perf_counter()
+    job(case)
+    wall = (time.perf_counter() - start) * 1000
+    time.sleep(PAUSE_S)
+    return Cost(wall, others_cpu_ms() - cpu)
+
+
 def measure(cases, job, rounds):
     """The median cost of `job(case)` in milliseconds, for each of `cases` in order."""
     samples = [[] for _ in cases]
@@ -64,11 +73,7 @@ def measure(cases, job, rounds):
     warm_up = 1 + rounds // 30
     for _ in range(warm_up + rounds):
         for index in order.sample(range(len(cases)), len(cases)):
-            cpu, start = others_cpu_ms(), time.perf_counter()
-            job(cases[index])
-            wall = (time.perf_counter() - start) * 1000
-            time.sleep(PAUSE_S)
-            samples[index].append((wall, others_cpu_ms() - cpu))
+            samples[index].append(cost_of(job, cases[index]))
     return [Cost(*map(statistics.median, zip(*rows[warm_up:]))) for rows in samples]
 
 
