@@ -24,6 +24,7 @@ unit_tests_SOURCES = src/cmd/sbx-microvm/sessions.c \
 	tests/unit/protocol.c \
 	tests/unit/resources.c \
 	tests/unit/runner_spec.c \
+	tests/unit/sandbox_input.c \
 	tests/unit/scheduler.c \
 	tests/unit/scenario.c \
 	tests/unit/schema.c \

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -177,6 +178,58 @@ TEST(copytree_drops_owners_and_set_id_bits_on_request)
 	assert_true(st.st_uid == 0 && st.st_mode == (S_IFREG | 0755));
 	assert_int_equal(stat_of("to/d").st_mode, S_IFDIR | 01755);
 	assert_int_equal(stat_of("to").st_mode, S_IFDIR | 0710);
+}
+
+static bool has_attribute(const char *name, const char *attribute)
+{
+	return lgetxattr(scratch_path(name), attribute, NULL, 0) >= 0;
+}
+
+TEST(copytree_keeps_each_kind_of_attribute_only_on_request)
+{
+	static const char *const names[] = { "user.note", "user.overlay.opaque",
+					     "user.overlay.redirect", "user.overlay.origin" };
+
+	make_dirs("from/d");
+	ARRAY_EACH(name, names)
+		if (lsetxattr(scratch_path("from/d"), *name, "y", 1, 0) < 0)
+			unit_skip("needs a filesystem with user.* attributes");
+	for (int i = 0; i < 4; i++) {
+		struct copytree_options options = { .overlay_marks = i & 1, .attributes = i & 2 };
+
+		MUST(copy(&options));
+		assert_int_equal(has_attribute("to/d", "user.note"), options.attributes);
+		assert_int_equal(has_attribute("to/d", names[1]), options.overlay_marks);
+		assert_int_equal(has_attribute("to/d", names[2]), options.overlay_marks);
+		assert_false(has_attribute("to/d", "user.overlay.origin"));
+		MUST(rmdir(scratch_path("to/d")));
+	}
+}
+
+TEST(copytree_undoes_an_id_map_in_owners_and_file_capabilities)
+{
+	/* The revision, CAP_NET_RAW as permitted, and in revision 3 the id of root: 5000. */
+	static const uint8_t mapped[24] = { 0, 0, 0, 3, 0, 0x20, [20] = 0x88, 0x13 };
+	static const uint8_t unmapped[20] = { 0, 0, 0, 2, 0, 0x20 };
+	uint8_t found[24];
+
+	if (geteuid() != 0)
+		unit_skip("needs root");
+	make_dirs("");
+	scratch_write("from/f", "", 0);
+	MUST(chown(scratch_path("from/f"), 5005, 5006));
+	MUST(lsetxattr(scratch_path("from/f"), "security.capability", mapped, sizeof mapped, 0));
+
+	MUST(copy(&(struct copytree_options){ .attributes = true, .first_id = 5000 }));
+	assert_true(stat_of("to/f").st_uid == 5 && stat_of("to/f").st_gid == 6);
+	assert_int_equal(
+		lgetxattr(scratch_path("to/f"), "security.capability", found, sizeof found),
+		sizeof unmapped);
+	assert_memory_equal(found, unmapped, sizeof unmapped);
+
+	MUST(unlink(scratch_path("to/f")));
+	MUST(copy(&plain));
+	assert_false(has_attribute("to/f", "security.capability"));
 }
 
 static int mount_below_source(void)

@@ -1,6 +1,6 @@
 /*
- * What is stored must stay readable.  The samples are version 1 of each format, and are never
- * edited: a change that fails here needs a new version, and a migration.
+ * What is stored must stay readable.  There is a sample of each version of a format, and none is
+ * ever edited: a change that fails here needs a new version, and a migration.
  */
 #include <fcntl.h>
 #include <linux/seccomp.h>
@@ -13,6 +13,7 @@
 #include "seccomp/cache.h"
 #include "state/record.h"
 #include "state/reports.h"
+#include "storage/image.h"
 #include "storage/snapshot.h"
 
 static struct file_text text_of(int dir_fd, const char *path)
@@ -138,6 +139,61 @@ TEST(formats_of_a_snapshot)
 	put(".files-a/snapshot.json", "{\"version\": 3}");
 	REFUSED(snapshot_lock(arena, scratch_path(""), "base", &(struct snapshot){ 0 }, err),
 		EINVAL, "from a later sbx-runtime");
+}
+
+TEST(formats_of_a_snapshot_of_an_image)
+{
+	struct snapshot snapshot = { 0 };
+
+	MUST(mkdirat(scratch_fd(), ".files-a", 0700));
+	MUST(symlinkat(".files-a", scratch_fd(), "base"));
+	put(".files-a/snapshot.json", sample("snapshot-2.json"));
+	AUTO_FD int fd = snapshot_lock(arena, scratch_path(""), "base", &snapshot, err);
+	MUST(fd);
+	assert_true(snapshot.bytes == 8192 && snapshot.largest == 4096 && snapshot.has_image_files);
+	assert_string_equal(snapshot.image, repeat("a", 64));
+	string_list layers = snapshot_layers(arena, &snapshot, SNAPSHOT_ROOT);
+	assert_string_equal(text_join(arena, layers.items, layers.count, " "),
+			    ".files-a/root .files-b/root");
+}
+
+TEST(formats_of_the_image_store)
+{
+	const char *dir = scratch_path(""), *id = repeat("a", 64), *layer_id = repeat("b", 64);
+	const char *const directories[] = { "names",
+					    "images",
+					    "layers",
+					    "tmp",
+					    FORMAT("images/%s", id),
+					    FORMAT("layers/%s", layer_id) };
+	struct image image = { 0 };
+	struct image_layer layer = { 0 };
+	image_names names = { 0 };
+	string_list unused = { 0 };
+
+	ARRAY_EACH(name, directories)
+		MUST(mkdirat(scratch_fd(), *name, 0700));
+	put("store.json", sample("image-store.json"));
+	put("names/a172cedcae47474b615c54d510a5d84a8dea3032e958587430b413538be3f333",
+	    sample("image-name.json"));
+	put(FORMAT("images/%s/image.json", id), sample("image.json"));
+
+	MUST(image_list(arena, dir, &names, err));
+	assert_true(names.count == 1 && names.items[0].bytes == 10240);
+	assert_string_equal(names.items[0].pulled, "2001-02-03T04:05:06Z");
+	MUST(image_sweep(arena, dir, true /* dry */, &unused, err));
+	assert_int_equal(unused.count, 0);
+	AUTO_FD int fd = image_lock(arena, dir, "app:latest", &image, err);
+	MUST(fd);
+	assert_true(image.layers.count == 1 && text_equal(image.layers.items[0], layer_id));
+	CONTAINS("image.json", encode(&image_settings_schema, &image.settings),
+		 "'Env':['A=1'] && 'Entrypoint':['sh'] && 'Cmd':['-c','id'] && 'User':'app' && "
+		 "'WorkingDir':'/home'");
+	MUST(decode(sample("image-layer.json"), &image_layer_schema, &layer));
+	assert_true(layer.bytes == 10240 && text_equal(layer.blob, repeat("c", 64)));
+
+	put("store.json", later);
+	REFUSED(image_list(arena, dir, &names, err), EINVAL, "from a later sbx-runtime");
 }
 
 TEST(formats_of_the_policy)
