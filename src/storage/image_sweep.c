@@ -123,6 +123,29 @@ static int find_abandoned(struct sweep *s, struct error *err)
 	return 0;
 }
 
+/*
+ * Removes what is unused under the store's lock, which needs no new directory.  An image or layer
+ * is still renamed into tmp/ first, so that a half-deleted one never stays in the store.
+ */
+static int remove_on_full_disk(const struct sweep *s, string_list *swept, struct error *err)
+{
+	const char *tmp = path_from(s->arena, s->dir, "tmp");
+
+	LIST_EACH(path, s->unused) {
+		const char *moved = path_from(s->arena, tmp, basename(*path));
+
+		/* A sweep that was killed may have left that name. */
+		TRY(storage_remove_tree(moved, err));
+		if (!text_equal(moved, *path)) {
+			if (rename(*path, moved) < 0)
+				return error_sys(err, "remove %s", *path);
+			TRY(storage_remove_tree(moved, err));
+		}
+		*LIST_PUSH(s->arena, swept) = *path;
+	}
+	return 0;
+}
+
 int image_sweep(struct arena *arena, const char *dir, bool dry, string_list *swept,
 		struct error *err)
 {
@@ -143,6 +166,8 @@ int image_sweep(struct arena *arena, const char *dir, bool dry, string_list *swe
 	/* Images go before their layers, so a sweep that is killed leaves no image without one. */
 	AUTO_FD int trash_fd =
 		storage_make_dir(arena, path_from(arena, dir, "tmp/old-"), &trash, err);
+	if (trash_fd == -ENOSPC || trash_fd == -EDQUOT)
+		return remove_on_full_disk(&s, swept, err);
 	TRY(trash_fd);
 	LIST_EACH(path, s.unused) {
 		if (renameat(AT_FDCWD, *path, trash_fd, arena_printf(arena, "%zu", swept->count)) <

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 
 #include "base/cleanup.h"
@@ -22,8 +23,11 @@
 
 enum { BLOCK_BYTES = 256 << 10, MAX_ID = 65535, NOBODY = 65534 };
 
+enum { RESERVED_BYTES = 256 << 20 }; /* the free space that a pull leaves to the host */
+
 struct extraction {
 	const struct stage *stage;
+	int root_fd;
 	struct arena arena;
 	struct archive *in, *out;
 	uint64_t bytes;        /* of the files so far, holes included */
@@ -36,6 +40,20 @@ static int fail(struct archive *archive, struct error *err)
 
 	error_set(err, EINVAL, "%s", archive_error_string(archive) ?: "the archive is damaged");
 	return code > 0 && code != EILSEQ ? error_add(err, "%s", strerror(code)) : -err->code;
+}
+
+int extract_check_space(int dir_fd, struct error *err)
+{
+	struct statvfs fs;
+
+	if (fstatvfs(dir_fd, &fs) < 0)
+		return error_sys(err, "measure the free space");
+	if (fs.f_blocks && fs.f_bavail * fs.f_frsize < RESERVED_BYTES)
+		return error_set(
+			err, ENOSPC,
+			"less than %dMiB of the disk is free; make room, or set " IMAGE_VARIABLE,
+			RESERVED_BYTES >> 20);
+	return 0;
 }
 
 int extract_decompress(const struct stage *stage, struct error *err)
@@ -129,6 +147,8 @@ static int add_entry(struct extraction *x, struct archive_entry *entry, struct e
 	}
 	if (type == AE_IFCHR || type == AE_IFBLK) /* a sandbox has its own /dev */
 		return 0;
+	/* A few bytes of an archive can imply megabytes of parent directories. */
+	TRY(extract_check_space(x->root_fd, err));
 	return write_entry(x, entry, err);
 }
 
@@ -149,7 +169,7 @@ static int add_whiteout(int root_fd, const char *path, struct error *err)
 
 	AUTO_FD int dir_fd = inroot_make_parent(root_fd, path, &name, err);
 	TRY(dir_fd);
-	if (text_equal(name, OPAQUE))
+	if (strcmp(name, OPAQUE) == 0)
 		return make_opaque(dir_fd, ".", err);
 
 	name += strlen(WHITEOUT);
@@ -181,7 +201,8 @@ static int add_entries(struct extraction *x, struct error *err)
 
 int extract_tar(const struct stage *stage, struct error *err)
 {
-	struct extraction x = { stage, .in = archive_read_new(), .out = archive_write_disk_new() };
+	struct extraction x = { stage, open("/", O_PATH), .in = archive_read_new(),
+				.out = archive_write_disk_new() };
 	static char padding[BLOCK_BYTES];
 
 	archive_read_support_format_tar(x.in);
@@ -192,9 +213,9 @@ int extract_tar(const struct stage *stage, struct error *err)
 		return fail(x.in, err);
 	TRY(add_entries(&x, err));
 
-	int root_fd = open("/", O_PATH);
 	LIST_EACH(path, x.whiteouts)
-		if (add_whiteout(root_fd, *path, err) < 0)
+		if (extract_check_space(x.root_fd, err) < 0 ||
+		    add_whiteout(x.root_fd, *path, err) < 0)
 			return error_wrap(err, "%.200s", *path);
 	/* Closing sets the modes and times of the directories. */
 	if (archive_write_close(x.out) < ARCHIVE_OK)

@@ -80,6 +80,9 @@ int extract_decompress(const struct stage *stage, struct error *err);
 /* Extracts the tar archive on the input into the root, as a layer for overlayfs. */
 int extract_tar(const struct stage *stage, struct error *err);
 
+/* Fails with ENOSPC if the filesystem of dir_fd has less free space than a pull must leave. */
+int extract_check_space(int dir_fd, struct error *err);
+
 /* Fails with EFBIG, and says how to raise the limit on an image's size. */
 static inline int error_too_large(struct error *err)
 {

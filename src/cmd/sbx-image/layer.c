@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <openssl/evp.h>
 #include <stdio.h>
-#include <sys/statvfs.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -11,7 +10,6 @@
 enum {
 	PIPE_BYTES = 1 << 20,
 	SPACE_CHECK_BYTES = 32 << 20, /* how often the free space is checked */
-	RESERVED_BYTES = 256 << 20,   /* the free space that a pull leaves to the host */
 };
 
 struct transfer {
@@ -32,20 +30,6 @@ static int open_pipe(int *read_fd, int *write_fd, struct error *err)
 	return 0;
 }
 
-static int check_space(int dir_fd, struct error *err)
-{
-	struct statvfs fs;
-
-	if (fstatvfs(dir_fd, &fs) < 0)
-		return error_sys(err, "measure the free space");
-	if (fs.f_blocks && fs.f_bavail * fs.f_frsize < RESERVED_BYTES)
-		return error_set(
-			err, ENOSPC,
-			"less than %dMiB of the disk is free; make room, or set " IMAGE_VARIABLE,
-			RESERVED_BYTES >> 20);
-	return 0;
-}
-
 /* Copies until the decompressor ends.  Fails with EPIPE if the extractor has ended first. */
 static int transfer(struct transfer *t, struct error *err)
 {
@@ -60,7 +44,7 @@ static int transfer(struct transfer *t, struct error *err)
 		if (t->bytes > t->max_bytes)
 			return error_too_large(err);
 		if (t->bytes > next_check) {
-			TRY(check_space(t->dir_fd, err));
+			TRY(extract_check_space(t->dir_fd, err));
 			next_check += SPACE_CHECK_BYTES;
 		}
 		if (!EVP_DigestUpdate(t->hash, buffer, (size_t)got))
