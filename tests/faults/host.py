@@ -14,7 +14,11 @@ BIN = f"{HOME}/bin"
 RUNTIME = f"{BIN}/sbx-runtime"
 ROOTFS = f"{HOME}/rootfs"
 STATE = f"{HOME}/state"
-SNAPSHOTS = f"{HOME}/snapshots"
+STORES = f"{HOME}/stores"
+SNAPSHOTS = f"{STORES}/snapshots"
+IMAGES = f"{STORES}/images"
+DISKS = f"{STORES}/disks-{os.urandom(8).hex()}"  # unique, since loop devices are the machine's
+STORE_VARIABLES = {"SBX_SNAPSHOT_DIR": SNAPSHOTS, "SBX_IMAGE_DIR": IMAGES, "SBX_DISK_DIR": DISKS}
 SHARED = "/run/sbx-runtime.shared"
 TIMEOUT_S = int(os.environ.get("SBX_TEST_TIMEOUT_S", "60"))  # for one command or wait
 
@@ -110,7 +114,7 @@ class Command:
         self.pid = os.posix_spawn(
             program,
             [program, "--root", STATE, "--policy", f"{HOME}/policy.json", *words],
-            {"SBX_SNAPSHOT_DIR": SNAPSHOTS, **(env or {})},
+            {**STORE_VARIABLES, **(env or {})},
             file_actions=[
                 (os.POSIX_SPAWN_DUP2, *to)
                 for to in ((child_stdin, 0), (stdout or child_stdout, 1), (errors, 2))

@@ -54,11 +54,12 @@ def at_random(scenario, times):
     tap.series(f"random moments of {scenario.name}", lambda s: kill_often(s, scenario, times))
 
 
-at_random(scenarios.CREATE, 250)
-at_random(scenarios.TENANT_CREATE, 150)
-at_random(scenarios.START, 100)
-at_random(scenarios.EXEC, 100)
-at_random(scenarios.DELETE, 100)
-at_random(scenarios.RUN, 150)
-at_random(scenarios.SANDBOX, 150)
-tap.finish()
+if __name__ == "__main__":
+    at_random(scenarios.CREATE, 250)
+    at_random(scenarios.TENANT_CREATE, 150)
+    at_random(scenarios.START, 100)
+    at_random(scenarios.EXEC, 100)
+    at_random(scenarios.DELETE, 100)
+    at_random(scenarios.RUN, 150)
+    at_random(scenarios.SANDBOX, 150)
+    tap.finish()

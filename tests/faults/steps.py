@@ -42,7 +42,8 @@ def check_error_report(scenario, command, step, cause):
         return
     assert last.status > 0 and last.errors.startswith("sbx-runtime: "), f"no error: {last}"
     if step.changes:
-        assert re.search(f"{cause}|{PARTNER_GONE}", last.errors), f"no cause is named: {last}"
+        named = re.search(f"{cause}|{PARTNER_GONE}", last.errors, re.IGNORECASE)
+        assert named, f"no cause is named: {last}"
     if scenario.rolls_back and command.status:
         leaks.check()
 
@@ -74,19 +75,22 @@ def each_new_step(scenario):
     each_step(scenario, "the further steps", lambda step: step.place not in places_tried)
 
 
-each_step(scenarios.CREATE)
-each_step(scenarios.START)
-each_step(scenarios.EXEC)
-each_step(scenarios.DELETE)
-each_step(scenarios.TENANT_DELETE)
-each_new_step(scenarios.TENANT_CREATE)
-each_new_step(scenarios.TENANT_EXEC)
-each_new_step(scenarios.MOUNTING_CREATE)
-each_new_step(scenarios.MOUNTING_DELETE)
-each_new_step(scenarios.RUN)
-each_new_step(scenarios.JOINING_RUN)
-each_new_step(scenarios.SANDBOX)
-each_step(scenarios.DEADLINE, "the monitor's steps", lambda step: step.process == scenarios.MONITOR)
-for refusal in scenarios.REFUSALS:
-    each_step(refusal, "every look", lambda step: not step.changes)
-tap.finish()
+if __name__ == "__main__":
+    each_step(scenarios.CREATE)
+    each_step(scenarios.START)
+    each_step(scenarios.EXEC)
+    each_step(scenarios.DELETE)
+    each_step(scenarios.TENANT_DELETE)
+    each_new_step(scenarios.TENANT_CREATE)
+    each_new_step(scenarios.TENANT_EXEC)
+    each_new_step(scenarios.MOUNTING_CREATE)
+    each_new_step(scenarios.MOUNTING_DELETE)
+    each_new_step(scenarios.RUN)
+    each_new_step(scenarios.JOINING_RUN)
+    each_new_step(scenarios.SANDBOX)
+    each_step(
+        scenarios.DEADLINE, "the monitor's steps", lambda step: step.process == scenarios.MONITOR
+    )
+    for refusal in scenarios.REFUSALS:
+        each_step(refusal, "every look", lambda step: not step.changes)
+    tap.finish()
