@@ -3,6 +3,7 @@
  * into one directory under the store's lock, so that the slow deletion holds up no other command.
  */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
 
@@ -40,15 +41,28 @@ static int is_locked(const char *path, struct error *err)
 	return fd < 0 ? fd : 0;
 }
 
-/* Returns 1 if a pin of the image still leads somewhere, and 0 if not. */
+/*
+ * Returns whether a pin's snapshot has been removed.  If the whole store of snapshots is missing,
+ * it may only have been moved or unmounted.
+ */
+static bool is_stale(const char *pin)
+{
+	char target[PATH_MAX + 1] = "";
+
+	if (readlink(pin, target, PATH_MAX) < 0 || access(target, F_OK) == 0 || errno != ENOENT)
+		return false;
+	target[basename(target) - target] = '\0'; /* leaves the store's path */
+	return access(target, F_OK) == 0;
+}
+
+/* Returns 1 if a snapshot still needs the image, and 0 if not. */
 static int is_pinned(struct sweep *s, const char *image, struct error *err)
 {
 	string_list paths = { 0 };
 
 	TRY(list_paths(s, image, &paths, err));
 	LIST_EACH(path, paths)
-		if (text_starts(basename(*path), "pin-") &&
-		    (access(*path, F_OK) == 0 || errno != ENOENT))
+		if (text_starts(basename(*path), "pin-") && !is_stale(*path))
 			return 1;
 	return 0;
 }

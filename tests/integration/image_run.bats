@@ -106,6 +106,9 @@ folders() {
 		ln /d/new /d/link; echo late:x:77:77::/:/bin/sh >>/etc/passwd' --image one --save s
 	rt image remove one
 	exits 0 rt gc
+	mv "$SBX_SNAPSHOT_DIR" "$DATA/moved"
+	SBX_SNAPSHOT_DIR=$DATA/other exits 0 rt gc
+	mv "$DATA/moved" "$SBX_SNAPSHOT_DIR"
 	prints "link new 1000 50 4750 2 image" boxed \
 		'ls /d; ls /gone 2>/dev/null; stat -c "%u %g %a %h" /d/new; echo $A' --from s
 	prints 77 boxed 'id -u' --from s --user late

@@ -176,6 +176,8 @@ file('$c/file', 'inside')" "symlink('k', '$c')" "file('k/file', 'dead')"
 @test "a pull leaves the host some free space" {
 	host_mount -t tmpfs -o size=200m,mode=700 small "$T/small"
 	SBX_IMAGE_DIR=$T/small refused 'less than 256MiB of the disk is free' 'file("f")'
+	host_mount -t tmpfs -o size=1g,nr_inodes=11000,mode=700 few "$T/few"
+	SBX_IMAGE_DIR=$T/few refused 'fewer than 10000 inodes' 'for i in range(9): file(f"{i}/" + "d/" * 200)'
 }
 
 @test "an image of the most layers runs" {

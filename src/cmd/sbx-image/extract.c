@@ -23,7 +23,8 @@
 
 enum { BLOCK_BYTES = 256 << 10, MAX_ID = 65535, NOBODY = 65534 };
 
-enum { RESERVED_BYTES = 256 << 20 }; /* the free space that a pull leaves to the host */
+/* What a pull leaves free for the host. */
+enum { RESERVED_BYTES = 256 << 20, RESERVED_INODES = 10000 };
 
 struct extraction {
 	const struct stage *stage;
@@ -53,6 +54,10 @@ int extract_check_space(int dir_fd, struct error *err)
 			err, ENOSPC,
 			"less than %dMiB of the disk is free; make room, or set " IMAGE_VARIABLE,
 			RESERVED_BYTES >> 20);
+	if (fs.f_files && fs.f_favail < RESERVED_INODES)
+		return error_set(err, ENOSPC,
+				 "fewer than %d inodes are free; make room, or set " IMAGE_VARIABLE,
+				 RESERVED_INODES);
 	return 0;
 }
 
