@@ -47,7 +47,7 @@ static const char *with_user(struct arena *arena, const char *path, const char *
 		return content;
 	return arena_printf(
 		arena, "%s%s" SANDBOX_UNLISTED_NAME ":x:%u:%u::" SANDBOX_HOME ":/bin/sh\n", content,
-		content[strlen(content) - 1] == '\n' ? "" : "\n", user->uid, user->gid);
+		text_equal(strrchr(content, '\n'), "\n") ? "" : "\n", user->uid, user->gid);
 }
 
 void sandbox_view_image(struct arena *arena, struct preparation *prep)

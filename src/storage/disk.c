@@ -59,14 +59,16 @@ static void trim_templates(struct arena *arena, const char *cache_dir)
  */
 static int format(struct arena *arena, int fd, uint64_t inodes, struct error *err)
 {
+	static const char features[] =
+		"none,dir_index,dir_nlink,ext_attr,extent,extra_isize,filetype,"
+		"flex_bg,huge_file,large_file,sparse_super,sparse_super2,uninit_bg";
 	/* clang-format off */
 	const char *argv[] = {
 		"/sbin/mkfs.ext4", "-q", "-F", "-m", "0", "-G", "4096",
 		"-b", arena_printf(arena, "%d", BLOCK_BYTES),
 		"-I", arena_printf(arena, "%d", INODE_BYTES),
 		"-N", arena_printf(arena, "%" PRIu64, inodes),
-		"-O", "none,dir_index,dir_nlink,ext_attr,extent,extra_isize,filetype,flex_bg,"
-		      "huge_file,large_file,sparse_super,sparse_super2,uninit_bg",
+		"-O", features,
 		"-E", "lazy_itable_init=1,nodiscard,num_backup_sb=0",
 		"/proc/self/fd/3", NULL,
 	};

@@ -1,5 +1,5 @@
 # sandbox --image, --user, --workdir, --env-file and --overlay, and snapshots of an image.
-# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+# shellcheck disable=SC2016,SC2034,SC2153,SC2030,SC2031,SC2154
 load image_helpers
 
 folders() {

@@ -1,5 +1,5 @@
 # The image command: what a pull stores, what it refuses, and what a removal keeps.
-# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+# shellcheck disable=SC2016,SC2034,SC2153,SC2030,SC2031,SC2154
 load image_helpers
 
 # refused GLOB LAYER...: asserts that the image is refused with that message, and leaves nothing.
