@@ -1,4 +1,5 @@
 lib_libcgroup_a_SOURCES = \
+	src/cgroup/affinity.c \
 	src/cgroup/child.c \
 	src/cgroup/devices.c \
 	src/cgroup/files.c \

@@ -182,7 +182,7 @@ static int start_monitor(struct container_handle *h, struct error *err)
 		.cgroup = &c->record.cgroup,
 		.filter = &h->prep->plan.process.filters[0],
 		.bundle_filter = &h->prep->options.filter,
-		.movable_cpus = h->prep->options.fixed_addresses ? NULL : h->prep->options.cpus,
+		.moves_cpus = h->prep->options.movable,
 		.hardened = c->record.profile.hardened,
 		.chmod_user = h->prep->options.guards_set_id && !h->prep->plan.jail ?
 				      &h->prep->plan.process.creds :

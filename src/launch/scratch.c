@@ -51,7 +51,10 @@ static int bind_read_only(const struct child *c, const struct plan_file *file, s
 		return 0; /* the workload cannot reach the file either */
 	if (target_fd == -ENOENT)
 		target_fd = inroot_make(c->root_fd, target, S_IFREG | 0644, err);
-	return target_fd < 0 ? target_fd : mount_attach(tree_fd, target_fd, err);
+	TRY(target_fd);
+
+	int result = mount_attach(tree_fd, target_fd, err);
+	return result == -EACCES && file->optional ? 0 : result;
 }
 
 int scratch_new_place(struct child *c, mode_t mode, struct error *err)

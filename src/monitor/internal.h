@@ -65,9 +65,8 @@ struct aio_ledger {
 	LIST(struct aio_grant) pending; /* the grants whose calls may not have returned */
 };
 
-/* The CPUs that a sandbox is pinned to, and the counters at the last check: see spread.h. */
+/* The counters at the last check: see spread.h. */
 struct spread_state {
-	cpu_set_t cpus; /* empty if the container is not to be moved */
 	int64_t time_ms, used_ms, *idle_ms;
 	bool idle_is_current; /* idle_ms was read at the last check */
 };

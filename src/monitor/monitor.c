@@ -167,8 +167,6 @@ static _Noreturn void be_monitor(const struct monitor_handle *handle,
 	};
 
 	m.run.pidfd = config->init_pidfd;
-	if (config->movable_cpus)
-		m.spread.cpus = *config->movable_cpus;
 	for (int i = 0; i < 2 && output->read_fds[i] >= 0; i++) {
 		m.run.streams[i].forwarder.to_fd = output->to_fds[i];
 		run_add_pipe(&m.run, i, output->read_fds[i]);

@@ -25,7 +25,7 @@ struct monitor_config {
 	const struct cgroup *cgroup;
 	const struct filter *filter;        /* the seccomp filter whose listeners it will be sent */
 	const struct filter *bundle_filter; /* the bundle's alone; length 0 if it has none */
-	const cpu_set_t *movable_cpus; /* the workload's affinity, if the monitor may change it */
+	bool moves_cpus; /* the container is pinned, and may be moved: see spread.h */
 	bool hardened;
 	const struct creds *chmod_user; /* for directory_mode_change(), or NULL not to call that */
 	struct run_limits limits;

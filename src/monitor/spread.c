@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cgroup/affinity.h"
 #include "cgroup/stats.h"
 #include "monitor/internal.h"
 
@@ -61,27 +62,6 @@ static void read_idle_times(int64_t idle_ms[CPU_SETSIZE])
 	}
 }
 
-/* A thread whose program has given it another number of CPUs is left alone. */
-static void move_threads(const struct cgroup *cgroup, const cpu_set_t *cpus)
-{
-	AUTO_ARENA struct arena arena = { 0 };
-	cgroup_pids pids = { 0 };
-
-	cgroup_list(&arena, cgroup, &pids, &(struct error){ 0 });
-	LIST_EACH(pid, pids) {
-		AUTO_DIR DIR *threads = opendir(arena_printf(&arena, "/proc/%d/task", *pid));
-
-		for (const struct dirent *entry; threads && (entry = file_next_entry(threads));) {
-			pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-			cpu_set_t old;
-
-			if (sched_getaffinity(thread, sizeof old, &old) == 0 &&
-			    CPU_COUNT(&old) == CPU_COUNT(cpus))
-				sched_setaffinity(thread, sizeof *cpus, cpus);
-		}
-	}
-}
-
 /* Returns true half of the time, so that two sandboxes on one CPU do not always move together. */
 static bool wins_toss(void)
 {
@@ -94,7 +74,7 @@ static void sample_and_move(struct monitor *m, struct spread_sample *sample)
 {
 	struct spread_state *state = &m->spread;
 	bool has_start = state->idle_is_current;
-	cpu_set_t allowed, cpus = state->cpus;
+	cpu_set_t allowed, cpus;
 
 	if (!state->idle_ms)
 		state->idle_ms = arena_alloc(m->run.arena, CPU_SETSIZE, sizeof(int64_t));
@@ -104,17 +84,16 @@ static void sample_and_move(struct monitor *m, struct spread_sample *sample)
 		state->idle_ms[cpu] += sample->idle_ms[cpu];
 	}
 	if (has_start && sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-	    spread_choose(sample, &allowed, &cpus) && wins_toss()) {
-		state->cpus = cpus;
-		move_threads(m->run.cgroup, &cpus);
-	}
+	    sched_getaffinity(m->config->init_pid, sizeof cpus, &cpus) == 0 &&
+	    spread_choose(sample, &allowed, &cpus) && wins_toss())
+		cgroup_move_threads(m->run.cgroup, CPU_COUNT(&cpus), &cpus);
 }
 
 int spread_check(struct monitor *m)
 {
 	struct spread_state *state = &m->spread;
 
-	if (!CPU_COUNT(&state->cpus))
+	if (!m->config->moves_cpus)
 		return 0;
 
 	int64_t now_ms = clock_now_ms();

@@ -38,6 +38,7 @@ struct plan_options {
 	bool idmap_optional;     /* see plan_mount.idmap_optional */
 	bool fixed_addresses;    /* turn off address space layout randomisation */
 	const cpu_set_t *cpus;   /* the workload's CPU affinity; NULL leaves it unchanged */
+	bool movable;            /* the monitor may move a pinned workload to other CPUs */
 	plan_stack image_layers; /* see plan_rootfs.image */
 	const struct plan_disk *host_disk; /* see plan_rootfs.host_disk */
 	plan_files files;                  /* see plan_rootfs.files */

@@ -99,6 +99,7 @@ struct plan_device {
 struct plan_file {
 	const char *path, *content, *link;
 	const char *bind_over; /* a path to bind this file over, after the other mounts; or NULL */
+	bool optional;         /* do without that bind if a security module refuses it */
 	mode_t mode;           /* of a directory */
 	bool for_user;         /* the directory is owned by the workload's user */
 	struct plan_layers overlay_of; /* a snapshot to overlay on the directory, if `dir` is set */

@@ -259,6 +259,8 @@ int pool_open(struct pool *pool, struct error *err)
 			   profile_limit(&profile, LIMIT_TIMEOUT, START_TIMEOUT_MS));
 
 	config->sandbox.needs_home = true;
+	/* Interpreters start sooner on any CPU, but a preloaded module may count its CPUs. */
+	config->sandbox.pins_late = !config->preloads.count;
 	TRY(sandbox_prepare_many(config->rt, &config->sandbox, &pool->image_fd, err));
 	TRY(spawner_start(&pool->spawner, config, err));
 	TRY(add_slot(pool, LANGUAGE_PYTHON, err));

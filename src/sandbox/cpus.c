@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "cgroup/affinity.h"
 #include "sandbox/internal.h"
 
 #define ONLINE_FILE "/sys/devices/system/cpu/online"
@@ -91,13 +92,39 @@ static void show_online(struct arena *arena, const char *list, struct preparatio
 		"/.cpus-online",
 		arena_printf(arena, "%s\n", list),
 		.bind_over = ONLINE_FILE,
+		.optional = true,
 	};
 }
 
-int sandbox_pin_cpus(const struct runtime *rt, bool deterministic, struct preparation *prep,
-		     int *claims_fd, struct error *err)
+static int count_cpus(const struct profile *profile)
 {
-	int count = (int)howmany(profile_limit(&prep->profile, LIMIT_CPUS, 0 /* asked */), 1000);
+	return (int)howmany(profile_limit(profile, LIMIT_CPUS, 0 /* asked */), 1000);
+}
+
+static const char *first_cpus(struct arena *arena, int count)
+{
+	return count > 1 ? arena_printf(arena, "0-%d", count - 1) : "0";
+}
+
+int sandbox_pin_running(const struct runtime *rt, const struct profile *profile,
+			const struct cgroup *cgroup, int *claims_fd, struct error *err)
+{
+	cpu_set_t allowed, cpus = { 0 };
+
+	if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+		return error_sys(err, "find the CPUs");
+	TRY(*claims_fd = open_claims(rt, err));
+	TRY(choose_cpus(*claims_fd, &allowed, MIN(count_cpus(profile), CPU_COUNT(&allowed)), &cpus,
+			err));
+	cgroup_move_threads(cgroup, CPU_COUNT(&allowed), &cpus);
+	return 0;
+}
+
+int sandbox_pin_cpus(const struct runtime *rt, const struct sandbox_options *options,
+		     struct preparation *prep, int *claims_fd, struct error *err)
+{
+	bool deterministic = options->deterministic;
+	int count = count_cpus(&prep->profile);
 	cpu_set_t allowed, *cpus = ARENA_NEW(rt->arena, cpu_set_t);
 
 	if (!count && deterministic)
@@ -112,14 +139,24 @@ int sandbox_pin_cpus(const struct runtime *rt, bool deterministic, struct prepar
 				 "--deterministic: %d CPUs are asked for, and there are only %d",
 				 count, CPU_COUNT(&allowed));
 
+	count = MIN(count, CPU_COUNT(&allowed));
+	prep->options.movable = !deterministic;
+	if (options->pins_late && !deterministic) {
+		/* Until then it has all that the caller has, as sandbox_pin_running() expects. */
+		*cpus = allowed;
+		prep->options.cpus = cpus;
+		show_online(rt->arena, first_cpus(rt->arena, count), prep);
+		return 0;
+	}
+
 	TRY(*claims_fd = open_claims(rt, err));
-	TRY(choose_cpus(*claims_fd, &allowed, MIN(count, CPU_COUNT(&allowed)), cpus, err));
+	TRY(choose_cpus(*claims_fd, &allowed, count, cpus, err));
 
 	const char *list = cpu_list(rt->arena, cpus);
 	prep->options.cpus = cpus;
 	prep->config.process->exec_cpu_affinity.final = list;
 	if (deterministic) /* the list must not depend on which CPUs were free */
-		list = count > 1 ? arena_printf(rt->arena, "0-%d", count - 1) : "0";
+		list = first_cpus(rt->arena, count);
 	show_online(rt->arena, list, prep);
 	return 0;
 }

@@ -170,8 +170,12 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options
  * sandboxes have.  Stores in *claims_fd a descriptor that keeps them claimed while it is open.
  * Call it after sandbox_digest(), since the choice differs from run to run.
  */
-int sandbox_pin_cpus(const struct runtime *rt, bool deterministic, struct preparation *prep,
-		     int *claims_fd, struct error *err);
+int sandbox_pin_cpus(const struct runtime *rt, const struct sandbox_options *options,
+		     struct preparation *prep, int *claims_fd, struct error *err);
+
+/* Pins a running sandbox, which sandbox_pin_cpus() has left unpinned because of `pins_late`. */
+int sandbox_pin_running(const struct runtime *rt, const struct profile *profile,
+			const struct cgroup *cgroup, int *claims_fd, struct error *err);
 
 /* deterministic.c */
 

@@ -33,6 +33,7 @@ struct sandbox_options {
 	/* For callers that create many sandboxes. */
 	string_list host_paths; /* from sandbox_prepare_many(), to save listing them again */
 	const char *image_id;   /* from there too, so that all get the same image */
+	bool pins_late;         /* pin it to its CPUs only at sandbox_begin_run() */
 	bool needs_home;        /* an image gets SANDBOX_HOME, as its working directory, and /tmp */
 	const struct plan_file *extra_file; /* one more file to create in the root */
 	bool no_digest;                     /* skips the digest, which is 1% of a pool's request */

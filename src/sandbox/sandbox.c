@@ -43,7 +43,7 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 	sandbox->id = arena_printf(rt->arena, "sandbox-%016" PRIx64, name);
 	if (!options->no_digest)
 		sandbox->digest = sandbox_digest(rt->arena, &sandbox->base, &sandbox->prep);
-	TRY(sandbox_pin_cpus(rt, options->deterministic, &sandbox->prep, &sandbox->cpus_fd, err));
+	TRY(sandbox_pin_cpus(rt, options, &sandbox->prep, &sandbox->cpus_fd, err));
 
 	h->prep = &sandbox->prep;
 	h->digest = sandbox->digest;
@@ -123,6 +123,11 @@ int sandbox_hold_run(struct sandbox *sandbox, struct error *err)
 
 int sandbox_begin_run(struct sandbox *sandbox, uint64_t timeout_ms, struct error *err)
 {
+	const struct container *c = &sandbox->handle.container;
+
+	if (sandbox->prep.options.movable && sandbox->cpus_fd < 0)
+		TRY(sandbox_pin_running(c->rt, &sandbox->prep.profile, &c->record.cgroup,
+					&sandbox->cpus_fd, err));
 	return handle_begin_run(&sandbox->handle, timeout_ms, err);
 }
 

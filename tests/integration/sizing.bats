@@ -112,3 +112,16 @@ need_two_cpus() {
 	RT=(setpriv --bounding-set -sys_resource prlimit --cpu=100 "${runtime[@]}")
 	refuses "RLIMIT_CPU above the caller's hard limit of 100" boxed --deterministic true
 }
+
+@test "a pool's request sees its CPUs, whether the pool pins it at its start or before" {
+	(($(nproc) > 1)) || skip "needs two CPUs"
+	jq -nc '{code_script: "import os; print(len(os.sched_getaffinity(0)), os.cpu_count())"},
+		{language: "node", code_script: "n = +require(`child_process`).execSync(`nproc`); console.log(n, n)"}' >requests
+	for options in "" "--preload json" "--cpus 2"; do
+		# shellcheck disable=SC2086
+		exits 0 rt batch $options requests
+		local count=1
+		[[ $options != --cpus* ]] || count=2
+		equal "$(jq -j .stdout <<<"$output")" "$count $count"$'\n'"$count $count"
+	done
+}
