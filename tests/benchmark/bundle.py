@@ -15,7 +15,7 @@ PRIVILEGED_CALLS = set(
 FILESYSTEMS = [
     ("proc", "/proc", "nosuid,noexec,nodev,ro"),
     ("tmpfs", "/dev", "nosuid,strictatime,mode=755,size=65536k"),
-    ("devpts", "/dev/pts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5"),
+    ("devpts", "/dev/pts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5,max=128"),
     ("sysfs", "/sys", "nosuid,noexec,nodev,ro"),
     ("cgroup", "/sys/fs/cgroup", "nosuid,noexec,nodev,ro"),
     ("mqueue", "/dev/mqueue", "nosuid,noexec,nodev"),
@@ -94,7 +94,10 @@ def make(folder, args, variables=0, binds=0):
             "user": {"uid": 0, "gid": 0},
             "capabilities": {kind: [] for kind in ("bounding", "effective", "permitted")},
             "noNewPrivileges": True,
-            "rlimits": [{"type": "RLIMIT_NOFILE", "soft": 4096, "hard": 4096}],
+            "rlimits": [
+                {"type": f"RLIMIT_{name}", "soft": 4096, "hard": 4096}
+                for name in ("NOFILE", "SIGPENDING", "MSGQUEUE")
+            ],
         },
         "mounts": list(mounts(folder, binds)),
         "linux": {

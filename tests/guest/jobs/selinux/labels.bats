@@ -102,6 +102,14 @@ print(pathlib.Path("made").read_text())'
 	holds ".stderr == \"\" and (.stdout | startswith(\"$TYPE:s0:c\")) and .denied[0].name == \"ptrace\""
 }
 
+@test "a sandbox's disk and overlays have its label" {
+	modprobe loop
+	mkdir "$T/shared"
+	exits 0 rt sandbox --disk 1g --overlay "$T/shared:/shared" -- \
+		sh -c 'touch file /shared/file; stat -f -c %T .; stat -c %C file /shared/file'
+	contains "$output" "ext2/ext3*$FILES:s0:c*$FILES:s0:c"
+}
+
 @test "a service can start a sandbox, in a scope" {
 	systemd-run --quiet --wait -p "StandardOutput=file:$T/result" \
 		"$RUNTIME" --systemd-cgroup sandbox --json -- sh -c "$LABEL" || fail "$(<"$T/result")"
