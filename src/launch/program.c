@@ -95,7 +95,7 @@ int program_find(struct child *c, struct error *err)
 
 	c->env = (string_list){ 0 }; /* a jail's runner must not get the workload's variables */
 	LIST_EACH(entry, process->env)
-		if (!text_equal(*entry, "HOME=") && /* empty counts as unset, as in runc */
+		if (strcmp(*entry, "HOME=") != 0 && /* empty counts as unset, as in runc */
 		    !(process->socket_activated && text_starts(*entry, "LISTEN_PID=")))
 			*LIST_PUSH(c->arena, &c->env) = *entry;
 	if (process->socket_activated)

@@ -48,7 +48,14 @@ void exec_started(struct monitor *m, struct exec *exec)
 {
 	struct run *run = &exec->run;
 
-	run->killed_for = 0; /* set-up may have been so slow that an empty cgroup was killed */
+	/*
+	 * Set-up may have been so slow that the timeout killed an empty cgroup.  Any other limit
+	 * was the program's doing: its output can arrive before this message is read.
+	 */
+	if (run->killed_for == VERDICT_TIMEOUT) {
+		run->killed_for = 0;
+		m->run.result.execs_ended.timeout--;
+	}
 	run_start(run, clock_now_us());
 	if (run->limits.timeout_ms || run->limits.cpu_time_ms)
 		guard_start(m);

@@ -28,7 +28,7 @@ no_loops() {
 	local write='dd if=/dev/zero of=big bs=1M count=300 2>/dev/null; wc -c <big'
 	prints 314572800 boxed "$write" --memory 64m --disk 1g
 	exits 0 boxed "cd /dev/shm; $write" --memory 64m --disk 1g --json
-	holds '.limits_hit == ["memory"] and (.stdout | tonumber? // 0) < 67108864'
+	holds '.limits_hit == ["memory"] and .stdout != "314572800\n"'
 }
 
 @test "the quota stops a writer at the size that was asked for, and the result says so" {

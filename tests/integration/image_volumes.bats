@@ -88,6 +88,8 @@ overlay() {
 	PROFILE=oci exits 0 inside '/volume/true && head -c 1 /volume/zero >/dev/null'
 }
 
+# LeakSanitizer does not work under ptrace.
+# bats test_tags=release
 @test "a layer that is replaced by a symbolic link after the check is not followed" {
 	mkdir secret
 	overlay "lowerdir=$T/image:$T/empty"

@@ -131,6 +131,8 @@ own_cgroup() {
 	rmdir "$kept"
 }
 
+# LeakSanitizer does not work under ptrace.
+# bats test_tags=release
 @test "a child that the kernel kills as it is forked into the cgroup is replaced" {
 	config '.linux.cgroupsPath = "twice"'
 	called_by "$ROOTFS/bin/probe" kill-at-birth

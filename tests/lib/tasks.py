@@ -54,7 +54,7 @@ def test(tier, *arguments, seconds, build="release", needs=(), env=None, in_defa
         needs=[*needs, *([BUILDS[build]] if build else [])],
         env={"SBX_BUILD": str(Path("build", build or "release").absolute()), **env},
         tier=tier,
-        in_default_set=in_default_set,
+        in_default_set=in_default_set and build != "sanitized",
     )
 
 

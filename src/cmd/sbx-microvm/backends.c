@@ -76,7 +76,7 @@ int backend_start_virtiofsd(struct arena *arena, int output_fd, pid_t *pid, stru
 
 	/* These options are the ones that QEMU's virtiofsd (C) and its successor (Rust) share. */
 	const char *argv[] = {
-		JAIL_BACKEND "/bin/virtiofsd",
+		(JAIL_BACKEND "/bin/virtiofsd"),
 		arena_printf(arena, "--fd=%d", listener_fd),
 		"--rlimit-nofile=0",
 		arena_printf(arena, "-osource=%s", JAIL_WORKLOAD_ROOT),
