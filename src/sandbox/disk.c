@@ -63,7 +63,16 @@ static int create(const struct runtime *rt, enum disk_place place, const struct 
 		return disk_create_unlimited(rt->arena, dir, !rt->rootless, disk, err);
 	if (rt->rootless)
 		return error_set(err, EPERM, "a quota on the host's disk needs root");
-	return disk_create(rt->arena, dir, rt->shared_dir, bytes, inodes, disk, err);
+
+	/*
+	 * cgroup v2 charges the cache of the file behind the disk to the sandbox too.  Writing a
+	 * page out would then need another page, and a full sandbox would be killed.  On v1 that
+	 * cache is the host's, and makes the start faster.
+	 */
+	struct cgroup_layout layout;
+	TRY(cgroup_layout_probe(rt->arena, &layout, err));
+	bool direct_io = !cgroup_layout_on_v1(&layout, "memory");
+	return disk_create(rt->arena, dir, rt->shared_dir, bytes, inodes, direct_io, disk, err);
 }
 
 /* A tmpfs enforces the same quota, so a host that cannot provide the disk gets only a warning. */

@@ -118,10 +118,12 @@ static int open_backing_file(const char *dir, int template_fd, uint64_t size, st
 }
 
 /* Attaches a free loop device to the file.  Returns the open device, and stores its path. */
-static int attach_loop(struct arena *arena, int file_fd, const char **path, struct error *err)
+static int attach_loop(struct arena *arena, int file_fd, bool direct_io, const char **path,
+		       struct error *err)
 {
 	struct loop_config config = { (uint32_t)file_fd, BLOCK_BYTES,
-				      .info.lo_flags = LO_FLAGS_AUTOCLEAR };
+				      .info.lo_flags = LO_FLAGS_AUTOCLEAR |
+						       (direct_io ? LO_FLAGS_DIRECT_IO : 0) };
 
 	AUTO_FD int control_fd = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
 	if (control_fd < 0)
@@ -149,7 +151,7 @@ static int open_to_all(int fd, struct error *err)
 }
 
 int disk_create(struct arena *arena, const char *dir, const char *cache_dir, uint64_t bytes,
-		uint64_t inodes, struct disk *disk, struct error *err)
+		uint64_t inodes, bool direct_io, struct disk *disk, struct error *err)
 {
 	/* With nobarrier, fsync() and unmounting do not make the host write the file out. */
 	static const char *const options[] = { "nobarrier", "noinit_itable", "errors=remount-ro",
@@ -163,7 +165,7 @@ int disk_create(struct arena *arena, const char *dir, const char *cache_dir, uin
 	TRY(template_fd);
 	AUTO_FD int file_fd = open_backing_file(dir, template_fd, size, err);
 	TRY(file_fd);
-	AUTO_FD int loop_fd = attach_loop(arena, file_fd, &device, err);
+	AUTO_FD int loop_fd = attach_loop(arena, file_fd, direct_io, &device, err);
 	TRY(loop_fd);
 	AUTO_FD int fd =
 		mount_new("ext4", device, options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);

@@ -30,10 +30,11 @@ const char *disk_dir(struct arena *arena, bool rootless);
 /*
  * Creates a filesystem with room for `bytes` of data, and for at least `inodes` files, or if that
  * is 0, for as many as can have data.  Needs root. An empty filesystem of each size is kept in
- * `cache_dir`, to be copied.
+ * `cache_dir`, to be copied.  With `direct_io`, the
+ * file behind the loop device bypasses the page cache.
  */
 int disk_create(struct arena *arena, const char *dir, const char *cache_dir, uint64_t bytes,
-		uint64_t inodes, struct disk *disk, struct error *err);
+		uint64_t inodes, bool direct_io, struct disk *disk, struct error *err);
 
 /* Creates a disk that has no quota.  Only `with_mount`, which needs root, gives it a mount_fd. */
 int disk_create_unlimited(struct arena *arena, const char *dir, bool with_mount, struct disk *disk,
