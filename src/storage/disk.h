@@ -29,9 +29,8 @@ const char *disk_dir(struct arena *arena, bool rootless);
 
 /*
  * Creates a filesystem with room for `bytes` of data, and for at least `inodes` files, or if that
- * is 0, for as many as can have data.  Needs root. An empty filesystem of each size is kept in
- * `cache_dir`, to be copied.  With `direct_io`, the
- * file behind the loop device bypasses the page cache.
+ * is 0, for as many as can have data.  Needs root.  An empty filesystem of each size is kept in
+ * `cache_dir`, to be copied.  With `direct_io`, the loop device's file bypasses the page cache.
  */
 int disk_create(struct arena *arena, const char *dir, const char *cache_dir, uint64_t bytes,
 		uint64_t inodes, bool direct_io, struct disk *disk, struct error *err);

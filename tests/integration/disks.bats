@@ -27,8 +27,9 @@ no_loops() {
 @test "files on the host's disk do not count as memory" {
 	local write='dd if=/dev/zero of=big bs=1M count=300 2>/dev/null; wc -c <big'
 	prints 314572800 boxed "$write" --memory 64m --disk 1g
-	exits 0 boxed "cd /dev/shm; $write" --memory 64m --disk 1g --json
-	holds '.limits_hit == ["memory"] and .stdout != "314572800\n"'
+	# With exec, the run ends whichever process the kernel chooses to kill.
+	exits 0 boxed 'exec dd if=/dev/zero of=/dev/shm/big bs=1M count=300' --memory 64m --disk 1g --json
+	holds '.verdict == "memory_limit"'
 }
 
 @test "the quota stops a writer at the size that was asked for, and the result says so" {
