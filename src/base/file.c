@@ -177,3 +177,18 @@ const struct dirent *file_next_entry(DIR *dir)
 	while (entry && (text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..")));
 	return entry;
 }
+
+int file_list_dir(struct arena *arena, const char *dir, string_list *names, struct error *err)
+{
+	AUTO_DIR DIR *entries = opendir(dir);
+	if (!entries)
+		return error_sys(err, "open %s", dir);
+
+	for (;;) {
+		errno = 0;
+		const struct dirent *entry = file_next_entry(entries);
+		if (!entry)
+			return errno ? error_sys(err, "read %s", dir) : 0;
+		*LIST_PUSH(arena, names) = arena_printf(arena, "%s", entry->d_name);
+	}
+}

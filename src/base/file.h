@@ -63,3 +63,6 @@ DIR *file_open_dir(int dir_fd, const char *path);
 
 /* Returns the next entry like readdir(), but skips "." and "..". */
 const struct dirent *file_next_entry(DIR *dir);
+
+/* Appends the names of a directory's entries to `names`, without "." and "..". */
+int file_list_dir(struct arena *arena, const char *dir, string_list *names, struct error *err);

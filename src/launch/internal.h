@@ -67,6 +67,9 @@ child_step rootfs_finish; /* creates the working directory, and makes mounts rea
 child_step rootfs_switch; /* calls pivot_root() or chroot() */
 child_step rootfs_join;   /* for an exec: takes the root that the container has */
 
+/* Makes `root_fd` the working directory and the root, with chroot(). */
+int rootfs_chroot(int root_fd, struct error *err);
+
 /* Returns whether `fd` is the container's root.  A mount on top of that would never be seen. */
 bool rootfs_is_root(const struct child *c, int fd);
 

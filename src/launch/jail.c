@@ -13,11 +13,6 @@
 #include "kernel/inroot.h"
 #include "launch/internal.h"
 
-static int change_root(int fd, struct error *err)
-{
-	return fchdir(fd) < 0 || chroot(".") < 0 ? error_sys(err, "chroot") : 0;
-}
-
 /*
  * Looks for the program in the workload's root, so a missing program fails as it does with no jail.
  */
@@ -27,12 +22,12 @@ static int find_workload_program(struct child *c, int workload_fd, struct error 
 	AUTO_FD int cwd_fd = open(".", O_PATH | O_CLOEXEC);
 	AUTO_FD int workload_cwd_fd = inroot_open(workload_fd, c->plan->process.cwd, O_PATH, err);
 
-	TRY(change_root(workload_fd, err));
+	TRY(rootfs_chroot(workload_fd, err));
 	if (workload_cwd_fd < 0 || fchdir(workload_cwd_fd) < 0)
 		return error_set(err, ENOENT, "chdir to cwd (\"%s\"): it is not a directory there",
 				 c->plan->process.cwd);
 	TRY(program_find(c, err));
-	TRY(change_root(root_fd, err));
+	TRY(rootfs_chroot(root_fd, err));
 	return fchdir(cwd_fd) < 0 ? error_sys(err, "return from the container's root") : 0;
 }
 

@@ -124,7 +124,7 @@ int rootfs_finish(struct child *c, struct error *err)
 	return 0;
 }
 
-static int change_root(int root_fd, struct error *err)
+int rootfs_chroot(int root_fd, struct error *err)
 {
 	if (fchdir(root_fd) < 0 || chroot(".") < 0)
 		return error_sys(err, "chroot");
@@ -141,7 +141,7 @@ int rootfs_switch(struct child *c, struct error *err)
 		AUTO_FD int old_fd = open("/", O_PATH | O_CLOEXEC);
 		if (c->plan->created & CLONE_NEWNS)
 			TRY(mount_attach(c->root_fd, old_fd, err));
-		TRY(change_root(c->root_fd, err));
+		TRY(rootfs_chroot(c->root_fd, err));
 	}
 
 	/*
@@ -156,7 +156,7 @@ int rootfs_switch(struct child *c, struct error *err)
 int rootfs_join(struct child *c, struct error *err)
 {
 	if (c->launch->chroot_fd >= 0)
-		TRY(change_root(c->launch->chroot_fd, err));
+		TRY(rootfs_chroot(c->launch->chroot_fd, err));
 	c->root_fd = open("/", O_PATH | O_CLOEXEC);
 	return c->root_fd < 0 ? error_sys(err, "open the container's root") : 0;
 }

@@ -125,7 +125,7 @@ int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err
 {
 	string_list names = { 0 }, shared = { 0 }, secrets = { 0 };
 
-	TRY(sandbox_list_directory(arena, "/etc", &names, err));
+	TRY(file_list_dir(arena, "/etc", &names, err));
 	ARRAY_EACH(pattern, shared_in_etc)
 		TRY(add_matches_in_etc(arena, names, *pattern, &shared, err));
 	ARRAY_EACH(pattern, secrets_in_etc)

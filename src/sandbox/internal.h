@@ -100,11 +100,7 @@ int sandbox_cover_secrets(struct arena *arena, struct preparation *prep, struct 
 
 /* mount_points.c */
 
-/* Appends the names of a directory's entries. */
-int sandbox_list_directory(struct arena *arena, const char *path, string_list *names,
-			   struct error *err);
-
-/* Does the same, but appends nothing for a directory that is closed to the sandbox's user. */
+/* Calls file_list_dir(), unless the directory is closed to the sandbox's user. */
 int sandbox_list_public(struct arena *arena, const char *path, string_list *names,
 			struct error *err);
 

@@ -18,18 +18,6 @@
 
 enum { MAX_STEPS = 256 };
 
-int sandbox_list_directory(struct arena *arena, const char *path, string_list *names,
-			   struct error *err)
-{
-	AUTO_DIR DIR *dir = opendir(path);
-	if (!dir)
-		return error_sys(err, "open %s", path);
-	for (const struct dirent *entry; (entry = file_next_entry(dir));)
-		*LIST_PUSH(arena, names) =
-			arena_copy_text(arena, entry->d_name, strlen(entry->d_name));
-	return 0;
-}
-
 int sandbox_list_public(struct arena *arena, const char *path, string_list *names,
 			struct error *err)
 {
@@ -41,7 +29,7 @@ int sandbox_list_public(struct arena *arena, const char *path, string_list *name
 	bool open_to_others = (st.st_mode & (S_IROTH | S_IXOTH)) == (S_IROTH | S_IXOTH);
 	if (!open_to_others && (geteuid() == 0 || access(path, R_OK | X_OK) < 0))
 		return 0;
-	return sandbox_list_directory(arena, path, names, err);
+	return file_list_dir(arena, path, names, err);
 }
 
 /* Returns the runtime's symbolic link among the parent directories of `path`, or NULL. */

@@ -196,7 +196,7 @@ int sandbox_view_rootfs(const struct runtime *rt, const char *rootfs, struct pre
 		return 0;
 	}
 
-	if (sandbox_list_directory(arena, root.real, &names, err) < 0)
+	if (file_list_dir(arena, root.real, &names, err) < 0)
 		return error_wrap(err, "--rootfs");
 	LIST_EACH(name, names)
 		if (!text_has_word(replaced_in_image, *name))

@@ -44,17 +44,8 @@ int storage_make_dir(struct arena *arena, const char *prefix, const char **path,
 
 int storage_list(struct arena *arena, const char *dir, string_list *names, struct error *err)
 {
-	AUTO_DIR DIR *entries = opendir(dir);
-	if (!entries)
-		return errno == ENOENT ? 0 : error_sys(err, "open %s", dir);
-
-	for (;;) {
-		errno = 0;
-		const struct dirent *entry = file_next_entry(entries);
-		if (!entry)
-			return errno ? error_sys(err, "read %s", dir) : 0;
-		*LIST_PUSH(arena, names) = arena_printf(arena, "%s", entry->d_name);
-	}
+	int result = file_list_dir(arena, dir, names, err);
+	return result == -ENOENT ? 0 : result;
 }
 
 static int run_tool(const char *const *argv, struct error *err)
