@@ -14,7 +14,7 @@ LAYERS = \
 	lib/libcontainer.a lib/libprepare.a lib/libmonitor.a lib/liblaunch.a lib/libisolation.a \
 	lib/libstorage.a lib/libstate.a lib/librunner.a lib/libmicrovm.a lib/libprotocol.a \
 	lib/libplan.a lib/libpolicy.a lib/libegress.a lib/libseccomp.a lib/libcgroup.a \
-	lib/libocispec.a lib/libkernel.a lib/libjson.a lib/libbase.a
+	lib/libocispec.a lib/libkernel.a lib/libjson.a lib/libhttp.a lib/libbase.a
 noinst_LIBRARIES = $(LAYERS)
 
 # For the programs that are linked statically where the libraries allow it.
@@ -67,6 +67,7 @@ include src/container/Makefile.inc
 include src/doctor/Makefile.inc
 include src/egress/Makefile.inc
 include src/gc/Makefile.inc
+include src/http/Makefile.inc
 include src/isolation/Makefile.inc
 include src/json/Makefile.inc
 include src/kernel/Makefile.inc

@@ -121,6 +121,10 @@ SEEDS = {
     "bundle": scenarios(),
     "filter": filters(),
     "guest": guests(),
+    "http": [
+        *(b"\0\2" + data for data in STREAMS[1:]),
+        b'\1\0HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1;a="b"\r\nc\r\n0\r\n\r\n',
+    ],
     "policy": [{"policy": POLICY, "annotations": ANNOTATIONS, "env": ["SBX_TIMEOUT=5m"]}],
     "reader": [
         b"\0\0" + b"\0\7\1\0\0\1\0\0\0\0\0\0" + b"\1a\4test\0\0\1\0\1",

@@ -1,6 +1,7 @@
 # Builds the targets into $(OUT).  Only the code under test is compiled again, with coverage and
 # sanitizers; all else that it calls comes from the libraries in $(SBX_BUILD).
-TESTED = $(wildcard libocispec/*.c src/json/*.c src/egress/*.c src/plan/*.c src/policy/*.c) \
+TESTED = $(wildcard libocispec/*.c src/json/*.c src/egress/*.c src/http/*.c src/plan/*.c \
+	src/policy/*.c) \
 	src/base/arena.c src/base/number.c src/base/path.c src/base/text.c src/cgroup/layout.c src/cgroup/stats.c \
 	src/cmd/sbx-runtime/options.c src/kernel/process.c src/protocol/gateway.c src/protocol/message.c \
 	src/protocol/traffic.c src/pool/client.c \

@@ -15,6 +15,7 @@ unit_tests_SOURCES = src/cmd/sbx-microvm/sessions.c \
 	tests/unit/formats.c \
 	tests/unit/harden.c \
 	tests/unit/harden_random.c \
+	tests/unit/http.c \
 	tests/unit/inroot.c \
 	tests/unit/json.c \
 	tests/unit/microvm.c \
