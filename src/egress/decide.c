@@ -90,3 +90,53 @@ enum decision egress_decide_resolved(const struct egress_rules *rules,
 		return decision;
 	return !own && address_is_public(address) ? DECISION_ALLOWED : DECISION_PRIVATE;
 }
+
+static struct destination destination_of(const char *host, struct prefix *storage)
+{
+	if (!prefix_parse(host, storage))
+		return (struct destination){ .name = host, .public = true };
+	return (struct destination){ NULL, &storage->first, address_is_public(&storage->first) };
+}
+
+static bool covers(const struct egress_rule *rule, const struct destination *destination,
+		   uint16_t port)
+{
+	return matches_destination(rule, destination) &&
+	       matches_service(rule, (struct service){ IPPROTO_TCP, port });
+}
+
+bool egress_rule_covers(const struct egress_rule *rule, const char *host, uint16_t port)
+{
+	struct prefix storage;
+	struct destination destination = destination_of(host, &storage);
+
+	return covers(rule, &destination, port);
+}
+
+/* Ranks the rules that match one destination.  A wildcard's suffix is shorter than the name. */
+static size_t specificity(const struct egress_rule *rule)
+{
+	if (rule->kind == RULE_PUBLIC)
+		return 0;
+	return rule->kind == RULE_PREFIX ? 1 + rule->prefix.bits : strlen(rule->name);
+}
+
+struct brokering egress_decide_brokering(const struct egress_rules *rules, const char *host,
+					 uint16_t port)
+{
+	struct prefix storage;
+	struct destination destination = destination_of(host, &storage);
+	struct brokering result = { 0 };
+	size_t best = 0;
+
+	LIST_EACH(rule, rules->list) {
+		if (rule->deny || !covers(rule, &destination, port))
+			continue;
+		result.has_secret |= rule->secret != NULL;
+		if (specificity(rule) > best || (specificity(rule) == best && rule->read_only)) {
+			best = specificity(rule);
+			result.read_only = rule->read_only;
+		}
+	}
+	return result;
+}

@@ -31,3 +31,18 @@ enum decision egress_decide_address(const struct egress_rules *rules, const stru
 enum decision egress_decide_resolved(const struct egress_rules *rules,
 				     const struct address *address, bool own,
 				     struct service service, bool *listed);
+
+/* What the broker must do on a TCP connection.  If both are false, the broker is not involved. */
+struct brokering {
+	bool read_only, has_secret;
+};
+
+/* Returns whether a rule matches a TCP port of `host`, which is a name or an address as text. */
+bool egress_rule_covers(const struct egress_rule *rule, const char *host, uint16_t port);
+
+/*
+ * Decides what the broker must do for an allowed destination.  The most specific rule that covers
+ * the destination decides whether it is read-only, and a read-only rule wins a tie.
+ */
+struct brokering egress_decide_brokering(const struct egress_rules *rules, const char *host,
+					 uint16_t port);

@@ -10,6 +10,7 @@
  */
 #define APT_CONFIG "/dev/sbx/apt.conf"
 #define APT_SOURCES "/dev/sbx/sources.list"
+#define APT_TRUST "Acquire::https::CAInfo \"" EGRESS_CERTIFICATES "\";\n"
 
 /* clang-format off */
 static const struct schema mirrors_schema = SCHEMA(egress_mirrors, NULL,
@@ -20,6 +21,8 @@ static const struct schema mirrors_schema = SCHEMA(egress_mirrors, NULL,
 const struct schema egress_schema = SCHEMA(egress, NULL,
 	FIELD_VALUES(egress, allow, "allow"),
 	FIELD_VALUES(egress, deny, "deny"),
+	FIELD_VALUES(egress, allow_read, "allow_read"),
+	FIELD_NESTED(egress, secrets, "secrets", FIELD_LIST, secret_schema),
 	FIELD_VALUE(egress, proxy, "proxy"),
 	FIELD_NESTED(egress, mirrors, "mirrors", FIELD_INLINE, mirrors_schema));
 /* clang-format on */
@@ -33,7 +36,7 @@ struct url {
 bool egress_allows_any(const struct egress *egress)
 {
 	return egress->allow.count || egress->mirrors.pip || egress->mirrors.npm ||
-	       egress->mirrors.apt;
+	       egress->mirrors.apt || egress_needs_broker(egress);
 }
 
 static int parse_url(struct arena *arena, const char *text, struct url *url, struct error *err)
@@ -129,6 +132,45 @@ static int add_rule(struct arena *arena, const char *text, bool deny, struct egr
 	return 0;
 }
 
+/* Adds a rule whose connections go to the broker: a secret's, or if that is NULL, a read-only one.
+ */
+static int add_broker_rule(struct arena *arena, const char *text, const struct secret *secret,
+			   struct egress_rules *rules, struct error *err)
+{
+	struct egress_rule *rule = LIST_PUSH(arena, &rules->list);
+
+	TRY(rule_parse(arena, text, false /* deny */, rule, err));
+	if (rule->udp)
+		return error_set(err, EINVAL, "rule \"%.100s\": this is for HTTP, which needs TCP",
+				 text);
+	if (secret && rule->kind == RULE_PUBLIC)
+		return error_set(err, EINVAL, "\"public\" would send it to anyone; name a host");
+	rule->read_only = !secret;
+	rule->secret = secret;
+	return 0;
+}
+
+static int add_secrets(struct arena *arena, const secret_list *secrets, struct egress_rules *rules,
+		       struct error *err)
+{
+	string_list labels = { 0 };
+
+	if (secrets->count > SECRET_MAX_COUNT)
+		return error_set(err, E2BIG, "more than %d secrets", SECRET_MAX_COUNT);
+	LIST_EACH(secret, *secrets) {
+		if (secret_check(secret, err) < 0)
+			return error_wrap(err, "the secret for %.100s", secret->host);
+
+		const char *label = secret_label(arena, secret);
+		if (add_broker_rule(arena, secret->host, secret, rules, err) < 0)
+			return error_wrap(err, "the secret %.200s", label);
+		if (text_listed(&labels, label))
+			return error_set(err, EINVAL, "the secret %.200s is given twice", label);
+		*LIST_PUSH(arena, &labels) = label;
+	}
+	return 0;
+}
+
 int egress_compile(struct arena *arena, const struct egress *egress, struct egress_rules *rules,
 		   struct error *err)
 {
@@ -137,7 +179,7 @@ int egress_compile(struct arena *arena, const struct egress *egress, struct egre
 					{ "apt", egress->mirrors.apt } };
 
 	*rules = (struct egress_rules){ 0 };
-	if (egress->allow.count + egress->deny.count > EGRESS_MAX_RULES)
+	if (egress->allow.count + egress->deny.count + egress->allow_read.count > EGRESS_MAX_RULES)
 		return error_set(err, E2BIG, "more than %d rules", EGRESS_MAX_RULES);
 	if (egress->proxy && set_proxy(arena, egress->proxy, rules, err) < 0)
 		return error_wrap(err, "proxy");
@@ -145,6 +187,9 @@ int egress_compile(struct arena *arena, const struct egress *egress, struct egre
 		TRY(add_rule(arena, *text, true /* deny */, rules, err));
 	LIST_EACH(text, egress->allow)
 		TRY(add_rule(arena, *text, false /* deny */, rules, err));
+	LIST_EACH(text, egress->allow_read)
+		TRY(add_broker_rule(arena, *text, NULL /* secret */, rules, err));
+	TRY(add_secrets(arena, &egress->secrets, rules, err));
 	ARRAY_EACH(mirror, mirrors)
 		if (mirror->value && add_mirror(arena, mirror->value,
 						text_equal(mirror->key, "apt"), rules, err) < 0)
@@ -160,11 +205,25 @@ int egress_check(const struct egress *egress, struct error *err)
 	return egress_compile(&arena, egress, &rules, err);
 }
 
+static const char *secrets_text(struct arena *arena, const secret_list *secrets)
+{
+	string_list words = { 0 };
+
+	LIST_EACH(secret, *secrets)
+		*LIST_PUSH(arena, &words) =
+			arena_printf(arena, "%s%s%s", secret_label(arena, secret),
+				     secret->file ? " from " : "", secret->file ?: "");
+	return text_join(arena, words.items, words.count, ", ");
+}
+
 const char *egress_text(struct arena *arena, const struct egress *egress)
 {
 	const struct pair parts[] = {
 		{ "allow", text_join(arena, egress->allow.items, egress->allow.count, " ") },
 		{ "deny", text_join(arena, egress->deny.items, egress->deny.count, " ") },
+		{ "read",
+		  text_join(arena, egress->allow_read.items, egress->allow_read.count, " ") },
+		{ "secrets", secrets_text(arena, &egress->secrets) },
 		{ "proxy", egress->proxy },
 		{ "pip", egress->mirrors.pip },
 		{ "npm", egress->mirrors.npm },
@@ -193,7 +252,7 @@ string_list egress_variables(struct arena *arena, const struct egress *egress)
 		  after_http ? arena_copy_text(arena, after_http, strcspn(after_http, "/")) :
 			       NULL },
 		{ "NPM_CONFIG_REGISTRY", mirrors->npm },
-		{ "APT_CONFIG", mirrors->apt ? APT_CONFIG : NULL },
+		{ "APT_CONFIG", mirrors->apt || egress_needs_broker(egress) ? APT_CONFIG : NULL },
 	};
 	string_list env = { 0 };
 
@@ -206,14 +265,19 @@ string_list egress_variables(struct arena *arena, const struct egress *egress)
 
 pair_list egress_files(struct arena *arena, const struct egress *egress)
 {
+	const char *config = egress_needs_broker(egress) ? APT_TRUST : "";
 	pair_list files = { 0 };
 
-	if (!egress->mirrors.apt)
-		return files;
-	*LIST_PUSH(arena, &files) =
-		(struct pair){ APT_CONFIG, "Dir::Etc::SourceList \"" APT_SOURCES "\";\n"
-					   "Dir::Etc::SourceParts \"/dev/null\";\n" };
-	*LIST_PUSH(arena, &files) =
-		(struct pair){ APT_SOURCES, arena_printf(arena, "deb %s\n", egress->mirrors.apt) };
+	if (egress->mirrors.apt) {
+		config = arena_printf(arena,
+				      "%sDir::Etc::SourceList \"" APT_SOURCES "\";\n"
+				      "Dir::Etc::SourceParts \"/dev/null\";\n",
+				      config);
+		*LIST_PUSH(arena, &files) =
+			(struct pair){ APT_SOURCES,
+				       arena_printf(arena, "deb %s\n", egress->mirrors.apt) };
+	}
+	if (*config)
+		*LIST_PUSH(arena, &files) = (struct pair){ APT_CONFIG, config };
 	return files;
 }

@@ -5,7 +5,11 @@
 #pragma once
 
 #include "egress/rule.h"
+#include "egress/secret.h"
 #include "json/schema.h"
+
+/* The certificates that a container with a broker trusts: see trust.h. */
+#define EGRESS_CERTIFICATES "/dev/sbx/certificates.pem"
 
 enum { EGRESS_MAX_RULES = 512, EGRESS_MAX_UDP_PORTS = 32 };
 
@@ -18,6 +22,8 @@ struct egress_mirrors {
 /* The "network" object of a profile, as it is written. */
 struct egress {
 	string_list allow, deny;
+	string_list allow_read;
+	secret_list secrets;
 	const char *proxy;
 	struct egress_mirrors mirrors;
 };
@@ -26,7 +32,7 @@ extern const struct schema egress_schema;
 
 /* A struct egress after parsing. */
 struct egress_rules {
-	LIST(struct egress_rule) list; /* deny rules, allow rules, then a rule for each mirror */
+	LIST(struct egress_rule) list; /* the deny rules come first */
 	LIST(uint16_t) udp_ports;
 	const char *proxy_host; /* NULL: no proxy */
 	uint16_t proxy_port;
@@ -34,6 +40,12 @@ struct egress_rules {
 
 /* Returns whether anything is allowed.  If not, the container has loopback only and no gateway. */
 bool egress_allows_any(const struct egress *egress);
+
+/* Returns whether the container needs a broker, which reads the requests inside TLS. */
+static inline bool egress_needs_broker(const struct egress *egress)
+{
+	return egress->allow_read.count || egress->secrets.count;
+}
 
 /* Parses and checks `egress` into `rules`, whose contents are allocated in `arena`. */
 int egress_compile(struct arena *arena, const struct egress *egress, struct egress_rules *rules,

@@ -21,6 +21,8 @@ struct egress_rule {
 	const char *name; /* in lower case; for a wildcard, the part after the star */
 	struct prefix prefix;
 	struct port_range ports[RULE_MAX_RANGES]; /* unused entries are zero */
+	bool read_only;                           /* the rule allows only HTTP's GET and HEAD */
+	const struct secret *secret;              /* the secret whose host this rule is, or NULL */
 };
 
 /*

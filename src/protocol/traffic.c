@@ -13,6 +13,8 @@ static const struct named_value reasons[] = {
 	{ "host_mismatch", DECISION_MISMATCH },
 	{ "not_http_or_tls", DECISION_UNREADABLE },
 	{ "too_many_connections", DECISION_LIMIT },
+	{ "method_not_allowed", DECISION_METHOD },
+	{ "bad_certificate", DECISION_CERTIFICATE },
 	{ 0 },
 };
 
