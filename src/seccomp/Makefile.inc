@@ -4,6 +4,7 @@ lib_libseccomp_a_SOURCES = \
 	src/seccomp/cache.c \
 	src/seccomp/calls.c \
 	src/seccomp/condense.c \
+	src/seccomp/confine.c \
 	src/seccomp/filter.c \
 	src/seccomp/notify.c \
 	src/seccomp/prologue.c

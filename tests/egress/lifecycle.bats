@@ -45,14 +45,27 @@ stand_in() {
 @test "the gateway has no privilege, and the parser has a filter and one descriptor" {
 	profile "$RULES"
 	start
+	id=$((0x6fc00000 + $(pgrep -x sbx-egress)))
 	for name in sbx-egress sbx-egress-read; do
-		prints "65534 65534 65534 65534 0000000000000000 1" \
+		prints "$id $id $id $id 0000000000000000 1" \
 			sed -nE 's/^(Uid|CapPrm|NoNewPrivs)://p' "/proc/$(pgrep -x "$name")/status"
 	done
 	parser=$(pgrep -x sbx-egress-read)
 	equal "$(awk '/^Seccomp_filters/ { print $2 }' "/proc/$parser/status")" \
 		$(($(awk '/^Seccomp_filters/ { print $2 }' /proc/self/status) + 1))
 	equal "$(find "/proc/$parser/fd" -mindepth 1 | wc -l)" 1
+}
+
+@test "the user of one gateway can neither signal nor read another gateway" {
+	profile "$RULES"
+	start first
+	start second
+	read -r own other < <(pgrep --runstates D,R,S -x sbx-egress | xargs)
+	id=$(awk '/^Uid/ { print $2 }' "/proc/$own/status")
+	as_gateway=(setpriv --reuid "$id" --regid "$id" --clear-groups)
+	exits 0 "${as_gateway[@]}" kill -0 "$own"
+	refuses "not permitted" "${as_gateway[@]}" kill -0 "$other"
+	refuses "Permission denied" "${as_gateway[@]}" cat "/proc/$other/environ"
 }
 
 @test "if the gateway, the parser or the monitor dies, nothing gets out" {

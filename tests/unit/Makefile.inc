@@ -7,6 +7,7 @@ unit_tests_SOURCES = src/cmd/sbx-microvm/sessions.c \
 	tests/unit/bundle_filter.c \
 	tests/unit/ceiling.c \
 	tests/unit/condense.c \
+	tests/unit/confine.c \
 	tests/unit/copytree.c \
 	tests/unit/editors.c \
 	tests/unit/egress.c \

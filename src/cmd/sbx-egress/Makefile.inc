@@ -2,7 +2,6 @@ if HAVE_EGRESS
 pkglibexec_PROGRAMS += sbx-egress
 sbx_egress_SOURCES = \
 	src/cmd/sbx-egress/buffers.c \
-	src/cmd/sbx-egress/confine.c \
 	src/cmd/sbx-egress/dial.c \
 	src/cmd/sbx-egress/dns.c \
 	src/cmd/sbx-egress/endpoint.c \

@@ -1,10 +1,10 @@
 #include "cmd/sbx-egress/gateway.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "kernel/process.h"
 
 void *gateway_allocate(size_t size)
@@ -29,13 +29,14 @@ struct event *gateway_watch(struct gateway *g, int fd, short what, event_callbac
 
 /*
  * Uses _exit(), because exit() would race with lookup threads that are still running.  A working
- * parser exits when its socket is shut down, and SIGKILL ends a parser that is stuck.
+ * parser exits when its socket is shut down.  The kernel kills a parser that is stuck.
  */
 void gateway_exit(struct gateway *g, int status)
 {
 	if (g->parser_pidfd > 0) { /* 0 until the parser has been forked */
 		shutdown(g->parser_fd, SHUT_RDWR);
-		process_signal(g->parser_pidfd, SIGKILL, &(struct error){ 0 });
+		if (!process_wait_until(g->parser_pidfd, clock_now_ms() + GATEWAY_GRACE_MS))
+			_exit(status);
 	}
 	while (wait(NULL) > 0)
 		;

@@ -47,7 +47,7 @@ struct gateway {
 	int refusals_fd;             /* from refusals_open() */
 };
 
-/* Kills the parser, waits for every child process, and exits with `status`. */
+/* Ends the parser, waits for every child process, and exits with `status`. */
 _Noreturn void gateway_exit(struct gateway *g, int status);
 
 /*

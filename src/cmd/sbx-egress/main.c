@@ -9,7 +9,6 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "cmd/sbx-egress/confine.h"
 #include "cmd/sbx-egress/dns.h"
 #include "cmd/sbx-egress/gateway.h"
 #include "cmd/sbx-egress/inside.h"
@@ -19,6 +18,7 @@
 #include "cmd/sbx-egress/refusals.h"
 #include "cmd/sbx-egress/tcp.h"
 #include "cmd/sbx-egress/udp.h"
+#include "seccomp/confine.h"
 #include "json/document.h"
 
 enum { GRACE_STEP_US = 1000 };
@@ -51,11 +51,8 @@ static int start(struct gateway *g, const char *resolver_config, struct error *e
 
 	TRY(inside_open(g, err));
 	dns_read_search_domains(g, resolver_config);
-	/*
-	 * Wait first: after dropping root, the gateway could not kill a parser that is still root.
-	 */
+	TRY(confine_apart(getpid(), err));
 	TRY(parser_wait_ready(g, err));
-	TRY(confine_as_nobody(err));
 	if (g->rules.proxy_host &&
 	    names_lookup_blocking(g->rules.proxy_host, &g->proxy) != ns_r_noerror)
 		return error_set(err, EHOSTUNREACH, "the proxy's name, %s, does not resolve",

@@ -1,13 +1,30 @@
 #include "cmd/sbx-egress/parser.h"
 
+#include <seccomp.h>
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
-#include "cmd/sbx-egress/confine.h"
 #include "cmd/sbx-egress/gateway.h"
+#include "kernel/fds.h"
 #include "kernel/process.h"
+#include "seccomp/confine.h"
 
 enum { HEADER_SIZE = offsetof(struct parse_request, bytes), TIMEOUT_S = 30 };
+
+/* Leaves the parser one descriptor, and little more than reading, writing and allocating memory. */
+static int confine(int fd, struct error *err)
+{
+	/* The calls after madvise are ones that the C library and OpenSSL make internally. */
+	static const int calls[] = {
+		SCMP_SYS(read),      SCMP_SYS(write),         SCMP_SYS(brk),
+		SCMP_SYS(mmap),      SCMP_SYS(munmap),        SCMP_SYS(mremap),
+		SCMP_SYS(madvise),   SCMP_SYS(futex),         SCMP_SYS(getpid),
+		SCMP_SYS(getrandom), SCMP_SYS(clock_gettime), SCMP_SYS(exit_group),
+	};
+
+	TRY(fds_close_from(0, &fd, 1, err));
+	return confine_to_calls(getppid(), calls, COUNT_OF(calls), err);
+}
 
 /* Runs the parser process: sends one struct error as its status, then answers requests. */
 static _Noreturn void serve(int fd)
@@ -19,7 +36,7 @@ static _Noreturn void serve(int fd)
 	prctl(PR_SET_NAME, "sbx-egress-read", 0, 0, 0);
 	if (!parse_prepare())
 		error_set(&err, ENOMEM, "start OpenSSL");
-	else if (confine_parser(fd, &err) == 0)
+	else if (confine(fd, &err) == 0)
 		err.code = 0;
 	if (write(fd, &err, sizeof err) < 0 || err.code)
 		_exit(1);
