@@ -101,6 +101,8 @@ static int decode_kind(const struct schema_decoder *d, const struct json_node *n
 	switch (field->kind) {
 	case FIELD_STRING:
 		*(const char **)out = node->text;
+		if (node->type == JSON_STRING && memchr(node->text, '\0', node->count))
+			return json_fail(d->doc, node, err, "this string may not contain NUL");
 		return expect(d, node, JSON_STRING, err);
 	case FIELD_BOOL:
 		*(bool *)out = truth;
@@ -205,7 +207,7 @@ static bool is_absent(const struct field *field, const struct json_node *member)
 
 	bool textual = field->kind == FIELD_STRING || field->kind == FIELD_ENUM;
 	return member->type == JSON_NULL || (textual && field->shape == FIELD_INLINE &&
-					     member->type == JSON_STRING && !member->text[0]);
+					     member->type == JSON_STRING && !member->count);
 }
 
 /*

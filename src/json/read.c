@@ -115,6 +115,22 @@ static unsigned long surrogate_at(const char *text)
 	return (unit & 0xf800) == 0xd800 ? unit & 0xfc00 : 0;
 }
 
+void json_mend_surrogates(char *text, size_t size)
+{
+	enum { ESCAPE = sizeof "\\ufffd" - 1 };
+	const char *end = text + size;
+
+	for (char *at = text; at < end && (at = memchr(at, '\\', (size_t)(end - at))); at += 2) {
+		unsigned long half = end - at >= ESCAPE ? surrogate_at(at) : 0;
+
+		if (half == 0xd800 && end - at - ESCAPE >= ESCAPE &&
+		    surrogate_at(at + ESCAPE) == 0xdc00)
+			at += ESCAPE;
+		else if (half)
+			memcpy(at, "\\ufffd", ESCAPE);
+	}
+}
+
 /*
  * Returns whether two bytes start an overlong UTF-8 form, a surrogate or a value past U+10FFFF.
  * yajl checks only the lead and continuation bits, and so accepts all three.
@@ -127,14 +143,14 @@ static bool is_misencoded(unsigned char first, unsigned char second)
 }
 
 /*
- * Checks that the string just read is valid Unicode without NUL.  It examines the source text,
- * because yajl decodes an unpaired surrogate to garbage without an error.
+ * Checks that the string just read is valid Unicode.  It examines the source text, because
+ * yajl decodes an unpaired surrogate to garbage without an error.
  */
-static int check_string(struct reader *r, const void *decoded, size_t length)
+static int check_string(struct reader *r, const void *decoded, size_t length, bool allow_nul)
 {
 	const char *end = r->doc->text + yajl_get_bytes_consumed(r->parser);
 
-	if (memchr(decoded, '\0', length))
+	if (!allow_nul && memchr(decoded, '\0', length))
 		return fail_here(r, "a string or key may not contain NUL");
 	for (const char *at = r->doc->text + r->consumed; at < end; at++) {
 		if (*at == '\\') {
@@ -161,6 +177,7 @@ static int add_node(struct reader *r, enum json_type type, const void *text, siz
 	struct json_node *node = ARENA_NEW(r->arena, struct json_node);
 	*node = next_node(r);
 	node->type = type;
+	node->count = type == JSON_STRING ? (uint32_t)length : 0;
 	node->text = text ? arena_copy_text(r->arena, text, length) : NULL;
 
 	if (!r->open)
@@ -172,6 +189,7 @@ static int add_node(struct reader *r, enum json_type type, const void *text, siz
 	r->last[r->depth] = node;
 	r->key = NULL;
 	r->consumed = yajl_get_bytes_consumed(r->parser);
+	node->end = (uint32_t)r->consumed;
 	return 1;
 }
 
@@ -231,7 +249,7 @@ static int on_key(void *context, const unsigned char *text, size_t length)
 {
 	struct reader *r = context;
 
-	if (!check_string(r, text, length))
+	if (!check_string(r, text, length, false /* allow_nul */))
 		return 0;
 	r->key = arena_copy_text(r->arena, (const char *)text, length);
 	r->consumed = yajl_get_bytes_consumed(r->parser);
@@ -277,7 +295,10 @@ static int on_number(void *context, const char *text, size_t length)
 
 static int on_string(void *context, const unsigned char *text, size_t length)
 {
-	return check_string(context, text, length) && add_node(context, JSON_STRING, text, length);
+	struct reader *r = context;
+
+	return check_string(r, text, length, r->doc->nul_in_values) &&
+	       add_node(r, JSON_STRING, text, length);
 }
 
 static int on_object(void *context)

@@ -19,7 +19,8 @@ struct json_node {
 	const char *text; /* a decoded string, a number (1e3 as 1000), "true" or "false" */
 	struct json_node *parent, *child, *next;
 	uint32_t offset; /* of the value's first byte */
-	uint32_t count;  /* of children */
+	uint32_t end;    /* of a string: the offset after its closing quote */
+	uint32_t count;  /* of children, or of a string's decoded bytes */
 	enum json_type type;
 };
 
@@ -28,7 +29,8 @@ struct json_document {
 	const char *name; /* for messages */
 	const char *text;
 	size_t size;
-	bool raw_strings; /* strings are any bytes but NUL, as paths are, and not only UTF-8 */
+	bool raw_strings;   /* strings are any bytes but NUL, as paths are, and not only UTF-8 */
+	bool nul_in_values; /* a string, but no key, may have \u0000: use its node's `count` */
 	const struct json_node *root;
 };
 
@@ -44,6 +46,9 @@ struct json_error {
  * enforce JSON_MAX_BYTES.
  */
 int json_parse(struct arena *arena, struct json_document *doc, struct json_error *err);
+
+/* Replaces each \u escape that is half of a surrogate pair with \ufffd, in unparsed text. */
+void json_mend_surrogates(char *text, size_t size);
 
 /* Writes an error that starts with the file, position and path of `node`.  Returns -EINVAL. */
 __attribute__((format(printf, 4, 5))) int json_fail(const struct json_document *doc,

@@ -81,6 +81,39 @@ char *json_finish(struct json_writer *out, struct arena *arena)
 	return copy;
 }
 
+/* Writes a piece of JSON text, escaped as by escape_controls().  yajl splits no character. */
+static void print_piece(void *file, const char *text, size_t size)
+{
+	const char *plain = text, *end = text + size;
+
+	for (const char *at = text; at < end; at++) {
+		unsigned code = 0;
+		size_t length = (unsigned char)*at < 0x7f ? 0 : text_control_length(at, &code);
+
+		if (!length)
+			continue;
+		fwrite_unlocked(plain, 1, (size_t)(at - plain), file);
+		fprintf(file, "\\u%04X", code);
+		plain = at + length;
+		at = plain - 1;
+	}
+	fwrite_unlocked(plain, 1, (size_t)(end - plain), file);
+}
+
+struct json_writer *json_begin_file(FILE *file)
+{
+	struct json_writer *out = json_begin(JSON_COMPACT);
+
+	yajl_gen_config((yajl_gen)out, yajl_gen_print_callback, print_piece, file);
+	return out;
+}
+
+void json_finish_file(struct json_writer *out, FILE *file)
+{
+	yajl_gen_free((yajl_gen)out);
+	fputc('\n', file);
+}
+
 void json_open_object(struct json_writer *out, const char *key)
 {
 	must(yajl_gen_map_open(put_key(out, key)));

@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "base/arena.h"
 
@@ -21,6 +22,12 @@ struct json_writer *json_begin(enum json_style style);
 
 /* Frees the writer and returns its text, which ends with a newline. */
 char *json_finish(struct json_writer *out, struct arena *arena);
+
+/* Returns a new compact writer that keeps no text, but writes it to `file` as it goes. */
+struct json_writer *json_begin_file(FILE *file);
+
+/* Frees a writer from json_begin_file(), and ends its line in `file`. */
+void json_finish_file(struct json_writer *out, FILE *file);
 
 /* Starts an object. */
 void json_open_object(struct json_writer *out, const char *key);
