@@ -8,6 +8,7 @@ lib_libpolicy_a_SOURCES = \
 	src/policy/harden_resources.c \
 	src/policy/harden_storage.c \
 	src/policy/harden_tenants.c \
+	src/policy/languages.c \
 	src/policy/policy.c \
 	src/policy/policy_file.c \
 	src/policy/profile.c

@@ -1,6 +1,7 @@
 /* The operator's policy file, which defines more profiles and says which profile applies. */
 #pragma once
 
+#include "policy/languages.h"
 #include "policy/profile.h"
 
 /* A parsed policy file.  All zeros is the policy of a host that has no such file. */
@@ -8,6 +9,7 @@ struct policy {
 	const char *default_profile;
 	string_list selectable; /* profiles that the annotation sbx.profile may pick */
 	LIST(struct profile) profiles;
+	language_specs languages; /* for pools, beside the built-in ones */
 };
 
 /* Parses a policy file into `policy`.  Checks all of it, even profiles that nothing uses. */

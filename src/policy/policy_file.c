@@ -25,6 +25,7 @@ struct written_policy {
 	const struct json_node *default_profile;
 	LIST(const struct json_node *) selectable;
 	LIST(struct written_profile) profiles;
+	language_specs languages;
 };
 
 /*
@@ -82,7 +83,8 @@ static const struct schema policy_schema = SCHEMA(written_policy, NULL,
 	FIELD_VALUE(written_policy, version, "version", .check = check_version),
 	FIELD_VALUE(written_policy, default_profile, "default_profile"),
 	FIELD_VALUES(written_policy, selectable, "selectable_profiles"),
-	FIELD_NESTED(written_policy, profiles, "profiles", FIELD_MAP, written_profile_schema));
+	FIELD_NESTED(written_policy, profiles, "profiles", FIELD_MAP, written_profile_schema),
+	FIELD_NESTED(written_policy, languages, "languages", FIELD_MAP, language_spec_schema));
 /* clang-format on */
 
 struct policy_parser {
@@ -204,6 +206,7 @@ static int decode(struct policy_parser *p, struct policy *policy)
 	if (p->file.profiles.count > MAX_PROFILES)
 		return FAIL(p, root, "more than %d profiles", MAX_PROFILES);
 
+	policy->languages = p->file.languages;
 	LIST_EACH(written, p->file.profiles)
 		TRY(resolve(p, written, 1, LIST_PUSH(arena, &policy->profiles)));
 	LIST_EACH(node, p->file.selectable) {

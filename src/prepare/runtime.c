@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "policy/policy.h"
 #include "json/document.h"
 
 #define SYSTEM_POLICY "/etc/sbx-runtime/policy.json"
@@ -62,16 +61,22 @@ const char *runtime_policy_path(const struct runtime *rt)
 	return may_exist(SYSTEM_POLICY) ? SYSTEM_POLICY : NULL;
 }
 
-int runtime_profile(const struct runtime *rt, const pair_list *annotations, struct profile *profile,
-		    struct error *err)
+int runtime_policy(const struct runtime *rt, struct policy *policy, struct error *err)
 {
 	const char *path = runtime_policy_path(rt);
 	struct json_document doc = { 0 };
+
+	if (!path)
+		return 0;
+	TRY(document_read(rt->arena, path, &doc, err));
+	return policy_decode(rt->arena, &doc, policy, err);
+}
+
+int runtime_profile(const struct runtime *rt, const pair_list *annotations, struct profile *profile,
+		    struct error *err)
+{
 	struct policy policy = { 0 };
 
-	if (path) {
-		TRY(document_read(rt->arena, path, &doc, err));
-		TRY(policy_decode(rt->arena, &doc, &policy, err));
-	}
+	TRY(runtime_policy(rt, &policy, err));
 	return policy_select(&policy, rt->profile_name, annotations, profile, err);
 }
