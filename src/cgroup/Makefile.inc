@@ -5,6 +5,7 @@ lib_libcgroup_a_SOURCES = \
 	src/cgroup/files.c \
 	src/cgroup/layout.c \
 	src/cgroup/limits.c \
+	src/cgroup/peak.c \
 	src/cgroup/place.c \
 	src/cgroup/scope.c \
 	src/cgroup/stats.c \

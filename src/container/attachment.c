@@ -39,6 +39,7 @@ int attachment_open_streams(const struct attachment *attachment, bool limits_out
 		return error_set(
 			err, ENOTSUP,
 			"only the isolation level process can pass a descriptor to the program");
+	launch->repeats = attachment->repeats;
 	TRY(copy_fd(attachment->input_fd, &fds[STDIN_FILENO], err));
 	TRY(copy_fd(attachment->extra_fd, &fds[LAUNCH_EXTRA_FD], err));
 	if (!attachment->capture_fds && !limits_output)

@@ -19,6 +19,7 @@ struct attachment {
 	const int *input_fd;
 	const int *capture_fds; /* two files, into which the monitor copies stdout and stderr */
 	const int *extra_fd;    /* becomes descriptor 3, and cannot go with preserved descriptors */
+	bool repeats;           /* extra_fd is a channel for MESSAGE_RUN: see launch/repeat.c */
 };
 
 /* How a process that ran in the foreground has ended. */

@@ -198,6 +198,7 @@ static int start_monitor(struct container_handle *h, struct error *err)
 		.profile = c->record.profile.name,
 		.created = c->record.created,
 		.digest = h->digest,
+		.no_report = h->no_report,
 		.remove_orphan = h->keep ? NULL : remove_orphan,
 		.context = c,
 	};

@@ -46,9 +46,10 @@ int handle_hold_run(struct container_handle *h, struct error *err)
 	return monitor_hold_run(h->monitor.control_fd, err);
 }
 
-int handle_begin_run(struct container_handle *h, uint64_t timeout_ms, struct error *err)
+int handle_begin_run(struct container_handle *h, const struct run_limits *limits, struct error *err)
 {
-	TRY(monitor_begin_run(h->monitor.control_fd, &h->container.record.cgroup, timeout_ms, err));
+	TRY(monitor_begin_run(h->monitor.control_fd, &h->container.record.cgroup, limits, err));
+	h->has_result = false;
 	h->answer_early = true;
 	return 0;
 }

@@ -27,6 +27,7 @@ struct container_handle {
 	struct preparation *prep;
 	struct attachment attachment;
 	bool keep;                 /* handle_destroy() leaves the stopped container for `delete` */
+	bool no_report;            /* its result is not stored for `report` */
 	const char *digest;        /* of its configuration, for its report; may be NULL */
 	const char *notify_socket; /* the caller's NOTIFY_SOCKET (see notify.h); may be NULL */
 
@@ -82,8 +83,10 @@ void handle_close(struct container_handle *h);
 /* For a container that runs and waits for work: stops its clocks, until handle_begin_run(). */
 int handle_hold_run(struct container_handle *h, struct error *err);
 
-/* Starts the clocks anew, with this timeout.  The result leaves out earlier time and output. */
-int handle_begin_run(struct container_handle *h, uint64_t timeout_ms, struct error *err);
+/* Starts the clocks anew, with these time limits.  The result leaves out earlier time and output.
+ */
+int handle_begin_run(struct container_handle *h, const struct run_limits *limits,
+		     struct error *err);
 
 /* The steps of handle_create(), for a caller that gets init from elsewhere, as `restore` does. */
 

@@ -15,6 +15,7 @@ lib_liblaunch_a_SOURCES = \
 	src/launch/parent.c \
 	src/launch/program.c \
 	src/launch/reaper.c \
+	src/launch/repeat.c \
 	src/launch/messages.c \
 	src/launch/rootfs.c \
 	src/launch/scratch.c \

@@ -69,6 +69,7 @@ static const struct step {
 	/* Limits and filters come last, so they need not allow the system calls of the set-up. */
 	{ confine_filters, BOTH },
 	{ reaper_fork, INIT },
+	{ repeat_program, INIT },
 	{ program_run, BOTH },
 };
 

@@ -191,6 +191,9 @@ child_step program_find; /* searches PATH for the program, and completes its env
 child_step reaper_fork;  /* stays behind as pid 1 if the plan says so, and goes on in a child */
 child_step program_run;  /* calls execve(), and so returns only an error */
 
+/* repeat.c */
+child_step repeat_program; /* with launch.repeats: runs the program on demand */
+
 /* hooks.c */
 
 /* Runs hooks inside the container.  `confine` is the last thing that each does before execve(). */

@@ -44,6 +44,7 @@ struct launch {
 	int program_fds[LAUNCH_PROGRAM_FDS];
 	bool unframed;          /* the monitor and a waiting init are as in protocol/unframed.h */
 	bool foreground;        /* the process is killed if the caller dies */
+	bool repeats;           /* the program runs on demand: see repeat.c */
 	struct oci_state state; /* for hooks and seccomp agents */
 	const char *agent_path,
 		*agent_metadata; /* linux.seccomp.listenerPath and listenerMetadata */

@@ -104,6 +104,11 @@ int program_find(struct child *c, struct error *err)
 		*LIST_PUSH(c->arena, &c->env) =
 			arena_printf(c->arena, "HOME=%s", home_of(c, process->creds.uid));
 
+	/* The file of a program that runs on demand may come after the set-up. */
+	c->program = name;
+	if (c->launch->repeats && strchr(name, '/'))
+		return 0;
+
 	int result = strchr(name, '/') ? check_path(c, name, err) : search_path(c, name, err);
 	if (result < 0)
 		err->kind = ERROR_CANNOT_EXECUTE;

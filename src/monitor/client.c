@@ -67,10 +67,10 @@ int monitor_hold_run(int control_fd, struct error *err)
 			      err);
 }
 
-int monitor_begin_run(int control_fd, const struct cgroup *cgroup, uint64_t timeout_ms,
+int monitor_begin_run(int control_fd, const struct cgroup *cgroup, const struct run_limits *limits,
 		      struct error *err)
 {
-	struct run_beginning beginning = { .timeout_ms = timeout_ms };
+	struct run_beginning beginning = { limits->timeout_ms, limits->cpu_time_ms };
 
 	beginning.cpu_used_us = cgroup_stat(cgroup, CGROUP_CPU_TOTAL_US);
 	beginning.now_us = clock_now_us();

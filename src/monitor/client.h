@@ -44,11 +44,11 @@ int monitor_receive_result(struct arena *arena, int fd, struct result *result, s
 int monitor_hold_run(int control_fd, struct error *err);
 
 /*
- * Starts the run of a container that was held, with a new timeout.  The monitor sends the result as
- * soon as the command exits, without waiting for the kernel to take the container's namespaces
+ * Starts the run of a container that was held, with new time limits.  The monitor sends the result
+ * as soon as the command exits, without waiting for the kernel to take the container's namespaces
  * apart.
  */
-int monitor_begin_run(int control_fd, const struct cgroup *cgroup, uint64_t timeout_ms,
+int monitor_begin_run(int control_fd, const struct cgroup *cgroup, const struct run_limits *limits,
 		      struct error *err);
 
 /* Waits up to two seconds for the monitor of a container that has ended to store its report. */

@@ -99,6 +99,7 @@ struct monitor {
 	bool init_reaped;  /* the parent has sent init's status */
 	bool orphaned;     /* the parent has died */
 	bool answer_early; /* the parent has sent MESSAGE_BEGIN */
+	bool ran;          /* the status came in MESSAGE_RAN, so init does not end */
 	bool decided;      /* run.result is final */
 };
 

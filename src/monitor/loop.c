@@ -1,6 +1,7 @@
 /* The monitor's event loop, from the launch of init to the container's result. */
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -196,8 +197,30 @@ static void decide(struct monitor *m)
 	if (clock_now_ms() - m->exec_oom_ms > SAME_MOMENT_MS)
 		facts.old_oom_kills = m->exec_oom_kills;
 	verdict_decide(&facts, &m->run.result);
-	observe_events_until(m, clock_now_ms() + LAST_EVENTS_MS);
+	if (!m->ran) /* a traceless run makes no connection, and the gateway does not end */
+		observe_events_until(m, clock_now_ms() + LAST_EVENTS_MS);
 	m->decided = true;
+}
+
+/* Returns whether a traceless run has left the container, and its counters, as they were. */
+static bool is_repeatable(const struct monitor *m)
+{
+	const struct run *run = &m->run;
+
+	return m->ran && !run->killed_for && run->result.verdict < VERDICT_TIMEOUT &&
+	       !run->result.limits_hit && !WCOREDUMP(run->status);
+}
+
+/* Forgets a run whose result has been sent, and stops the clocks until the next MESSAGE_BEGIN. */
+static void await_next_run(struct monitor *m)
+{
+	m->answer_early = m->ran = m->decided = false;
+	m->run.status = -1;
+	m->run.result = (struct result)RESULT_INIT;
+	m->run.deadline_ms = m->run.cpu_check_ms = 0;
+	checks_stop(m);
+	ARRAY_EACH(stream, m->run.streams)
+		stream->forwarder.total = 0;
 }
 
 /*
@@ -214,8 +237,11 @@ static void answer_early(struct monitor *m)
 	measure(m);
 	run_drain(&m->run);
 	decide(m);
+	m->run.result.repeatable = is_repeatable(m);
 	message_send_object(CHANNEL(m->parent->fd), MESSAGE_RESULT, &result_schema, &m->run.result,
 			    &(struct error){ 0 });
+	if (m->run.result.repeatable)
+		await_next_run(m);
 }
 
 /* Returns whether an exec's process has ended, and its command has yet to send the status. */

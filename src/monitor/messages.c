@@ -95,6 +95,7 @@ static int on_exited(struct monitor *m, struct client *client, struct message *m
 	/* A sandbox's pid 1 sends its command's status, which takes precedence over its own. */
 	else if (client->role == ROLE_INIT || m->run.status < 0)
 		m->run.status = message->value;
+	m->ran |= message->type == MESSAGE_RAN;
 	m->init_reaped |= client->role == ROLE_PARENT;
 	return 0;
 }
@@ -120,6 +121,7 @@ static int on_begin(struct monitor *m, struct client *client, struct message *me
 	TRY(message_object(m->run.arena, message, &run_beginning_schema, &beginning, err));
 	m->answer_early = true;
 	m->run.limits.timeout_ms = beginning.timeout_ms;
+	m->run.limits.cpu_time_ms = beginning.cpu_time_ms;
 	m->run.earlier_cpu_us = beginning.cpu_used_us;
 	start_container_clocks(m, beginning.now_us);
 	return 0;
@@ -138,6 +140,7 @@ static const struct {
 	{ MESSAGE_STARTED, ROLE_INIT | ROLE_EXEC | ROLE_OTHER, on_started },
 	{ MESSAGE_LISTENER, ROLE_INIT | ROLE_EXEC | ROLE_OTHER, on_listener },
 	{ MESSAGE_EXITED, ROLE_INIT | ROLE_EXEC | ROLE_PARENT, on_exited },
+	{ MESSAGE_RAN, ROLE_INIT, on_exited },
 	{ MESSAGE_HOLD, ROLE_PARENT, on_hold },
 	{ MESSAGE_BEGIN, ROLE_PARENT, on_begin },
 };

@@ -133,7 +133,8 @@ static _Noreturn void finish(struct monitor *m)
 {
 	const struct monitor_config *config = m->config;
 
-	store_report(config, &m->run.result);
+	if (!config->no_report)
+		store_report(config, &m->run.result);
 	if (m->parent && !m->orphaned && !m->answer_early)
 		message_send_object(CHANNEL(m->parent->fd), MESSAGE_RESULT, &result_schema,
 				    &m->run.result, &(struct error){ 0 });

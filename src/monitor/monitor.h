@@ -37,6 +37,7 @@ struct monitor_config {
 
 	/* For the report.  The digest may be NULL. */
 	const char *shared_dir, *id, *profile, *created, *digest;
+	bool no_report;
 
 	/*
 	 * Called in the monitor's process once the container has ended, if its parent in the

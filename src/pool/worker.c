@@ -151,7 +151,11 @@ static int run_request(struct worker *w, const struct request *request, struct o
 		return error_wrap(err, "memory_limit_mb");
 	TRY(files_put(sandbox_home_fd(&w->sandbox), request, err));
 	TRY(write_input(w->input_fd, request->input, err));
-	TRY(sandbox_begin_run(&w->sandbox, request->timeout_ms, err));
+	TRY(sandbox_begin_run(
+		&w->sandbox,
+		&(struct run_limits){ request->timeout_ms,
+				      profile_limit(&w->sandbox.prep.profile, LIMIT_CPU_TIME, 0) },
+		err));
 
 	/* This fails only if the interpreter has just died, which the verdict then shows. */
 	send(w->ready_fd, ".", 1, MSG_NOSIGNAL);

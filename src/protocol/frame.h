@@ -60,6 +60,13 @@ enum message_type {
 	MESSAGE_SPAWN = 40,   /* value: a language; passes the new worker's end of its socket */
 	MESSAGE_REQUEST = 41, /* body: the request's line */
 	MESSAGE_ANSWER = 42,  /* value: the verdict; body: the answer's line */
+	/* In place of MESSAGE_ANSWER: passes a pipe that gives the line; value: KiB held for it. */
+	MESSAGE_LONG_ANSWER = 44,
+	MESSAGE_EXPECTED = 45, /* before MESSAGE_REQUEST: passes the file of pool/expected.h */
+
+	/* To a command that runs on demand (launch/repeat.c).  Value: traceless; passes stdin. */
+	MESSAGE_RUN = 46,
+	MESSAGE_RAN = 47, /* from there to the monitor; value: a traceless run's wait() status */
 };
 
 /* The start of every packet, in the host's byte order. */

@@ -49,6 +49,7 @@ const struct schema result_schema = SCHEMA(result, NULL,
 	FIELD_VALUE(result, other_denials, "other_denials"),
 	FIELD_NESTED(result, traffic, "traffic", FIELD_INLINE, traffic_schema),
 	FIELD_NESTED(result, execs_ended, "execs_ended", FIELD_INLINE, execs_ended_schema),
+	FIELD_VALUE(result, repeatable, "repeatable"),
 	FIELD_VALUE(result, container_limit, "container_limit"),
 	FIELD_VALUE(result, output_errno, "output_errno"));
 /* clang-format on */

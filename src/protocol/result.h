@@ -46,6 +46,7 @@ struct result {
 	uint64_t other_denials; /* the refusals of calls past the first RESULT_MAX_DENIALS */
 	struct traffic traffic;
 	struct execs_ended execs_ended;
+	bool repeatable; /* the sandbox is unchanged, and waits for another MESSAGE_RUN */
 
 	/* For an exec. */
 	bool container_limit; /* the limit that ended it was the container's, not its own */

@@ -22,6 +22,7 @@ const struct schema exec_announcement_schema = SCHEMA(exec_announcement, NULL,
 
 const struct schema run_beginning_schema = SCHEMA(run_beginning, NULL,
 	FIELD_VALUE(run_beginning, timeout_ms, "timeout_ms"),
+	FIELD_VALUE(run_beginning, cpu_time_ms, "cpu_time_ms"),
 	FIELD_VALUE(run_beginning, now_us, "now_us", .required = true),
 	FIELD_VALUE(run_beginning, cpu_used_us, "cpu_used_us"));
 /* clang-format on */

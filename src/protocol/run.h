@@ -26,8 +26,8 @@ struct exec_announcement {
 
 /* The body of MESSAGE_BEGIN.  The sender takes the readings, as the monitor may wake up late. */
 struct run_beginning {
-	uint64_t timeout_ms;
-	int64_t now_us;       /* from clock_now_us() */
+	uint64_t timeout_ms, cpu_time_ms; /* as in struct run_limits */
+	int64_t now_us;                   /* from clock_now_us() */
 	uint64_t cpu_used_us; /* by the container so far, which does not count for this run */
 };
 

@@ -181,7 +181,10 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 {
 	struct oci_config *config = &prep->config;
 
-	TRY(runtime_profile(rt, &(pair_list){ 0 }, &prep->profile, err));
+	if (options->profile)
+		prep->profile = *options->profile;
+	else
+		TRY(runtime_profile(rt, &(pair_list){ 0 }, &prep->profile, err));
 	bool terminal = wants_terminal(options, &prep->profile);
 	TRY(set_limits(rt, options, terminal, &prep->profile, err));
 	sandbox_default_disk(options, base->image.id, &prep->profile, place);

@@ -23,18 +23,21 @@ struct sandbox_options {
 	const char *limits[LIMIT_KINDS]; /* as typed, or NULL for the profile's */
 	const char *from;                /* the name of a snapshot to start from */
 	bool copy;                       /* copy that snapshot, whatever its size */
+	uint64_t stack;                  /* the size limit of the stack, or 0 for the caller's */
 	bool deterministic;
 	bool room_for_builds; /* the default disk limit grows with the memory limit */
 
 	/* As in struct attachment. */
-	bool relay_signals;
+	bool relay_signals, repeats;
 	const int *input_fd, *capture_fds, *extra_fd;
 
 	/* For callers that create many sandboxes. */
-	string_list host_paths; /* from sandbox_prepare_many(), to save listing them again */
-	const char *image_id;   /* from there too, so that all get the same image */
-	bool pins_late;         /* pin it to its CPUs only at sandbox_begin_run() */
-	bool needs_home;        /* an image gets SANDBOX_HOME, as its working directory, and /tmp */
+	const struct profile *profile; /* to use without reading the policy file, or NULL */
+	bool no_report;                /* stores no result for `report` */
+	string_list host_paths;        /* from sandbox_prepare_many(), to save listing them again */
+	const char *image_id;          /* from there too, so that all get the same image */
+	bool pins_late;                /* pin it to its CPUs only at sandbox_begin_run() */
+	bool needs_home; /* an image gets SANDBOX_HOME, as its working directory, and /tmp */
 	const struct plan_file *extra_file; /* one more file to create in the root */
 	bool no_digest;                     /* skips the digest, which is 1% of a pool's request */
 };

@@ -67,6 +67,18 @@ static void set_capabilities(struct arena *arena, struct preparation *prep)
 				*LIST_PUSH(arena, *set) = creds_cap_name(arena, cap);
 }
 
+/* Sets RLIMIT_STACK, in place of the value that --deterministic gives it. */
+static void limit_stack(struct arena *arena, uint64_t bytes, struct oci_process *process)
+{
+	struct oci_rlimit *stack = NULL;
+
+	LIST_EACH(limit, process->rlimits)
+		if (limit->type == RLIMIT_STACK)
+			stack = limit;
+	*(stack ?: LIST_PUSH(arena, &process->rlimits)) =
+		(struct oci_rlimit){ RLIMIT_STACK, bytes, bytes };
+}
+
 static int set_from_image(const struct runtime *rt, const struct sandbox_options *options,
 			  const struct image_settings *image, struct preparation *prep,
 			  struct error *err)
@@ -123,6 +135,8 @@ int sandbox_set_process(const struct runtime *rt, const struct sandbox_options *
 	TRY(base->image.id ? set_from_image(rt, options, &base->image.settings, prep, err) :
 			     set_defaults(rt, options, prep, err));
 	set_capabilities(rt->arena, prep);
+	if (options->stack)
+		limit_stack(rt->arena, options->stack, process);
 
 	if (options->workdir && *options->workdir != '/')
 		return error_set(err, EINVAL, "--workdir: expected an absolute path");

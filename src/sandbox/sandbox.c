@@ -47,11 +47,13 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 
 	h->prep = &sandbox->prep;
 	h->digest = sandbox->digest;
+	h->no_report = options->no_report;
 	h->attachment = (struct attachment){
 		.relay_signals = options->relay_signals,
 		.input_fd = options->input_fd,
 		.capture_fds = options->capture_fds,
 		.extra_fd = options->extra_fd,
+		.repeats = options->repeats,
 	};
 	/* The sandbox could not reopen the caller's file by name, or else could change its mode. */
 	if (!options->capture_fds && !profile_limit(&sandbox->prep.profile, LIMIT_OUTPUT, 0) &&
@@ -121,14 +123,14 @@ int sandbox_hold_run(struct sandbox *sandbox, struct error *err)
 	return handle_hold_run(&sandbox->handle, err);
 }
 
-int sandbox_begin_run(struct sandbox *sandbox, uint64_t timeout_ms, struct error *err)
+int sandbox_begin_run(struct sandbox *sandbox, const struct run_limits *limits, struct error *err)
 {
 	const struct container *c = &sandbox->handle.container;
 
 	if (sandbox->prep.options.movable && sandbox->cpus_fd < 0)
 		TRY(sandbox_pin_running(c->rt, &sandbox->prep.profile, &c->record.cgroup,
 					&sandbox->cpus_fd, err));
-	return handle_begin_run(&sandbox->handle, timeout_ms, err);
+	return handle_begin_run(&sandbox->handle, limits, err);
 }
 
 int sandbox_limit_memory(struct sandbox *sandbox, uint64_t bytes, struct error *err)

@@ -89,8 +89,9 @@ void sandbox_close(struct sandbox *sandbox);
 /* Stops the sandbox's clocks, and returns once its output so far has been written. */
 int sandbox_hold_run(struct sandbox *sandbox, struct error *err);
 
-/* Starts the clocks anew.  The time and the output from before are not part of the result. */
-int sandbox_begin_run(struct sandbox *sandbox, uint64_t timeout_ms, struct error *err);
+/* Starts the clocks anew, with these time limits.  The result leaves out earlier time and output.
+ */
+int sandbox_begin_run(struct sandbox *sandbox, const struct run_limits *limits, struct error *err);
 
 /* Changes the memory limit.  Fails with EBUSY if the sandbox already uses more than that. */
 int sandbox_limit_memory(struct sandbox *sandbox, uint64_t bytes, struct error *err);

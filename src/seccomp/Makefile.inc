@@ -7,7 +7,8 @@ lib_libseccomp_a_SOURCES = \
 	src/seccomp/confine.c \
 	src/seccomp/filter.c \
 	src/seccomp/notify.c \
-	src/seccomp/prologue.c
+	src/seccomp/prologue.c \
+	src/seccomp/traceless.c
 
 # The allow-list is compiled at build time.
 nodist_lib_libseccomp_a_SOURCES = filters.c
