@@ -38,9 +38,9 @@ PKG_CHECK_MODULES([DEPS], [SBX_LIBRARIES])
 
 dnl A helper program whose libraries are missing is left out.  The runtime then refuses what needs it.
 PKG_CHECK_MODULES([EGRESS], [libnftables libevent_core >= 2.1 libssl >= 1.1.1],
-	[AC_CHECK_HEADER([http_parser.h], [have_egress=yes])], [have_egress=no])
+	[have_egress=yes], [have_egress=no])
 AS_IF([test "$have_egress" != yes], [AC_MSG_WARN(
-	[without libnftables, libevent, OpenSSL and http-parser, allow-lists will not work])])
+	[without libnftables, libevent and OpenSSL, allow-lists will not work])])
 AM_CONDITIONAL([HAVE_EGRESS], [test "$have_egress" = yes])
 PKG_CHECK_MODULES([IMAGE], [libarchive >= 3.4 libcrypto >= 1.1.1], [have_image=yes],
 	[AC_MSG_WARN([without libarchive and OpenSSL, images cannot be pulled])])

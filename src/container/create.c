@@ -192,7 +192,8 @@ static int start_monitor(struct container_handle *h, struct error *err)
 		.init_pidfd = h->launch.pidfd,
 		.dir_fd = c->dir_fd,
 		.foreground = !h->attachment.detach,
-		.gateway = h->prep->plan.gateway || pod_shares_gateway(h->prep),
+		.gateway = h->prep->plan.gateway || h->prep->plan.late_gateway ||
+			   pod_shares_gateway(h->prep),
 		.shared_dir = c->rt->shared_dir,
 		.id = c->id,
 		.profile = c->record.profile.name,
@@ -220,20 +221,47 @@ static const char *resolver_config(const struct oci_config *config)
 	return path;
 }
 
-static int start_gateway(struct container_handle *h, struct error *err)
+static struct gateway_args args_for_gateway(const struct container_handle *h,
+					    const struct egress *egress)
 {
-	AUTO_FD int events_fd = fd_take(&h->monitor.events_fd);
 	/* A scratch root means a sandbox, whose gateway no other container may join. */
-	struct gateway_args args = { &h->prep->profile.egress,
-				     resolver_config(&h->prep->config),
-				     h->launch.network_fd,
-				     h->launch.pidfd,
-				     events_fd,
-				     h->prep->options.scratch_root ? -1 : h->container.dir_fd };
+	return (struct gateway_args){ egress,
+				      resolver_config(&h->prep->config),
+				      h->launch.network_fd,
+				      h->launch.pidfd,
+				      h->monitor.events_fd,
+				      h->prep->options.scratch_root ? -1 : h->container.dir_fd };
+}
+
+static int start_gateway(struct container_handle *h, const struct egress *egress, struct error *err)
+{
+	struct gateway_args args = args_for_gateway(h, egress);
 
 	if (gateway_start(h->container.rt->arena, &args, &h->gateway, err) < 0)
 		return error_wrap(err, "enforce the network's rules");
+	fd_drop(&h->monitor.events_fd);
 	return 0;
+}
+
+int handle_set_network(struct container_handle *h, const struct egress *egress, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct gateway_args args = args_for_gateway(h, egress);
+
+	if (h->gateway.pidfd >= 0)
+		return gateway_change(&arena, &args, &h->gateway, err) < 0 ?
+			       error_wrap(err, "change the network's rules") :
+			       0;
+	if (!egress_allows_any(egress))
+		return 0;
+	if (!h->prep->plan.late_gateway || h->monitor.events_fd < 0)
+		return error_set(err, ENOTSUP,
+				 "it was started with no network, and cannot get one; start it "
+				 "with --allow, after which its rules can be changed");
+	if (start_gateway(h, egress, err) == 0)
+		return 0;
+	gateway_reap(&h->gateway);
+	return -err->code;
 }
 
 static int join_gateway(struct container_handle *h, struct error *err)
@@ -272,7 +300,7 @@ static int launch_init(struct container_handle *h, struct error *err)
 	TRY(start_monitor(h, err));
 	TRY(launch_prepare(&h->launch, err));
 	if (h->prep->plan.gateway)
-		TRY(start_gateway(h, err));
+		TRY(start_gateway(h, &h->prep->profile.egress, err));
 	else if (pod_shares_gateway(h->prep))
 		TRY(join_gateway(h, err));
 	TRY(save_init(h, err));

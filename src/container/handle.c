@@ -61,6 +61,8 @@ int handle_poll_fd(const struct container_handle *h)
 
 static int send_status(struct container_handle *h, struct error *err)
 {
+	/* Otherwise the monitor would wait for a gateway that never started. */
+	fd_drop(&h->monitor.events_fd);
 	if (h->monitor.control_fd >= 0 && !h->status_sent)
 		TRY(monitor_send_status(h->monitor.control_fd, h->status, err));
 	h->status_sent = true;
@@ -101,8 +103,6 @@ static void stop(struct container_handle *h)
 	struct result unused;
 	struct error ignored;
 
-	/* Otherwise the monitor would wait for a gateway that never started. */
-	fd_drop(&h->monitor.events_fd);
 	if (h->status < 0) {
 		if (h->launch.pidfd >= 0 && !h->has_result)
 			monitor_mark_kill(h->container.dir_fd, &h->container.record.cgroup);

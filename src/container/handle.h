@@ -65,6 +65,12 @@ int handle_start(struct container_handle *h, struct error *err);
 /* Changes the limits of a running container, as container_update() does. */
 int handle_update(struct container_handle *h, const struct oci_resources *asked, struct error *err);
 
+/*
+ * Puts other network rules in force, with the same proxy.  Starts the gateway if they are the first
+ * to allow anything, which needs plan.late_gateway.  See gateway_change() for a failure.
+ */
+int handle_set_network(struct container_handle *h, const struct egress *egress, struct error *err);
+
 /* Returns a descriptor that becomes readable when handle_wait() would no longer block. */
 int handle_poll_fd(const struct container_handle *h);
 

@@ -19,7 +19,7 @@ const char *const address_private_ranges[] = {
 	"192.168.0.0/16",
 	"198.18.0.0/15",
 	"224.0.0.0/3", /* multicast, reserved and broadcast */
-	/* All but global unicast: loopback, NAT64, unique local, link-local and multicast. */
+	/* All but global unicast: loopback, unique local, link-local, multicast and more. */
 	"::/3",
 	"4000::/2",
 	"8000::/1",
@@ -53,15 +53,45 @@ const char *address_text(const struct address *address, char text[ADDRESS_TEXT_S
 	return inet_ntop(address_family(address), address_raw(address), text, ADDRESS_TEXT_SIZE);
 }
 
+/* `ranges` ends with NULL. */
+static bool is_in_any(const struct address *address, const char *const *ranges)
+{
+	for (struct prefix prefix; *ranges; ranges++)
+		if (prefix_parse(*ranges, &prefix) && prefix_contains(&prefix, address))
+			return true;
+	return false;
+}
+
+#define IS_IN(address, ...) is_in_any(address, (const char *const[]){ __VA_ARGS__, NULL })
+
+struct address address_behind_nat64(const struct address *address)
+{
+	return IS_IN(address, NAT64_RANGE) ?
+		       address_from(AF_INET, address->bytes + ADDRESS_V4_OFFSET) :
+		       *address;
+}
+
 bool address_is_public(const struct address *address)
 {
-	for (const char *const *range = address_private_ranges; *range; range++) {
-		struct prefix prefix;
+	struct address reached = address_behind_nat64(address);
 
-		if (!prefix_parse(*range, &prefix) || prefix_contains(&prefix, address))
-			return false;
-	}
-	return true;
+	return !is_in_any(&reached, address_private_ranges);
+}
+
+bool address_is_of_site(const struct address *address)
+{
+	return address_is_loopback(address) || IS_IN(address, "10.0.0.0/8", "100.64.0.0/10",
+						     "172.16.0.0/12", "192.168.0.0/16", "fc00::/7");
+}
+
+bool address_is_loopback(const struct address *address)
+{
+	return IS_IN(address, "127.0.0.0/8", "::1");
+}
+
+bool address_is_fake(const struct address *address)
+{
+	return IS_IN(address, FAKE_ADDRESS_RANGE);
 }
 
 bool prefix_parse(const char *text, struct prefix *prefix)

@@ -18,6 +18,15 @@ struct prefix {
 
 enum { ADDRESS_V4_OFFSET = 12, ADDRESS_TEXT_SIZE = INET6_ADDRSTRLEN };
 
+/*
+ * The gateway gives each name that the workload looks up an address from this range.  Programs that
+ * refuse private addresses refuse every reserved range too, so this is part of a public block that
+ * has no public services: 28.0.0.0/8, of the US Department of Defense.
+ */
+#define FAKE_ADDRESS_RANGE "28.219.0.0/16"
+/* A NAT64 router takes an address in this range for the IPv4 address in its last four bytes. */
+#define NAT64_RANGE "64:ff9b::/96"
+
 /* Every range that is not public, in the syntax of prefix_parse().  NULL ends the list. */
 extern const char *const address_private_ranges[];
 
@@ -30,8 +39,16 @@ int address_family(const struct address *address);
 
 /* Formats an address into `text`, and returns `text`. */
 const char *address_text(const struct address *address, char text[ADDRESS_TEXT_SIZE]);
-/* Returns whether an address is outside all of address_private_ranges. */
+/* Returns the IPv4 address that an address in NAT64_RANGE leads to, or else the address itself. */
+struct address address_behind_nat64(const struct address *address);
+/* Returns whether address_behind_nat64() is outside all of address_private_ranges. */
 bool address_is_public(const struct address *address);
+/* Returns whether an address is loopback, or in a range that is set aside for a site's network. */
+bool address_is_of_site(const struct address *address);
+/* Returns whether an address is in 127.0.0.0/8, or is ::1. */
+bool address_is_loopback(const struct address *address);
+/* Returns whether an address is in FAKE_ADDRESS_RANGE. */
+bool address_is_fake(const struct address *address);
 
 /* Parses "ADDRESS" or "ADDRESS/BITS".  Returns false if the text is neither. */
 bool prefix_parse(const char *text, struct prefix *prefix);

@@ -8,14 +8,21 @@ struct destination {
 	bool public;
 };
 
+/* A deny rule for an IPv4 address also covers the way to it through NAT64. */
+static bool matches_address(const struct egress_rule *rule, const struct address *address)
+{
+	struct address reached = rule->deny ? address_behind_nat64(address) : *address;
+
+	return prefix_contains(&rule->prefix, address) || prefix_contains(&rule->prefix, &reached);
+}
+
 static bool matches_destination(const struct egress_rule *rule,
 				const struct destination *destination)
 {
 	if (rule->kind == RULE_PUBLIC)
 		return destination->public;
 	if (!destination->name)
-		return rule->kind == RULE_PREFIX &&
-		       prefix_contains(&rule->prefix, destination->address);
+		return rule->kind == RULE_PREFIX && matches_address(rule, destination->address);
 	if (rule->kind != RULE_WILDCARD)
 		return text_equal(rule->name, destination->name);
 
@@ -80,14 +87,26 @@ enum decision egress_decide_address(const struct egress_rules *rules, const stru
 	return decide(rules, &destination, service, listed);
 }
 
-enum decision egress_decide_resolved(const struct egress_rules *rules,
-				     const struct address *address, bool own,
-				     struct service service, bool *listed)
+static bool is_mirror(const struct egress_rules *rules, const char *name, struct service service)
 {
-	enum decision decision = egress_decide_address(rules, address, own, service, listed);
+	LIST_EACH(rule, rules->list)
+		if (rule->mirror && text_equal(rule->name, name) && matches_service(rule, service))
+			return true;
+	return false;
+}
+
+enum decision egress_decide_resolved(const struct egress_rules *rules, const char *name,
+				     const struct address *address, bool own,
+				     struct service service)
+{
+	bool listed;
+	enum decision decision = egress_decide_address(rules, address, own, service, &listed);
 
 	if (decision == DECISION_ALLOWED || decision == DECISION_DENIED)
 		return decision;
+	if (is_mirror(rules, name, service) &&
+	    (address_is_of_site(address) || address_is_public(address)))
+		return DECISION_ALLOWED;
 	return !own && address_is_public(address) ? DECISION_ALLOWED : DECISION_PRIVATE;
 }
 

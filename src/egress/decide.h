@@ -25,12 +25,13 @@ enum decision egress_decide_address(const struct egress_rules *rules, const stru
 				    bool own, struct service service, bool *listed);
 
 /*
- * Decides whether an address that an allowed name resolved to may be reached.  A public address is
- * allowed unless a rule denies it, and any other needs a rule that allows it.
+ * Decides whether an address that the allowed `name` resolved to may be reached.  Unless a rule
+ * denies it, a public address is allowed, and a mirror may also be on the host or its site.  Any
+ * other address needs a rule that allows it.
  */
-enum decision egress_decide_resolved(const struct egress_rules *rules,
+enum decision egress_decide_resolved(const struct egress_rules *rules, const char *name,
 				     const struct address *address, bool own,
-				     struct service service, bool *listed);
+				     struct service service);
 
 /* What the broker must do on a TCP connection.  If both are false, the broker is not involved. */
 struct brokering {

@@ -1,6 +1,7 @@
 #include "egress/egress.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 
@@ -24,6 +25,7 @@ const struct schema egress_schema = SCHEMA(egress, NULL,
 	FIELD_VALUES(egress, allow_read, "allow_read"),
 	FIELD_NESTED(egress, secrets, "secrets", FIELD_LIST, secret_schema),
 	FIELD_VALUE(egress, proxy, "proxy"),
+	FIELD_VALUE(egress, proxy_password_file, "proxy_password_file", .check = schema_check_absolute),
 	FIELD_NESTED(egress, mirrors, "mirrors", FIELD_INLINE, mirrors_schema));
 /* clang-format on */
 
@@ -72,11 +74,88 @@ static int parse_url(struct arena *arena, const char *text, struct url *url, str
 	return 0;
 }
 
-static int set_proxy(struct arena *arena, const char *text, struct egress_rules *rules,
+/* Returns the first `size` bytes of `text` with each %XX decoded, or NULL if one is invalid. */
+static const char *decode_percents(struct arena *arena, const char *text, size_t size)
+{
+	char *copy = arena_copy_text(arena, text, size), *to = copy;
+
+	for (const char *from = copy; *from; from++, to++) {
+		*to = *from;
+		if (*from == '%') {
+			if (!isxdigit((unsigned char)from[1]) || !isxdigit((unsigned char)from[2]))
+				return NULL;
+			*to = (char)strtol((char[]){ from[1], from[2], '\0' }, NULL, 16);
+			from += 2;
+		}
+		if (iscntrl((unsigned char)*to))
+			return NULL;
+	}
+	*to = '\0';
+	return copy;
+}
+
+/* The parts of "http://USER:PASSWORD@HOST:PORT", each from its separator to the URL's end. */
+struct login {
+	const char *user, *colon, *at; /* without a password, `colon` is `at` */
+};
+
+/* The last "@" ends the login, so that no part of a password is quoted as a bad host. */
+static bool find_login(const char *url, struct login *login)
+{
+	if (!url || !text_starts(url, "http://") || !strchr(url, '@'))
+		return false;
+	login->user = url + strlen("http://");
+	login->at = strrchr(url, '@');
+	login->colon = memchr(login->user, ':', (size_t)(login->at - login->user)) ?: login->at;
+	return true;
+}
+
+void egress_hide_password(struct arena *arena, struct egress *egress)
+{
+	struct login login;
+
+	if (!find_login(egress->proxy, &login) || login.colon == login.at)
+		return;
+	egress->proxy_with_password = egress->proxy;
+	egress->proxy = arena_printf(arena, "%.*s%s", (int)(login.colon - egress->proxy),
+				     egress->proxy, login.at);
+}
+
+static int set_proxy_login(struct arena *arena, const struct login *login,
+			   struct egress_rules *rules, struct error *err)
+{
+	bool has_password = login->colon != login->at;
+
+	rules->proxy_user =
+		decode_percents(arena, login->user, (size_t)(login->colon - login->user));
+	if (has_password)
+		rules->proxy_password = decode_percents(arena, login->colon + 1,
+							(size_t)(login->at - login->colon - 1));
+	if (!rules->proxy_user || (has_password && !rules->proxy_password))
+		return error_set(
+			err, EINVAL,
+			"write %% in the user or password as %%25, and no control character");
+	return 0;
+}
+
+static int set_proxy(struct arena *arena, const struct egress *egress, struct egress_rules *rules,
 		     struct error *err)
 {
+	const char *text = egress->proxy_with_password ?: egress->proxy;
 	struct url url = { .rest = "" };
+	struct login login;
 
+	if (find_login(text, &login)) {
+		TRY(set_proxy_login(arena, &login, rules, err));
+		text = arena_printf(arena, "http://%s", login.at + 1);
+	}
+	if (egress->proxy_password_file && (!rules->proxy_user || rules->proxy_password))
+		return error_set(err, EINVAL,
+				 "with \"proxy_password_file\", expected http://USER@HOST:PORT");
+	if (!text)
+		return 0;
+	if (strchr(text, '@')) /* not quoted, since it may hold a password */
+		return error_set(err, EINVAL, "expected http://USER@HOST:PORT");
 	TRY(parse_url(arena, text, &url, err));
 	if (url.secure || url.rest[strspn(url.rest, "/")])
 		return error_set(err, EINVAL, "expected http://HOST:PORT");
@@ -99,6 +178,7 @@ static int add_mirror(struct arena *arena, const char *text, bool apt, struct eg
 				 "the suite must follow, as in \"%.100s bookworm main\"", text);
 	if (!apt && strchr(url.rest, ' '))
 		return error_set(err, EINVAL, "a URL holds no blank");
+	url.rule.mirror = true;
 	*LIST_PUSH(arena, &rules->list) = url.rule;
 	return 0;
 }
@@ -171,6 +251,21 @@ static int add_secrets(struct arena *arena, const secret_list *secrets, struct e
 	return 0;
 }
 
+/* Programs resolve "localhost" without DNS, so each rule for that name needs one for 127.0.0.1. */
+static void add_localhost_addresses(struct arena *arena, struct egress_rules *rules)
+{
+	for (size_t i = 0, count = rules->list.count; i < count; i++) {
+		struct egress_rule rule = rules->list.items[i];
+
+		if (!text_equal(rule.name, "localhost"))
+			continue;
+		rule.kind = RULE_PREFIX;
+		rule.name = NULL;
+		prefix_parse("127.0.0.1", &rule.prefix);
+		*LIST_PUSH(arena, &rules->list) = rule;
+	}
+}
+
 int egress_compile(struct arena *arena, const struct egress *egress, struct egress_rules *rules,
 		   struct error *err)
 {
@@ -181,7 +276,7 @@ int egress_compile(struct arena *arena, const struct egress *egress, struct egre
 	*rules = (struct egress_rules){ 0 };
 	if (egress->allow.count + egress->deny.count + egress->allow_read.count > EGRESS_MAX_RULES)
 		return error_set(err, E2BIG, "more than %d rules", EGRESS_MAX_RULES);
-	if (egress->proxy && set_proxy(arena, egress->proxy, rules, err) < 0)
+	if (set_proxy(arena, egress, rules, err) < 0)
 		return error_wrap(err, "proxy");
 	LIST_EACH(text, egress->deny)
 		TRY(add_rule(arena, *text, true /* deny */, rules, err));
@@ -194,6 +289,7 @@ int egress_compile(struct arena *arena, const struct egress *egress, struct egre
 		if (mirror->value && add_mirror(arena, mirror->value,
 						text_equal(mirror->key, "apt"), rules, err) < 0)
 			return error_wrap(err, "mirrors.%s", mirror->key);
+	add_localhost_addresses(arena, rules);
 	return 0;
 }
 
@@ -225,6 +321,7 @@ const char *egress_text(struct arena *arena, const struct egress *egress)
 		  text_join(arena, egress->allow_read.items, egress->allow_read.count, " ") },
 		{ "secrets", secrets_text(arena, &egress->secrets) },
 		{ "proxy", egress->proxy },
+		{ "password in", egress->proxy_password_file },
 		{ "pip", egress->mirrors.pip },
 		{ "npm", egress->mirrors.npm },
 		{ "apt", egress->mirrors.apt },

@@ -24,18 +24,21 @@ struct egress {
 	string_list allow, deny;
 	string_list allow_read;
 	secret_list secrets;
-	const char *proxy;
+	const char *proxy, *proxy_password_file;
 	struct egress_mirrors mirrors;
+	/* Not in the schema, and so never stored or shown: see egress_hide_password(). */
+	const char *proxy_with_password;
 };
 
 extern const struct schema egress_schema;
 
 /* A struct egress after parsing. */
 struct egress_rules {
-	LIST(struct egress_rule) list; /* the deny rules come first */
+	LIST(struct egress_rule) list; /* the listed deny rules come first */
 	LIST(uint16_t) udp_ports;
 	const char *proxy_host; /* NULL: no proxy */
 	uint16_t proxy_port;
+	const char *proxy_user, *proxy_password; /* from its URL and decoded, or NULL */
 };
 
 /* Returns whether anything is allowed.  If not, the container has loopback only and no gateway. */
@@ -50,6 +53,9 @@ static inline bool egress_needs_broker(const struct egress *egress)
 /* Parses and checks `egress` into `rules`, whose contents are allocated in `arena`. */
 int egress_compile(struct arena *arena, const struct egress *egress, struct egress_rules *rules,
 		   struct error *err);
+
+/* Moves a proxy's URL that holds a password to proxy_with_password, and leaves it without one. */
+void egress_hide_password(struct arena *arena, struct egress *egress);
 
 /* Checks `egress` as egress_compile() does, and discards the result. */
 int egress_check(const struct egress *egress, struct error *err);

@@ -100,10 +100,14 @@ static const char *parse_prefix(struct arena *arena, char *text, struct egress_r
 		return "expected a name (example.org, *.example.org), an address (192.0.2.1, "
 		       "[2001:db8::1]), a range (192.0.2.0/24) or \"public\", and then perhaps "
 		       ":PORTS and /tcp or /udp";
-	if (!prefix_trim(&rule->prefix))
-		return NULL;
-	return arena_printf(arena, "that range begins at %s; write that, or leave the length out",
-			    address_text(&rule->prefix.first, first));
+	if (prefix_trim(&rule->prefix))
+		return arena_printf(arena,
+				    "that range begins at %s; write that, or leave the length out",
+				    address_text(&rule->prefix.first, first));
+	if (!rule->deny && address_is_fake(&rule->prefix.first))
+		return "inside, " FAKE_ADDRESS_RANGE
+		       " stands for names; allow the server by its name";
+	return NULL;
 }
 
 static const char *parse_destination(struct arena *arena, char *text, struct egress_rule *rule)
@@ -167,4 +171,9 @@ int rule_parse(struct arena *arena, const char *text, bool deny, struct egress_r
 
 	const char *problem = parse(arena, trim_and_lower(arena, text), rule);
 	return problem ? error_set(err, EINVAL, "rule \"%.100s\": %s", text, problem) : 0;
+}
+
+const char *rule_endpoint_text(struct arena *arena, const char *host, uint16_t port)
+{
+	return arena_printf(arena, strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port);
 }

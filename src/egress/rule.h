@@ -21,6 +21,7 @@ struct egress_rule {
 	const char *name; /* in lower case; for a wildcard, the part after the star */
 	struct prefix prefix;
 	struct port_range ports[RULE_MAX_RANGES]; /* unused entries are zero */
+	bool mirror;                              /* the rule is a package mirror's */
 	bool read_only;                           /* the rule allows only HTTP's GET and HEAD */
 	const struct secret *secret;              /* the secret whose host this rule is, or NULL */
 };
@@ -35,3 +36,6 @@ int rule_parse(struct arena *arena, const char *text, bool deny, struct egress_r
 
 /* Returns whether `name` is a lower-case host name that no resolver would take for an address. */
 bool rule_name_is_valid(const char *name);
+
+/* Returns "HOST:PORT" as rules and URLs write it, with brackets around an IPv6 address. */
+const char *rule_endpoint_text(struct arena *arena, const char *host, uint16_t port);

@@ -16,6 +16,7 @@
 #include "kernel/netlink.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
+#include "protocol/advice.h"
 #include "protocol/gateway.h"
 #include "state/store.h"
 
@@ -42,7 +43,7 @@ static int execute(const char *const *argv, int fds[GATEWAY_FDS_END], struct err
 	error_sys(err, "run %s", argv[0]);
 	if (err->code == ENOENT)
 		return error_add(err, "an allow-list needs it: build the runtime with libnftables, "
-				      "libevent, OpenSSL and http-parser, and install it again");
+				      "libevent and OpenSSL, and install it again");
 	return error_add(err, "install it with the runtime");
 }
 
@@ -62,18 +63,30 @@ static int wait_until_ready(int ready_fd, struct error *err)
 	return 0;
 }
 
-int gateway_start(struct arena *arena, const struct gateway_args *args,
-		  struct gateway_handle *handle, struct error *err)
+/* Returns a memfd that holds the rules as JSON, with the proxy's password if its URL has one. */
+static int write_rules(struct arena *arena, struct egress egress, struct error *err)
 {
-	const char *rules = schema_to_text(arena, &egress_schema, args->egress, JSON_COMPACT);
-	const char *argv[] = { libexec_path(arena, PROGRAM), args->resolver_config, NULL };
-	AUTO_FD int rules_fd = memfd_create("rules", MFD_CLOEXEC);
+	egress.proxy = egress.proxy_with_password ?: egress.proxy;
+
+	const char *rules = schema_to_text(arena, &egress_schema, &egress, JSON_COMPACT);
+	AUTO_FD int fd = memfd_create("rules", MFD_CLOEXEC);
+	if (fd < 0 || file_write_all(fd, rules, strlen(rules)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+		return error_sys(err, "hand the network's rules over");
+	return fd_take(&fd);
+}
+
+/* Runs PROGRAM with `argument`, which may be NULL, and waits until it is ready. */
+static int spawn(struct arena *arena, const struct gateway_args *args, const char *argument,
+		 struct gateway_handle *handle, struct error *err)
+{
+	const char *argv[] = { libexec_path(arena, PROGRAM), argument, NULL };
+	AUTO_FD int rules_fd = write_rules(arena, *args->egress, err);
 	AUTO_FD int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	AUTO_FD int far_fd = -1, listen_fd = -1;
 
-	if (rules_fd < 0 || null_fd < 0 || file_write_all(rules_fd, rules, strlen(rules)) < 0 ||
-	    lseek(rules_fd, 0, SEEK_SET) < 0)
-		return error_sys(err, "hand the network's rules over");
+	TRY(rules_fd);
+	if (null_fd < 0)
+		return error_sys(err, "open /dev/null");
 	TRY(unixsock_pair(&handle->socket_fd, &far_fd, err));
 	if (args->dir_fd >= 0)
 		TRY(listen_fd = unixsock_listen(args->dir_fd, GATEWAY_SOCKET, SOCK_SEQPACKET, err));
@@ -92,6 +105,48 @@ int gateway_start(struct arena *arena, const struct gateway_args *args,
 	}
 	fd_drop(&far_fd);
 	return wait_until_ready(handle->socket_fd, err);
+}
+
+int gateway_start(struct arena *arena, const struct gateway_args *args,
+		  struct gateway_handle *handle, struct error *err)
+{
+	return spawn(arena, args, args->resolver_config, handle, err);
+}
+
+static int send_rules(int socket_fd, const struct egress *egress, struct error *err)
+{
+	AUTO_MESSAGE(answer);
+
+	TRY(message_send_object(CHANNEL(socket_fd), MESSAGE_RULES, &egress_schema, egress, err));
+	if (!poll_readable(socket_fd, clock_now_ms() + GATEWAY_START_TIMEOUT_S * INT64_C(1000)))
+		return error_set(err, ETIMEDOUT, "no answer after %d s", GATEWAY_START_TIMEOUT_S);
+	return message_expect(CHANNEL(socket_fd), MESSAGE_READY, &answer, err);
+}
+
+static int update_network(struct arena *arena, struct gateway_args args, int running_fd,
+			  struct error *err)
+{
+	struct gateway_handle updater = GATEWAY_HANDLE_INIT;
+
+	args.events_fd = running_fd;
+	args.dir_fd = -1;
+	int result = spawn(arena, &args, GATEWAY_UPDATE_OPTION, &updater, err);
+	gateway_reap(&updater);
+	return result;
+}
+
+/* The gateway comes first: it checks the rules in full, and the firewall only refuses early. */
+int gateway_change(struct arena *arena, const struct gateway_args *args,
+		   const struct gateway_handle *handle, struct error *err)
+{
+	if (process_wait_until(handle->pidfd, clock_now_ms()))
+		return error_set(err, ESRCH, ADVICE_GATEWAY_DIED);
+	if (send_rules(handle->socket_fd, args->egress, err) == 0 &&
+	    update_network(arena, *args, handle->socket_fd, err) == 0)
+		return 0;
+	process_signal(handle->pidfd, SIGKILL, &(struct error){ 0 });
+	process_wait_until(handle->pidfd, clock_now_ms() + END_TIMEOUT_MS);
+	return error_add(err, "the gateway was stopped, so nothing gets out any more");
 }
 
 int gateway_join(int sibling_dir_fd, const struct gateway_args *args, struct error *err)

@@ -34,6 +34,14 @@ int gateway_start(struct arena *arena, const struct gateway_args *args,
 		  struct gateway_handle *handle, struct error *err);
 
 /*
+ * Gives a running gateway args->egress, whose proxy must be the one that it started with.  Uses
+ * only network_fd and init_pidfd besides.  On success the connections that the new rules refuse
+ * have been reset.  On failure the gateway is dead, so no rule that was to go stays in force.
+ */
+int gateway_change(struct arena *arena, const struct gateway_args *args,
+		   const struct gateway_handle *handle, struct error *err);
+
+/*
  * Adds a container to the gateway of another, whose state directory is `sibling_dir_fd`.  Uses only
  * init_pidfd, events_fd and dir_fd of `args`.  Does nothing if that gateway has no socket, as with
  * one of an earlier release: the container is then served until the gateway's first container ends.

@@ -219,7 +219,7 @@ static int after_mounts(struct launch *launch, int netlink_fd, struct error *err
 	state.status = OCI_CREATING;
 	state.pid = launch->pid;
 	TRY(attach_devices(launch, err));
-	if (launch->plan->gateway)
+	if (launch->plan->gateway || launch->plan->late_gateway)
 		TRY(launch->network_fd = netlink_namespace(netlink_fd, err));
 	TRY(move_interfaces(launch->plan, netlink_fd, err));
 	TRY(hooks_run_beside(&launch->plan->prestart, &state, &launch->pidfd, err));

@@ -81,7 +81,8 @@ int rootfs_hooks(struct child *c, struct error *err)
 	const struct plan *plan = c->plan;
 
 	if (plan->prestart.list.count || plan->create_runtime.list.count ||
-	    plan->create_container.list.count || plan->net_devices.count || plan->gateway) {
+	    plan->create_container.list.count || plan->net_devices.count || plan->gateway ||
+	    plan->late_gateway) {
 		TRY(child_send_to_runtime(c, MESSAGE_MOUNTED, 0, c->netlink_fd, err));
 		TRY(child_wait_for_proceed(c->channel_fd, NULL /* passed_fd */, err));
 	}

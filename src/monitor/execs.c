@@ -48,6 +48,7 @@ void exec_started(struct monitor *m, struct exec *exec)
 {
 	struct run *run = &exec->run;
 
+	run->result.traffic.gateway_died = m->run.result.traffic.gateway_died;
 	/*
 	 * Set-up may have been so slow that the timeout killed an empty cgroup.  Any other limit
 	 * was the program's doing: its output can arrive before this message is read.

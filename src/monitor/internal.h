@@ -85,6 +85,7 @@ struct monitor {
 	struct aio_ledger aio;
 	struct spread_state spread;
 	int64_t checks_due_ms[CHECK_KINDS]; /* each 0 if that check is off */
+	bool gateway_serves;                /* see gateway_send_serving() */
 	uint64_t events;                    /* received from the gateway */
 
 	/*

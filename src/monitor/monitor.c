@@ -90,7 +90,9 @@ static void detach(const struct monitor *m, const int *keep, size_t count)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
-static void store_report(const struct monitor_config *config, const struct result *result)
+/* `put` is result_put() or result_put_brief(). */
+static int store_report(const struct monitor_config *config, const struct result *result,
+			typeof(result_put) *put)
 {
 	struct json_writer *out = json_begin(JSON_COMPACT);
 	char ended[CLOCK_STAMP_SIZE];
@@ -102,14 +104,14 @@ static void store_report(const struct monitor_config *config, const struct resul
 	json_put_string(out, "profile", config->profile);
 	json_put_string(out, "created", config->created);
 	json_put_string(out, "ended", ended);
-	result_put(out, result);
+	put(out, result);
 	if (result->verdict == VERDICT_ERROR)
 		json_put_string(out, "error", "the container ended before its program was started");
 	if (config->digest)
 		json_put_string(out, "config_digest", config->digest);
 	json_close_object(out);
-	reports_add(config->shared_dir, config->id, json_finish(out, config->arena),
-		    &(struct error){ 0 });
+	return reports_add(config->shared_dir, config->id, json_finish(out, config->arena),
+			   &(struct error){ 0 });
 }
 
 /*
@@ -133,8 +135,8 @@ static _Noreturn void finish(struct monitor *m)
 {
 	const struct monitor_config *config = m->config;
 
-	if (!config->no_report)
-		store_report(config, &m->run.result);
+	if (!config->no_report && store_report(config, &m->run.result, result_put) == -EFBIG)
+		store_report(config, &m->run.result, result_put_brief);
 	if (m->parent && !m->orphaned && !m->answer_early)
 		message_send_object(CHANNEL(m->parent->fd), MESSAGE_RESULT, &result_schema,
 				    &m->run.result, &(struct error){ 0 });

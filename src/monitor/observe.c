@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "monitor/directory_mode.h"
 #include "monitor/internal.h"
+#include "protocol/advice.h"
 #include "protocol/gateway.h"
 #include "seccomp/notify.h"
 
@@ -100,16 +101,32 @@ static void log_event(struct monitor *m, const struct tally *event)
 		log_write(LOG_INFO, "egress: the rest is counted in the report, and not logged");
 }
 
+/* Closes the gateway's socket.  If the gateway has died, marks each run that has no result yet. */
+static void end_events(struct monitor *m)
+{
+	fd_drop(&m->gateway_fd);
+	if (!m->gateway_serves)
+		return;
+	m->run.result.traffic.gateway_died = true;
+	CLIENTS_EACH(client, m)
+		if (client->exec)
+			client->exec->run.result.traffic.gateway_died = true;
+	if (log_has_file())
+		log_write(LOG_WARNING, ADVICE_GATEWAY_DIED);
+}
+
 /* The gateway cannot tell which process made a connection, so each running exec counts it. */
 void observe_event(struct monitor *m)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct tally event;
 
-	if (gateway_receive_event(&arena, m->gateway_fd, &event, &(struct error){ 0 }) < 0) {
-		fd_drop(&m->gateway_fd);
+	int received = gateway_receive_event(&arena, m->gateway_fd, &event, &m->gateway_serves,
+					     &(struct error){ 0 });
+	if (received < 0)
+		end_events(m);
+	if (received <= 0)
 		return;
-	}
 	traffic_add(m->run.arena, &m->run.result.traffic, &event);
 	CLIENTS_EACH(client, m) {
 		struct run *run = client_running_exec(client);

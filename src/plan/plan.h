@@ -218,6 +218,7 @@ struct plan {
 	 */
 	bool decoy_network;
 	bool gateway; /* start sbx-egress: the sealed network is new, and the profile has rules */
+	bool late_gateway; /* there are no rules yet, so only keep what starting sbx-egress needs */
 	LIST(struct pair) mirror_files; /* package managers' settings: the path, and the content */
 	LIST(struct pair) net_devices; /* interfaces to move in: the name on the host, and inside */
 

@@ -143,6 +143,7 @@ static int apply_network(struct policy_parser *p, const struct json_node *node,
 	else if (!text_equal(node->text, "none") && !text_equal(node->text, "engine"))
 		return FAIL(p, node, "expected \"none\", \"engine\" or an object with \"allow\"");
 
+	egress_hide_password(p->decoder.arena, &profile->egress);
 	profile->sealed_network = !text_equal(node->text, "engine");
 	return egress_check(&profile->egress, &err) < 0 ? FAIL(p, node, "%s", err.text) : 0;
 }

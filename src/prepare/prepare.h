@@ -16,6 +16,7 @@ struct preparation {
 	const char *bundle;
 	struct oci_config config; /* hardened in place */
 	struct profile profile;
+	struct egress profile_rules; /* of a sandbox: profile.egress without what its options add */
 	struct plan_options options;
 	bool dry; /* for `explain`: what this host or user cannot provide is a note, not an error */
 

@@ -1,4 +1,5 @@
 lib_libprotocol_a_SOURCES = \
+	src/protocol/advice.c \
 	src/protocol/gateway.c \
 	src/protocol/message.c \
 	src/protocol/result.c \

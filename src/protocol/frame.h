@@ -55,6 +55,9 @@ enum message_type {
 
 	/* To a gateway, twice: passes a pidfd of a container's init, then its monitor's socket. */
 	MESSAGE_JOIN = 35,
+	MESSAGE_RULES = 36,      /* to a gateway; body: a struct egress; waits for MESSAGE_READY */
+	MESSAGE_UDP_SOCKET = 37, /* to a gateway; passes a socket of the sealed network */
+	MESSAGE_SERVING = 38,    /* from a gateway to a monitor; value: 1 at first, and 0 at last */
 
 	/* Within a pool. */
 	MESSAGE_SPAWN = 40,   /* value: a language; passes the new worker's end of its socket */

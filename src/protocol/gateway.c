@@ -22,24 +22,45 @@ int gateway_send_event(int fd, const struct egress_event *event, struct error *e
 			       event->host,
 			       .count = 1,
 			       .sent = event->sent,
-			       .received = event->received };
+			       .received = event->received,
+			       .detail = *event->detail ? event->detail : NULL };
 
 	return message_send_object(CHANNEL(fd), MESSAGE_EVENT, &tally_schema, &tally, err);
 }
 
-int gateway_receive_event(struct arena *arena, int fd, struct tally *event, struct error *err)
+void gateway_send_serving(int fd, bool serving)
+{
+	message_send(CHANNEL(fd), MESSAGE_SERVING, serving, -1 /* no fd */, &(struct error){ 0 });
+}
+
+static const char *clean_host(struct arena *arena, const char *text)
+{
+	char *copy = arena_printf(arena, "%.*s", TRAFFIC_MAX_HOST, text ?: "");
+
+	for (char *at = copy; *(at += strspn(at, "abcdefghijklmnopqrstuvwxyz0123456789-_.:"));)
+		*at++ = '?';
+	return copy;
+}
+
+int gateway_receive_event(struct arena *arena, int fd, struct tally *event, bool *serving,
+			  struct error *err)
 {
 	AUTO_MESSAGE(message);
 
 	*event = (struct tally){ 0 };
-	TRY(message_expect(CHANNEL(fd), MESSAGE_EVENT, &message, err));
+	TRY(message_receive(CHANNEL(fd), &message, err));
+	if (message.type == MESSAGE_SERVING) {
+		*serving = message.value;
+		return 0;
+	}
+	if (message.type != MESSAGE_EVENT)
+		return error_set(err, message.type == MESSAGE_END ? EPIPE : EPROTO,
+				 "the gateway sends no more events");
 	TRY(message_object(arena, &message, &tally_schema, event, err));
-
-	char *host = arena_printf(arena, "%.*s", TRAFFIC_MAX_HOST, event->host ?: "");
-	event->host = host;
-	while (*(host += strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.:")))
-		*host++ = '?';
-	return 0;
+	event->host = clean_host(arena, event->host);
+	if (event->detail)
+		event->detail = clean_host(arena, event->detail);
+	return 1;
 }
 
 int gateway_request_join(int fd, int init_pidfd, int monitor_fd, struct error *err)

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "protocol/advice.h"
 #include "seccomp/notify.h"
 
 static const struct named_value verdict_names[] = {
@@ -110,7 +111,7 @@ static void put_usage(struct json_writer *out, const struct result *result)
 	json_close_object(out);
 }
 
-void result_put(struct json_writer *out, const struct result *result)
+void result_put_brief(struct json_writer *out, const struct result *result)
 {
 	const struct execs_ended *ended = &result->execs_ended;
 
@@ -134,8 +135,16 @@ void result_put(struct json_writer *out, const struct result *result)
 
 	put_denials(out, result);
 	traffic_put_allowed(out, &result->traffic);
+	if (result->traffic.gateway_died)
+		json_put_string(out, "network_error", ADVICE_GATEWAY_DIED);
 	if (ended->timeout || ended->memory_limit || ended->cpu_limit || ended->output_limit)
 		schema_encode(out, "execs_ended", &execs_ended_schema, ended);
+}
+
+void result_put(struct json_writer *out, const struct result *result)
+{
+	result_put_brief(out, result);
+	advice_put(out, &result->traffic);
 }
 
 const char *result_read_output(struct arena *arena, int capture_fd, size_t *size)

@@ -71,6 +71,9 @@ void result_count_denial(struct arena *arena, struct result *result, uint32_t ar
 /* Writes a result as docs/verdicts.md describes it, into an object that the caller has opened. */
 void result_put(struct json_writer *out, const struct result *result);
 
+/* Writes a result as result_put() does, but without "advice", so that it fits in a report. */
+void result_put_brief(struct json_writer *out, const struct result *result);
+
 /*
  * Writes the members "stdout" and "stderr" from the two files that captured a run's output.  A byte
  * that is not UTF-8 becomes U+FFFD.  If `capture_fds` is NULL, both are empty.

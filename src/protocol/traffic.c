@@ -15,6 +15,9 @@ static const struct named_value reasons[] = {
 	{ "too_many_connections", DECISION_LIMIT },
 	{ "method_not_allowed", DECISION_METHOD },
 	{ "bad_certificate", DECISION_CERTIFICATE },
+	{ "head_too_large", DECISION_TOO_LARGE },
+	{ "head_too_slow", DECISION_TOO_SLOW },
+	{ "proxy_refused", DECISION_PROXY },
 	{ 0 },
 };
 
@@ -24,13 +27,15 @@ const struct schema tally_schema = SCHEMA(tally, NULL,
 	FIELD_VALUE(tally, protocol, "protocol", .max = UINT8_MAX),
 	FIELD_VALUE(tally, port, "port", .max = UINT16_MAX),
 	FIELD_VALUE(tally, host, "host"),
+	FIELD_VALUE(tally, detail, "detail"),
 	FIELD_VALUE(tally, count, "count"),
 	FIELD_VALUE(tally, sent, "sent"),
 	FIELD_VALUE(tally, received, "received"));
 
 const struct schema traffic_schema = SCHEMA(traffic, NULL,
 	FIELD_NESTED(traffic, refused, "refused", FIELD_LIST, tally_schema),
-	FIELD_NESTED(traffic, allowed, "allowed", FIELD_LIST, tally_schema));
+	FIELD_NESTED(traffic, allowed, "allowed", FIELD_LIST, tally_schema),
+	FIELD_VALUE(traffic, gateway_died, "gateway_died"));
 /* clang-format on */
 
 const char *tally_protocol_name(const struct tally *tally)
@@ -58,8 +63,11 @@ static struct tally *find_tally(struct arena *arena, tallies *list, const struct
 	if (list->count > TRAFFIC_DESTINATIONS)
 		*added = (struct tally){ .host = "(other)" };
 	else
-		*added = (struct tally){ event->decision, event->protocol, event->port,
-					 arena_printf(arena, "%s", event->host) };
+		*added = (struct tally){
+			event->decision, event->protocol, event->port,
+			arena_printf(arena, "%s", event->host),
+			.detail = event->detail ? arena_printf(arena, "%s", event->detail) : NULL
+		};
 	return added;
 }
 

@@ -7,6 +7,9 @@
 /* Both bounds keep a stored result within REPORTS_SLOT_BYTES.  TRAFFIC_MAX_HOST is in bytes. */
 enum { TRAFFIC_DESTINATIONS = 16, TRAFFIC_MAX_HOST = 103 };
 
+/* How long the head of a request, or a TLS hello, may take to arrive. */
+enum { TRAFFIC_HEAD_TIMEOUT_S = 30 };
+
 /* The connections, or the refusals, that have one destination and one decision. */
 struct tally {
 	uint32_t decision; /* enum decision */
@@ -15,6 +18,11 @@ struct tally {
 	const char *host;
 	uint64_t count;
 	uint64_t sent, received; /* bytes */
+	/*
+	 * What the first refusal depended on, or NULL: the address that a name resolved to, the
+	 * name that a request should have had, or the proxy's status code.
+	 */
+	const char *detail;
 };
 
 typedef LIST(struct tally) tallies;
@@ -22,6 +30,7 @@ typedef LIST(struct tally) tallies;
 /* Each list names TRAFFIC_DESTINATIONS at most.  One more element sums up all the others. */
 struct traffic {
 	tallies refused, allowed;
+	bool gateway_died; /* before the run ended, which cut the network off */
 };
 
 extern const struct schema tally_schema, traffic_schema;

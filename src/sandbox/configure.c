@@ -109,18 +109,13 @@ static void set_tenant_controls(const struct runtime *rt, struct profile *profil
 }
 
 static int add_rules(struct arena *arena, const struct sandbox_options *options,
-		     struct profile *profile, struct error *err)
+		     struct preparation *prep, struct error *err)
 {
-	struct egress *egress = &profile->egress;
+	struct sandbox_network rules = { options->allow, options->deny };
 
-	/* The policy owns the lists: force a copy. */
-	egress->allow.capacity = egress->deny.capacity = 0;
-	LIST_EACH(rule, options->allow)
-		*LIST_PUSH(arena, &egress->allow) = *rule;
-	LIST_EACH(rule, options->deny)
-		*LIST_PUSH(arena, &egress->deny) = *rule;
-	profile->sealed_network |= options->allow.count || options->deny.count;
-	return egress_check(egress, err);
+	prep->profile_rules = prep->profile.egress;
+	prep->profile.sealed_network |= rules.allow.count || rules.deny.count;
+	return sandbox_add_rules(arena, &rules, &prep->profile.egress, err);
 }
 
 static int set_isolation(const struct sandbox_options *options, struct preparation *prep,
@@ -188,7 +183,7 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 	bool terminal = wants_terminal(options, &prep->profile);
 	TRY(set_limits(rt, options, terminal, &prep->profile, err));
 	sandbox_default_disk(options, base->image.id, &prep->profile, place);
-	TRY(add_rules(rt->arena, options, &prep->profile, err));
+	TRY(add_rules(rt->arena, options, prep, err));
 	TRY(check_profile(rt, &prep->profile, err));
 	set_tenant_controls(rt, &prep->profile);
 	default_config(rt->arena, config);
@@ -197,6 +192,7 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 	prep->bundle = "/";
 	prep->options =
 		(struct plan_options){ .sandbox = true, .scratch_root = true, .reaper = true };
+	prep->options.changes_network = options->changes_network;
 	/* Nothing outside can connect to the sandbox, so a low port implies no trust. */
 	*LIST_PUSH(rt->arena, &config->os.sysctl) =
 		(struct pair){ "net.ipv4.ip_unprivileged_port_start", "0" };

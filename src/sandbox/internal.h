@@ -181,3 +181,9 @@ int sandbox_make_deterministic(struct arena *arena, struct preparation *prep, st
 /* Returns a "sha256:..." digest, which is equal for runs that are configured alike. */
 const char *sandbox_digest(struct arena *arena, const struct sandbox_base *base,
 			   const struct preparation *prep);
+
+/* network.c */
+
+/* Adds copies of `rules` to a profile's rules, and checks the result. */
+int sandbox_add_rules(struct arena *arena, const struct sandbox_network *rules,
+		      struct egress *egress, struct error *err);

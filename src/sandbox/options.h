@@ -8,6 +8,11 @@
 
 enum { SANDBOX_USER = 65532 };
 
+/* The network rules that a sandbox has on top of its profile's. */
+struct sandbox_network {
+	string_list allow, deny;
+};
+
 /* Only `args` is required, unless an image has a command. */
 struct sandbox_options {
 	string_list args;                /* the command */
@@ -26,6 +31,8 @@ struct sandbox_options {
 	uint64_t stack;                  /* the size limit of the stack, or 0 for the caller's */
 	bool deterministic;
 	bool room_for_builds; /* the default disk limit grows with the memory limit */
+	bool changes_network; /* sandbox_set_network() may allow something, though `allow` is empty
+			       */
 
 	/* As in struct attachment. */
 	bool relay_signals, repeats;

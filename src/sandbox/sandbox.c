@@ -115,6 +115,7 @@ void sandbox_close(struct sandbox *sandbox)
 	prepare_close(&sandbox->prep);
 	fd_drop(&sandbox->cpus_fd);
 	disk_close(&sandbox->disk);
+	arena_free(&sandbox->rules_arena);
 	sandbox_close_base(&sandbox->base); /* last: the overlays use it */
 }
 

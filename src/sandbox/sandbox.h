@@ -27,6 +27,7 @@ struct sandbox {
 	struct disk disk; /* unused if its files are in memory */
 	int cpus_fd;      /* keeps its CPUs claimed, or -1 */
 	bool started;
+	struct arena rules_arena; /* holds the rules from sandbox_set_network() */
 };
 
 #define AUTO_SANDBOX __attribute__((cleanup(sandbox_close)))
@@ -59,6 +60,20 @@ int sandbox_start(struct sandbox *sandbox, struct error *err);
 /* Starts a program in a sandbox whose command is running.  exec_wait() gives its result. */
 int sandbox_exec(struct sandbox *sandbox, const struct sandbox_exec *program,
 		 struct exec_handle *exec, struct error *err);
+
+/*
+ * Replaces the network rules that the options gave.  The profile's rules stay.  On success, the
+ * connections that the new rules refuse have been reset.  An invalid rule changes nothing.
+ *
+ * A sandbox that was created with nothing allowed gets its gateway when something first is, which
+ * needs options.changes_network and the isolation level "process".
+ */
+int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *rules,
+			struct error *err);
+
+/* Returns a descriptor that becomes readable when the sandbox's gateway ends, or -1 if it has none.
+ */
+int sandbox_gateway_fd(const struct sandbox *sandbox);
 
 /* Returns a descriptor that becomes readable when sandbox_wait() would no longer block. */
 int sandbox_poll_fd(const struct sandbox *sandbox);

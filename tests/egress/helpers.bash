@@ -68,3 +68,15 @@ denied() {
 		"\(.protocol) \(.host) \(.port) \(.reason)"' <<<"$output" | sort)" \
 		"$(printf '%s\n' "$@" | sort)"
 }
+
+# Starts a server of the host's own on port 8080, which logs to $T/inward.
+serve_inward() {
+	echo inward >"$T/index.html"
+	background busybox httpd -f -vv -p 8080 -h "$T" 2>"$T/inward"
+	eventually curl -so /dev/null http://127.0.0.1:8080/
+	: >"$T/inward"
+}
+
+no_gateway() {
+	! pgrep --runstates D,R,S sbx-egress
+}

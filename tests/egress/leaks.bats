@@ -61,14 +61,6 @@ closed() {
 	equal "$(seen)" "dns secret.example.test"
 }
 
-# A server of the host's own, which logs to $T/inward.
-serve_inward() {
-	echo inward >"$T/index.html"
-	background busybox httpd -f -vv -p 8080 -h "$T" 2>"$T/inward"
-	eventually curl -so /dev/null http://127.0.0.1:8080/
-	: >"$T/inward"
-}
-
 @test "a listed name that resolves inward is refused, unless an address rule lists that too" {
 	serve_inward
 	script='for name in loopback mapped own own-six mixed; do
@@ -128,14 +120,15 @@ serve_inward() {
 }
 
 @test "a forged name passes neither in a later request, nor after an upgrade, nor on another port" {
-	says "outside ECONNRESET outside ECONNRESET ECONNRESET ECONNRESET" \
+	says "outside ECONNRESET outside ECONNRESET outside ECONNRESET ECONNRESET ECONNRESET" \
 		--allow a.example.test:80,8080,8443 '
 		good="GET / HTTP/1.1|Host: a.example.test" forged="GET / HTTP/1.1|Host: forged.test||"
 		client talk a.example.test 80 "$good||" "$forged"
 		client talk a.example.test 80 "$good|Connection: Upgrade|Upgrade: websocket||" "$forged"
+		client talk a.example.test 80 "$good|Connection: Upgrade|Upgrade: websocket||" "^|$forged"
 		client talk a.example.test 8080 "$forged"
 		client tls a.example.test 8443 forged.test'
-	denied "tcp forged.test "{80,8080,8443}" host_mismatch"
+	denied "tcp forged.test "{80,8080,8443}" host_mismatch" "tcp a.example.test 80 not_http_or_tls"
 	lacks "$(seen)" forged
 	says outside --allow "$LISTED" "curl -sS -H 'Host: forged.test' http://$LISTED/"
 	contains "$(seen)" forged
@@ -160,14 +153,14 @@ serve_inward() {
 	says "reset reset" --allow a.example.test '
 		head="POST / HTTP/1.1|Host: a.example.test"
 		client drip a.example.test 80 1000 "$head|Content-Length: 5|Transfer-Encoding: chunked||0||"
-		client drip a.example.test 80 50000 "$head|Cookie: $(printf %040000d 0)||"'
-	denied "tcp a.example.test 80 not_http_or_tls"
+		client drip a.example.test 80 80000 "$head|Cookie: $(printf %070000d 0)||"'
+	denied "tcp a.example.test 80 "{not_http_or_tls,head_too_large}
 	equal "$(arrivals)" 0
 }
 
 @test "an address that stands for no name leads nowhere" {
 	says "ECONNRESET ECONNRESET" --allow a.example.test:7 --allow 0.0.0.0/1:7 \
-		'client echo 198.19.0.9 7; client echo 198.18.0.1 1'
+		'client echo 28.219.0.9 7; client echo 198.18.0.1 1'
 	equal "$(arrivals)" 0
 }
 

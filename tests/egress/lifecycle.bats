@@ -9,10 +9,6 @@ fetch() {
 	rt exec "${1:-c}" wget -q -O - http://a.example.test/
 }
 
-no_gateway() {
-	! pgrep --runstates D,R,S sbx-egress
-}
-
 # stand_in SCRIPT: the runtime starts that in place of its gateway.
 stand_in() {
 	install -D "$RUNTIME" "$T/bin/sbx-runtime"

@@ -20,7 +20,7 @@ void fuzz_one(const char *input, size_t size)
 		return;
 	prepared = prepared || parse_prepare();
 	assert(prepared);
-	request.kind = data[0] % 3;
+	request.kind = data[0] % (PARSE_ANSWER + 1);
 	request.state = (struct parse_state){ 0 };
 	size_t piece = data[1] && request.kind != PARSE_QUERY ? data[1] : size, arrived = 0;
 	data += 2;
@@ -32,15 +32,17 @@ void fuzz_one(const char *input, size_t size)
 
 		assert(memchr(reply.host, '\0', sizeof reply.host));
 		if (request.kind == PARSE_QUERY && reply.outcome == PARSED_ALL)
-			assert(reply.size > NS_HFIXEDSZ && reply.size <= sizeof reply.response);
-		if (reply.outcome == PARSED_INCOMPLETE && arrived < size)
+			assert(reply.size >= NS_HFIXEDSZ && reply.size <= sizeof reply.response);
+		if ((reply.outcome == PARSED_INCOMPLETE || reply.outcome == PARSED_UNDECIDED) &&
+		    arrived < size)
 			continue;
 		if (reply.outcome != PARSED_PART)
 			break;
 		assert(reply.size > 0 && reply.size <= arrived);
 		request.state = reply.state;
-		data += reply.size;
-		size -= reply.size;
-		arrived -= reply.size;
+		size_t used = MIN(reply.size + reply.unseen, size);
+		data += used;
+		size -= used;
+		arrived -= MIN(used, arrived);
 	}
 }

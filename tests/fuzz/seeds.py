@@ -128,6 +128,7 @@ SEEDS = {
     "policy": [{"policy": POLICY, "annotations": ANNOTATIONS, "env": ["SBX_TIMEOUT=5m"]}],
     "reader": [
         b"\0\0" + b"\0\7\1\0\0\1\0\0\0\0\0\0" + b"\1a\4test\0\0\1\0\1",
+        b"\3\7HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 101 Yes\r\n\r\n",
         *(bytes([job, piece]) + data for job in (1, 2) for piece in (0, 40) for data in STREAMS),
     ],
     "request": [REQUEST, b'\xef\xbb\xbf{"id":"\\ud83d\\ude00"}\r\n \n{"id":-7,"code_script":"a"}'],

@@ -134,7 +134,7 @@ static void read_events(const char *data, size_t size)
 		memcpy(&event, data + at, step);
 		event.host[TRAFFIC_MAX_HOST] = '\0';
 		MUST(gateway_send_event(gateway_fd, &event, err));
-		if (gateway_receive_event(arena, monitor_fd, &tally, err) == 0)
+		if (gateway_receive_event(arena, monitor_fd, &tally, &(bool){ false }, err) > 0)
 			traffic_add(arena, &result.traffic, &tally);
 	}
 

@@ -22,7 +22,7 @@ $(call objects,$(TESTED) $(PARSERS) $(GUEST)): CHECKS = -fsanitize=fuzzer-no-lin
 	-D__SANITIZE_ADDRESS__
 $(OUT)/guest: $(call objects,$(GUEST))
 $(OUT)/reader: $(call objects,$(PARSERS))
-$(OUT)/reader: LIBS += -lssl -lcrypto -lhttp_parser
+$(OUT)/reader: LIBS += -lssl -lcrypto
 $(OUT)/words: $(filter-out %/main.o %/options.o,$(wildcard $(SBX_BUILD)/src/cmd/sbx-runtime/*.o))
 $(OUT)/words: LIBS += -Wl,--wrap=file_read_small,--wrap=file_read
 

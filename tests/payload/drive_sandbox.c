@@ -5,6 +5,7 @@
  *     create=SCRIPT   start   wait   destroy   save=NAME
  *     exec=SCRIPT     starts a program, with the timeout of the latest timeout=MILLISECONDS
  *     reap            waits for the latest exec that has not been waited for
+ *     allow=RULE      makes that the only network rule; needs "changeable" before create
  *     die             ends this process without a word
  */
 #include <errno.h>
@@ -28,6 +29,7 @@ struct driver {
 		int capture_fds[2];
 	} execs[MAX_EXECS];
 	size_t exec_count;
+	bool changeable;
 };
 
 static string_list shell(struct arena *arena, const char *script)
@@ -81,11 +83,11 @@ static int take_step(struct driver *d, const char *step, struct error *err)
 	struct arena *arena = d->rt.arena;
 
 	if (text_starts(step, "create="))
-		return sandbox_create(
-			&d->rt,
-			&(struct sandbox_options){ shell(arena, value),
-						   .capture_fds = capture(d->capture_fds) },
-			&d->sandbox, err);
+		return sandbox_create(&d->rt,
+				      &(struct sandbox_options){
+					      shell(arena, value), .changes_network = d->changeable,
+					      .capture_fds = capture(d->capture_fds) },
+				      &d->sandbox, err);
 	if (text_equal(step, "start"))
 		return sandbox_start(&d->sandbox, err);
 	if (text_starts(step, "exec="))
@@ -94,6 +96,13 @@ static int take_step(struct driver *d, const char *step, struct error *err)
 		return sandbox_save(&d->sandbox, value, err);
 	if (text_equal(step, "destroy"))
 		return sandbox_destroy(&d->sandbox, err);
+	if (text_starts(step, "allow="))
+		return sandbox_set_network(&d->sandbox, &(struct sandbox_network){ { &value, 1 } },
+					   err);
+	if (text_equal(step, "changeable")) {
+		d->changeable = true;
+		return 0;
+	}
 	if (text_equal(step, "die"))
 		_exit(0);
 	if (text_starts(step, "timeout=")) {

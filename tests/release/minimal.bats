@@ -13,7 +13,7 @@ setup_file() {
 	for library in libseccomp yajl libcap libselinux libsepol libpcre2-8 libmd; do
 		ln -s "$(pkg-config --path "$library")" pkgconfig
 	done
-	for header in http_parser.h event2/event.h nftables/libnftables.h openssl/ssl.h systemd/sd-bus.h; do
+	for header in event2/event.h nftables/libnftables.h openssl/ssl.h systemd/sd-bus.h; do
 		echo '#error missing' | install -D /dev/stdin "include/$header"
 	done
 
@@ -31,7 +31,7 @@ runtime() {
 }
 
 @test "configure names what the build will lack, and the build has no such programs" {
-	grep 'http-parser, allow-lists will not work' "$BATS_FILE_TMPDIR/configure.log"
+	grep 'OpenSSL, allow-lists will not work' "$BATS_FILE_TMPDIR/configure.log"
 	grep 'without libsystemd' "$BATS_FILE_TMPDIR/configure.log"
 	same "$(cd "$PREFIX/libexec/sbx-runtime" && compgen -G 'sbx-[es]*')" sbx-enter
 }

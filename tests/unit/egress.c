@@ -136,38 +136,83 @@ TEST(egress_names_may_not_resolve_inward)
 		"ff02::1",
 	};
 	static const char *const outward[] = {
-		"9.255.255.255",    "11.0.0.0",    "100.63.255.255", "100.128.0.0",
-		"172.15.255.255",   "172.32.0.0",  "192.0.2.1",      "223.255.255.255",
-		"::ffff:192.0.2.1", "2001:db8::1",
+		"9.255.255.255",    "11.0.0.0",    "100.63.255.255",     "100.128.0.0",
+		"172.15.255.255",   "172.32.0.0",  "192.0.2.1",          "223.255.255.255",
+		"::ffff:192.0.2.1", "2001:db8::1", "64:ff9b::192.0.2.1",
 	};
 	struct egress_rules rules = compile("a.test public 10.1.0.0/16:443 !198.51.100.0/24");
 	struct service web = { IPPROTO_TCP, 443 }, plain = { IPPROTO_TCP, 80 };
 	struct address address;
-	bool listed;
 
 	ARRAY_EACH(text, inward) {
 		address = address_of(*text);
-		CHECK(egress_decide_resolved(&rules, &address, false, web, &listed) ==
+		CHECK(egress_decide_resolved(&rules, "a.test", &address, false, web) ==
 				      DECISION_PRIVATE &&
 			      ask(&rules, *text, 443) == DECISION_UNLISTED,
 		      "%s is allowed", *text);
 	}
 	ARRAY_EACH(text, outward) {
 		address = address_of(*text);
-		CHECK(egress_decide_resolved(&rules, &address, false, web, &listed) ==
+		CHECK(egress_decide_resolved(&rules, "a.test", &address, false, web) ==
 				      DECISION_ALLOWED &&
-			      egress_decide_resolved(&rules, &address, true, web, &listed) ==
+			      egress_decide_resolved(&rules, "a.test", &address, true, web) ==
 				      DECISION_PRIVATE,
 		      "%s", *text);
 	}
 	address = address_of("10.1.2.3");
-	assert_int_equal(egress_decide_resolved(&rules, &address, true, web, &listed),
+	assert_int_equal(egress_decide_resolved(&rules, "a.test", &address, true, web),
 			 DECISION_ALLOWED);
-	assert_int_equal(egress_decide_resolved(&rules, &address, false, plain, &listed),
+	assert_int_equal(egress_decide_resolved(&rules, "a.test", &address, false, plain),
 			 DECISION_PRIVATE);
 	address = address_of("198.51.100.1");
-	assert_int_equal(egress_decide_resolved(&rules, &address, false, web, &listed),
+	assert_int_equal(egress_decide_resolved(&rules, "a.test", &address, false, web),
 			 DECISION_DENIED);
+	assert_int_equal(ask(&rules, "64:ff9b::198.51.100.1", 443), DECISION_DENIED);
+}
+
+TEST(egress_only_a_mirror_may_be_on_the_site_without_an_address_rule)
+{
+	static const char *allow[] = { "a.test", "m.test" }, *deny[] = { "10.9.0.0/16" };
+	static const struct {
+		const char *name, *address;
+		uint16_t port;
+		enum decision decision;
+	} rows[] = {
+		{ "m.test", "10.0.0.1", 80, DECISION_ALLOWED },
+		{ "m.test", "fd00::1", 80, DECISION_ALLOWED },
+		{ "m.test", "10.0.0.1", 443, DECISION_PRIVATE },
+		{ "m.test", "169.254.0.1", 80, DECISION_PRIVATE },
+		{ "m.test", "10.9.0.1", 80, DECISION_DENIED },
+		{ "a.test", "10.0.0.1", 80, DECISION_PRIVATE },
+	};
+	struct egress egress = { { allow, 2 }, { deny, 1 }, .mirrors.pip = "http://m.test/" };
+	struct egress_rules rules;
+
+	MUST(egress_compile(arena, &egress, &rules, err));
+	ARRAY_EACH(row, rows) {
+		struct address address = address_of(row->address);
+		struct service service = { IPPROTO_TCP, row->port };
+
+		CHECK(egress_decide_resolved(&rules, row->name, &address, false, service) ==
+			      row->decision,
+		      "%s at %s port %u", row->name, row->address, row->port);
+	}
+}
+
+TEST(egress_proxy_password_is_decoded_and_is_not_written_out)
+{
+	struct egress egress = { .proxy = "http://m%65:s:e/c@r%25t@p.test:1",
+				 .mirrors.npm = "http://n.test" };
+	struct egress_rules rules;
+
+	egress_hide_password(arena, &egress);
+	MUST(egress_compile(arena, &egress, &rules, err));
+	assert_string_equal(
+		FORMAT("%s %s %s", rules.proxy_user, rules.proxy_password, rules.proxy_host),
+		"me s:e/c@r%t p.test");
+	CONTAINS("stored", schema_to_text(arena, &egress_schema, &egress, JSON_COMPACT),
+		 "'http://m%65@p.test:1' && !s:e");
+	CONTAINS("shown", egress_text(arena, &egress), "http://m%65@p.test:1 && !s:e");
 }
 
 TEST(egress_bad_rules_are_refused_by_name)
@@ -250,7 +295,13 @@ TEST(egress_bad_proxies_and_mirrors_are_refused)
 	} rows[] = {
 		{ { .proxy = "p.test:3128" }, "proxy: expected a URL" },
 		{ { .proxy = "https://p.test" }, "expected http://HOST:PORT" },
-		{ { .proxy = "http://me:secret@p.test" }, "password" },
+		{ { .proxy = "http://me:100%@p.test" }, "as %25" },
+		{ { .proxy = "http://me:a%0d%0ab@p.test" }, "control character" },
+		{ { .proxy = "https://me:a/b@p.test" }, "expected http://USER@HOST:PORT" },
+		{ { .proxy = "http://p.test", .proxy_password_file = "/f" }, "USER@HOST" },
+		{ { .proxy = "http://me:a@p.test", .proxy_password_file = "/f" }, "USER@HOST" },
+		{ { .mirrors.pip = "http://me:secret@p.test" }, "password" },
+		{ { .mirrors.pip = "http://28.219.0.1" }, "not a host and a port" },
 		{ { .proxy = "http://p.test:1-2" }, "not a host and a port" },
 		{ { .proxy = "http://p.test", .allow = { udp, 1 } }, "cannot carry UDP" },
 		{ { .mirrors.pip = "http://public/" }, "mirrors.pip: \"public:80\"" },
@@ -314,17 +365,18 @@ TEST(egress_fullest_result_fits_a_report)
 
 		memset(event.host, '"', sizeof event.host - 1);
 		MUST(gateway_send_event(ends[0], &event, err));
-		MUST(gateway_receive_event(arena, ends[1], &tally, err));
+		MUST(gateway_receive_event(arena, ends[1], &tally, &(bool){ false }, err));
 		traffic_add(arena, &result.traffic, &tally);
 		result_count_denial(arena, &result, 0, 1000000 + i);
 	}
 	close(ends[0]);
-	assert_int_equal(gateway_receive_event(arena, ends[1], &tally, err), -EPIPE);
+	assert_int_equal(gateway_receive_event(arena, ends[1], &tally, &(bool){ false }, err),
+			 -EPIPE);
 	close(ends[1]);
 
 	struct json_writer *out = json_begin(JSON_COMPACT);
 	json_open_object(out, NULL);
-	result_put(out, &result);
+	result_put_brief(out, &result);
 	json_close_object(out);
 	const char *text = json_finish(out, arena);
 	CONTAINS("result", text, "'host':'???? && 'host':'(other)','port':0,'count':34");

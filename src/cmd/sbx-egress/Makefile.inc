@@ -8,6 +8,7 @@ sbx_egress_SOURCES = \
 	src/cmd/sbx-egress/firewall.c \
 	src/cmd/sbx-egress/gateway.c \
 	src/cmd/sbx-egress/inside.c \
+	src/cmd/sbx-egress/inspect.c \
 	src/cmd/sbx-egress/main.c \
 	src/cmd/sbx-egress/members.c \
 	src/cmd/sbx-egress/names.c \
@@ -17,12 +18,14 @@ sbx_egress_SOURCES = \
 	src/cmd/sbx-egress/parse_http.c \
 	src/cmd/sbx-egress/parse_tls.c \
 	src/cmd/sbx-egress/parser.c \
+	src/cmd/sbx-egress/proxy.c \
 	src/cmd/sbx-egress/pump.c \
 	src/cmd/sbx-egress/refusals.c \
 	src/cmd/sbx-egress/route.c \
 	src/cmd/sbx-egress/rtnetlink.c \
+	src/cmd/sbx-egress/rules.c \
 	src/cmd/sbx-egress/tcp.c \
 	src/cmd/sbx-egress/udp.c
 sbx_egress_LDFLAGS = $(AM_LDFLAGS) -pie -pthread -Wl,--as-needed
-sbx_egress_LDADD = $(LAYERS) $(EGRESS_LIBS) $(DEPS_LIBS) -lcrypto -lhttp_parser -lresolv -lm
+sbx_egress_LDADD = $(LAYERS) $(EGRESS_LIBS) $(DEPS_LIBS) -lcrypto -lresolv -lm
 endif

@@ -21,7 +21,7 @@ static const struct {
 	[TIER_LARGE] = { 8, MIB, MIB },
 };
 
-enum { MAX_RECEIVE_BUFFER = 4 * MIB, MAX_UNSENT = MIB };
+enum { MAX_RECEIVE_BUFFER = 4 * MIB, MAX_UNSENT = MIB, LONG_HEAD = 24 * KIB };
 
 static size_t slots_used[TIERS];
 
@@ -57,10 +57,11 @@ void buffers_apply_tier(const struct connection *c, int fd)
 	socket_set(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, MAX_UNSENT);
 }
 
-void buffers_fit_head(const struct connection *c)
+void buffers_fit_head(const struct connection *c, size_t queued)
 {
-	if (c->tier == TIER_SMALL)
-		set_receive_buffer(c->inside_fd, tiers[TIER_MEDIUM].inside);
+	if (c->tier != TIER_LARGE)
+		set_receive_buffer(c->inside_fd, queued < LONG_HEAD ? tiers[TIER_MEDIUM].inside :
+								      PARSE_MAX_BYTES);
 }
 
 size_t buffers_chunk_size(const struct connection *c)

@@ -20,9 +20,9 @@ void buffers_apply_tier(const struct connection *c, int fd);
 
 /*
  * Enlarges the receive buffer of the workload's side, so that a whole request head or TLS hello
- * fits.
+ * fits.  `queued` is how many of its bytes have arrived.
  */
-void buffers_fit_head(const struct connection *c);
+void buffers_fit_head(const struct connection *c, size_t queued);
 
 /* Returns the chunk size for pump_step() that suits the connection's tier. */
 size_t buffers_chunk_size(const struct connection *c);

@@ -1,4 +1,4 @@
-/* The state of one forwarded TCP connection, shared by tcp.c, dial.c and buffers.c. */
+/* The state of one forwarded TCP connection, shared by tcp.c and the files that it calls. */
 #pragma once
 
 #include <sys/queue.h>
@@ -18,6 +18,16 @@ enum connection_phase {
 /* The size class of a connection's socket buffers: see buffers.h. */
 enum tier { TIER_SMALL, TIER_MEDIUM, TIER_LARGE, TIERS };
 
+/* What inspect.c keeps about a connection. */
+struct inspection {
+	struct parse_state parsed; /* the parser's state after the bytes that it has approved */
+	size_t incomplete_size;    /* the byte count that last gave PARSED_INCOMPLETE, or 0 */
+	void *undecided;           /* a copy of the bytes that gave PARSED_UNDECIDED, or NULL */
+	size_t undecided_size;
+	bool in_body;       /* as in struct parse_reply */
+	bool awaits_answer; /* the server has yet to accept or decline another protocol */
+};
+
 struct connection {
 	struct gateway *gateway;
 	struct route route;
@@ -27,8 +37,7 @@ struct connection {
 	struct event *timer; /* limits connecting, and the wait for a whole request head */
 	size_t attempts;     /* how many addresses have been tried */
 	enum tier tier;
-	struct pump up, down;      /* from the workload, and to the workload */
-	struct parse_state parsed; /* the parser's state after the bytes that it has approved */
-	size_t incomplete_size;    /* the byte count that last gave PARSED_INCOMPLETE, or 0 */
+	struct pump up, down; /* from the workload, and to the workload */
+	struct inspection inspection;
 	TAILQ_ENTRY(connection) link;
 };

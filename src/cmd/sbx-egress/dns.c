@@ -91,8 +91,13 @@ static void send_response(void *context, int rcode, const struct address *fake_a
 	static const uint8_t record[] = {
 		NS_CMPRSFLGS, NS_HFIXEDSZ, 0, ns_t_a, 0, ns_c_in, 0, 0, 0, TTL_S, 0, NS_INADDRSZ
 	};
+	/* An OPT record: no name, type, largest datagram, rest of the response code, and zeros. */
+	const uint8_t options[1 + NS_RRFIXEDSZ] = {
+		0, 0, ns_t_opt, MAX_QUERY >> 8, MAX_QUERY & 0xff, (uint8_t)(rcode >> 4)
+	};
 	AUTO_FREE struct query *query = context;
-	uint8_t frame[LENGTH_BYTES + sizeof query->parsed.response + sizeof record + NS_INADDRSZ];
+	uint8_t frame[LENGTH_BYTES + sizeof query->parsed.response + sizeof record + NS_INADDRSZ +
+		      sizeof options];
 	uint8_t *message = frame + LENGTH_BYTES;
 	uint8_t *end = mempcpy(message, query->parsed.response, query->parsed.size);
 	HEADER header;
@@ -100,10 +105,13 @@ static void send_response(void *context, int rcode, const struct address *fake_a
 	memcpy(&header, message, NS_HFIXEDSZ);
 	header.rcode = (unsigned)rcode & 0xf;
 	header.ancount = htons(fake_address != NULL);
+	header.arcount = htons(query->parsed.has_options != 0);
 	memcpy(message, &header, NS_HFIXEDSZ);
 	if (fake_address)
 		end = mempcpy(mempcpy(end, record, sizeof record), address_raw(fake_address),
 			      NS_INADDRSZ);
+	if (query->parsed.has_options)
+		end = mempcpy(end, options, sizeof options);
 
 	size_t size = (size_t)(end - message);
 	if (!query->over_tcp) {
@@ -123,7 +131,7 @@ static void serve_query(struct gateway *g, const struct datagram_peer *peer, boo
 	struct route route = { { 0, PORT_DNS } };
 	bool listed;
 
-	if (size > MAX_QUERY)
+	if (size > sizeof request.bytes)
 		return;
 	memcpy(request.bytes, bytes, size);
 	parser_call(g, &request, size, &query.parsed);
@@ -134,6 +142,10 @@ static void serve_query(struct gateway *g, const struct datagram_peer *peer, boo
 		return;
 
 	void *pending = memcpy(gateway_allocate(sizeof query), &query, sizeof query);
+	if (query.parsed.rcode) {
+		send_response(pending, query.parsed.rcode, NULL);
+		return;
+	}
 	const char *name = query.parsed.host;
 	enum decision decision =
 		egress_decide_name(&g->rules, name, (struct service){ 0 }, &listed);
@@ -182,6 +194,8 @@ static void on_client(int fd, short what, void *context)
 void dns_serve_connection(struct gateway *g, int fd)
 {
 	if (client_count == MAX_CLIENTS) {
+		route_send_event(&(struct route){ { IPPROTO_TCP, PORT_DNS }, .host = "dns" },
+				 DECISION_LIMIT, 0, 0);
 		close(fd);
 		return;
 	}

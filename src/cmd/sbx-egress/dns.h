@@ -12,7 +12,7 @@
 /* Fills in g->search_domains from a resolv.conf.  Does nothing if `path` is NULL or unreadable. */
 void dns_read_search_domains(struct gateway *g, const char *path);
 
-/* Answers one query that came over UDP, now or after a lookup.  A malformed query is dropped. */
+/* Answers one query that came over UDP, now or after a lookup.  A malformed query gets FORMERR. */
 void dns_serve_datagram(struct gateway *g, const struct datagram_peer *peer, const void *bytes,
 			size_t size);
 

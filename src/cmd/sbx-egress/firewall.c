@@ -40,9 +40,15 @@ static void put_rules(FILE *out, struct arena *arena, const struct egress_rules 
 	}
 }
 
-/* Refuses the private ranges, then writes the "public" rules for all remaining addresses. */
+/*
+ * Refuses the private ranges, and writes the "public" rules for all remaining addresses.  Only the
+ * gateway can tell whether an address in NAT64_RANGE is private.
+ */
 static void put_public_rules(FILE *out, struct arena *arena, const struct egress_rules *rules)
 {
+	LIST_EACH(rule, rules->list)
+		if (rule->kind == RULE_PUBLIC)
+			put_rule(out, rule, "ip6 daddr " NAT64_RANGE);
 	for (const char *const *range = address_private_ranges; *range; range++) {
 		struct prefix prefix;
 
@@ -54,6 +60,27 @@ static void put_public_rules(FILE *out, struct arena *arena, const struct egress
 			put_rule(out, rule, "");
 }
 
+/*
+ * Writes the chain of the rules that allow the host's loopback addresses.  A
+ * server inside that has the port comes first.  Only these rules need the kernel's nft_socket.
+ */
+static void put_loopback_rules(FILE *out, struct arena *arena, const struct egress_rules *rules)
+{
+	bool any = false;
+
+	fputs("chain loopback {\n", out);
+	LIST_EACH(rule, rules->list) {
+		if (rule->deny || rule->kind != RULE_PREFIX ||
+		    !address_is_loopback(&rule->prefix.first))
+			continue;
+		if (!any)
+			fputs("  socket transparent 0 accept\n", out);
+		any = true;
+		put_rule(out, rule, prefix_match(arena, &rule->prefix));
+	}
+	fputs("}\n", out);
+}
+
 const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 {
 	char *text = NULL;
@@ -63,6 +90,9 @@ const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 	if (!out)
 		abort();
 	fprintf(out,
+		/* One transaction replaces the earlier rules, if there are any. */
+		"add table inet sbx\n"
+		"flush table inet sbx\n"
 		"table inet sbx {\n"
 		"chain refuse {\n"
 		"  log group %d\n"
@@ -92,9 +122,11 @@ const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 	      out);
 	put_rules(out, arena, rules, false /* named */);
 	put_public_rules(out, arena, rules);
+	fputs("  goto refuse\n"
+	      "}\n",
+	      out);
+	put_loopback_rules(out, arena, rules);
 	fprintf(out,
-		"  goto refuse\n"
-		"}\n"
 		/* Only a SYN needs redirecting: later packets match the established socket. */
 		"chain sort {\n"
 		"  type filter hook prerouting priority mangle\n"
@@ -102,6 +134,7 @@ const char *firewall_text(struct arena *arena, const struct egress_rules *rules)
 		"  meta l4proto { tcp, udp } th dport %d goto pass\n"
 		"  ip saddr " INSIDE_V4 " goto outward\n"
 		"  ip6 saddr " INSIDE_V6 " goto outward\n"
+		"  goto loopback\n"
 		"}\n"
 		"}\n",
 		PORT_DNS);

@@ -24,8 +24,6 @@
  */
 #define INSIDE_V4 "198.18.0.1"
 #define INSIDE_V6 "fd73:6278::1"
-/* Each name that the workload looks up gets an address from this range: see names.h. */
-#define FAKE_ADDRESS_RANGE "198.19.0.0/16"
 /*
  * TCP congestion control inside.  The host's default may pace packets, which only slows loopback.
  */
@@ -39,9 +37,11 @@ enum {
 
 struct gateway {
 	struct arena arena;
+	struct arena rules_arena; /* holds `rules`, and is replaced with them */
 	struct egress_rules rules;
 	string_list search_domains; /* from the workload's resolv.conf, each with a leading dot */
 	struct addresses proxy;     /* what rules.proxy_host resolved to at the start */
+	const char *proxy_authorization; /* a header field with its CRLF, or empty */
 	struct event_base *events;
 	int parser_fd, parser_pidfd; /* the socket to the parser process, and its pidfd */
 	int refusals_fd;             /* from refusals_open() */

@@ -69,7 +69,8 @@ static bool prepare_socket(int fd, bool v4, int type)
 	       setsockopt(fd, SOL_SOCKET, SO_LINGER, &abortive, sizeof abortive) == 0;
 }
 
-static int open_socket(int channel_fd, struct endpoint local, int type, struct error *err)
+/* Returns a socket that is bound to `local`, and listens if its type is SOCK_STREAM. */
+static int open_socket(struct endpoint local, int type, struct error *err)
 {
 	union socket_address address = endpoint_to(local);
 
@@ -78,6 +79,14 @@ static int open_socket(int channel_fd, struct endpoint local, int type, struct e
 	    bind(fd, &address.any, sizeof address) < 0 ||
 	    (type == SOCK_STREAM && listen(fd, MAX_CONNECTIONS) < 0))
 		return error_sys(err, "listen on port %u", local.port);
+	return fd_take(&fd);
+}
+
+static int open_and_send(int channel_fd, struct endpoint local, int type, struct error *err)
+{
+	AUTO_FD int fd = open_socket(local, type, err);
+
+	TRY(fd);
 	return send_socket(channel_fd, type == SOCK_STREAM ? ROLE_TCP : ROLE_UDP, fd, err);
 }
 
@@ -92,17 +101,18 @@ static int open_family(const struct gateway *g, int channel_fd, const char *text
 		return 0; /* IPv6 is disabled in the namespace or in the kernel */
 	TRY(result);
 
-	TRY(open_socket(channel_fd, (struct endpoint){ own.first, LISTEN_PORT }, SOCK_STREAM, err));
+	TRY(open_and_send(channel_fd, (struct endpoint){ own.first, LISTEN_PORT }, SOCK_STREAM,
+			  err));
 	/* UDP needs a socket for each port, because replies must come from that port. */
 	LIST_EACH(port, g->rules.udp_ports)
-		TRY(open_socket(channel_fd, (struct endpoint){ own.first, *port }, SOCK_DGRAM,
-				err));
-	return open_socket(channel_fd, (struct endpoint){ own.first, PORT_DNS }, SOCK_DGRAM, err);
+		TRY(open_and_send(channel_fd, (struct endpoint){ own.first, *port }, SOCK_DGRAM,
+				  err));
+	return open_and_send(channel_fd, (struct endpoint){ own.first, PORT_DNS }, SOCK_DGRAM, err);
 }
 
 /*
  * Loads the nftables rules.  The nft context is not freed, because closing its socket waits for the
- * kernel, and this child process is about to exit.
+ * kernel, and this process is about to exit.
  */
 static int load_firewall(struct gateway *g, struct error *err)
 {
@@ -116,7 +126,7 @@ static int load_firewall(struct gateway *g, struct error *err)
 	const char *text = nft_ctx_get_error_buffer(nft);
 	return error_set(err, ENOTSUP,
 			 "load the nftables rules: %.*s; the kernel needs nft_tproxy, nft_log and "
-			 "nft_reject_inet",
+			 "nft_reject_inet, and for a loopback rule nft_socket",
 			 (int)strcspn(text, "\n"), text);
 }
 
@@ -136,10 +146,6 @@ static int set_up_network(struct gateway *g, int channel_fd, struct error *err)
 
 static int receive_sockets(struct gateway *g, int channel_fd, struct error *err)
 {
-	static const event_callback_fn handlers[] = {
-		[ROLE_TCP] = tcp_accept, [ROLE_UDP] = udp_receive, [ROLE_REFUSALS] = refusals_read
-	};
-
 	for (;;) {
 		struct setup_message message;
 		int fd;
@@ -152,9 +158,14 @@ static int receive_sockets(struct gateway *g, int channel_fd, struct error *err)
 			*err = message.error; /* all zeros with ROLE_DONE */
 			return -err->code;
 		}
-		if (message.role == ROLE_REFUSALS)
+		if (message.role == ROLE_UDP) {
+			udp_serve(g, fd);
+		} else if (message.role == ROLE_TCP) {
+			gateway_watch(g, fd, EV_READ, tcp_accept, g);
+		} else {
 			g->refusals_fd = fd;
-		gateway_watch(g, fd, EV_READ, handlers[message.role], g);
+			gateway_watch(g, fd, EV_READ, refusals_read, g);
+		}
 	}
 }
 
@@ -181,4 +192,29 @@ int inside_open(struct gateway *g, struct error *err)
 	close(ends[0]);
 	close(GATEWAY_NETWORK_FD);
 	return result;
+}
+
+static int send_udp_sockets(const struct gateway *g, const char *text, struct error *err)
+{
+	struct prefix own;
+
+	prefix_parse(text, &own);
+	LIST_EACH(port, g->rules.udp_ports) {
+		AUTO_FD int fd =
+			open_socket((struct endpoint){ own.first, *port }, SOCK_DGRAM, err);
+
+		if (fd == -EAFNOSUPPORT)
+			return 0; /* the kernel has no IPv6 */
+		TRY(fd);
+		TRY(message_send(CHANNEL(GATEWAY_RUNNING_FD), MESSAGE_UDP_SOCKET, 0, fd, err));
+	}
+	return 0;
+}
+
+int inside_update(struct gateway *g, struct error *err)
+{
+	TRY(enter_sealed_network(err));
+	TRY(send_udp_sockets(g, INSIDE_V4, err));
+	TRY(send_udp_sockets(g, INSIDE_V6, err));
+	return load_firewall(g, err);
 }

@@ -14,3 +14,9 @@
  * the event loop.
  */
 int inside_open(struct gateway *g, struct error *err);
+
+/*
+ * Adapts that namespace to g->rules while another process is its gateway: replaces the firewall,
+ * and sends the sockets for the rules' UDP ports over GATEWAY_RUNNING_FD.  The caller stays inside.
+ */
+int inside_update(struct gateway *g, struct error *err);

@@ -1,6 +1,9 @@
 /*
  * Starts the gateway, runs its event loop until its last container has ended, and shuts it down.
  * The optional argument is the path of the workload's resolv.conf.  gateway.h has the overview.
+ *
+ * With the argument GATEWAY_UPDATE_OPTION, the program only adapts the sealed network to new rules.
+ * A running gateway has given up the privileges for that.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -9,13 +12,16 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cmd/sbx-egress/dns.h"
 #include "cmd/sbx-egress/gateway.h"
 #include "cmd/sbx-egress/inside.h"
 #include "cmd/sbx-egress/members.h"
 #include "cmd/sbx-egress/names.h"
 #include "cmd/sbx-egress/parser.h"
+#include "cmd/sbx-egress/proxy.h"
 #include "cmd/sbx-egress/refusals.h"
+#include "cmd/sbx-egress/rules.h"
 #include "cmd/sbx-egress/tcp.h"
 #include "cmd/sbx-egress/udp.h"
 #include "seccomp/confine.h"
@@ -35,6 +41,18 @@ static void report_queued_refusals(struct gateway *g)
 	refusals_read(g->refusals_fd, EV_READ, g);
 }
 
+static int read_rules(struct gateway *g, struct egress *egress, struct error *err)
+{
+	TRY(document_load(&g->rules_arena, "-" /* stdin */, &egress_schema, egress, err));
+	return egress_compile(&g->rules_arena, egress, &g->rules, err);
+}
+
+static int update_network(struct gateway *g, struct error *err)
+{
+	TRY(read_rules(g, &(struct egress){ 0 }, err));
+	return inside_update(g, err);
+}
+
 static int start(struct gateway *g, const char *resolver_config, struct error *err)
 {
 	struct egress egress = { 0 };
@@ -43,8 +61,8 @@ static int start(struct gateway *g, const char *resolver_config, struct error *e
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	TRY(parser_start(g, err));
-	TRY(document_load(&g->arena, "-" /* stdin */, &egress_schema, &egress, err));
-	TRY(egress_compile(&g->arena, &egress, &g->rules, err));
+	TRY(read_rules(g, &egress, err));
+	TRY(proxy_read_password(g, egress.proxy_password_file, err));
 	g->events = event_base_new();
 	if (!g->events || !(event_base_get_features(g->events) & EV_FEATURE_ET))
 		return error_set(err, ENOTSUP, "libevent cannot use epoll");
@@ -93,11 +111,16 @@ int main(int argc, char **argv)
 	}
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_IGN); /* no zombies, and wait() blocks until every child has exited */
-	int result = start(&g, argc > 1 ? argv[1] : NULL, &err);
+	const char *argument = argc > 1 ? argv[1] : NULL;
+	bool updates = text_equal(argument, GATEWAY_UPDATE_OPTION);
+	int result = updates ? update_network(&g, &err) : start(&g, argument, &err);
 	const struct error *failure = result < 0 ? &err : NULL;
 	if (gateway_send_ready(GATEWAY_READY_FD, failure, &(struct error){ 0 }) < 0 || failure)
 		gateway_exit(&g, 1);
+	if (updates)
+		gateway_exit(&g, 0);
 
+	rules_accept_changes(&g);
 	members_start(&g, report_queued_refusals);
 	event_base_dispatch(g.events);
 	flush_and_close(&g);

@@ -36,6 +36,13 @@ static struct member *add_member(struct gateway *g, int runtime_fd)
 	return m;
 }
 
+static void close_monitor(struct member *m)
+{
+	if (m->monitor_fd >= 0)
+		gateway_send_serving(m->monitor_fd, false);
+	fd_drop(&m->monitor_fd);
+}
+
 /* The last member stays in the list, so that its monitor gets the connections that remain. */
 static void leave(struct member *m)
 {
@@ -54,7 +61,7 @@ static void leave(struct member *m)
 		gateway_send_continuing(m->runtime_fd);
 	fd_drop(&m->runtime_fd);
 	fd_drop(&m->init_pidfd);
-	fd_drop(&m->monitor_fd);
+	close_monitor(m);
 	TAILQ_REMOVE(&members, m, link);
 	free(m);
 }
@@ -73,6 +80,7 @@ static void on_exit_of_init_or_monitor(int fd, short what, void *member)
 
 static void watch_member(struct member *m)
 {
+	gateway_send_serving(m->monitor_fd, true);
 	m->init_exit =
 		gateway_watch(m->gateway, m->init_pidfd, EV_READ, on_exit_of_init_or_monitor, m);
 	m->monitor_exit =
@@ -138,5 +146,5 @@ void members_send_event(const struct egress_event *event)
 void members_close(void)
 {
 	for (struct member *m = TAILQ_FIRST(&members); m; m = TAILQ_NEXT(m, link))
-		fd_drop(&m->monitor_fd);
+		close_monitor(m);
 }

@@ -21,5 +21,5 @@ void members_start(struct gateway *g, members_callback *before_leaving);
 /* Sends an event to every member's monitor, since the gateway cannot tell which one caused it. */
 void members_send_event(const struct egress_event *event);
 
-/* Closes the monitors' sockets, which tells them that there will be no more events. */
+/* Reports an orderly end to the monitors, and closes their sockets. */
 void members_close(void);

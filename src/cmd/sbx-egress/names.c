@@ -177,19 +177,25 @@ const char *names_from_fake_address(struct gateway *g, const struct address *fak
 	unsigned serial = (unsigned)fake_address->bytes[14] << 8 | fake_address->bytes[15];
 	struct name *name = &names[(serial - 1) % MAX_NAMES];
 
-	if (!names_is_fake_address(fake_address) || !serial || name->serial != serial)
+	if (!address_is_fake(fake_address) || !serial || name->serial != serial)
 		return NULL;
-	/* Refresh an expired entry here too, for programs that look a name up only once. */
+	/*
+	 * Refresh an expired entry here too, for programs that look a name up only once.  The rules
+	 * may have changed since, and a name that they refuse must not reach the resolver.
+	 */
 	if (clock_now_ms() >= name->expiry_ms && !proxy_resolves(g, name->text) &&
+	    egress_decide_name(&g->rules, name->text, (struct service){ 0 }, &(bool){ false }) ==
+		    DECISION_ALLOWED &&
 	    begin_lookup(name->text, NULL /* callback */, NULL))
 		name->expiry_ms = clock_now_ms() + CACHE_MS;
 	*addresses = name->addresses;
 	return name->text;
 }
 
-bool names_is_fake_address(const struct address *address)
+void names_expire_all(void)
 {
-	return prefix_contains(&fake_range, address);
+	for (struct name *name = names; name < names + MAX_NAMES && name->serial; name++)
+		name->expiry_ms = 0;
 }
 
 int names_start(struct gateway *g, struct error *err)

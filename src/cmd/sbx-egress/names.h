@@ -27,8 +27,8 @@ void names_resolve(struct gateway *g, const char *name, names_callback *callback
 const char *names_from_fake_address(struct gateway *g, const struct address *fake_address,
 				    struct addresses *addresses);
 
-/* Returns whether an address is in FAKE_ADDRESS_RANGE, even if no name has it. */
-bool names_is_fake_address(const struct address *address);
+/* Makes the next use of each name look it up again.  The names keep their fake addresses. */
+void names_expire_all(void);
 
 /* Resolves a name to its real addresses with getaddrinfo(3).  Returns a DNS response code. */
 int names_lookup_blocking(const char *name, struct addresses *addresses);

@@ -3,203 +3,123 @@
  * A connection can carry many requests, so each is parsed to its end.  A request's head (its first
  * line and header fields) is parsed only once all of it has arrived.
  */
-#include <ctype.h>
-#include <http_parser.h>
 #include <string.h>
-#include <strings.h>
 
 #include "cmd/sbx-egress/parse.h"
+#include "http/body.h"
+#include "http/host.h"
 
 /* The first two bytes of a TLS connection: the record's type, and the major version. */
 enum { TLS_HANDSHAKE = 22, TLS_MAJOR_VERSION = 3 };
 
-enum position { AT_START, BETWEEN_REQUESTS, AFTER_UPGRADE, IN_BODY };
+enum { STATUS_SWITCHING = 101 };
 
 /* What the opaque struct parse_state holds. */
 struct progress {
-	http_parser parser;
-	uint32_t position;
+	struct http_body body; /* of the last request */
+	bool is_http;          /* the connection has had a request */
+	bool is_connect;       /* the last request's method was CONNECT */
 };
 
 _Static_assert(sizeof(struct progress) <= sizeof(struct parse_state), "the state must hold it");
 
-/* What the http_parser callbacks have seen during one call of parse_http(). */
-struct request {
-	struct parse_reply *reply;
-	bool past_head, ended, in_host_field, has_host_field;
-};
-
-/*
- * Records the request's destination, and returns nonzero if it is invalid or differs from an
- * earlier one. Both the URL and the Host field may name one, and servers differ on which of them
- * counts.
- */
-static int set_request_host(struct request *request, const char *text, size_t length)
+/* Approves what is there of the current body, and any data that is known to follow. */
+static void parse_body(struct progress *progress, struct http_text rest, struct parse_reply *reply)
 {
-	char before[sizeof request->reply->host];
+	struct http_part part;
 
-	memcpy(before, request->reply->host, sizeof before);
-	return !parse_set_host(request->reply, text, length) ||
-	       (*before && strcmp(before, request->reply->host) != 0);
-}
-
-static int on_url(http_parser *parser, const char *text, size_t length)
-{
-	struct http_parser_url url;
-
-	if (parser->method == HTTP_CONNECT)
-		return -1;
-	http_parser_url_init(&url);
-	if (!length || *text == '/' || *text == '*')
-		return 0; /* the URL names no destination */
-	if (http_parser_parse_url(text, length, 0 /* is_connect */, &url) != 0)
-		return -1;
-	return set_request_host(parser->data, text + url.field_data[UF_HOST].off,
-				url.field_data[UF_HOST].len);
-}
-
-static int on_field(http_parser *parser, const char *text, size_t length)
-{
-	struct request *request = parser->data;
-
-	request->in_host_field =
-		!request->past_head && length == 4 && strncasecmp(text, "host", 4) == 0;
-	return memchr(text, ' ', length) != NULL; /* some servers accept "Host :" as Host */
-}
-
-static int on_value(http_parser *parser, const char *text, size_t length)
-{
-	struct request *request = parser->data;
-
-	if (!request->in_host_field)
-		return 0;
-	if (request->has_host_field)
-		return -1;
-	request->has_host_field = true;
-
-	while (length && isblank((unsigned char)text[length - 1]))
-		length--;
-	/* Strip a ":PORT". */
-	size_t end = length;
-	while (end && isdigit((unsigned char)text[end - 1]))
-		end--;
-	return set_request_host(request, text, end && text[end - 1] == ':' ? end - 1 : length);
-}
-
-static int on_head_end(http_parser *parser)
-{
-	((struct request *)parser->data)->past_head = true;
-	return parser->http_major == 1 ? 0 : -1;
-}
-
-static int on_end(http_parser *parser)
-{
-	((struct request *)parser->data)->ended = true;
-	/* Stop here, so that each request gets a check of its own. */
-	http_parser_pause(parser, 1);
-	return 0;
-}
-
-static size_t execute(http_parser *parser, const uint8_t *bytes, size_t size,
-		      struct request *request)
-{
-	static const http_parser_settings settings = {
-		.on_url = on_url,
-		.on_header_field = on_field,
-		.on_header_value = on_value,
-		.on_headers_complete = on_head_end,
-		.on_message_complete = on_end,
-	};
-
-	parser->data = request;
-	size_t used = http_parser_execute(parser, &settings, (const char *)bytes, size);
-	parser->data = NULL;
-	return used;
-}
-
-/* Returns the length of the head with the blank lines before it, or 0 if it is not all there. */
-static size_t head_length(const uint8_t *bytes, size_t size)
-{
-	size_t at = 0;
-
-	while (at < size && (bytes[at] == '\r' || bytes[at] == '\n'))
-		at++;
-	for (; at + 1 < size; at++) {
-		if (memcmp(bytes + at, "\n\n", 2) == 0)
-			return at + 2;
-		if (at + 2 < size && memcmp(bytes + at, "\n\r\n", 3) == 0)
-			return at + 3;
-	}
-	return 0;
-}
-
-/* Returns whether the first line is an HTTP request line, or could be once it is complete. */
-static bool may_be_http(const uint8_t *bytes, size_t size)
-{
-	static const http_parser_settings no_callbacks;
-	size_t start = 0;
-	http_parser parser;
-
-	while (start < size && (bytes[start] == '\r' || bytes[start] == '\n'))
-		start++;
-	const uint8_t *end = memchr(bytes + start, '\n', size - start);
-	if (end)
-		return memmem(bytes, (size_t)(end - bytes), " HTTP/1.", 8);
-	http_parser_init(&parser, HTTP_REQUEST);
-	http_parser_execute(&parser, &no_callbacks, (const char *)bytes, size);
-	return start < size && parser.http_errno == HPE_OK;
-}
-
-static void parse_http(struct progress *progress, const uint8_t *bytes, size_t size,
-		       struct parse_reply *reply)
-{
-	struct request request = { reply, .past_head = progress->position == IN_BODY };
-	http_parser *parser = &progress->parser;
-
-	if (!request.past_head) {
-		http_parser_init(parser, HTTP_REQUEST);
-		if (!head_length(bytes, size)) {
-			reply->outcome = may_be_http(bytes, size) || isspace(*bytes) ?
-						 PARSED_INCOMPLETE :
-						 PARSED_BAD;
+	while (rest.size && !http_body_ended(&progress->body)) {
+		if (!http_read_body(&progress->body, rest.data, rest.size, &part))
 			return;
-		}
+		reply->size += (uint32_t)http_text_take(&rest, part.size).size;
 	}
-	reply->size = (uint32_t)execute(parser, bytes, size, &request);
-	if (!request.past_head ||
-	    (parser->http_errno != HPE_OK && parser->http_errno != HPE_PAUSED))
-		return;
-
-	if (!request.ended)
-		progress->position = IN_BODY;
-	else
-		progress->position = parser->upgrade ? AFTER_UPGRADE : BETWEEN_REQUESTS;
+	reply->unseen = http_skip_data(&progress->body);
+	reply->in_body = !http_body_ended(&progress->body);
 	memcpy(&reply->state, progress, sizeof *progress);
 	reply->outcome = PARSED_PART;
 }
 
+static void parse_request_head(struct http_text rest, struct parse_reply *reply)
+{
+	struct progress progress = { .is_http = true };
+	struct http_text host, protocols;
+	struct http_head head;
+
+	enum http_result result = http_read_request(rest.data, rest.size, &head);
+	if (result == HTTP_INCOMPLETE)
+		reply->outcome = PARSED_INCOMPLETE;
+	if (result != HTTP_COMPLETE || !http_request_host(&head, &host) ||
+	    (host.size && !parse_set_host(reply, host.data, host.size)) ||
+	    !http_request_body(&head, &progress.body))
+		return;
+
+	progress.is_connect = http_text_equal(head.method, "CONNECT");
+	reply->may_switch = progress.is_connect || http_find_field(&head, "Upgrade", &protocols);
+	reply->size = (uint32_t)http_text_take(&rest, head.size).size;
+	parse_body(&progress, rest, reply);
+}
+
+static bool is_line_end(unsigned char c)
+{
+	return c == '\r' || c == '\n';
+}
+
+/* Parses the start of a connection that need not be HTTP.  Its first line decides. */
+static void parse_any(struct http_text bytes, struct parse_reply *reply)
+{
+	struct http_text rest = bytes;
+	struct http_head head;
+
+	http_text_take_while(&rest, is_line_end);
+	const char *end = memchr(rest.data, '\n', rest.size);
+	if (end && memmem(rest.data, (size_t)(end - rest.data), " HTTP/1.", strlen(" HTTP/1.")))
+		parse_request_head(bytes, reply);
+	else if (http_read_request(bytes.data, bytes.size, &head) == HTTP_INCOMPLETE)
+		reply->outcome = PARSED_UNDECIDED;
+	else
+		reply->outcome = PARSED_ALL;
+}
+
 void parse_tcp(const struct parse_request *request, size_t size, struct parse_reply *reply)
 {
-	const uint8_t *bytes = request->bytes;
+	struct http_text bytes = { (const char *)request->bytes, size };
 	struct progress progress;
 
 	memcpy(&progress, &request->state, sizeof progress);
-	bool other_protocol = progress.position == AT_START && request->kind != PARSE_WEB &&
-			      !may_be_http(bytes, size);
-	/*
-	 * The server may have declined the upgrade, so stop parsing only at bytes that it could not
-	 * take for another request.
-	 */
-	bool upgraded = progress.position == AFTER_UPGRADE && !isprint(*bytes) && !isspace(*bytes);
-
+	bool web = request->kind == PARSE_WEB;
 	/* Where other protocols are allowed, one of them may begin with the same byte as TLS. */
-	bool tls = progress.position == AT_START && *bytes == TLS_HANDSHAKE &&
-		   (size == 1 || bytes[1] == TLS_MAJOR_VERSION || !other_protocol);
+	bool tls = !progress.is_http && request->bytes[0] == TLS_HANDSHAKE &&
+		   (size == 1 || request->bytes[1] == TLS_MAJOR_VERSION || web);
 
-	if (tls)
-		parse_tls_hello(bytes, size, request->kind == PARSE_WEB, reply);
-	else if (other_protocol || upgraded)
+	if (tls) {
+		parse_tls_hello(request->bytes, size, web, reply);
+	} else if (!http_body_ended(&progress.body)) {
+		parse_body(&progress, bytes, reply);
+	} else if (progress.is_http && is_line_end(request->bytes[0])) {
+		/* Some clients send an empty line after a body, and then nothing more. */
+		reply->size = (uint32_t)http_text_take_while(&bytes, is_line_end).size;
+		reply->state = request->state;
+		reply->outcome = PARSED_PART;
+	} else if (progress.is_http || web) {
+		parse_request_head(bytes, reply);
+	} else {
+		parse_any(bytes, reply);
+	}
+}
+
+void parse_answer(const struct parse_request *request, size_t size, struct parse_reply *reply)
+{
+	struct progress progress;
+	struct http_head head;
+
+	memcpy(&progress, &request->state, sizeof progress);
+	enum http_result result = http_read_response(request->bytes, size, &head);
+	if (!head.fields.data) { /* the status line is not all there, or is invalid */
+		reply->outcome = result == HTTP_INCOMPLETE ? PARSED_INCOMPLETE : PARSED_BAD;
+	} else if (progress.is_connect ? head.status / 100 == 2 : head.status == STATUS_SWITCHING) {
 		reply->outcome = PARSED_ALL;
-	else
-		parse_http(&progress, bytes, size, reply);
+	} else if (head.status / 100 == 1 && result != HTTP_INVALID) {
+		reply->outcome = result == HTTP_COMPLETE ? PARSED_PART : PARSED_INCOMPLETE;
+		reply->size = (uint32_t)head.size;
+	}
 }

@@ -8,56 +8,97 @@
 #include "cmd/sbx-egress/names.h"
 #include "cmd/sbx-egress/rtnetlink.h"
 
-/* Copies the allowed ones among a name's addresses to `route`.  Refuses only if there are none. */
+static bool is_host_address(const struct address *address)
+{
+	struct address reached = address_behind_nat64(address);
+
+	return rtnetlink_is_host_address(address) ||
+	       (address_family(&reached) != address_family(address) &&
+		rtnetlink_is_host_address(&reached));
+}
+
+/*
+ * Copies the allowed ones among a name's addresses to `route`.  Returns the decision on the first
+ * that is refused, and stores that address in route->detail.
+ */
 static enum decision keep_allowed_addresses(const struct gateway *g,
 					    const struct addresses *resolved, struct route *route)
 {
-	enum decision refusal = DECISION_PORT;
+	enum decision first_refusal = resolved->count ? DECISION_ALLOWED : DECISION_PORT;
 
 	for (size_t i = 0; i < resolved->count; i++) {
 		const struct address *address = &resolved->items[i];
-		bool listed;
-		enum decision decision = egress_decide_resolved(&g->rules, address,
-								rtnetlink_is_host_address(address),
-								route->service, &listed);
+		enum decision decision = egress_decide_resolved(
+			&g->rules, route->host, address, is_host_address(address), route->service);
 
-		if (decision == DECISION_ALLOWED)
+		if (decision == DECISION_ALLOWED) {
 			route->addresses.items[route->addresses.count++] = *address;
-		else
-			refusal = decision;
+		} else if (!first_refusal) {
+			first_refusal = decision;
+			address_text(address, route->detail);
+		}
 	}
-	return route->addresses.count ? DECISION_ALLOWED : refusal;
+	return first_refusal;
+}
+
+/*
+ * Completes a route that has its service and host.  `addresses` are what the name resolved to, or
+ * the one address that the workload used.  Refuses if any of them is refused.
+ */
+static enum decision decide(const struct gateway *g, const struct addresses *addresses,
+			    struct route *route)
+{
+	const struct address *address = addresses->items;
+	bool listed;
+
+	if (route->named) {
+		enum decision decision =
+			egress_decide_name(&g->rules, route->host, route->service, &listed);
+
+		route->proxied = g->rules.proxy_host;
+		if (decision || (route->proxied && listed)) /* the proxy resolves a listed name */
+			return decision;
+		return keep_allowed_addresses(g, addresses, route);
+	}
+	if (address_is_fake(address))
+		return DECISION_UNLISTED; /* no name has this fake address */
+
+	enum decision decision = egress_decide_address(&g->rules, address, is_host_address(address),
+						       route->service, &listed);
+	if (decision == DECISION_ALLOWED)
+		route->addresses = *addresses;
+	route->proxied = g->rules.proxy_host && !listed;
+	return decision;
 }
 
 enum decision route_find(struct gateway *g, int protocol, struct endpoint destination,
 			 struct route *route)
 {
-	struct addresses resolved;
-	const char *name = names_from_fake_address(g, &destination.address, &resolved);
-	enum decision decision;
-	bool listed;
+	struct addresses addresses = { { destination.address }, 1 };
+	const char *name = names_from_fake_address(g, &destination.address, &addresses);
 
 	*route = (struct route){ { protocol, destination.port }, name != NULL };
-	if (name) {
+	if (name)
 		snprintf(route->host, sizeof route->host, "%s", name);
-		route->proxied = g->rules.proxy_host;
-		decision = egress_decide_name(&g->rules, name, route->service, &listed);
-		if (decision != DECISION_ALLOWED)
-			return decision;
-		if (route->proxied && listed)
-			return DECISION_ALLOWED; /* the proxy resolves the name */
-		return keep_allowed_addresses(g, &resolved, route);
-	}
+	else
+		address_text(&destination.address, route->host);
 
-	address_text(&destination.address, route->host);
-	if (names_is_fake_address(&destination.address))
-		return DECISION_UNLISTED; /* no name has this fake address */
-	decision = egress_decide_address(&g->rules, &destination.address,
-					 rtnetlink_is_host_address(&destination.address),
-					 route->service, &listed);
-	route->addresses = (struct addresses){ { destination.address }, 1 };
-	route->proxied = g->rules.proxy_host && !listed;
-	return decision;
+	enum decision decision = decide(g, &addresses, route);
+	if (!route->addresses.count)
+		return decision;
+	*route->detail = '\0'; /* one allowed address is enough */
+	return DECISION_ALLOWED;
+}
+
+bool route_recheck(struct gateway *g, const struct route *route)
+{
+	struct route fresh = { route->service, route->named };
+
+	memcpy(fresh.host, route->host, sizeof fresh.host);
+	enum decision decision = decide(g, &route->addresses, &fresh);
+	if (decision)
+		route_send_event(&fresh, decision, 0, 0);
+	return decision == DECISION_ALLOWED;
 }
 
 void route_send_event(const struct route *route, enum decision decision, uint64_t sent,
@@ -70,6 +111,7 @@ void route_send_event(const struct route *route, enum decision decision, uint64_
 	event.decision = (uint8_t)decision;
 	event.protocol = (uint8_t)route->service.protocol;
 	event.port = route->service.port;
+	memcpy(event.detail, route->detail, sizeof event.detail);
 	event.sent = sent;
 	event.received = received;
 	/* Of a name that is too long, keep the end, and start it with "...". */

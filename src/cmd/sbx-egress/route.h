@@ -9,6 +9,7 @@ struct route {
 	char host[RULE_MAX_NAME + 1]; /* the name, or the address as text */
 	struct addresses addresses;   /* the allowed ones; none if the proxy resolves the name */
 	bool proxied;                 /* connect through the profile's HTTP proxy */
+	char detail[TRAFFIC_MAX_HOST + 1]; /* of a refusal: see struct tally */
 };
 
 /*
@@ -17,6 +18,9 @@ struct route {
  */
 enum decision route_find(struct gateway *g, int protocol, struct endpoint destination,
 			 struct route *route);
+
+/* Applies new rules to an allowed route.  Reports a refusal and returns false if it must end. */
+bool route_recheck(struct gateway *g, const struct route *route);
 
 /*
  * Sends an event to the container's monitor, which records it: a refusal, or the byte counts of

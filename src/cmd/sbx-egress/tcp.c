@@ -1,21 +1,19 @@
 #include "cmd/sbx-egress/tcp.h"
 
-#include <stdio.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
 #include "base/cleanup.h"
-#include "base/text.h"
 #include "cmd/sbx-egress/buffers.h"
 #include "cmd/sbx-egress/dial.h"
 #include "cmd/sbx-egress/dns.h"
 #include "cmd/sbx-egress/endpoint.h"
 #include "cmd/sbx-egress/gateway.h"
-#include "cmd/sbx-egress/parser.h"
+#include "cmd/sbx-egress/inspect.h"
 #include "cmd/sbx-egress/pump.h"
 #include "cmd/sbx-egress/route.h"
 
-enum { STEPS_PER_EVENT = 16, HEAD_TIMEOUT_S = 30 };
+enum { STEPS_PER_EVENT = 16 };
 /* OTHER_FDS are reserved for pipes, DNS clients and UDP flows. */
 enum { FDS_PER_CONNECTION = 2, OTHER_FDS = 1024 };
 
@@ -37,6 +35,7 @@ static void close_connection(struct connection *c)
 		setsockopt(c->outside_fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
 			   sizeof(struct linger));
 	dial_close(c);
+	inspect_end(c);
 	event_free(c->inside);
 	event_free(c->timer);
 	close(c->inside_fd);
@@ -47,62 +46,6 @@ static void close_connection(struct connection *c)
 	connection_count--;
 	buffers_release(c);
 	free(c);
-}
-
-static bool is_web(const struct connection *c)
-{
-	return c->route.service.port == PORT_HTTP || c->route.service.port == PORT_HTTPS;
-}
-
-static enum step refuse(const struct connection *c, const char *host, enum decision decision)
-{
-	struct route route = c->route;
-
-	snprintf(route.host, sizeof route.host, "%.*s", RULE_MAX_NAME, host);
-	route_send_event(&route, decision, 0, 0);
-	return STEP_FAILED;
-}
-
-/*
- * Sends the workload's queued bytes to the parser, and sets the allowance to what may be forwarded.
- */
-static enum step inspect(struct connection *c)
-{
-	static struct parse_request request;
-	struct parse_reply reply;
-
-	ssize_t got = recv(c->inside_fd, request.bytes, sizeof request.bytes, MSG_PEEK);
-	if (got < 0)
-		return errno == EAGAIN ? STEP_BLOCKED : STEP_FAILED;
-	if (got == 0) {
-		c->up.allowance = 1; /* lets the pump read the end of file */
-		return c->phase == PHASE_WAITING ? STEP_FAILED : STEP_PROGRESS;
-	}
-	if ((size_t)got == c->incomplete_size)
-		return STEP_BLOCKED;
-
-	request.kind = is_web(c) ? PARSE_WEB : PARSE_ANY;
-	request.state = c->parsed;
-	parser_call(c->gateway, &request, (size_t)got, &reply);
-	if (reply.outcome == PARSED_INCOMPLETE && (size_t)got < sizeof request.bytes) {
-		if (!c->incomplete_size) {
-			event_add(c->timer, &(struct timeval){ HEAD_TIMEOUT_S });
-			buffers_fit_head(c);
-		}
-		c->incomplete_size = (size_t)got;
-		/* Peek again, which makes the kernel advertise the larger window. */
-		return STEP_PROGRESS;
-	}
-	if (reply.outcome != PARSED_PART && reply.outcome != PARSED_ALL)
-		return refuse(c, c->route.host, DECISION_UNREADABLE);
-	if (*reply.host && !text_equal(reply.host, c->route.host))
-		return refuse(c, reply.host, DECISION_MISMATCH);
-
-	event_del(c->timer);
-	c->incomplete_size = 0;
-	c->parsed = reply.state;
-	c->up.allowance = reply.outcome == PARSED_ALL ? UINT64_MAX : reply.size;
-	return STEP_PROGRESS;
 }
 
 static void on_event(int fd, short what, void *context);
@@ -124,20 +67,24 @@ static enum step step(struct connection *c, bool timed_out)
 	 * On ports 80 and 443, check the name in the request before connecting.  On other ports the
 	 * server may send first, so connect at once.
 	 */
-	bool awaits_name_check = c->phase == PHASE_WAITING && !c->up.allowance && is_web(c);
+	bool awaits_name_check = c->phase == PHASE_WAITING && !c->up.allowance && inspect_is_web(c);
 	if (!awaits_name_check && c->phase != PHASE_OPEN)
 		return dial(c, timed_out);
-	if (timed_out)
-		return refuse(c, c->route.host, DECISION_UNREADABLE);
+	if (timed_out) {
+		route_send_event(&c->route, DECISION_TOO_SLOW, 0, 0);
+		return STEP_FAILED;
+	}
 	if (awaits_name_check)
-		return inspect(c);
+		return inspect_request(c);
 
 	size_t chunk_size = buffers_chunk_size(c);
-	enum step down = pump_step(&c->down, c->outside_fd, c->inside_fd, chunk_size);
+	enum step down = c->down.allowance || c->down.in_pipe ?
+				 pump_step(&c->down, c->outside_fd, c->inside_fd, chunk_size) :
+				 inspect_answer(c);
 	/* Once the approved bytes are sent, the next ones must be inspected first. */
 	enum step up = c->up.allowance || c->up.in_pipe || c->up.ended ?
 			       pump_step(&c->up, c->inside_fd, c->outside_fd, chunk_size) :
-			       inspect(c);
+			       inspect_request(c);
 	if (up == STEP_PROGRESS || down == STEP_PROGRESS)
 		buffers_promote(c);
 	/* A server may answer and close before it has read everything; deliver its answer. */
@@ -238,4 +185,13 @@ size_t tcp_close_finished(bool all)
 		}
 	}
 	return connection_count;
+}
+
+void tcp_close_refused(void)
+{
+	for (struct connection *c = TAILQ_FIRST(&connections), *next; c; c = next) {
+		next = TAILQ_NEXT(c, link);
+		if (!route_recheck(c->gateway, &c->route))
+			close_connection(c);
+	}
 }

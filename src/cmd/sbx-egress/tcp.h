@@ -1,9 +1,4 @@
-/*
- * Accepts the workload's TCP connections and forwards them.
- *
- * Many sites can share an address, so a connection to a name forwards only bytes that the parser
- * has seen and found to name no other site.  The bytes wait in the socket until then.
- */
+/* Accepts the workload's TCP connections, and forwards what inspect.h approves. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,3 +13,6 @@ void tcp_accept(int listen_fd, short what, void *gateway);
  * exited.
  */
 size_t tcp_close_finished(bool all);
+
+/* Resets the connections that the rules no longer allow. */
+void tcp_close_refused(void);

@@ -1,5 +1,6 @@
 #include "cmd/sbx-egress/udp.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -18,6 +19,13 @@ struct flow {
 	uint64_t last_use; /* a value of use_counter; 0 in a free slot, so that is taken first */
 };
 
+/* An inside socket.  There is one for each family and port. */
+struct listener {
+	struct event *event; /* NULL if the slot is free */
+	struct endpoint local;
+};
+
+static struct listener listeners[2 * (EGRESS_MAX_UDP_PORTS + 1 /* DNS */)];
 static struct flow flows[MAX_FLOWS];
 static uint8_t buffer[MAX_DATAGRAM];
 static uint64_t use_counter;
@@ -87,7 +95,8 @@ static struct flow *find_flow(struct gateway *g, const struct datagram_peer *pee
 	return oldest;
 }
 
-void udp_receive(int fd, short what, void *gateway)
+/* Receives one datagram from an inside socket, and answers or forwards it. */
+static void on_datagram(int fd, short what, void *gateway)
 {
 	union socket_address from;
 	union {
@@ -120,6 +129,50 @@ void udp_receive(int fd, short what, void *gateway)
 	event_add(flow->event, &(struct timeval){ IDLE_TIMEOUT_S });
 	if (send(event_get_fd(flow->event), buffer, (size_t)got, 0) == got)
 		flow->sent += (size_t)got;
+}
+
+void udp_serve(struct gateway *g, int fd)
+{
+	union socket_address address = { .v6 = { 0 } };
+	struct listener *free_slot = NULL;
+
+	getsockname(fd, &address.any, &(socklen_t){ sizeof address });
+	struct endpoint local = endpoint_from(&address);
+	ARRAY_EACH(listener, listeners) {
+		if (!listener->event) {
+			free_slot = listener;
+		} else if (endpoint_equal(&listener->local, &local)) {
+			close(fd); /* flows answer through the earlier socket */
+			return;
+		}
+	}
+	if (!free_slot)
+		abort();
+	*free_slot = (struct listener){ gateway_watch(g, fd, EV_READ, on_datagram, g), local };
+}
+
+static bool is_listed(const struct egress_rules *rules, uint16_t port)
+{
+	LIST_EACH(listed, rules->udp_ports)
+		if (*listed == port)
+			return true;
+	return port == PORT_DNS;
+}
+
+void udp_close_refused(struct gateway *g)
+{
+	ARRAY_EACH(flow, flows)
+		if (flow->event && !route_recheck(g, &flow->route))
+			end_flow(flow);
+	ARRAY_EACH(listener, listeners) {
+		if (!listener->event || is_listed(&g->rules, listener->local.port))
+			continue;
+		int fd = event_get_fd(listener->event);
+
+		event_free(listener->event);
+		listener->event = NULL;
+		close(fd);
+	}
 }
 
 void udp_close_all(void)

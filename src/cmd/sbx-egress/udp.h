@@ -4,8 +4,13 @@
  */
 #pragma once
 
-/* Receives one datagram from an inside socket, and answers or forwards it.  A libevent callback. */
-void udp_receive(int fd, short what, void *gateway);
+#include "cmd/sbx-egress/gateway.h"
+
+/* Answers or forwards the datagrams of an inside socket from now on.  Takes ownership of `fd`. */
+void udp_serve(struct gateway *g, int fd);
+
+/* Closes the flows and the inside sockets that the rules no longer allow. */
+void udp_close_refused(struct gateway *g);
 
 /* Closes every flow, and reports its byte counts. */
 void udp_close_all(void);

@@ -6,6 +6,7 @@
 #include "base/number.h"
 #include "cmd/sbx-runtime/command.h"
 #include "kernel/fds.h"
+#include "protocol/advice.h"
 
 struct options {
 	const char *bundle, *preserve_fds;
@@ -101,6 +102,7 @@ int run_to_end(struct container_handle *h, struct error *err)
 		return 0;
 	TRY(handle_wait(h, &outcome, err));
 	TRY(handle_destroy(h, err));
+	advice_log(&outcome.result.traffic);
 
 	const struct ending *ending = output_ending(&outcome.result);
 	if (ending)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"
 #include "container/exec.h"
+#include "protocol/advice.h"
 #include "sandbox/options.h"
 #include "json/document.h"
 
@@ -236,6 +237,7 @@ static int exec(struct invocation *call, struct error *err)
 	if (options->json)
 		return run_for_json(call, &c, err);
 	TRY(run(call, &c, &outcome, err));
+	advice_log(&outcome.result.traffic);
 
 	const struct ending *ending = output_ending(&outcome.result);
 	if (!ending)

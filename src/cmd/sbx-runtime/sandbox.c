@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cmd/sbx-runtime/command.h"
 #include "cmd/sbx-runtime/input.h"
+#include "protocol/advice.h"
 #include "storage/snapshot.h"
 
 enum { NO_SANDBOX = 125, NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
@@ -158,6 +159,7 @@ static int run_plainly(struct invocation *call, struct attempt *attempt, struct 
 	const struct result *result = &attempt->outcome.result;
 
 	TRY(run(call, NULL, attempt, err));
+	advice_log(&result->traffic);
 	if (options->save && !attempt->saved)
 		log_write(LOG_WARNING,
 			  "the snapshot \"%s\" was not saved, since the command was killed",

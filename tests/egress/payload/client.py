@@ -24,6 +24,16 @@ def echo(host, port):
         return f"{greeting.decode().strip()} {replies.read()[1:].decode()}"
 
 
+def chat(host, port, *parts):
+    """Sends each part to an echo server, and waits for it to come back before the next."""
+    with connect(host, port) as server, server.makefile("rb") as replies:
+        replies.readline()
+        for part in parts:
+            server.sendall(part.encode())
+            print(replies.read(len(part)).decode(), end="")
+    return ""
+
+
 def udp(host, port):
     family, kind, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)[0]
     with socket.socket(family, kind) as server:
@@ -95,6 +105,20 @@ def query(server, name, kind="1", transport="udp"):
         resolver.send(framing + message)
         reply = resolver.recv(2000)[len(framing) :]
     return f"{reply[3] & 15}/{reply[7]}"
+
+
+def odd_query(questions, opcode, *versions):
+    """Asks with an OPT record of each version.  Gives the response code, answers and OPTs."""
+    counts = int(questions), 0, 0, len(versions)
+    message = struct.pack(">6H", 7, int(opcode) << 11, *counts)
+    message += b"\1a\7example\4test\0\0\1\0\1" * int(questions)
+    for version in versions:
+        message += struct.pack(">B2H2B2H", 0, 41, 4096, 0, int(version), 0, 0)
+    with socket.socket(type=socket.SOCK_DGRAM) as resolver:
+        resolver.sendto(message, ("127.0.0.1", 53))
+        reply = resolver.recv(2000)
+    has_opt = reply[11] == 1 and reply[-11:-8] == b"\0\0\x29"
+    return f"{reply[3] & 15 | (reply[-6] << 4 if has_opt else 0)}/{reply[7]}/{int(has_opt)}"
 
 
 def crowd(host, port, count):

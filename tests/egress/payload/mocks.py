@@ -1,6 +1,8 @@
 """The hosts of `world`: a resolver, web servers, an echo over TCP and UDP, and a proxy."""
 
+import base64
 import contextlib
+import functools
 import http.server
 import ipaddress
 import json
@@ -14,6 +16,7 @@ import urllib.parse
 from pathlib import Path
 
 LISTED, OTHER, RESOLVER = "203.0.113.10", "203.0.113.20", "203.0.113.53"
+NAT64 = "64:ff9b::203.0.113.10"
 ZONE = {
     "other.example.test": [OTHER],
     "six.example.test": ["2001:db8:e::10"],
@@ -23,6 +26,9 @@ ZONE = {
     "own-six.example.test": ["2001:db8:e::1"],
     "mixed.example.test": ["127.0.0.1", LISTED],
     "half-dead.example.test": ["2001:db8:e::20", LISTED],
+    "nat64.example.test": [NAT64],
+    "nat64-private.example.test": ["64:ff9b::10.0.0.1"],
+    "nat64-own.example.test": ["64:ff9b::203.0.113.1"],
     "missing.example.test": [],
 }
 NXDOMAIN = 3
@@ -111,6 +117,10 @@ class Web(http.server.SimpleHTTPRequestHandler):
         self.wfile.write(str(size).encode())
 
 
+for method in "QUERY", "VERSION-CONTROL":
+    setattr(Web, f"do_{method}", Web.do_POST)
+
+
 def copy(source, sink):
     with contextlib.suppress(OSError):
         while data := source.recv(65536):
@@ -134,8 +144,12 @@ def swallow(client, _):
     saw("swallowed", sum(len(data) for data in iter(lambda: client.recv(65536), b"")))
 
 
-def proxy(client, _):
-    target = client.recv(4096).split()[1].decode()
+def proxy(client, _, login=b""):
+    request = client.recv(4096)
+    if login and b"\nProxy-Authorization: Basic %s\r" % base64.b64encode(login) not in request:
+        client.sendall(b"HTTP/1.1 407 Proxy Authentication Required\r\n\r\n")
+        return
+    target = request.split()[1].decode()
     host, port = target.rsplit(":", 1)
     saw("proxy", target)
     if host == "forbidden.example.test":
@@ -156,7 +170,8 @@ Path("www/index.html").write_text("outside\n")
 Path("seen").touch()
 serve_datagrams(RESOLVER, 53, resolve)
 serve_streams(OTHER, 3128, proxy)
-for address in LISTED, OTHER, "2001:db8:e::10":
+serve_streams(OTHER, 3129, functools.partial(proxy, login=b"me:hunter2/@"))
+for address in LISTED, OTHER, "2001:db8:e::10", NAT64:
     for number, handler in SERVERS.items():
         serve_streams(address, number, handler)
     for number in 7, 443:
