@@ -99,6 +99,8 @@ class SandboxExecutionResult(BaseModel):
     usage: Usage = Usage()
     limits_hit: list[str] = Field(default=[], description="Limits that refused without killing")
     denied: list[Denial] = []
+    advice: list[str] = Field(default=[], description="How to allow each refused destination")
+    network_error: str | None = Field(default=None, description="Why the network was cut off")
     connections: list[Connection] = []
     files: dict[str, FileContent] = {}
     files_incomplete: bool = Field(default=False, description="Some matches were left out")
