@@ -46,3 +46,25 @@ provide_npm() (
 	flock 9
 	install_packages <(echo npm)
 ) 9>"$SBX_CACHE/apt.lock"
+
+# npm_packages DIR PACKAGE...: installs the packages in DIR, unless they are there.
+npm_packages() {
+	[[ ! -e $1/installed ]] || return 0
+	command -v npm >/dev/null || provide_npm
+	quietly npm install --no-audit --no-fund --ignore-scripts --prefix "$@"
+	touch "$1/installed"
+}
+
+# Puts a Python on PATH that has what contrib/python needs, and the tools that test it.
+provide_package_libraries() {
+	local packages
+	mapfile -t packages < <(grep -v '^#' contrib/python/conda-packages)
+	conda_tools pool "${packages[@]}" pytest mypy types-pyyaml pip hatchling
+}
+
+# isolated_pytest TIER [ARGUMENT...]: runs a tier's Python tests on a private host, and prints TAP.
+isolated_pytest() {
+	tests/integration/isolate "$(command -v python)" -B -m pytest -p no:cacheprovider -W error -qq \
+		-rpfE --tb=short "${@:2}" "tests/$1" 2>&1 |
+		sed -E "s/^PASSED \S*::/ok - $1: /; t; s/^(FAILED|ERROR) tests.$1./not ok - $1: /; t; s/^/# /"
+}
