@@ -51,10 +51,10 @@ static struct http_text read_word(struct reader *r, bool accept(unsigned char))
 	return word;
 }
 
-static unsigned read_digit(struct reader *r, char lowest)
+static unsigned read_digit(struct reader *r, int lowest)
 {
-	for (char digit = lowest; digit <= '9'; digit++)
-		if (skip(r, digit))
+	for (int digit = lowest; digit <= '9'; digit++)
+		if (skip(r, (char)digit))
 			return (unsigned)(digit - '0');
 	stop(r);
 	return 0;

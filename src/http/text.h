@@ -31,8 +31,7 @@ struct http_text http_text_take_item(struct http_text *text, char separator);
 /* Returns whether `c` may be in a method or a field's name. */
 bool http_is_token_char(unsigned char c);
 
-/* Returns whether `c` may be in a field's value: any byte but DEL and the controls other than tab.
- */
+/* Returns whether `c` may be in a field's value: a tab, or any byte that is not a control. */
 bool http_is_value_char(unsigned char c);
 
 /* Returns whether `c` is a decimal digit. */

@@ -56,12 +56,12 @@ stand_in() {
 	profile "$RULES"
 	start first
 	start second
-	read -r own other < <(pgrep --runstates D,R,S -x sbx-egress | xargs)
+	read -r own second < <(pgrep --runstates D,R,S -x sbx-egress | xargs)
 	id=$(awk '/^Uid/ { print $2 }' "/proc/$own/status")
 	as_gateway=(setpriv --reuid "$id" --regid "$id" --clear-groups)
 	exits 0 "${as_gateway[@]}" kill -0 "$own"
-	refuses "not permitted" "${as_gateway[@]}" kill -0 "$other"
-	refuses "Permission denied" "${as_gateway[@]}" cat "/proc/$other/environ"
+	refuses "not permitted" "${as_gateway[@]}" kill -0 "$second"
+	refuses "Permission denied" "${as_gateway[@]}" cat "/proc/$second/environ"
 }
 
 @test "if the gateway, the parser or the monitor dies, nothing gets out" {

@@ -18,6 +18,5 @@ enum step proxy_send_request(const struct connection *c);
  */
 enum step proxy_read_reply(const struct connection *c);
 
-/* Reports that the proxy answered with `status`, or with 0 that it did not.  Returns STEP_FAILED.
- */
+/* Reports the proxy's `status`, or with 0 that it gave none, and returns STEP_FAILED. */
 enum step proxy_fail(const struct connection *c, unsigned status);
