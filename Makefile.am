@@ -50,6 +50,7 @@ CLEANFILES =
 include src/cmd/generate-filters/Makefile.inc
 include src/cmd/sbx-egress/Makefile.inc
 include src/cmd/sbx-enter/Makefile.inc
+include src/cmd/sbx-fork/Makefile.inc
 include src/cmd/sbx-gvisor/Makefile.inc
 include src/cmd/sbx-image/Makefile.inc
 include src/cmd/sbx-microvm-init/Makefile.inc

@@ -98,6 +98,9 @@ int cgroup_open(const struct cgroup *cgroup, const char *below, struct error *er
 /* Moves the calling process into the v1 directories. */
 int cgroup_join_v1(const struct cgroup *cgroup, struct error *err);
 
+/* Moves another process, which must have one thread, into every directory that is in use. */
+int cgroup_add_process(const struct cgroup *cgroup, pid_t pid, struct error *err);
+
 /* Returns the directory with a controller's files: the v1 one if joined, else the v2 one. */
 const struct cgroup_dir *cgroup_dir_of(const struct cgroup *cgroup, const char *controller);
 

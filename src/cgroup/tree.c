@@ -50,6 +50,18 @@ int cgroup_join_v1(const struct cgroup *cgroup, struct error *err)
 	return 0;
 }
 
+int cgroup_add_process(const struct cgroup *cgroup, pid_t pid, struct error *err)
+{
+	char text[16];
+
+	snprintf(text, sizeof text, "%d", pid);
+	LIST_EACH(dir, cgroup->dirs)
+		if ((dir->joined || !dir->controllers) &&
+		    cgroup_write(dir->path, "cgroup.procs", text) < 0)
+			return error_sys(err, "move a process into the cgroup %s", dir->path);
+	return 0;
+}
+
 static int list_recursive(struct arena *arena, int parent_fd, const char *path, cgroup_pids *pids,
 			  struct error *err)
 {

@@ -184,6 +184,7 @@ static int start_monitor(struct container_handle *h, struct error *err)
 		.bundle_filter = &h->prep->options.filter,
 		.moves_cpus = h->prep->options.movable,
 		.hardened = c->record.profile.hardened,
+		.has_nested = h->prep->options.nested_ids.end,
 		.chmod_user = h->prep->options.guards_set_id && !h->prep->plan.jail ?
 				      &h->prep->plan.process.creds :
 				      NULL,

@@ -1,18 +1,16 @@
 #include "kernel/apparmor.h"
 
 #include <fcntl.h>
-#include <sched.h>
-#include <signal.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/process.h"
 #include "kernel/spawn.h"
 
 #define NEXT_LABEL "/proc/thread-self/attr/apparmor/exec"
 
-enum { STACK_BYTES = 64 << 10, PARSER_TIMEOUT_S = 120 };
+enum { PARSER_TIMEOUT_S = 120 };
 
 struct probe {
 	const char *command;
@@ -37,11 +35,8 @@ int apparmor_mode(const char *profile, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct probe probe = { arena_printf(&arena, "exec %s", profile) };
-	char *stack = arena_alloc(&arena, 1, STACK_BYTES);
 
-	pid_t pid =
-		clone(try_profile, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, &probe);
-	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0)) < 0)
+	if (process_call(try_profile, &probe) < 0)
 		return error_sys(err, "try the AppArmor profile \"%.200s\"", profile);
 	if (!*probe.label)
 		return APPARMOR_REFUSED;

@@ -123,6 +123,11 @@ int namespace_add_through(struct namespace_set *set, namespace_opener *opener, c
 	return 0;
 }
 
+int namespace_fd(const struct namespace_set *set, uint32_t type)
+{
+	return set->types & type ? set->fds[index_of(type)] : -1;
+}
+
 uint64_t namespace_inode(const struct namespace_set *set, uint32_t type)
 {
 	struct stat st;

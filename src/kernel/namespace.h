@@ -29,6 +29,9 @@ typedef int namespace_opener(const void *context, const char *name, struct error
 int namespace_add_through(struct namespace_set *set, namespace_opener *opener, const void *context,
 			  struct error *err);
 
+/* Returns the descriptor of the set's `type`, which stays the set's, or -1. */
+int namespace_fd(const struct namespace_set *set, uint32_t type);
+
 /* Returns the inode number, which identifies a live namespace, of the set's `type`, or 0. */
 uint64_t namespace_inode(const struct namespace_set *set, uint32_t type);
 

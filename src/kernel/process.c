@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/sched.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -19,7 +20,7 @@
 #endif
 
 enum { WAIT_PIDFD = 3 }; /* P_PIDFD, which older versions of glibc lack */
-enum { EXIT_TIMEOUT_MS = 10000 };
+enum { EXIT_TIMEOUT_MS = 10000, CALL_STACK_BYTES = 64 << 10 };
 enum { STAT_START_TIME = 22, STAT_EXIT_CODE = 52 }; /* fields of /proc/PID/stat */
 
 /* The kernel's struct pidfd_info, PIDFD_GET_INFO and PIDFD_INFO_EXIT, from Linux 6.15. */
@@ -45,6 +46,20 @@ pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err)
 	long pid = syscall(SYS_clone3, &args, sizeof args);
 
 	return pid < 0 ? error_sys(err, "start a process") : (pid_t)pid;
+}
+
+int process_call(int (*function)(void *context), void *context)
+{
+	AUTO_FREE char *stack = malloc(CALL_STACK_BYTES);
+	int status = 0;
+
+	pid_t pid = stack ? clone(function, stack + CALL_STACK_BYTES,
+				  CLONE_VM | CLONE_VFORK | SIGCHLD, context) :
+			    -1;
+	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+		return -1;
+	errno = WIFEXITED(status) ? WEXITSTATUS(status) : ECHILD;
+	return errno ? -1 : 0;
 }
 
 bool process_was_killed(int pidfd)

@@ -15,6 +15,12 @@
 pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err);
 
 /*
+ * Calls `function` in a short-lived child process that shares the caller's memory, for a step that
+ * cannot be undone.  The function returns 0 or an errno.  Returns 0, or -1 with errno set.
+ */
+int process_call(int (*function)(void *context), void *context);
+
+/*
  * Returns whether a child that was just forked has been sent SIGKILL already, without waiting for
  * it.  Always false before Linux 5.15.
  */

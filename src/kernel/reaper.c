@@ -4,19 +4,27 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-pid_t reaper_start(bool terminal, struct error *err)
+void reaper_block_signals(void)
 {
 	sigset_t all;
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
+}
+
+pid_t reaper_start(bool terminal, struct error *err)
+{
+	sigset_t none;
+
+	reaper_block_signals();
 	pid_t command = fork();
 	if (command)
 		return command < 0 ? error_sys(err, "start the command") : command;
 
 	if (setpgid(0, 0) < 0 || (terminal && tcsetpgrp(STDIN_FILENO, getpid()) < 0))
 		return error_sys(err, "start a process group");
-	sigprocmask(SIG_UNBLOCK, &all, NULL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 	return 0;
 }
 
@@ -29,9 +37,6 @@ int reaper_wait(pid_t command, void (*on_io)(int fd), int io_fd)
 		siginfo_t info;
 		int status, signal = sigwaitinfo(&all, &info);
 
-		/* The command reports success ahead of its exit: see reaper.h. */
-		if (signal == SIGURG && info.si_code == SI_USER && info.si_pid == command)
-			return 0;
 		/* The command may have left its process group, or not have created it yet. */
 		if (signal == SIGIO && on_io) {
 			on_io(io_fd);

@@ -10,6 +10,9 @@
 
 #include "base/error.h"
 
+/* Blocks all signals, as reaper_wait() requires. */
+void reaper_block_signals(void);
+
 /*
  * Forks, and returns the child's pid, or 0 in the child.  The child leads a new process group,
  * which with `terminal` becomes the foreground group.  The parent is left with all signals blocked,
@@ -20,14 +23,6 @@ pid_t reaper_start(bool terminal, struct error *err);
 /*
  * Forwards signals to the command's process group and reaps orphans, until the command ends.
  * Returns the command's wait() status.  The caller must be pid 1, and must exit afterwards.
- *
- * A command may also report success early, with kill(1, SIGURG), and this function then returns 0
- * at once.  pool/start.py does so when a request is done: the kernel reports an exit only after it
- * has freed the process's memory, and the pool's answer need not wait for that.
- *
- * The shortcut gives an untrusted command nothing that _exit(0) would not, because the exit of pid
- * 1 kills everything in the namespace.  It applies only if the kernel names the command as the
- * sender (SI_USER, which another process cannot forge).  Any other SIGURG is forwarded.
  *
  * Unless `on_io` is NULL, it is called with `io_fd` at each SIGIO, which O_ASYNC on that descriptor
  * raises.  The signal is then forwarded only if a process sent it.

@@ -42,6 +42,14 @@ int sidechannel_schedule_cores(pid_t partner, struct error *err)
 	return error_add(err, "use a kernel with CONFIG_SCHED_CORE, or boot with nosmt");
 }
 
+int sidechannel_separate_cores(pid_t pid, struct error *err)
+{
+	if (sidechannel_smt_is_active() &&
+	    prctl(PR_SCHED_CORE, PR_SCHED_CORE_CREATE, pid, ONE_THREAD, 0) < 0)
+		return error_sys(err, "use core scheduling");
+	return 0;
+}
+
 /* Returns whether the CPU lacks the flaw, or the kernel mitigates it for every process. */
 static bool is_already_safe(int state)
 {

@@ -18,6 +18,9 @@ bool sidechannel_has_core_scheduling(void);
  */
 int sidechannel_schedule_cores(pid_t partner, struct error *err);
 
+/* Gives another process, which has one thread, a core scheduling group of its own. */
+int sidechannel_separate_cores(pid_t pid, struct error *err);
+
 #define SIDECHANNEL_SPECULATION_FIX \
 	"boot with spec_store_bypass_disable=prctl spectre_v2_user=prctl"
 

@@ -9,6 +9,7 @@ lib_liblaunch_a_SOURCES = \
 	src/launch/mask.c \
 	src/launch/mirrors.c \
 	src/launch/mounts.c \
+	src/launch/nest.c \
 	src/launch/network.c \
 	src/launch/overlay.c \
 	src/launch/opener.c \

@@ -84,6 +84,8 @@ int enter_namespaces(struct child *c, struct error *err)
 	/* A launch with a single fork has created the pid namespace in that fork. */
 	uint32_t done = CLONE_NEWUSER | (c->first_fd < 0 ? CLONE_NEWPID : 0);
 
+	if (plan->nest)
+		return nest_enter_namespaces(c, err);
 	TRY(namespace_join(c->launch->namespaces, plan->joined, err));
 	if (plan->created & CLONE_NEWUSER)
 		TRY(make_user_namespace(c, err));
@@ -100,15 +102,17 @@ int enter_namespaces(struct child *c, struct error *err)
 int enter_pid_namespace(struct child *c, struct error *err)
 {
 	if (c->first_fd >= 0) {
-		pid_t pid = process_fork(CLONE_PARENT, -1 /* cgroup_fd */, NULL /* pidfd */, err);
+		int pidfd = -1;
+		pid_t pid = process_fork(CLONE_PARENT, -1 /* cgroup_fd */,
+					 c->plan->nest ? &pidfd : NULL, err);
 		if (pid == -EAGAIN)
 			return error_add(err, "the container is at its limit of processes");
 		if (pid < 0)
 			return pid;
 		if (pid > 0) {
 			/* The first process ends here, and its sibling runs the remaining steps. */
-			int sent = message_send(CHANNEL(c->first_fd), MESSAGE_INIT_PID, pid,
-						-1 /* no fd */, err);
+			int sent = message_send(CHANNEL(c->first_fd), MESSAGE_INIT_PID, pid, pidfd,
+						err);
 			_exit(sent < 0 ? 1 : 0);
 		}
 		fd_drop(&c->first_fd);

@@ -54,6 +54,18 @@ child_step enter_names_and_sysctls; /* sets the hostname, the domain name and th
 /* Moves the process into a new user namespace, which has no id maps yet. */
 int userns_create(const struct child *c, struct error *err);
 
+/* nest.c: for a plan with `nest`.  All but the first run in the runtime. */
+child_step nest_enter_namespaces; /* takes the place of enter_namespaces() */
+
+/* Forks as process_fork() does, into the outer pid namespace, and stores launch->pidfd. */
+pid_t nest_fork(struct launch *launch, int cgroup_fd, struct error *err);
+
+/* Writes the id maps of the launched process. */
+int nest_write_maps(struct launch *launch, struct error *err);
+
+/* Returns the pid, in the runtime's namespace, of the process behind `pidfd`. */
+pid_t nest_find_init(const struct launch *launch, int pidfd, struct error *err);
+
 /* network.c */
 child_step network_prepare; /* brings loopback up, and remembers the sealed namespace */
 child_step network_decoy;   /* moves into a new namespace for the engine to wire */

@@ -56,7 +56,9 @@ static int follow_first_process(struct launch *launch, int first_fd, struct erro
 
 	TRY(message_receive(CHANNEL(first_fd), &message, err));
 	if (message.type == MESSAGE_NEED_IDMAP && launch->plan->map.uids) {
-		TRY(idmap_write(launch->proc_fd, launch->pid, &launch->plan->map, err));
+		TRY(launch->plan->nest ?
+			    nest_write_maps(launch, err) :
+			    idmap_write(launch->proc_fd, launch->pid, &launch->plan->map, err));
 		TRY(message_send(CHANNEL(first_fd), MESSAGE_PROCEED, 0, -1 /* no fd */, err));
 		TRY(message_receive(CHANNEL(first_fd), &message, err));
 	}
@@ -65,7 +67,8 @@ static int follow_first_process(struct launch *launch, int first_fd, struct erro
 
 	TRY(process_reap(launch->pidfd, err));
 	fd_drop(&launch->pidfd);
-	launch->pid = message.value;
+	TRY(launch->pid =
+		    launch->plan->nest ? nest_find_init(launch, message.fd, err) : message.value);
 	launch->pidfd = process_open(launch->pid, err);
 	return launch->pidfd < 0 ? launch->pidfd : 0;
 }
@@ -79,9 +82,11 @@ static int start_process(struct launch *launch, struct error *err)
 	if (twice)
 		TRY(unixsock_pair(&first_fd, &far_first_fd, err));
 
-	launch->pid =
-		process_fork(twice ? 0 : launch->plan->created & CLONE_NEWPID,
-			     launch->joins_cgroup ? -1 : launch->cgroup_fd, &launch->pidfd, err);
+	int cgroup_fd = launch->joins_cgroup ? -1 : launch->cgroup_fd;
+	launch->pid = launch->plan->nest ?
+			      nest_fork(launch, cgroup_fd, err) :
+			      process_fork(twice ? 0 : launch->plan->created & CLONE_NEWPID,
+					   cgroup_fd, &launch->pidfd, err);
 	if (launch->pid == -EPERM)
 		return error_add(err, "run as root, or use a user namespace (spec --rootless)");
 	if (launch->pid < 0)
@@ -116,8 +121,9 @@ static int start_process(struct launch *launch, struct error *err)
 	fd_drop(&far_fd);
 	fd_drop(&far_first_fd);
 	fd_drop(&launch->monitor_fd);
-	ARRAY_EACH(fd, launch->program_fds)
-		fd_drop(fd);
+	if (!launch->plan->nest) /* whose program gets them later, from the caller */
+		ARRAY_EACH(fd, launch->program_fds)
+			fd_drop(fd);
 	if (!twice || follow_first_process(launch, first_fd, err) == 0)
 		return 0;
 	return launch->plan->created & CLONE_NEWUSER ? userns_explain(err) : -err->code;

@@ -11,6 +11,7 @@
 #include "kernel/process.h"
 #include "launch/internal.h"
 #include "launch/opener.h"
+#include "protocol/fork_order.h"
 
 /* Has each connection raise SIGIO.  After a failure only `exec` suffers, with a timeout. */
 static void signal_connections(int listen_fd)
@@ -19,9 +20,17 @@ static void signal_connections(int listen_fd)
 	fcntl(listen_fd, F_SETFL, O_ASYNC | O_NONBLOCK);
 }
 
+static pid_t start_command(const struct plan *plan, struct error *err)
+{
+	if (!plan->nest)
+		return plan->reaper ? reaper_start(plan->process.terminal, err) : 0;
+	reaper_block_signals();
+	return FORK_COMMAND_PID;
+}
+
 int reaper_fork(struct child *c, struct error *err)
 {
-	pid_t command = c->plan->reaper ? reaper_start(c->plan->process.terminal, err) : 0;
+	pid_t command = start_command(c->plan, err);
 	if (command <= 0)
 		return command; /* an error, or the process that goes on to run the program */
 

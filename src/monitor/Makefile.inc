@@ -9,6 +9,7 @@ lib_libmonitor_a_SOURCES = \
 	src/monitor/loop.c \
 	src/monitor/messages.c \
 	src/monitor/monitor.c \
+	src/monitor/nest.c \
 	src/monitor/observe.c \
 	src/monitor/output.c \
 	src/monitor/run.c \

@@ -159,7 +159,16 @@ int spread_check(struct monitor *m);
 /* Returns whether an io_setup() is within the container's bound, and records it if so. */
 bool aio_grant(struct monitor *m, const struct seccomp_notif *call);
 
+/* nest.c */
+
+/* Deals with a call if it is a nested sandbox's, or joins one.  Returns whether it was either. */
+bool nest_route_call(const struct monitor *m, int listener_fd, const struct seccomp_notif *call);
+
 /* observe.c */
+
+/* Answers a call that was received from `listener_fd`.  `exec_run` counts it too, unless NULL. */
+void observe_answer(struct monitor *m, struct run *exec_run, int listener_fd,
+		    const struct seccomp_notif *call);
 
 /* Answers one system call from the client's listener, and counts it if it is refused. */
 void observe_call(struct monitor *m, struct client *client);

@@ -1,4 +1,6 @@
 /* The messages that a container's monitor process accepts, and who may send each. */
+#include <string.h>
+
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "monitor/internal.h"
@@ -86,6 +88,17 @@ static int on_listener(struct monitor *m, struct client *client, struct message 
 	return 0;
 }
 
+static int on_call(struct monitor *m, struct client *client, struct message *message,
+		   struct error *err)
+{
+	struct seccomp_notif call;
+
+	(void)client, (void)err;
+	memcpy(&call, message->body, sizeof call);
+	observe_answer(m, NULL /* exec_run */, message->fd, &call);
+	return 0;
+}
+
 static int on_exited(struct monitor *m, struct client *client, struct message *message,
 		     struct error *err)
 {
@@ -139,6 +152,7 @@ static const struct {
 	/* An exec that gets no cgroup of its own is not announced, and so stays ROLE_OTHER. */
 	{ MESSAGE_STARTED, ROLE_INIT | ROLE_EXEC | ROLE_OTHER, on_started },
 	{ MESSAGE_LISTENER, ROLE_INIT | ROLE_EXEC | ROLE_OTHER, on_listener },
+	{ MESSAGE_CALL, ROLE_OTHER, on_call },
 	{ MESSAGE_EXITED, ROLE_INIT | ROLE_EXEC | ROLE_PARENT, on_exited },
 	{ MESSAGE_RAN, ROLE_INIT, on_exited },
 	{ MESSAGE_HOLD, ROLE_PARENT, on_hold },

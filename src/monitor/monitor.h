@@ -27,6 +27,7 @@ struct monitor_config {
 	const struct filter *bundle_filter; /* the bundle's alone; length 0 if it has none */
 	bool moves_cpus; /* the container is pinned, and may be moved: see spread.h */
 	bool hardened;
+	bool has_nested;                /* other sandboxes are nested in this one: see nest.c */
 	const struct creds *chmod_user; /* for directory_mode_change(), or NULL not to call that */
 	struct run_limits limits;
 	pid_t init_pid;

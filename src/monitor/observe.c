@@ -54,33 +54,39 @@ static int decide_call(struct monitor *m, const struct seccomp_notif *call)
  * For a call that the filter refuses, the monitor only supplies the filter's errno, and no answer
  * lets it through.  If the monitor is dead, the kernel fails the call with ENOSYS.
  */
-void observe_call(struct monitor *m, struct client *client)
+void observe_answer(struct monitor *m, struct run *exec_run, int listener_fd,
+		    const struct seccomp_notif *call)
 {
-	struct seccomp_notif call = { 0 };
-	struct run *runs[] = { &m->run, client_running_exec(client) };
-
-	if (ioctl(client->listener_fd, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
-		return; /* a signal has interrupted the call */
-
+	struct run *runs[] = { &m->run, exec_run };
 	const struct creds *user = m->config->chmod_user;
-	int done = user ? directory_mode_change(client->listener_fd, &call, user) : -1;
+	int done = user ? directory_mode_change(listener_fd, call, user) : -1;
 	if (done >= 0) {
-		ioctl(client->listener_fd, SECCOMP_IOCTL_NOTIF_SEND,
-		      &(struct seccomp_notif_resp){ .id = call.id, .error = -done });
+		ioctl(listener_fd, SECCOMP_IOCTL_NOTIF_SEND,
+		      &(struct seccomp_notif_resp){ .id = call->id, .error = -done });
 		return;
 	}
 
-	int code = decide_call(m, &call);
+	int code = decide_call(m, call);
 	struct seccomp_notif_resp answer = {
-		.id = call.id,
+		.id = call->id,
 		.error = -code,
 		.flags = code ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE,
 	};
 	ARRAY_EACH(run, runs)
 		if (*run && code)
-			result_count_denial((*run)->arena, &(*run)->result, call.data.arch,
-					    call.data.nr);
-	ioctl(client->listener_fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+			result_count_denial((*run)->arena, &(*run)->result, call->data.arch,
+					    call->data.nr);
+	ioctl(listener_fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+}
+
+void observe_call(struct monitor *m, struct client *client)
+{
+	struct seccomp_notif call = { 0 };
+
+	if (ioctl(client->listener_fd, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+		return; /* a signal has interrupted the call */
+	if (!m->config->has_nested || !nest_route_call(m, client->listener_fd, &call))
+		observe_answer(m, client_running_exec(client), client->listener_fd, &call);
 }
 
 static void log_event(struct monitor *m, const struct tally *event)

@@ -193,6 +193,7 @@ int plan_container(const struct planner *p, struct error *err)
 	plan->loopback_addresses = p->options->sandbox && !plan->gateway;
 	TRY(plan_process(p, config->process, err));
 	plan->process.labels.selinux_mount = config->os.mount_label;
+	TRY(plan_nesting(p, err));
 	TRY(plan_rootfs(p, err));
 	TRY(plan_resources(p->arena, &config->os.resources, p->cgroups, false /* updating */,
 			   &plan->settings, err));

@@ -14,6 +14,11 @@
 #define PLAN_OPTION_TYPED "x-sbx.typed"
 #define PLAN_OPTION_BY_USER "x-sbx.by-user"
 
+/* The ids from `first` up to, and not including, `end`. */
+struct id_span {
+	uint32_t first, end;
+};
+
 /* What a launch depends on besides its config, its profile and the host. */
 struct plan_options {
 	bool no_pivot, no_new_keyring; /* --no-pivot and --no-new-keyring */
@@ -43,7 +48,9 @@ struct plan_options {
 	plan_stack image_layers; /* see plan_rootfs.image */
 	const struct plan_disk *host_disk; /* see plan_rootfs.host_disk */
 	plan_files files;                  /* see plan_rootfs.files */
-	const char *image; /* the root directory for a backend that hides it, or NULL */
+	const struct plan_nest *nest;      /* see plan.nest */
+	struct id_span nested_ids; /* in an outer sandbox: the ids that nested ones may have */
+	const char *image;         /* the root directory for a backend that hides it, or NULL */
 };
 
 /* The inputs and the result of planning. */

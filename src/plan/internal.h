@@ -53,3 +53,6 @@ int resources_v1_cpu(const struct translation *t, struct error *err);
 
 /* Translates linux.resources.blockIO for the blkio controller of cgroup v1. */
 int resources_v1_io(const struct translation *t, struct error *err);
+
+/* nest.c: adjusts the plan of an outer or a nested sandbox, once its process has been planned. */
+int plan_nesting(const struct planner *p, struct error *err);

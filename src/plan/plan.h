@@ -197,16 +197,28 @@ struct plan_rootfs {
 	int first_number;                      /* the number of mounts.items[0] */
 };
 
+/*
+ * The outer sandbox in which a sandbox is nested.  The nested sandbox's user and pid namespaces are
+ * children of the outer one's, and the outer workload's user owns that user namespace.  So a child
+ * of the outer workload can join the nested sandbox, and becomes its command: see sandbox/nest.h.
+ * The nested sandbox is killed when the outer one ends.
+ */
+struct plan_nest {
+	int pidfd; /* of the outer sandbox's init; open until the nested one is created */
+	uid_t uid; /* of the outer workload, in its user namespace */
+};
+
 struct plan {
 	bool exec; /* enter a running container, whose root and limits are set up already */
 	struct plan_process process;
 
 	/* Namespaces, and the settings that belong to them. */
-	uint32_t created, joined; /* CLONE_NEW* of the namespaces to create, and to enter */
-	struct idmap map;         /* uid_map and gid_map of a new user namespace */
-	uid_t userns_owner;       /* the host uid that is to own it; 0 for the runtime's own */
-	bool limit_inotify;       /* give it a quarter of the inotify quotas of its owner */
-	const char *time_offsets; /* the text for /proc/PID/timens_offsets, or NULL */
+	uint32_t created, joined;     /* CLONE_NEW* of the namespaces to create, and to enter */
+	struct idmap map;             /* uid_map and gid_map of a new user namespace */
+	uid_t userns_owner;           /* the host uid that is to own it; 0 for the runtime's own */
+	bool limit_inotify;           /* give it a quarter of the inotify quotas of its owner */
+	const struct plan_nest *nest; /* NULL unless this is a nested sandbox */
+	const char *time_offsets;     /* the text for /proc/PID/timens_offsets, or NULL */
 	const char *hostname, *domainname; /* NULL: unchanged */
 	LIST(struct pair) sysctls;         /* the path below /proc, and the value */
 

@@ -1,6 +1,7 @@
 #include "pool/language.h"
 
 #include "base/text.h"
+#include "kernel/libexec.h"
 
 #define START "/.start"
 #define NODE_PREFIX "node:"
@@ -10,7 +11,8 @@
 		".popsection");                                                    \
 	extern const char name[] __attribute__((visibility("hidden")))
 
-EMBED(start_python, "precompiled-start.py");
+EMBED(start_python, "pool/start.py");
+EMBED(template_python, "pool/template.py");
 EMBED(start_node, "pool/start.js");
 EMBED(start_bash, "pool/start.sh");
 
@@ -28,8 +30,8 @@ static const struct {
 	const char *args[5], *variable;
 } languages[] = {
 	[LANGUAGE_PYTHON] = { "__main__.py",
-			      { START ".py", start_python },
-			      { "python3", "-u", START ".py", "__main__.py" } },
+			      { START "/sitecustomize.py", start_python },
+			      { "python3", "-u", "__main__.py" } },
 	[LANGUAGE_NODE] = { "__main__.js",
 			    { START ".js", start_node },
 			    { "node", "--require", START ".js", "__main__.js" } },
@@ -65,9 +67,30 @@ void language_prepare(struct arena *arena, enum language language, const string_
 			sandbox->workdir && text_equal(*arg, languages[language].script) ?
 				arena_printf(arena, SANDBOX_HOME "/%s", *arg) :
 				*arg;
+
+	string_list modules = { 0 };
 	LIST_EACH(list, *preloads)
-		add_preloads(arena, language, *list, &sandbox->args);
+		add_preloads(arena, language, *list, &modules);
+	if (modules.count)
+		*LIST_PUSH(arena, &sandbox->env) =
+			arena_printf(arena, "SBX_PRELOAD=%s",
+				     text_join(arena, modules.items, modules.count, " "));
 	if (languages[language].variable)
 		*LIST_PUSH(arena, &sandbox->env) = languages[language].variable;
-	sandbox->extra_file = &languages[language].start;
+	if (language == LANGUAGE_PYTHON)
+		sandbox->path_prefix = (struct pair){ "PYTHONPATH", START };
+	*LIST_PUSH(arena, &sandbox->extra_files) = languages[language].start;
+}
+
+void language_prepare_template(struct arena *arena, const string_list *preloads,
+			       struct sandbox_options *sandbox)
+{
+	/* The lists are shared with other sandboxes' options: force a copy. */
+	sandbox->env.capacity = sandbox->ro_binds.capacity = 0;
+	language_prepare(arena, LANGUAGE_PYTHON, preloads, sandbox);
+	*LIST_PUSH(arena, &sandbox->env) = "SBX_TEMPLATE=" START "/template.py";
+	*LIST_PUSH(arena, &sandbox->extra_files) =
+		(struct plan_file){ START "/template.py", template_python };
+	*LIST_PUSH(arena, &sandbox->ro_binds) =
+		arena_printf(arena, "%s:" START "/sbx-fork.so", libexec_path(arena, "sbx-fork.so"));
 }

@@ -22,3 +22,7 @@ const char *language_script(enum language language);
  */
 void language_prepare(struct arena *arena, enum language language, const string_list *preloads,
 		      struct sandbox_options *sandbox);
+
+/* Does the same for the Python of a template: see template.h. */
+void language_prepare_template(struct arena *arena, const string_list *preloads,
+			       struct sandbox_options *sandbox);

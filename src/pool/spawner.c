@@ -7,9 +7,12 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/poll.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
+#include "pool/keeper.h"
 #include "protocol/message.h"
 
 /* Closes the server's stdin and stdout, which must close when it ends, and leaves its terminal. */
@@ -25,26 +28,41 @@ static int detach(int server_fd, struct error *err)
 	return fds_open_closed_streams(err);
 }
 
-static void fork_worker(const struct pool_config *config, int server_fd,
+/* Starts the keeper of the template, unless it is running.  Without one, workers do not fork. */
+static void ensure_keeper(const struct pool_config *config, int *keeper_fd)
+{
+	if (*keeper_fd >= 0 && !poll_readable(*keeper_fd, clock_now_ms()))
+		return;
+	fd_drop(keeper_fd);
+	*keeper_fd = keeper_start(config, &(struct error){ 0 });
+}
+
+static void fork_worker(const struct pool_config *config, int server_fd, int *keeper_fd,
 			const struct message *order)
 {
+	bool forks = order->value == LANGUAGE_PYTHON && !config->no_fork;
 	struct error err;
-	pid_t pid = process_fork(0, -1 /* cgroup_fd */, NULL /* pidfd */, &err);
 
+	if (forks)
+		ensure_keeper(config, keeper_fd);
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, NULL /* pidfd */, &err);
 	if (pid < 0)
 		message_send_error(CHANNEL(order->fd), &err);
 	if (pid != 0)
 		return;
 
 	close(server_fd);
+	if (!forks)
+		fd_drop(keeper_fd);
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_NAME, "sbx-worker", 0, 0, 0);
-	worker_run(config, (enum language)order->value, order->fd);
+	worker_run(config, (enum language)order->value, order->fd, *keeper_fd);
 	_exit(0);
 }
 
 static _Noreturn void be_spawner(const struct pool_config *config, int server_fd)
 {
+	int keeper_fd = -1;
 	struct error err;
 
 	if (detach(server_fd, &err) < 0)
@@ -56,8 +74,9 @@ static _Noreturn void be_spawner(const struct pool_config *config, int server_fd
 			break;
 		/* recv() gives 0 if the server has closed its end, which cancels the worker. */
 		if (recv(order.fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 0)
-			fork_worker(config, server_fd, &order);
+			fork_worker(config, server_fd, &keeper_fd, &order);
 	}
+	fd_drop(&keeper_fd);
 	wait(NULL); /* with SIGCHLD ignored, this returns when all children have ended */
 	_exit(0);
 }

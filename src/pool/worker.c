@@ -8,6 +8,7 @@
 #include "base/poll.h"
 #include "base/text.h"
 #include "pool/answer.h"
+#include "pool/template.h"
 #include "protocol/message.h"
 #include "sandbox/sandbox.h"
 
@@ -19,6 +20,7 @@ struct worker {
 	struct arena *arena;
 	struct sandbox sandbox;
 	int server_fd;
+	struct template_link template;
 	int ready_fd;                 /* the other end is the interpreter's: see language.h */
 	int input_fd, capture_fds[2]; /* memfds for the sandbox's three streams */
 	uint64_t memory;              /* the limit in force, in bytes */
@@ -65,8 +67,7 @@ static int start_interpreter(struct worker *w, enum language language, struct er
 	options.capture_fds = w->capture_fds;
 	options.extra_fd = &inner_fd;
 	options.relay_signals = options.no_digest = true;
-	TRY(sandbox_create(w->config->rt, &options, &w->sandbox, err));
-	return sandbox_start(&w->sandbox, err);
+	return template_start_sandbox(w->config->rt, &options, &w->template, &w->sandbox, err);
 }
 
 /* Returns an error that says why the interpreter has ended before it was ready. */
@@ -159,7 +160,8 @@ static int run_request(struct worker *w, const struct request *request, struct o
 
 	/* This fails only if the interpreter has just died, which the verdict then shows. */
 	send(w->ready_fd, ".", 1, MSG_NOSIGNAL);
-	return wait_for_outcome(w, outcome, err);
+	TRY(wait_for_outcome(w, outcome, err));
+	return template_check_result(&w->template, &outcome->result, err);
 }
 
 static int serve(struct worker *w, enum language language, struct error *err)
@@ -182,9 +184,14 @@ static int serve(struct worker *w, enum language language, struct error *err)
 				 strlen(line), err);
 }
 
-void worker_run(const struct pool_config *config, enum language language, int server_fd)
+void worker_run(const struct pool_config *config, enum language language, int server_fd,
+		int keeper_fd)
 {
-	struct worker w = { config, config->rt->arena, SANDBOX_INIT, server_fd };
+	struct worker w = { config,
+			    config->rt->arena,
+			    SANDBOX_INIT,
+			    server_fd,
+			    { keeper_fd, server_fd, .order_fd = -1 } };
 	struct error err;
 
 	/* Preloads may need more than the default limit, and still serve requests that raise it. */

@@ -16,8 +16,13 @@ struct pool_config {
 	/* Without a command or a memory limit.  The timeout is for starting the interpreter. */
 	struct sandbox_options sandbox;
 	string_list preloads;
+	bool no_fork; /* start a new Python for each request, and no template */
 	struct request_bounds bounds;
 };
 
-/* Serves one request from start to end, in a process that was forked for this worker. */
-void worker_run(const struct pool_config *config, enum language language, int server_fd);
+/*
+ * Serves one request from start to end, in a process that was forked for this worker.  `keeper_fd`
+ * is from keeper_start(), or -1 to start a new interpreter.
+ */
+void worker_run(const struct pool_config *config, enum language language, int server_fd,
+		int keeper_fd);

@@ -53,6 +53,10 @@ enum message_type {
 	/* From the monitor. */
 	MESSAGE_RESULT = 29, /* body: a struct result */
 
+	/* Between monitors.  Body: a struct seccomp_notif; passes its listener.  See
+	   monitor/nest.c. */
+	MESSAGE_CALL = 33,
+
 	/* To a gateway, twice: passes a pidfd of a container's init, then its monitor's socket. */
 	MESSAGE_JOIN = 35,
 	MESSAGE_RULES = 36,      /* to a gateway; body: a struct egress; waits for MESSAGE_READY */

@@ -50,6 +50,15 @@ int message_send_body(struct channel channel, enum message_type type, int32_t va
 	return unixsock_send(channel.fd, &packet, sizeof packet.header, body_fd, err);
 }
 
+int message_send_with(struct channel channel, enum message_type type, const void *body, size_t size,
+		      int passed_fd, struct error *err)
+{
+	struct packet packet = { header_of(type, 0, size) };
+
+	memcpy(packet.body, body, size);
+	return unixsock_send(channel.fd, &packet, sizeof packet.header + size, passed_fd, err);
+}
+
 int message_send_object(struct channel channel, enum message_type type, const struct schema *schema,
 			const void *object, struct error *err)
 {

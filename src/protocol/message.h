@@ -36,6 +36,10 @@ int message_send(struct channel channel, enum message_type type, int32_t value, 
 int message_send_body(struct channel channel, enum message_type type, int32_t value,
 		      const void *body, size_t size, struct error *err);
 
+/* Sends a message with both a body, which must fit in the frame, and a descriptor. */
+int message_send_with(struct channel channel, enum message_type type, const void *body, size_t size,
+		      int passed_fd, struct error *err);
+
 /* Sends a message whose body is `object` as JSON. */
 int message_send_object(struct channel channel, enum message_type type, const struct schema *schema,
 			const void *object, struct error *err);

@@ -9,6 +9,7 @@ lib_libsandbox_a_SOURCES = \
 	src/sandbox/env_file.c \
 	src/sandbox/host_paths.c \
 	src/sandbox/mount_points.c \
+	src/sandbox/nest.c \
 	src/sandbox/network.c \
 	src/sandbox/owners.c \
 	src/sandbox/process.c \

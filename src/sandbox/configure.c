@@ -7,6 +7,7 @@
 #include "kernel/sidechannel.h"
 #include "sandbox/default_config.h"
 #include "sandbox/internal.h"
+#include "state/idrange.h"
 
 /* The limits that apply where the profile sets none: 300 s and 10 MiB.  disk.c has more. */
 static const struct limits defaults = { { [LIMIT_TIMEOUT] = 300000, [LIMIT_OUTPUT] = 10 << 20 } };
@@ -196,8 +197,13 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 	/* Nothing outside can connect to the sandbox, so a low port implies no trust. */
 	*LIST_PUSH(rt->arena, &config->os.sysctl) =
 		(struct pair){ "net.ipv4.ip_unprivileged_port_start", "0" };
-	if (options->extra_file)
-		*LIST_PUSH(rt->arena, &prep->options.files) = *options->extra_file;
+	LIST_EACH(file, options->extra_files)
+		*LIST_PUSH(rt->arena, &prep->options.files) = *file;
+	prep->options.nest = options->nest;
+	if (options->has_nested)
+		prep->options.nested_ids =
+			(struct id_span){ IDRANGE_FIRST,
+					  IDRANGE_FIRST + IDRANGE_COUNT * IDRANGE_SIZE };
 
 	if (options->deterministic)
 		TRY(sandbox_make_deterministic(rt->arena, prep, err));

@@ -44,9 +44,12 @@ struct sandbox_options {
 	string_list host_paths;        /* from sandbox_prepare_many(), to save listing them again */
 	const char *image_id;          /* from there too, so that all get the same image */
 	bool pins_late;                /* pin it to its CPUs only at sandbox_begin_run() */
-	bool needs_home; /* an image gets SANDBOX_HOME, as its working directory, and /tmp */
-	const struct plan_file *extra_file; /* one more file to create in the root */
-	bool no_digest;                     /* skips the digest, which is 1% of a pool's request */
+	bool needs_home;        /* an image gets SANDBOX_HOME, as its working directory, and /tmp */
+	plan_files extra_files; /* more files to create in the root */
+	struct pair path_prefix; /* a variable such as PATH, and a directory to put first in it */
+	bool has_nested;         /* other sandboxes will be nested in this one */
+	const struct plan_nest *nest; /* the sandbox to nest this one in, or NULL */
+	bool no_digest;               /* skips the digest, which is 1% of a pool's request */
 };
 
 /* Returns the name of the option that sets a limit, without its dashes. */

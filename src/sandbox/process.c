@@ -28,6 +28,17 @@ static int add_variables(struct arena *arena, const string_list *variables,
 	return 0;
 }
 
+static void add_path_prefix(struct arena *arena, struct pair prefix, struct oci_process *process)
+{
+	const char *start = arena_printf(arena, "%s=", prefix.key), *old = "";
+
+	LIST_EACH(variable, process->env)
+		if (text_starts(*variable, start))
+			old = *variable + strlen(start);
+	*LIST_PUSH(arena, &process->env) =
+		arena_printf(arena, "%s%s%s%s", start, prefix.value, *old ? ":" : "", old);
+}
+
 /* Reads /etc/passwd or /etc/group as the sandbox will have it. */
 static int read_names(struct arena *arena, const struct sandbox_options *options,
 		      const struct preparation *prep, const char *path, const char **content,
@@ -142,5 +153,8 @@ int sandbox_set_process(const struct runtime *rt, const struct sandbox_options *
 		return error_set(err, EINVAL, "--workdir: expected an absolute path");
 	if (options->workdir)
 		process->cwd = path_clean(rt->arena, options->workdir);
-	return add_variables(rt->arena, &options->env, process, err);
+	TRY(add_variables(rt->arena, &options->env, process, err));
+	if (options->path_prefix.key)
+		add_path_prefix(rt->arena, options->path_prefix, process);
+	return 0;
 }

@@ -58,22 +58,6 @@ print(sys.stdin.read(), sorted(os.environ), os.listdir("/proc/self/fd"), os.umas
 		'import sys; sys.stdout.buffer.write(b"\xff\0"); sys.stdout.close()'
 }
 
-@test "a Python that cannot read our bytecode starts from the source" {
-	mkdir -m 755 lib
-	echo 'import _frozen_importlib_external as m, marshal; m.MAGIC_NUMBER = marshal.loads = None' \
-		>lib/sitecustomize.py
-	ask python 'import marshal; print(marshal.loads); 1 / 0'
-	answers --ro-bind "$T/lib:/lib2" -e PYTHONPATH=/lib2
-	holds '.[0] | .stdout == "None\n" and (.stderr | test("^[^\n]*\n  File .*__main__.*line 1"))'
-}
-
-@test "a command that says it has ended is ended, and no other process can say so" {
-	ask bash 'kill -URG 1; sleep 1000; exit 3'
-	ask bash 'sh -c "kill -URG 1"; sleep 0.2; exit 3'
-	answers
-	holds 'map([.verdict, .exit_code]) == [["exited", 0], ["exited", 3]]'
-}
-
 @test "warm Node behaves as cold Node does" {
 	same_as_cold node __main__.js node \
 		'console.log(require.main === module, process.argv, process.execArgv, process.env,
@@ -125,7 +109,7 @@ print(sys.stdin.read(), sorted(os.environ), os.listdir("/proc/self/fd"), os.umas
 	ask python 'print(1)' '{memory_limit_mb: 64}'
 	ask node 'console.log(1)'
 	ask python 'print(1)'
-	answers --jobs 1 --ro-bind "$T/lib:/lib2" -e PYTHONPATH=/lib2 --preload heavy,node:nonesuch
+	answers --jobs 1 --ro-bind "$T/lib:/lib2" -e PYTHONPATH=/lib2 --preload heavy,node:nonesuch --no-fork
 	holds '(.[0].error | test("^memory_limit_mb: ")) and (.[1].error | test("nonesuch"))'
 	holds '.[2].stdout == "1\n"'
 }

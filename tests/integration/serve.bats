@@ -38,8 +38,12 @@ connects() {
 	[[ -S socket ]] && client 'connect()' 2>/dev/null
 }
 
+# Counts the sandboxes, apart from the template's.
 sandboxes_are() {
-	[[ $(find "$STATE" -mindepth 1 -maxdepth 1 | wc -l) == "$1" ]]
+	local all templates
+	all=$(find "$STATE" -mindepth 1 -maxdepth 1 | wc -l)
+	templates=$(grep -ls SBX_TEMPLATE "$STATE"/*/state.json | wc -l)
+	((all - templates == $1))
 }
 
 sleeper_is() {
@@ -92,7 +96,7 @@ print([json.loads(line).get("id") for line in s_lines[s]])'
 
 @test "time spent waiting in the pool is not the request's" {
 	profile '{"extends": "strict", "max_limits": {"timeout": 4}}'
-	start_server --warm 1
+	start_server --warm 1 --no-fork
 	local parked
 	parked=$(basename "$STATE"/*)
 	sleep 4.2
@@ -168,7 +172,7 @@ print(run(connect(), "echo 1")["stdout"])'
 	is_back() {
 		sandboxes_are 0 && [[ $(footprint) == "$before" ]]
 	}
-	start_server --warm 0
+	start_server --warm 0 --no-fork
 	client 'run(connect(), "1", language="python")'
 	eventually sandboxes_are 0
 	eventually eval '! pgrep "^sbx-[wm]" >/dev/null'

@@ -27,6 +27,7 @@ struct options {
 #define POOL_FLAGS                                                                                \
 	FLAG(options, config.preloads, "preload", 0, "MODULE,...",                                \
 	     "import these ahead of each request; node:NAME for Node"),                           \
+	FLAG(options, config.no_fork, "no-fork", 0, NULL, "start a new Python for each request"), \
 	SANDBOX(image, "image", 0, "NAME", "an OCI image, pulled if it is absent"),               \
 	SANDBOX(rootfs, "rootfs", 0, "DIR", "a directory to use as a read-only image"),           \
 	SANDBOX(user, "user", 'u', "USER[:GROUP]", "who runs the requests"),                      \

@@ -1,0 +1,37 @@
+/*
+ * A pool's template: a Python that has imported the preloads, in a sandbox of its own, and forks a
+ * copy of itself into the sandbox of each request.
+ *
+ * Each such sandbox is nested in the template's (struct plan_nest) and starts with no command.  The
+ * template's user owns the nested user namespace, so its child can join the namespaces with no
+ * privilege on the host.  The worker moves the child into the cgroup, and the child then takes the
+ * sandbox's ids and capabilities.  The child inherits the rest of its confinement, such as its
+ * seccomp filter, from the template, whose options are the same.
+ *
+ *     keeper.c              the process that owns the template's sandbox, and replaces it
+ *     template.c            a worker's side
+ *     template.py           prepares the interpreter, and each child
+ *     cmd/sbx-fork/fork.c   forks and joins, inside the template
+ */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+/* A worker's connections to the template.  A descriptor that is not in use is -1. */
+struct template_link {
+	int keeper_fd; /* from keeper_start(); not owned */
+	int cancel_fd; /* a socket whose hangup ends the wait for the template; not owned */
+	int order_fd;  /* the socket to the template that the sandbox's command came from */
+};
+
+/*
+ * Creates and starts a sandbox for the Python command in `options`, which must be what the keeper
+ * was given.  The command is a child of the template if that is possible, and otherwise a new
+ * interpreter.
+ */
+int template_start_sandbox(const struct runtime *rt, const struct sandbox_options *options,
+			   struct template_link *link, struct sandbox *sandbox, struct error *err);
+
+/* Fails if a run has ended only because the template has, which kills the nested sandboxes. */
+int template_check_result(const struct template_link *link, const struct result *result,
+			  struct error *err);
