@@ -48,6 +48,7 @@ check_PROGRAMS =
 CLEANFILES =
 
 include src/cmd/generate-filters/Makefile.inc
+include src/cmd/sbx-broker/Makefile.inc
 include src/cmd/sbx-egress/Makefile.inc
 include src/cmd/sbx-enter/Makefile.inc
 include src/cmd/sbx-fork/Makefile.inc

@@ -37,7 +37,7 @@ m4_define([SBX_LIBRARIES], [libseccomp >= 2.5 yajl >= 2.1 libcap >= 2.44 libseli
 PKG_CHECK_MODULES([DEPS], [SBX_LIBRARIES])
 
 dnl A helper program whose libraries are missing is left out.  The runtime then refuses what needs it.
-PKG_CHECK_MODULES([EGRESS], [libnftables libevent_core >= 2.1 libssl >= 1.1.1],
+PKG_CHECK_MODULES([EGRESS], [libnftables libevent_core >= 2.1 libssl >= 3.0],
 	[have_egress=yes], [have_egress=no])
 AS_IF([test "$have_egress" != yes], [AC_MSG_WARN(
 	[without libnftables, libevent and OpenSSL, allow-lists will not work])])

@@ -231,7 +231,8 @@ static struct gateway_args args_for_gateway(const struct container_handle *h,
 				      h->launch.network_fd,
 				      h->launch.pidfd,
 				      h->monitor.events_fd,
-				      h->prep->options.scratch_root ? -1 : h->container.dir_fd };
+				      h->prep->options.scratch_root ? -1 : h->container.dir_fd,
+				      h->broker.gateway_fd < 0 ? NULL : &h->broker.gateway_fd };
 }
 
 static int start_gateway(struct container_handle *h, const struct egress *egress, struct error *err)
@@ -241,6 +242,7 @@ static int start_gateway(struct container_handle *h, const struct egress *egress
 	if (gateway_start(h->container.rt->arena, &args, &h->gateway, err) < 0)
 		return error_wrap(err, "enforce the network's rules");
 	fd_drop(&h->monitor.events_fd);
+	fd_drop(&h->broker.gateway_fd);
 	return 0;
 }
 
@@ -249,6 +251,7 @@ int handle_set_network(struct container_handle *h, const struct egress *egress, 
 	AUTO_ARENA struct arena arena = { 0 };
 	struct gateway_args args = args_for_gateway(h, egress);
 
+	TRY(handle_set_broker_rules(h, egress, err));
 	if (h->gateway.pidfd >= 0)
 		return gateway_change(&arena, &args, &h->gateway, err) < 0 ?
 			       error_wrap(err, "change the network's rules") :
@@ -296,6 +299,7 @@ static int save_init(struct container_handle *h, struct error *err)
 /* The monitor is forked while init is busy with its namespaces and mounts. */
 static int launch_init(struct container_handle *h, struct error *err)
 {
+	TRY(handle_set_up_broker(h, err));
 	TRY(handle_create_host_resources(h, err));
 	TRY(launch_begin(&h->launch, err));
 	TRY(start_monitor(h, err));

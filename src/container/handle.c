@@ -115,6 +115,13 @@ static void stop(struct container_handle *h)
 		receive_result(h, &unused, &ignored);
 }
 
+/* Reaps the gateway and the broker, unless they go on to serve other containers of a pod. */
+static void reap_network(struct container_handle *h)
+{
+	if (gateway_reap(&h->gateway))
+		broker_reap(&h->broker);
+}
+
 int handle_abort(struct container_handle *h, struct error *err)
 {
 	struct container *c = &h->container;
@@ -122,7 +129,7 @@ int handle_abort(struct container_handle *h, struct error *err)
 
 	h->exists = false;
 	stop(h);
-	gateway_reap(&h->gateway);
+	reap_network(h);
 	monitor_reap(&h->monitor, &later);
 	monitor_close(&h->monitor);
 	if (cgroup_stat(&c->record.cgroup, CGROUP_OOM_KILLS))
@@ -144,7 +151,7 @@ int handle_destroy(struct container_handle *h, struct error *err)
 	/* Unblock signals: nothing is left to leak, and the output's reader may be slow. */
 	if (h->attachment.relay_signals)
 		relay_release_signals();
-	gateway_reap(&h->gateway);
+	reap_network(h);
 	return monitor_reap(&h->monitor, err);
 }
 
@@ -152,6 +159,7 @@ void handle_close(struct container_handle *h)
 {
 	monitor_close(&h->monitor);
 	gateway_close(&h->gateway);
+	broker_close(&h->broker);
 	notify_close(&h->notify);
 	launch_close(&h->launch);
 	container_close(&h->container);

@@ -18,6 +18,7 @@
 #include "container/attachment.h"
 #include "container/container.h"
 #include "container/notify.h"
+#include "launch/broker.h"
 #include "launch/gateway.h"
 #include "launch/launch.h"
 #include "monitor/monitor.h"
@@ -30,12 +31,14 @@ struct container_handle {
 	bool no_report;            /* its result is not stored for `report` */
 	const char *digest;        /* of its configuration, for its report; may be NULL */
 	const char *notify_socket; /* the caller's NOTIFY_SOCKET (see notify.h); may be NULL */
+	secret_values secret_values; /* for the secrets that have no file */
 
 	struct container container;
 	struct launch launch;
 	struct monitor_handle monitor;
 	struct notify_relay notify;
 	struct gateway_handle gateway;
+	struct broker_handle broker;
 
 	bool exists;       /* something is made that handle_destroy() or handle_abort() removes */
 	bool answer_early; /* after handle_begin_run(): the result precedes init's end */
@@ -49,7 +52,7 @@ struct container_handle {
 	{                                                                                     \
 		.container = CONTAINER_INIT, .launch = { LAUNCH_INIT },                       \
 		.monitor = MONITOR_HANDLE_INIT, .gateway = GATEWAY_HANDLE_INIT, .status = -1, \
-		.notify = NOTIFY_INIT                                                         \
+		.notify = NOTIFY_INIT, .broker = BROKER_HANDLE_INIT                           \
 	}
 
 /* Plans the container and creates it.  The caller holds its lock until handle_start(). */

@@ -3,6 +3,7 @@
 
 #include "container/attachment.h"
 #include "container/container.h"
+#include "container/handle.h"
 #include "launch/launch.h"
 #include "monitor/output.h"
 
@@ -35,6 +36,15 @@ int scope_properties_select(struct preparation *prep, struct cgroup_scope *scope
 
 /* Lets a waiting init run its program, gives up the lock, and runs the poststart hooks. */
 int container_run_program(struct container *c, struct launch *launch, struct error *err);
+
+/* broker.c */
+
+/* Starts the container's broker or finds its pod's, and adds the files of trust.h to the plan. */
+int handle_set_up_broker(struct container_handle *h, struct error *err);
+
+/* Gives the broker new rules.  Fails if they need a broker and the container has none. */
+int handle_set_broker_rules(struct container_handle *h, const struct egress *egress,
+			    struct error *err);
 
 /* attachment.c */
 

@@ -1,9 +1,11 @@
 lib_liblaunch_a_SOURCES = \
+	src/launch/broker.c \
 	src/launch/child.c \
 	src/launch/confine.c \
 	src/launch/dev.c \
 	src/launch/enter.c \
 	src/launch/gateway.c \
+	src/launch/helper.c \
 	src/launch/hooks.c \
 	src/launch/jail.c \
 	src/launch/mask.c \

@@ -11,11 +11,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/poll.h"
-#include "kernel/fds.h"
 #include "kernel/libexec.h"
 #include "kernel/netlink.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
+#include "launch/helper.h"
 #include "protocol/advice.h"
 #include "protocol/gateway.h"
 #include "state/store.h"
@@ -23,29 +23,6 @@
 #define PROGRAM "sbx-egress"
 
 enum { END_TIMEOUT_MS = 4 * GATEWAY_GRACE_MS };
-
-/* Executes the gateway with fds[N] as its descriptor N.  On failure, `fds` holds open copies. */
-static int execute(const char *const *argv, int fds[GATEWAY_FDS_END], struct error *err)
-{
-	/* Copy every descriptor above the range first, so that dup2() overwrites none. */
-	for (int i = 0; i < GATEWAY_FDS_END; i++)
-		if ((fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, GATEWAY_FDS_END)) < 0)
-			return error_sys(err, "pass a descriptor on");
-	for (int i = 0; i < GATEWAY_FDS_END; i++)
-		if (dup2(fds[i], i) < 0)
-			return error_sys(err, "pass a descriptor on");
-	TRY(fds_close_from(GATEWAY_FDS_END, &fds[GATEWAY_READY_FD], 1, err));
-	setsid();
-	process_reset_signals();
-
-	/* The environment is passed on, since it may configure the resolver or a sanitizer. */
-	execv(argv[0], (char *const *)argv);
-	error_sys(err, "run %s", argv[0]);
-	if (err->code == ENOENT)
-		return error_add(err, "an allow-list needs it: build the runtime with libnftables, "
-				      "libevent and OpenSSL, and install it again");
-	return error_add(err, "install it with the runtime");
-}
 
 static int wait_until_ready(int ready_fd, struct error *err)
 {
@@ -94,14 +71,17 @@ static int spawn(struct arena *arena, const struct gateway_args *args, const cha
 	pid_t pid = process_fork(0, -1 /* cgroup_fd */, &handle->pidfd, err);
 	TRY(pid);
 	if (pid == 0) {
-		int fds[] = { rules_fd,         null_fd,
-			      null_fd,          far_fd,
-			      args->network_fd, args->init_pidfd,
-			      args->events_fd,  listen_fd < 0 ? null_fd : listen_fd };
+		int fds[] = { rules_fd,
+			      null_fd,
+			      null_fd,
+			      far_fd,
+			      args->network_fd,
+			      args->init_pidfd,
+			      args->events_fd,
+			      listen_fd < 0 ? null_fd : listen_fd,
+			      args->broker_fd ? *args->broker_fd : null_fd };
 
-		execute(argv, fds, err);
-		message_send_error(CHANNEL(fds[GATEWAY_READY_FD]), err);
-		_exit(1);
+		helper_execute(argv, fds, GATEWAY_FDS_END, GATEWAY_READY_FD);
 	}
 	fd_drop(&far_fd);
 	return wait_until_ready(handle->socket_fd, err);
@@ -165,18 +145,19 @@ int gateway_join(int sibling_dir_fd, const struct gateway_args *args, struct err
 	return error_add(err, "stop all the pod's containers, and start them again");
 }
 
-void gateway_reap(struct gateway_handle *handle)
+bool gateway_reap(struct gateway_handle *handle)
 {
 	AUTO_FD int pidfd = fd_take(&handle->pidfd), socket_fd = fd_take(&handle->socket_fd);
 
 	if (pidfd < 0)
-		return;
+		return true;
 	int64_t deadline_ms = clock_now_ms() + END_TIMEOUT_MS;
 	if (poll_readable(socket_fd, deadline_ms) && gateway_receive_continuing(socket_fd))
-		return;
+		return false;
 	if (!process_wait_until(pidfd, deadline_ms))
 		process_signal(pidfd, SIGKILL, &(struct error){ 0 });
 	process_reap(pidfd, &(struct error){ 0 });
+	return true;
 }
 
 void gateway_close(struct gateway_handle *handle)

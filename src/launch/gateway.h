@@ -14,6 +14,7 @@ struct gateway_args {
 	int init_pidfd;
 	int events_fd; /* a socket to the monitor */
 	int dir_fd;    /* the container's state directory, or -1 if no container may join later */
+	const int *broker_fd; /* the socket to the container's broker, or NULL */
 };
 
 /* A gateway that this process has started. */
@@ -50,9 +51,10 @@ int gateway_join(int sibling_dir_fd, const struct gateway_args *args, struct err
 
 /*
  * Waits for a gateway whose first container has ended, and kills it after two seconds.  A gateway
- * that serves other containers is left running.  Closes `handle`, which may be unset.
+ * that serves other containers is left running, and false is returned.  Closes `handle`, which may
+ * be unset.
  */
-void gateway_reap(struct gateway_handle *handle);
+bool gateway_reap(struct gateway_handle *handle);
 
 /* Closes `handle`, and leaves the gateway running. */
 void gateway_close(struct gateway_handle *handle);

@@ -159,7 +159,7 @@ child_step mounts_apply;  /* makes the config's mounts */
 child_step dev_populate;  /* creates the device nodes and the symbolic links in /dev */
 child_step dev_console;   /* opens the terminal, and sends its master to the runtime */
 child_step mask_paths;    /* applies linux.readonlyPaths and linux.maskedPaths */
-child_step mirrors_write; /* writes the package managers' configuration for network.mirrors */
+child_step mirrors_write; /* writes plan->network_files */
 
 /* sources.c */
 

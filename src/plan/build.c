@@ -165,8 +165,8 @@ static void plan_egress(const struct planner *p)
 				p->plan->created & CLONE_NEWNET &&
 				p->profile->isolation == ISOLATION_PROCESS;
 	LIST_EACH(file, files)
-		*LIST_PUSH(p->arena, &p->plan->mirror_files) =
-			(struct pair){ file->key, file->value };
+		*LIST_PUSH(p->arena, &p->plan->network_files) =
+			(struct plan_network_file){ file->key, file->value, strlen(file->value) };
 }
 
 int plan_container(const struct planner *p, struct error *err)

@@ -208,6 +208,12 @@ struct plan_nest {
 	uid_t uid; /* of the outer workload, in its user namespace */
 };
 
+/* A file that the network rules add: a package manager's settings, or certificates to trust. */
+struct plan_network_file {
+	const char *path, *data;
+	size_t size;
+};
+
 struct plan {
 	bool exec; /* enter a running container, whose root and limits are set up already */
 	struct plan_process process;
@@ -231,7 +237,7 @@ struct plan {
 	bool decoy_network;
 	bool gateway; /* start sbx-egress: the sealed network is new, and the profile has rules */
 	bool late_gateway; /* there are no rules yet, so only keep what starting sbx-egress needs */
-	LIST(struct pair) mirror_files; /* package managers' settings: the path, and the content */
+	LIST(struct plan_network_file) network_files;
 	LIST(struct pair) net_devices; /* interfaces to move in: the name on the host, and inside */
 
 	struct plan_rootfs rootfs;

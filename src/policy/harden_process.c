@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "base/text.h"
+#include "egress/trust.h"
 #include "kernel/creds.h"
 #include "policy/internal.h"
 
@@ -112,6 +114,25 @@ static void add_mirror_variables(struct hardener *h, struct oci_process *process
 	}
 }
 
+/* Adds the variables for the broker.  They replace the process's own, which may hold a real key. */
+static void add_broker_variables(struct hardener *h, struct oci_process *process)
+{
+	string_list variables = trust_variables(h->arena, &h->profile->egress, &process->env);
+
+	LIST_EACH(variable, variables) {
+		string_list env = { 0 };
+
+		if (!text_listed(&process->env, *variable))
+			harden_record_change(h, "process.env", "any value", *variable,
+					     "the profile's secrets and read-only rules");
+		LIST_EACH(entry, process->env)
+			if (strncmp(*entry, *variable, strcspn(*variable, "=") + 1) != 0)
+				*LIST_PUSH(h->arena, &env) = *entry;
+		*LIST_PUSH(h->arena, &env) = *variable;
+		process->env = env;
+	}
+}
+
 void harden_process(struct hardener *h, struct oci_process *process)
 {
 	if (h->profile->hardened) {
@@ -127,4 +148,5 @@ void harden_process(struct hardener *h, struct oci_process *process)
 	if (h->profile->hardened)
 		harden_user_quotas(h, process);
 	add_mirror_variables(h, process);
+	add_broker_variables(h, process);
 }

@@ -144,6 +144,11 @@ static int apply_network(struct policy_parser *p, const struct json_node *node,
 		return FAIL(p, node, "expected \"none\", \"engine\" or an object with \"allow\"");
 
 	egress_hide_password(p->decoder.arena, &profile->egress);
+	LIST_EACH(secret, profile->egress.secrets)
+		if (!secret->file)
+			return FAIL(p, node,
+				    "each of \"secrets\" needs the \"file\" with its value");
+
 	profile->sealed_network = !text_equal(node->text, "engine");
 	return egress_check(&profile->egress, &err) < 0 ? FAIL(p, node, "%s", err.text) : 0;
 }

@@ -1,5 +1,6 @@
 lib_libprotocol_a_SOURCES = \
 	src/protocol/advice.c \
+	src/protocol/broker.c \
 	src/protocol/gateway.c \
 	src/protocol/message.c \
 	src/protocol/result.c \

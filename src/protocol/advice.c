@@ -74,8 +74,8 @@ static const char *cause_and_fix(struct arena *arena, const struct tally *refusa
 	case DECISION_PROXY:
 		return proxy_text(arena, refusal->detail);
 	case DECISION_METHOD:
-		return arena_printf(arena, "its rule allows only GET and HEAD without a body; %s",
-				    allow_text(arena, host, refusal));
+		return "its rule allows only GET and HEAD without a body; use --allow in place of "
+		       "--allow-read, or network.allow in place of network.allow_read";
 	case DECISION_CERTIFICATE:
 		return "the server's certificate could not be verified; name the file of its "
 		       "certificate authority in SSL_CERT_FILE";

@@ -74,6 +74,12 @@ enum message_type {
 	/* To a command that runs on demand (launch/repeat.c).  Value: traceless; passes stdin. */
 	MESSAGE_RUN = 46,
 	MESSAGE_RAN = 47, /* from there to the monitor; value: a traceless run's wait() status */
+
+	/* To and from a broker: see broker.h. */
+	MESSAGE_BROKER_RULES = 70, /* body: a struct egress */
+	MESSAGE_SECRET = 71,       /* passes a file with a secret's value, unless that is to stay */
+	MESSAGE_TRUST_FILE = 72,   /* value: an enum trust_file; body: that file */
+	MESSAGE_CONNECTION = 73,   /* passes a link; on a link, has the destination or a socket */
 };
 
 /* The start of every packet, in the host's byte order. */

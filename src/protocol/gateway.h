@@ -16,6 +16,7 @@ enum {
 	GATEWAY_INIT_FD,      /* a pidfd of the container's init */
 	GATEWAY_MONITOR_FD,   /* a socket, for gateway_send_event() */
 	GATEWAY_LISTEN_FD,    /* listens on GATEWAY_SOCKET, or is /dev/null if none may join */
+	GATEWAY_BROKER_FD,    /* a socket to the container's broker, or /dev/null if it has none */
 	GATEWAY_FDS_END,
 };
 

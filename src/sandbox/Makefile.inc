@@ -15,6 +15,7 @@ lib_libsandbox_a_SOURCES = \
 	src/sandbox/process.c \
 	src/sandbox/sandbox.c \
 	src/sandbox/save.c \
+	src/sandbox/secrets.c \
 	src/sandbox/set_id.c \
 	src/sandbox/user.c \
 	src/sandbox/view.c

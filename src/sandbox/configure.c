@@ -17,6 +17,12 @@ const struct plan_file sandbox_writable[] = {
 	{ "/tmp", .mode = 01777 },
 };
 
+struct sandbox_network sandbox_network_of(const struct sandbox_options *options)
+{
+	return (struct sandbox_network){ options->allow, options->deny, options->allow_read,
+					 options->secrets, options->supplied_secrets };
+}
+
 const char *sandbox_option_name(enum limit kind)
 {
 	return kind == LIMIT_OUTPUT ? "max-output" : limit_name(kind);
@@ -112,11 +118,13 @@ static void set_tenant_controls(const struct runtime *rt, struct profile *profil
 static int add_rules(struct arena *arena, const struct sandbox_options *options,
 		     struct preparation *prep, struct error *err)
 {
-	struct sandbox_network rules = { options->allow, options->deny };
+	struct sandbox_network rules = sandbox_network_of(options);
 
 	prep->profile_rules = prep->profile.egress;
-	prep->profile.sealed_network |= rules.allow.count || rules.deny.count;
-	return sandbox_add_rules(arena, &rules, &prep->profile.egress, err);
+	TRY(sandbox_add_rules(arena, &rules, &prep->profile.egress, err));
+	prep->profile.sealed_network |=
+		egress_allows_any(&prep->profile.egress) || rules.deny.count;
+	return 0;
 }
 
 static int set_isolation(const struct sandbox_options *options, struct preparation *prep,

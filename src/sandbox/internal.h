@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "launch/broker.h"
 #include "prepare/prepare.h"
 #include "sandbox/base.h"
 #include "sandbox/options.h"
@@ -172,6 +173,22 @@ int sandbox_pin_cpus(const struct runtime *rt, const struct sandbox_options *opt
 /* Pins a running sandbox, which sandbox_pin_cpus() has left unpinned because of `pins_late`. */
 int sandbox_pin_running(const struct runtime *rt, const struct profile *profile,
 			const struct cgroup *cgroup, int *claims_fd, struct error *err);
+
+/* secrets.c */
+
+/*
+ * Appends the values of the secrets in `rules` to `values`, and erases them from the environment
+ * and from `rules`.  A secret that has no value is passed over, for the broker to refuse.
+ */
+int sandbox_take_secrets(struct arena *arena, const struct sandbox_network *rules,
+			 secret_values *values, struct error *err);
+
+/* Closes the descriptors of `values`, and empties the list. */
+void sandbox_drop_secrets(secret_values *values);
+
+/* Adds copies of the secrets in `rules`, without their values, to a profile's rules. */
+int sandbox_add_secrets(struct arena *arena, const struct sandbox_network *rules,
+			struct egress *egress, struct error *err);
 
 /* deterministic.c */
 

@@ -16,10 +16,12 @@ int sandbox_add_rules(struct arena *arena, const struct sandbox_network *rules,
 {
 	append_copies(arena, &egress->allow, &rules->allow);
 	append_copies(arena, &egress->deny, &rules->deny);
+	append_copies(arena, &egress->allow_read, &rules->allow_read);
+	TRY(sandbox_add_secrets(arena, rules, egress, err));
 	return egress_check(egress, err);
 }
 
-int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *rules,
+static int change_rules(struct sandbox *sandbox, const struct sandbox_network *rules,
 			struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
@@ -33,6 +35,19 @@ int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *r
 	arena = earlier;
 	sandbox->prep.profile.egress = egress;
 	return 0;
+}
+
+int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *rules,
+			struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	secret_values *values = &sandbox->handle.secret_values;
+	int result = sandbox_take_secrets(&arena, rules, values, err);
+
+	if (result == 0)
+		result = change_rules(sandbox, rules, err);
+	sandbox_drop_secrets(values);
+	return result;
 }
 
 int sandbox_gateway_fd(const struct sandbox *sandbox)

@@ -8,20 +8,32 @@
 
 enum { SANDBOX_USER = 65532 };
 
-/* The network rules that a sandbox has on top of its profile's. */
+/* A secret whose value the caller holds in memory.  See egress/secret.h for the other members. */
+struct sandbox_secret {
+	const char *name, *header, *host; /* give either a name or a header */
+	char *value; /* overwritten with zeros when it is taken; the caller must erase any copies */
+};
+
+typedef LIST(struct sandbox_secret) sandbox_secrets;
+
+/* The network rules that a sandbox has on top of its profile's, as in struct sandbox_options. */
 struct sandbox_network {
-	string_list allow, deny;
+	string_list allow, deny, allow_read, secrets;
+	sandbox_secrets supplied_secrets;
 };
 
 /* Only `args` is required, unless an image has a command. */
 struct sandbox_options {
-	string_list args;                /* the command */
-	string_list env;                 /* "NAME=value", or "NAME" for the caller's value */
-	string_list env_files;           /* files of such lines, which `env` overrides */
-	const char *user, *workdir;      /* "USER[:GROUP]" and an absolute path, or NULL */
-	string_list overlays;            /* as `binds` */
-	string_list binds, ro_binds;     /* "SOURCE:DESTINATION", or one path for both */
-	string_list allow, deny;         /* network rules, on top of the profile's */
+	string_list args;            /* the command */
+	string_list env;             /* "NAME=value", or "NAME" for the caller's value */
+	string_list env_files;       /* files of such lines, which `env` overrides */
+	const char *user, *workdir;  /* "USER[:GROUP]" and an absolute path, or NULL */
+	string_list overlays;        /* as `binds` */
+	string_list binds, ro_binds; /* "SOURCE:DESTINATION", or one path for both */
+	string_list allow, deny;     /* network rules, on top of the profile's */
+	string_list allow_read;      /* the same, for GET and HEAD alone */
+	string_list secrets;         /* "NAME@HOST"; $NAME is erased from this process */
+	sandbox_secrets supplied_secrets;
 	const char *image;               /* the name or source of an OCI image, or NULL */
 	const char *rootfs;              /* a directory to use in place of an image, or NULL */
 	const char *isolation;           /* a level, or NULL for the profile's */
@@ -51,6 +63,9 @@ struct sandbox_options {
 	const struct plan_nest *nest; /* the sandbox to nest this one in, or NULL */
 	bool no_digest;               /* skips the digest, which is 1% of a pool's request */
 };
+
+/* Returns the network rules among the options. */
+struct sandbox_network sandbox_network_of(const struct sandbox_options *options);
 
 /* Returns the name of the option that sets a limit, without its dashes. */
 const char *sandbox_option_name(enum limit kind);

@@ -37,6 +37,8 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 	struct container_handle *h = &sandbox->handle;
 	uint64_t name;
 
+	struct sandbox_network rules = sandbox_network_of(options);
+	TRY(sandbox_take_secrets(rt->arena, &rules, &h->secret_values, err));
 	TRY(configure(rt, *options, sandbox, err));
 	if (getrandom(&name, sizeof name, GRND_INSECURE) < 0)
 		return error_sys(err, "name the sandbox");
@@ -59,7 +61,10 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 	if (!options->capture_fds && !profile_limit(&sandbox->prep.profile, LIMIT_OUTPUT, 0) &&
 	    (output_is_file(STDOUT_FILENO) || output_is_file(STDERR_FILENO)))
 		h->attachment.pipes_files = sandbox->prep.options.monitored = true;
-	return handle_create(h, rt, sandbox->id, err);
+
+	int result = handle_create(h, rt, sandbox->id, err);
+	sandbox_drop_secrets(&h->secret_values);
+	return result;
 }
 
 int sandbox_start(struct sandbox *sandbox, struct error *err)
@@ -111,6 +116,7 @@ int sandbox_destroy(struct sandbox *sandbox, struct error *err)
 void sandbox_close(struct sandbox *sandbox)
 {
 	sandbox_destroy(sandbox, &(struct error){ 0 });
+	sandbox_drop_secrets(&sandbox->handle.secret_values);
 	handle_close(&sandbox->handle);
 	prepare_close(&sandbox->prep);
 	fd_drop(&sandbox->cpus_fd);

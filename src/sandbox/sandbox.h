@@ -67,6 +67,9 @@ int sandbox_exec(struct sandbox *sandbox, const struct sandbox_exec *program,
  *
  * A sandbox that was created with nothing allowed gets its gateway when something first is, which
  * needs options.changes_network and the isolation level "process".
+ *
+ * Secrets and read-only rules can be given only for the hosts that had one at the creation, and for
+ * names below those.  A secret that comes with no value keeps the value that it has.
  */
 int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *rules,
 			struct error *err);

@@ -7,9 +7,13 @@ HERE=$BATS_TEST_DIRNAME/../integration WORLD=$SBX_TESTS/world
 LISTED=203.0.113.10 OTHER=203.0.113.20 LISTED6=2001:db8:e::10
 
 setup_file() {
-	cp "$SBX_BUILD/sbx-egress" "$SBX_TESTS/bin"
-	cp -r "$BATS_TEST_DIRNAME/payload" "$SBX_TESTS"
-	"$BATS_TEST_DIRNAME/world" "$WORLD" >"$SBX_TESTS/world.log" 2>&1 3>&- &
+	start_world
+}
+
+start_world() {
+	cp "$SBX_BUILD/"sbx-{egress,broker} "$SBX_TESTS/bin"
+	cp -r "$BATS_TEST_DIRNAME/../egress/payload" "$SBX_TESTS"
+	"$BATS_TEST_DIRNAME/../egress/world" "$WORLD" >"$SBX_TESTS/world.log" 2>&1 3>&- &
 	TIMEOUT_S=30 eventually test -e "$WORLD/pid" || fail "$(<"$SBX_TESTS/world.log")"
 	echo 'nameserver 203.0.113.53' >"$WORLD/resolv.conf"
 	mount --bind "$WORLD/resolv.conf" /etc/resolv.conf

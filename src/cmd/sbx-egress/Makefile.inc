@@ -7,6 +7,7 @@ sbx_egress_SOURCES = \
 	src/cmd/sbx-egress/endpoint.c \
 	src/cmd/sbx-egress/firewall.c \
 	src/cmd/sbx-egress/gateway.c \
+	src/cmd/sbx-egress/handover.c \
 	src/cmd/sbx-egress/inside.c \
 	src/cmd/sbx-egress/inspect.c \
 	src/cmd/sbx-egress/main.c \

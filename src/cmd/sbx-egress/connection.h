@@ -34,6 +34,7 @@ struct connection {
 	enum connection_phase phase;
 	int inside_fd, outside_fd;      /* to the workload, and to the server or proxy */
 	struct event *inside, *outside; /* watch those two sockets */
+	struct event *broker;           /* watches the link to the broker, after a handover */
 	struct event *timer; /* limits connecting, and the wait for a whole request head */
 	size_t attempts;     /* how many addresses have been tried */
 	enum tier tier;

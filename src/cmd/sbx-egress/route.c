@@ -41,6 +41,14 @@ static enum decision keep_allowed_addresses(const struct gateway *g,
 	return first_refusal;
 }
 
+static bool is_brokered(const struct gateway *g, const struct route *route)
+{
+	struct brokering needs =
+		egress_decide_brokering(&g->rules, route->host, route->service.port);
+
+	return route->service.protocol == IPPROTO_TCP && (needs.read_only || needs.has_secret);
+}
+
 /*
  * Completes a route that has its service and host.  `addresses` are what the name resolved to, or
  * the one address that the workload used.  Refuses if any of them is refused.
@@ -51,6 +59,7 @@ static enum decision decide(const struct gateway *g, const struct addresses *add
 	const struct address *address = addresses->items;
 	bool listed;
 
+	route->brokered = is_brokered(g, route);
 	if (route->named) {
 		enum decision decision =
 			egress_decide_name(&g->rules, route->host, route->service, &listed);
@@ -98,7 +107,7 @@ bool route_recheck(struct gateway *g, const struct route *route)
 	enum decision decision = decide(g, &route->addresses, &fresh);
 	if (decision)
 		route_send_event(&fresh, decision, 0, 0);
-	return decision == DECISION_ALLOWED;
+	return decision == DECISION_ALLOWED && fresh.brokered == route->brokered;
 }
 
 void route_send_event(const struct route *route, enum decision decision, uint64_t sent,

@@ -10,6 +10,7 @@ struct route {
 	struct addresses addresses;   /* the allowed ones; none if the proxy resolves the name */
 	bool proxied;                 /* connect through the profile's HTTP proxy */
 	char detail[TRAFFIC_MAX_HOST + 1]; /* of a refusal: see struct tally */
+	bool brokered;                     /* the connection goes to the broker: see handover.h */
 };
 
 /*
@@ -19,7 +20,10 @@ struct route {
 enum decision route_find(struct gateway *g, int protocol, struct endpoint destination,
 			 struct route *route);
 
-/* Applies new rules to an allowed route.  Reports a refusal and returns false if it must end. */
+/*
+ * Applies new rules to an allowed route.  Returns false if it must end: because it is refused,
+ * which is reported, or because it has begun or ceased to be one for the broker.
+ */
 bool route_recheck(struct gateway *g, const struct route *route);
 
 /*

@@ -9,6 +9,7 @@
 #include "cmd/sbx-egress/dns.h"
 #include "cmd/sbx-egress/endpoint.h"
 #include "cmd/sbx-egress/gateway.h"
+#include "cmd/sbx-egress/handover.h"
 #include "cmd/sbx-egress/inspect.h"
 #include "cmd/sbx-egress/pump.h"
 #include "cmd/sbx-egress/route.h"
@@ -34,6 +35,7 @@ static void close_connection(struct connection *c)
 	if (c->outside && !c->up.ended)
 		setsockopt(c->outside_fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
 			   sizeof(struct linger));
+	handover_close(c);
 	dial_close(c);
 	inspect_end(c);
 	event_free(c->inside);
@@ -76,6 +78,8 @@ static enum step step(struct connection *c, bool timed_out)
 	}
 	if (awaits_name_check)
 		return inspect_request(c);
+	if (c->route.brokered)
+		return handover_step(c, on_event);
 
 	size_t chunk_size = buffers_chunk_size(c);
 	enum step down = c->down.allowance || c->down.in_pipe ?

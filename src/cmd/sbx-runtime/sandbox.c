@@ -36,6 +36,8 @@ static const struct flag flags[] = {
 	FLAG(options, sandbox.copy, "copy", 0, NULL, "copy that snapshot into memory, with no overlay"),
 	FLAG(options, save, "save", 0, "NAME", "save a snapshot, if the command exits"),
 	FLAG(options, sandbox.allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),
+	FLAG(options, sandbox.allow_read, "allow-read", 0, "DESTINATION", "the same, for GET and HEAD only"),
+	FLAG(options, sandbox.secrets, "secret", 0, "NAME@HOST", "use $NAME at HOST, unseen inside"),
 	FLAG(options, sandbox.deny, "deny", 0, "DESTINATION", "an exception to --allow"),
 	FLAG(options, sandbox.deterministic, "deterministic", 0, NULL,
 	     "fix addresses, hash seeds, time zone and CPU count"),

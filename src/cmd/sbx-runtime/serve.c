@@ -37,6 +37,8 @@ struct options {
 	SANDBOX(from, "from", 0, "NAME", "start from this snapshot"),                             \
 	SANDBOX(ro_binds, "ro-bind", 0, "SRC:DST", "share a file or directory, read-only"),          \
 	SANDBOX(allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),          \
+	SANDBOX(allow_read, "allow-read", 0, "DESTINATION", "the same, for GET and HEAD only"),   \
+	SANDBOX(secrets, "secret", 0, "NAME@HOST", "use $NAME at HOST, unseen inside"),           \
 	SANDBOX(deny, "deny", 0, "DESTINATION", "an exception to --allow"),                         \
 	SANDBOX(env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),             \
 	SANDBOX(deterministic, "deterministic", 0, NULL,                                          \

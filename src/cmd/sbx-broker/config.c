@@ -1,0 +1,99 @@
+#include "cmd/sbx-broker/config.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+#include "egress/decide.h"
+#include "protocol/message.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Reads a value, without the white space around it.  No error quotes the value. */
+static int read_value(struct arena *arena, int fd, const char **value, struct error *err)
+{
+	struct file_text text;
+
+	TRY(file_read_fd(arena, fd, "its value", SECRET_MAX_BYTES, &text, err));
+	char *start = text.data, *end = start + text.size;
+	if (text_starts(start, BYTE_ORDER_MARK))
+		start += strlen(BYTE_ORDER_MARK);
+	while (start < end && isspace((unsigned char)*start))
+		start++;
+	while (start < end && isspace((unsigned char)end[-1]))
+		end--;
+	*end = '\0';
+
+	if (start == end)
+		return error_set(err, EINVAL, "its value is empty");
+	for (const char *at = start; at < end; at++)
+		if (!http_is_value_char((unsigned char)*at))
+			return error_set(
+				err, EINVAL,
+				"its value has a line break or a control character, which "
+				"no HTTP header can hold; give one line, and not in UTF-16");
+	*value = start;
+	return 0;
+}
+
+static int keep_value(struct arena *arena, const struct config *previous, const char *label,
+		      const char **value, struct error *err)
+{
+	for (size_t i = 0; i < previous->values.count; i++)
+		if (text_equal(secret_label(arena, &previous->egress.secrets.items[i]), label)) {
+			*value = arena_printf(arena, "%s", previous->values.items[i]);
+			return 0;
+		}
+	return error_set(err, ENOENT,
+			 "it has no value; export that variable, and pass it through sudo with "
+			 "--preserve-env=NAME");
+}
+
+/* Receives all the values, even after a bad one, so that the next message starts other rules. */
+static int receive_values(int fd, const struct config *previous, struct config *config,
+			  struct error *err)
+{
+	struct arena *arena = &config->arena;
+	int result = 0;
+
+	LIST_EACH(secret, config->egress.secrets) {
+		const char *label = secret_label(arena, secret);
+		const char **value = LIST_PUSH(arena, &config->values);
+		AUTO_MESSAGE(message);
+
+		TRY(message_expect(CHANNEL(fd), MESSAGE_SECRET, &message, err));
+		if (result == 0 &&
+		    (message.fd < 0 ? keep_value(arena, previous, label, value, err) :
+				      read_value(arena, message.fd, value, err)) < 0)
+			result = error_wrap(err, "the secret %.200s", label);
+	}
+	return result;
+}
+
+int config_receive(int fd, const struct config *previous, struct config *config, struct error *err)
+{
+	AUTO_MESSAGE(message);
+
+	TRY(message_expect(CHANNEL(fd), MESSAGE_BROKER_RULES, &message, err));
+	TRY(message_object(&config->arena, &message, &egress_schema, &config->egress, err));
+	TRY(receive_values(fd, previous, config, err));
+	return egress_compile(&config->arena, &config->egress, &config->rules, err);
+}
+
+key_list config_keys(struct arena *arena, const struct config *config, const char *host,
+		     uint16_t port)
+{
+	key_list keys = { 0 };
+
+	LIST_EACH(rule, config->rules.list)
+		if (rule->secret && egress_rule_covers(rule, host, port))
+			*LIST_PUSH(arena, &keys) = (struct key){
+				rule->secret->header ?
+					arena_printf(arena, "%s", rule->secret->header) :
+					NULL,
+				secret_placeholder(arena, rule->secret),
+				arena_printf(arena, "%s",
+					     config->values.items[rule->secret -
+								  config->egress.secrets.items])
+			};
+	return keys;
+}

@@ -1,0 +1,176 @@
+#include "cmd/sbx-broker/peer.h"
+
+#include <openssl/err.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+
+static int add_to_buffer(BIO *bio, const char *data, int size)
+{
+	buffer_add(BIO_get_data(bio), (struct http_text){ data, (size_t)size });
+	return size;
+}
+
+static long control_buffer(BIO *bio, int command, long number, void *pointer)
+{
+	(void)bio, (void)number, (void)pointer;
+	return command == BIO_CTRL_FLUSH;
+}
+
+/* Returns a BIO that appends to `buffer`.  So SSL_write() never blocks, and records are batched. */
+static BIO *buffer_bio(struct buffer *buffer)
+{
+	static BIO_METHOD *method;
+
+	if (!method) {
+		method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "buffer");
+		if (!method)
+			abort();
+		BIO_meth_set_write(method, add_to_buffer);
+		BIO_meth_set_ctrl(method, control_buffer);
+	}
+	BIO *bio = BIO_new(method);
+	if (!bio)
+		abort();
+	BIO_set_data(bio, buffer);
+	BIO_set_init(bio, 1);
+	return bio;
+}
+
+void peer_use_tls(struct peer *p, SSL_CTX *context)
+{
+	BIO *socket = BIO_new_socket(p->fd, BIO_NOCLOSE);
+
+	p->tls = SSL_new(context);
+	if (!p->tls || !socket)
+		abort();
+	SSL_set_bio(p->tls, socket, buffer_bio(&p->out));
+}
+
+/* Records why an OpenSSL call returned `result`, unless it only needs more input. */
+static void note_tls_result(struct peer *p, int result)
+{
+	int reason = SSL_get_error(p->tls, result);
+
+	p->ended = reason != SSL_ERROR_WANT_READ;
+	p->broken = p->ended && reason != SSL_ERROR_ZERO_RETURN;
+	ERR_clear_error();
+}
+
+bool peer_handshake(struct peer *p)
+{
+	if (!p->tls || p->ended || SSL_is_init_finished(p->tls))
+		return true;
+
+	int result = SSL_do_handshake(p->tls);
+	if (result != 1)
+		note_tls_result(p, result);
+	p->broken = p->ended;
+	return result == 1 || p->ended;
+}
+
+/* Records the result of recv(), and returns the number of bytes. */
+static size_t note_plain_result(struct peer *p, ssize_t got)
+{
+	p->broken = got < 0 && errno != EAGAIN;
+	p->ended = got == 0 || p->broken;
+	return got > 0 ? (size_t)got : 0;
+}
+
+bool peer_receive(struct peer *p, size_t size)
+{
+	size_t total = 0;
+
+	if (p->ended)
+		return false;
+
+	char *room = buffer_room(&p->in, size);
+	if (!p->tls)
+		total = note_plain_result(p, recv(p->fd, room, size, 0));
+	for (size_t got; p->tls && total < size; total += got)
+		if (!SSL_read_ex(p->tls, room + total, size - total, &got)) {
+			note_tls_result(p, 0);
+			break;
+		}
+	p->in.size += total;
+	return total || p->ended;
+}
+
+bool peer_discard(struct peer *p)
+{
+	static char ignored[1 << 16];
+
+	return !p->ended &&
+	       (note_plain_result(p, recv(p->fd, ignored, sizeof ignored, 0)) || p->ended);
+}
+
+void peer_write(struct peer *p, struct http_text bytes)
+{
+	if (!bytes.size || p->unwritable || p->finishing)
+		return;
+	if (!p->tls) {
+		buffer_add(&p->out, bytes);
+		return;
+	}
+	buffer_room(&p->out, bytes.size + bytes.size / 64); /* for all the records at once */
+	if (!SSL_write_ex(p->tls, bytes.data, bytes.size, &(size_t){ 0 })) {
+		p->unwritable = true;
+		ERR_clear_error();
+	}
+}
+
+void peer_write_chunk(struct peer *p, struct http_text bytes)
+{
+	char line[32];
+
+	if (!bytes.size)
+		return;
+	snprintf(line, sizeof line, "%zx\r\n", bytes.size);
+	peer_write(p, text_of(line));
+	peer_write(p, bytes);
+	peer_write(p, text_of("\r\n"));
+}
+
+void peer_finish(struct peer *p, bool clean)
+{
+	if (p->tls && clean && !p->finishing && !p->broken && SSL_shutdown(p->tls) < 0)
+		ERR_clear_error();
+	p->finishing = true;
+}
+
+bool peer_flush(struct peer *p)
+{
+	size_t before = p->out.size;
+
+	if (before && !p->unwritable) {
+		ssize_t sent = send(p->fd, buffer_text(&p->out).data, before, MSG_NOSIGNAL);
+
+		p->unwritable = sent < 0 && errno != EAGAIN;
+		if (sent > 0)
+			p->sent += buffer_take(&p->out, (size_t)sent).size;
+	}
+	if (p->finishing && !p->out.size && !p->unwritable) {
+		shutdown(p->fd, SHUT_WR);
+		p->unwritable = true;
+	}
+	if (p->unwritable)
+		buffer_free(&p->out);
+	return p->out.size < before;
+}
+
+void peer_trim(struct peer *p)
+{
+	if (!p->in.size)
+		buffer_free(&p->in);
+	if (!p->out.size)
+		buffer_free(&p->out);
+}
+
+void peer_close(struct peer *p)
+{
+	SSL_free(p->tls);
+	buffer_free(&p->in);
+	buffer_free(&p->out);
+	fd_drop(&p->fd);
+}

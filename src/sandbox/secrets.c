@@ -1,0 +1,92 @@
+/*
+ * Moves the values of a sandbox's secrets out of this process's memory, into memfds for the broker.
+ * The sandbox's pid 1 and its monitor are forks of this process, and must get no copy.
+ */
+#include <sys/mman.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "sandbox/internal.h"
+
+/* Appends the secrets of `rules` to `secrets`, each with its value or NULL. */
+static int list_secrets(struct arena *arena, const struct sandbox_network *rules,
+			sandbox_secrets *secrets, struct error *err)
+{
+	LIST_EACH(text, rules->secrets) {
+		const char *at = strchr(*text, '@');
+
+		/* The text is not quoted, in case it is a value. */
+		if (!at || at == *text || !at[1])
+			return error_set(err, EINVAL, "--secret: expected NAME@HOST");
+
+		const char *name = arena_copy_text(arena, *text, (size_t)(at - *text));
+		*LIST_PUSH(arena, secrets) = (struct sandbox_secret){ .name = name,
+								      .host = at + 1,
+								      .value = getenv(name) };
+	}
+	LIST_EACH(secret, rules->supplied_secrets)
+		*LIST_PUSH(arena, secrets) = *secret;
+	return 0;
+}
+
+static int store_value(struct arena *arena, const struct secret *secret, const char *value,
+		       secret_values *values, struct error *err)
+{
+	AUTO_FD int fd = memfd_create("secret", MFD_CLOEXEC);
+
+	if (fd < 0 || file_write_all(fd, value, strlen(value)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+		return error_sys(err, "store a secret");
+	*LIST_PUSH(arena, values) =
+		(struct secret_value){ secret_label(arena, secret), fd_take(&fd) };
+	return 0;
+}
+
+int sandbox_take_secrets(struct arena *arena, const struct sandbox_network *rules,
+			 secret_values *values, struct error *err)
+{
+	sandbox_secrets secrets = { 0 };
+
+	TRY(list_secrets(arena, rules, &secrets, err));
+	LIST_EACH(given, secrets) {
+		struct secret secret = { given->name, given->header, given->host };
+
+		if (!secret.host || (!secret.name && !secret.header))
+			return error_set(err, EINVAL,
+					 "a secret needs a host, and a name or a header");
+		if (given->value)
+			TRY(store_value(arena, &secret, given->value, values, err));
+	}
+	/* Erase only now, since several secrets may share a value. */
+	LIST_EACH(given, secrets)
+		if (given->value)
+			explicit_bzero(given->value, strlen(given->value));
+	for (size_t i = 0; i < rules->secrets.count; i++)
+		unsetenv(secrets.items[i].name);
+	return 0;
+}
+
+void sandbox_drop_secrets(secret_values *values)
+{
+	LIST_EACH(value, *values)
+		fd_drop(&value->fd);
+	*values = (secret_values){ 0 };
+}
+
+static const char *copy_of(struct arena *arena, const char *text)
+{
+	return text ? arena_printf(arena, "%s", text) : NULL;
+}
+
+int sandbox_add_secrets(struct arena *arena, const struct sandbox_network *rules,
+			struct egress *egress, struct error *err)
+{
+	sandbox_secrets secrets = { 0 };
+
+	TRY(list_secrets(arena, rules, &secrets, err));
+	egress->secrets.capacity = 0; /* the policy owns the list: force a copy */
+	LIST_EACH(given, secrets)
+		*LIST_PUSH(arena, &egress->secrets) =
+			(struct secret){ copy_of(arena, given->name), copy_of(arena, given->header),
+					 copy_of(arena, given->host) };
+	return 0;
+}
