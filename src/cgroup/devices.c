@@ -12,6 +12,7 @@
 
 #define PROGRAM_NAME "sbx_devices"
 #define HINT_FILE "device-filter"
+#define PIN_PATH "/sys/fs/bpf/sbx-runtime-devices"
 
 enum { RESULT, CONTEXT, TYPE, PENDING, MAJOR, MINOR }; /* registers */
 enum { MINOR_BITS = 20, MAX_ATTACHED = 64 };
@@ -187,9 +188,21 @@ static bool is_same_program(int fd, struct program *p)
 }
 
 /*
- * Reuses the program whose id is in the hint file, or loads a new one and stores its id there.
- * Programs are not pinned, so the kernel frees one along with the last cgroup that uses it.
+ * Keeps a program loaded in place of the one that was kept before, if the host has mounted bpffs.
+ * The kernel frees any other along with the last cgroup that uses it, and a load takes 0.5 ms.
  */
+static void pin(int program_fd)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof attr);
+	attr.pathname = (uintptr_t)PIN_PATH;
+	attr.bpf_fd = (uint32_t)program_fd;
+	unlink(PIN_PATH);
+	syscall(SYS_bpf, BPF_OBJ_PIN, &attr, sizeof attr);
+}
+
+/* Reuses the program whose id is in the hint file, or loads a new one and stores its id there. */
 static int share_or_load(struct program *p, const char *hint_dir)
 {
 	AUTO_FD int dir_fd = file_open_private_dir(hint_dir, &(struct error){ 0 });
@@ -203,8 +216,9 @@ static int share_or_load(struct program *p, const char *hint_dir)
 		return fd_take(&found_fd);
 
 	int fd = load_program(p);
-	if (fd >= 0 && get_program_info(fd, &info) == 0 && lseek(hint_fd, 0, SEEK_SET) == 0)
-		file_write_all(hint_fd, &info.id, sizeof info.id);
+	if (fd >= 0 && get_program_info(fd, &info) == 0 && lseek(hint_fd, 0, SEEK_SET) == 0 &&
+	    file_write_all(hint_fd, &info.id, sizeof info.id) == 0)
+		pin(fd);
 	return fd;
 }
 

@@ -62,6 +62,20 @@ TRY='for how in "<" ">"; do sh -c ": $how/dev/extra" 2>&1 | grep -q "not permitt
 	done
 }
 
+@test "with bpffs mounted, the latest filter stays loaded for the next container" {
+	local hint=/run/sbx-runtime.shared/device-filter first
+	host_mount -t bpf bpf /sys/fs/bpf
+	config ".linux.devices = [$FUSE]"
+	config '.linux.resources.devices = [{allow: true, type: "c", major: 10, minor: 229, access: "rwm"}]'
+	rm -f "$hint"
+	prints "open open" inside "$TRY"
+	first=$(stat -c %i /sys/fs/bpf/sbx-runtime-devices)
+
+	config '.linux.resources.devices[0].minor = 228'
+	prints "denied denied" inside "$TRY"
+	differ "$(stat -c %i /sys/fs/bpf/sbx-runtime-devices)" "$first"
+}
+
 @test "a node in the image or in a bound directory is useless when hardened" {
 	mkdir folder
 	mknod folder/node c 10 229
