@@ -23,6 +23,7 @@ lib_libkernel_a_SOURCES = \
 	src/kernel/selinux.c \
 	src/kernel/sidechannel.c \
 	src/kernel/spawn.c \
+	src/kernel/submounts.c \
 	src/kernel/tuning.c \
 	src/kernel/unixsock.c \
 	src/kernel/userns.c

@@ -2,9 +2,11 @@
 
 #include <ctype.h>
 #include <grp.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/capability.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -29,6 +31,32 @@ static int set_caps(uint64_t permitted, uint64_t effective, uint64_t inheritable
 	int result = cap_set_proc(caps) < 0 ? error_sys(err, "set capabilities") : 0;
 	cap_free(caps);
 	return result;
+}
+
+static uint64_t raised_in(cap_t caps, cap_flag_t set)
+{
+	uint64_t bits = 0;
+
+	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++) {
+		cap_flag_value_t value = CAP_CLEAR;
+		cap_get_flag(caps, cap, set, &value);
+		bits |= value == CAP_SET ? CAP_BIT(cap) : 0;
+	}
+	return bits;
+}
+
+/* Reads the caller's permitted, effective and inheritable sets.  Returns false with errno set. */
+static bool get_caps(struct creds *creds)
+{
+	cap_t caps = cap_get_proc();
+	if (!caps)
+		return false;
+
+	creds->permitted = raised_in(caps, CAP_PERMITTED);
+	creds->effective = raised_in(caps, CAP_EFFECTIVE);
+	creds->inheritable = raised_in(caps, CAP_INHERITABLE);
+	cap_free(caps);
+	return true;
 }
 
 static int set_ids(const struct creds *creds, struct error *err)
@@ -100,6 +128,30 @@ int creds_become_root(struct error *err)
 	return 0;
 }
 
+int creds_act_as(uid_t uid, struct creds_saved *saved, struct error *err)
+{
+	*saved = (struct creds_saved){ .parent = getppid() };
+	saved->dumpable = prctl(PR_GET_DUMPABLE, 0, 0, 0, 0);
+	if (saved->dumpable < 0 || prctl(PR_GET_PDEATHSIG, &saved->death_signal, 0, 0, 0) < 0 ||
+	    !get_caps(&saved->caps) || setresuid((uid_t)-1, uid, uid) < 0)
+		return error_sys(err, "act as user %u", uid);
+	setfsuid(0);
+	return creds_set_caps(&saved->caps, 0 /* extra */, err);
+}
+
+int creds_restore(const struct creds_saved *saved, struct error *err)
+{
+	if (geteuid() == 0)
+		return 0;
+	if (setresuid((uid_t)-1, 0, 0) < 0 ||
+	    prctl(PR_SET_DUMPABLE, saved->dumpable == 1, 0, 0, 0) < 0 ||
+	    prctl(PR_SET_PDEATHSIG, saved->death_signal, 0, 0, 0) < 0)
+		return error_sys(err, "act as root again");
+	if (saved->death_signal && getppid() != saved->parent) /* it died in between */
+		raise(saved->death_signal);
+	return creds_set_caps(&saved->caps, 0 /* extra */, err);
+}
+
 uint64_t creds_known_caps(void)
 {
 	return CAP_BIT(cap_max_bits()) - 1;
@@ -107,16 +159,10 @@ uint64_t creds_known_caps(void)
 
 uint64_t creds_held_caps(void)
 {
-	cap_t caps = cap_get_proc();
-	uint64_t held = 0;
+	struct creds held = { 0 };
 
-	for (cap_value_t cap = 0; caps && cap < cap_max_bits(); cap++) {
-		cap_flag_value_t value = CAP_CLEAR;
-		cap_get_flag(caps, cap, CAP_PERMITTED, &value);
-		held |= value == CAP_SET ? CAP_BIT(cap) : 0;
-	}
-	cap_free(caps);
-	return held;
+	get_caps(&held);
+	return held.permitted;
 }
 
 uint64_t creds_cap_bit(const char *name)

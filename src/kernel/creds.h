@@ -37,6 +37,22 @@ int creds_set_caps(const struct creds *creds, uint64_t extra, struct error *err)
 /* Switches to uid and gid 0 in a user namespace just entered, if the namespace maps them. */
 int creds_become_root(struct error *err);
 
+/* What a change of the effective uid resets. */
+struct creds_saved {
+	struct creds caps;
+	int dumpable, death_signal;
+	pid_t parent;
+};
+
+/*
+ * Gives a caller that is root the effective and saved uid `uid`.  Its real and filesystem uids stay
+ * 0, and it keeps its capabilities.  Call creds_restore() afterwards, even after a failure.
+ */
+int creds_act_as(uid_t uid, struct creds_saved *saved, struct error *err);
+
+/* Undoes creds_act_as(). */
+int creds_restore(const struct creds_saved *saved, struct error *err);
+
 /* Returns the mask of the capabilities that this kernel supports. */
 uint64_t creds_known_caps(void);
 

@@ -1,8 +1,19 @@
 #include "kernel/reaper.h"
 
+#include <sched.h>
 #include <signal.h>
+#include <stdalign.h>
+#include <stddef.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { SPAWN_STACK_BYTES = 128 << 10 };
+
+struct spawned {
+	bool terminal;
+	void (*run)(void *context, int result, struct error *err);
+	void *context;
+};
 
 void reaper_block_signals(void)
 {
@@ -12,20 +23,44 @@ void reaper_block_signals(void)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 }
 
-pid_t reaper_start(bool terminal, struct error *err)
+static int set_up_command(bool terminal, struct error *err)
 {
 	sigset_t none;
-
-	reaper_block_signals();
-	pid_t command = fork();
-	if (command)
-		return command < 0 ? error_sys(err, "start the command") : command;
 
 	if (setpgid(0, 0) < 0 || (terminal && tcsetpgrp(STDIN_FILENO, getpid()) < 0))
 		return error_sys(err, "start a process group");
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	return 0;
+}
+
+pid_t reaper_start(bool terminal, struct error *err)
+{
+	reaper_block_signals();
+	pid_t command = fork();
+	if (command)
+		return command < 0 ? error_sys(err, "start the command") : command;
+	return set_up_command(terminal, err);
+}
+
+static int run_spawned(void *argument)
+{
+	const struct spawned *spawned = argument;
+	struct error err = { 0 };
+
+	spawned->run(spawned->context, set_up_command(spawned->terminal, &err), &err);
+	return 1;
+}
+
+pid_t reaper_spawn(bool terminal, void (*run)(void *context, int result, struct error *err),
+		   void *context, struct error *err)
+{
+	static alignas(max_align_t) char stack[SPAWN_STACK_BYTES];
+
+	reaper_block_signals();
+	pid_t command = clone(run_spawned, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD,
+			      &(struct spawned){ terminal, run, context });
+	return command < 0 ? error_sys(err, "start the command") : command;
 }
 
 int reaper_wait(pid_t command, void (*on_io)(int fd), int io_fd)

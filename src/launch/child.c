@@ -4,7 +4,6 @@
  * says what each step does, and explains the terms.
  */
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "launch/internal.h"
 
@@ -47,6 +46,8 @@ static const struct step {
 	{ jail_build, BOTH },
 	{ dev_console, BOTH },
 	{ mask_paths, INIT },
+	/* The masks are the last to need the host's mounts. */
+	{ rootfs_attach, INIT },
 	{ rootfs_finish, INIT },
 	{ rootfs_switch, INIT },
 
@@ -82,7 +83,5 @@ void child_main(struct child *c)
 		if (step->when & (c->plan->exec ? EXEC : INIT) && step->run(c, &err) < 0)
 			break;
 
-	/* The last step returns only if it fails.  The exit codes are those of a shell. */
-	message_send_error(CHANNEL(c->first_fd >= 0 ? c->first_fd : c->channel_fd), &err);
-	_exit(err.kind == ERROR_CANNOT_EXECUTE && err.code == ENOENT ? 127 : 126);
+	child_fail(c, &err); /* the last step returns only if it fails */
 }

@@ -16,7 +16,7 @@ static bool is_device(int fd, const struct plan_device *device)
 }
 
 /* Bind-mounts the file `fd` on `name`, which is created if missing and is never followed. */
-static int bind_node(int fd, int dir_fd, const char *name, struct error *err)
+static int bind_node(const struct child *c, int fd, int dir_fd, const char *name, struct error *err)
 {
 	struct stat st;
 
@@ -28,7 +28,7 @@ static int bind_node(int fd, int dir_fd, const char *name, struct error *err)
 	if (S_ISLNK(st.st_mode) || S_ISDIR(st.st_mode))
 		return error_set(err, EEXIST, "the image has a link or a directory there");
 
-	AUTO_FD int tree_fd = mount_clone(fd, false /* recursive */, err);
+	AUTO_FD int tree_fd = source_isolate(c, mount_clone(fd, false /* recursive */, err), err);
 	return tree_fd < 0 ? tree_fd : mount_attach(tree_fd, target_fd, err);
 }
 
@@ -61,7 +61,7 @@ static int add_device(const struct child *c, const struct plan_device *device, s
 		return error_set(
 			err, ENODEV,
 			"cannot make it there, and the host has no such device at that path");
-	return bind_node(host_fd, dir_fd, name, err);
+	return bind_node(c, host_fd, dir_fd, name, err);
 }
 
 static int add_links(const struct child *c, struct error *err)
@@ -92,7 +92,7 @@ int dev_populate(struct child *c, struct error *err)
 static int bind_console(const struct child *c, int peer_fd, struct error *err)
 {
 	AUTO_FD int dev_fd = inroot_open(c->root_fd, "/dev", O_PATH, err);
-	if (dev_fd < 0 || bind_node(peer_fd, dev_fd, "console", err) < 0)
+	if (dev_fd < 0 || bind_node(c, peer_fd, dev_fd, "console", err) < 0)
 		return error_wrap(err, "/dev/console");
 	return 0;
 }

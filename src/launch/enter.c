@@ -1,4 +1,5 @@
 /* Moves the launched process from the runtime's cgroups and namespaces into the container's. */
+#include <fcntl.h>
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
@@ -60,9 +61,11 @@ int enter_privileged(struct child *c, struct error *err)
  * Creates the user namespace, and waits for the runtime to write its id maps.  The maps in /proc
  * are writable only while this process is dumpable, which is safe as no container can see it yet.
  */
-
 static int make_user_namespace(const struct child *c, struct error *err)
 {
+	if (c->first_fd < 0) /* the fork has created it, and root may write to any process's maps */
+		return child_wait_for_proceed(c->channel_fd, NULL /* passed_fd */, err);
+
 	TRY(userns_create(c, err));
 	TRY(set_dumpable(true, err));
 	TRY(message_send(CHANNEL(c->first_fd), MESSAGE_NEED_IDMAP, 0, -1 /* no fd */, err));
@@ -78,11 +81,22 @@ static int set_clocks(const struct child *c, struct error *err)
 	return 0;
 }
 
+/* Enters the time namespace that unshare() has created for this process's children. */
+static int enter_time_namespace(const struct child *c, struct error *err)
+{
+	AUTO_FD int fd = openat(c->proc_fd, "self/ns/time_for_children", O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 || setns(fd, CLONE_NEWTIME) < 0)
+		return error_sys(err, "enter the time namespace");
+	return 0;
+}
+
 int enter_namespaces(struct child *c, struct error *err)
 {
 	const struct plan *plan = c->plan;
 	/* A launch with a single fork has created the pid namespace in that fork. */
 	uint32_t done = CLONE_NEWUSER | (c->first_fd < 0 ? CLONE_NEWPID : 0);
+	uint32_t later = rootfs_is_detached(c) ? CLONE_NEWNS : 0; /* see rootfs_attach() */
 
 	if (plan->nest)
 		return nest_enter_namespaces(c, err);
@@ -93,9 +107,11 @@ int enter_namespaces(struct child *c, struct error *err)
 		TRY(creds_become_root(err));
 
 	/* Create the other namespaces after the user namespace, so that it owns them. */
-	TRY(namespace_unshare(plan->created & ~done, err));
+	TRY(namespace_unshare(plan->created & ~(done | later), err));
 	if (plan->time_offsets)
 		TRY(set_clocks(c, err));
+	if (plan->created & CLONE_NEWTIME && c->first_fd < 0)
+		TRY(enter_time_namespace(c, err));
 	return set_dumpable(false, err);
 }
 

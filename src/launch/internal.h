@@ -54,6 +54,15 @@ child_step enter_names_and_sysctls; /* sets the hostname, the domain name and th
 /* Moves the process into a new user namespace, which has no id maps yet. */
 int userns_create(const struct child *c, struct error *err);
 
+/*
+ * Returns whether the runtime can fork init straight into its new user namespace, because no step
+ * needs the host's privileges.  That saves a second fork, and 0.6 ms.
+ */
+bool userns_at_fork(const struct plan *plan);
+
+/* Runs in the runtime: calls process_fork() with new user and pid namespaces, as their owner. */
+pid_t userns_fork(const struct plan *plan, int cgroup_fd, int *pidfd, struct error *err);
+
 /* nest.c: for a plan with `nest`.  All but the first run in the runtime. */
 child_step nest_enter_namespaces; /* takes the place of enter_namespaces() */
 
@@ -75,9 +84,16 @@ child_step network_seal;    /* returns from the decoy to the sealed network */
 child_step rootfs_open;   /* changes directory to the root's path */
 child_step rootfs_mount;  /* makes the root a mount of its own */
 child_step rootfs_hooks;  /* waits for the runtime's hooks, and runs the createContainer ones */
+child_step rootfs_attach; /* takes a detached root into a mount namespace of its own */
 child_step rootfs_finish; /* creates the working directory, and makes mounts read-only */
 child_step rootfs_switch; /* calls pivot_root() or chroot() */
 child_step rootfs_join;   /* for an exec: takes the root that the container has */
+
+/* Returns whether the root is built as a detached tree, in the host's mount namespace. */
+static inline bool rootfs_is_detached(const struct child *c)
+{
+	return c->launch->template_fd >= 0;
+}
 
 /* Makes `root_fd` the working directory and the root, with chroot(). */
 int rootfs_chroot(int root_fd, struct error *err);
@@ -90,6 +106,14 @@ bool rootfs_is_root(const struct child *c, int fd);
  * if the file is missing, empty, not regular, or larger than 16 MiB.
  */
 char *rootfs_read(const struct child *c, const char *path);
+
+/* template.c */
+
+/* Runs in the runtime: returns the template's descriptor, or -1 if the launch is to do without. */
+int template_open(const char *shared_dir);
+
+/* Moves the process into a new copy of the template, whose root becomes its working directory. */
+int template_enter(const struct child *c, struct error *err);
 
 /* scratch.c */
 child_step scratch_overlay; /* covers the root with an overlay that is thrown away */
@@ -169,6 +193,12 @@ enum { MOUNT_ROOT = -1, MOUNT_FIRST_LAYER = -2 };
 /* Returns the mount with that number, or NULL. */
 const struct plan_mount *source_by_number(const struct plan_rootfs *rootfs, int number);
 
+/*
+ * Returns tree_fd, a copy of a mount that is not the container's, once nothing that is mounted on
+ * it can propagate to the host.  Closes tree_fd on failure, and passes a negative one through.
+ */
+int source_isolate(const struct child *c, int tree_fd, struct error *err);
+
 /* Returns a detached copy of a bind's source.  On EACCES, asks the runtime to make the copy. */
 int source_get(const struct child *c, int number, struct error *err);
 
@@ -198,9 +228,12 @@ int child_send_to_runtime(const struct child *c, enum message_type type, int32_t
 /* Waits for MESSAGE_PROCEED on `fd`.  Stores its descriptor in *passed_fd, unless that is NULL. */
 int child_wait_for_proceed(int fd, int *passed_fd, struct error *err);
 
+/* Sends the error to the runtime, and exits with 126 or 127 as a shell would. */
+_Noreturn void child_fail(const struct child *c, const struct error *err);
+
 /* program.c and reaper.c */
 child_step program_find; /* searches PATH for the program, and completes its environment */
-child_step reaper_fork;  /* stays behind as pid 1 if the plan says so, and goes on in a child */
+child_step reaper_fork;  /* if the plan says so, stays pid 1 and runs the program in a child */
 child_step program_run;  /* calls execve(), and so returns only an error */
 
 /* repeat.c */

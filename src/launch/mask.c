@@ -42,7 +42,7 @@ static int make_read_only(const struct child *c, const char *path, struct error 
  * Returns a read-only mount of the host's /dev/null.  The image's could be a symbolic link to
  * anything (CVE-2025-31133).
  */
-static int null_device(struct error *err)
+static int null_device(const struct child *c, struct error *err)
 {
 	struct stat st;
 
@@ -51,7 +51,7 @@ static int null_device(struct error *err)
 		return error_sys(err, "open the host's /dev/null");
 	if (!S_ISCHR(st.st_mode) || st.st_rdev != makedev(1, 3))
 		return error_set(err, ENODEV, "the host's /dev/null is not the null device");
-	AUTO_FD int tree_fd = mount_clone(fd, false /* recursive */, err);
+	AUTO_FD int tree_fd = source_isolate(c, mount_clone(fd, false /* recursive */, err), err);
 	if (tree_fd >= 0)
 		TRY(mount_set_attrs(tree_fd, MOUNT_READ_ONLY, false /* recursive */, err));
 	return fd_take(&tree_fd);
@@ -89,7 +89,8 @@ static int mask(const struct child *c, const char *path, int *file_fd, int *dire
 	if (previous_fd >= 0)
 		TRY(*cover_fd = mount_clone(previous_fd, false /* recursive */, err));
 	else
-		TRY(*cover_fd = S_ISDIR(st.st_mode) ? empty_directory(c, err) : null_device(err));
+		TRY(*cover_fd =
+			    S_ISDIR(st.st_mode) ? empty_directory(c, err) : null_device(c, err));
 	return mount_attach(*cover_fd, fd, err);
 }
 

@@ -38,6 +38,12 @@ int child_wait_for_proceed(int fd, int *passed_fd, struct error *err)
 	return 0;
 }
 
+void child_fail(const struct child *c, const struct error *err)
+{
+	message_send_error(CHANNEL(c->first_fd >= 0 ? c->first_fd : c->channel_fd), err);
+	_exit(err->kind == ERROR_CANNOT_EXECUTE && err->code == ENOENT ? 127 : 126);
+}
+
 int launch_command_status(int fd, int status)
 {
 	AUTO_MESSAGE(message);

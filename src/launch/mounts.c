@@ -50,8 +50,14 @@ static int attach(const struct child *c, const struct plan_mount *mount, int tre
 	if (rootfs_is_root(c, target_fd))
 		return error_set(err, EINVAL, "it would cover the root; use root.path for that");
 
+	/*
+	 * Attaching below a shared mount changes the propagation, so that is set afterwards.  But a
+	 * detached root has no shared mount, and the kernel lets nothing below its top be changed.
+	 */
+	bool first = rootfs_is_detached(c);
+	TRY(mount_set_propagation(tree_fd, first ? mount->propagation : 0, err));
 	TRY(mount_attach(tree_fd, target_fd, err));
-	return mount_set_propagation(tree_fd, mount->propagation, err);
+	return mount_set_propagation(tree_fd, first ? 0 : mount->propagation, err);
 }
 
 static int set_attrs(const struct plan_mount *mount, int fd, struct error *err)
@@ -198,7 +204,7 @@ static int bind_cgroup(struct child *c, const struct plan_mount *mount, const ch
 	struct plan_mount bind = { PLAN_BIND, destination, .source = source, .attrs = mount->attrs,
 				   .propagation = mount->propagation };
 
-	AUTO_FD int tree_fd = launch_copy_source(c->plan, &bind, err);
+	AUTO_FD int tree_fd = source_isolate(c, launch_copy_source(c->plan, &bind, err), err);
 	if (tree_fd < 0)
 		return tree_fd;
 	TRY(set_attrs(&bind, tree_fd, err));

@@ -19,17 +19,17 @@ static bool writes_to_proc(const struct plan *plan)
 	LIST_EACH(mount, plan->rootfs.mounts)
 		if (mount->idmap)
 			return true;
-	return plan->map.uids || plan->time_offsets || plan->sysctls.count ||
+	return plan->map.uids || plan->created & CLONE_NEWTIME || plan->sysctls.count ||
 	       process->oom_score_adj || process->labels.apparmor || process->labels.selinux;
 }
 
 /*
- * Returns whether the launch must fork twice.  Only a child can enter a pid or time namespace, and
- * a new namespace belongs to its creator's user namespace.
+ * Returns whether the launch must fork twice.  Only a child can enter a pid namespace, and a new
+ * namespace belongs to its creator's user namespace.
  */
 static bool needs_two_forks(const struct plan *plan)
 {
-	return plan->created & (CLONE_NEWUSER | CLONE_NEWTIME) ||
+	return (plan->created & CLONE_NEWUSER && !userns_at_fork(plan)) ||
 	       plan->joined & (CLONE_NEWUSER | CLONE_NEWPID);
 }
 
@@ -46,6 +46,15 @@ static int unexpected(struct launch *launch, const struct message *message, stru
 			 status);
 }
 
+/* Writes the id maps of a process that waits for them on `fd`. */
+static int map_process(struct launch *launch, int fd, struct error *err)
+{
+	TRY(launch->plan->nest ?
+		    nest_write_maps(launch, err) :
+		    idmap_write(launch->proc_fd, launch->pid, &launch->plan->map, err));
+	return message_send(CHANNEL(fd), MESSAGE_PROCEED, 0, -1 /* no fd */, err);
+}
+
 /*
  * Answers the first process of a launch that forks twice, and reaps it.  Then points `launch` at
  * the second process, which CLONE_PARENT has made a child of the caller too.
@@ -56,10 +65,7 @@ static int follow_first_process(struct launch *launch, int first_fd, struct erro
 
 	TRY(message_receive(CHANNEL(first_fd), &message, err));
 	if (message.type == MESSAGE_NEED_IDMAP && launch->plan->map.uids) {
-		TRY(launch->plan->nest ?
-			    nest_write_maps(launch, err) :
-			    idmap_write(launch->proc_fd, launch->pid, &launch->plan->map, err));
-		TRY(message_send(CHANNEL(first_fd), MESSAGE_PROCEED, 0, -1 /* no fd */, err));
+		TRY(map_process(launch, first_fd, err));
 		TRY(message_receive(CHANNEL(first_fd), &message, err));
 	}
 	if (message.type != MESSAGE_INIT_PID)
@@ -73,6 +79,23 @@ static int follow_first_process(struct launch *launch, int first_fd, struct erro
 	return launch->pidfd < 0 ? launch->pidfd : 0;
 }
 
+static pid_t fork_process(struct launch *launch, bool twice, struct error *err)
+{
+	const struct plan *plan = launch->plan;
+	int cgroup_fd = launch->joins_cgroup ? -1 : launch->cgroup_fd;
+
+	if (plan->nest)
+		return nest_fork(launch, cgroup_fd, err);
+	if (!twice && plan->created & CLONE_NEWUSER)
+		return userns_fork(plan, cgroup_fd, &launch->pidfd, err);
+
+	pid_t pid = process_fork(twice ? 0 : plan->created & CLONE_NEWPID, cgroup_fd,
+				 &launch->pidfd, err);
+	return pid == -EPERM ?
+		       error_add(err, "run as root, or use a user namespace (spec --rootless)") :
+		       pid;
+}
+
 static int start_process(struct launch *launch, struct error *err)
 {
 	bool twice = needs_two_forks(launch->plan);
@@ -82,15 +105,7 @@ static int start_process(struct launch *launch, struct error *err)
 	if (twice)
 		TRY(unixsock_pair(&first_fd, &far_first_fd, err));
 
-	int cgroup_fd = launch->joins_cgroup ? -1 : launch->cgroup_fd;
-	launch->pid = launch->plan->nest ?
-			      nest_fork(launch, cgroup_fd, err) :
-			      process_fork(twice ? 0 : launch->plan->created & CLONE_NEWPID,
-					   cgroup_fd, &launch->pidfd, err);
-	if (launch->pid == -EPERM)
-		return error_add(err, "run as root, or use a user namespace (spec --rootless)");
-	if (launch->pid < 0)
-		return launch->pid;
+	TRY(launch->pid = fork_process(launch, twice, err));
 	if (launch->pid == 0) {
 		close(launch->channel_fd);
 		fd_drop(&first_fd);
@@ -124,7 +139,9 @@ static int start_process(struct launch *launch, struct error *err)
 	if (!launch->plan->nest) /* whose program gets them later, from the caller */
 		ARRAY_EACH(fd, launch->program_fds)
 			fd_drop(fd);
-	if (!twice || follow_first_process(launch, first_fd, err) == 0)
+	if (!twice)
+		return launch->plan->map.uids ? map_process(launch, launch->channel_fd, err) : 0;
+	if (follow_first_process(launch, first_fd, err) == 0)
 		return 0;
 	return launch->plan->created & CLONE_NEWUSER ? userns_explain(err) : -err->code;
 }
@@ -296,6 +313,8 @@ int launch_begin(struct launch *launch, struct error *err)
 	TRY(label_disk(launch->plan, err));
 	if (writes_to_proc(launch->plan))
 		TRY(launch->proc_fd = procfs_open(err));
+	if (launch->plan->rootfs.detachable)
+		launch->template_fd = template_open(launch->shared_dir);
 	if (launch->cgroup->dirs.count)
 		TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, launch->sub_cgroup, err));
 	/*
@@ -378,7 +397,7 @@ void launch_close(struct launch *launch)
 	int *fds[] = { &launch->chroot_fd,  &launch->start_fd,   &launch->monitor_fd,
 		       &launch->pidfd,      &launch->channel_fd, &launch->console_fd,
 		       &launch->proc_fd,    &launch->cgroup_fd,  &launch->devices_fd,
-		       &launch->network_fd, &launch->opener_fd };
+		       &launch->network_fd, &launch->opener_fd,  &launch->template_fd };
 
 	ARRAY_EACH(fd, fds)
 		fd_drop(*fd);

@@ -20,17 +20,32 @@ static void signal_connections(int listen_fd)
 	fcntl(listen_fd, F_SETFL, O_ASYNC | O_NONBLOCK);
 }
 
-static pid_t start_command(const struct plan *plan, struct error *err)
+static void run_command(void *c, int result, struct error *err)
 {
-	if (!plan->nest)
-		return plan->reaper ? reaper_start(plan->process.terminal, err) : 0;
-	reaper_block_signals();
-	return FORK_COMMAND_PID;
+	if (result == 0)
+		program_run(c, err);
+	child_fail(c, err);
+}
+
+/* Returns the command's pid, or 0 in a process that is to go on with the remaining steps. */
+static pid_t start_command(struct child *c, struct error *err)
+{
+	const struct plan *plan = c->plan;
+
+	if (plan->nest) {
+		reaper_block_signals();
+		return FORK_COMMAND_PID;
+	}
+	if (!plan->reaper)
+		return 0;
+	/* A command that repeats waits before its execve(), so it needs memory of its own. */
+	return c->launch->repeats ? reaper_start(plan->process.terminal, err) :
+				    reaper_spawn(plan->process.terminal, run_command, c, err);
 }
 
 int reaper_fork(struct child *c, struct error *err)
 {
-	pid_t command = start_command(c->plan, err);
+	pid_t command = start_command(c, err);
 	if (command <= 0)
 		return command; /* an error, or the process that goes on to run the program */
 

@@ -1,4 +1,12 @@
-/* The root filesystem as a whole: finding it, making it a mount, and making it the root. */
+/*
+ * The root filesystem as a whole: finding it, making it a mount, and making it the root.
+ *
+ * There are two ways to build it.  The general one works in a copy of the host's mount namespace,
+ * and ends with pivot_root().  On a host with many mounts, and if the plan allows, init instead
+ * stays in the host's mount namespace, builds the root as a *detached* tree, and takes that tree
+ * into a copy of the template (template.c).  With 2,000 mounts on the host, this saves 9 ms.  Each
+ * mount that init then copies from the host is a peer of the host's until source_isolate().
+ */
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
@@ -45,7 +53,8 @@ static int make_root(struct child *c, struct error *err)
 	if (rootfs->tree.from_host)
 		return source_get(c, MOUNT_ROOT, err);
 
-	AUTO_FD int tree_fd = mount_clone(AT_FDCWD, true /* recursive */, err);
+	AUTO_FD int tree_fd =
+		source_isolate(c, mount_clone(AT_FDCWD, true /* recursive */, err), err);
 	if (tree_fd >= 0 && rootfs->checked_paths)
 		TRY(mount_set_attrs(tree_fd, (struct mount_attrs){ MOUNT_ATTR_NODEV },
 				    true /* recursive */, err));
@@ -57,6 +66,10 @@ int rootfs_mount(struct child *c, struct error *err)
 	const struct plan_rootfs *rootfs = &c->plan->rootfs;
 	bool own_namespace = c->plan->created & CLONE_NEWNS;
 
+	if (rootfs_is_detached(c)) {
+		TRY(c->root_fd = make_root(c, err));
+		return 0;
+	}
 	if (own_namespace)
 		TRY(stop_propagation_to_host(rootfs, err));
 	else
@@ -89,6 +102,14 @@ int rootfs_hooks(struct child *c, struct error *err)
 	if (fchdir(c->root_fd) < 0)
 		return error_sys(err, "root.path: enter %s", plan->rootfs.path);
 	return hooks_run_inside(c, &plan->create_container, OCI_CREATING, set_hook_umask, err);
+}
+
+int rootfs_attach(struct child *c, struct error *err)
+{
+	if (!rootfs_is_detached(c))
+		return 0;
+	TRY(template_enter(c, err));
+	return mount_attach(c->root_fd, AT_FDCWD, err);
 }
 
 /* Opens the working directory, or creates it.  In a sandbox, a new one belongs to the user. */
@@ -136,7 +157,9 @@ int rootfs_switch(struct child *c, struct error *err)
 {
 	const struct plan_rootfs *rootfs = &c->plan->rootfs;
 
-	if (rootfs->pivot) {
+	if (rootfs_is_detached(c)) { /* it covers the template's root, and no other is left */
+		TRY(rootfs_chroot(c->root_fd, err));
+	} else if (rootfs->pivot) {
 		TRY(mount_pivot(c->root_fd, err));
 	} else {
 		AUTO_FD int old_fd = open("/", O_PATH | O_CLOEXEC);
@@ -164,10 +187,11 @@ int rootfs_join(struct child *c, struct error *err)
 
 bool rootfs_is_root(const struct child *c, int fd)
 {
-	struct stat st, root;
+	struct statx st;
 
-	return fstat(fd, &st) == 0 && fstat(c->root_fd, &root) == 0 && st.st_ino == root.st_ino &&
-	       mount_id(fd, "") == mount_id(c->root_fd, "");
+	return statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &st) == 0 &&
+	       st.stx_attributes & STATX_ATTR_MOUNT_ROOT &&
+	       st.stx_mnt_id == mount_id(c->root_fd, "");
 }
 
 char *rootfs_read(const struct child *c, const char *path)

@@ -38,6 +38,16 @@ const struct plan_mount *source_by_number(const struct plan_rootfs *rootfs, int 
 	return layer < rootfs->layer_sources.count ? &rootfs->layer_sources.items[layer] : NULL;
 }
 
+int source_isolate(const struct child *c, int tree_fd, struct error *err)
+{
+	AUTO_FD int fd = tree_fd;
+
+	/* In a mount namespace of the container's own, rootfs_mount() has seen to every mount. */
+	if (fd >= 0 && rootfs_is_detached(c))
+		TRY(mount_set_propagation(fd, MS_SLAVE | MS_REC, err));
+	return fd_take(&fd);
+}
+
 int source_get(const struct child *c, int number, struct error *err)
 {
 	const struct plan_mount *mount = source_by_number(&c->plan->rootfs, number);
@@ -47,7 +57,7 @@ int source_get(const struct child *c, int number, struct error *err)
 	 */
 	int tree_fd = -1;
 	if (!mount->from_host) {
-		tree_fd = launch_copy_source(c->plan, mount, err);
+		tree_fd = source_isolate(c, launch_copy_source(c->plan, mount, err), err);
 		if (tree_fd != -EACCES)
 			return tree_fd;
 	}

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "kernel/process.h"
 #include "kernel/procfs.h"
 #include "launch/internal.h"
 
@@ -62,4 +63,36 @@ int userns_create(const struct child *c, struct error *err)
 		TRY(become_owner(c->plan->userns_owner, err));
 	return c->plan->limit_inotify ? unshare_with_inotify_quotas(c, err) :
 					namespace_unshare(CLONE_NEWUSER, err);
+}
+
+static bool raises_hard_limit(const struct plan_process *process)
+{
+	struct rlimit now;
+
+	LIST_EACH(limit, process->rlimits)
+		if (getrlimit(limit->resource, &now) < 0 || limit->value.rlim_max > now.rlim_max)
+			return true;
+	return false;
+}
+
+bool userns_at_fork(const struct plan *plan)
+{
+	const struct plan_process *process = &plan->process;
+
+	/* A bundle's root, unlike a scratch root's mount point, may be another user's directory. */
+	return plan->userns_owner && plan->created & CLONE_NEWPID && !plan->joined && !plan->nest &&
+	       plan->rootfs.scratch && !process->oom_score_adj && !process->io_class &&
+	       !raises_hard_limit(process) && getuid() == 0;
+}
+
+pid_t userns_fork(const struct plan *plan, int cgroup_fd, int *pidfd, struct error *err)
+{
+	struct creds_saved saved;
+
+	pid_t pid = creds_act_as(plan->userns_owner, &saved, err);
+	if (pid == 0)
+		pid = process_fork(CLONE_NEWUSER | CLONE_NEWPID, cgroup_fd, pidfd, err);
+	if (pid != 0)
+		TRY(creds_restore(&saved, err));
+	return pid == -ENOSPC ? error_add(err, "raise the user.max_*_namespaces sysctls") : pid;
 }

@@ -123,6 +123,46 @@ static void plan_layers(const struct planner *p)
 	}
 }
 
+/* Returns whether a mount comes out the same in a detached root as in one that is at its path. */
+static bool is_detachable_mount(const struct plan_rootfs *rootfs, const struct plan_mount *mount)
+{
+	/* A detached mount misses what the host propagates meanwhile. */
+	if (mount->propagation && !(mount->propagation & MS_PRIVATE))
+		return false;
+	/* A source or a layer below the root's path may lead into one of the earlier mounts. */
+	if (mount->kind == PLAN_BIND)
+		return !path_within(mount->source, rootfs->path);
+	return !text_equal(mount->type, "overlay");
+}
+
+/* Returns whether nothing in the plan needs the container's copy of the host's mounts. */
+static bool is_detachable(const struct planner *p)
+{
+	const struct plan *plan = p->plan;
+	const struct plan_rootfs *rootfs = &plan->rootfs;
+
+	/* Only the host's root may mount while it is in the host's mount namespace. */
+	if (!rootfs->pivot || p->host->rootless || (plan->created | plan->joined) & CLONE_NEWUSER)
+		return false;
+	/* These hooks expect the root at its path in the container's mount namespace. */
+	if (plan->prestart.list.count || plan->create_runtime.list.count ||
+	    plan->create_container.list.count)
+		return false;
+	/* An overlay or a jail is mounted on top of the root, which must be attached for that. */
+	if (rootfs->scratch || rootfs->overlay || p->profile->isolation != ISOLATION_PROCESS)
+		return false;
+	/*
+	 * Only checked paths are known to be what they seem.  The kernel leaves an older mount
+	 * namespace's file out of a copy of the host's mounts, but refuses a tree that has one.
+	 */
+	if (!rootfs->checked_paths || p->options->binds_namespace || rootfs->propagation)
+		return false;
+	LIST_EACH(mount, rootfs->mounts)
+		if (!is_detachable_mount(rootfs, mount))
+			return false;
+	return true;
+}
+
 static int plan_rootfs(const struct planner *p, struct error *err)
 {
 	const struct oci_linux *os = &p->config->os;
@@ -151,6 +191,7 @@ static int plan_rootfs(const struct planner *p, struct error *err)
 	rootfs->hidden_disk = rootfs->host_disk || rootfs->layer_sources.count;
 	LIST_EACH(mount, rootfs->mounts)
 		rootfs->hidden_disk |= mount->overlay;
+	rootfs->detachable = is_detachable(p);
 	return plan_devices(p, err);
 }
 

@@ -34,6 +34,8 @@ struct plan_options {
 	bool old_monitor; /* that monitor is an earlier release's, and refuses all that it gets */
 	/* Hardening added the user namespace, so bind mounts are idmapped to keep files' owners. */
 	bool owns_id_range;
+	/* A namespace's file is mounted at or below the root or a bind's source, if hardened. */
+	bool binds_namespace;
 
 	/* The rest is for the `sandbox` command. */
 	bool sandbox;            /* the config is a sandbox's, so PLAN_OPTION_* apply */

@@ -178,10 +178,11 @@ struct plan_rootfs {
 	plan_stack image;
 	const struct plan_disk *host_disk;
 	bool hidden_disk;
-	bool readonly;        /* make the root read-only once it is set up */
-	bool pivot;           /* enter the root with pivot_root(2), and otherwise with chroot(2) */
-	bool checked_paths;   /* refuse symbolic links in sources; bind directories with nodev */
-	uint32_t propagation; /* linux.rootfsPropagation as MS_* flags, or 0 */
+	bool readonly;      /* make the root read-only once it is set up */
+	bool pivot;         /* enter the root with pivot_root(2), and otherwise with chroot(2) */
+	bool detachable;    /* it may be built with no copy of the host's mounts: launch/rootfs.c */
+	bool checked_paths; /* refuse symbolic links in sources; bind directories with nodev */
+	uint32_t propagation;           /* linux.rootfsPropagation as MS_* flags, or 0 */
 	LIST(struct plan_mount) mounts; /* in the order of mounting */
 	LIST(struct plan_device) devices;
 	bool dev_links;                           /* create the standard nodes and links in /dev */

@@ -1,6 +1,7 @@
 #include "prepare/prepare.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -8,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "isolation/isolation.h"
+#include "kernel/submounts.h"
 #include "policy/policy.h"
 #include "prepare/labels.h"
 #include "prepare/pod.h"
@@ -41,6 +43,24 @@ static int note_if_dry(const struct runtime *rt, struct preparation *prep, int r
 	return 0;
 }
 
+/* Fills in facts->below, and notes whether the path or one of those is a namespace's file. */
+static int survey_below(const struct runtime *rt, struct preparation *prep,
+			host_mount_points *points, struct host_path *facts, struct error *err)
+{
+	/* A sandbox has many directories, and on most hosts one reading of the table costs less. */
+	bool test_first =
+		S_ISDIR(facts->mode) && !points->count && !prep->dry && !prep->options.scratch_root;
+	int possible = test_first ? submounts_may_exist(facts->real, err) : 1;
+
+	TRY(possible);
+	if (possible)
+		TRY(host_inspect_below(rt->arena, points, facts, err));
+	prep->options.binds_namespace |= facts->magic == NSFS_MAGIC;
+	LIST_EACH(below, facts->below)
+		prep->options.binds_namespace |= below->magic == NSFS_MAGIC;
+	return 0;
+}
+
 static int survey_path(const struct runtime *rt, struct preparation *prep, const char *field,
 		       const char **path, host_mount_points *points, struct host_path *facts,
 		       struct error *err)
@@ -50,7 +70,7 @@ static int survey_path(const struct runtime *rt, struct preparation *prep, const
 		return 0;
 	int result = host_inspect(rt->arena, *path, facts, err);
 	if (result == 0)
-		result = host_inspect_below(rt->arena, points, facts, err);
+		result = survey_below(rt, prep, points, facts, err);
 	return note_if_dry(rt, prep, result < 0 ? error_wrap(err, "%s", field) : 0, err);
 }
 
