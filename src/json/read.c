@@ -382,7 +382,7 @@ static bool read_all(struct reader *r)
 int json_parse(struct arena *arena, struct json_document *doc, struct json_error *err)
 {
 	/* Skip a byte order mark. */
-	if (doc->size >= 3 && memcmp(doc->text, "\xef\xbb\xbf", 3) == 0) {
+	if (doc->size >= 3 && memcmp(doc->text, JSON_BYTE_ORDER_MARK, 3) == 0) {
 		doc->text += 3;
 		doc->size -= 3;
 	}

@@ -1,11 +1,14 @@
 lib_libpool_a_SOURCES = \
 	src/pool/answer.c \
 	src/pool/client.c \
+	src/pool/expected.c \
 	src/pool/files.c \
+	src/pool/job_sandbox.c \
 	src/pool/keeper.c \
 	src/pool/language.c \
 	src/pool/pool.c \
 	src/pool/request.c \
+	src/pool/runs.c \
 	src/pool/service.c \
 	src/pool/spawner.c \
 	src/pool/template.c \

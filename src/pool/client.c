@@ -4,11 +4,11 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-enum { READ_BYTES = 65536 };
+enum { READ_BYTES = POOL_SHORT_REQUEST };
 
 struct client *client_new(int in_fd, int out_fd, struct observer *observer)
 {
@@ -34,11 +34,12 @@ void client_free(struct client *client, struct pool *pool)
 {
 	while (!TAILQ_EMPTY(&client->jobs))
 		drop_first_job(client, pool);
+	pool->long_requests -= client->is_long;
 	free(client->buffer);
 	free(client);
 }
 
-static bool has_room(const struct client *client)
+static bool has_room(const struct client *client, const struct pool *pool)
 {
 	size_t count = 0, bytes = 0;
 	const struct job *job;
@@ -47,15 +48,16 @@ static bool has_room(const struct client *client)
 		if (job->state == JOB_WAITING)
 			return false;
 		count++;
-		bytes += job->size;
+		bytes += job->held;
 	}
-	return count < CLIENT_MAX_PENDING && bytes < CLIENT_MAX_PENDING_BYTES;
+	return count < CLIENT_MAX_PENDING && bytes < CLIENT_MAX_PENDING_BYTES &&
+	       !pool_is_full(pool);
 }
 
 static bool is_blank(const char *line, size_t size)
 {
-	size_t mark = strlen(BYTE_ORDER_MARK);
-	size_t at = size >= mark && memcmp(line, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+	size_t mark = strlen(JSON_BYTE_ORDER_MARK);
+	size_t at = size >= mark && memcmp(line, JSON_BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
 
 	while (at < size && (line[at] == ' ' || line[at] == '\t' || line[at] == '\r'))
 		at++;
@@ -66,7 +68,7 @@ static bool is_blank(const char *line, size_t size)
  * Finds the end of the next line, and returns whether it is complete.  The input's last line needs
  * no newline.
  */
-static bool scan_line(struct client *client)
+static bool scan_line(struct client *client, size_t max_bytes)
 {
 	const char *newline = client->scanned == client->end ?
 				      NULL :
@@ -74,7 +76,7 @@ static bool scan_line(struct client *client)
 					     client->end - client->scanned);
 
 	client->scanned = newline ? (size_t)(newline - client->buffer) : client->end;
-	if (client->scanned - client->start > REQUEST_MAX_BYTES) {
+	if (client->scanned - client->start > max_bytes) {
 		client->overlong = true;
 		client->start = client->scanned;
 	}
@@ -82,10 +84,47 @@ static bool scan_line(struct client *client)
 	       (client->input_ended && (client->start < client->end || client->overlong));
 }
 
+/* Moves the bytes that are still needed to the start of the buffer, and gives it `room` bytes. */
+static void resize_buffer(struct client *client, size_t room)
+{
+	if (client->start) {
+		client->end -= client->start;
+		client->scanned -= client->start;
+		memmove(client->buffer, client->buffer + client->start, client->end);
+		client->start = 0;
+	}
+	client->room = room;
+	client->buffer = realloc(client->buffer, room);
+	if (!client->buffer)
+		abort();
+}
+
+static bool is_buffer_full(const struct client *client)
+{
+	return client->room && client->end - client->start == client->room;
+}
+
+/* Enlarges a buffer that an incomplete line has filled, if the pool can take a long request. */
+static void grow_buffer(struct client *client, struct pool *pool)
+{
+	if (!is_buffer_full(client) ||
+	    (!client->is_long && pool->long_requests >= POOL_MAX_LONG_REQUESTS))
+		return;
+	pool->long_requests += !client->is_long;
+	client->is_long = true;
+	resize_buffer(client, MIN(client->room * 2, pool->config.bounds.max_bytes + READ_BYTES));
+}
+
 bool client_submit(struct client *client, struct pool *pool)
 {
-	if (!scan_line(client) || !has_room(client))
+	bool complete = scan_line(client, pool->config.bounds.max_bytes);
+
+	if (!has_room(client, pool))
 		return false;
+	if (!complete) {
+		grow_buffer(client, pool);
+		return false;
+	}
 
 	const char *line = client->overlong ? NULL : client->buffer + client->start;
 	size_t size = client->scanned - client->start;
@@ -97,49 +136,43 @@ bool client_submit(struct client *client, struct pool *pool)
 
 	client->overlong = false;
 	client->start = client->scanned = MIN(client->scanned + 1, client->end);
-	/* Free a buffer that a long line has enlarged, once it is empty. */
-	if (client->start == client->end && client->room > READ_BYTES) {
-		free(client->buffer);
-		client->buffer = NULL;
-		client->room = client->start = client->scanned = client->end = 0;
-	}
+	/* What is left came with the last read(), and so fits in a buffer of the usual size. */
+	if (client->is_long)
+		resize_buffer(client, READ_BYTES);
+	pool->long_requests -= client->is_long;
+	client->is_long = false;
 	return true;
 }
 
-static const struct job *due_answer(const struct client *client)
+static struct job *due_answer(const struct client *client)
 {
-	const struct job *job = TAILQ_FIRST(&client->jobs);
+	struct job *job = TAILQ_FIRST(&client->jobs);
 	return job && job->state == JOB_ANSWERED ? job : NULL;
 }
 
-void client_pollfds(const struct client *client, struct pollfd pollfds[static 2])
+struct client_polls client_polls(struct client *client, const struct pool *pool)
 {
-	bool needs_input = !client->input_ended && client->scanned == client->end;
+	const struct job *job = due_answer(client);
+	bool writes = job && client->written < job->size;
+	bool reads = !client->input_ended && client->scanned == client->end &&
+		     !is_buffer_full(client) && has_room(client, pool);
 
-	pollfds[0] =
-		(struct pollfd){ needs_input && has_room(client) ? client->in_fd : -1, POLLIN };
-	pollfds[1] = (struct pollfd){ client->out_fd, due_answer(client) ? POLLOUT : 0 };
-}
-
-static void grow_buffer(struct client *client)
-{
-	if (client->start) {
-		client->end -= client->start;
-		client->scanned -= client->start;
-		memmove(client->buffer, client->buffer + client->start, client->end);
-		client->start = 0;
-	}
-	if (client->end < client->room)
-		return;
-	client->room = MIN(MAX(client->room * 2, READ_BYTES), REQUEST_MAX_BYTES + READ_BYTES);
-	client->buffer = realloc(client->buffer, client->room);
-	if (!client->buffer)
-		abort();
+	if (writes || (reads && client->is_long))
+		client->stalled_ms = client->stalled_ms ?: clock_now_ms();
+	else
+		client->stalled_ms = 0;
+	return (struct client_polls){
+		.input = { reads ? client->in_fd : -1, POLLIN },
+		.output = { client->out_fd, writes ? POLLOUT : 0 },
+		.answer = { job && !writes ? job->answer_fd : -1, POLLIN },
+	};
 }
 
 int client_read(struct client *client, struct error *err)
 {
-	grow_buffer(client);
+	resize_buffer(client, client->room ?: READ_BYTES);
+	if (is_buffer_full(client))
+		return 0;
 
 	ssize_t got = read(client->in_fd, client->buffer + client->end,
 			   MIN(client->room - client->end, READ_BYTES));
@@ -147,18 +180,46 @@ int client_read(struct client *client, struct error *err)
 		return errno == EAGAIN || errno == EINTR ? 0 : error_sys(err, "read the requests");
 	client->end += (size_t)got;
 	client->input_ended = got == 0;
+	client->stalled_ms = 0;
+	return 0;
+}
+
+/* Replaces a job's text with the next piece of its long answer, if the worker has written one. */
+static int read_piece(struct client *client, struct job *job, struct error *err)
+{
+	job->text = realloc(job->text, READ_BYTES);
+	if (!job->text)
+		abort();
+
+	ssize_t got = read(job->answer_fd, job->text, READ_BYTES);
+	if (got == 0)
+		return error_set(err, ECHILD, "a worker was killed in the middle of a long result");
+	if (got < 0)
+		return errno == EAGAIN || errno == EINTR ? 0 : error_sys(err, "read a long result");
+	job->size = (size_t)got;
+	client->written = 0;
+	if (job->text[got - 1] == '\n') /* an answer has no other newline than its last byte */
+		fd_drop(&job->answer_fd);
 	return 0;
 }
 
 int client_write(struct client *client, struct pool *pool, struct error *err)
 {
-	for (const struct job *job; (job = due_answer(client));) {
-		ssize_t put = write(client->out_fd, job->answer + client->written,
+	for (struct job *job; (job = due_answer(client));) {
+		if (client->written == job->size)
+			TRY(read_piece(client, job, err));
+		if (client->written == job->size)
+			return 0;
+
+		ssize_t put = write(client->out_fd, job->text + client->written,
 				    job->size - client->written);
 		if (put < 0)
 			return errno == EAGAIN || errno == EINTR ? 0 :
 								   error_sys(err, "write a result");
 		client->written += (size_t)put;
+		client->stalled_ms = 0;
+		if (job->answer_fd >= 0)
+			return 0; /* one piece in a round, so that other clients get their turns */
 		if (client->written < job->size)
 			continue;
 		if (client->observer)

@@ -27,8 +27,11 @@ struct client {
 	uint64_t lines;
 	bool overlong; /* the current line is too long, and its start was dropped */
 	bool input_ended;
-	bool failed;    /* a read or write has failed, so the client is to be dropped */
-	size_t written; /* bytes of the first job's answer */
+	bool failed;        /* a read or write has failed, so the client is to be dropped */
+	bool is_long;       /* its current line counts in the pool's long_requests */
+	size_t written;     /* bytes of the first job's text */
+	int64_t stalled_ms; /* since when the server has waited for it, while it holds memory; or 0
+			     */
 };
 
 /* Returns a new client, to be freed with client_free(). */
@@ -40,8 +43,15 @@ void client_free(struct client *client, struct pool *pool);
 /* Submits the next line, if it is complete and the client has room.  Returns whether it did. */
 bool client_submit(struct client *client, struct pool *pool);
 
-/* Fills in the pollfds for input and output.  The second also shows when the reader has gone. */
-void client_pollfds(const struct client *client, struct pollfd pollfds[static 2]);
+/* What to poll for a client.  A descriptor is negative if there is nothing to wait for. */
+struct client_polls {
+	struct pollfd input;
+	struct pollfd output; /* also shows when the reader has gone */
+	struct pollfd answer; /* the pipe of a long answer */
+};
+
+/* Returns what to poll for, and updates stalled_ms. */
+struct client_polls client_polls(struct client *client, const struct pool *pool);
 
 /* Reads once from in_fd into the buffer.  EAGAIN is not an error. */
 int client_read(struct client *client, struct error *err);

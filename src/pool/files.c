@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <linux/openat2.h>
 #include <sys/fsuid.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -31,7 +32,7 @@ static void restore_fs_ids(void)
 	setfsgid(getegid());
 }
 
-static int put_file(int home_fd, const struct request_file *file, struct error *err)
+static int put_file(int home_fd, const struct request_file *file, mode_t mode, struct error *err)
 {
 	const char *name;
 
@@ -39,37 +40,61 @@ static int put_file(int home_fd, const struct request_file *file, struct error *
 	TRY(dir_fd);
 	unlinkat(dir_fd, name, 0); /* a snapshot may have a symbolic link there */
 
-	AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	AUTO_FD int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (fd < 0 || file_write_all(fd, file->data, file->size) < 0)
 		return error_sys(err, "write \"%.200s\"", file->name);
 	return 0;
 }
 
-static int put_all(int home_fd, const struct request *request, struct error *err)
+static int put_all(int home_fd, const struct request *request, const request_files *compiled,
+		   struct error *err)
 {
-	struct request_file script = { language_script(request->language), request->code,
-				       strlen(request->code) };
-
-	if (put_file(home_fd, &script, err) < 0)
+	LIST_EACH(file, request->spec->files)
+		TRY(put_file(home_fd,
+			     &(struct request_file){ file->key, file->value, strlen(file->value) },
+			     0644, err));
+	if (put_file(home_fd, &request->script, 0644, err) < 0)
 		return error_wrap(err, "code_script");
 	LIST_EACH(file, request->files)
-		if (put_file(home_fd, file, err) < 0)
+		if (put_file(home_fd, file, 0644, err) < 0)
 			return error_wrap(err, "files");
+	LIST_EACH(file, *compiled)
+		TRY(put_file(home_fd, file, 0755, err));
 	return 0;
 }
 
-int files_put(int home_fd, const struct request *request, struct error *err)
+int files_put(int home_fd, const struct request *request, const request_files *compiled,
+	      struct error *err)
 {
 	act_as_owner(home_fd);
-	int result = put_all(home_fd, request, err);
+	int result = put_all(home_fd, request, compiled, err);
 	restore_fs_ids();
 	return result == -ENOSPC ? error_add(err, "send less, or raise --disk") : result;
+}
+
+int files_fill_and_seal(int memfd, struct bytes content, struct error *err)
+{
+	if ((content.size &&
+	     pwrite(memfd, content.data, content.size, 0) != (ssize_t)content.size) ||
+	    fcntl(memfd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0)
+		return error_sys(err, "write a file in memory");
+	return 0;
+}
+
+int files_seal(struct bytes content, struct error *err)
+{
+	AUTO_FD int fd = memfd_create("stdin", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (fd < 0)
+		return error_sys(err, "make a file in memory");
+	TRY(files_fill_and_seal(fd, content, err));
+	return fd_take(&fd);
 }
 
 struct search {
 	struct arena *arena;
 	const char *script;
-	size_t bytes, visits;
+	size_t room, visits; /* `room` is in bytes */
 	struct collection found;
 };
 
@@ -104,14 +129,14 @@ static void take_file(struct search *s, int dir_fd, const char *name, const char
 		s->visits = FILES_MAX_VISITS; /* ends the search */
 		s->found.incomplete = true;
 	} else if (!is_utf8(s->arena, path) ||
-		   file_read_fd(s->arena, fd, path, FILES_MAX_BYTES - s->bytes, &text,
-				&(struct error){ 0 }) < 0) {
+		   file_read_fd(s->arena, fd, path, s->room, &text, &(struct error){ 0 }) < 0) {
 		s->found.incomplete = true;
 	} else {
 		*LIST_PUSH(s->arena, &s->found.files) =
 			(struct request_file){ arena_printf(s->arena, "%s", path), text.data,
 					       text.size };
-		s->bytes += text.size;
+		s->room -= text.size;
+		s->found.bytes += text.size + strlen(path);
 	}
 }
 
@@ -151,14 +176,15 @@ static void search_in(struct search *s, int parent_fd, const char *name, const c
 	}
 }
 
-struct collection files_collect(struct arena *arena, int home_fd, const struct request *request)
+struct collection files_collect(struct arena *arena, int home_fd, const struct request *request,
+				const string_list *patterns, size_t max_bytes)
 {
-	struct search s = { arena, language_script(request->language) };
+	struct search s = { arena, request->script.name, max_bytes };
 
-	if (!request->collect.count)
+	if (!patterns->count)
 		return s.found;
 	act_as_owner(home_fd);
-	LIST_EACH(pattern, request->collect)
+	LIST_EACH(pattern, *patterns)
 		search_in(&s, home_fd, ".", "", *pattern, 0);
 	restore_fs_ids();
 	return s.found;

@@ -12,11 +12,23 @@ enum { FILES_MAX_BYTES = 32 << 20, FILES_MAX_DEPTH = 32, FILES_MAX_VISITS = 2000
 
 struct collection {
 	request_files files;
+	size_t bytes;    /* of their contents and names */
 	bool incomplete; /* something that matched, or might have, was left out */
 };
 
-/* Writes the request's script and files into the directory home_fd. */
-int files_put(int home_fd, const struct request *request, struct error *err);
+/* Writes the request's script and files into the directory home_fd, and then a compiler's files. */
+int files_put(int home_fd, const struct request *request, const request_files *compiled,
+	      struct error *err);
 
-/* Returns up to REQUEST_MAX_FILES regular files that match request->collect, except the script. */
-struct collection files_collect(struct arena *arena, int home_fd, const struct request *request);
+/*
+ * Returns the regular files that match `patterns`, except the request's script.  They are at most
+ * REQUEST_MAX_FILES, and hold at most `max_bytes`.
+ */
+struct collection files_collect(struct arena *arena, int home_fd, const struct request *request,
+				const string_list *patterns, size_t max_bytes);
+
+/* Writes `content` to an empty memfd, whose offset stays 0, and forbids further changes. */
+int files_fill_and_seal(int memfd, struct bytes content, struct error *err);
+
+/* Returns a new memfd with `content`, which cannot be changed. */
+int files_seal(struct bytes content, struct error *err);

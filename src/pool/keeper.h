@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "pool/worker.h"
+#include "pool/config.h"
 
 /*
  * Forks the keeper, and returns a socket to it.  The keeper removes the template and exits when

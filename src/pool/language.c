@@ -41,11 +41,6 @@ static const struct {
 			    "BASH_ENV=" START ".sh" },
 };
 
-const char *language_script(enum language language)
-{
-	return languages[language].script;
-}
-
 static void add_preloads(struct arena *arena, enum language language, const char *list,
 			 string_list *args)
 {

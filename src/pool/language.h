@@ -9,12 +9,10 @@
 
 #include "sandbox/options.h"
 
-enum language { LANGUAGE_PYTHON, LANGUAGE_NODE, LANGUAGE_BASH, LANGUAGES };
+/* A worker of LANGUAGE_NONE has no warm sandbox, and creates what its request needs. */
+enum language { LANGUAGE_PYTHON, LANGUAGE_NODE, LANGUAGE_BASH, LANGUAGE_NONE, LANGUAGES };
 
 extern const struct named_value language_names[];
-
-/* Returns the name of the file in SANDBOX_HOME that holds a request's code. */
-const char *language_script(enum language language);
 
 /*
  * Sets the sandbox's command and start-up script.  Each of `preloads` is "MODULE,...", where a Node

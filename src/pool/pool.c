@@ -1,5 +1,6 @@
 #include "pool/pool.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/param.h>
@@ -8,14 +9,17 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "pool/answer.h"
+#include "pool/expected.h"
 #include "protocol/message.h"
 #include "sandbox/sandbox.h"
 
 enum {
 	START_TIMEOUT_MS = 60000,
 	REFILL_DELAY_MS = 3, /* most requests end sooner, and so have the CPUs to themselves */
+	RETRY_DELAY_MS = 100,
 };
 
 size_t pool_count_cpus(void)
@@ -24,45 +28,92 @@ size_t pool_count_cpus(void)
 	return sched_getaffinity(0, sizeof cpus, &cpus) < 0 ? 1 : (size_t)CPU_COUNT(&cpus);
 }
 
-/* Stores a job's answer and frees its arena, since many answers may be pending at once. */
-static void store_answer(struct job *job, const char *answer, enum verdict verdict)
+bool pool_is_full(const struct pool *pool)
 {
-	job->answer = strdup(answer);
-	if (!job->answer)
+	return pool->answer_bytes >= POOL_MAX_ANSWER_BYTES;
+}
+
+/* Frees a job's request, or its answer. */
+static void free_text(struct pool *pool, struct job *job)
+{
+	free(job->text);
+	free(job->expected);
+	job->text = job->expected = NULL;
+	job->size = 0;
+	pool->long_requests -= job->is_long;
+	job->is_long = false;
+}
+
+static void set_text(struct job *job, const char *text, size_t size)
+{
+	job->text = malloc(size + 1);
+	if (!job->text)
 		abort();
-	job->size = strlen(answer);
+	*(char *)mempcpy(job->text, text, size) = '\0';
+	job->size = size;
+}
+
+/* Stores a job's answer and frees its arena, since many answers may be pending at once. */
+static void store_answer(struct pool *pool, struct job *job, const char *answer,
+			 enum verdict verdict)
+{
+	free_text(pool, job);
+	set_text(job, answer, strlen(answer));
+	job->held += job->size;
+	pool->answer_bytes += job->held;
 	job->verdict = verdict;
 	job->state = JOB_ANSWERED;
 	arena_free(&job->arena);
 }
 
-static void refuse(struct job *job, const char *cause)
+static void refuse(struct pool *pool, struct job *job, const char *cause, bool invalid)
 {
-	store_answer(job, answer_error(&job->arena, job->id, cause), VERDICT_ERROR);
+	store_answer(pool, job, answer_error(&job->arena, job->id, cause, invalid), VERDICT_ERROR);
+}
+
+/* Checks a line, and keeps what a worker will need of it. */
+static int take_line(const struct pool *pool, struct job *job, const char *line, size_t size,
+		     struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct request request;
+
+	if (!line)
+		return error_set(err, EFBIG,
+				 "column 1: a request is longer than %s; raise --max-request",
+				 number_size_text(&arena, pool->config.bounds.max_bytes));
+	set_text(job, line, size);
+	json_mend_surrogates(job->text, size);
+
+	int result = request_parse(&arena, &pool->config.bounds, job->text, size, &request, err);
+	if (request.id) {
+		struct json_node id = { .type = request.id->type,
+					.text = arena_printf(&job->arena, "%s", request.id->text) };
+		job->id = arena_copy(&job->arena, &id, sizeof id);
+	}
+	TRY(result);
+	job->language = request.language;
+	job->expected = expected_extract(&request, job->text, &job->expected_size);
+	return 0;
 }
 
 struct job *pool_submit(struct pool *pool, const char *line, size_t size, uint64_t line_number)
 {
 	struct job *job = calloc(1, sizeof *job);
-	struct request request = { 0 };
 	struct error err;
 
 	if (!job)
 		abort();
-	int result = line ? request_parse(&job->arena, &pool->config.bounds, line, size, &request,
-					  &err) :
-			    error_set(&err, EFBIG, "column 1: a request is longer than %dMiB",
-				      REQUEST_MAX_BYTES >> 20);
-	job->id = request.id;
-	if (!line || result < 0) {
-		refuse(job,
-		       arena_printf(&job->arena, "line %" PRIu64 ", %s", line_number, err.text));
+	job->answer_fd = -1;
+	if (take_line(pool, job, line, size, &err) < 0) {
+		refuse(pool, job,
+		       arena_printf(&job->arena, "line %" PRIu64 ", %s", line_number, err.text),
+		       true /* invalid */);
 		return job;
 	}
 
-	job->language = request.language;
-	job->line = arena_copy(&job->arena, line, size);
-	job->size = size;
+	job->is_long = size >= POOL_SHORT_REQUEST;
+	pool->long_requests += job->is_long;
 	pool->in_use[job->language] = true;
 	TAILQ_INSERT_TAIL(&pool->queue, job, in_queue);
 	return job;
@@ -82,7 +133,9 @@ void pool_free_job(struct pool *pool, struct job *job)
 		if (slot->job == job)
 			slot_close(slot);
 	arena_free(&job->arena);
-	free(job->answer);
+	free_text(pool, job);
+	fd_drop(&job->answer_fd);
+	pool->answer_bytes -= job->held;
 	free(job);
 }
 
@@ -104,11 +157,21 @@ static struct worker_slot *find_ready_slot(const struct pool *pool, enum languag
 	return NULL;
 }
 
+static int send_request(const struct job *job, int worker_fd, struct error *err)
+{
+	if (job->expected) {
+		AUTO_FD int fd =
+			files_seal((struct bytes){ job->expected, job->expected_size }, err);
+		TRY(fd);
+		TRY(message_send(CHANNEL(worker_fd), MESSAGE_EXPECTED, 0, fd, err));
+	}
+	return message_send_body(CHANNEL(worker_fd), MESSAGE_REQUEST, 0, job->text, job->size, err);
+}
+
 static void assign(struct pool *pool, struct job *job, struct worker_slot *slot)
 {
 	struct error err;
-	int result = message_send_body(CHANNEL(slot->fd), MESSAGE_REQUEST, 0, job->line, job->size,
-				       &err);
+	int result = send_request(job, slot->fd, &err);
 
 	if (result == -EPIPE || result == -ECONNRESET) {
 		slot_close(slot); /* the worker has just died; the job stays queued */
@@ -116,9 +179,11 @@ static void assign(struct pool *pool, struct job *job, struct worker_slot *slot)
 	}
 	TAILQ_REMOVE(&pool->queue, job, in_queue);
 	if (result < 0) {
-		refuse(job, err.text);
+		refuse(pool, job, err.text, false /* invalid */);
+		slot_close(slot); /* the worker may have a part of the request */
 		return;
 	}
+	free_text(pool, job);
 	job->state = JOB_RUNNING;
 	slot->job = job;
 	if (!pool->refill_ms)
@@ -132,7 +197,7 @@ bool pool_dispatch(struct pool *pool)
 
 	LIST_EACH(slot, pool->slots)
 		running += slot->job != NULL;
-	if (running >= pool->jobs)
+	if (running >= pool->jobs || pool_is_full(pool))
 		return false;
 
 	TAILQ_FOREACH(job, &pool->queue, in_queue) {
@@ -184,9 +249,27 @@ static int refill(struct pool *pool, enum language language, struct error *err)
 	return 0;
 }
 
-int pool_refill(struct pool *pool, struct error *err)
+/*
+ * Fails the first request that waits for a worker which could not start, and stops that language's
+ * refills.  Each failure thus costs a request, and failures cannot loop.
+ */
+static void fail_start(struct pool *pool, enum language language, const struct error *err)
+{
+	struct job *job = first_waiting(pool, language);
+
+	pool->in_use[language] = false;
+	if (!job) {
+		log_write(LOG_INFO, "%s", err->text);
+		return;
+	}
+	TAILQ_REMOVE(&pool->queue, job, in_queue);
+	refuse(pool, job, err->text, false /* invalid */);
+}
+
+void pool_refill(struct pool *pool)
 {
 	size_t kept = 0;
+	struct error err;
 
 	LIST_EACH(slot, pool->slots)
 		if (slot->fd >= 0)
@@ -195,76 +278,114 @@ int pool_refill(struct pool *pool, struct error *err)
 
 	if (pool->refill_ms <= clock_now_ms())
 		pool->refill_ms = 0;
-	for (enum language language = 0; language < LANGUAGES; language++)
-		TRY(refill(pool, language, err));
+	for (enum language language = 0; language < LANGUAGES; language++) {
+		if (refill(pool, language, &err) == 0)
+			continue;
+		fail_start(pool, language, &err);
+		pool->refill_ms = clock_now_ms() + RETRY_DELAY_MS; /* for the other requests */
+	}
+}
+
+static int receive_answer(struct pool *pool, struct job *job, struct message *message,
+			  struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct file_text answer = { 0 };
+
+	if (message->type == MESSAGE_ANSWER) {
+		TRY(message_body(&arena, message, &answer, err));
+		store_answer(pool, job, answer.data, (enum verdict)message->value);
+		return 0;
+	}
+	if (message->fd < 0 || fcntl(message->fd, F_SETFL, O_NONBLOCK) < 0)
+		return error_set(err, EMFILE, "the server has no descriptor left for the answer");
+	job->answer_fd = fd_take(&message->fd);
+	job->held = (size_t)(message->value / VERDICTS) << 20;
+	store_answer(pool, job, "", (enum verdict)(message->value % VERDICTS));
 	return 0;
 }
 
-static int receive_from(struct worker_slot *slot, struct error *err)
+static int receive_from(struct pool *pool, struct worker_slot *slot, struct error *err)
 {
-	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_MESSAGE(message);
-	struct file_text answer = { 0 };
 
 	TRY(message_receive(CHANNEL(slot->fd), &message, err));
-	if (message.type != (slot->job ? MESSAGE_ANSWER : MESSAGE_READY))
+	bool is_answer = message.type == MESSAGE_ANSWER || message.type == MESSAGE_LONG_ANSWER;
+	if (slot->job ? !is_answer : message.type != MESSAGE_READY)
 		return error_set(err, ECHILD, "the sandbox's worker was killed");
 
 	slot->ready = true;
 	if (slot->job) {
-		TRY(message_body(&arena, &message, &answer, err));
-		store_answer(slot->job, answer.data, (enum verdict)message.value);
+		TRY(receive_answer(pool, slot->job, &message, err));
 		slot_close(slot);
 	}
 	return 0;
 }
 
-/* A failed start fails one request and stops that language's refills, so failures cannot loop. */
 void pool_receive(struct pool *pool, struct worker_slot *slot)
 {
 	struct error err;
 
-	if (receive_from(slot, &err) == 0)
+	if (receive_from(pool, slot, &err) == 0)
 		return;
-
-	/* A worker that never became ready has no job, so the first that waits gets its error. */
-	struct job *job = slot->ready ? slot->job : first_waiting(pool, slot->language);
-	if (job && !slot->job)
-		TAILQ_REMOVE(&pool->queue, job, in_queue);
-	if (job)
-		refuse(job, err.text);
-	if (!slot->job)
+	if (slot->job) {
+		refuse(pool, slot->job, err.text, false /* invalid */);
+	} else if (!slot->ready) {
+		fail_start(pool, slot->language, &err);
+	} else {
 		pool->in_use[slot->language] = false;
-	if (!job)
 		log_write(LOG_INFO, "%s", err.text);
+	}
 	slot_close(slot);
+}
+
+/* Reads the policy file, for the pool's whole life, and derives the bounds of requests. */
+static int apply_policy(struct pool *pool, struct error *err)
+{
+	struct pool_config *config = &pool->config;
+	const struct runtime *rt = config->rt;
+	struct profile *profile = ARENA_NEW(rt->arena, struct profile);
+	struct request_bounds *bounds = &config->bounds;
+	const char *cpu_time = config->sandbox.limits[LIMIT_CPU_TIME];
+	struct policy policy = { 0 };
+
+	TRY(runtime_policy(rt, &policy, err));
+	TRY(policy_select(&policy, rt->profile_name, &(pair_list){ 0 }, profile, err));
+	if (profile->isolation != ISOLATION_PROCESS)
+		return error_set(
+			err, ENOTSUP,
+			"the profile \"%s\" asks for the isolation level %s, which a warm pool cannot keep; run each program with `sandbox --json`",
+			profile->name,
+			named_value_name(profile_isolation_names, profile->isolation));
+
+	config->sandbox.profile = profile;
+	config->sandbox.limits[LIMIT_TIMEOUT] = limit_text(
+		rt->arena, LIMIT_TIMEOUT, profile_limit(profile, LIMIT_TIMEOUT, START_TIMEOUT_MS));
+	*bounds = request_bounds_of(profile);
+	bounds->languages = policy.languages;
+	bounds->max_bytes = pool->max_request ?: bounds->max_bytes;
+	if (!cpu_time)
+		return 0;
+	if (limit_parse(LIMIT_CPU_TIME, cpu_time, &bounds->cpu_time_ms, err) < 0)
+		return error_wrap(err, "--cpu-time");
+	bounds->max_cpu_time_ms = limit_lower(bounds->max_cpu_time_ms, bounds->cpu_time_ms);
+	return 0;
 }
 
 int pool_open(struct pool *pool, struct error *err)
 {
 	struct pool_config *config = &pool->config;
-	struct profile profile;
 
 	TAILQ_INIT(&pool->queue);
 	pool->cpus = pool_count_cpus();
-	TRY(runtime_profile(config->rt, &(pair_list){ 0 }, &profile, err));
-	if (profile.isolation != ISOLATION_PROCESS)
-		return error_set(
-			err, ENOTSUP,
-			"the profile \"%s\" asks for the isolation level %s, which a warm pool cannot keep; run each program with `sandbox --json`",
-			profile.name, named_value_name(profile_isolation_names, profile.isolation));
-	config->bounds = request_bounds_of(&profile);
-	config->sandbox.limits[LIMIT_TIMEOUT] =
-		limit_text(config->rt->arena, LIMIT_TIMEOUT,
-			   profile_limit(&profile, LIMIT_TIMEOUT, START_TIMEOUT_MS));
-
-	config->sandbox.needs_home = true;
+	TRY(apply_policy(pool, err));
+	config->sandbox.needs_home = config->sandbox.no_report = true;
 	/* Interpreters start sooner on any CPU, but a preloaded module may count its CPUs. */
 	config->sandbox.pins_late = !config->preloads.count;
 	TRY(sandbox_prepare_many(config->rt, &config->sandbox, &pool->image_fd, err));
 	TRY(spawner_start(&pool->spawner, config, err));
 	TRY(add_slot(pool, LANGUAGE_PYTHON, err));
-	int result = receive_from(pool->slots.items, err);
+	int result = receive_from(pool, pool->slots.items, err);
 	pool->in_use[LANGUAGE_PYTHON] = result == 0;
 	if (result < 0)
 		slot_close(pool->slots.items);

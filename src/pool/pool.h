@@ -19,17 +19,28 @@
 
 enum { POOL_MAX_WARM = 256, POOL_MAX_JOBS = 256 };
 
+/* What bounds the server's memory: docs/pools.md adds it up. */
+enum {
+	POOL_SHORT_REQUEST = 64 << 10,     /* bytes; a line that does not fit in this is long */
+	POOL_MAX_LONG_REQUESTS = 8,        /* that are being read, or wait for a worker */
+	POOL_MAX_ANSWER_BYTES = 256 << 20, /* no request starts while the answers hold more */
+};
+
 enum job_state { JOB_WAITING, JOB_RUNNING, JOB_ANSWERED };
 
 /* One request, until its answer has been written. */
 struct job {
 	TAILQ_ENTRY(job) in_queue, in_client;
 	enum job_state state;
-	struct arena arena; /* holds `id` and `line`, until the job is answered */
+	struct arena arena; /* holds `id` until the job is answered */
 	const struct json_node *id;
-	const char *line;
-	char *answer;
-	size_t size; /* of the line, and then of the answer */
+	char *text; /* the request's line while it waits, and later its answer or a piece of that */
+	size_t size;    /* of `text` */
+	char *expected; /* while it waits: the content of the file of expected.h, or NULL */
+	size_t expected_size;
+	bool is_long;  /* it counts in the pool's long_requests */
+	int answer_fd; /* a pipe from its worker that gives the rest of a long answer, or -1 */
+	size_t held;   /* the bytes that the server or the worker holds for its answer */
 	enum language language;
 	enum verdict verdict;
 };
@@ -46,7 +57,8 @@ struct worker_slot {
 
 struct pool {
 	/* Set by the caller. */
-	struct pool_config config; /* pool_open() sets its bounds and timeout */
+	struct pool_config config; /* pool_open() sets its bounds, profile and timeout */
+	uint64_t max_request;      /* bytes in a line, or 0 for the default */
 	size_t warm;               /* how many idle sandboxes to keep for each language */
 	size_t jobs;               /* how many requests may run at once */
 
@@ -56,7 +68,8 @@ struct pool {
 	struct job_list queue;
 	bool in_use[LANGUAGES]; /* a language is kept warm from its first request until it fails */
 	size_t cpus;
-	int64_t refill_ms; /* no refill starts before this, if it is not 0 */
+	size_t long_requests, answer_bytes; /* of all clients together */
+	int64_t refill_ms;                  /* no refill starts before this, if it is not 0 */
 };
 
 /* Starts the pool.  Returns once a first sandbox has shown that the options work. */
@@ -71,6 +84,9 @@ void pool_close(struct pool *pool);
  */
 struct job *pool_submit(struct pool *pool, const char *line, size_t size, uint64_t line_number);
 
+/* Returns whether the answers that clients have yet to read keep requests from starting. */
+bool pool_is_full(const struct pool *pool);
+
 /* Frees a job, and kills its run if it has one. */
 void pool_free_job(struct pool *pool, struct job *job);
 
@@ -78,7 +94,7 @@ void pool_free_job(struct pool *pool, struct job *job);
 bool pool_dispatch(struct pool *pool);
 
 /* Asks the spawner for the workers that are missing.  Call it again by refill_ms. */
-int pool_refill(struct pool *pool, struct error *err);
+void pool_refill(struct pool *pool);
 
 /* Receives a worker's message, when the slot's socket is readable. */
 void pool_receive(struct pool *pool, struct worker_slot *slot);

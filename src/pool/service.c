@@ -4,21 +4,30 @@
 #include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/poll.h"
 #include "kernel/unixsock.h"
+
+enum {
+	SHORTAGE_PAUSE_MS = 100, /* after a call has failed for lack of descriptors or memory */
+	MAX_STALL_MS = 10000,    /* for a client that holds memory which others wait for */
+};
 
 /* The event loop's state.  With no listening socket there is one client, whose failure ends it. */
 struct service {
 	struct pool *pool;
 	int listen_fd, signal_fd, parent_pipe_fd;
 	struct client *clients[SERVICE_MAX_CLIENTS];
-	size_t count;
+	size_t count, max_clients;
+	size_t rounds;
+	int64_t accept_ms; /* no connection is accepted before this, if it is not 0 */
 	struct poll_set polls;
 	bool stopped;
 };
@@ -62,6 +71,8 @@ static int on_connection(void *service, void *item, short revents, struct error 
 	(void)item, (void)revents, (void)err;
 	if (fd >= 0)
 		s->clients[s->count++] = client_new(fd, fd, NULL);
+	else if (error_is_shortage(errno))
+		s->accept_ms = clock_now_ms() + SHORTAGE_PAUSE_MS;
 	return 0;
 }
 
@@ -87,6 +98,46 @@ static int on_output(void *service, void *client, short revents, struct error *e
 			   error_set(err, EPIPE, "the reader of the results has gone"));
 }
 
+/* Handles a socket, which is both input and output.  poll() takes no more entries than
+ * RLIMIT_NOFILE. */
+static int on_socket(void *service, void *client, short revents, struct error *err)
+{
+	if (revents & POLLIN && !(revents & (POLLHUP | POLLERR)))
+		return on_input(service, client, revents, err);
+	return on_output(service, client, revents, err);
+}
+
+static int on_long_answer(void *service, void *client, short revents, struct error *err)
+{
+	(void)service, (void)client, (void)revents, (void)err;
+	return 0; /* every round ends by writing what is due */
+}
+
+/*
+ * Polls a client.  While the server's memory is at a bound, a client of the socket that neither
+ * reads nor writes is dropped after MAX_STALL_MS.  Returns that deadline, or 0.
+ */
+static int64_t poll_client(struct service *s, struct client *client)
+{
+	struct client_polls wanted = client_polls(client, s->pool);
+
+	poll_set_add(&s->polls, wanted.answer, on_long_answer, client);
+	if (s->listen_fd < 0) {
+		poll_set_add(&s->polls, wanted.output, on_output, client);
+		poll_set_add(&s->polls, wanted.input, on_input, client);
+		return 0;
+	}
+	wanted.output.events |= wanted.input.fd >= 0 ? POLLIN : 0;
+	poll_set_add(&s->polls, wanted.output, on_socket, client);
+
+	bool in_the_way = pool_is_full(s->pool) ||
+			  (client->is_long && s->pool->long_requests >= POOL_MAX_LONG_REQUESTS);
+	if (!in_the_way || !client->stalled_ms)
+		return 0;
+	client->failed |= clock_now_ms() >= client->stalled_ms + MAX_STALL_MS;
+	return client->stalled_ms + MAX_STALL_MS;
+}
+
 static int write_answers(struct service *s, struct error *err)
 {
 	for (size_t i = s->count; i-- > 0;) {
@@ -102,10 +153,11 @@ static int write_answers(struct service *s, struct error *err)
 
 static void start_what_can_start(struct service *s)
 {
+	s->rounds++; /* each round starts with another client, so that none always comes last */
 	for (bool moved = true; moved;) {
 		moved = false;
 		for (size_t i = 0; i < s->count; i++)
-			moved |= client_submit(s->clients[i], s->pool);
+			moved |= client_submit(s->clients[(s->rounds + i) % s->count], s->pool);
 		while (pool_dispatch(s->pool))
 			moved = true;
 	}
@@ -119,23 +171,27 @@ static int loop_once(struct service *s, struct error *err)
 	struct poll_set *polls = &s->polls;
 	struct pool *pool = s->pool;
 
-	TRY(pool_refill(pool, err));
+	pool_refill(pool);
+	if (s->accept_ms <= clock_now_ms())
+		s->accept_ms = 0;
+
+	int64_t deadline_ms = clock_sooner(pool->refill_ms, s->accept_ms);
 	poll_set_add(polls, (struct pollfd){ s->signal_fd, POLLIN }, on_stop, NULL);
 	poll_set_add(polls, (struct pollfd){ s->parent_pipe_fd, POLLRDHUP }, on_stop, NULL);
 	poll_set_add(polls, (struct pollfd){ pool->spawner.pidfd, POLLIN }, on_spawner_end, NULL);
 	LIST_EACH(slot, pool->slots)
 		poll_set_add(polls, (struct pollfd){ slot->fd, POLLIN }, on_worker, slot);
-	for (size_t i = 0; i < s->count; i++) {
-		struct pollfd wanted[2];
-
-		client_pollfds(s->clients[i], wanted);
-		poll_set_add(polls, wanted[1], on_output, s->clients[i]);
-		poll_set_add(polls, wanted[0], on_input, s->clients[i]);
-	}
-	if (s->count < SERVICE_MAX_CLIENTS)
+	for (size_t i = 0; i < s->count; i++)
+		deadline_ms = clock_sooner(deadline_ms, poll_client(s, s->clients[i]));
+	if (s->count < s->max_clients && !s->accept_ms)
 		poll_set_add(polls, (struct pollfd){ s->listen_fd, POLLIN }, on_connection, NULL);
 
-	TRY(poll_set_run(polls, pool->refill_ms, s, err));
+	int polled = poll_set_run(polls, deadline_ms, s, err);
+	/* poll() gives EINVAL while RLIMIT_NOFILE is below the number of its entries. */
+	if (polled == -EINVAL && s->listen_fd >= 0)
+		s->stopped = poll_readable(s->signal_fd, clock_now_ms() + SHORTAGE_PAUSE_MS);
+	else
+		TRY(polled);
 	TRY(write_answers(s, err));
 	start_what_can_start(s);
 	return 0;
@@ -143,13 +199,15 @@ static int loop_once(struct service *s, struct error *err)
 
 static int run(struct service *s, struct error *err)
 {
-	struct rlimit files;
+	struct rlimit files = { 0, RLIM_INFINITY };
 	int result = 0;
 
 	/* The spawner has been forked already, so no sandbox inherits these settings. */
 	signal(SIGPIPE, SIG_IGN);
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	/* The other half of the descriptors is for the workers. */
+	s->max_clients = MIN(SERVICE_MAX_CLIENTS, files.rlim_max / 2);
 
 	s->polls.arena = s->pool->config.rt->arena;
 	while (result == 0 && !s->stopped)

@@ -1,24 +1,14 @@
 /*
- * A worker: the process that owns one of a pool's sandboxes, from its creation through its one
- * request to its removal.
+ * A worker: the process that serves one of a pool's requests, and owns the sandboxes for it from
+ * their creation to their removal.
  *
- * It sends the server MESSAGE_READY, receives MESSAGE_REQUEST and sends MESSAGE_ANSWER.  At any
- * point it may send MESSAGE_FAILED instead.  If the server closes its socket, it kills the sandbox.
+ * It sends the server MESSAGE_READY, receives MESSAGE_REQUEST, perhaps after MESSAGE_EXPECTED, and
+ * sends MESSAGE_ANSWER or MESSAGE_LONG_ANSWER.  At any point it may send MESSAGE_FAILED instead. If
+ * the server closes its socket, the worker kills its sandbox.
  */
 #pragma once
 
-#include "pool/request.h"
-#include "prepare/runtime.h"
-
-/* What all sandboxes of a pool have in common. */
-struct pool_config {
-	const struct runtime *rt;
-	/* Without a command or a memory limit.  The timeout is for starting the interpreter. */
-	struct sandbox_options sandbox;
-	string_list preloads;
-	bool no_fork; /* start a new Python for each request, and no template */
-	struct request_bounds bounds;
-};
+#include "pool/config.h"
 
 /*
  * Serves one request from start to end, in a process that was forked for this worker.  `keeper_fd`

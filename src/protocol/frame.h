@@ -67,7 +67,10 @@ enum message_type {
 	MESSAGE_SPAWN = 40,   /* value: a language; passes the new worker's end of its socket */
 	MESSAGE_REQUEST = 41, /* body: the request's line */
 	MESSAGE_ANSWER = 42,  /* value: the verdict; body: the answer's line */
-	/* In place of MESSAGE_ANSWER: passes a pipe that gives the line; value: KiB held for it. */
+	/*
+	 * In place of MESSAGE_ANSWER: passes a pipe that gives the line.  Value: the verdict, plus
+	 * VERDICTS times the MiB that the worker holds until the line is read.
+	 */
 	MESSAGE_LONG_ANSWER = 44,
 	MESSAGE_EXPECTED = 45, /* before MESSAGE_REQUEST: passes the file of pool/expected.h */
 

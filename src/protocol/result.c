@@ -11,6 +11,7 @@ static const struct named_value verdict_names[] = {
 	{ "error", VERDICT_ERROR },
 	{ "exited", VERDICT_EXITED },
 	{ "signaled", VERDICT_SIGNALED },
+	{ "compile_error", VERDICT_COMPILE_ERROR },
 	{ "timeout", VERDICT_TIMEOUT },
 	{ "cpu_limit", VERDICT_CPU_LIMIT },
 	{ "memory_limit", VERDICT_MEMORY_LIMIT },

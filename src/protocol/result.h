@@ -8,6 +8,7 @@ enum verdict {
 	VERDICT_ERROR, /* the program never ran */
 	VERDICT_EXITED,
 	VERDICT_SIGNALED,
+	VERDICT_COMPILE_ERROR, /* only of a pool's request */
 	VERDICT_TIMEOUT,
 	VERDICT_CPU_LIMIT,
 	VERDICT_MEMORY_LIMIT,

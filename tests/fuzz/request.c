@@ -19,7 +19,7 @@ static void check_request(const struct request_bounds *bounds, const char *line,
 	if (request_parse(arena, bounds, arena_copy(arena, line, size), size, &request, err) < 0) {
 		CHECK(text_starts(err->text, "column "), "no place is named: %s", err->text);
 	} else {
-		CHECK(request.code && request.language < LANGUAGES && request.timeout_ms &&
+		CHECK(request.script.data && request.language < LANGUAGES && request.timeout_ms &&
 			      request.timeout_ms <= bounds->max_timeout_ms && request.memory &&
 			      request.memory <= bounds->max_memory,
 		      "out of bounds");
@@ -30,7 +30,7 @@ static void check_request(const struct request_bounds *bounds, const char *line,
 	}
 
 	const struct json_node *first =
-		fuzz_expect_json(answer_error(arena, request.id, err->text))->child;
+		fuzz_expect_json(answer_error(arena, request.id, err->text, true))->child;
 	CHECK(!request.id == !text_equal(first->key, "id"), "the id is lost");
 	CHECK(!request.id || request.id->type == JSON_NUMBER ||
 		      text_equal(first->text, request.id->text),

@@ -170,7 +170,7 @@ for name in "a.png", "d/b.png", "d/e/f/c.png", ".hidden/x.png", ".y.png", "z.txt
 	ask bash 'echo fine' '{id: "last"}'
 	answers
 	holds 'map(.id) == [7, null, null, "last"] and (.[:3] | all(.exit_code == -1))'
-	holds '.[0].error | test("^line 1, .*timeout_seconds: .* 1 to 30")'
+	holds '.[0].error | test("^line 1, .*timeout_seconds: .* 0.001 to 30")'
 	holds '(.[1].error | test("^line 3, ")) and (.[2].error | test("^line 4, .*16MiB"))'
 	holds '.[3].stdout == "fine\n"'
 }

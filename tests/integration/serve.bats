@@ -96,12 +96,9 @@ print([json.loads(line).get("id") for line in s_lines[s]])'
 
 @test "time spent waiting in the pool is not the request's" {
 	profile '{"extends": "strict", "max_limits": {"timeout": 4}}'
-	start_server --warm 1 --no-fork
-	local parked
-	parked=$(basename "$STATE"/*)
+	start_server --warm 1
 	sleep 4.2
-	prints exited client 'print(run(connect(), "1", language="python", timeout_seconds=4)["verdict"])'
-	exits 0 eventually rt report "$parked"
+	exits 0 client 'print(json.dumps(run(connect(), "1", language="python", timeout_seconds=4)))'
 	holds '.verdict == "exited" and .usage.wall_ms < 4000'
 }
 

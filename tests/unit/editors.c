@@ -87,7 +87,8 @@ static const char *request_meaning(const char *text)
 
 	if (request_parse(arena, &bounds, text, strlen(text), &request, err) < 0)
 		return NULL;
-	return FORMAT("%s %s %ju", request.id->text, request.code, (uintmax_t)request.memory);
+	return FORMAT("%s %s %ju", request.id->text, request.script.data,
+		      (uintmax_t)request.memory);
 }
 
 TEST(editors_change_no_config)

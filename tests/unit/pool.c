@@ -35,7 +35,7 @@ TEST(request_has_defaults_and_units)
 TEST(request_names_the_field_at_fault_and_keeps_the_id)
 {
 	static const char *const rows[][2] = {
-		{ "'timeout_seconds': 0", "timeout_seconds: expected a number from 1 to 30" },
+		{ "'timeout_seconds': 0", "timeout_seconds: expected a number from 0.001 to 30" },
 		{ "'timeout_seconds': 1e999", "timeout_seconds: " },
 		{ "'timeout_seconds': '5'", "timeout_seconds: expected a number" },
 		{ "'memory_limit_mb': 63", "memory_limit_mb: expected a number from 64 to 1024" },
@@ -115,6 +115,7 @@ TEST(client_answers_each_line_once_however_the_input_is_cut)
 	struct file_text output;
 	int ends[2];
 
+	pool.config.bounds = request_bounds_of(profile_builtin("strict"));
 	for (int i = 0; i < LINES; i++)
 		input = FORMAT("%s%s{\"id\": %d%s}", input, i ? ONE_OF("\n", "\r\n", "\n \n") : "",
 			       i, repeat(" ", random_below(50) ? 0 : 70000));

@@ -62,7 +62,7 @@ static size_t step(struct rig *r)
 	while (pool_dispatch(&r->pool))
 		;
 	r->pool.refill_ms = 0; /* as if the pause before a refill were over */
-	MUST(pool_refill(&r->pool, err));
+	pool_refill(&r->pool);
 	while (is_readable(r->spawner_fd)) {
 		AUTO_MESSAGE(order);
 
@@ -126,7 +126,7 @@ TEST(scheduler_runs_jobs_in_order_and_no_more_than_its_limit_at_once)
 	step(&r);
 	assert_true(a->state == JOB_RUNNING && b->state == JOB_ANSWERED && c->state == JOB_RUNNING);
 	assert_true(b->verdict == VERDICT_EXITED && is_dismissed(&r, 1));
-	CONTAINS("answer", b->answer, "\"id\":1,");
+	CONTAINS("answer", b->text, "\"id\":1,");
 }
 
 TEST(scheduler_starts_one_worker_for_each_cpu_at_a_time_until_enough_are_warm)
@@ -171,7 +171,7 @@ TEST(scheduler_charges_a_failed_start_to_one_job_and_does_not_spin)
 	message_send_error(CHANNEL(r.workers.items[0].fd), &failure);
 	assert_int_equal(step(&r), 0);
 	assert_true(job->state == JOB_ANSWERED && job->verdict == VERDICT_ERROR);
-	CONTAINS("answer", job->answer, "\"id\":0, && node is missing");
+	CONTAINS("answer", job->text, "\"id\":0, && node is missing");
 
 	submit(&r, "node");
 	assert_int_equal(step(&r), 1);
@@ -196,7 +196,7 @@ TEST(scheduler_answers_a_job_whose_worker_dies_and_retries_one_that_never_reache
 
 	fd_drop(&r.workers.items[1].fd);
 	step(&r);
-	CONTAINS("answer", job->answer, "worker was killed");
+	CONTAINS("answer", job->text, "worker was killed");
 }
 
 TEST(scheduler_dismisses_the_worker_of_a_job_that_is_freed_and_any_surplus)
@@ -251,6 +251,5 @@ TEST(scheduler_gives_each_job_its_own_answer_in_any_order_of_events)
 		assert_true(running <= r.pool.jobs);
 	}
 	for (size_t i = 0; i < JOBS; i++)
-		CONTAINS("answer", r.jobs.items[i]->answer,
-			 FORMAT("{\"id\":%zu,\"code_script\"", i));
+		CONTAINS("answer", r.jobs.items[i]->text, FORMAT("{\"id\":%zu,\"code_script\"", i));
 }

@@ -14,10 +14,11 @@
 #include "pool/service.h"
 
 enum { USUAL_WARM = 4, JOBS_FOR_EACH_CPU = 4, REDRAW_MS = 100 };
+enum { LEAST_MAX_REQUEST = 1 << 10, MOST_MAX_REQUEST = 1 << 30 };
 
 struct options {
 	struct pool_config config;
-	const char *socket, *warm, *jobs;
+	const char *socket, *warm, *jobs, *max_request;
 	bool until_eof;
 };
 
@@ -43,10 +44,11 @@ struct options {
 	SANDBOX(env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),             \
 	SANDBOX(deterministic, "deterministic", 0, NULL,                                          \
 		"fix addresses, hash seeds, time zone and CPU count"),                            \
-	SANDBOX(limits[LIMIT_CPU_TIME], "cpu-time", 0, "SECONDS", "CPU time for each request"),   \
+	SANDBOX(limits[LIMIT_CPU_TIME], "cpu-time", 0, "SECONDS", "the most CPU time for a run"), \
 	SANDBOX(limits[LIMIT_CPUS], "cpus", 0, "N", "CPUs' worth of time for each (default 1)"),  \
 	SANDBOX(limits[LIMIT_PIDS], "pids", 0, "N", "processes and threads (default 512)"),       \
 	SANDBOX(limits[LIMIT_OUTPUT], "max-output", 0, "SIZE", "on each stream (default 10MiB)"), \
+	FLAG(options, max_request, "max-request", 0, "SIZE", "of one line (default 16MiB)"),      \
 	SANDBOX(limits[LIMIT_DISK], "disk", 0, "SIZE", "for files (default 64MiB; image: 4GiB)")
 
 static const struct flag serve_flags[] = {
@@ -77,6 +79,14 @@ static int read_count(const char *option, const char *text, size_t usual, size_t
 	return 0;
 }
 
+static int read_max_request(const char *text, uint64_t *bytes, struct error *err)
+{
+	if (text && (number_parse_size(text, bytes, err) < 0 || *bytes < LEAST_MAX_REQUEST ||
+		     *bytes > MOST_MAX_REQUEST))
+		return error_set(err, EINVAL, "--max-request: expected a size from 1KiB to 1GiB");
+	return 0;
+}
+
 static int open_pool(const struct invocation *call, size_t usual_jobs, struct pool *pool,
 		     struct error *err)
 {
@@ -87,6 +97,7 @@ static int open_pool(const struct invocation *call, size_t usual_jobs, struct po
 	TRY(read_count("jobs", options->jobs, usual_jobs, 1, POOL_MAX_JOBS, &pool->jobs, err));
 	TRY(read_count("warm", options->warm, options->socket ? USUAL_WARM : pool->jobs, 0,
 		       POOL_MAX_WARM, &pool->warm, err));
+	TRY(read_max_request(options->max_request, &pool->max_request, err));
 	return pool_open(pool, err);
 }
 
@@ -158,12 +169,15 @@ static int batch(struct invocation *call, struct error *err)
 	return result;
 }
 
-#define LINES_HELP                                                                             \
-	"A request is one line of JSON, and only its code_script is required:\n\n"             \
-	"  {\"id\": 1, \"code_script\": \"print(6*7)\", \"language\": \"python|node|bash\",\n" \
-	"   \"timeout_seconds\": 5, \"memory_limit_mb\": 256, \"stdin\": \"\",\n"              \
-	"   \"files\": {\"data.csv\": \"BASE64\"}, \"collect\": [\"*.png\"]}\n\n"              \
-	"Each runs in a sandbox of its own and gets one line back, in the same order."
+#define LINES_HELP                                                                     \
+	"A request is one line of JSON, and only its code_script is required:\n\n"     \
+	"  {\"id\": 1, \"code_script\": \"print(6*7)\", \"language\": \"python\",\n"   \
+	"   \"timeout_seconds\": 5, \"memory_limit_mb\": 256, \"stdin\": \"\",\n"      \
+	"   \"files\": {\"data.csv\": \"BASE64\"}, \"collect\": [\"*.png\"]}\n\n"      \
+	"The other languages are node, bash, c, cpp, java, go, rust and typescript.\n" \
+	"To compile once and run many tests, give cases in place of stdin:\n\n"        \
+	"  \"cases\": [{\"stdin\": \"1 2\\n\", \"expected_stdout\": \"3\\n\"}]\n\n"    \
+	"Each request runs in a sandbox of its own and gets one line back, in order."
 
 const struct command command_serve = {
 	"serve",

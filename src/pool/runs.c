@@ -1,0 +1,249 @@
+#include "pool/runs.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "pool/expected.h"
+
+enum {
+	MAX_COMPILED_BYTES = 256 << 20,
+	MAX_CASES_BYTES = 64 << 20, /* of the output and files that an answer keeps of its cases */
+};
+
+struct runs {
+	struct job_sandbox *box;
+	struct arena *arena;
+	const struct request *request;
+	int expected_fd;
+	struct answer *answer;
+	request_files compiled;
+	struct sandbox_options options; /* of the program's cold sandboxes */
+	bool has_files;                 /* the open sandbox has the request's files */
+	bool traceless;                 /* the cases so far have run under the traceless filter */
+};
+
+static bool has_succeeded(const struct result *result)
+{
+	return result->verdict == VERDICT_EXITED && result->exit_code == 0;
+}
+
+/* Returns the pool's options, with one of the language's commands and the request's variables. */
+static struct sandbox_options options_for(const struct runs *r, const string_list *command,
+					  bool in_home)
+{
+	const struct request *request = r->request;
+	const char *name = request->script.name, *dot = strrchr(name, '.');
+	struct sandbox_options options = r->box->config->sandbox;
+	struct language_values values = {
+		.file = in_home ? name : arena_printf(r->arena, SANDBOX_HOME "/%s", name),
+		.stem = dot ? arena_copy_text(r->arena, name, (size_t)(dot - name)) : name,
+		.memory_mb = arena_printf(r->arena, "%" PRIu64, request->memory >> 20),
+		.stack_kb = request->stack ?
+				    arena_printf(r->arena, "%" PRIu64, request->stack >> 10) :
+				    NULL,
+	};
+
+	options.args = language_spec_expand(r->arena, command, &values);
+	options.env.capacity = 0; /* the list is the pool's */
+	LIST_EACH(variable, request->env)
+		*LIST_PUSH(r->arena, &options.env) = *variable;
+	return options;
+}
+
+/* Fills in the output and the collected files of a run that has just ended. */
+static int finish(struct runs *r, const string_list *patterns, size_t max_bytes,
+		  struct finished_run *run, struct error *err)
+{
+	TRY(job_sandbox_take_output(r->box, r->arena, run->output, err));
+	run->collection = files_collect(r->arena, sandbox_home_fd(&r->box->sandbox), r->request,
+					patterns, max_bytes);
+	r->answer->bytes += run->output[0].size + run->output[1].size;
+	return 0;
+}
+
+/* The compiler gets the most memory that a request may have, and none of the program's limits. */
+static int compile(struct runs *r, struct finished_run *run, struct error *err)
+{
+	const struct pool_config *config = r->box->config;
+	const struct request *request = r->request;
+	struct sandbox_options options =
+		options_for(r, &request->spec->compile, true /* in_home */);
+	struct job_run asked = {
+		.limits = { request->compile_timeout_ms,
+			    config->sandbox.profile->max_limits.of[LIMIT_CPU_TIME] },
+	};
+
+	options.workdir = options.limits[LIMIT_OUTPUT] = NULL;
+	options.limits[LIMIT_MEMORY] =
+		limit_text(r->arena, LIMIT_MEMORY, config->bounds.max_memory);
+	options.room_for_builds = true;
+	TRY(job_sandbox_open_cold(r->box, options, err));
+	TRY(files_put(sandbox_home_fd(&r->box->sandbox), request, &r->compiled, err));
+	TRY(job_sandbox_run(r->box, &asked, &run->result, err));
+	TRY(finish(r, &request->spec->outputs, MAX_COMPILED_BYTES, run, err));
+	job_sandbox_close(r->box);
+
+	r->compiled = run->collection.files;
+	run->collection = (struct collection){ .incomplete = run->collection.incomplete };
+	return 0;
+}
+
+/* Runs the program once, in the open sandbox or else in a new one. */
+static int run_program(struct runs *r, struct job_run *asked, struct result *result,
+		       struct error *err)
+{
+	const struct request *request = r->request;
+	struct job_sandbox *box = r->box;
+
+	if (!box->is_open) {
+		r->has_files = false;
+		TRY(request->language == LANGUAGE_NONE ?
+			    job_sandbox_open_cold(box, r->options, err) :
+			    job_sandbox_open_warm(box, request->language, err));
+	}
+	if (box->is_warm && job_sandbox_limit_memory(box, request->memory, err) < 0)
+		return error_wrap(err, "memory_limit_mb");
+	if (!r->has_files)
+		TRY(files_put(sandbox_home_fd(&box->sandbox), request, &r->compiled, err));
+	r->has_files = true;
+
+	asked->limits = (struct run_limits){ request->timeout_ms, request->cpu_time_ms };
+	return job_sandbox_run(box, asked, result, err);
+}
+
+static void set_program_options(struct runs *r)
+{
+	const struct request *request = r->request;
+	const struct language_spec *spec = request->spec;
+	bool for_cases = request->has_cases && spec->run_case.count;
+
+	r->options = options_for(r, for_cases ? &spec->run_case : &spec->run,
+				 !r->box->config->sandbox.workdir);
+	LIST_EACH(arg, request->args)
+		*LIST_PUSH(r->arena, &r->options.args) = *arg;
+	r->options.limits[LIMIT_MEMORY] = limit_text(r->arena, LIMIT_MEMORY, request->memory);
+	r->options.stack = request->stack;
+}
+
+/* Returns how many more bytes the answer keeps.  One case always has room for all its output. */
+static size_t room_left(const struct runs *r)
+{
+	uint64_t each = profile_limit(&r->box->sandbox.prep.profile, LIMIT_OUTPUT, 0 /* asked */);
+	size_t room = each ? MAX(MAX_CASES_BYTES, 2 * each) : SIZE_MAX;
+
+	return room - MIN(room, r->answer->bytes);
+}
+
+/* Compares a case's whole output with what it expects, and keeps what the answer has room for. */
+static int finish_case(struct runs *r, size_t index, struct finished_run *run, struct error *err)
+{
+	const struct request *request = r->request;
+	AUTO_ARENA struct arena scratch = { 0 };
+	struct bytes whole[2];
+
+	TRY(job_sandbox_take_output(r->box, &scratch, whole, err));
+	run->passed.set = request->cases.items[index].expected_node;
+	if (run->passed.set && has_succeeded(&run->result)) {
+		int same = expected_check(r->expected_fd, index, request->compare, whole[0], err);
+		TRY(same);
+		run->passed.value = same;
+	}
+
+	for (int i = 0; i < 2; i++) {
+		size_t size = MIN(whole[i].size, room_left(r));
+
+		run->output[i] = (struct bytes){ arena_copy(r->arena, whole[i].data, size), size };
+		run->truncated |= size < whole[i].size;
+		r->answer->bytes += size;
+	}
+	run->collection = files_collect(r->arena, sandbox_home_fd(&r->box->sandbox), request,
+					&request->collect, MIN(FILES_MAX_BYTES, room_left(r)));
+	r->answer->bytes += run->collection.bytes;
+	return 0;
+}
+
+static int run_case(struct runs *r, size_t index, struct finished_run *run, struct error *err)
+{
+	bool last = index + 1 == r->request->cases.count;
+	struct job_run asked = { r->request->cases.items[index].input, .is_case = true,
+				 .traceless = r->traceless && !last };
+
+	TRY(run_program(r, &asked, &run->result, err));
+	if (asked.traceless && run->result.signal == SIGSYS) {
+		AUTO_ARENA struct arena scratch = { 0 };
+		struct bytes discarded[2];
+
+		TRY(job_sandbox_take_output(r->box, &scratch, discarded, err));
+		if (!run->result.repeatable)
+			job_sandbox_close(r->box);
+		r->traceless = asked.traceless = false;
+		TRY(run_program(r, &asked, &run->result, err));
+	}
+	TRY(finish_case(r, index, run, err));
+	if (!run->result.repeatable && !last)
+		job_sandbox_close(r->box);
+	return 0;
+}
+
+/* Adds a case to the request's own result, which ends as the first case that did not succeed. */
+static void add_to_summary(struct result *summary, const struct result *result)
+{
+	if (has_succeeded(summary)) {
+		summary->verdict = result->verdict;
+		summary->exit_code = result->exit_code;
+		summary->signal = result->signal;
+	}
+	summary->wall_us += result->wall_us;
+	summary->cpu_us += result->cpu_us;
+	summary->peak_memory = MAX(summary->peak_memory, result->peak_memory);
+	summary->limits_hit |= result->limits_hit;
+}
+
+static int run_cases(struct runs *r, struct error *err)
+{
+	const struct request *request = r->request;
+	struct result *summary = &r->answer->run.result;
+
+	*summary = (struct result){ VERDICT_EXITED };
+	r->traceless = request->language == LANGUAGE_NONE && !request->spec->leaves_traces;
+	for (size_t i = 0; i < request->cases.count; i++) {
+		struct finished_run *run = LIST_PUSH(r->arena, &r->answer->cases);
+
+		TRY(run_case(r, i, run, err));
+		add_to_summary(summary, &run->result);
+		if (request->stop_on_failure &&
+		    !(run->passed.set ? run->passed.value : has_succeeded(&run->result)))
+			break;
+	}
+	return 0;
+}
+
+int runs_perform(struct job_sandbox *box, const struct request *request, int expected_fd,
+		 struct answer *answer, struct error *err)
+{
+	struct runs r = { box, box->config->rt->arena, request, expected_fd, answer };
+	struct finished_run *run = &answer->run;
+
+	if (request->spec->compile.count) {
+		answer->compile = ARENA_NEW(r.arena, struct finished_run);
+		if (compile(&r, answer->compile, err) < 0)
+			return error_wrap(err, "compile %s", request->spec->key);
+		if (!has_succeeded(&answer->compile->result) ||
+		    answer->compile->collection.incomplete) {
+			run->result = (struct result){ VERDICT_COMPILE_ERROR,
+						       answer->compile->result.exit_code ?: 1 };
+			return 0;
+		}
+	}
+
+	if (request->language == LANGUAGE_NONE)
+		set_program_options(&r);
+	if (request->has_cases)
+		return run_cases(&r, err);
+	TRY(run_program(&r, &(struct job_run){ request->input }, &run->result, err));
+	TRY(finish(&r, &request->collect, FILES_MAX_BYTES, run, err));
+	answer->bytes += run->collection.bytes;
+	return 0;
+}
