@@ -362,6 +362,7 @@ static int apply_policy(struct pool *pool, struct error *err)
 	config->sandbox.limits[LIMIT_TIMEOUT] = limit_text(
 		rt->arena, LIMIT_TIMEOUT, profile_limit(profile, LIMIT_TIMEOUT, START_TIMEOUT_MS));
 	*bounds = request_bounds_of(profile);
+	bounds->has_preloads = config->preloads.count;
 	bounds->languages = policy.languages;
 	bounds->max_bytes = pool->max_request ?: bounds->max_bytes;
 	if (!cpu_time)

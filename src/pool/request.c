@@ -338,8 +338,10 @@ static enum language choose_interpreter(const struct request *request,
 	    request->stack || request->has_cases ||
 	    !text_equal(request->script.name, spec->file_name))
 		return LANGUAGE_NONE;
-	/* Node sizes its heap by the memory limit when it starts. */
-	if (warm->value == LANGUAGE_NODE && request->memory != bounds->memory)
+	/* Node sizes its heap by the memory limit when it starts.  With preloads, that is the
+	 * highest. */
+	if (warm->value == LANGUAGE_NODE && request->memory != bounds->memory &&
+	    !bounds->has_preloads)
 		return LANGUAGE_NONE;
 	return warm->value;
 }

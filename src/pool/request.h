@@ -61,7 +61,8 @@ struct request_bounds {
 	uint64_t max_compile_timeout_ms;
 	uint64_t cpu_time_ms, max_cpu_time_ms; /* each 0 for no limit */
 	uint64_t max_bytes;                    /* of its line */
-	language_specs languages;              /* beside the built-in ones */
+	bool has_preloads;
+	language_specs languages; /* beside the built-in ones */
 };
 
 /* Returns the bounds of a request under this profile. */

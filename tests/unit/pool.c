@@ -28,8 +28,8 @@ TEST(request_has_defaults_and_units)
 
 	MUST(parse_with("'stdin': null", &r));
 	assert_true(r.language == LANGUAGE_PYTHON && r.timeout_ms == 5000 && r.memory == 256 << 20);
-	MUST(parse_with("'timeout_seconds': 1.5, 'memory_limit_mb': 1024, 'language': 'node'", &r));
-	assert_true(r.language == LANGUAGE_NODE && r.timeout_ms == 1500 && r.memory == 1 << 30);
+	MUST(parse_with("'timeout_seconds': 1.5, 'memory_limit_mb': 1024, 'language': 'bash'", &r));
+	assert_true(r.language == LANGUAGE_BASH && r.timeout_ms == 1500 && r.memory == 1 << 30);
 }
 
 TEST(request_names_the_field_at_fault_and_keeps_the_id)
