@@ -2,8 +2,9 @@
  * The interpreters, and how each is made to wait for its script.
  *
  * An interpreter's start-up script loads the preloads, writes one byte to descriptor 3, and
- * continues when it has read one byte back.  Anything else that it writes there is ignored, since
- * it runs inside the sandbox.
+ * continues when it has read one byte back.  If that byte is "b", Python buffers its output as it
+ * does without -u.  Anything else that it writes there is ignored, since it runs inside the
+ * sandbox.
  */
 #pragma once
 

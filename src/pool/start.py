@@ -61,10 +61,25 @@ def prepare() -> None:
     scope["run_template"](import_preloads)
 
 
+def buffer_output() -> None:
+    """Gives stdout and stderr the buffers that they have without `-u`."""
+    for name, fd in ("stdout", 1), ("stderr", 2):
+        old = getattr(sys, "__" + name + "__")
+        new = open(fd, "w", encoding=old.encoding, errors=old.errors, closefd=False)  # noqa: SIM115
+        new.reconfigure(line_buffering=fd == 2)
+        new.buffer.raw.name = old.name  # type: ignore[misc]
+        if getattr(sys, name) is old:
+            setattr(sys, name, new)
+        setattr(sys, "__" + name + "__", new)
+
+
 def wait_for_request() -> None:
     os.write(READY_FD, b".")
-    if not os.read(READY_FD, 1):
+    byte = os.read(READY_FD, 1)
+    if not byte:
         os._exit(1)
+    if byte == b"b" and not os.environ.get("PYTHONUNBUFFERED"):
+        buffer_output()
     os.close(READY_FD)
     # A preload has looked into the script's directory before the request's files came.
     sys.path_importer_cache.pop(os.path.dirname(os.path.abspath(sys.argv[0])), None)

@@ -11,8 +11,10 @@ ORDER_FD = 3
 LIBRARY = os.path.join(os.path.dirname(sys._getframe().f_code.co_filename), "sbx-fork.so")
 
 # The modules that were loaded before the fork, by name.  The entry None makes a cycle, which keeps
-# them all alive once the collector is frozen.
-inherited = {}  # type: dict
+# them all from being freed once the collector is frozen.
+inherited = {}  # type: dict[str | None, object]
+inherited_count = 0  # the length of sys.modules at the fork
+c_exit = os._exit  # run_template() replaces it with the C library's exit()
 
 
 def read(path: str) -> str:
@@ -50,14 +52,17 @@ def list_temporary_files() -> "list[str]":
 
 
 def load_functions() -> tuple:  # type: ignore[type-arg]
-    """Returns the C functions to call before, for and after a fork.  Leaves no module loaded."""
+    """Returns the C functions for before, during and after a fork, and exit().
+
+    The script finds no module loaded that it would not find in a new interpreter.
+    """
     loaded = set(sys.modules)
     import ctypes
 
     for name in set(sys.modules) - loaded:
         del sys.modules[name]
-    python = ctypes.pythonapi
-    return python.PyOS_BeforeFork, ctypes.PyDLL(LIBRARY).sbx_serve_forks, python.PyOS_AfterFork_Child
+    python, library = ctypes.pythonapi, ctypes.PyDLL(LIBRARY)
+    return python.PyOS_BeforeFork, library.sbx_serve_forks, python.PyOS_AfterFork_Child, python.exit
 
 
 def has_finalizers() -> bool:
@@ -65,23 +70,65 @@ def has_finalizers() -> bool:
     made = gc.get_objects()
     kinds = {kind for kind in set(map(type, made)) if hasattr(kind, "__del__")}
     return bool(kinds) and any(
-        type(item) in kinds and not (isinstance(item, io.IOBase) and item.closed) for item in made
+        type(item) in kinds and not is_finished_stream(item) for item in made
     )
 
 
-def spare_inherited_modules() -> None:
-    """Takes the inherited modules out of Python's shutdown, unless the script could notice.
+def is_finished_stream(item: object) -> bool:
+    """Returns whether `item` is a file that is closed, or one that the shutdown flushes anyway."""
+    if not isinstance(item, io.IOBase):
+        return False
+    for stream in sys.__stdout__, sys.__stderr__:
+        buffer = getattr(stream, "buffer", None)
+        if item is stream or item is buffer or item is getattr(buffer, "raw", None):
+            return True
+    return item.closed
 
-    Freeing them would copy nearly every page of the template, and takes longer than most scripts.
-    An object with a finalizer may be reachable from one of them, and then all must be freed.
+
+def has_succeeded() -> bool:
+    """Returns whether the script has run to its last line, so that the exit status is 0.
+
+    Python sets `sys.last_value` for an uncaught exception.  It removes two names from __main__ when
+    the script returns, but starts the shutdown before that for SystemExit.
+    """
+    names = vars(sys.modules["__main__"]).keys()
+    return (
+        sys.version_info < (3, 15)
+        and not hasattr(sys, "last_value")
+        and names.isdisjoint(("__file__", "__cached__"))
+        and names >= {"__name__", "__doc__", "__loader__", "__spec__", "__builtins__"}
+    )
+
+
+def exit_after_success() -> None:
+    """Frees the script's own modules and objects, and calls the C library's exit(0).
+
+    That call flushes C's streams and runs C's exit handlers.
+    """
+    for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
+        stream.flush()  # type: ignore[union-attr]
+    while len(sys.modules) > inherited_count:
+        sys.modules.popitem()  # which takes the newest
+    del sys.modules["__main__"]
+    gc.collect()
+    c_exit(0)
+
+
+def shorten_shutdown() -> None:
+    """Keeps the shutdown from freeing what was inherited, unless the script could notice.
+
+    Freeing that copies nearly every page of the template, and takes longer than most scripts.  But
+    an object with a finalizer may be reachable from an inherited module, and then all is freed.
     """
     try:
         if sys._getframe().f_back or _thread._count() or has_finalizers():
             gc.unfreeze()
             return
+        if has_succeeded():
+            exit_after_success()
         for name in inherited:
-            sys.modules.pop(name, None)
-    except Exception:  # noqa: BLE001 (a script may have replaced anything)
+            sys.modules.pop(name, None)  # type: ignore[arg-type]
+    except Exception:  # noqa: BLE001 (a script may have closed or replaced anything)
         gc.unfreeze()
 
 
@@ -107,21 +154,24 @@ def refuse(reason: str) -> None:
 
 def run_template(import_preloads) -> None:  # type: ignore[no-untyped-def]
     """Calls `import_preloads` and serves forks.  Returns only in each child, in its own sandbox."""
+    global c_exit, inherited_count
+
     # Exit handlers run in reverse order: these are the last, and a script's tracer sees none.
-    atexit.register(spare_inherited_modules)
+    atexit.register(shorten_shutdown)
     atexit.register(sys.settrace, None)
     atexit.register(sys.setprofile, None)
 
     temporary_files = list_temporary_files()
     import_preloads()
     try:
-        before_fork, serve_forks, after_fork = load_functions()
+        before_fork, serve_forks, after_fork, c_exit = load_functions()
         obstacle = find_obstacle(temporary_files)
     except (ImportError, AttributeError, OSError) as error:
         refuse("this Python cannot load the library that forks it: " + str(error))
     if obstacle:
         refuse("a preloaded module has left " + obstacle)
 
+    inherited_count = len(sys.modules)
     inherited.update(sys.modules)
     for name in "__main__", "builtins", "sys":
         del inherited[name]

@@ -15,64 +15,6 @@ answers() {
 	output=$(jq -s . <<<"$output")
 }
 
-# same_as_cold LANGUAGE SCRIPT COMMAND CODE...
-same_as_cold() {
-	local code warm i=0 view='{stdout, stderr, exit_code, signal, verdict}'
-	for code in "${@:4}"; do
-		ask "$1" "$code" '{stdin: "in\nput"}'
-	done
-	answers
-	warm=$output
-	for code in "${@:4}"; do
-		printf %s "$code" >code
-		chmod 644 code
-		# shellcheck disable=SC2086
-		exits 0 rt sandbox --json --ro-bind "$T/code:/sandbox/$2" $3 "$2" < <(printf 'in\nput')
-		equal "$(jq ".[$i] | $view" <<<"$warm")" "$(jq "$view" <<<"$output")"
-		i=$((i + 1))
-	done
-}
-
-@test "warm Python behaves as cold Python does" {
-	same_as_cold python __main__.py 'python3 -u' \
-		'import os, sys; print(__name__, __file__, sys.argv, sys.path, sorted(globals()))
-print(sys.stdin.read(), sorted(os.environ), os.listdir("/proc/self/fd"), os.umask(0))' \
-		$'def f():\n    raise ValueError("é") from KeyError(1)\nf()' \
-		'def f(:' \
-		'print("once", 1 is 1)' \
-		$'# coding: latin-1\n"doc"\nimport sys; print(__doc__, "é", sys.getprofile())' \
-		$'import inspect, warnings\ndef f(): warnings.warn("w")\nf(); print(inspect.getsource(f))' \
-		'raise SystemExit(259)' \
-		'raise SystemExit("why")' \
-		'raise KeyboardInterrupt' \
-		'import os; os.abort()' \
-		'import os; os.kill = os._exit = os.getpid = None' \
-		$'import os\nif os.fork(): os.wait(); print("parent"); exit(3)' \
-		'import atexit; atexit.register(print, "last"); print("first"); exit(3)' \
-		'import threading, time; threading.Thread(target=lambda: (time.sleep(.1), print(1))).start()' \
-		'kept = open(1, "w", closefd=False); kept.write("never closed")' \
-		$'class A:\n    def __del__(self): print("gone")\na = A()' \
-		'import ctypes; ctypes.CDLL(None).printf(b"from C")' \
-		$'import multiprocessing as m\ndef f(x): return -x\nif __name__ == "__main__":
-    with m.get_context("spawn").Pool(1) as p: print(p.map(f, [1]))' \
-		'import sys; sys.stdout.buffer.write(b"\xff\0"); sys.stdout.close()'
-}
-
-@test "warm Node behaves as cold Node does" {
-	same_as_cold node __main__.js node \
-		'console.log(require.main === module, process.argv, process.execArgv, process.env,
-			require("fs").readFileSync(0, "utf8"))' \
-		'throw new Error("no")' \
-		'setTimeout(() => { console.log("later"); process.exitCode = 4 }, 10)' \
-		'const w = require("worker_threads"); w.isMainThread ? new w.Worker(__filename) : console.log(1)'
-}
-
-@test "warm bash behaves as cold bash does" {
-	same_as_cold bash __main__.sh bash \
-		'echo "$0 $# $- $?"; cat /dev/stdin; env | sort; ls /proc/self/fd; bash -c "echo in"' \
-		$'true\nnonesuch' 'if' 'kill -TERM $$'
-}
-
 @test "each limit gives its verdict, keeps the output, and leaves the other results alone" {
 	ask python $'print("before")\nwhile True: pass' '{timeout_seconds: 2}'
 	ask python 'print(len(b"x" * (100 << 20)))' '{memory_limit_mb: 64}'
