@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ import pytest
 from pydantic import ValidationError
 from sbx_runtime import (
     AsyncSandboxClient,
+    Case,
     SandboxClient,
     SandboxError,
     SandboxExecutionRequest,
@@ -34,9 +36,10 @@ def test_the_package_is_typed():
 @pytest.mark.parametrize(
     "field, value",
     [
-        ("timeout_seconds", 31),
-        ("memory_limit_mb", 63),
-        ("language", "perl"),
+        ("timeout_seconds", 0),
+        ("memory_limit_mb", -1),
+        ("compare", "roughly"),
+        ("cases", [{"expected": "1"}]),
         ("timeout", 5),
         ("files", {"a.csv": "a,b\n1,2"}),
     ],
@@ -54,6 +57,47 @@ def test_the_models_speak_the_lines_of_batch():
     )
     result = SandboxExecutionResult.model_validate_json(line)
     assert (result.ok, result.id, result.files) == (True, 3, {"out": b"\xfb\xff\0"})
+
+
+def test_the_server_decides_on_limits_and_languages(tmp_path):
+    policy = tmp_path / "policy.json"
+    profile = {"limits": {"timeout": 60, "memory": "64m"}, "max_limits": {"timeout": 100}}
+    languages = {"text": {"file_name": "text", "run": ["cat", "{file}"]}}
+    policy.write_text(json.dumps({"profiles": {"long": profile}, "languages": languages}))
+    command = [os.environ["SBX_RUNTIME"], "--policy", str(policy), "--profile", "long"]
+    with SandboxClient(command=command) as client:
+        assert client.execute(request("hi", language="text", timeout_seconds=100)).stdout == "hi"
+        assert client.execute("b'x' * (100 << 20)").verdict == "memory_limit"
+        refused = client.execute(request("", timeout_seconds=101))
+        assert refused.invalid_request
+        assert "to 100," in refused.error
+
+
+def test_cases_and_odd_bytes_go_through_the_models():
+    cases = [
+        Case(stdin="\ud83d\0", expected_stdout="\ufffd\0"),
+        Case(stdin_base64=b"\xff", expected_stdout_base64=b"\xfe"),
+        Case(),
+    ]
+    with SandboxClient() as client:
+        result = client.execute(request("cat", language="bash", cases=cases, output_base64=True))
+        assert client.execute("").ok
+    assert [case.passed for case in result.cases] == [True, False, None]
+    assert (result.passed, result.cases[1].stdout_base64) == (1, b"\xff")
+
+
+def test_an_async_client_serves_one_event_loop_after_another(monkeypatch):
+    monkeypatch.setattr("sbx_runtime.client._MOST_CONNECTIONS", 1)  # so that tasks wait for a turn
+    client = AsyncSandboxClient()
+
+    async def step():
+        runs = (client.execute(request(":", language="bash")) for _ in range(3))
+        return [result.ok for result in await asyncio.gather(*runs)]
+
+    try:
+        assert asyncio.run(step()) == asyncio.run(step()) == [True] * 3
+    finally:
+        asyncio.run(client.close())
 
 
 def test_a_result_has_what_the_allow_list_passed_and_refused():

@@ -2,9 +2,12 @@
 
 from .client import AsyncSandboxClient, SandboxClient
 from .models import (
+    Case,
+    CaseResult,
     Connection,
     Denial,
     Language,
+    RunResult,
     SandboxExecutionRequest,
     SandboxExecutionResult,
     Usage,
@@ -13,9 +16,12 @@ from .server import SandboxError
 
 __all__ = [
     "AsyncSandboxClient",
+    "Case",
+    "CaseResult",
     "Connection",
     "Denial",
     "Language",
+    "RunResult",
     "SandboxClient",
     "SandboxError",
     "SandboxExecutionRequest",

@@ -10,6 +10,7 @@ import socket
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from .models import SandboxExecutionRequest, SandboxExecutionResult
@@ -26,8 +27,12 @@ _MOST_CONNECTIONS = 256
 def _encode_request(request: SandboxExecutionRequest | str) -> bytes:
     if isinstance(request, str):
         request = SandboxExecutionRequest(code_script=request)
-    # Omit limits that the caller did not set: the server's profile may have lower defaults.
-    untouched = {"timeout_seconds", "memory_limit_mb"} - request.model_fields_set
+    # Omit what the caller did not set: the server's profile may have other defaults.
+    untouched = {
+        name
+        for name, field in SandboxExecutionRequest.model_fields.items()
+        if name not in request.model_fields_set and getattr(request, name) == field.default
+    }
     return request.model_dump_json(exclude=untouched).encode() + b"\n"
 
 
@@ -104,13 +109,23 @@ class SandboxClient(_Client):
 class AsyncSandboxClient(_Client):
     """Runs code in sandboxes, for callers that use asyncio."""
 
-    _turns: asyncio.Semaphore | None = None
+    @cached_property
+    def _semaphores(self) -> dict[asyncio.AbstractEventLoop, asyncio.Semaphore]:
+        return {}
+
+    def _turns(self) -> asyncio.Semaphore:
+        """Returns the running event loop's semaphore.  A semaphore works in one loop only."""
+        for loop in list(self._semaphores):
+            if loop.is_closed():
+                self._semaphores.pop(loop, None)
+        return self._semaphores.setdefault(
+            asyncio.get_running_loop(), asyncio.Semaphore(_MOST_CONNECTIONS)
+        )
 
     async def execute(self, request: SandboxExecutionRequest | str) -> SandboxExecutionResult:
         """Runs a request, or a string of Python, in a new sandbox."""
         line = _encode_request(request)
-        self._turns = self._turns or asyncio.Semaphore(_MOST_CONNECTIONS)
-        async with self._turns:
+        async with self._turns():
             path = await asyncio.to_thread(self._path)
             with _talking_to(path):
                 reader, writer = await asyncio.open_unix_connection(path, limit=sys.maxsize)
