@@ -10,6 +10,7 @@ AM_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
 
 # Each layer is an archive, and comes before those that it uses.  tests/lint/layers holds that rule.
 LAYERS = \
+	lib/libworkspace.a \
 	lib/libpool.a lib/libdoctor.a lib/libsandbox.a lib/libgc.a lib/libcheckpoint.a \
 	lib/libcontainer.a lib/libprepare.a lib/libmonitor.a lib/liblaunch.a lib/libisolation.a \
 	lib/libstorage.a lib/libstate.a lib/librunner.a lib/libmicrovm.a lib/libprotocol.a \
@@ -51,6 +52,7 @@ include src/cmd/generate-filters/Makefile.inc
 include src/cmd/sbx-broker/Makefile.inc
 include src/cmd/sbx-egress/Makefile.inc
 include src/cmd/sbx-enter/Makefile.inc
+include src/cmd/sbx-files/Makefile.inc
 include src/cmd/sbx-fork/Makefile.inc
 include src/cmd/sbx-gvisor/Makefile.inc
 include src/cmd/sbx-image/Makefile.inc
@@ -86,6 +88,7 @@ include src/sandbox/Makefile.inc
 include src/seccomp/Makefile.inc
 include src/state/Makefile.inc
 include src/storage/Makefile.inc
+include src/workspace/Makefile.inc
 
 include contrib/Makefile.inc
 

@@ -26,6 +26,8 @@ def of_value(option: Option) -> str:
 
 def of_operand(command: Command) -> str:
     """Returns how to complete the first operand: as of_value(), or "containers" or "programs"."""
+    if command.subcommands:
+        return "words " + " ".join(inner.name.split()[-1] for inner in command.subcommands)
     if command.operands.startswith("ID"):
         is_new = any(option.name == "bundle" for option in command.options)
         return "nothing" if is_new else "containers"
@@ -40,7 +42,7 @@ def bash(program: Program) -> str:
     """Returns the bash completion script, which is completion.bash with its table filled in."""
     names = " ".join(command.name for command in program.commands)
     scopes = [("", program.options, f"words {names}")]
-    scopes += [(command.name, command.options, of_operand(command)) for command in program.commands]
+    scopes += [(each.name, each.all_options, of_operand(each)) for each in program.commands]
     rows = []
     for name, options, operand in scopes:
         flags = " ".join(f"--{option.name}" for option in options)
@@ -104,7 +106,7 @@ def zsh(program: Program) -> str:
     """Returns the zsh completion script."""
     commands = [quote(f"{command.name}:{command.summary}") for command in program.commands]
     cases = [
-        f"command:{command.name}) _arguments -S {zsh_options(command.options)} "
+        f"command:{command.name}) _arguments -S {zsh_options(command.all_options)} "
         f"{quote(': :' + zsh_action(of_operand(command)))} '*: :_files' ;;"
         for command in program.commands
     ]
@@ -144,6 +146,6 @@ def fish(program: Program) -> str:
         inside = f"-n '__fish_seen_subcommand_from {command.name}'"
         rules.append(f"{at_top} -a {command.name} -d {quote(command.summary)}")
         rules.append(f"{inside} {fish_action(of_operand(command))}")
-        rules += [f"{inside} {fish_option(option)}" for option in command.options]
+        rules += [f"{inside} {fish_option(option)}" for option in command.all_options]
     head = ["# Generated from the runtime's --help.", f"set -g __sbx_runtime_commands {names}"]
     return "\n".join(head + [f"complete -c sbx-runtime {rule}".rstrip() for rule in rules])

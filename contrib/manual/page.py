@@ -37,7 +37,8 @@ def section(command: Command) -> str:
     options = [option for option in command.options if option.name != "help"]
     title = " ".join(filter(None, [command.name, "[OPTIONS]" * bool(options), command.operands]))
     parts = [f'.SS "{escape(title)}"', f"{escape(command.summary)}."]
-    return "\n".join([*parts, *map(paragraph, command.details), *option_list(options)])
+    parts += [*map(paragraph, command.details), *option_list(options)]
+    return "\n".join([*parts, *map(section, command.subcommands)])
 
 
 def render(program: Program) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 OPTION = re.compile(r"  (?:-(\w), |    )--([\w-]+) (\S*) +(.+)")
 
@@ -27,6 +27,13 @@ class Command:
     summary: str
     details: list[str]  # paragraphs; those that are indented are examples
     options: list[Option]
+    subcommands: list["Command"] = field(default_factory=list)
+
+    @property
+    def all_options(self) -> list[Option]:
+        """Returns its options and those of its subcommands, each name once."""
+        inner = [option for command in self.subcommands for option in command.options]
+        return list({option.name: option for option in reversed(self.options + inner)}.values())[::-1]
 
 
 @dataclass
@@ -50,6 +57,7 @@ def parse_command(name: str, text: str) -> Command:
     head, _, tail = text.partition("\n\nOptions:\n")
     synopsis, summary, *details = head.split("\n\n")
     options = [parse_option(line) for line in tail.split("\n\n")[0].splitlines()]
+    details = [paragraph for paragraph in details if not paragraph.startswith("Commands:")]
     operands = synopsis.partition("[OPTIONS]")[2].strip()
     return Command(name, operands, summary.removesuffix("."), details, options)
 
@@ -60,9 +68,15 @@ def read(runtime: list[str]) -> Program:
     def ask(*arguments: str) -> str:
         return subprocess.check_output([*runtime, *arguments], text=True)
 
+    def commands_in(text: str, *above: str) -> list[Command]:
+        found = []
+        for line in text.partition("\nCommands:\n")[2].split("\n\n")[0].splitlines():
+            words = [*above, line.split()[0]]
+            own_text = ask("help", *words)
+            found.append(parse_command(" ".join(words), own_text))
+            found[-1].subcommands = commands_in(own_text, *words)
+        return found
+
     overview = ask("--help")
     top = parse_command("", overview)
-    listing = overview.split("\nCommands:\n")[1].split("\n\n")[0]
-    names = [line.split()[0] for line in listing.splitlines()]
-    commands = [parse_command(name, ask("help", name)) for name in names]
-    return Program(ask("--version").split()[2], top.summary, top.options, commands)
+    return Program(ask("--version").split()[2], top.summary, top.options, commands_in(overview))

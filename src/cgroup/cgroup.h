@@ -101,6 +101,13 @@ int cgroup_join_v1(const struct cgroup *cgroup, struct error *err);
 /* Moves another process, which must have one thread, into every directory that is in use. */
 int cgroup_add_process(const struct cgroup *cgroup, pid_t pid, struct error *err);
 
+/*
+ * Moves a process with one thread out from under the cgroup's memory limit, into the caller's own
+ * cgroup.  An OOM kill at that limit then cannot choose it.  Does nothing if there is no limit.
+ */
+int cgroup_exempt_from_memory(struct arena *arena, const struct cgroup *cgroup, pid_t pid,
+			      struct error *err);
+
 /* Returns the directory with a controller's files: the v1 one if joined, else the v2 one. */
 const struct cgroup_dir *cgroup_dir_of(const struct cgroup *cgroup, const char *controller);
 

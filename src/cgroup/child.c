@@ -67,6 +67,8 @@ int cgroup_open_events(const struct cgroup *cgroup)
 {
 	char path[PATH_MAX];
 
+	if (!cgroup->dirs.count)
+		return -1;
 	snprintf(path, sizeof path, "%s/cgroup.events", cgroup->dirs.items[0].path);
 	return open(path, O_RDONLY | O_CLOEXEC);
 }

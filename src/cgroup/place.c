@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cgroup/internal.h"
+#include "cgroup/stats.h"
 
 enum { MAKE_TRIES = 16 };
 
@@ -162,6 +163,24 @@ bool cgroup_extend(struct cgroup *cgroup, const cgroup_settings *settings)
 		}
 	}
 	return extended;
+}
+
+int cgroup_exempt_from_memory(struct arena *arena, const struct cgroup *cgroup, pid_t pid,
+			      struct error *err)
+{
+	struct cgroup_layout layout;
+
+	if (!cgroup_stat(cgroup, CGROUP_MEMORY_LIMIT))
+		return 0;
+	TRY(cgroup_layout_probe(arena, &layout, err));
+
+	const char *own = arena_printf(arena, "%s%s", layout.mount, layout.own);
+	LIST_EACH(v1, layout.v1)
+		if (text_has_word(v1->controllers, "memory"))
+			own = arena_printf(arena, "%s%s", mount_of(arena, v1), v1->own);
+	if (cgroup_write(own, "cgroup.procs", arena_printf(arena, "%d", pid)) < 0)
+		return error_sys(err, "move process %d to the cgroup %s", pid, own);
+	return 0;
 }
 
 /* Copies the parent's CPUs and nodes to a v1 cpuset with none, which would accept no process. */

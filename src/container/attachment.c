@@ -42,6 +42,10 @@ int attachment_open_streams(const struct attachment *attachment, bool limits_out
 	launch->repeats = attachment->repeats;
 	TRY(copy_fd(attachment->input_fd, &fds[STDIN_FILENO], err));
 	TRY(copy_fd(attachment->extra_fd, &fds[LAUNCH_EXTRA_FD], err));
+	if (attachment->output_fds) {
+		TRY(copy_fd(&attachment->output_fds[0], &fds[STDOUT_FILENO], err));
+		return copy_fd(&attachment->output_fds[1], &fds[STDERR_FILENO], err);
+	}
 	if (!attachment->capture_fds && !limits_output)
 		return attachment->pipes_files ?
 			       output_open_for_files(pipes, &fds[STDOUT_FILENO], err) :
@@ -61,10 +65,11 @@ int attachment_deliver(const struct attachment *attachment, const struct launch 
 	    unixsock_deliver(attachment->pidfd_socket, launch->plan->exec ? "setns" : "standard",
 			     launch->pidfd, err) < 0)
 		return error_wrap(err, "--pidfd-socket");
-	if (launch->console_fd >= 0 && !attachment->detach &&
-	    !launch->plan->process.console_size.ws_row)
+
+	bool relays = launch->console_fd >= 0 && !attachment->detach && !attachment->output_fds;
+	if (relays && !launch->plan->process.console_size.ws_row)
 		relay_copy_size(launch->console_fd);
-	if (launch->console_fd >= 0 && !attachment->detach)
+	if (relays)
 		TRY(relay_match_newlines(launch->console_fd, err));
 	if (!attachment->pid_file)
 		return 0;

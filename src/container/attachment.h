@@ -18,6 +18,7 @@ struct attachment {
 	/* Replacements for the caller's streams.  Each may be NULL, and the caller closes them. */
 	const int *input_fd;
 	const int *capture_fds; /* two files, into which the monitor copies stdout and stderr */
+	const int *output_fds;  /* stdout and stderr themselves, which nothing copies or limits */
 	const int *extra_fd;    /* becomes descriptor 3, and cannot go with preserved descriptors */
 	bool repeats;           /* extra_fd is a channel for MESSAGE_RUN: see launch/repeat.c */
 };

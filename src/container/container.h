@@ -68,6 +68,9 @@ int container_start(struct container *c, const char *notify_socket, struct error
 /* Sends a signal to init or, with `all`, to every process.  SIGKILL always reaches them all. */
 int container_kill(const struct container *c, int signal, bool all, struct error *err);
 
+/* Returns an O_PATH descriptor of a running container's root directory. */
+int container_open_root(const struct container *c, struct error *err);
+
 /* Pauses or resumes a container. */
 int container_freeze(const struct container *c, bool frozen, struct error *err);
 

@@ -19,6 +19,11 @@
 #include "prepare/labels.h"
 #include "state/store.h"
 
+/* cgroup v1 shows no limit as a number near INT64_MAX. */
+#define NO_MEMORY_LIMIT (UINT64_C(1) << 62)
+
+enum { KILL_TIMEOUT_MS = 10000 };
+
 #define AUTO_PIPES __attribute__((cleanup(output_close)))
 #define AUTO_NAMESPACES __attribute__((cleanup(namespace_set_close)))
 
@@ -60,6 +65,11 @@ static int open_in_init(const struct container *c, const char *name, int flags, 
 	return error_sys(err, "open %s", path);
 }
 
+int container_open_root(const struct container *c, struct error *err)
+{
+	return open_in_init(c, "root", O_PATH, err);
+}
+
 static int open_namespace(const void *container, const char *name, struct error *err)
 {
 	return open_in_init(container, name, O_RDONLY, err);
@@ -96,7 +106,7 @@ static int open_namespaces(const struct container *c, struct namespace_set *set,
 	if (c->record.profile.sealed_network)
 		TRY(find_sealed_network(c, set, err));
 	if (c->record.chrooted)
-		TRY(*chroot_fd = open_in_init(c, "root", O_PATH, err));
+		TRY(*chroot_fd = container_open_root(c, err));
 	return 0;
 }
 
@@ -156,7 +166,8 @@ static int resolve_limits(const struct container *c, struct exec_request *reques
 
 	TRY(policy_read_environment(&request->process.env, &profile, err));
 	ARRAY_EACH(row, rows) {
-		*row->value = profile_limit(&profile, row->kind, *row->value);
+		if (!request->supervised)
+			*row->value = profile_limit(&profile, row->kind, *row->value);
 		applied.of[row->kind] = *row->value;
 	}
 	return isolation_check_exec(&profile, &applied, err);
@@ -181,6 +192,8 @@ static int check_monitor(const struct container *c, const struct exec_request *r
 			err, EPROTONOSUPPORT,
 			"an earlier sbx-runtime created the container, and its monitor cannot "
 			"limit an exec's CPU time or output, or give its result; create it again");
+	if (request->supervised && !has_limits(&request->limits))
+		return 0;
 	return cgroup_require(&c->record.cgroup, err);
 }
 
@@ -221,6 +234,7 @@ static int plan_process_of(const struct container *c, struct exec_request *reque
 	TRY(isolation_plan_exec(&(struct planner){ c->rt->arena, &record->config, &record->profile,
 						   hardener->host, NULL, &options, plan },
 				&request->process, launch->namespaces->types, err));
+	plan->marked = request->supervised && !record->cgroup.dirs.count;
 	TRY(lsm_check(&plan->process.labels, err));
 	return attachment_check(&request->attachment, &plan->process, err);
 }
@@ -256,14 +270,20 @@ static int create_cgroup(const struct container *c, const struct exec_request *r
 		return error_sys(err, "name the cgroup");
 
 	/* An exec's peak memory can be measured only if the container has the memory controller. */
+	uint64_t shared = request->wants_result ? cgroup_stat(parent, CGROUP_MEMORY_LIMIT) : 0;
 	struct exec_announcement announcement = {
 		.cgroup_name = arena_printf(arena, "exec-%08x", salt),
-		.own_memory = request->limits.memory ||
-			      (request->wants_result && cgroup_stat(parent, CGROUP_MEMORY_LIMIT)),
+		.own_memory = request->limits.memory || shared,
 		.limits = request->limits,
+		.supervised = request->supervised,
 	};
+	/* Repeat the container's limit, since Java and others read only their own cgroup's. */
 	if (announcement.own_memory)
-		TRY(plan_memory(arena, request->limits.memory, &settings, err));
+		TRY(plan_memory(arena,
+				request->limits.memory           ?:
+					shared < NO_MEMORY_LIMIT ? shared :
+								   0,
+				&settings, err));
 
 	struct cgroup *cgroup = ARENA_NEW(arena, struct cgroup);
 	*cgroup = cgroup_child(arena, parent, announcement.cgroup_name, announcement.own_memory);
@@ -283,7 +303,8 @@ static int create_host_resources(const struct container *c, const struct exec_re
 	TRY(scope_move_caller(&c->record.cgroup, err));
 	TRY(attachment_open_streams(&request->attachment, request->limits.output, &pipes, launch,
 				    err));
-	if (!c->record.monitored || !c->record.cgroup.dirs.count || request->sub_cgroup)
+	if (!c->record.monitored || request->sub_cgroup ||
+	    (!c->record.cgroup.dirs.count && !request->supervised))
 		return 0;
 	TRY(create_cgroup(c, request, &pipes, launch, err));
 	if (launch->monitor_fd < 0 || !launch->foreground || launch->unframed)
@@ -336,7 +357,10 @@ int exec_start(struct container *c, struct exec_request *request, struct exec_ha
 	exec->limits = request->limits;
 	exec->needs_result =
 		request->wants_result || request->limits.output || request->attachment.capture_fds;
-	exec->unmeasured = !isolation_measures_execs(&c->record.profile);
+	exec->unmeasured = !isolation_measures_execs(&c->record.profile) || plan.marked;
+	exec->pid = launch.pid;
+	exec->cgroup = launch.cgroup;
+	exec->mark_fd = fd_take(&launch.mark_fd);
 	exec->pidfd = fd_take(&launch.pidfd);
 	exec->console_fd = fd_take(&launch.console_fd);
 	prepare_log(c->id, &hardener, &plan);
@@ -380,8 +404,41 @@ int exec_wait(struct exec_handle *exec, struct outcome *outcome, struct error *e
 	return 0;
 }
 
+int exec_signal(const struct exec_handle *exec, int signal, struct error *err)
+{
+	struct backoff backoff = { 0 };
+	int found;
+
+	if (exec->mark_fd < 0)
+		return cgroup_signal(exec->cgroup, signal, err);
+	/* Repeat a kill until none is left, since a process may fork during a round. */
+	do
+		TRY(found = namespace_signal(exec->mark_fd, CLONE_NEWUTS, signal, err));
+	while (found && signal == SIGKILL && backoff_wait(&backoff, KILL_TIMEOUT_MS));
+	return 0;
+}
+
+void exec_kill(const struct exec_handle *exec, enum verdict limit)
+{
+	struct error ignored;
+
+	if (exec->monitor_fd >= 0)
+		message_send(CHANNEL(exec->monitor_fd), MESSAGE_KILL, limit, -1 /* no fd */,
+			     &ignored);
+	exec_signal(exec, SIGKILL, &ignored);
+}
+
+int exec_measure(const struct exec_handle *exec, struct arena *arena, int status,
+		 struct result *result, struct error *err)
+{
+	TRY(monitor_measure(arena, exec->monitor_fd, status, result, err));
+	result->unmeasured = exec->unmeasured;
+	return 0;
+}
+
 void exec_close(struct exec_handle *exec)
 {
+	fd_drop(&exec->mark_fd);
 	fd_drop(&exec->pidfd);
 	fd_drop(&exec->console_fd);
 	fd_drop(&exec->monitor_fd);

@@ -16,6 +16,12 @@ struct exec_request {
 	const char *sub_cgroup;   /* an existing cgroup below the container's to run in, or NULL */
 	int preserved_fds;        /* how many descriptors from 3 up it inherits */
 	bool ignore_paused;
+	/*
+	 * The caller enforces a timeout and an output limit itself, with exec_kill(), and has
+	 * applied the profile to `limits`.  The exec is killed if the caller dies before the
+	 * program ends.  It gets a result even in a container that has no cgroup.
+	 */
+	bool supervised;
 };
 
 /* An exec whose program is running. */
@@ -23,6 +29,9 @@ struct exec_handle {
 	struct arena *arena;
 	struct run_limits limits; /* as applied */
 	int pidfd, console_fd;
+	pid_t pid;
+	const struct cgroup *cgroup; /* of a supervised exec */
+	int mark_fd;        /* stands in for that cgroup if it is missing: see plan.marked */
 	int monitor_fd;     /* the connection on which its result comes, or -1 */
 	bool needs_result;  /* ask the monitor for the result, however the program ends */
 	bool relay_signals; /* see struct attachment */
@@ -31,9 +40,9 @@ struct exec_handle {
 };
 
 #define AUTO_EXEC __attribute__((cleanup(exec_close)))
-#define EXEC_INIT                                               \
-	{                                                       \
-		.pidfd = -1, .console_fd = -1, .monitor_fd = -1 \
+#define EXEC_INIT                                                              \
+	{                                                                      \
+		.pidfd = -1, .console_fd = -1, .monitor_fd = -1, .mark_fd = -1 \
 	}
 
 /*
@@ -49,6 +58,16 @@ int exec_start(struct container *c, struct exec_request *request, struct exec_ha
  * wanted it, or if a limit may have ended the exec.
  */
 int exec_wait(struct exec_handle *exec, struct outcome *outcome, struct error *err);
+
+/* Sends a signal to all processes of a supervised exec, even after exec_wait(). */
+int exec_signal(const struct exec_handle *exec, int signal, struct error *err);
+
+/* Kills all processes of a supervised exec.  `limit` becomes its verdict, unless it is 0. */
+void exec_kill(const struct exec_handle *exec, enum verdict limit);
+
+/* Gives a result for part of an exec that goes on, as monitor_measure() does. */
+int exec_measure(const struct exec_handle *exec, struct arena *arena, int status,
+		 struct result *result, struct error *err);
 
 /* Closes the handle's descriptors. */
 void exec_close(struct exec_handle *exec);

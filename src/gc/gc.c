@@ -14,6 +14,7 @@
 #include "state/claims.h"
 #include "state/idrange.h"
 #include "state/store.h"
+#include "state/workspaces.h"
 #include "storage/disk.h"
 #include "storage/image.h"
 #include "storage/snapshot.h"
@@ -188,12 +189,23 @@ static int clear_disks(const struct gc *gc, struct error *err)
 	return clear_store(gc, "disk", disk_dir(gc->rt->arena, gc->rt->rootless), disk_sweep, err);
 }
 
+static int clear_workspaces(const struct gc *gc, struct error *err)
+{
+	string_list swept = { 0 };
+	int result = workspaces_sweep(gc->rt->arena, workspaces_dir(gc->rt->arena, gc->rt->root),
+				      gc->dry, &swept, err);
+
+	LIST_EACH(name, swept)
+		gc->on_removal(gc, "workspace", *name, "its supervisor is gone");
+	return result;
+}
+
 int gc_run(const struct gc *gc, struct error *err)
 {
 	static int (*const parts[])(const struct gc *gc, struct error *err) = {
-		clear_containers, clear_claims, clear_temporary_files,
+		clear_containers, clear_claims,     clear_temporary_files,
 		clear_snapshots,  clear_images, /* after the snapshots, which keep their images */
-		clear_disks,
+		clear_disks,      clear_workspaces,
 	};
 	struct error latest;
 	int result = 0;

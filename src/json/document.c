@@ -41,3 +41,15 @@ int document_load(struct arena *arena, const char *path, const struct schema *ty
 		return error_set(err, EINVAL, "%s", json_err.text);
 	return 0;
 }
+
+int document_decode(struct arena *arena, const char *name, const struct file_text *text,
+		    const struct schema *type, void *out, struct error *err)
+{
+	struct json_document doc = { name, text->data, text->size, .raw_strings = true };
+	struct json_error fault;
+
+	if (json_parse(arena, &doc, &fault) < 0 ||
+	    schema_decode(&(struct schema_decoder){ arena, &doc }, doc.root, type, out, &fault) < 0)
+		return error_set(err, EPROTO, "%s", fault.text);
+	return 0;
+}

@@ -3,6 +3,7 @@ lib_libkernel_a_SOURCES = \
 	src/kernel/copytree.c \
 	src/kernel/copyup.c \
 	src/kernel/creds.c \
+	src/kernel/duplex.c \
 	src/kernel/fds.c \
 	src/kernel/forwarder.c \
 	src/kernel/host.c \

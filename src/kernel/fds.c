@@ -17,6 +17,17 @@ int fds_open_closed_streams(struct error *err)
 	return 0;
 }
 
+int fds_open_pipe(int *read_fd, int *write_fd, struct error *err)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return error_sys(err, "make a pipe");
+	*read_fd = ends[0];
+	*write_fd = ends[1];
+	return 0;
+}
+
 int fds_check_preserved(int count, struct error *err)
 {
 	for (int fd = 3; fd - 3 < count; fd++)

@@ -11,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "kernel/mount.h"
+#include "kernel/process.h"
 
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU /* its inode number, a constant in the kernel */
 
@@ -140,6 +141,27 @@ uint64_t namespace_inode_of(pid_t pid, uint32_t type)
 	struct stat st;
 
 	return stat(path_of(path, pid, type), &st) == 0 ? st.st_ino : 0;
+}
+
+int namespace_signal(int fd, uint32_t type, int signal, struct error *err)
+{
+	AUTO_DIR DIR *proc = opendir("/proc");
+	struct stat wanted;
+	int found = 0;
+
+	if (!proc || fstat(fd, &wanted) < 0)
+		return error_sys(err, "list the processes");
+	for (const struct dirent *entry; (entry = readdir(proc));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid <= 0 || namespace_inode_of(pid, type) != wanted.st_ino)
+			continue;
+		/* Look again once the pidfd is open, since the pid may have been reused. */
+		AUTO_FD int pidfd = process_open(pid, err);
+		if (pidfd >= 0 && namespace_inode_of(pid, type) == wanted.st_ino)
+			found += process_signal(pidfd, signal, err) == 0;
+	}
+	return found;
 }
 
 int namespace_join(const struct namespace_set *set, uint32_t types, struct error *err)

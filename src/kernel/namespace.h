@@ -38,6 +38,12 @@ uint64_t namespace_inode(const struct namespace_set *set, uint32_t type);
 /* Returns the inode number of a process's namespace, or 0.  Pid 0 is the caller. */
 uint64_t namespace_inode_of(pid_t pid, uint32_t type);
 
+/*
+ * Sends a signal to each live process in the namespace `fd` that the caller may inspect.  Returns
+ * how many it found.  A child that is forked meanwhile may be missed.
+ */
+int namespace_signal(int fd, uint32_t type, int signal, struct error *err);
+
 /* Joins the namespaces in `types`, all of which must be in the set. */
 int namespace_join(const struct namespace_set *set, uint32_t types, struct error *err);
 

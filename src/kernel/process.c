@@ -148,6 +148,20 @@ int process_find(pid_t pid, uint64_t start_time, struct error *err)
 	return fd_take(&pidfd);
 }
 
+pid_t process_inner_pid(int pidfd)
+{
+	char path[48], info[1024];
+	long pid = 0;
+
+	/* The line "NSpid:" has the pid in each namespace, the innermost last. */
+	snprintf(path, sizeof path, "/proc/self/fdinfo/%d", pidfd);
+	file_read_small(AT_FDCWD, path, info, sizeof info);
+	char *at = strstr(info, "NSpid:");
+	for (at = at ? at + strlen("NSpid:") : NULL; at && *at == '\t';)
+		pid = strtol(at + 1, &at, 10);
+	return pid < 0 ? 0 : (pid_t)pid;
+}
+
 int process_signal(int pidfd, int signal, struct error *err)
 {
 	if (syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0) < 0)

@@ -49,6 +49,9 @@ int process_start_time(pid_t pid, uint64_t *ticks, struct error *err);
  */
 int process_find(pid_t pid, uint64_t start_time, struct error *err);
 
+/* Returns a process's pid in its own pid namespace, or 0 if it has been reaped. */
+pid_t process_inner_pid(int pidfd);
+
 /* Sends a signal to the process behind a pidfd. */
 int process_signal(int pidfd, int signal, struct error *err);
 

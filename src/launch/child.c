@@ -22,6 +22,7 @@ static const struct step {
 	{ enter_namespaces, BOTH },
 	{ rootfs_join, EXEC },
 	{ enter_pid_namespace, BOTH },
+	{ enter_mark, EXEC },
 
 	/* The network comes first: sysctls and sysfs belong to the current network namespace. */
 	{ network_prepare, INIT },

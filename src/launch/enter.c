@@ -139,6 +139,18 @@ int enter_pid_namespace(struct child *c, struct error *err)
 	return setsid() < 0 ? error_sys(err, "start a session") : 0;
 }
 
+int enter_mark(struct child *c, struct error *err)
+{
+	if (!c->plan->marked)
+		return 0;
+	TRY(namespace_unshare(CLONE_NEWUTS, err));
+
+	AUTO_FD int fd = open("/proc/self/ns/uts", O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return error_sys(err, "open the exec's namespace");
+	return child_send_to_runtime(c, MESSAGE_MARK, 0, fd, err);
+}
+
 int enter_names_and_sysctls(struct child *c, struct error *err)
 {
 	const struct plan *plan = c->plan;

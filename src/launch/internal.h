@@ -47,6 +47,7 @@ child_step enter_cgroups;           /* joins the v1 cgroups, and the v2 one unle
 child_step enter_privileged;        /* applies the settings that need the host's privileges */
 child_step enter_namespaces;        /* joins or creates the namespaces */
 child_step enter_pid_namespace;     /* forks again if that is needed, and takes the streams */
+child_step enter_mark;              /* creates the namespace of plan.marked, and sends it back */
 child_step enter_names_and_sysctls; /* sets the hostname, the domain name and the sysctls */
 
 /* userns.c */

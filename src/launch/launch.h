@@ -58,6 +58,7 @@ struct launch {
 	int network_fd;                 /* the sealed namespace, if it is to get a gateway */
 	uint64_t sealed_network;        /* that namespace's inode number, or 0 */
 	int sealed_fd; /* its descriptor's number in the process, or 0; not owned */
+	int mark_fd;   /* the namespace of plan.marked */
 
 	/* Kept from one call to the next. */
 	int proc_fd, cgroup_fd;
@@ -70,7 +71,7 @@ struct launch {
 	.chroot_fd = -1, .start_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1,  \
 	.monitor_fd = -1, .program_fds = { -1, -1, -1, -1 },                               \
 	.scratch_fds = { [0 ... SCRATCH_SLOTS - 1] = -1 }, .proc_fd = -1, .cgroup_fd = -1, \
-	.devices_fd = -1, .network_fd = -1, .opener_fd = -1, .template_fd = -1
+	.devices_fd = -1, .network_fd = -1, .opener_fd = -1, .template_fd = -1, .mark_fd = -1
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
 

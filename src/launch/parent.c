@@ -260,6 +260,10 @@ static int serve(struct launch *launch, struct error *err)
 		AUTO_MESSAGE(message);
 
 		TRY(message_receive(CHANNEL(launch->channel_fd), &message, err));
+		if (message.type == MESSAGE_MARK && launch->mark_fd < 0) {
+			launch->mark_fd = fd_take(&message.fd);
+			continue;
+		}
 		if (message.type < earliest || message.type > MESSAGE_CREATED)
 			return unexpected(launch, &message, err);
 		if (message.type > MESSAGE_SCRATCH)
@@ -397,7 +401,8 @@ void launch_close(struct launch *launch)
 	int *fds[] = { &launch->chroot_fd,  &launch->start_fd,   &launch->monitor_fd,
 		       &launch->pidfd,      &launch->channel_fd, &launch->console_fd,
 		       &launch->proc_fd,    &launch->cgroup_fd,  &launch->devices_fd,
-		       &launch->network_fd, &launch->opener_fd,  &launch->template_fd };
+		       &launch->network_fd, &launch->opener_fd,  &launch->template_fd,
+		       &launch->mark_fd };
 
 	ARRAY_EACH(fd, fds)
 		fd_drop(*fd);

@@ -93,6 +93,8 @@ int program_find(struct child *c, struct error *err)
 	const struct plan_process *process = &c->plan->process;
 	const char *name = process->args.items[0];
 
+	if (c->plan->idle)
+		return 0;
 	c->env = (string_list){ 0 }; /* a jail's runner must not get the workload's variables */
 	LIST_EACH(entry, process->env)
 		if (strcmp(*entry, "HOME=") != 0 && /* empty counts as unset, as in runc */

@@ -5,8 +5,11 @@
 #include "kernel/reaper.h"
 
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/poll.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "launch/internal.h"
@@ -18,6 +21,20 @@ static void signal_connections(int listen_fd)
 {
 	fcntl(listen_fd, F_SETOWN, getpid());
 	fcntl(listen_fd, F_SETFL, O_ASYNC | O_NONBLOCK);
+}
+
+/*
+ * Keeps the namespaces of a container with no command alive.  The kernel reaps the orphans, and
+ * drops every signal that a process inside sends to a pid 1 with no handler for it.
+ */
+static _Noreturn void stay_idle(const struct child *c)
+{
+	prctl(PR_SET_NAME, "sbx-init", 0, 0, 0);
+	signal(SIGCHLD, SIG_IGN);
+	fds_close_from(0, (int[]){ c->monitor_fd, c->opener_fd }, 2, &(struct error){ 0 });
+	for (;;)
+		if (poll_readable(c->opener_fd, 0 /* no deadline */))
+			opener_serve(c->opener_fd);
 }
 
 static void run_command(void *c, int result, struct error *err)
@@ -45,6 +62,9 @@ static pid_t start_command(struct child *c, struct error *err)
 
 int reaper_fork(struct child *c, struct error *err)
 {
+	if (c->plan->idle)
+		stay_idle(c);
+
 	pid_t command = start_command(c, err);
 	if (command <= 0)
 		return command; /* an error, or the process that goes on to run the program */

@@ -41,10 +41,25 @@ void checks_stop(struct monitor *m)
 		*due_ms = 0;
 }
 
+/* Returns whether the container has no process but an init that does nothing. */
+static bool is_at_rest(const struct monitor *m)
+{
+	if (!m->config->idle)
+		return false;
+	/* A seccomp listener stays open for as long as a process has its filter. */
+	CLIENTS_EACH(client, m)
+		if (client->role != ROLE_INIT &&
+		    (client->listener_fd >= 0 || (client->exec && !client->exec->removed)))
+			return false;
+	return true;
+}
+
 int64_t checks_run(struct monitor *m)
 {
 	int64_t now_ms = clock_now_ms(), next_ms = 0;
 
+	if (is_at_rest(m))
+		return 0;
 	for (int i = 0; i < CHECK_KINDS; i++) {
 		int64_t *due_ms = &m->checks_due_ms[i];
 

@@ -57,6 +57,14 @@ int monitor_receive_result(struct arena *arena, int fd, struct result *result, s
 	return 0;
 }
 
+int monitor_measure(struct arena *arena, int fd, int status, struct result *result,
+		    struct error *err)
+{
+	TRY(explain_hangup(message_send(CHANNEL(fd), MESSAGE_MEASURE, status, -1 /* no fd */, err),
+			   err));
+	return monitor_receive_result(arena, fd, result, err);
+}
+
 int monitor_hold_run(int control_fd, struct error *err)
 {
 	AUTO_MESSAGE(message);

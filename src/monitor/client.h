@@ -38,6 +38,14 @@ int monitor_send_status(int fd, int status, struct error *err);
 int monitor_receive_result(struct arena *arena, int fd, struct result *result, struct error *err);
 
 /*
+ * Asks for the result of a run that goes on.  On an exec's connection, it is that of the time since
+ * the last such call, as though the program had ended with the wait() status `status`.  On any
+ * other, it is the container's, and has no verdict.
+ */
+int monitor_measure(struct arena *arena, int fd, int status, struct result *result,
+		    struct error *err);
+
+/*
  * Stops the clocks of a container that waits for work, and returns once its output so far has been
  * copied.  That output then no longer counts towards its limit.
  */

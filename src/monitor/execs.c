@@ -28,7 +28,7 @@ struct exec *exec_new(const struct monitor *m, const struct message *message, st
 
 	struct exec *exec = ARENA_NEW(&arena, struct exec);
 	struct run *run = &exec->run;
-	*exec = (struct exec){ arena, .events_fd = -1 };
+	*exec = (struct exec){ arena, .events_fd = -1, .supervised = asked.supervised };
 	exec->cgroup = cgroup_child(&exec->arena, container, asked.cgroup_name, asked.own_memory);
 	*run = run_new(&exec->arena, &exec->cgroup, asked.limits);
 
@@ -132,6 +132,13 @@ static void count_ending(struct execs_ended *ended, enum verdict limit)
 	ended->output_limit += limit == VERDICT_OUTPUT_LIMIT;
 }
 
+void exec_end(struct monitor *m, struct exec *exec, enum verdict limit)
+{
+	if (!exec->run.killed_for)
+		count_ending(&m->run.result.execs_ended, limit);
+	run_kill(&exec->run, limit);
+}
+
 int64_t exec_enforce_limits(struct monitor *m, struct exec *exec)
 {
 	struct run *run = &exec->run;
@@ -150,8 +157,7 @@ int64_t exec_enforce_limits(struct monitor *m, struct exec *exec)
 		run->deadline_ms = run->cpu_check_ms = 0;
 		return 0;
 	}
-	run_kill(run, limit);
-	count_ending(&m->run.result.execs_ended, limit);
+	exec_end(m, exec, limit);
 	return 0;
 }
 
@@ -171,6 +177,23 @@ static void note_oom_kills(struct monitor *m, const struct run *run)
 		m->exec_oom_kills = kills;
 		m->exec_oom_ms = clock_now_ms();
 	}
+}
+
+void exec_restart_result(struct monitor *m, struct exec *exec)
+{
+	struct run *run = &exec->run;
+	struct result old = run->result;
+
+	note_oom_kills(m, run);
+	run->earlier_cpu_us += old.cpu_us;
+	run->earlier_oom_kills += run_oom_kills(run);
+	run->earlier_pids_refused = cgroup_stat(run->pids_cgroup, CGROUP_PIDS_REFUSED);
+	run->status = -1;
+	exec->result_due = false;
+
+	/* Keep the lists' memory, since an exec may give any number of results. */
+	old.denials.count = old.traffic.refused.count = old.traffic.allowed.count = 0;
+	run->result = (struct result){ .denials = old.denials, .traffic = old.traffic };
 }
 
 void exec_remove_if_empty(struct monitor *m, struct exec *exec)

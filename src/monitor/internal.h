@@ -29,8 +29,9 @@ struct exec {
 	struct arena arena;
 	struct cgroup cgroup;
 	struct run run;
-	int events_fd; /* the cgroup's cgroup.events, from when the connection closes */
-	bool removed;  /* the cgroup is gone */
+	int events_fd;   /* the cgroup's cgroup.events, from when the connection closes */
+	bool removed;    /* the cgroup is gone */
+	bool supervised; /* see struct exec_announcement */
 
 	bool result_due; /* the program has ended, and its result has not been sent yet */
 	uint64_t output_at_exit[2]; /* the bytes of each stream to copy before the result is sent */
@@ -189,6 +190,12 @@ void exec_started(struct monitor *m, struct exec *exec);
 
 /* Works out an exec's result from its program's wait() status. */
 void exec_exited(struct monitor *m, struct exec *exec, int status);
+
+/* Kills all of an exec's processes.  `limit` is the reason, or 0 if it is no limit. */
+void exec_end(struct monitor *m, struct exec *exec, enum verdict limit);
+
+/* Starts an exec's result anew, so that the next one covers only what comes from here on. */
+void exec_restart_result(struct monitor *m, struct exec *exec);
 
 /* Sends a result that is due, if the output that came before the exit has been copied. */
 void exec_send_result(struct client *client);

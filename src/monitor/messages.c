@@ -113,6 +113,36 @@ static int on_exited(struct monitor *m, struct client *client, struct message *m
 	return 0;
 }
 
+static int on_kill(struct monitor *m, struct client *client, struct message *message,
+		   struct error *err)
+{
+	if (message->value < 0 || message->value >= VERDICTS)
+		return error_set(err, EPROTO, "%d is no verdict", message->value);
+	exec_end(m, client->exec, message->value);
+	return 0;
+}
+
+static int on_measure(struct monitor *m, struct client *client, struct message *message,
+		      struct error *err)
+{
+	struct run whole = m->run; /* a copy, since its result is not final */
+
+	if (client->exec) {
+		exec_exited(m, client->exec, message->value);
+		exec_send_result(client);
+		exec_restart_result(m, client->exec);
+		return 0;
+	}
+	disks_check(m);
+	observe_events_until(m, clock_now_ms());
+	whole.result = m->run.result;
+	run_measure(&whole);
+	if (run_oom_kills(&whole))
+		whole.result.limits_hit |= HIT_MEMORY;
+	return message_send_object(CHANNEL(client->fd), MESSAGE_RESULT, &result_schema,
+				   &whole.result, err);
+}
+
 static int on_hold(struct monitor *m, struct client *client, struct message *message,
 		   struct error *err)
 {
@@ -155,6 +185,8 @@ static const struct {
 	{ MESSAGE_CALL, ROLE_OTHER, on_call },
 	{ MESSAGE_EXITED, ROLE_INIT | ROLE_EXEC | ROLE_PARENT, on_exited },
 	{ MESSAGE_RAN, ROLE_INIT, on_exited },
+	{ MESSAGE_KILL, ROLE_EXEC, on_kill },
+	{ MESSAGE_MEASURE, ROLE_EXEC | ROLE_OTHER, on_measure },
 	{ MESSAGE_HOLD, ROLE_PARENT, on_hold },
 	{ MESSAGE_BEGIN, ROLE_PARENT, on_begin },
 };
@@ -173,6 +205,8 @@ static void disconnect(struct monitor *m, struct client *client)
 {
 	fd_drop(&client->fd);
 	if (client->exec) {
+		if (client->exec->supervised && client->exec->run.status < 0)
+			exec_end(m, client->exec, 0 /* not for a limit */);
 		client->exec->result_due = false;
 		exec_remove_if_empty(m, client->exec);
 	}

@@ -28,6 +28,7 @@ struct monitor_config {
 	bool moves_cpus; /* the container is pinned, and may be moved: see spread.h */
 	bool hardened;
 	bool has_nested;                /* other sandboxes are nested in this one: see nest.c */
+	bool idle;                      /* see plan.idle */
 	const struct creds *chmod_user; /* for directory_mode_change(), or NULL not to call that */
 	struct run_limits limits;
 	pid_t init_pid;

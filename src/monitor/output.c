@@ -10,12 +10,7 @@
 
 static int open_pipe(int *read_fd, int *write_fd, struct error *err)
 {
-	int ends[2];
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return error_sys(err, "make a pipe");
-	*read_fd = ends[0];
-	*write_fd = ends[1];
+	TRY(fds_open_pipe(read_fd, write_fd, err));
 	/* The mode lets any user in the container reopen the pipe as /dev/stdout. */
 	if (fcntl(*read_fd, F_SETFL, O_NONBLOCK) < 0 || fchmod(*write_fd, 0666) < 0)
 		return error_sys(err, "prepare a pipe");

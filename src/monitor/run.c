@@ -64,7 +64,7 @@ void run_kill(struct run *run, enum verdict limit)
 
 bool run_has_processes(const struct run *run)
 {
-	AUTO_FD int events_fd = run->cgroup->dirs.count ? cgroup_open_events(run->cgroup) : -1;
+	AUTO_FD int events_fd = cgroup_open_events(run->cgroup);
 
 	return cgroup_is_populated(events_fd);
 }
@@ -153,7 +153,8 @@ struct run_facts run_gather_facts(const struct run *run, int dir_fd)
 		.started = run->started_us,
 		.status = run->status,
 		.killed_for = run->killed_for,
-		.overflowed = forwarder_will_overflow(&run->streams[0].forwarder) ||
+		.overflowed = run->killed_for == VERDICT_OUTPUT_LIMIT ||
+			      forwarder_will_overflow(&run->streams[0].forwarder) ||
 			      forwarder_will_overflow(&run->streams[1].forwarder),
 		.oom_kills = oom_kills,
 		.oom_exit_code = run->limits.oom_exit_code,

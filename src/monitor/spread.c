@@ -85,8 +85,11 @@ static void sample_and_move(struct monitor *m, struct spread_sample *sample)
 	}
 	if (has_start && sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
 	    sched_getaffinity(m->config->init_pid, sizeof cpus, &cpus) == 0 &&
-	    spread_choose(sample, &allowed, &cpus) && wins_toss())
+	    spread_choose(sample, &allowed, &cpus) && wins_toss()) {
 		cgroup_move_threads(m->run.cgroup, CPU_COUNT(&cpus), &cpus);
+		if (m->config->idle) /* such an init may be outside the cgroup */
+			sched_setaffinity(m->config->init_pid, sizeof cpus, &cpus);
+	}
 }
 
 int spread_check(struct monitor *m)

@@ -221,6 +221,7 @@ int plan_container(const struct planner *p, struct error *err)
 	plan->create_container = plan_hooks(p->arena, &config->hooks, OCI_CREATE_CONTAINER);
 	plan->start_container = plan_hooks(p->arena, &config->hooks, OCI_START_CONTAINER);
 	plan->reaper = p->options->reaper;
+	plan->idle = p->options->idle;
 
 	plan->sealed_network = p->profile->sealed_network;
 	/* A decoy is needed only if an engine or a hook gets a chance to configure the network. */

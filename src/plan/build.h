@@ -43,6 +43,7 @@ struct plan_options {
 	bool scratch_root;       /* see plan_rootfs.scratch */
 	bool reaper;             /* see plan.reaper */
 	bool changes_network;    /* see plan.late_gateway */
+	bool idle;               /* see plan.idle */
 	bool idmap_optional;     /* see plan_mount.idmap_optional */
 	bool fixed_addresses;    /* turn off address space layout randomisation */
 	const cpu_set_t *cpus;   /* the workload's CPU affinity; NULL leaves it unchanged */

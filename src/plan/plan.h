@@ -250,6 +250,12 @@ struct plan {
 	device_rules device_rules; /* access that no rule allows is denied */
 
 	bool reaper; /* pid 1 stays the runtime's own code, and runs the workload as its child */
+	bool idle;   /* that pid 1 runs no workload, so all other processes are execs */
+	/*
+	 * The exec gets a UTS namespace of its own.  A hardened workload cannot leave that, so it
+	 * identifies the exec's processes where there is no cgroup to do so.
+	 */
+	bool marked;
 	string_list warnings; /* for the user, such as capabilities that cannot be granted */
 
 	/*

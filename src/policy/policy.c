@@ -54,7 +54,8 @@ static int apply_annotation(struct profile *profile, const struct pair *annotati
 
 	if (text_equal(annotation->key, PREFIX "isolation"))
 		return profile_raise_isolation(profile, annotation->value, err);
-	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
+	/* The last kind is only for workspaces, which have no annotations. */
+	for (enum limit kind = 0; kind < LIMIT_IDLE_TIMEOUT; kind++) {
 		if (text_equal(annotation->key + strlen(PREFIX), limit_name(kind)))
 			return tighten(profile, kind, annotation->value, err);
 		keys = arena_printf(&arena, "%s, " PREFIX "%s", keys, limit_name(kind));

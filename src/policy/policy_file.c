@@ -15,7 +15,7 @@ struct written_limits {
 
 struct written_profile {
 	const char *key;
-	const struct json_node *extends, *network, *root, *isolation;
+	const struct json_node *extends, *network, *root, *isolation, *publish;
 	struct written_limits limits, max_limits;
 	uint32_t allow, tenant_controls;
 };
@@ -66,7 +66,8 @@ static const struct schema limits_schema = SCHEMA(written_limits, NULL,
 	FIELD_VALUE(written_limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout"),
 	FIELD_VALUE(written_limits, of[LIMIT_EXEC_MEMORY], "exec_memory"),
 	FIELD_VALUE(written_limits, of[LIMIT_EXEC_CPU_TIME], "exec_cpu_time"),
-	FIELD_VALUE(written_limits, of[LIMIT_EXEC_OUTPUT], "exec_output"));
+	FIELD_VALUE(written_limits, of[LIMIT_EXEC_OUTPUT], "exec_output"),
+	FIELD_VALUE(written_limits, of[LIMIT_IDLE_TIMEOUT], "idle_timeout"));
 
 static const struct schema written_profile_schema = SCHEMA(written_profile, check_name,
 	FIELD_VALUE(written_profile, extends, "extends"),
@@ -74,6 +75,7 @@ static const struct schema written_profile_schema = SCHEMA(written_profile, chec
 	FIELD_NESTED(written_profile, max_limits, "max_limits", FIELD_INLINE, limits_schema),
 	FIELD_VALUE(written_profile, network, "network"),
 	FIELD_VALUE(written_profile, root, "root"),
+	FIELD_VALUE(written_profile, publish, "publish"),
 	FIELD_NAMED(written_profile, tenant_controls, "tenant_controls", FIELD_FLAGS,
 		  profile_tenant_names),
 	FIELD_NAMED(written_profile, allow, "allow", FIELD_FLAGS, profile_allow_names),
@@ -194,6 +196,9 @@ static int resolve(struct policy_parser *p, const struct written_profile *writte
 	if (written->root)
 		TRY(apply_enum(p, written->root, profile_root_names,
 			       "\"as-asked\", \"read-only\" or \"overlay\"", &profile->root));
+	if (written->publish)
+		TRY(apply_enum(p, written->publish, profile_publish_names,
+			       "\"any\", \"loopback\" or \"none\"", &profile->publish));
 	if (written->isolation)
 		TRY(apply_enum(p, written->isolation, profile_isolation_names,
 			       "\"process\", \"gvisor\", \"microvm\" or \"wasm\"",

@@ -47,6 +47,13 @@ const struct named_value profile_isolation_names[] = {
 	{ 0 },
 };
 
+const struct named_value profile_publish_names[] = {
+	{ "any", PUBLISH_ANY },
+	{ "loopback", PUBLISH_LOOPBACK },
+	{ "none", PUBLISH_NONE },
+	{ 0 },
+};
+
 const struct named_value profile_tenant_names[] = {
 	{ "user-namespace", TENANT_USERS },
 	{ "time-namespace", TENANT_CLOCKS },
@@ -71,7 +78,8 @@ static const struct schema limits_schema = SCHEMA(limits, NULL,
 	FIELD_VALUE(limits, of[LIMIT_EXEC_TIMEOUT], "exec_timeout_ms"),
 	FIELD_VALUE(limits, of[LIMIT_EXEC_MEMORY], "exec_memory_bytes"),
 	FIELD_VALUE(limits, of[LIMIT_EXEC_CPU_TIME], "exec_cpu_time_ms"),
-	FIELD_VALUE(limits, of[LIMIT_EXEC_OUTPUT], "exec_output_bytes"));
+	FIELD_VALUE(limits, of[LIMIT_EXEC_OUTPUT], "exec_output_bytes"),
+	FIELD_VALUE(limits, of[LIMIT_IDLE_TIMEOUT], "idle_timeout_ms"));
 
 const struct schema profile_schema = SCHEMA(profile, NULL,
 	FIELD_VALUE(profile, name, "name", .required = true),
@@ -137,6 +145,7 @@ static const struct {
 	[LIMIT_EXEC_MEMORY] = { "exec-memory", &size, 1 << 20 },
 	[LIMIT_EXEC_CPU_TIME] = { "exec-cpu-time", &duration, 1 },
 	[LIMIT_EXEC_OUTPUT] = { "exec-output", &size, 1 },
+	[LIMIT_IDLE_TIMEOUT] = { "idle-timeout", &duration, 1 },
 };
 
 const struct profile *profile_builtin(const char *name)

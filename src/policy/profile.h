@@ -22,6 +22,7 @@ enum limit {
 	LIMIT_EXEC_MEMORY,    /* bytes, for each exec */
 	LIMIT_EXEC_CPU_TIME,  /* milliseconds, for each exec */
 	LIMIT_EXEC_OUTPUT,    /* bytes on each of stdout and stderr, for each exec */
+	LIMIT_IDLE_TIMEOUT,   /* milliseconds for which a workspace has no client; the last kind */
 	LIMIT_KINDS,
 };
 
@@ -41,6 +42,9 @@ enum isolation {
 
 /* What happens to writes to the root: as the config says, refused, or kept in a tmpfs overlay. */
 enum profile_root { ROOT_AS_ASKED, ROOT_READ_ONLY, ROOT_OVERLAY };
+
+/* On which of the host's addresses a workspace may publish a port. */
+enum profile_publish { PUBLISH_ANY, PUBLISH_LOOPBACK, PUBLISH_NONE };
 
 /* Optional protections between containers that share a host. */
 enum {
@@ -64,13 +68,14 @@ struct profile {
 	struct limits max_limits; /* caps on what the bundle asks for */
 	struct egress egress;     /* what a sealed network may reach */
 	uint32_t isolation;       /* enum isolation */
+	uint32_t publish;         /* enum profile_publish; not saved with a container */
 };
 
 /* The JSON form in which a container's profile is saved with its state. */
 extern const struct schema profile_schema;
-/* The policy file's words for the values of `allow`, `root`, `tenant_controls` and `isolation`. */
+/* The policy file's words for the values of `allow`, `root`, and so on. */
 extern const struct named_value profile_allow_names[], profile_root_names[], profile_tenant_names[];
-extern const struct named_value profile_isolation_names[];
+extern const struct named_value profile_isolation_names[], profile_publish_names[];
 
 /* Returns the built-in profile "strict", "build" or "oci", or NULL for any other name. */
 const struct profile *profile_builtin(const char *name);

@@ -1,6 +1,7 @@
 lib_libprotocol_a_SOURCES = \
 	src/protocol/advice.c \
 	src/protocol/broker.c \
+	src/protocol/frame.c \
 	src/protocol/gateway.c \
 	src/protocol/message.c \
 	src/protocol/result.c \

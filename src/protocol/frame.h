@@ -1,14 +1,21 @@
 /*
- * The types of message and the layout of a frame.  message.h sends and receives them.  The glossary
- * in docs/architecture.md explains the processes that are named here.
+ * The types of message, the layout of a frame, and frames on a byte stream.  message.h sends and
+ * receives them as packets.  The glossary in docs/architecture.md explains the processes that are
+ * named here.
  */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
+
+#include "base/error.h"
 
 #define FRAME_MAGIC "SBXP"
 
 enum { PROTOCOL_VERSION = 1, FRAME_MAX_BODY = 2048 };
+
+/* The largest body on a byte stream: of MESSAGE_DATA, and of any other type. */
+enum { FRAME_MAX_DATA = 1 << 20, FRAME_MAX_JSON = 16 << 20 };
 
 /* "Value" is the header's integer, and "passes" names the descriptor that comes with a message. */
 enum message_type {
@@ -39,6 +46,8 @@ enum message_type {
 	MESSAGE_CREATED = 16,
 	/* Passes a seccomp listener: to the monitor, or to the runtime for the bundle's agent. */
 	MESSAGE_LISTENER = 17,
+	/* Before MESSAGE_CREATED: passes the namespace that marks an exec, see plan.marked. */
+	MESSAGE_MARK = 18,
 
 	/* To a container's monitor. */
 	MESSAGE_DISK = 20, /* passes a filesystem with a quota; with value 1, a copy-up watch */
@@ -52,6 +61,9 @@ enum message_type {
 	MESSAGE_EVENT = 28, /* from the gateway; body: a struct tally */
 	/* From the monitor. */
 	MESSAGE_RESULT = 29, /* body: a struct result */
+	/* To the monitor.  Value: the verdict of the limit at which to kill the exec, or 0. */
+	MESSAGE_KILL = 30,
+	MESSAGE_MEASURE = 31, /* asks for a result so far: see monitor_measure() */
 
 	/* Between monitors.  Body: a struct seccomp_notif; passes its listener.  See
 	   monitor/nest.c. */
@@ -78,6 +90,12 @@ enum message_type {
 	MESSAGE_RUN = 46,
 	MESSAGE_RAN = 47, /* from there to the monitor; value: a traceless run's wait() status */
 
+	/* Between a workspace and its clients: see docs/workspace-protocol.md. */
+	MESSAGE_WORKSPACE_CALL = 50,
+	MESSAGE_DATA = 51,
+	MESSAGE_NOTICE = 52,
+	MESSAGE_REPLY = 53,
+
 	/* To and from a broker: see broker.h. */
 	MESSAGE_BROKER_RULES = 70, /* body: a struct egress */
 	MESSAGE_SECRET = 71,       /* passes a file with a secret's value, unless that is to stay */
@@ -101,3 +119,33 @@ struct message {
 	uint32_t size;
 	char body[FRAME_MAX_BODY];
 };
+
+/* Returns the header of a frame with a body of `size` bytes. */
+struct frame_header frame_header(enum message_type type, int32_t value, size_t size);
+
+/* Fails with EPROTO if `header` is no frame's, and with EPROTONOSUPPORT for a later version. */
+int frame_check(const struct frame_header *header, struct error *err);
+
+/* Returns the value of the MESSAGE_FAILED that carries `failure`. */
+int32_t frame_failure_value(const struct error *failure);
+
+/* Sets `err` to what a MESSAGE_FAILED with this header and body carries. */
+int frame_to_error(const struct frame_header *header, const char *body, struct error *err);
+
+/* The rest is for a byte stream in blocking mode.  The caller must ignore SIGPIPE. */
+
+/* Writes a frame. */
+int frame_write(int fd, enum message_type type, int32_t value, const void *body, size_t size,
+		struct error *err);
+
+/* Writes `failure` as MESSAGE_FAILED.  The peer may be gone already. */
+void frame_write_error(int fd, const struct error *failure);
+
+/* Checks the header as frame_check() does, and the size of its body too. */
+int frame_check_for_stream(const struct frame_header *header, struct error *err);
+
+/* Reads exactly `size` bytes.  An earlier end of the stream is ECONNRESET. */
+int frame_read_bytes(int fd, void *data, size_t size, struct error *err);
+
+/* Reads and checks a header.  MESSAGE_FAILED is read whole, and returned as the peer's error. */
+int frame_read_header(int fd, struct frame_header *header, struct error *err);

@@ -6,23 +6,17 @@
 #include "base/cleanup.h"
 #include "kernel/unixsock.h"
 #include "protocol/unframed.h"
-
-enum { KIND_SHIFT = 16 };
+#include "json/document.h"
 
 struct packet {
 	struct frame_header header;
 	char body[FRAME_MAX_BODY];
 };
 
-static struct frame_header header_of(enum message_type type, int32_t value, size_t size)
-{
-	return (struct frame_header){ FRAME_MAGIC, PROTOCOL_VERSION, type, value, (uint32_t)size };
-}
-
 int message_send(struct channel channel, enum message_type type, int32_t value, int passed_fd,
 		 struct error *err)
 {
-	struct frame_header header = header_of(type, value, 0);
+	struct frame_header header = frame_header(type, value, 0);
 
 	if (channel.unframed)
 		return unframed_send(channel.fd, type, passed_fd, err);
@@ -36,7 +30,7 @@ int message_send_body(struct channel channel, enum message_type type, int32_t va
 
 	if (size > UINT32_MAX)
 		return error_set(err, EMSGSIZE, "a message is larger than 4GiB");
-	packet.header = header_of(type, value, size);
+	packet.header = frame_header(type, value, size);
 	if (size <= FRAME_MAX_BODY) {
 		memcpy(packet.body, body, size);
 		return unixsock_send(channel.fd, &packet, sizeof packet.header + size,
@@ -53,7 +47,7 @@ int message_send_body(struct channel channel, enum message_type type, int32_t va
 int message_send_with(struct channel channel, enum message_type type, const void *body, size_t size,
 		      int passed_fd, struct error *err)
 {
-	struct packet packet = { header_of(type, 0, size) };
+	struct packet packet = { frame_header(type, 0, size) };
 
 	memcpy(packet.body, body, size);
 	return unixsock_send(channel.fd, &packet, sizeof packet.header + size, passed_fd, err);
@@ -70,8 +64,7 @@ int message_send_object(struct channel channel, enum message_type type, const st
 
 void message_send_error(struct channel channel, const struct error *failure)
 {
-	message_send_body(channel, MESSAGE_FAILED,
-			  (int32_t)failure->kind << KIND_SHIFT | failure->code, failure->text,
+	message_send_body(channel, MESSAGE_FAILED, frame_failure_value(failure), failure->text,
 			  strlen(failure->text), &(struct error){ 0 });
 }
 
@@ -80,13 +73,7 @@ static int unpack(const struct packet *packet, size_t got, struct message *messa
 {
 	const struct frame_header *header = &packet->header;
 
-	if (got < sizeof *header || memcmp(header->magic, FRAME_MAGIC, sizeof header->magic) != 0)
-		return error_set(err, EPROTO, "a message is not in this sbx-runtime's protocol");
-	if (header->version > PROTOCOL_VERSION)
-		return error_set(err, EPROTONOSUPPORT,
-				 "a message has protocol version %u, and its receiver knows only "
-				 "version %d; restart what was running before the upgrade",
-				 header->version, PROTOCOL_VERSION);
+	TRY(frame_check(got < sizeof *header ? &(struct frame_header){ 0 } : header, err));
 
 	bool in_file = header->size > FRAME_MAX_BODY;
 	bool wrong_size = got - sizeof *header != (in_file ? 0 : header->size);
@@ -99,11 +86,7 @@ static int unpack(const struct packet *packet, size_t got, struct message *messa
 	message->value = header->value;
 	message->size = header->size;
 	memcpy(message->body, packet->body, got - sizeof *header);
-	if (message->type != MESSAGE_FAILED)
-		return 0;
-	error_set(err, (uint16_t)message->value, "%.*s", (int)message->size, message->body);
-	err->kind = (uint32_t)message->value >> KIND_SHIFT;
-	return -err->code;
+	return message->type == MESSAGE_FAILED ? frame_to_error(header, message->body, err) : 0;
 }
 
 int message_receive(struct channel channel, struct message *message, struct error *err)
@@ -151,15 +134,9 @@ int message_object(struct arena *arena, const struct message *message, const str
 		   void *object, struct error *err)
 {
 	struct file_text body = { 0 };
-	struct json_error fault;
 
 	TRY(message_body(arena, message, &body, err));
-	struct json_document doc = { "a message", body.data, body.size, .raw_strings = true };
-	struct schema_decoder decoder = { arena, &doc };
-	if (json_parse(arena, &doc, &fault) < 0 ||
-	    schema_decode(&decoder, doc.root, schema, object, &fault) < 0)
-		return error_set(err, EPROTO, "%s", fault.text);
-	return 0;
+	return document_decode(arena, "a message", &body, schema, object, err);
 }
 
 void message_close(struct message *message)

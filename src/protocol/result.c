@@ -114,8 +114,6 @@ static void put_usage(struct json_writer *out, const struct result *result)
 
 void result_put_brief(struct json_writer *out, const struct result *result)
 {
-	const struct execs_ended *ended = &result->execs_ended;
-
 	if (result->exit_code == RESULT_UNKNOWN)
 		json_put_null(out, "exit_code");
 	else
@@ -126,6 +124,13 @@ void result_put_brief(struct json_writer *out, const struct result *result)
 	json_put_string(out, "verdict", result_verdict_name(result->verdict));
 	if (result->container_limit)
 		json_put_bool(out, "container_limit", true);
+	result_put_so_far(out, result);
+}
+
+void result_put_so_far(struct json_writer *out, const struct result *result)
+{
+	const struct execs_ended *ended = &result->execs_ended;
+
 	put_usage(out, result);
 
 	json_open_array(out, "limits_hit");

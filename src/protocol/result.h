@@ -51,7 +51,7 @@ struct result {
 
 	/* For an exec. */
 	bool container_limit; /* the limit that ended it was the container's, not its own */
-	bool unmeasured;      /* it ran inside gVisor or a VM, so only wall_us is known */
+	bool unmeasured;      /* it had no cgroup of its own, so only wall_us is known */
 	int32_t output_errno; /* why some of its output could not be written, or 0 */
 };
 
@@ -74,6 +74,9 @@ void result_put(struct json_writer *out, const struct result *result);
 
 /* Writes a result as result_put() does, but without "advice", so that it fits in a report. */
 void result_put_brief(struct json_writer *out, const struct result *result);
+
+/* Writes those members of result_put() that do not depend on how the run ended. */
+void result_put_so_far(struct json_writer *out, const struct result *result);
 
 /*
  * Writes the members "stdout" and "stderr" from the two files that captured a run's output.  A byte

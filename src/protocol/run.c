@@ -14,6 +14,7 @@ static const char *check_cgroup_name(const void *value)
 const struct schema exec_announcement_schema = SCHEMA(exec_announcement, NULL,
 	FIELD_VALUE(exec_announcement, cgroup_name, "cgroup", .required = true,
 		    .check = check_cgroup_name),
+	FIELD_VALUE(exec_announcement, supervised, "supervised"),
 	FIELD_VALUE(exec_announcement, own_memory, "own_memory"),
 	FIELD_VALUE(exec_announcement, limits.timeout_ms, "timeout_ms"),
 	FIELD_VALUE(exec_announcement, limits.cpu_time_ms, "cpu_time_ms"),

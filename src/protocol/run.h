@@ -22,6 +22,7 @@ struct exec_announcement {
 	const char *cgroup_name; /* of the cgroup that it is about to get, below the container's */
 	bool own_memory;         /* that cgroup has the memory controller */
 	struct run_limits limits;
+	bool supervised; /* its parent enforces limits too, so it is killed if that parent dies */
 };
 
 /* The body of MESSAGE_BEGIN.  The sender takes the readings, as the monitor may wake up late. */

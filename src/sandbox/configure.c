@@ -11,6 +11,8 @@
 
 /* The limits that apply where the profile sets none: 300 s and 10 MiB.  disk.c has more. */
 static const struct limits defaults = { { [LIMIT_TIMEOUT] = 300000, [LIMIT_OUTPUT] = 10 << 20 } };
+/* The same for a sandbox with no command: an hour. */
+static const struct limits idle_defaults = { { [LIMIT_IDLE_TIMEOUT] = 3600000 } };
 
 const struct plan_file sandbox_writable[] = {
 	{ SANDBOX_HOME, .mode = 0755, .for_user = true },
@@ -31,8 +33,8 @@ const char *sandbox_option_name(enum limit kind)
 /* Returns whether to use a terminal.  A terminal merges the streams, and has no output limit. */
 static bool wants_terminal(const struct sandbox_options *options, const struct profile *profile)
 {
-	return !options->capture_fds && !options->input_fd && !options->deterministic &&
-	       !options->limits[LIMIT_OUTPUT] &&
+	return !options->idle && !options->capture_fds && !options->input_fd &&
+	       !options->deterministic && !options->limits[LIMIT_OUTPUT] &&
 	       !profile_limit(profile, LIMIT_OUTPUT, 0 /* asked */) && isatty(STDIN_FILENO) &&
 	       isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
 }
@@ -59,7 +61,7 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
 		if (!limits[kind] && !profile_names_limit(profile, kind) &&
 		    !(terminal && kind == LIMIT_OUTPUT))
-			limits[kind] = defaults.of[kind];
+			limits[kind] = (options->idle ? idle_defaults : defaults).of[kind];
 		if (options->limits[kind] &&
 		    set_limit(rt, kind, options->limits[kind], profile, err) < 0)
 			return error_wrap(err, "--%s", sandbox_option_name(kind));
@@ -202,6 +204,7 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 	prep->options =
 		(struct plan_options){ .sandbox = true, .scratch_root = true, .reaper = true };
 	prep->options.changes_network = options->changes_network;
+	prep->options.idle = options->idle;
 	/* Nothing outside can connect to the sandbox, so a low port implies no trust. */
 	*LIST_PUSH(rt->arena, &config->os.sysctl) =
 		(struct pair){ "net.ipv4.ip_unprivileged_port_start", "0" };
@@ -213,6 +216,9 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 			(struct id_span){ IDRANGE_FIRST,
 					  IDRANGE_FIRST + IDRANGE_COUNT * IDRANGE_SIZE };
 
+	LIST_EACH(file, options->own_files)
+		*LIST_PUSH(rt->arena, &prep->options.files) = *file;
+
 	if (options->deterministic)
 		TRY(sandbox_make_deterministic(rt->arena, prep, err));
 	if (base->image.id)
@@ -222,6 +228,8 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 		default_config_make_rootless(rt->arena, config);
 	adjust_mounts(rt->arena, prep);
 	TRY(set_isolation(options, prep, err));
+	if (options->idle)
+		TRY(isolation_require_process(&prep->profile, "a workspace", err));
 	TRY(set_root(base, prep, err));
 	TRY(add_directories(rt, options, base, prep, err));
 	if (base->image.id)
@@ -230,5 +238,8 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 		TRY(sandbox_view_rootfs(rt, options->rootfs, prep, err));
 	else if (prep->profile.isolation != ISOLATION_WASM)
 		TRY(sandbox_view_host(rt->arena, options->host_paths, prep, err));
+	LIST_EACH(program, options->own_programs)
+		*LIST_PUSH(rt->arena, &config->mounts) = oci_mount_make(
+			rt->arena, "bind", program->key, program->value, "bind,ro,nosuid,nodev");
 	return sandbox_bind(rt, options, prep, err);
 }

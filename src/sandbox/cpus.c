@@ -81,6 +81,13 @@ static const char *cpu_list(struct arena *arena, const cpu_set_t *cpus)
 	return list;
 }
 
+const char *sandbox_current_cpus(struct arena *arena, pid_t init_pid)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(init_pid, sizeof cpus, &cpus) < 0 ? NULL : cpu_list(arena, &cpus);
+}
+
 /* Covers the list that glibc counts for sysconf(_SC_NPROCESSORS_ONLN), unless a bind does. */
 static void show_online(struct arena *arena, const char *list, struct preparation *prep)
 {

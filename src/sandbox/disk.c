@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "sandbox/internal.h"
 
-#define IMAGE_BYTES (UINT64_C(4) << 30)
+#define LARGE_BYTES (UINT64_C(4) << 30)
 
 enum {
 	SMALLEST_DEFAULT_BYTES = 64 << 20,
@@ -28,10 +28,11 @@ void sandbox_default_disk(const struct sandbox_options *options, bool has_image,
 	uint64_t memory = profile_limit(profile, LIMIT_MEMORY, 0 /* asked */);
 	uint64_t *limits = profile->limits.of;
 	bool chosen = is_chosen(options, profile, LIMIT_DISK);
+	bool wants_large = has_image || options->idle;
 
-	/* Without an image, the default is in memory, and leaves half of that to the programs. */
-	if (!chosen && has_image)
-		limits[LIMIT_DISK] = IMAGE_BYTES;
+	/* The small default is in memory, and leaves half of that to the programs. */
+	if (!chosen && wants_large)
+		limits[LIMIT_DISK] = LARGE_BYTES;
 	else if (!chosen && options->room_for_builds)
 		limits[LIMIT_DISK] = MAX(SMALLEST_DEFAULT_BYTES,
 					 MIN((memory ?: UINT64_MAX) / 2, LARGEST_DEFAULT_BYTES));
@@ -46,7 +47,7 @@ void sandbox_default_disk(const struct sandbox_options *options, bool has_image,
 	if (!disk) /* a plain directory can limit no inodes */
 		*place = profile_limit(profile, LIMIT_INODES, 0 /* asked */) ? DISK_IN_MEMORY :
 									       DISK_WITHOUT_QUOTA;
-	else if (large && (chosen || has_image))
+	else if (large && (chosen || wants_large))
 		*place = chosen || memory ? DISK_WITH_QUOTA : DISK_WITH_QUOTA_IF_POSSIBLE;
 	else
 		*place = DISK_IN_MEMORY;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "container/container.h"
 #include "launch/broker.h"
 #include "prepare/prepare.h"
 #include "sandbox/base.h"
@@ -71,6 +72,10 @@ int sandbox_read_env_files(struct arena *arena, struct sandbox_options *options,
 int sandbox_set_process(const struct runtime *rt, const struct sandbox_options *options,
 			const struct sandbox_base *base, struct preparation *prep,
 			struct error *err);
+
+/* Fills in the process of an exec in the sandbox `c`. */
+int sandbox_set_exec_process(const struct container *c, const struct sandbox_exec *program,
+			     struct oci_process *process, struct error *err);
 
 /* user.c */
 
@@ -189,6 +194,9 @@ void sandbox_drop_secrets(secret_values *values);
 /* Adds copies of the secrets in `rules`, without their values, to a profile's rules. */
 int sandbox_add_secrets(struct arena *arena, const struct sandbox_network *rules,
 			struct egress *egress, struct error *err);
+
+/* Returns the CPUs that a pinned sandbox's init has at present, such as "2-3", or NULL. */
+const char *sandbox_current_cpus(struct arena *arena, pid_t init_pid);
 
 /* deterministic.c */
 

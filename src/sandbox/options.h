@@ -1,8 +1,10 @@
 /* The options of a sandbox, as users type them.  A sandbox is a container with no bundle. */
 #pragma once
 
+#include "libocispec/config.h"
 #include "plan/plan.h"
 #include "policy/profile.h"
+#include "protocol/run.h"
 
 #define SANDBOX_HOME "/sandbox"
 
@@ -46,6 +48,15 @@ struct sandbox_options {
 	bool changes_network; /* sandbox_set_network() may allow something, though `allow` is empty
 			       */
 
+	/*
+	 * It has no command, and runs execs until it is destroyed.  It then has no default timeout,
+	 * the default disk of an image, and an init that its memory limit cannot kill.
+	 */
+	bool idle;
+	plan_files own_files;   /* the runtime's files to create in the root, for those execs */
+	pair_list own_programs; /* the same for programs to bind: the host's path, and the one
+				   inside */
+
 	/* As in struct attachment. */
 	bool relay_signals, repeats;
 	const int *input_fd, *capture_fds, *extra_fd;
@@ -66,6 +77,17 @@ struct sandbox_options {
 
 /* Returns the network rules among the options. */
 struct sandbox_network sandbox_network_of(const struct sandbox_options *options);
+
+/* One more program for a sandbox.  What is left out is as for the sandbox's command. */
+struct sandbox_exec {
+	string_list args;
+	struct run_limits limits;
+	const int *input_fd, *capture_fds, *output_fds, *extra_fd; /* as in struct attachment */
+	string_list env;                /* more variables, as "NAME=value" */
+	const char *user, *workdir;     /* "USER[:GROUP]", and a path that may be relative */
+	const struct oci_box *terminal; /* the size of a terminal to give it, or NULL for none */
+	bool supervised;                /* see struct exec_request */
+};
 
 /* Returns the name of the option that sets a limit, without its dashes. */
 const char *sandbox_option_name(enum limit kind);

@@ -1,6 +1,7 @@
 /* Fills in a sandbox's process: its command, user, directory and environment. */
 #include <stdlib.h>
 
+#include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "sandbox/internal.h"
@@ -66,14 +67,15 @@ static int set_user(const struct runtime *rt, const struct sandbox_options *opti
 }
 
 /* Gives root the profile's capabilities. */
-static void set_capabilities(struct arena *arena, struct preparation *prep)
+static void set_capabilities(struct arena *arena, const struct profile *profile,
+			     struct oci_process *process)
 {
-	struct oci_process *process = prep->config.process;
-	struct oci_capabilities *caps = process->capabilities;
+	struct oci_capabilities *caps = process->capabilities =
+		ARENA_NEW(arena, struct oci_capabilities);
 	string_list *sets[] = { &caps->bounding, &caps->permitted, &caps->effective };
 
 	for (int cap = 0; process->user.uid == 0 && cap < 64; cap++)
-		if (prep->profile.capabilities & CAP_BIT(cap))
+		if (profile->capabilities & CAP_BIT(cap))
 			ARRAY_EACH(set, sets)
 				*LIST_PUSH(arena, *set) = creds_cap_name(arena, cap);
 }
@@ -141,11 +143,13 @@ int sandbox_set_process(const struct runtime *rt, const struct sandbox_options *
 	struct oci_process *process = prep->config.process;
 
 	process->args = options->args;
+	if (options->idle) /* a config needs a command, though this one is never run */
+		*LIST_PUSH(rt->arena, &process->args) = "sbx-init";
 	if (process->terminal)
 		pass_variable(rt->arena, "TERM", process);
 	TRY(base->image.id ? set_from_image(rt, options, &base->image.settings, prep, err) :
 			     set_defaults(rt, options, prep, err));
-	set_capabilities(rt->arena, prep);
+	set_capabilities(rt->arena, &prep->profile, process);
 	if (options->stack)
 		limit_stack(rt->arena, options->stack, process);
 
@@ -156,5 +160,61 @@ int sandbox_set_process(const struct runtime *rt, const struct sandbox_options *
 	TRY(add_variables(rt->arena, &options->env, process, err));
 	if (options->path_prefix.key)
 		add_path_prefix(rt->arena, options->path_prefix, process);
+	return 0;
+}
+
+/* Looks the user up in the files that the running sandbox has, which its root may have changed. */
+static int switch_user(const struct container *c, const char *text, struct oci_process *process,
+		       struct error *err)
+{
+	struct arena *arena = c->rt->arena;
+	const char *passwd = NULL, *groups = NULL, *name = NULL;
+	struct oci_user user = { 0 };
+
+	AUTO_FD int root_fd = container_open_root(c, err);
+	TRY(root_fd);
+	TRY(sandbox_read_public(arena, root_fd, "/etc/passwd", &passwd, err));
+	TRY(sandbox_read_public(arena, root_fd, "/etc/group", &groups, err));
+	TRY(sandbox_find_user(arena, text, passwd, groups, &user, &name, err));
+	if (c->rt->rootless && user.uid != process->user.uid)
+		return error_set(
+			err, EPERM,
+			"without root a sandbox has only one user; choose it at its start");
+	if (c->rt->rootless)
+		return 0;
+
+	if (user.uid != process->user.uid) {
+		/* An empty HOME makes the launch look the user's own up. */
+		*LIST_PUSH(arena, &process->env) = "HOME=";
+		*LIST_PUSH(arena, &process->env) =
+			arena_printf(arena, "USER=%s", name ?: SANDBOX_UNLISTED_NAME);
+	}
+	process->user = user;
+	set_capabilities(arena, &c->record.profile, process);
+	return 0;
+}
+
+int sandbox_set_exec_process(const struct container *c, const struct sandbox_exec *program,
+			     struct oci_process *process, struct error *err)
+{
+	struct arena *arena = c->rt->arena;
+
+	*process = *c->record.config.process;
+	process->args = program->args;
+	process->terminal = program->terminal;
+	if (program->terminal) {
+		process->console_size = *program->terminal;
+		*LIST_PUSH(arena, &process->env) = "TERM=xterm";
+	}
+	if (program->workdir)
+		process->cwd = path_from(arena, process->cwd, program->workdir);
+	if (program->user && switch_user(c, program->user, process, err) < 0)
+		return error_wrap(err, "the user \"%.64s\"", program->user);
+	LIST_EACH(variable, program->env) {
+		if (oci_check_variable(variable))
+			return error_set(err, EINVAL, "the variable \"%.64s\": expected NAME=value",
+					 *variable);
+		*LIST_PUSH(arena, &process->env) = *variable;
+	}
 	return 0;
 }

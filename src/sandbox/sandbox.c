@@ -1,6 +1,8 @@
 #include "sandbox/sandbox.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/random.h>
 
 #include "base/cleanup.h"
@@ -57,6 +59,14 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 		.extra_fd = options->extra_fd,
 		.repeats = options->repeats,
 	};
+	/* An idle init needs no streams.  A caller's could fail SELinux's check, or stay open. */
+	AUTO_FD int null_fd = options->idle ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+	const int null_fds[] = { null_fd, null_fd };
+	if (options->idle) {
+		h->attachment.input_fd = h->attachment.output_fds = null_fds;
+		sandbox->prep.options.monitored = true;
+		return handle_create(h, rt, sandbox->id, err);
+	}
 	/* The sandbox could not reopen the caller's file by name, or else could change its mode. */
 	if (!options->capture_fds && !profile_limit(&sandbox->prep.profile, LIMIT_OUTPUT, 0) &&
 	    (output_is_file(STDOUT_FILENO) || output_is_file(STDERR_FILENO)))
@@ -69,9 +79,13 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 
 int sandbox_start(struct sandbox *sandbox, struct error *err)
 {
+	const struct container *c = &sandbox->handle.container;
+
 	TRY(handle_start(&sandbox->handle, err));
 	sandbox->started = true;
-	return 0;
+	if (!sandbox->prep.plan.idle)
+		return 0;
+	return cgroup_exempt_from_memory(c->rt->arena, &c->record.cgroup, c->init.pid, err);
 }
 
 int sandbox_exec(struct sandbox *sandbox, const struct sandbox_exec *program,
@@ -87,15 +101,28 @@ int sandbox_exec(struct sandbox *sandbox, const struct sandbox_exec *program,
 	TRY(container_open(sandbox->handle.container.rt, sandbox->id, CONTAINER_CHANGE, &c, err));
 
 	struct exec_request request = {
-		.process = *c.record.config.process,
 		.attachment = { .input_fd = program->input_fd,
-				.capture_fds = program->capture_fds },
+				.capture_fds = program->capture_fds,
+				.output_fds = program->output_fds,
+				.extra_fd = program->extra_fd },
+		.supervised = program->supervised,
+		.ignore_paused = program->supervised, /* whose caller knows of a lasting pause */
 		.limits = program->limits,
 		.wants_result = true,
 	};
-	request.process.args = program->args;
-	request.process.terminal = false;
+	TRY(sandbox_set_exec_process(&c, program, &request.process, err));
+	if (sandbox->prep.options.movable)
+		request.process.exec_cpu_affinity.final =
+			sandbox_current_cpus(c.rt->arena, c.init.pid);
 	return exec_start(&c, &request, exec, err);
+}
+
+void sandbox_kill(struct sandbox *sandbox)
+{
+	struct container c = sandbox->handle.container;
+
+	c.pidfd = sandbox->handle.launch.pidfd;
+	container_kill(&c, SIGKILL, false /* all */, &(struct error){ 0 });
 }
 
 int sandbox_poll_fd(const struct sandbox *sandbox)

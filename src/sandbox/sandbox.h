@@ -36,13 +36,6 @@ struct sandbox {
 		.handle = HANDLE_INIT, .base = SANDBOX_BASE_INIT, .disk = DISK_INIT, .cpus_fd = -1 \
 	}
 
-/* One more program for a sandbox.  It gets the command's user, directory and environment. */
-struct sandbox_exec {
-	string_list args;
-	struct run_limits limits;
-	const int *input_fd, *capture_fds; /* as in struct attachment */
-};
-
 /*
  * Does once what each sandbox with these options would do: reads the files of variables, lists the
  * host's paths, and pulls the image.  *image_fd keeps that image in the store, or stays as it is.
@@ -77,6 +70,9 @@ int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *r
 /* Returns a descriptor that becomes readable when the sandbox's gateway ends, or -1 if it has none.
  */
 int sandbox_gateway_fd(const struct sandbox *sandbox);
+
+/* Kills all of a running sandbox's processes, and does not wait for them. */
+void sandbox_kill(struct sandbox *sandbox);
 
 /* Returns a descriptor that becomes readable when sandbox_wait() would no longer block. */
 int sandbox_poll_fd(const struct sandbox *sandbox);

@@ -184,7 +184,7 @@ static const char *some_limits(const char *prefix, char dash)
 {
 	const char *text = "";
 
-	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
+	for (enum limit kind = 0; kind < LIMIT_IDLE_TIMEOUT; kind++) {
 		char *name = FORMAT("%s", limit_name(kind));
 		const char *value;
 

@@ -43,8 +43,11 @@ struct command {
 	size_t options_size;
 	int min_operands, max_operands;
 	bool ends_at_operand; /* options after the first operand are operands too */
+	bool names_first;     /* with that, options may still follow the first operand, a name */
 	bool enters;          /* the command puts a process into a container */
 	int failure_status;   /* 0 for the usual 1 */
+	/* Commands such as "workspace start", ending with NULL.  The command then has no `run`. */
+	const struct command *const *subcommands;
 	/* Runs the command.  Returns the exit status, or a negative errno. */
 	int (*run)(struct invocation *call, struct error *err);
 };
@@ -56,11 +59,17 @@ extern const struct command command_events, command_spec, command_features;
 extern const struct command command_sandbox, command_checkpoint, command_restore;
 extern const struct command command_snapshot, command_report, command_explain, command_doctor;
 extern const struct command command_serve, command_batch, command_gc, command_image;
+extern const struct command command_workspace;
 
 /* create.c */
 
 /* Waits for a started container and removes it, unless it is detached.  Returns the exit status. */
 int run_to_end(struct container_handle *h, struct error *err);
+
+/* control.c */
+
+/* Parses a signal's number or name, with or without "SIG". */
+int signal_parse(const char *text, int *signal, struct error *err);
 
 /* userns.c */
 

@@ -9,7 +9,7 @@ struct options {
 	bool all, force;
 };
 
-static int parse_signal(const char *text, int *signal, struct error *err)
+int signal_parse(const char *text, int *signal, struct error *err)
 {
 	const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
 	uint64_t number = 0;
@@ -35,7 +35,7 @@ static int kill_container(struct invocation *call, struct error *err)
 	int signal = SIGTERM;
 
 	if (call->operands.count > 1)
-		TRY(parse_signal(call->operands.items[1], &signal, err));
+		TRY(signal_parse(call->operands.items[1], &signal, err));
 
 	/*
 	 * Take the lock for --all: it freezes the cgroup briefly, which must not race with `pause`.

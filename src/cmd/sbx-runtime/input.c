@@ -34,14 +34,10 @@ static _Noreturn void feed(int pipe_fd)
 
 static int open_pipe(struct input *input, struct error *err)
 {
-	int ends[2];
+	AUTO_FD int write_fd = -1;
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return error_sys(err, "make a pipe");
-	input->fd = ends[0];
-
+	TRY(fds_open_pipe(&input->fd, &write_fd, err));
 	/* The mode lets the sandbox's user reopen the pipe. */
-	AUTO_FD int write_fd = ends[1];
 	if (fchmod(write_fd, 0666) < 0)
 		return error_sys(err, "prepare a pipe");
 

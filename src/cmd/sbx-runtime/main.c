@@ -13,12 +13,13 @@
 #define NAME "sbx-runtime"
 
 static const struct command *const commands[] = {
-	&command_sandbox, &command_batch,      &command_serve,   &command_image,  &command_snapshot,
-	&command_report,  &command_explain,    &command_doctor,  &command_create, &command_start,
-	&command_run,     &command_exec,       &command_kill,    &command_delete, &command_pause,
-	&command_resume,  &command_update,     &command_state,   &command_list,   &command_ps,
-	&command_events,  &command_checkpoint, &command_restore, &command_spec,   &command_features,
-	&command_gc,
+	&command_sandbox, &command_workspace, &command_batch,      &command_serve,
+	&command_image,   &command_snapshot,  &command_report,     &command_explain,
+	&command_doctor,  &command_create,    &command_start,      &command_run,
+	&command_exec,    &command_kill,      &command_delete,     &command_pause,
+	&command_resume,  &command_update,    &command_state,      &command_list,
+	&command_ps,      &command_events,    &command_checkpoint, &command_restore,
+	&command_spec,    &command_features,  &command_gc,         NULL,
 };
 
 struct globals {
@@ -49,13 +50,25 @@ static const struct command top = {
 	.ends_at_operand = true,
 };
 
+/* Returns the last word of a command's name, which is the one that selects it. */
+static const char *own_name(const struct command *command)
+{
+	const char *blank = strchr(command->name, ' ');
+	return blank ? blank + 1 : command->name;
+}
+
+static void print_commands(const struct command *const *list)
+{
+	printf("\nCommands:\n");
+	for (; *list; list++)
+		printf("  %-10s %s\n", own_name(*list), (*list)->summary);
+}
+
 static int print_overview(void)
 {
 	printf("Usage: " NAME " [OPTIONS] COMMAND ...\n\n"
-	       "An OCI runtime that hardens every container, for code that nobody has reviewed.\n\n"
-	       "Commands:\n");
-	ARRAY_EACH(command, commands)
-		printf("  %-10s %s\n", (*command)->name, (*command)->summary);
+	       "An OCI runtime that hardens every container, for code that nobody has reviewed.\n");
+	print_commands(commands);
 	options_print(global_flags);
 	printf("\nEach command has its own --help.\n");
 	return 0;
@@ -67,6 +80,8 @@ static int print_help(const struct command *command)
 	       command->summary);
 	if (command->details)
 		printf("\n%s\n", command->details);
+	if (command->subcommands)
+		print_commands(command->subcommands);
 	options_print(command->flags);
 	return 0;
 }
@@ -114,11 +129,22 @@ static int apply_globals(struct globals *g, const char *called, struct error *er
 	return 0;
 }
 
-static const struct command *find_command(const char *name)
+/*
+ * Returns the command that **words names, or NULL.  If the next word names one of its subcommands,
+ * returns that instead, and advances *words to it.
+ */
+static const struct command *find_command(const struct command *const *list, const char ***words)
 {
-	ARRAY_EACH(command, commands)
-		if (text_equal((*command)->name, name))
-			return *command;
+	for (; *list; list++) {
+		if (!text_equal(own_name(*list), **words))
+			continue;
+		const char **rest = *words + 1;
+		const struct command *inner =
+			(*list)->subcommands ? find_command((*list)->subcommands, &rest) : NULL;
+		if (inner)
+			*words = rest;
+		return inner ?: *list;
+	}
 	return NULL;
 }
 
@@ -147,6 +173,13 @@ static int run_command(const struct command *command, char **argv, char **words,
 		return error_add(err, "see " NAME " %s --help", command->name);
 	}
 
+	if (command->subcommands && !call->operands.count)
+		return print_help(command);
+	if (command->subcommands)
+		return error_set(err, EINVAL,
+				 "unknown command \"%s %.64s\"; see " NAME " %s --help",
+				 command->name, call->operands.items[0], command->name);
+
 	TRY(userns_obtain(call->rt, command, argv, err));
 	if (command->enters) {
 		TRY(selfseal(argv, err));
@@ -169,7 +202,8 @@ static int dispatch(char **argv, struct globals *g, struct invocation *call, str
 		return print_overview();
 
 	bool helping = text_equal(words.items[0], "help");
-	const struct command *command = find_command(words.items[helping ? 1 : 0]);
+	const char **own_words = words.items + helping;
+	const struct command *command = find_command(commands, &own_words);
 	if (helping)
 		return command ? print_help(command) : print_overview();
 	if (command && command->failure_status)
@@ -178,7 +212,7 @@ static int dispatch(char **argv, struct globals *g, struct invocation *call, str
 	if (!command)
 		return error_set(err, EINVAL, "unknown command \"%.64s\"; see " NAME " --help",
 				 words.items[0]);
-	return run_command(command, argv, (char **)words.items, call, err);
+	return run_command(command, argv, (char **)own_words, call, err);
 }
 
 int main(int argc, char **argv)

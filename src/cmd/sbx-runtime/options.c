@@ -8,7 +8,7 @@
 #include "kernel/fds.h"
 
 /* getopt_long() returns FIRST_LONG + N for the long form of flag N, which no letter can equal. */
-enum { MAX_FLAGS = 32, FIRST_LONG = 256, HELP_COLUMN = 30 };
+enum { MAX_FLAGS = 64, FIRST_LONG = 256, HELP_COLUMN = 30 };
 
 struct tables {
 	struct option longs[MAX_FLAGS + 2];
@@ -18,7 +18,8 @@ struct tables {
 static void fill_tables(const struct command *command, struct tables *t)
 {
 	/* "-" hands operands over in order, and "+" stops at the first. */
-	char *end = stpcpy(t->letters, command->ends_at_operand ? "+:h" : "-:h");
+	char *end = stpcpy(t->letters,
+			   command->ends_at_operand && !command->names_first ? "+:h" : "-:h");
 	int count = 0;
 
 	for (const struct flag *flag = command->flags; flag && flag->name; flag++, count++) {
@@ -97,6 +98,8 @@ int options_parse(struct arena *arena, const struct command *command, char **arg
 			TRY(store(arena, flag, optarg, options, err));
 		else
 			return error_set(err, EINVAL, "unknown option %.64s", argv[at]);
+		if (command->names_first && operands->count > 1)
+			break;
 	}
 	while (optind < argc)
 		*LIST_PUSH(arena, operands) = argv[optind++];

@@ -3,12 +3,10 @@
 #include "sandbox/sandbox.h"
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "cmd/sbx-runtime/command.h"
 #include "cmd/sbx-runtime/input.h"
+#include "cmd/sbx-runtime/sandbox_flags.h"
 #include "protocol/advice.h"
 #include "storage/snapshot.h"
-
-enum { NO_SANDBOX = 125, NOT_EXECUTABLE = 126, NOT_FOUND = 127 };
 
 struct options {
 	struct sandbox_options sandbox;
@@ -16,42 +14,14 @@ struct options {
 	bool json;
 };
 
-#define LIMIT(kind, name, value, help) FLAG(options, sandbox.limits[kind], name, 0, value, help)
-
 /* clang-format off */
 static const struct flag flags[] = {
 	FLAG(options, json, "json", 0, NULL, "print the output and the verdict as JSON"),
-	FLAG(options, sandbox.image, "image", 0, "NAME", "an OCI image, pulled if it is absent"),
-	FLAG(options, sandbox.rootfs, "rootfs", 0, "DIR", "a directory to use as a read-only image"),
-	FLAG(options, sandbox.user, "user", 'u', "USER[:GROUP]", "who runs the command"),
-	FLAG(options, sandbox.workdir, "workdir", 'w', "DIR", "the working directory"),
-	FLAG(options, sandbox.isolation, "isolation", 0, "process|gvisor|microvm|wasm",
-	     "the isolation level"),
-	FLAG(options, sandbox.binds, "bind", 0, "SRC:DST", "share a file or directory, writable"),
-	FLAG(options, sandbox.ro_binds, "ro-bind", 0, "SRC:DST", "share a file or directory, read-only"),
-	FLAG(options, sandbox.overlays, "overlay", 0, "SRC:DST", "share a directory, but not changes"),
-	FLAG(options, sandbox.env_files, "env-file", 0, "FILE", "set the variables in this file"),
-	FLAG(options, sandbox.env, "env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on"),
-	FLAG(options, sandbox.from, "from", 0, "NAME", "start from this snapshot"),
-	FLAG(options, sandbox.copy, "copy", 0, NULL, "copy that snapshot into memory, with no overlay"),
+	SANDBOX_FLAGS,
 	FLAG(options, save, "save", 0, "NAME", "save a snapshot, if the command exits"),
-	FLAG(options, sandbox.allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),
-	FLAG(options, sandbox.allow_read, "allow-read", 0, "DESTINATION", "the same, for GET and HEAD only"),
-	FLAG(options, sandbox.secrets, "secret", 0, "NAME@HOST", "use $NAME at HOST, unseen inside"),
-	FLAG(options, sandbox.deny, "deny", 0, "DESTINATION", "an exception to --allow"),
-	FLAG(options, sandbox.deterministic, "deterministic", 0, NULL,
-	     "fix addresses, hash seeds, time zone and CPU count"),
 	LIMIT(LIMIT_TIMEOUT, "timeout", "SECONDS", "wall-clock time (default 300)"),
-	LIMIT(LIMIT_CPU_TIME, "cpu-time", "SECONDS", "CPU time of all its processes"),
-	LIMIT(LIMIT_MEMORY, "memory", "SIZE", "memory (default 512MiB)"),
-	LIMIT(LIMIT_CPUS, "cpus", "N", "CPUs' worth of time, such as 0.5 (default 1)"),
-	LIMIT(LIMIT_PIDS, "pids", "N", "processes and threads (default 512)"),
-	LIMIT(LIMIT_FILES, "files", "N", "open files in each process (default 4096)"),
 	LIMIT(LIMIT_OUTPUT, "max-output", "SIZE", "bytes on each stream (default 10MiB)"),
 	LIMIT(LIMIT_DISK, "disk", "SIZE", "space for files (default 256MiB; image: 4GiB)"),
-	LIMIT(LIMIT_INODES, "inodes", "N", "files there (default: one for each 2KiB)"),
-	LIMIT(LIMIT_DISK_BANDWIDTH, "disk-bandwidth", "SIZE", "bytes a second on the host's disks"),
-	LIMIT(LIMIT_DISK_IOPS, "disk-iops", "N", "operations a second on the host's disks"),
 	{ 0 },
 };
 /* clang-format on */
@@ -105,12 +75,8 @@ static int run_steps(const struct invocation *call, const int *capture_fds, stru
 	return 0;
 }
 
-/* Runs the sandbox, and on failure chooses the exit status and the advice that fit. */
-static int run(struct invocation *call, const int *capture_fds, struct attempt *attempt,
-	       struct error *err)
+int sandbox_explain_failure(struct invocation *call, struct error *err)
 {
-	if (run_steps(call, capture_fds, attempt, err) == 0)
-		return 0;
 	if (err->kind == ERROR_CANNOT_EXECUTE)
 		call->failure_status = err->code == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
 	if (err->kind != ERROR_NO_DELEGATION)
@@ -118,6 +84,13 @@ static int run(struct invocation *call, const int *capture_fds, struct attempt *
 	err->kind = ERROR_OTHER;
 	return error_add(err,
 			 "to run without limits, pass `--memory none --cpus none --pids none`");
+}
+
+static int run(struct invocation *call, const int *capture_fds, struct attempt *attempt,
+	       struct error *err)
+{
+	return run_steps(call, capture_fds, attempt, err) < 0 ? sandbox_explain_failure(call, err) :
+								0;
 }
 
 /* `failure` is what kept the snapshot from being saved, or NULL. */

@@ -8,8 +8,13 @@
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"
 
-/* The commands that take no bundle.  A bundle's hooks would inherit the AppArmor profile. */
-static const char commands[] = "sandbox batch serve image doctor";
+/* Returns whether a command takes no bundle.  A bundle's hooks would inherit the AppArmor profile.
+ */
+static bool takes_no_bundle(const struct command *command)
+{
+	return text_has_word("sandbox batch serve image doctor", command->name) ||
+	       text_equal(command->name, "workspace start");
+}
 
 /*
  * Returns whether a command may run under sbx-userns.  Its own profile must be a hardened one,
@@ -19,7 +24,7 @@ static bool may_have_profile(const struct runtime *rt, const struct command *com
 {
 	struct profile profile;
 
-	return text_has_word(commands, command->name) &&
+	return takes_no_bundle(command) &&
 	       runtime_profile(rt, &(pair_list){ 0 }, &profile, &(struct error){ 0 }) == 0 &&
 	       profile.hardened;
 }
@@ -43,9 +48,8 @@ int userns_obtain(const struct runtime *rt, const struct command *command, char 
 				       err, EPERM,
 				       "sbx-userns is only for sandboxes under a hardened profile; "
 				       "call sbx-runtime itself");
-	if (!rt->rootless || !text_has_word(commands, command->name) ||
-	    !userns_may_be_restricted() || geteuid() == 0 || !is_installed_runtime() ||
-	    !may_have_profile(rt, command))
+	if (!rt->rootless || !takes_no_bundle(command) || !userns_may_be_restricted() ||
+	    geteuid() == 0 || !is_installed_runtime() || !may_have_profile(rt, command))
 		return 0;
 
 	/* The profile is passed as an option, since it may have come from argv[0]. */

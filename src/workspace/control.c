@@ -1,0 +1,144 @@
+/* The calls about a workspace as a whole. */
+#include <sys/statfs.h>
+#include <time.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "cgroup/stats.h"
+#include "monitor/client.h"
+#include "protocol/advice.h"
+#include "workspace/internal.h"
+
+static void put_present_usage(struct json_writer *out, const struct workspace *w)
+{
+	const struct cgroup *cgroup = &w->sandbox.handle.container.record.cgroup;
+	const int *scratch_fds = w->sandbox.handle.launch.scratch_fds;
+	int disk_fd = scratch_fds[scratch_fds[SCRATCH_ROOT] < 0 ? SCRATCH_HOME : SCRATCH_ROOT];
+	struct statfs fs;
+
+	json_open_object(out, "now");
+	if (cgroup_stat(cgroup, CGROUP_MEMORY_LIMIT)) {
+		json_put_unsigned(out, "memory_bytes", cgroup_stat(cgroup, CGROUP_MEMORY_USAGE));
+		json_put_unsigned(out, "cache_bytes", cgroup_stat(cgroup, CGROUP_MEMORY_CACHE));
+	}
+	if (profile_limit(&w->sandbox.prep.profile, LIMIT_DISK, 0) && fstatfs(disk_fd, &fs) == 0)
+		json_put_unsigned(out, "disk_bytes",
+				  (fs.f_blocks - fs.f_bfree) * (uint64_t)fs.f_bsize);
+	if (cgroup_stat(cgroup, CGROUP_PIDS_LIMIT))
+		json_put_unsigned(out, "processes", cgroup_stat(cgroup, CGROUP_PIDS_CURRENT));
+	json_close_object(out);
+}
+
+static void put_limits(struct json_writer *out, const struct profile *profile)
+{
+	static const struct named_value shown[] = {
+		{ "memory_bytes", LIMIT_MEMORY }, { "disk_bytes", LIMIT_DISK },
+		{ "millicpus", LIMIT_CPUS },      { "processes", LIMIT_PIDS },
+		{ "timeout_ms", LIMIT_TIMEOUT },  { "idle_timeout_ms", LIMIT_IDLE_TIMEOUT },
+	};
+
+	json_open_object(out, "limits");
+	ARRAY_EACH(row, shown)
+		if (profile_limit(profile, row->value, 0 /* asked */))
+			json_put_unsigned(out, row->name, profile_limit(profile, row->value, 0));
+	json_close_object(out);
+	json_open_array(out, "allow");
+	LIST_EACH(rule, profile->egress.allow)
+		json_put_string(out, NULL, *rule);
+	json_close_array(out);
+}
+
+int control_status(struct call *call, struct error *err)
+{
+	const struct workspace *w = call->workspace;
+	const struct container *c = &w->sandbox.handle.container;
+	struct result result = RESULT_INIT;
+
+	AUTO_FD int monitor_fd = monitor_connect(c->dir_fd, err);
+	TRY(monitor_fd);
+	TRY(monitor_measure(&call->arena, monitor_fd, 0 /* no status */, &result, err));
+	result.unmeasured = !c->record.cgroup.dirs.count;
+
+	struct json_writer *out = json_begin(JSON_COMPACT);
+	json_open_object(out, NULL);
+	description_put(out, &w->description);
+	put_present_usage(out, w);
+	put_limits(out, &w->sandbox.prep.profile);
+	result_put_so_far(out, &result);
+	advice_put(out, &result.traffic);
+	json_close_object(out);
+	return call_send(call, MESSAGE_REPLY, out, err);
+}
+
+static int set_state(struct workspace *w, enum workspace_state state, struct error *err)
+{
+	const struct cgroup *cgroup = &w->sandbox.handle.container.record.cgroup;
+
+	if (w->description.state == state)
+		return error_set(err, EALREADY, "the workspace \"%s\" is already %s",
+				 w->config.name, named_value_name(workspace_state_names, state));
+	TRY(cgroup_freeze(cgroup, state == WORKSPACE_PAUSED, err));
+	w->description.state = state;
+	return description_save(w->dir_fd, &w->description, err);
+}
+
+int control_pause(struct call *call, struct error *err)
+{
+	TRY(set_state(call->workspace, WORKSPACE_PAUSED, err));
+	return call_succeed(call, err);
+}
+
+int control_resume(struct call *call, struct error *err)
+{
+	TRY(set_state(call->workspace, WORKSPACE_RUNNING, err));
+	return call_succeed(call, err);
+}
+
+void control_set_expiry(struct workspace *w, int64_t ms)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	w->expiry_ms = ms > 0 ? clock_now_ms() + ms : 0;
+	w->description.expires_at_ms = ms > 0 ? now.tv_sec * 1000 + now.tv_nsec / 1000000 + ms : 0;
+}
+
+void control_expire(struct workspace *w)
+{
+	struct error err;
+
+	control_set_expiry(w, 0);
+	/* One that cannot be paused must not go on running. */
+	if (w->config.on_expiry != EXPIRY_PAUSE ||
+	    (set_state(w, WORKSPACE_PAUSED, &err) < 0 &&
+	     (err.code != EALREADY || description_save(w->dir_fd, &w->description, &err) < 0)))
+		w->ending = true;
+}
+
+int control_update(struct call *call, struct error *err)
+{
+	struct workspace *w = call->workspace;
+
+	if (call->args.expires_in_ms)
+		control_set_expiry(w, call->args.expires_in_ms);
+	w->config.on_expiry = call->args.on_expiry ?: w->config.on_expiry;
+	if (call_has_key(call, "labels")) {
+		struct arena old = w->labels_arena;
+
+		w->labels_arena = call->arena;
+		call->arena = old;
+		w->description.labels = w->config.labels = call->args.labels;
+	}
+	TRY(description_save(w->dir_fd, &w->description, err));
+	return call_succeed(call, err);
+}
+
+int control_stop(struct call *call, struct error *err)
+{
+	struct workspace *w = call->workspace;
+
+	(void)err;
+	*LIST_PUSH(w->rt->arena, &w->stopper_fds) = fd_take(&call->fd);
+	w->ending = true;
+	return 0;
+}

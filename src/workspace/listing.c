@@ -1,0 +1,24 @@
+#include "workspace/listing.h"
+
+/* clang-format off */
+const struct schema listing_schema = SCHEMA(listing, NULL,
+	FIELD_VALUE(listing, process, "process"),
+	FIELD_VALUE(listing, pid, "pid"),
+	FIELD_VALUES(listing, args, "args", .always = true),
+	FIELD_VALUES(listing, env, "env"),
+	FIELD_VALUE(listing, workdir, "workdir"),
+	FIELD_VALUE(listing, tag, "tag"),
+	FIELD_VALUE(listing, started, "started"),
+	FIELD_VALUE(listing, running, "running", .always = true),
+	FIELD_VALUE(listing, finished, "finished"),
+	FIELD_VALUE(listing, exit_code, "exit_code"));
+
+const struct schema listings_schema = SCHEMA(listings, NULL,
+	FIELD_NESTED(listings, processes, "processes", FIELD_LIST, listing_schema));
+
+const struct schema started_notice_schema = SCHEMA(started_notice, NULL,
+	FIELD_VALUE(started_notice, event, "event"),
+	FIELD_VALUE(started_notice, process, "process", .required = true),
+	FIELD_VALUE(started_notice, pid, "pid", .always = true),
+	FIELD_VALUE(started_notice, has_terminal, "terminal"));
+/* clang-format on */
