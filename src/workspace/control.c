@@ -42,6 +42,11 @@ static void put_limits(struct json_writer *out, const struct profile *profile)
 		if (profile_limit(profile, row->value, 0 /* asked */))
 			json_put_unsigned(out, row->name, profile_limit(profile, row->value, 0));
 	json_close_object(out);
+	json_open_object(out, "max_limits");
+	ARRAY_EACH(row, shown)
+		if (profile->max_limits.of[row->value])
+			json_put_unsigned(out, row->name, profile->max_limits.of[row->value]);
+	json_close_object(out);
 	json_open_array(out, "allow");
 	LIST_EACH(rule, profile->egress.allow)
 		json_put_string(out, NULL, *rule);
