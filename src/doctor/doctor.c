@@ -221,7 +221,7 @@ static int check_apparmor(struct doctor *d, struct error *err)
 {
 	d->detail = "the bundle's profile if it is enforced, else " APPARMOR_OWN_PROFILE;
 	if (lsm_apparmor_enabled())
-		return apparmor_ensure_loaded(err);
+		return apparmor_ensure_loaded(APPARMOR_OWN_PROFILE, err);
 	return error_set(
 		err, ENOTSUP,
 		"not enabled on this host; boot with apparmor=1 security=apparmor, unless it "

@@ -65,22 +65,23 @@ static int load_own_profile(struct error *err)
 			 cause.text);
 }
 
-int apparmor_ensure_loaded(struct error *err)
+int apparmor_ensure_loaded(const char *profile, struct error *err)
 {
-	int mode = apparmor_mode(APPARMOR_OWN_PROFILE, err);
+	int mode = apparmor_mode(profile, err);
 
 	if (mode == APPARMOR_REFUSED) {
 		TRY(load_own_profile(err));
-		mode = apparmor_mode(APPARMOR_OWN_PROFILE, err);
+		mode = apparmor_mode(profile, err);
 	}
 	if (mode == APPARMOR_REFUSED)
 		return error_set(
 			err, EACCES,
-			"the runtime may not change to the AppArmor profile " APPARMOR_OWN_PROFILE
-			"; allow that in the profile that confines it");
+			"the runtime may not change to the AppArmor profile %s; allow that in the profile that confines it",
+			profile);
 	if (mode == APPARMOR_NOT_ENFORCED)
-		return error_set(err, EPERM,
-				 "the AppArmor profile " APPARMOR_OWN_PROFILE " is not enforced; "
-				 "load it without `complain`");
+		return error_set(
+			err, EPERM,
+			"the AppArmor profile %s is not enforced; load it without `complain`",
+			profile);
 	return mode < 0 ? mode : 0;
 }

@@ -23,6 +23,10 @@ static void plan_outer(const struct planner *p)
 	creds->bounding &= kept;
 	creds->permitted &= kept;
 	creds->effective &= kept;
+
+	/* With no_new_privs, a child could not change to the nested sandbox's AppArmor profile. */
+	if (p->plan->process.labels.apparmor)
+		p->plan->process.no_new_privs = false;
 }
 
 /* The sandboxes in one outer sandbox have the same owner, and so share that user's quotas. */
@@ -39,9 +43,9 @@ int plan_nesting(const struct planner *p, struct error *err)
 		return 0;
 	if (!p->options->owns_id_range)
 		return error_set(err, ENOTSUP, "only sandboxes that root starts can be nested");
-	if (p->plan->process.labels.selinux || p->plan->process.labels.apparmor)
+	if (p->plan->process.labels.selinux)
 		return error_set(err, ENOTSUP,
-				 "a forked process cannot take a sandbox's security label");
+				 "a forked process cannot take a sandbox's SELinux label");
 	if (p->options->nest)
 		plan_inner(p);
 	else

@@ -56,9 +56,9 @@ def prepare() -> None:
         return
     with open(template_file) as file:
         code = compile(file.read(), template_file, "exec")
-    scope = {"__name__": "template"}  # type: dict
+    scope = {"__name__": "template"}  # type: dict[str, object]
     exec(code, scope)  # noqa: S102
-    scope["run_template"](import_preloads)
+    scope["run_template"](import_preloads)  # type: ignore[operator]
 
 
 def buffer_output() -> None:
@@ -67,7 +67,7 @@ def buffer_output() -> None:
         old = getattr(sys, "__" + name + "__")
         new = open(fd, "w", encoding=old.encoding, errors=old.errors, closefd=False)  # noqa: SIM115
         new.reconfigure(line_buffering=fd == 2)
-        new.buffer.raw.name = old.name  # type: ignore[misc]
+        new.buffer.raw.name = old.name  # type: ignore[attr-defined]
         if getattr(sys, name) is old:
             setattr(sys, name, new)
         setattr(sys, "__" + name + "__", new)

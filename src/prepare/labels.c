@@ -47,16 +47,14 @@ static bool is_loose_context(const char *context)
 static int choose_apparmor_profile(struct preparation *prep, struct error *err)
 {
 	const char **profile = &prep->config.process->apparmor_profile;
-	int loose =
-		text_equal(*profile, APPARMOR_OWN_PROFILE) ? 0 : is_loose_profile(*profile, err);
+	const char *own =
+		prep->options.nested_ids.end ? APPARMOR_TEMPLATE_PROFILE : APPARMOR_OWN_PROFILE;
+	int loose = text_equal(*profile, own) ? 0 : is_loose_profile(*profile, err);
 
 	TRY(loose);
 	if (loose)
-		replace_label(&prep->hardener, "process.apparmorProfile", profile,
-			      APPARMOR_OWN_PROFILE);
-	return !prep->dry && text_equal(*profile, APPARMOR_OWN_PROFILE) ?
-		       apparmor_ensure_loaded(err) :
-		       0;
+		replace_label(&prep->hardener, "process.apparmorProfile", profile, own);
+	return !prep->dry && text_equal(*profile, own) ? apparmor_ensure_loaded(own, err) : 0;
 }
 
 /*

@@ -5,8 +5,9 @@
  *
  *     worker -> template   a struct fork_order, which passes FORK_FDS descriptors or fewer
  *     child  -> worker     on the reply socket: an int32_t, 0 once it is in the namespaces
- *     worker -> child      one byte, once the child is in the cgroup
- *     child  -> worker     an int32_t, 0 once it has the sandbox's ids and capabilities
+ *     worker -> child      once the child is in the cgroup: ".", or a command for AppArmor that
+ *                          passes the file to write it to
+ *     child  -> worker     an int32_t, 0 once it has the sandbox's ids, capabilities and label
  *
  * Any other int32_t is an errno.  An order that passes only the reply socket asks whether the
  * template is alive, and gets a 0.

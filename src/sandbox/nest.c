@@ -133,6 +133,22 @@ static int adopt(const struct launch *launch, pid_t pid, struct error *err)
 	return process->core_scheduling ? sidechannel_separate_cores(pid, err) : 0;
 }
 
+/* Lets the forked process go on.  Its /proc is read-only, so it gets the file for its label. */
+static int release(const struct launch *launch, pid_t pid, int reply_fd, struct error *err)
+{
+	const char *profile = launch->plan->process.labels.apparmor;
+
+	if (!profile)
+		return unixsock_send(reply_fd, ".", 1, -1 /* no fd */, err);
+
+	const char *command = arena_printf(launch->arena, "changeprofile %s", profile);
+	AUTO_FD int fd = open(arena_printf(launch->arena, "/proc/%d/attr/apparmor/current", pid),
+			      O_WRONLY | O_CLOEXEC);
+	if (fd < 0)
+		return error_sys(err, "open the forked process's AppArmor label");
+	return unixsock_send(reply_fd, command, strlen(command), fd, err);
+}
+
 int nest_fork_command(struct sandbox *inner, int order_fd, struct error *err)
 {
 	struct launch *launch = &inner->handle.launch;
@@ -147,7 +163,7 @@ int nest_fork_command(struct sandbox *inner, int order_fd, struct error *err)
 	pid_t pid = receive_reply(reply_fd, err);
 	TRY(pid);
 	TRY(adopt(launch, pid, err));
-	TRY(unixsock_send(reply_fd, ".", 1, -1 /* no fd */, err));
+	TRY(release(launch, pid, reply_fd, err));
 	TRY(receive_reply(reply_fd, err));
 	return 0;
 }

@@ -24,7 +24,7 @@
 
 #include "protocol/fork_order.h"
 
-enum { ORDER_FD = 3 };
+enum { ORDER_FD = 3, MAX_FDS = FORK_FDS + 1 /* the file for the label */ };
 
 /*
  * Serves orders from descriptor 3, and returns only in each child, which is then confined.  Exits
@@ -33,7 +33,8 @@ enum { ORDER_FD = 3 };
 void sbx_serve_forks(void);
 
 static struct fork_order order;
-static int fds[FORK_FDS], fd_count;
+static int fds[MAX_FDS];
+static size_t fd_count;
 
 static void reply(int32_t code)
 {
@@ -49,30 +50,33 @@ static void check(long result)
 	_exit(1);
 }
 
-static void receive_order(void)
+/* Receives a packet and returns its size, or exits.  Its descriptors are appended to `fds`. */
+static size_t receive(int socket_fd, void *data, size_t size)
 {
 	static union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof fds)];
 	} control;
-	struct iovec part = { &order, sizeof order };
+	struct iovec part = { data, size };
 	struct msghdr message = { .msg_iov = &part,
 				  .msg_iovlen = 1,
 				  .msg_control = &control,
 				  .msg_controllen = sizeof control };
+	ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket_fd, &message, 0));
+	size_t count =
+		message.msg_controllen ? (control.header.cmsg_len - CMSG_LEN(0)) / sizeof *fds : 0;
 
-	if (TEMP_FAILURE_RETRY(recvmsg(ORDER_FD, &message, 0)) != sizeof order ||
-	    !message.msg_controllen || message.msg_flags & (MSG_TRUNC | MSG_CTRUNC))
+	if (got <= 0 || message.msg_flags & (MSG_TRUNC | MSG_CTRUNC) || fd_count + count > MAX_FDS)
 		_exit(1);
-	fd_count = (int)((control.header.cmsg_len - CMSG_LEN(0)) / sizeof *fds);
-	for (int i = 0; i < fd_count; i++)
-		fds[i] = ((const int *)CMSG_DATA(&control.header))[i];
+	for (size_t i = 0; i < count; i++)
+		fds[fd_count++] = ((const int *)CMSG_DATA(&control.header))[i];
+	return (size_t)got;
 }
 
 static void close_order(void)
 {
-	for (int i = 0; i < fd_count; i++)
-		close(fds[i]);
+	while (fd_count)
+		close(fds[--fd_count]);
 }
 
 /* Takes the order's ids and capabilities, in place of all those that the user namespace gave. */
@@ -94,20 +98,24 @@ static void drop_privileges(void)
 	check(syscall(SYS_setresgid, order.gid, order.gid, order.gid));
 	check(syscall(SYS_setresuid, order.uid, order.uid, order.uid));
 	check(syscall(SYS_capset, &header, sets));
-	check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)); /* which the change of user has cleared */
 }
 
 static void become_workload(void)
 {
+	char command[256];
+
 	check(setpgid(0, 0));
-	for (int i = FORK_OTHERS; i < fd_count; i++)
+	for (size_t i = FORK_OTHERS; i < fd_count; i++)
 		check(setns(fds[i], 0));
 	reply(0);
-	if (TEMP_FAILURE_RETRY(read(fds[FORK_REPLY], &(char){ 0 }, 1)) != 1)
-		_exit(1);
+	size_t size = receive(fds[FORK_REPLY], command, sizeof command);
 
+	/* The new label forbids dropping privileges, and no_new_privs forbids a new label. */
 	drop_privileges();
+	if (size > 1)
+		check(write(fds[fd_count - 1], command, size));
+	check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	check(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0)); /* which the change of user has cleared */
 	check(chdir(order.cwd));
 	for (int fd = 0; fd <= ORDER_FD; fd++)
 		check(dup2(fds[FORK_PROGRAM + fd], fd));
@@ -152,7 +160,8 @@ static __attribute__((noinline)) void enter_sandbox(void)
 void sbx_serve_forks(void)
 {
 	for (;; close_order()) {
-		receive_order();
+		if (receive(ORDER_FD, &order, sizeof order) != sizeof order || !fd_count)
+			_exit(1); /* the runtime is from another release */
 		if (fd_count < FORK_OTHERS) {
 			reply(0);
 			continue;

@@ -44,3 +44,16 @@ s.sendall(sys.stdin.buffer.read()); s.shutdown(socket.SHUT_WR); print(s.makefile
 	exits 0 as_user sbx-runtime batch --jobs 1 < <(requests)
 	answered_rightly
 }
+
+@test "pool: a forked request has the label, and all other confinement, of a new interpreter" {
+	local forked
+	jq -nc --rawfile code /opt/sbx/tests/integration/confinement.py \
+		'{code_script: $code, timeout_seconds: 30}' >"$T/requests"
+	exits 0 rt --debug batch --jobs 1 "$T/requests"
+	holds '.stderr == "forked\n" and (.stdout | test("attr/current sbx-default .enforce."))' ||
+		fail "$stderr"
+	forked=$(jq -r '.stdout, .denied' <<<"$output")
+	exits 0 rt batch --jobs 1 --no-fork "$T/requests"
+	holds '.stderr == "new\n"'
+	diff <(jq -r '.stdout, .denied' <<<"$output") - <<<"$forked"
+}
