@@ -14,11 +14,22 @@
  * greedy program gets the verdict memory_limit.  Java's other options keep its heap close to the
  * live data, and 30 GiB is within the reach of compressed pointers.
  */
-#define NODE "node", "--max-old-space-size={memory_mb}", "--stack-size={stack_kb}"
+#define NODE_HEAP "--max-old-space-size={memory_mb}"
 #define JAVA_HEAP "-XX:+UseSerialGC", "-Xmx30g", "-Xms24m", "-Xmn16m", "-XX:MinHeapFreeRatio=10"
 
-/* Lets TypeScript use Node's globals and modules, without types, where @types/node is absent. */
-static struct pair node_declarations[] = {
+#define NODE "node", "--require=/sandbox/.blocking.cjs", "--stack-size={stack_kb}"
+
+/* Node queues what does not fit in a pipe, and process.exit() drops that queue. */
+#define BLOCKING_FILE    \
+	".blocking.cjs", \
+		"for (const s of [process.stdout, process.stderr]) s._handle?.setBlocking(true);\n"
+
+static struct pair node_files[] = { { BLOCKING_FILE } };
+
+/* The declarations let TypeScript use Node's globals and modules, without types, where @types/node
+ * is absent. */
+static struct pair typescript_files[] = {
+	{ BLOCKING_FILE },
 	{ "node.d.ts", "declare var require: any, module: any, exports: any, process: any,\n"
 		       "  global: any, Buffer: any, setImmediate: any, __dirname: string;\n"
 		       "type Buffer = any;\n"
@@ -32,8 +43,9 @@ static const struct language_spec built_in[] = {
 	  .run = WORDS("python3", "-u", "{file}"),
 	  .run_case = WORDS("python3", "{file}") },
 	{ "node", "__main__.js", .built_in = true, .leaves_traces = true,
-	  .run = WORDS("node", "--stack-size={stack_kb}", "{file}"),
-	  .run_case = WORDS(NODE, "{file}") },
+	  .files = { node_files, COUNT_OF(node_files) },
+	  .run = WORDS(NODE, "{file}"),
+	  .run_case = WORDS(NODE, NODE_HEAP, "{file}") },
 	{ "bash", "__main__.sh", .built_in = true, .leaves_traces = true,
 	  .run = WORDS("bash", "{file}") },
 	{ "c", "main.c", .built_in = true,
@@ -60,12 +72,12 @@ static const struct language_spec built_in[] = {
 	  .outputs = WORDS("main"),
 	  .run = WORDS("/sandbox/main") },
 	{ "typescript", "main.ts", .built_in = true, .leaves_traces = true,
-	  .files = { node_declarations, COUNT_OF(node_declarations) },
+	  .files = { typescript_files, COUNT_OF(typescript_files) },
 	  .compile = WORDS("tsc", "--target", "es2022", "--module", "commonjs", "--strict", "false",
 			   "--moduleDetection", "force", "--esModuleInterop", "--skipLibCheck",
 			   "node.d.ts", "{file}"),
 	  .outputs = WORDS("**/*.js"),
-	  .run = WORDS(NODE, "/sandbox/{stem}.js") },
+	  .run = WORDS(NODE, NODE_HEAP, "/sandbox/{stem}.js") },
 };
 /* clang-format on */
 

@@ -49,7 +49,11 @@ static int put_file(int home_fd, const struct request_file *file, mode_t mode, s
 static int put_all(int home_fd, const struct request *request, const request_files *compiled,
 		   struct error *err)
 {
-	LIST_EACH(file, request->spec->files)
+	/* A warm interpreter does not run the language's commands, which those files are for. */
+	pair_list own =
+		request->language == LANGUAGE_NONE ? request->spec->files : (pair_list){ 0 };
+
+	LIST_EACH(file, own)
 		TRY(put_file(home_fd,
 			     &(struct request_file){ file->key, file->value, strlen(file->value) },
 			     0644, err));

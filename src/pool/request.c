@@ -335,8 +335,10 @@ static enum language choose_interpreter(const struct request *request,
 	const struct named_value *warm = named_value_find(language_names, spec->key);
 
 	if (!warm || !spec->built_in || request->args.count || request->env.count ||
-	    request->stack || request->has_cases ||
-	    !text_equal(request->script.name, spec->file_name))
+	    request->stack || !text_equal(request->script.name, spec->file_name))
+		return LANGUAGE_NONE;
+	/* Each case needs an interpreter of its own, and only Python's is forked. */
+	if (request->has_cases && warm->value != LANGUAGE_PYTHON)
 		return LANGUAGE_NONE;
 	/* Node sizes its heap by the memory limit when it starts.  With preloads, that is the
 	 * highest. */
