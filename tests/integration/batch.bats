@@ -1,19 +1,7 @@
 # What a request gets from a warm sandbox, and `batch` itself.
 # shellcheck disable=SC2016,SC2154
 load helpers
-
-# ask LANGUAGE CODE [JSON]: adds a request, with the fields of JSON too.
-ask() {
-	jq -nc --arg language "$1" --arg code "$2" \
-		"{language: \$language, code_script: \$code, timeout_seconds: 30} + ${3:-"{}"}" >>requests
-}
-
-# answers [OPTION...]: runs the requests so far, and makes $output an array of the results.
-answers() {
-	exits 0 rt batch "$@" requests || return
-	rm requests
-	output=$(jq -s . <<<"$output")
-}
+load pool_helpers
 
 @test "each limit gives its verdict, keeps the output, and leaves the other results alone" {
 	ask python $'print("before")\nwhile True: pass' '{timeout_seconds: 2}'
@@ -115,6 +103,59 @@ for name in "a.png", "d/b.png", "d/e/f/c.png", ".hidden/x.png", ".y.png", "z.txt
 	holds '.[0].error | test("^line 1, .*timeout_seconds: .* 0.001 to 30")'
 	holds '(.[1].error | test("^line 3, ")) and (.[2].error | test("^line 4, .*16MiB"))'
 	holds '.[3].stdout == "fine\n"'
+}
+
+@test "a program that is empty or has odd bytes is run, and a line that is not JSON keeps its id" {
+	cat >requests <<-'EOF'
+		{"code_script": ""}
+		{"code_script": "print(ascii('\ud83d\ud83d\ude00\udc00\\ud800'))"}
+		{"code_script": "print(ascii(input()))", "stdin": "a\u0000b"}
+		{"code_script": "cat __main__.sh >&2; exit\n\n\u0000", "language": "bash"}
+		{"id": 5, "code_script": "", "args": ["\u0000"]}
+	EOF
+	printf '{"id": 6, "code_script": "\xff"}\n' >>requests
+	answers
+	holds '.[:4] | all(.verdict == "exited" and .exit_code == 0 and .invalid_request == null)'
+	holds '.[1].stdout[1:-2] == "\\ufffd\\U0001f600\\ufffd\\ud800" and .[2].stdout[1:-2] == "a\\x00b"'
+	holds '.[3].stderr | endswith("\n\u0000")'
+	holds '.[4:] | map([.id, .verdict, .invalid_request]) == [[5, "error", true], [6, "error", true]]'
+}
+
+@test "--max-request bounds a line, either way, and a long result comes whole and in its turn" {
+	ask bash 'wc -c; head -c 3M /dev/zero; printf "\xc2\x85\xff"' '{stdin: ("x" * 17000000)}'
+	ask bash 'echo next'
+	rt batch --max-request 17m requests >results
+	prints 'true true' jq '.stdout | . == "17000000\n" + "\u0000" * 3145728 + "\u0085\ufffd" or
+		. == "next\n"' results
+	contains "$(head -n 1 results | tail -c 400)" '\\u0085'
+	answers --max-request 1k
+	holds '(.[0].error | test("longer than 1KiB; raise --max-request")) and .[1].stdout == "next\n"'
+	refuses '--max-request: expected' rt batch --max-request 2g
+}
+
+@test "a pool's sandboxes take no place among the reports" {
+	exits 0 rt sandbox --json -- true
+	local before
+	before=$(cat /run/sbx-runtime.shared/reports* | cksum)
+	ask python ''
+	ask bash '' '{cases: [{}]}'
+	answers
+	equal "$(cat /run/sbx-runtime.shared/reports* | cksum)" "$before"
+	rt sandbox -- true
+	differ "$(cat /run/sbx-runtime.shared/reports* | cksum)" "$before"
+}
+
+@test "a program that is killed for its neighbours' memory gets an error, not a verdict" {
+	local cgroup
+	cgroup=$(tr ' ' '\n' <<<"$SBX_CGROUPS" | grep /memory/) || skip "it needs memory on cgroup v1"
+	mkdir "$cgroup/outer"
+	echo 150M >"$cgroup/outer/memory.limit_in_bytes"
+	ask python 'b"x" * (200 << 20)'
+	ask python 'b"x" * (200 << 20)' '{cases: [{}]}'
+	ask python 'b"x" * (200 << 20)' '{memory_limit_mb: 64}'
+	output=$(echo "$BASHPID" >"$cgroup/outer/cgroup.procs" && rt batch --jobs 1 requests | jq -s .)
+	eventually rmdir "$cgroup/outer"
+	holds '(.[:2] | all(.error | test("below its own memory limit"))) and .[2].verdict == "memory_limit"'
 }
 
 @test "the profile's max_limits move the bounds, either way" {

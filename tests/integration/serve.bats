@@ -182,3 +182,79 @@ for i in range(20):
     send(s, "sleep 100"); s.shutdown(socket.SHUT_RDWR)'
 	eventually is_back
 }
+
+@test "512 clients are served under a limit of 1024 descriptors" {
+	RT=(prlimit --nofile=1024 "${RT[@]}")
+	start_server --warm 0 --no-fork
+	prints '1 2' client '
+clients = [connect() for _ in range(512)]
+print(run(clients[-1], "echo 1")["stdout"], run(clients[0], "echo 2")["stdout"])'
+}
+
+@test "a passing shortage of descriptors costs a request, and not the server" {
+	start_server --warm 0 --no-fork
+	prints 'error 2' client "
+import os, resource
+s = connect(); run(s, ':')
+limits = resource.prlimit($server, resource.RLIMIT_NOFILE)
+used = {int(name) for name in os.listdir('/proc/$server/fd')}
+resource.prlimit($server, resource.RLIMIT_NOFILE, (min(set(range(99)) - used), limits[1]))
+waiting = connect()
+print(run(s, 'echo 1')['verdict'])
+resource.prlimit($server, resource.RLIMIT_NOFILE, limits)
+print(run(waiting, 'echo 2')['stdout'])"
+}
+
+@test "a server keeps the policy that it started with" {
+	profile '{"max_limits": {"pids": 77}}'
+	start_server --warm 0
+	policy 'not JSON'
+	prints '77 77' client '
+s, code = connect(), "cat /sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max"
+print(run(s, code)["stdout"], run(s, code, args=["cold"])["stdout"])'
+}
+
+# Prints the MiB of private and shared memory that a process and its descendants have mapped, and
+# that they hold in memfds.
+mib_held_by() {
+	python3 - "$1" <<-'EOF'
+		import pathlib, sys
+		def held(pid):
+		    proc = pathlib.Path("/proc", pid)
+		    kib = int((proc / "status").read_text().split("RssAnon:")[1].split()[0])
+		    files = [fd for fd in (proc / "fd").iterdir() if "memfd:" in str(fd.readlink())]
+		    children = (proc / "task" / pid / "children").read_text().split()
+		    return kib * 1024 + sum(fd.stat().st_size for fd in files) + sum(map(held, children))
+		print(held(sys.argv[1]) >> 20)
+	EOF
+}
+
+# bats test_tags=release
+@test "results that are not read are held as the program wrote them, not as JSON" {
+	start_server --warm 0 --no-fork --jobs 4
+	background client '
+import os, time
+s = connect()
+for _ in range(4): send(s, "head -c 4M /dev/zero")
+s.recv(1, socket.MSG_PEEK); open("first", "w")
+while not os.path.exists("measured"): time.sleep(0.02)
+print([len(receive(s)["stdout"]) >> 20 for _ in range(4)])' >result
+	eventually test -e first
+	eventually sandboxes_are 0
+	# Each worker has its 4 MiB twice.  As JSON, they would be 24 MiB.
+	(($(eventually mib_held_by "$server") < 4 * 12))
+	touch measured
+	wait "$!"
+	prints '[4, 4, 4, 4]' cat result
+}
+
+@test "at a bound of the server's memory, clients that have stalled give way" {
+	start_server --warm 0 --no-fork
+	prints '1 100000 True' client '
+import select
+stalled = [connect() for _ in range(8)]
+for s in stalled: s.sendall(b" " * 1000000)  # more than the socket holds, so the server has read some
+print(run(connect(), "echo 1")["stdout"])
+print(run(connect(), "wc -c", stdin="x" * 100000)["stdout"])
+print(bool(select.select(stalled, [], [], 0)[0]))'
+}

@@ -99,6 +99,12 @@ def engines():
     yield test("engines", "--newer", seconds=300, needs=needs, env=env, in_default_set=False)
 
 
+def toolchains():
+    needs = [download("toolchains", 30)]
+    for path in sorted(Path("tests/toolchains").glob("*.bats")):
+        yield test("toolchains", str(path), seconds=90, needs=needs)
+
+
 PACKAGE = Task("build the Debian package", ["tests/release/package"], 60)
 
 
@@ -124,7 +130,7 @@ def every_test(levels):
         test("upgrade", seconds=30),
         *engines(),
         test("languages", seconds=40, needs=[download("languages", 120)]),
-        test("toolchains", seconds=90, needs=[download("toolchains", 30)]),
+        *toolchains(),
         *release(),
         test("guest", seconds=1000),
     ]

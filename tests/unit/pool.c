@@ -9,6 +9,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "pool/client.h"
+#include "pool/expected.h"
+#include "pool/files.h"
 #include "unit.h"
 
 static int document_of(const char *line, struct request *request)
@@ -51,6 +53,19 @@ TEST(request_names_the_field_at_fault_and_keeps_the_id)
 		{ "'files': {'/etc/a': ''}", "within /sandbox" },
 		{ "'files': {'/sandbox/../a': ''}", "within /sandbox" },
 		{ "'files': {'./__main__.py': ''}", "code_script takes that name" },
+		{ "'file_name': '../a'", "file_name: expected the path" },
+		{ "'file_name': 'a', 'files': {'a': ''}", "code_script takes that name" },
+		{ "'env': {'A=B': ''}", "without \"=\"" },
+		{ "'env': {'A': '\\u0000'}", "env.A: this string may not contain NUL" },
+		{ "'args': 'a'", "args: expected an array" },
+		{ "'cpu_time_seconds': 0", "cpu_time_seconds: expected a number from 0.001" },
+		{ "'compile_timeout_seconds': 301", "to 300" },
+		{ "'stack_limit_mb': 1025", "stack_limit_mb: expected a number from 1 to 1024" },
+		{ "'stdin': 'a', 'stdin_base64': ''", "give either this or \"stdin\"" },
+		{ "'stdin': 'a', 'cases': []", "each case has its own stdin" },
+		{ "'cases': [{}, {'stdout': ''}]", "cases[1].stdout: unknown key" },
+		{ "'cases': [{'stdin_base64': '!'}]", "cases[0].stdin_base64: expected base64" },
+		{ "'compare': 'roughly'", "compare: unknown value" },
 		{ "'collect': '*'", "collect: expected an array" },
 		{ "'collect': ['a', '../*']", "collect[1]: " },
 	};
@@ -104,6 +119,81 @@ TEST(request_files_hold_any_bytes)
 		assert_int_equal(r.files.items[0].size, size);
 		assert_memory_equal(r.files.items[0].data, bytes, size);
 	}
+}
+
+static struct bytes bytes_of(const char *text)
+{
+	return (struct bytes){ text, strlen(text) };
+}
+
+TEST(outputs_match_but_for_the_white_space_that_the_mode_ignores)
+{
+	static const struct {
+		const char *a, *b;
+		bool exact, lines, tokens;
+	} rows[] = {
+		{ "", "", true, true, true },
+		{ "1 2\n", "1 2\n", true, true, true },
+		{ "", " \n\n", false, true, true },
+		{ "1 \r\n2\t\n\n", "1\n2", false, true, true },
+		{ "1\n \n2", "1\n\n2", false, true, true },
+		{ " 1", "1", false, false, true },
+		{ "\n1", "1", false, false, true },
+		{ "1  2", "1\n2", false, false, true },
+		{ "1\n\n2", "1\n2", false, false, true },
+		{ "12", "1 2", false, false, false },
+		{ "1\n2", "1", false, false, false },
+		{ "1", "", false, false, false },
+		{ "1.0", "1", false, false, false },
+	};
+
+	ARRAY_EACH(row, rows) {
+		const bool wanted[] = { [COMPARE_EXACT] = row->exact,
+					[COMPARE_LINES] = row->lines,
+					[COMPARE_TOKENS] = row->tokens };
+
+		for (enum compare how = 0; how < COUNT_OF(wanted); how++)
+			CHECK(expected_matches(how, bytes_of(row->a), bytes_of(row->b)) ==
+					      wanted[how] &&
+				      expected_matches(how, bytes_of(row->b), bytes_of(row->a)) ==
+					      wanted[how],
+			      "\"%s\" and \"%s\" in mode %d", row->a, row->b, how);
+	}
+}
+
+TEST(the_line_that_a_worker_gets_has_no_expected_output)
+{
+	char *line = arena_printf(
+		arena, JSON_BYTE_ORDER_MARK "%s",
+		requote("{'code_script': '', 'cases': [{'expected_stdout' : 'se\\\\cret\\u0000'}, {}, "
+			"{'expected_stdout_base64': 'c2VjcmV0', 'stdin': 'in'}]}"));
+	struct request r;
+	size_t size;
+
+	MUST(document_of(line, &r));
+	AUTO_FREE char *file = expected_extract(&r, line, &size);
+	assert_true(!strstr(line, "cret") && !strstr(line, "c2Vj"));
+	MUST(document_of(line, &r));
+	assert_true(r.cases.items[0].expected_node && !r.cases.items[1].expected_node);
+	assert_string_equal(r.cases.items[2].input.data, "in");
+
+	AUTO_FD int fd = files_seal((struct bytes){ file, size }, err);
+	assert_int_equal(expected_check(fd, 0, COMPARE_EXACT, (struct bytes){ "se\\cret", 8 }, err),
+			 1);
+	assert_int_equal(expected_check(fd, 0, COMPARE_EXACT, bytes_of("se\\cret"), err), 0);
+	assert_int_equal(expected_check(fd, 2, COMPARE_EXACT, bytes_of("secret"), err), 1);
+}
+
+TEST(placeholders_are_replaced_once_and_a_word_without_its_value_is_left_out)
+{
+	const char *words[] = { "{file}", "-Xss{stack_kb}k", "{stem}.{stem}{other}{",
+				"${memory_mb}" };
+	string_list command = { words, COUNT_OF(words) };
+	string_list got = language_spec_expand(arena, &command,
+					       &(struct language_values){ "{stem}.c", "a", "64" });
+
+	assert_string_equal(text_join(arena, got.items, got.count, " "),
+			    "{stem}.c a.a{other}{ $64");
 }
 
 /* These requests lack their code, so they are answered without a sandbox. */
