@@ -1,4 +1,7 @@
-"""Measures warm pools: latency, memory for each parked sandbox, batches, and a long run.
+"""Measures pools beside bare Python: sustained rates, latency, memory, and a long run.
+
+A sustained rate is that of `batch` with one job for each CPU, between its first answer and its
+last.  Bare Python runs as many programs at once, and the two take turns.
 
 Latency is from a client's write to its read of the whole answer.  Requests are spaced so that each
 finds a warm sandbox, and alternate with the runs that they are compared with.
@@ -19,8 +22,20 @@ from pathlib import Path
 
 PYTHON = "/usr/bin/python3"  # the one that sandboxes find
 PANDAS = "import pandas as pd; print(pd.DataFrame({'a': [1, 2, 3]}).a.sum())"
+PRINT = "print(6*7)"
+CPUS = len(os.sched_getaffinity(0))
+TURNS = 3
 PARKED = 32
 MIB = 1 << 20
+
+
+def row(*cells):
+    print("|", " | ".join(cells), "|")
+
+
+def request_lines(programs):
+    requests = ({"code_script": code, "timeout_seconds": 30} for code in programs)
+    return "".join(json.dumps(request) + "\n" for request in requests).encode()
 
 
 def children(pid):
@@ -31,12 +46,16 @@ def family(pid):
     return [pid, *(member for child in children(pid) for member in family(child))]
 
 
+def named(pids, name):
+    return [pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == f"{name}\n"]
+
+
 def kib(path, key):
     return int(Path(path).read_text().split(f"\n{key}:")[1].split()[0]) * 1024
 
 
 def cgroups_of(pid):
-    """Its folder for each controller, and for "" in v2."""
+    """Its directory for each controller, and for "" in v2."""
     rows = (line.split(":", 2) for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines())
     hybrid = Path("/sys/fs/cgroup/unified").is_dir()
     return {
@@ -45,12 +64,32 @@ def cgroups_of(pid):
     }
 
 
+def charged(pid):
+    """Returns the bytes that a process's cgroup is charged."""
+    cgroups = cgroups_of(pid)
+    if "memory" in cgroups:
+        return int((cgroups["memory"] / "memory.usage_in_bytes").read_text())
+    return int((cgroups[""] / "memory.current").read_text())
+
+
 class Server:
     def __init__(self, pid, stream, warm):
         self.pid, self.stream, self.warm = pid, stream, warm
 
     def workers(self):
-        return children(children(self.pid)[0])
+        return named(children(children(self.pid)[0]), "sbx-worker")
+
+    def lasting_processes(self):
+        """Returns the pids of the processes that outlast a request, by name."""
+        spawner = children(self.pid)[0]
+        keeper = named(children(spawner), "sbx-keeper")[0]
+        return {
+            "server": self.pid,
+            "spawner": spawner,
+            "keeper": keeper,
+            "template's monitor": named(children(keeper), "sbx-monitor")[0],
+            "template": named(family(keeper), "python3")[0],
+        }
 
     def is_idle(self):
         try:
@@ -65,8 +104,8 @@ class Server:
             time.sleep(0.002)
             calm = calm + 1 if self.is_idle() else 0
 
-    def run(self, code, language="python"):
-        line = json.dumps({"code_script": code, "language": language}).encode() + b"\n"
+    def run(self, code):
+        line = request_lines([code])
         start = time.perf_counter()
         self.stream.write(line)
         self.stream.flush()
@@ -75,14 +114,19 @@ class Server:
         assert json.loads(answer)["exit_code"] == 0, answer
         return took * 1000
 
-    def footprint(self):
+    def footprints(self):
+        """Returns the memory and descriptors of each lasting process, and what the kernel holds."""
         self.settle()
+        pids = self.lasting_processes()
         own = cgroups_of(self.pid)[""]
-        return (
-            f"{kib(f'/proc/{self.pid}/status', 'RssAnon') >> 10} KiB, "
-            f"{len(os.listdir(f'/proc/{self.pid}/fd'))} descriptors, "
-            f"{len([*own.glob('sbx-sandbox-*'), *own.glob('../sbx-sandbox-*')])} cgroups"
-        )
+        return {
+            name: f"{kib(f'/proc/{pid}/status', 'RssAnon') >> 10} KiB, "
+            f"{len(os.listdir(f'/proc/{pid}/fd'))} descriptors"
+            for name, pid in pids.items()
+        } | {
+            "template's cgroup": f"{charged(pids['template']) >> 10} KiB",
+            "cgroups": str(len([*own.glob("sbx-sandbox-*"), *own.glob("../sbx-sandbox-*")])),
+        }
 
 
 @contextmanager
@@ -108,6 +152,49 @@ def timed(*argv):
     return (time.perf_counter() - start) * 1000
 
 
+def run_bare(programs):
+    """Returns the seconds that bare Python takes, with one program on each CPU."""
+    start = time.perf_counter()
+    with ThreadPoolExecutor(CPUS) as threads:
+        list(threads.map(lambda code: timed(PYTHON, "-c", code), programs))
+    return time.perf_counter() - start
+
+
+def run_batch(runtime, programs, *options):
+    """Returns the seconds from the start of `batch` to each answer, and last to its end."""
+    with tempfile.TemporaryFile() as file:
+        file.write(request_lines(programs))
+        file.seek(0)
+        argv, times = [runtime, "batch", f"--jobs={CPUS}", *options], []
+        start = time.perf_counter()
+        with subprocess.Popen(argv, stdin=file, stdout=subprocess.PIPE) as process:
+            for answer in process.stdout:
+                times.append(time.perf_counter() - start)
+                assert json.loads(answer)["exit_code"] == 0, answer
+    assert len(times) == len(programs)
+    return [*times, time.perf_counter() - start]
+
+
+def sustained(runtime, rounds):
+    for name, code, bare_count, options in (
+        ("`print(6*7)`", PRINT, rounds // 3, []),
+        ("`print(6*7)` with `--no-fork`", PRINT, rounds // 3, ["--no-fork"]),
+        ("a sum in pandas", PANDAS, rounds // 100, ["--preload=pandas"]),
+    ):
+        count, bare_count = rounds // (3 if "--no-fork" in options else 1), max(bare_count, 1)
+        pooled, bare = [], []
+        for _ in range(TURNS):
+            first, *_, last, _ = run_batch(runtime, [code] * count, *options)
+            pooled.append((count - 1) / (last - first))
+            bare.append(bare_count * CPUS / run_bare([code] * bare_count * CPUS))
+        rate, bare_rate = statistics.median(pooled), statistics.median(bare)
+        row(
+            f"Sustained, {name}",
+            f"{rate:.0f} a second, {rate / bare_rate:.2f} times bare",
+            f"{bare_rate:.1f} a second for bare `python3`",
+        )
+
+
 def compare(name, server, code, other_name, other, rounds):
     warm, others = [], []
     for _ in range(rounds):
@@ -115,89 +202,86 @@ def compare(name, server, code, other_name, other, rounds):
         warm.append(server.run(code))
         server.settle()
         others.append(timed(*other))
-    ours, theirs = statistics.median(warm), statistics.median(others)
     p99 = statistics.quantiles(warm, n=100, method="inclusive")[-1]
-    print(f"{name}: median {ours:.2f} ms, p99 {p99:.2f} ms, of {rounds}")
-    print(f"{other_name}: median {theirs:.1f} ms, {theirs / ours:.1f} times as long")
+    row(
+        f"Latency, {name}",
+        f"median {statistics.median(warm):.2f} ms, p99 {p99:.2f} ms",
+        f"{statistics.median(others):.1f} ms {other_name}",
+    )
 
 
 def latency(runtime, rounds):
     with serving(runtime, 2) as server:
         bare = PYTHON, "-c", "pass"
-        compare("warm print(6*7)", server, "print(6*7)", "bare python3 -c pass", bare, rounds)
+        compare("`print(6*7)`", server, PRINT, "for bare `python3 -c pass`", bare, rounds // 2)
 
 
 def pandas(runtime, rounds):
     with serving(runtime, 1, "--preload=pandas") as server:
         cold = runtime, "sandbox", "--", PYTHON, "-c", PANDAS
-        compare("preloaded pandas", server, PANDAS, "cold pandas", cold, max(rounds // 10, 2))
+        compare("a sum in pandas", server, PANDAS, "in a new sandbox", cold, max(rounds // 25, 2))
 
 
 def memory(runtime, _):
     """What its cgroup is charged, and the share of its worker and monitor, which are outside."""
     with serving(runtime, PARKED) as server:
         server.settle()
-        inside, outside = [], []
+        sizes = []
         for worker in server.workers():
             init, monitor = sorted(children(worker), key=lambda pid: not children(pid))
-            cgroups = cgroups_of(init)
-            usage = cgroups[""] / "memory.current"
-            if "memory" in cgroups:
-                usage = cgroups["memory"] / "memory.usage_in_bytes"
-            inside.append(int(usage.read_text()))
-            outside.append(sum(kib(f"/proc/{p}/smaps_rollup", "Pss") for p in (worker, monitor)))
-    inner, outer = statistics.median(inside) / MIB, statistics.median(outside) / MIB
-    print(f"parked: {inner + outer:.2f} MiB each ({inner:.2f} in its cgroup, {outer:.2f} outside)")
+            outside = sum(kib(f"/proc/{pid}/smaps_rollup", "Pss") for pid in (worker, monitor))
+            sizes.append(charged(init) + outside)
+    row("A warm Python sandbox", f"{statistics.median(sizes) / MIB:.2f} MiB", "")
 
 
 def humaneval(runtime, _):
     path = os.environ.get("SBX_HUMANEVAL")
     if not path:
-        print("HumanEval: skipped; set SBX_HUMANEVAL to HumanEval.jsonl.gz")
+        row("HumanEval", "skipped: set SBX_HUMANEVAL to HumanEval.jsonl.gz", "")
         return
+    layout = "{prompt}{canonical_solution}\n{test}\ncheck({entry_point})\n"
     with gzip.open(path) as file:
-        programs = [
-            "{prompt}{canonical_solution}\n{test}\ncheck({entry_point})\n".format(**json.loads(row))
-            for row in file
-        ]
-    lines = "".join(json.dumps({"code_script": code}) + "\n" for code in programs).encode()
+        programs = [layout.format(**json.loads(line)) for line in file]
 
-    ours, theirs = [], []
-    for _ in range(5):
-        start = time.perf_counter()
-        answers = subprocess.check_output([runtime, "batch", "--jobs=2"], input=lines)
-        ours.append(time.perf_counter() - start)
-        assert [json.loads(row)["exit_code"] for row in answers.splitlines()] == [0] * len(programs)
-        start = time.perf_counter()
-        with ThreadPoolExecutor(2) as two:
-            list(two.map(lambda code: timed(PYTHON, "-c", code), programs))
-        theirs.append(time.perf_counter() - start)
-    batch, bare = statistics.median(ours), statistics.median(theirs)
-    print(f"HumanEval: batch {batch:.2f} s, bare python3 {bare:.2f} s, ratio {batch / bare:.2f}")
+    pooled, preloaded, bare = [], [], []
+    for _ in range(TURNS):
+        pooled.append(run_batch(runtime, programs)[-1])
+        preloaded.append(run_batch(runtime, programs, "--preload=typing")[-1])
+        bare.append(run_bare(programs))
+    row(
+        f"HumanEval's {len(programs)} programs, with the pool's start",
+        f"{statistics.median(pooled):.2f} s, or {statistics.median(preloaded):.2f} s "
+        "with `--preload typing`",
+        f"{statistics.median(bare):.2f} s for bare `python3`",
+    )
 
 
-def endurance(runtime, rounds):
-    """In bash, which starts soonest and is the same work for the server."""
+def soak(runtime, rounds):
+    """Compares a server after 200 times `rounds` requests with itself after `rounds`."""
+    total = rounds * 200
     with serving(runtime, 2) as server:
-        server.warm *= 2  # Python stays warm too
-        done, start = 0, time.perf_counter()
-        for mark in rounds, rounds * 10, rounds * 40:
-            for _ in range(mark - done):
-                server.run("echo 42", "bash")
-            done, rate = mark, mark / (time.perf_counter() - start)
-            print(f"server after {done} requests ({rate:.0f} a second): {server.footprint()}")
+        for _ in range(rounds):
+            server.run(PRINT)
+        early = server.footprints()
+        for _ in range(total - rounds):
+            server.run(PRINT)
+        for name, late in server.footprints().items():
+            row(f"The {name} after {total:,} requests", late, f"{early[name]} after {rounds:,}")
 
 
 def main():
-    parts = {part.__name__: part for part in (latency, pandas, memory, humaneval, endurance)}
+    usual = {part.__name__: part for part in (sustained, latency, pandas, memory, humaneval)}
+    parts = usual | {"soak": soak}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runtime")
     parser.add_argument("--rounds", type=int, default=500)
-    parser.add_argument("--only", action="append", choices=parts)
+    parser.add_argument("--only", action="append", choices=parts, help="soak runs only if named")
     arguments = parser.parse_args()
 
-    print(f"{os.cpu_count()} CPUs, Linux {os.uname().release}, load {os.getloadavg()[0]:.1f}")
-    for name in arguments.only or parts:
+    print(f"{CPUS} CPUs, Linux {os.uname().release}, load {os.getloadavg()[0]:.1f}\n")
+    row("", "Pool", "Compared with")
+    print("|---|---|---|")
+    for name in arguments.only or usual:
         parts[name](arguments.runtime, arguments.rounds)
 
 
