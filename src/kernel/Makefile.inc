@@ -29,9 +29,10 @@ lib_libkernel_a_SOURCES = \
 	src/kernel/unixsock.c \
 	src/kernel/userns.c
 
-# The runtime carries its AppArmor profile, to load it where it is missing.
+# The runtime carries its AppArmor profiles, to load them where they are missing.
 nodist_lib_libkernel_a_SOURCES = apparmor-profile.c
 CLEANFILES += apparmor-profile.c
-apparmor-profile.c: contrib/apparmor/sbx-default
-	$(AM_V_GEN){ echo 'const char apparmor_own_text[] ='; \
-		$(SED) 's/[\\"]/\\&/g; s/.*/"&\\n"/' $<; echo ';'; } >$@.new && mv $@.new $@
+c_string = echo 'const char $1[] ='; $(SED) 's/[\\"]/\\&/g; s/.*/"&\\n"/' $2; echo ';'
+apparmor-profile.c: contrib/apparmor/sbx-default contrib/apparmor/sbx-template
+	$(AM_V_GEN){ $(call c_string,apparmor_own_text,$<); \
+		$(call c_string,apparmor_template_text,$(lastword $^)); } >$@.new && mv $@.new $@

@@ -46,16 +46,24 @@ int apparmor_mode(const char *profile, struct error *err)
 	return enforced ? APPARMOR_ENFORCED : APPARMOR_NOT_ENFORCED;
 }
 
-static int load_own_profile(struct error *err)
+static int load_own_profile(const char *profile, struct error *err)
 {
 	static const char *const argv[] = { "apparmor_parser", "--replace", "--skip-cache", NULL };
 	static const char *const env[] = { NULL };
-	struct spawn parser = { "/sbin/apparmor_parser", argv, env, "/", apparmor_own_text,
+	bool for_template = text_equal(profile, APPARMOR_TEMPLATE_PROFILE);
+	struct spawn parser = { "/sbin/apparmor_parser",
+				argv,
+				env,
+				"/",
+				for_template ? apparmor_template_text : apparmor_own_text,
 				PARSER_TIMEOUT_S };
 	struct error cause;
 
 	if (spawn_run(&parser, &cause) == 0)
 		return 0;
+	if (for_template)
+		return error_set(err, ENOTSUP, "the AppArmor profile %s does not load (%.400s)",
+				 profile, cause.text);
 	return error_set(err, EACCES,
 			 "the AppArmor profile " APPARMOR_OWN_PROFILE
 			 " is missing and does not load; "
@@ -70,7 +78,7 @@ int apparmor_ensure_loaded(const char *profile, struct error *err)
 	int mode = apparmor_mode(profile, err);
 
 	if (mode == APPARMOR_REFUSED) {
-		TRY(load_own_profile(err));
+		TRY(load_own_profile(profile, err));
 		mode = apparmor_mode(profile, err);
 	}
 	if (mode == APPARMOR_REFUSED)

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 #define APPARMOR_OWN_PROFILE "sbx-default"
-#define APPARMOR_TEMPLATE_PROFILE "sbx-template" /* in the same file */
+#define APPARMOR_TEMPLATE_PROFILE "sbx-template"
 
 enum apparmor_mode {
 	APPARMOR_REFUSED,      /* not loaded, or the caller may not change to it */
@@ -15,8 +15,8 @@ enum apparmor_mode {
 /* Returns the enum apparmor_mode that a program started under `profile` would run in. */
 int apparmor_mode(const char *profile, struct error *err);
 
-/* Loads the runtime's own profiles if `profile` is missing.  Fails unless it is then enforced. */
+/* Loads one of the two profiles above if it is missing.  Fails unless it is then enforced. */
 int apparmor_ensure_loaded(const char *profile, struct error *err);
 
-/* The text of contrib/apparmor/sbx-default. */
-extern const char apparmor_own_text[];
+/* The texts of those profiles, from contrib/apparmor. */
+extern const char apparmor_own_text[], apparmor_template_text[];
