@@ -20,6 +20,7 @@
 #endif
 
 enum { WAIT_PIDFD = 3 }; /* P_PIDFD, which older versions of glibc lack */
+enum { HAND_OVER_GAP_BYTES = 32 << 10 };
 enum { EXIT_TIMEOUT_MS = 10000, CALL_STACK_BYTES = 64 << 10 };
 enum { STAT_START_TIME = 22, STAT_EXIT_CODE = 52 }; /* fields of /proc/PID/stat */
 
@@ -46,6 +47,17 @@ pid_t process_fork(uint64_t flags, int cgroup_fd, int *pidfd, struct error *err)
 	long pid = syscall(SYS_clone3, &args, sizeof args);
 
 	return pid < 0 ? error_sys(err, "start a process") : (pid_t)pid;
+}
+
+pid_t process_hand_over(int (*function)(void *context), void *context, int *pidfd,
+			struct error *err)
+{
+	/* Further down the caller's own stack, which grows on demand and has a guard gap. */
+	char *stack = (char *)__builtin_frame_address(0) - HAND_OVER_GAP_BYTES;
+	pid_t pid = clone(function, stack, CLONE_VM | CLONE_PARENT | (pidfd ? CLONE_PIDFD : 0),
+			  context, pidfd);
+
+	return pid < 0 ? error_sys(err, "start a process") : pid;
 }
 
 int process_call(int (*function)(void *context), void *context)

@@ -1,19 +1,8 @@
 #include "kernel/reaper.h"
 
-#include <sched.h>
 #include <signal.h>
-#include <stdalign.h>
-#include <stddef.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum { SPAWN_STACK_BYTES = 128 << 10 };
-
-struct spawned {
-	bool terminal;
-	void (*run)(void *context, int result, struct error *err);
-	void *context;
-};
 
 void reaper_block_signals(void)
 {
@@ -43,23 +32,17 @@ pid_t reaper_start(bool terminal, struct error *err)
 	return set_up_command(terminal, err);
 }
 
-static int run_spawned(void *argument)
-{
-	const struct spawned *spawned = argument;
-	struct error err = { 0 };
-
-	spawned->run(spawned->context, set_up_command(spawned->terminal, &err), &err);
-	return 1;
-}
-
 pid_t reaper_spawn(bool terminal, void (*run)(void *context, int result, struct error *err),
 		   void *context, struct error *err)
 {
-	static alignas(max_align_t) char stack[SPAWN_STACK_BYTES];
-
 	reaper_block_signals();
-	pid_t command = clone(run_spawned, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD,
-			      &(struct spawned){ terminal, run, context });
+	/* NOLINTBEGIN(clang-analyzer-*fork): the caller needs nothing that the child changes */
+	pid_t command = vfork();
+	if (command == 0) {
+		run(context, set_up_command(terminal, err), err);
+		_exit(1);
+	}
+	/* NOLINTEND(clang-analyzer-*fork) */
 	return command < 0 ? error_sys(err, "start the command") : command;
 }
 

@@ -9,19 +9,27 @@
 
 enum { INIT = 1, EXEC = 2, BOTH = INIT | EXEC };
 
-static const struct step {
+struct step {
 	child_step *run;
 	int when;
-} steps[] = {
+};
+
+/* A launch that forks twice runs these in its first process, and the rest in its second. */
+static const struct step first_steps[] = {
 	/* These steps need the host's privileges and the host's view of the cgroups. */
 	{ enter_defaults, BOTH },
 	{ enter_cgroups, BOTH },
 	{ enter_privileged, BOTH },
 	{ rootfs_open, INIT },
 
+	/* From here on, the process may be in a user namespace, with no privilege on the host. */
 	{ enter_namespaces, BOTH },
+	{ enter_time_namespace, INIT },
 	{ rootfs_join, EXEC },
-	{ enter_pid_namespace, BOTH },
+};
+
+static const struct step steps[] = {
+	{ enter_session, BOTH },
 	{ enter_mark, EXEC },
 
 	/* The network comes first: sysctls and sysfs belong to the current network namespace. */
@@ -75,14 +83,32 @@ static const struct step {
 	{ program_run, BOTH },
 };
 
+static int run_steps(struct child *c, const struct step *list, size_t count, struct error *err)
+{
+	for (const struct step *step = list; step < list + count; step++)
+		if (step->when & (c->plan->exec ? EXEC : INIT))
+			TRY(step->run(c, err));
+	return 0;
+}
+
+static int run_remaining_steps(void *c)
+{
+	struct error err = { 0 };
+
+	run_steps(c, steps, COUNT_OF(steps), &err); /* the last step returns only if it fails */
+	child_fail(c, &err);
+}
+
 void child_main(struct child *c)
 {
 	struct error err = { 0 };
 
 	umask(0);
-	ARRAY_EACH(step, steps)
-		if (step->when & (c->plan->exec ? EXEC : INIT) && step->run(c, &err) < 0)
-			break;
-
-	child_fail(c, &err); /* the last step returns only if it fails */
+	if (run_steps(c, first_steps, COUNT_OF(first_steps), &err) == 0) {
+		if (c->first_fd < 0)
+			run_remaining_steps(c);
+		else
+			enter_pid_namespace(c, run_remaining_steps, &err);
+	}
+	child_fail(c, &err);
 }

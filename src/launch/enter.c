@@ -81,16 +81,6 @@ static int set_clocks(const struct child *c, struct error *err)
 	return 0;
 }
 
-/* Enters the time namespace that unshare() has created for this process's children. */
-static int enter_time_namespace(const struct child *c, struct error *err)
-{
-	AUTO_FD int fd = openat(c->proc_fd, "self/ns/time_for_children", O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0 || setns(fd, CLONE_NEWTIME) < 0)
-		return error_sys(err, "enter the time namespace");
-	return 0;
-}
-
 int enter_namespaces(struct child *c, struct error *err)
 {
 	const struct plan *plan = c->plan;
@@ -110,29 +100,36 @@ int enter_namespaces(struct child *c, struct error *err)
 	TRY(namespace_unshare(plan->created & ~(done | later), err));
 	if (plan->time_offsets)
 		TRY(set_clocks(c, err));
-	if (plan->created & CLONE_NEWTIME && c->first_fd < 0)
-		TRY(enter_time_namespace(c, err));
 	return set_dumpable(false, err);
 }
 
-int enter_pid_namespace(struct child *c, struct error *err)
+/* unshare() creates a time namespace only for children that have memory of their own. */
+int enter_time_namespace(struct child *c, struct error *err)
 {
-	if (c->first_fd >= 0) {
-		int pidfd = -1;
-		pid_t pid = process_fork(CLONE_PARENT, -1 /* cgroup_fd */,
-					 c->plan->nest ? &pidfd : NULL, err);
-		if (pid == -EAGAIN)
-			return error_add(err, "the container is at its limit of processes");
-		if (pid < 0)
-			return pid;
-		if (pid > 0) {
-			/* The first process ends here, and its sibling runs the remaining steps. */
-			int sent = message_send(CHANNEL(c->first_fd), MESSAGE_INIT_PID, pid, pidfd,
-						err);
-			_exit(sent < 0 ? 1 : 0);
-		}
-		fd_drop(&c->first_fd);
-	}
+	if (!(c->plan->created & CLONE_NEWTIME))
+		return 0;
+
+	AUTO_FD int fd = openat(c->proc_fd, "self/ns/time_for_children", O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || setns(fd, CLONE_NEWTIME) < 0)
+		return error_sys(err, "enter the time namespace");
+	return 0;
+}
+
+int enter_pid_namespace(struct child *c, int (*remaining_steps)(void *c), struct error *err)
+{
+	struct child *sibling = arena_copy(c->arena, c, sizeof *c);
+	int pidfd = -1;
+
+	pid_t pid = process_hand_over(remaining_steps, sibling, c->plan->nest ? &pidfd : NULL, err);
+	if (pid == -EAGAIN)
+		return error_add(err, "the container is at its limit of processes");
+	TRY(pid);
+	_exit(message_send(CHANNEL(c->first_fd), MESSAGE_INIT_PID, pid, pidfd, err) < 0 ? 1 : 0);
+}
+
+int enter_session(struct child *c, struct error *err)
+{
+	fd_drop(&c->first_fd);
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		if (c->launch->program_fds[fd] >= 0 && dup2(c->launch->program_fds[fd], fd) < 0)
 			return error_sys(err, "take the streams");

@@ -46,9 +46,16 @@ child_step enter_defaults;          /* resets the settings that were inherited f
 child_step enter_cgroups;           /* joins the v1 cgroups, and the v2 one unless the fork did */
 child_step enter_privileged;        /* applies the settings that need the host's privileges */
 child_step enter_namespaces;        /* joins or creates the namespaces */
-child_step enter_pid_namespace;     /* forks again if that is needed, and takes the streams */
+child_step enter_time_namespace;    /* enters the one that enter_namespaces() has created */
+child_step enter_session;           /* takes the streams, and starts a session */
 child_step enter_mark;              /* creates the namespace of plan.marked, and sends it back */
 child_step enter_names_and_sysctls; /* sets the hostname, the domain name and the sysctls */
+
+/*
+ * In a launch that forks twice: starts the second process, which runs `remaining_steps`, and exits.
+ * Returns only an error.
+ */
+int enter_pid_namespace(struct child *c, int (*remaining_steps)(void *c), struct error *err);
 
 /* userns.c */
 
