@@ -189,6 +189,7 @@ int file_list_dir(struct arena *arena, const char *dir, string_list *names, stru
 		const struct dirent *entry = file_next_entry(entries);
 		if (!entry)
 			return errno ? error_sys(err, "read %s", dir) : 0;
-		*LIST_PUSH(arena, names) = arena_printf(arena, "%s", entry->d_name);
+		*LIST_PUSH(arena, names) =
+			arena_copy_text(arena, entry->d_name, strlen(entry->d_name));
 	}
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 static bool is_dotdot(const char *name, size_t length)
 {
 	return length == 2 && name[0] == '.' && name[1] == '.';
@@ -27,7 +29,7 @@ const char *path_clean(struct arena *arena, const char *path)
 
 const char *path_from(struct arena *arena, const char *dir, const char *path)
 {
-	return path[0] == '/' ? path : arena_printf(arena, "%s/%s", dir, path);
+	return path[0] == '/' ? path : text_join(arena, (const char *[]){ dir, path }, 2, "/");
 }
 
 bool path_within(const char *path, const char *dir)

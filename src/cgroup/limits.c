@@ -111,9 +111,11 @@ int cgroup_create(const struct cgroup *cgroup, const cgroup_settings *settings, 
 		if (dir->joined)
 			TRY(cgroup_make(dir, err));
 
-	char offered[256], present[256];
+	char offered[256], present[256] = "";
 	cgroup_read(cgroup->mount, "cgroup.controllers", offered, sizeof offered);
-	cgroup_read(cgroup->dirs.items[0].path, "cgroup.controllers", present, sizeof present);
+	if (*offered) /* a hybrid host has none */
+		cgroup_read(cgroup->dirs.items[0].path, "cgroup.controllers", present,
+			    sizeof present);
 	for (char *name, *rest = offered; (name = strtok_r(rest, " \n", &rest));)
 		if ((cgroup->all_controllers || text_has_word(statistics_controllers, name)) &&
 		    !text_has_word(present, name))

@@ -6,6 +6,8 @@
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "kernel/inroot.h"
 #include "launch/internal.h"
 
@@ -94,13 +96,37 @@ static int mask(const struct child *c, const char *path, int *file_fd, int *dire
 	return mount_attach(*cover_fd, fd, err);
 }
 
+/* Returns whether /proc is a read-only proc filesystem, with nothing mounted in it. */
+static bool is_all_proc_read_only(const struct plan_rootfs *rootfs)
+{
+	bool read_only = false;
+
+	/* mounts.c lets a mount into a proc filesystem only if its destination starts with /proc.
+	 */
+	LIST_EACH(mount, rootfs->mounts) {
+		if (!path_within(mount->destination, "/proc"))
+			continue;
+		if (read_only || mount->kind != PLAN_FILESYSTEM ||
+		    !text_equal(mount->type, "proc") || !text_equal(mount->destination, "/proc") ||
+		    !(mount->attrs.set & MOUNT_ATTR_RDONLY))
+			return false;
+		read_only = true;
+	}
+	return read_only;
+}
+
 int mask_paths(struct child *c, struct error *err)
 {
 	AUTO_FD int file_fd = -1, directory_fd = -1;
+	/* Looking the usual paths up in a new proc filesystem takes 0.1 ms. */
+	bool skip_proc = c->plan->rootfs.checked_paths && is_all_proc_read_only(&c->plan->rootfs);
 
-	LIST_EACH(path, c->plan->rootfs.readonly_paths)
+	LIST_EACH(path, c->plan->rootfs.readonly_paths) {
+		if (skip_proc && path_within(*path, "/proc") && !path_has_dotdot(*path))
+			continue;
 		if (make_read_only(c, *path, err) < 0)
 			return error_wrap(err, "linux.readonlyPaths: %.200s", *path);
+	}
 	LIST_EACH(path, c->plan->rootfs.masked_paths)
 		if (mask(c, *path, &file_fd, &directory_fd, err) < 0)
 			return error_wrap(err, "linux.maskedPaths: %.200s", *path);

@@ -1,4 +1,5 @@
 /* The global options, and finding the command. */
+#include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -217,14 +218,15 @@ static int dispatch(char **argv, struct globals *g, struct invocation *call, str
 
 int main(int argc, char **argv)
 {
-	AUTO_ARENA struct arena arena = { 0 };
+	static struct arena arena; /* never freed: that would fault in a page of each block */
 	struct globals g = { .rt.arena = &arena };
 	struct invocation call = { .rt = &g.rt, .failure_status = 1 };
 	struct error err = { 0 };
 
 	if (argc < 1)
 		return 1;
-	signal(SIGCHLD, SIG_DFL); /* if ignored, children could not be waited for */
+	mallopt(M_TOP_PAD, 1 << 20); /* or the heap shrinks and grows a dozen times in a launch */
+	signal(SIGCHLD, SIG_DFL);    /* if ignored, children could not be waited for */
 
 	int status = dispatch(argv, &g, &call, &err);
 	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
