@@ -108,8 +108,12 @@ static void attach(struct keeper *k, struct viewer *viewer)
 
 static int send_signal(const struct keeper *k, const struct call *call, struct error *err)
 {
-	if (call->args.all)
-		return exec_signal(&k->command.exec, (int)call->args.signal, err);
+	if (call->args.all) {
+		int result = exec_signal(&k->command.exec, (int)call->args.signal, err);
+
+		/* The monitor removes the cgroup once it is empty, and then no process is left. */
+		return result == -ENOENT || result == -ENODEV ? 0 : result;
+	}
 	if (!k->listing.running)
 		return error_set(err, ESRCH, "the process %s has ended", k->name);
 	/* The program leads a process group, and its pid is safe to use until it is reaped. */
