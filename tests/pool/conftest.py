@@ -1,6 +1,7 @@
 """The tests run under tests/integration/isolate, so every process that they see is their own."""
 
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -8,6 +9,9 @@ from pathlib import Path
 import pytest
 
 os.environ["SBX_RUNTIME"] = f"{os.environ['SBX_TESTS']}/bin/sbx-runtime"
+for program in "sbx-egress", "sbx-files", "sbx-patch", "sbx-review":
+    if Path(os.environ["SBX_BUILD"], program).exists():
+        shutil.copy(Path(os.environ["SBX_BUILD"], program), Path(os.environ["SBX_RUNTIME"]).parent)
 
 
 class Host:

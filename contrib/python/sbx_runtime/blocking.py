@@ -5,7 +5,7 @@ thread, with no event loop, and so it also works inside a running loop, as in a 
 """
 
 import functools
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 _P = ParamSpec("_P")
@@ -31,5 +31,28 @@ def blocking(
     @functools.wraps(method)
     def run(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         return finish(method(self._inner, *args, **kwargs))
+
+    return run
+
+
+def iterate(generator: AsyncGenerator[_T, None]) -> Generator[_T, None, None]:
+    """Yields the items of an asynchronous generator that never suspends."""
+    try:
+        while True:
+            yield finish(anext(generator))
+    except StopAsyncIteration:
+        return
+    finally:
+        finish(generator.aclose())
+
+
+def blocking_iterator(
+    method: Callable[Concatenate[Any, _P], AsyncGenerator[_T, None]],
+) -> Callable[Concatenate[Any, _P], Generator[_T, None, None]]:
+    """Returns a method as `blocking` does, for an asynchronous generator."""
+
+    @functools.wraps(method)
+    def run(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> Generator[_T, None, None]:
+        return iterate(method(self._inner, *args, **kwargs))
 
     return run

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from .models import SandboxExecutionRequest, SandboxExecutionResult
 from .server import PrivateServer, SandboxError, default_runtime
+from .workspaces.asynchronous import AsyncWorkspace
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -113,6 +114,10 @@ class AsyncSandboxClient(_Client):
     def _semaphores(self) -> dict[asyncio.AbstractEventLoop, asyncio.Semaphore]:
         return {}
 
+    @cached_property
+    def _workspaces(self) -> list[AsyncWorkspace]:
+        return []
+
     def _turns(self) -> asyncio.Semaphore:
         """Returns the running event loop's semaphore.  A semaphore works in one loop only."""
         for loop in list(self._semaphores):
@@ -133,8 +138,16 @@ class AsyncSandboxClient(_Client):
                     writer.write(line)
                     return _parse_result(await reader.readline())
 
+    async def start_workspace(self) -> AsyncWorkspace:
+        """Starts a workspace through the server.  It stops at the latest when the client closes."""
+        workspace = await AsyncWorkspace(await asyncio.to_thread(self._path))
+        self._workspaces[:] = [*(each for each in self._workspaces if not each.stopped), workspace]
+        return workspace
+
     async def close(self) -> None:
-        """Stops the private server, if there is one."""
+        """Stops the client's workspaces, and the private server if there is one."""
+        while self._workspaces:
+            await self._workspaces.pop().close()
         await asyncio.to_thread(self._server.stop)
 
     async def __aenter__(self) -> "Self":

@@ -78,7 +78,8 @@ def _frame(kind: int, body: bytes | memoryview) -> bytes:
 
 def _encode_call(request: Mapping[str, object]) -> bytes:
     given = {key: value for key, value in request.items() if value is not None}
-    body = json.dumps(given, ensure_ascii=False).encode(errors="surrogateescape")
+    # The newline makes a `serve` that knows only lines of JSON answer, instead of wait.
+    body = f"{json.dumps(given, ensure_ascii=False)}\n".encode(errors="surrogateescape")
     if len(body) > MAX_JSON_BYTES:
         raise WorkspaceError(errno.E2BIG, f"a call holds at most {MAX_JSON_BYTES >> 20} MiB")
     return _frame(CALL, body)

@@ -1,4 +1,7 @@
-"""Workspaces: sets of files that are copied into each sandbox, and collected after its run."""
+"""Sets of files that are copied into each sandbox of a pool, and collected after its run.
+
+They keep only the contents of files.  For a sandbox that lasts, use `sbx_runtime.Workspace`.
+"""
 
 import asyncio
 import posixpath
