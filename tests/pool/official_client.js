@@ -1,4 +1,6 @@
-// official_client.js SERVER...: makes the tool calls on standard input, and prints what came back.
+// official_client.js SERVER...: connects the official MCP client to a server, and prints the
+// server's tools and instructions.  It then makes the tool call on each line of standard input, and
+// prints a line with the result, or with the protocol error.
 const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
 const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
 
@@ -8,11 +10,12 @@ async function main() {
 	await client.connect(new StdioClientTransport({ command, args, env: process.env }));
 
 	const { tools } = await client.listTools();
-	const results = [];
-	for (const [name, input] of JSON.parse(require("fs").readFileSync(0, "utf8")))
-		results.push(await client.callTool({ name, arguments: input }));
+	console.log(JSON.stringify({ tools, instructions: client.getInstructions() }));
+	for await (const line of require("readline").createInterface({ input: process.stdin })) {
+		const result = await client.callTool(JSON.parse(line)).catch(({ code }) => ({ code }));
+		console.log(JSON.stringify(result));
+	}
 	await client.close();
-	console.log(JSON.stringify({ tools, results }));
 }
 
 main();

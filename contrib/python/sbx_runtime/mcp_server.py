@@ -1,194 +1,144 @@
-"""An MCP server, on standard input and output, that runs code in sandboxes."""
+"""An MCP server, on standard input and output, that runs code in workspaces."""
 
 import argparse
 import asyncio
-import base64
-import json
+import functools
+import inspect
 import sys
-from importlib.metadata import version
-from typing import Annotated, Literal
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
-from pydantic import Field
-
-from .client import AsyncSandboxClient
-from .models import Language, SandboxExecutionRequest
-from .server import SandboxError, default_runtime
-from .workspace import Workspace, WorkspaceError
+from pydantic import BaseModel
 
 try:
+    import mcp.shared.exceptions
+    import mcp.types
     from fastmcp import FastMCP
-    from fastmcp.tools import ToolResult
-    from mcp.types import ImageContent, TextContent
+    from fastmcp.exceptions import ToolError
+    from fastmcp.server.middleware import Middleware
 except ModuleNotFoundError as missing:
     raise ImportError('the MCP server needs the package\'s extra "mcp"') from missing
 
-# These limits keep a tool result within a model's context, and within what its API accepts.
-MAX_TEXT = 20_000  # characters
-MAX_NAMES = 100
-MAX_IMAGES = 8
-MAX_IMAGE_BYTES = 3 << 20
-MAX_WORKSPACES = 32
+from .client import AsyncSandboxClient
+from .mcp_tools.answers import CellRun, CodeRun, ProcessOutput, Run, printable
+from .mcp_tools.command import Starter, parse_arguments
+from .mcp_tools.tools import OpenWorkspace, Tools
+from .mcp_tools.workspace_set import WorkspaceSet
+from .server import SandboxError
 
-_IMAGE_TYPES = {
-    b"\x89PNG\r\n\x1a\n": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF8": "image/gif",
+_INSTRUCTIONS = (
+    "These tools run in a Linux sandbox that keeps its files and processes between calls. "
+    "Use run_command for shell commands, run_cell to analyse data step by step, and start_process "
+    "for servers. workspace_status returns the limits and the allowed network destinations."
+)
+
+_READS = {"readOnlyHint": True, "openWorldHint": False}
+_WRITES = {"readOnlyHint": False, "destructiveHint": True, "openWorldHint": False}
+_RUNS = _WRITES | {"openWorldHint": True}  # code may reach allowed destinations
+
+# Each tool's annotations, and its output model where the return type does not give one.
+_TOOLS: dict[str, tuple[dict[str, bool], type[BaseModel] | None]] = {
+    "run_command": (_RUNS, Run),
+    "run_cell": (_RUNS, CellRun),
+    "run_code": (_RUNS, CodeRun),
+    "start_process": (_RUNS, ProcessOutput),
+    "read_process": (_READS, ProcessOutput),
+    "write_process": (_RUNS, None),
+    "stop_process": (_WRITES | {"idempotentHint": True}, ProcessOutput),
+    "list_processes": (_READS, None),
+    "write_file": (_WRITES, None),
+    "edit_file": (_WRITES, None),
+    "read_file": (_READS, None),
+    "list_files": (_READS, None),
+    "workspace_status": (_READS, None),
+    "reset_workspace": (_WRITES | {"idempotentHint": True}, None),
 }
 
-WorkspaceName = Annotated[
-    str, Field(min_length=1, max_length=64, description="Each name has files of its own")
-]
-FilePath = Annotated[str, Field(description="Relative to the working directory")]
 
+def make_server(workspaces: OpenWorkspace | AsyncSandboxClient, about: str = "") -> FastMCP[None]:
+    """Returns an MCP server.  `about` describes the workspaces to the model.
 
-def _shorten(text: str) -> str:
-    if len(text) <= MAX_TEXT:
-        return text
-    half = MAX_TEXT // 2
-    return f"{text[:half]}\n[{len(text) - MAX_TEXT} characters left out]\n{text[-half:]}"
-
-
-def _text(text: str) -> TextContent:
-    return TextContent(type="text", text=text)
-
-
-def _image(data: bytes) -> ImageContent | None:
-    """Returns `data` as an image, or None if it is too large or is not PNG, JPEG or GIF.
-
-    The type comes from the content, because a file name may be wrong, and a model's API rejects
-    the whole turn if an image has the wrong type.
+    `workspaces` is called at each call of a tool, with the name that the model gave.  Given a client
+    instead, the server starts workspaces through the client's `serve`, and its callers share them.
     """
-    for magic, kind in _IMAGE_TYPES.items():
-        if data.startswith(magic) and len(data) <= MAX_IMAGE_BYTES:
-            return ImageContent(type="image", data=base64.b64encode(data).decode(), mimeType=kind)
-    return None
+    if isinstance(workspaces, AsyncSandboxClient):
+        client = workspaces
+        workspaces = WorkspaceSet(lambda _: client.start_workspace()).open
+    release = None
+    with suppress(PackageNotFoundError):  # `make install` leaves no metadata
+        release = version("sbx-runtime")
+    server = FastMCP[None]("sbx-runtime", f"{_INSTRUCTIONS} {about}".strip(), version=release)
 
-
-class Tools:
-    """The MCP tools.  Each public method's docstring is sent to the model as its description."""
-
-    def __init__(self, client: AsyncSandboxClient) -> None:
-        self._client = client
-        self._workspaces: dict[str, Workspace] = {}
-
-    def _open(self, name: str) -> Workspace:
-        if name not in self._workspaces and len(self._workspaces) >= MAX_WORKSPACES:
-            raise WorkspaceError(f"there are {MAX_WORKSPACES} workspaces; reset one first")
-        return self._workspaces.setdefault(name, Workspace())
-
-    async def run_code(
-        self,
-        code_script: Annotated[str, Field(min_length=1, description="The whole program")],
-        language: Language = "python",
-        stdin: str = "",
-        timeout_seconds: Annotated[
-            float | None, Field(ge=1, le=30, description="Default 5")
-        ] = None,
-        memory_limit_mb: Annotated[
-            int | None, Field(ge=64, le=1024, description="Default 256")
-        ] = None,
-        workspace: WorkspaceName = "default",
-    ) -> ToolResult:
-        """Run a program in a new sandbox, and return its output and how it ended.
-
-        Files in the working directory are kept for later calls; variables and processes are not.
-        To show a plot, save it there as PNG or JPEG, as with plt.savefig("plot.png").
-        """
-        limits = {"timeout_seconds": timeout_seconds, "memory_limit_mb": memory_limit_mb}
-        request = SandboxExecutionRequest.model_validate(
-            {"code_script": code_script, "language": language, "stdin": stdin}
-            | {name: value for name, value in limits.items() if value}
-        )
-        result, warning = await self._open(workspace).run(self._client, request)
-        if result.error:
-            raise SandboxError(result.error)
-
-        changed = sorted(result.files)
-        details = result.model_dump(exclude={"files", "files_incomplete"}, exclude_none=True)
-        details.update(
-            stdout=_shorten(result.stdout),
-            stderr=_shorten(result.stderr),
-            changed_files=changed[:MAX_NAMES],
-        )
-        images = [image for name in changed if (image := _image(result.files[name]))]
-        if not images and "plt.show(" in code_script:
-            warning = warning or 'plt.show() shows nothing here; use plt.savefig("plot.png").'
-        if warning:
-            details["warning"] = warning
-        summary = _text(json.dumps(details, ensure_ascii=False))
-        return ToolResult([summary, *images[:MAX_IMAGES]], structured_content=details)
-
-    async def write_file(
-        self,
-        path: FilePath,
-        content: str,
-        encoding: Literal["text", "base64"] = "text",
-        workspace: WorkspaceName = "default",
-    ) -> str:
-        """Put a file where run_code will find it, replacing any of that name."""
-        data = content.encode()
-        if encoding == "base64":
-            data = base64.b64decode(b"".join(data.split()), validate=True)
-        await self._open(workspace).write(path, data)
-        return f"Wrote {len(data)} bytes."
-
-    async def read_file(
-        self,
-        path: FilePath,
-        encoding: Literal["text", "base64"] = "text",
-        workspace: WorkspaceName = "default",
-    ) -> ToolResult:
-        """Return a file: a picture as an image, and text shortened if long.  Base64 is whole."""
-        data = self._workspaces.get(workspace, Workspace()).read(path)
-        if encoding == "base64":
-            return ToolResult([_text(base64.b64encode(data).decode())])
-        return ToolResult([_image(data) or _text(_shorten(data.decode(errors="replace")))])
-
-    async def list_files(self, workspace: WorkspaceName = "default") -> dict[str, int]:
-        """List the files that are kept, with their sizes in bytes."""
-        files = self._workspaces.get(workspace, Workspace()).files
-        return {name: len(files[name]) for name in sorted(files)}
-
-    async def reset_workspace(self, workspace: WorkspaceName = "default") -> str:
-        """Delete all files of a workspace."""
-        self._workspaces.pop(workspace, None)
-        return "The workspace is empty."
-
-
-def make_server(client: AsyncSandboxClient) -> FastMCP[None]:
-    """Returns an MCP server that runs code through `client`.  Its callers share workspaces."""
-    server = FastMCP[None]("sbx-runtime", version=version("sbx-runtime"))
-    tools = Tools(client)
-    for tool in tools.run_code, tools.write_file, tools.reset_workspace:
-        server.tool(tool)
-    for reader in tools.read_file, tools.list_files:
-        server.tool(reader, annotations={"readOnlyHint": True})
+    tools = Tools(workspaces)
+    for name, (annotations, output) in _TOOLS.items():
+        tool = _reporting_errors(getattr(tools, name))
+        if annotations is _RUNS and output and about:  # many clients drop the instructions
+            tool.__doc__ = f"{inspect.getdoc(tool)}\n\n{about}"
+        schema: Any = {"output_schema": output.model_json_schema()} if output else {}
+        server.tool(tool, annotations=annotations, **schema)
+    _refuse_unknown_tools(server)
     return server
 
 
-async def _serve(client: AsyncSandboxClient) -> None:
-    async with client:
-        await make_server(client).run_async("stdio", show_banner=False, log_level="WARNING")
+def _reporting_errors(tool: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    """Returns `tool`, with its expected failures as plain messages for the model."""
+
+    @functools.wraps(tool)
+    async def run(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return await tool(*args, **kwargs)
+        except (OSError, ValueError, SandboxError) as error:
+            raise ToolError(printable(str(error))) from None
+
+    return run
+
+
+def _refuse_unknown_tools(server: FastMCP[None]) -> None:
+    """Makes an unknown tool a protocol error, as MCP specifies.  FastMCP gives a failed result."""
+    exceptions: Any = mcp.shared.exceptions
+
+    async def check(name: str) -> None:
+        if await server.get_tool(name) is None:
+            error: Any = {"code": mcp.types.INVALID_PARAMS, "message": f"Unknown tool: {name}"}
+            if hasattr(exceptions, "MCPError"):
+                raise exceptions.MCPError(**error)
+            raise exceptions.McpError(mcp.types.ErrorData(**error))
+
+    class Check(Middleware):
+        async def on_call_tool(self, context: Any, call_next: Any) -> Any:
+            await check(context.message.name)
+            return await call_next(context)
+
+    if hasattr(exceptions, "MCPError"):
+        server.add_middleware(Check())
+        return
+
+    # Under FastMCP 3, the SDK turns every exception of a middleware into a failed result.
+    handlers = server._mcp_server.request_handlers
+    call_tool = handlers[mcp.types.CallToolRequest]
+
+    async def check_and_call(request: Any) -> Any:
+        await check(request.params.name)
+        return await call_tool(request)
+
+    handlers[mcp.types.CallToolRequest] = check_and_call
+
+
+async def _serve(arguments: argparse.Namespace, options: list[str]) -> None:
+    starter = Starter(arguments, options)
+    async with aclosing(WorkspaceSet(starter.start)) as workspaces:
+        about = starter.describe(await (await workspaces.open("default")).status())
+        server = make_server(workspaces.open, about)
+        await server.run_async("stdio", show_banner=False, log_level="WARNING")
 
 
 def main() -> None:
     """Runs the `sbx-mcp` command."""
-    parser = argparse.ArgumentParser(
-        prog="sbx-mcp",
-        description=__doc__,
-        epilog="Other options, such as --preload, go to `sbx-runtime serve`.",
-        allow_abbrev=False,
-    )
-    parser.add_argument("--socket", help="use this server instead of starting one")
-    parser.add_argument("--profile", help="start the server under this profile")
-    arguments, options = parser.parse_known_args()
-    if arguments.socket and (options or arguments.profile):
-        parser.error("--socket takes no other option; give those to the server")
-
-    command = [default_runtime(), "--profile", arguments.profile] if arguments.profile else []
     try:
-        asyncio.run(_serve(AsyncSandboxClient(arguments.socket, options=options, command=command)))
-    except SandboxError as error:
+        asyncio.run(_serve(*parse_arguments()))
+    except (SandboxError, OSError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit(130)  # 128 + SIGINT, as a shell reports it
