@@ -380,6 +380,11 @@ int pool_open(struct pool *pool, struct error *err)
 	TAILQ_INIT(&pool->queue);
 	pool->cpus = pool_count_cpus();
 	TRY(apply_policy(pool, err));
+	/* A preload may read the trusted certificates, which differ from sandbox to sandbox. */
+	config->no_fork |= egress_needs_broker(&config->sandbox.profile->egress) ||
+			   config->sandbox.secrets.count ||
+			   config->sandbox.supplied_secrets.count ||
+			   config->sandbox.allow_read.count;
 	config->sandbox.needs_home = config->sandbox.no_report = true;
 	/* Interpreters start sooner on any CPU, but a preloaded module may count its CPUs. */
 	config->sandbox.pins_late = !config->preloads.count;

@@ -182,8 +182,9 @@ int sandbox_pin_running(const struct runtime *rt, const struct profile *profile,
 /* secrets.c */
 
 /*
- * Appends the values of the secrets in `rules` to `values`, and erases them from the environment
- * and from `rules`.  A secret that has no value is passed over, for the broker to refuse.
+ * Appends the values of the secrets in `rules` to `values`, erases them from `rules`, and hides
+ * those in the environment from child processes.  A secret that has no value is passed over, for
+ * the broker to refuse.
  */
 int sandbox_take_secrets(struct arena *arena, const struct sandbox_network *rules,
 			 secret_values *values, struct error *err);

@@ -34,7 +34,7 @@ struct sandbox_options {
 	string_list binds, ro_binds; /* "SOURCE:DESTINATION", or one path for both */
 	string_list allow, deny;     /* network rules, on top of the profile's */
 	string_list allow_read;      /* the same, for GET and HEAD alone */
-	string_list secrets;         /* "NAME@HOST"; $NAME is erased from this process */
+	string_list secrets;         /* "NAME@HOST"; $NAME is then unset in this process */
 	sandbox_secrets supplied_secrets;
 	const char *image;               /* the name or source of an OCI image, or NULL */
 	const char *rootfs;              /* a directory to use in place of an image, or NULL */

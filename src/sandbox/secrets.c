@@ -1,12 +1,35 @@
 /*
- * Moves the values of a sandbox's secrets out of this process's memory, into memfds for the broker.
- * The sandbox's pid 1 and its monitor are forks of this process, and must get no copy.
+ * Copies the values of a sandbox's secrets into memfds for the broker, and removes them from the
+ * memory that fork() copies, since the sandbox's pid 1 and its monitor are forks of this process.
  */
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "sandbox/internal.h"
+
+/* Starts the name of a variable that hide_variable() has moved. */
+#define HIDDEN "SBX_HIDDEN_"
+
+/*
+ * Renames a variable, so that --env cannot pass it on, and moves it to memory that is zeroed in a
+ * child process.  This process can then create more sandboxes with the same secret.
+ */
+static int hide_variable(const char *name, struct error *err)
+{
+	char *value = getenv(name);
+
+	if (!value)
+		return 0;
+	size_t size = sizeof HIDDEN "=" + strlen(name) + strlen(value);
+	char *entry = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (entry == MAP_FAILED || madvise(entry, size, MADV_WIPEONFORK) < 0)
+		return error_sys(err, "hide a secret");
+	snprintf(entry, size, HIDDEN "%s=%s", name, value);
+	explicit_bzero(value, strlen(value));
+	return putenv(entry) != 0 || unsetenv(name) < 0 ? error_sys(err, "hide a secret") : 0;
+}
 
 /* Appends the secrets of `rules` to `secrets`, each with its value or NULL. */
 static int list_secrets(struct arena *arena, const struct sandbox_network *rules,
@@ -20,9 +43,9 @@ static int list_secrets(struct arena *arena, const struct sandbox_network *rules
 			return error_set(err, EINVAL, "--secret: expected NAME@HOST");
 
 		const char *name = arena_copy_text(arena, *text, (size_t)(at - *text));
-		*LIST_PUSH(arena, secrets) = (struct sandbox_secret){ .name = name,
-								      .host = at + 1,
-								      .value = getenv(name) };
+		char *value = getenv(name) ?: getenv(arena_printf(arena, HIDDEN "%s", name));
+		*LIST_PUSH(arena, secrets) =
+			(struct sandbox_secret){ .name = name, .host = at + 1, .value = value };
 	}
 	LIST_EACH(secret, rules->supplied_secrets)
 		*LIST_PUSH(arena, secrets) = *secret;
@@ -57,11 +80,11 @@ int sandbox_take_secrets(struct arena *arena, const struct sandbox_network *rule
 			TRY(store_value(arena, &secret, given->value, values, err));
 	}
 	/* Erase only now, since several secrets may share a value. */
-	LIST_EACH(given, secrets)
+	LIST_EACH(given, rules->supplied_secrets)
 		if (given->value)
 			explicit_bzero(given->value, strlen(given->value));
 	for (size_t i = 0; i < rules->secrets.count; i++)
-		unsetenv(secrets.items[i].name);
+		TRY(hide_variable(secrets.items[i].name, err));
 	return 0;
 }
 

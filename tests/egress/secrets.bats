@@ -28,7 +28,8 @@ HTTPS='python3 -S /payload/https.py'
 	contains "$(requests '."transfer-encoding"')" chunked
 }
 
-# holders OPTION...: prints which processes of a sandbox, inside or out, have the key in memory.
+# holders OPTION...: runs a sandbox, and lists in $T/files and $T/holders the files and processes that
+# have the key.  The command `sandbox` itself, which was given the key, is left out of the processes.
 holders() {
 	mkdir -m 777 -p "$T/shared"
 	rm -f "$T/shared/"*
@@ -40,7 +41,7 @@ holders() {
 	grep -rlsF "$VALUE" "$STATE" "$T/log" "/proc/$init/root/"{dev/sbx,tmp,sandbox,etc/passwd} \
 		/proc/{"$init","$runtime"}/{cmdline,environ} >"$T/files" || true
 	# shellcheck disable=SC2046
-	python3 "$SBX_TESTS/payload/holds.py" $(pgrep '^(sbx-|sleep$)') <<<"$VALUE" >"$T/holders"
+	python3 "$SBX_TESTS/payload/holds.py" $(pgrep '^(sbx-|sleep$)' | grep -vx "$runtime") <<<"$VALUE" >"$T/holders"
 	kill -KILL "$init"
 	wait "$runtime" || true
 }
@@ -258,4 +259,41 @@ use_profile() {
 	prints welcome rt exec third sh -c "/usr/bin/$CURL $URL/private/hello"
 	prints 1 pgrep -cx --runstates D,R,S sbx-broker
 	exits 1 grep -rF "$VALUE" "$STATE"
+}
+
+# drive STEP...: takes a sandbox's handle through the steps, and prints each exec's output or error.
+drive() {
+	cp "$SBX_BUILD/tests/payload/drive-sandbox" "$SBX_TESTS/bin"
+	SUPPLIED=$VALUE timeout "$TIMEOUT_S" "$SBX_TESTS/bin/drive-sandbox" "$STATE" "$@" destroy |
+		jq -r '.error // .stdout'
+}
+
+@test "a caller supplies values in memory, for a placeholder or as a header" {
+	unset KEY
+	prints "welcome welcome" drive supply=KEY@api.example.test header=X-Api-Key@second.example.test \
+		"create=sleep 1000" start "exec=$CURL $URL/private/hello; curl -sS https://second.example.test/hello" reap
+	prints "null $VALUE" requests '."x-api-key"'
+}
+
+@test "a running sandbox's secrets and read-only rules change, within its authority" {
+	local try="exec=$CURL -o /dev/null -w '%{http_code} ' $URL/private/hello --next \
+		-so /dev/null -w '%{http_code}' -d data $URL/hello"
+	KEY=wrong exits 0 drive secret=KEY@api.example.test "create=sleep 1000" start "$try" reap \
+		supply=KEY@api.example.test read=api.example.test apply "$try" reap \
+		read=second.example.test apply "$try" reap \
+		read=api.example.test apply "$try" reap \
+		apply "$try" reap
+	contains "${output//$'\n'/ }" "401 200 200 403 *does not cover second.example.test* 200 403 401 403 000 000"
+
+	exits 0 drive changeable "create=sleep 1000" start read=api.example.test apply
+	contains "$output" "started with no secret or read-only rule"
+}
+
+@test "an open connection ends when its key is withdrawn, and stays if it is not" {
+	local wait='until grep -q first /tmp/out; do sleep 0.02; done'
+	local stream=("secret=KEY@api.example.test" read=second.example.test "create=sleep 1000" start
+		"exec=curl -sN $URL/events >/tmp/out && tail -2 /tmp/out || echo cut" "exec=$wait" reap)
+	prints "data: second" drive "${stream[@]}" secret=KEY@api.example.test apply \
+		"exec=curl -s $URL/events/next" reap reap
+	prints cut drive "${stream[@]}" read=api.example.test apply reap
 }

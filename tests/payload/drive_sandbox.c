@@ -6,6 +6,10 @@
  *     exec=SCRIPT     starts a program, with the timeout of the latest timeout=MILLISECONDS
  *     reap            waits for the latest exec that has not been waited for
  *     allow=RULE      makes that the only network rule; needs "changeable" before create
+ *     read=RULE       adds a read-only rule to those for the next create or apply
+ *     secret=NAME@HOST, supply=NAME@HOST, header=NAME@HOST
+ *                     add a secret likewise; the last two have the value of $SUPPLIED
+ *     apply           makes the rules that have been added the only ones
  *     die             ends this process without a word
  */
 #include <errno.h>
@@ -30,6 +34,7 @@ struct driver {
 	} execs[MAX_EXECS];
 	size_t exec_count;
 	bool changeable;
+	struct sandbox_network rules;
 };
 
 static string_list shell(struct arena *arena, const char *script)
@@ -76,6 +81,38 @@ static int start_exec(struct driver *d, const char *script, struct error *err)
 	return 0;
 }
 
+static int supply(struct driver *d, const char *text, bool header)
+{
+	struct arena *arena = d->rt.arena;
+	char *host = arena_printf(arena, "%s", text);
+	const char *name = strsep(&host, "@");
+
+	*LIST_PUSH(arena, &d->rules.supplied_secrets) =
+		(struct sandbox_secret){ header ? NULL : name, header ? name : NULL, host,
+					 arena_printf(arena, "%s", getenv("SUPPLIED") ?: "") };
+	return 0;
+}
+
+static struct sandbox_network take_rules(struct driver *d)
+{
+	struct sandbox_network rules = d->rules;
+
+	d->rules = (struct sandbox_network){ 0 };
+	return rules;
+}
+
+static int create(struct driver *d, const char *script, struct error *err)
+{
+	struct sandbox_network rules = take_rules(d);
+	struct sandbox_options options = {
+		shell(d->rt.arena, script),       .allow_read = rules.allow_read,
+		.secrets = rules.secrets,         .supplied_secrets = rules.supplied_secrets,
+		.changes_network = d->changeable, .capture_fds = capture(d->capture_fds)
+	};
+
+	return sandbox_create(&d->rt, &options, &d->sandbox, err);
+}
+
 static int take_step(struct driver *d, const char *step, struct error *err)
 {
 	const char *value = strchrnul(step, '=') + !!strchr(step, '=');
@@ -83,11 +120,20 @@ static int take_step(struct driver *d, const char *step, struct error *err)
 	struct arena *arena = d->rt.arena;
 
 	if (text_starts(step, "create="))
-		return sandbox_create(&d->rt,
-				      &(struct sandbox_options){
-					      shell(arena, value), .changes_network = d->changeable,
-					      .capture_fds = capture(d->capture_fds) },
-				      &d->sandbox, err);
+		return create(d, value, err);
+	if (text_starts(step, "read=") || text_starts(step, "secret=")) {
+		string_list *list = *step == 'r' ? &d->rules.allow_read : &d->rules.secrets;
+
+		*LIST_PUSH(arena, list) = value;
+		return 0;
+	}
+	if (text_starts(step, "supply=") || text_starts(step, "header="))
+		return supply(d, value, *step == 'h');
+	if (text_equal(step, "apply")) {
+		struct sandbox_network rules = take_rules(d);
+
+		return sandbox_set_network(&d->sandbox, &rules, err);
+	}
 	if (text_equal(step, "start"))
 		return sandbox_start(&d->sandbox, err);
 	if (text_starts(step, "exec="))
