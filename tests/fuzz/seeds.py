@@ -117,7 +117,26 @@ def guests():
     yield b"\x05" + talk + frame(exit_, payload=b"\7\0\0why")
 
 
+ANSWERS = [
+    b"HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 11\r\n\r\nmade-up-key",
+    b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nmade-\r\n6\r\nup-key\r\n0\r\n\r\n",
+    b"HTTP/1.0 200 OK\r\nA: made-up-key\r\n\r\nmade-up-key",
+    b"HTTP/1.1 101 Yes\r\n\r\n\x01\x05made-\x89\x00\x80\x06up-key",
+]
+KEY_FIELDS = b"HTTP/1.1\r\nA: <placeholder>\r\nB: Basic OjxwbGFjZWhvbGRlcj4=\r\nHost: a.test\r\n"
+BROKERED = [
+    b"GET / " + KEY_FIELDS + b"Upgrade: websocket\r\n\r\n",
+    b"PUT / " + KEY_FIELDS + b"Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n",
+    (b"HEAD / " + KEY_FIELDS + b"Content-Length: 0\r\n\r\n") * 2,
+]
+
 SEEDS = {
+    "broker": [
+        bytes([settings, piece]) + request + b"\xff" + answer
+        for settings, piece in ((0, 0), (1, 3), (3, 0))
+        for request in BROKERED
+        for answer in ANSWERS
+    ],
     "bundle": scenarios(),
     "filter": filters(),
     "guest": guests(),

@@ -8,6 +8,8 @@ TESTED = $(wildcard libocispec/*.c src/json/*.c src/egress/*.c src/http/*.c src/
 	src/pool/request.c src/seccomp/bundle.c src/seccomp/cache.c src/seccomp/notify.c \
 	src/state/record.c src/state/reports.c
 PARSERS = src/cmd/sbx-egress/parse.c $(wildcard src/cmd/sbx-egress/parse_*.c)
+BROKER = $(patsubst %,src/cmd/sbx-broker/%.c,base64 buffer exchange peer request response scrub \
+	websocket)
 GUEST = src/microvm/flow.c src/microvm/link.c src/cmd/sbx-microvm/sessions.c
 HELPERS = tests/fuzz/fuzz.c tests/fuzz/mutate.c tests/unit/bpf.c tests/unit/ceiling.c \
 	tests/unit/fixture.c tests/unit/scenario.c tests/unit/support.c
@@ -18,11 +20,12 @@ LAYERS = $(wildcard $(SBX_BUILD)/lib/*.a)
 LIBS = -Wl,--start-group $(LAYERS) -Wl,--end-group -lseccomp -lyajl -lcap -lselinux -lmd -lresolv
 objects = $(patsubst %.c,$(OUT)/%.o,$(1))
 
-$(call objects,$(TESTED) $(PARSERS) $(GUEST)): CHECKS = -fsanitize=fuzzer-no-link $(SANITIZERS) \
+$(call objects,$(TESTED) $(PARSERS) $(BROKER) $(GUEST)): CHECKS = -fsanitize=fuzzer-no-link $(SANITIZERS) \
 	-D__SANITIZE_ADDRESS__
+$(OUT)/broker: $(call objects,$(BROKER))
 $(OUT)/guest: $(call objects,$(GUEST))
 $(OUT)/reader: $(call objects,$(PARSERS))
-$(OUT)/reader: LIBS += -lssl -lcrypto
+$(OUT)/broker $(OUT)/reader: LIBS += -lssl -lcrypto
 $(OUT)/words: $(filter-out %/main.o %/options.o,$(wildcard $(SBX_BUILD)/src/cmd/sbx-runtime/*.o))
 $(OUT)/words: LIBS += -Wl,--wrap=file_read_small,--wrap=file_read
 
