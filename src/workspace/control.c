@@ -47,9 +47,28 @@ static void put_limits(struct json_writer *out, const struct profile *profile)
 		if (profile->max_limits.of[row->value])
 			json_put_unsigned(out, row->name, profile->max_limits.of[row->value]);
 	json_close_object(out);
-	json_open_array(out, "allow");
-	LIST_EACH(rule, profile->egress.allow)
+}
+
+static void put_rules(struct json_writer *out, const char *key, const string_list *rules)
+{
+	json_open_array(out, key);
+	LIST_EACH(rule, *rules)
 		json_put_string(out, NULL, *rule);
+	json_close_array(out);
+}
+
+static void put_destinations(struct json_writer *out, const struct egress *egress)
+{
+	put_rules(out, "allow", &egress->allow);
+	put_rules(out, "allow_read", &egress->allow_read);
+	json_open_array(out, "secrets");
+	LIST_EACH(secret, egress->secrets) {
+		json_open_object(out, NULL);
+		if (secret->name)
+			json_put_string(out, "name", secret->name);
+		json_put_string(out, "host", secret->host);
+		json_close_object(out);
+	}
 	json_close_array(out);
 }
 
@@ -69,6 +88,7 @@ int control_status(struct call *call, struct error *err)
 	description_put(out, &w->description);
 	put_present_usage(out, w);
 	put_limits(out, &w->sandbox.prep.profile);
+	put_destinations(out, &w->sandbox.prep.profile.egress);
 	result_put_so_far(out, &result);
 	advice_put(out, &result.traffic);
 	json_close_object(out);
