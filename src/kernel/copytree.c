@@ -95,8 +95,9 @@ static int copy_symlink(const struct walk *w)
 static bool keeps_attribute(const struct copytree_options *options, const char *name)
 {
 	if (text_starts(name, "user.overlay.") || text_starts(name, "trusted.overlay."))
-		return options->overlay_marks &&
-		       text_has_word("opaque redirect", strrchr(name, '.') + 1);
+		return (options->overlay_marks &&
+			text_has_word("opaque redirect", strrchr(name, '.') + 1)) ||
+		       (options->overlay_origins && text_equal(strrchr(name, '.'), ".origin"));
 	return options->attributes &&
 	       (text_starts(name, "user.") || text_equal(name, "security.capability"));
 }
@@ -287,13 +288,31 @@ static int leave_dir(struct walk *w)
 	return change_dirs(w, &from_fd, &to_fd) < 0 ? -1 : copy_metadata(w, &left->st);
 }
 
+static bool is_mount_point(const struct walk *w)
+{
+	struct statx st;
+
+	return statx(w->from_fd, w->name, AT_SYMLINK_NOFOLLOW, 0, &st) == 0 &&
+	       st.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
 static int copy_next_entry(struct walk *w)
 {
+	const struct copytree_options *options = w->options;
 	struct stat st;
 
 	w->name = w->pending.items[--w->pending.count];
 	if (fstatat(w->from_fd, w->name, &st, AT_SYMLINK_NOFOLLOW) < 0)
 		return -1;
+	bool mounted = (options->one_filesystem || options->links) && is_mount_point(w);
+	if (options->links && (mounted || !S_ISDIR(st.st_mode))) {
+		errno = EXDEV;
+		return mounted ? -1 : linkat(w->from_fd, w->name, w->to_fd, w->name, 0);
+	}
+	if ((mounted && !S_ISDIR(st.st_mode)) ||
+	    (options->skips && options->skips(options->context, w->name, w->levels.count, &st)))
+		return 0;
+
 	/* Overlayfs links all whiteouts to one device node, more often than ext4 allows. */
 	if (!S_ISDIR(st.st_mode))
 		return st.st_nlink > 1 && !S_ISCHR(st.st_mode) ? copy_or_link(w, &st) :
@@ -303,7 +322,7 @@ static int copy_next_entry(struct walk *w)
 		return -1;
 
 	/* Only directories are compared: overlayfs gives a file the device of its layer. */
-	if (w->options->one_filesystem && st.st_dev != w->levels.items[0].st.st_dev)
+	if (mounted || (options->one_filesystem && st.st_dev != w->levels.items[0].st.st_dev))
 		return copy_metadata(w, &st);
 	return enter_dir(w, &st);
 }

@@ -10,7 +10,9 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 
@@ -22,12 +24,17 @@ struct copytree_sizes {
 struct copytree_options {
 	bool drop_owners;    /* the copies belong to the caller, which needs no privilege */
 	bool drop_set_id;    /* clear the set-user-ID and set-group-ID bits */
-	bool one_filesystem; /* a directory on another filesystem is copied as an empty one */
-	bool top_metadata;   /* the destination itself gets the source's owner, mode and times */
+	bool one_filesystem; /* a mounted directory is copied as an empty one, a mounted file not */
+	bool links; /* make a hard link to each file, and no copy; a mount point is then EXDEV */
+	bool top_metadata; /* the destination itself gets the source's owner, mode and times */
 	struct copytree_sizes *sizes; /* if not NULL, the copied files are added to it */
-	bool overlay_marks; /* keep the attributes that make a directory opaque or redirected */
-	bool attributes;    /* keep file capabilities, and user.* attributes */
-	uint32_t first_id;  /* subtracted from each owner and group, to undo a container's id map */
+	bool overlay_marks;   /* keep the attributes that make a directory opaque or redirected */
+	bool overlay_origins; /* keep overlayfs's references to lower files too */
+	bool attributes;      /* keep file capabilities, and user.* attributes */
+	uint32_t first_id; /* subtracted from each owner and group, to undo a container's id map */
+	/* If not NULL, returns whether to leave an entry out.  `depth` is 1 in the top. */
+	bool (*skips)(const void *context, const char *name, size_t depth, const struct stat *st);
+	const void *context;
 };
 
 /*

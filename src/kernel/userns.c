@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/cleanup.h"
@@ -39,6 +40,26 @@ int userns_enter_usable(struct error *err)
 	if (namespace_unshare(CLONE_NEWUSER, err) < 0)
 		return err->code == EACCES ? restriction_error(REFUSED, err) : -err->code;
 	return lacks_capabilities() ? restriction_error(NO_CAPABILITIES, err) : 0;
+}
+
+int userns_own_files(struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const struct pair files[] = {
+		{ "/proc/self/uid_map", arena_printf(&arena, "%u %u 1", geteuid(), geteuid()) },
+		{ "/proc/self/setgroups", "deny" },
+		{ "/proc/self/gid_map", arena_printf(&arena, "%u %u 1", getegid(), getegid()) },
+	};
+
+	if (geteuid() == 0)
+		return 0;
+	/* Those files belong to root while a process is not dumpable. */
+	prctl(PR_SET_DUMPABLE, 1, 0, 0, 0);
+	TRY(userns_enter_usable(err));
+	ARRAY_EACH(file, files)
+		if (file_write_small(AT_FDCWD, file->key, file->value) < 0)
+			return error_sys(err, "write %s", file->key);
+	return 0;
 }
 
 int userns_explain(struct error *err)

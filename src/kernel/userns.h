@@ -20,6 +20,12 @@
 int userns_enter_usable(struct error *err);
 
 /*
+ * Gives the caller access to its own files whatever their modes, as root has.  Unless the caller is
+ * root, it enters a new user namespace that maps its ids to themselves.
+ */
+int userns_own_files(struct error *err);
+
+/*
  * Takes the error of a failed set-up in a user namespace.  If the cause is that this user gets no
  * usable user namespace, replaces the error with one that says so.  Returns -err->code.
  */

@@ -95,6 +95,21 @@ int sandbox_check_save(const struct sandbox *sandbox, struct error *err);
 /* Saves an ended sandbox as the snapshot `name`: an image's root, or else /sandbox and /tmp. */
 int sandbox_save(const struct sandbox *sandbox, const char *name, struct error *err);
 
+/* Fills in what sandbox_save() would save, for a caller that takes the steps of a save itself. */
+int sandbox_describe_files(const struct sandbox *sandbox, struct snapshot_source *source,
+			   struct error *err);
+
+/* An overlay of a host's directory.  The descriptors stay the sandbox's. */
+struct sandbox_overlay {
+	const struct plan_mount *mount;
+	int upper_fd, mount_fd;
+};
+
+typedef LIST(struct sandbox_overlay) sandbox_overlay_list;
+
+/* Returns the overlays of an idle sandbox, sorted by destination after those of --rootfs. */
+sandbox_overlay_list sandbox_overlays(const struct sandbox *sandbox);
+
 /* Destroys the sandbox unless that is done, and closes the handle. */
 void sandbox_close(struct sandbox *sandbox);
 

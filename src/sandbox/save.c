@@ -27,23 +27,17 @@ string_list sandbox_left_out(const struct sandbox *sandbox)
 }
 
 /*
- * Removes the mount point of a bound file, which a snapshot would show as that file, but empty.
- * `path` starts with a slash, and is relative to dir_fd.
+ * Leaves out the mount point of a bound file, which a snapshot would show as that file, but empty.
+ * `path` starts with a slash, and is relative to the part.
  */
-static void remove_mount_point(struct arena *arena, int dir_fd, const char *path)
+static void skip_mount_point(struct arena *arena, struct snapshot_part *part, const char *path)
 {
-	char *parent = arena_printf(arena, ".%s", path);
-	char *name = strrchr(parent, '/');
 	struct stat st;
 
-	if (!name)
-		return;
-	*name++ = '\0';
-	AUTO_FD int fd = open_resolved(dir_fd, parent, O_PATH | O_DIRECTORY,
+	AUTO_FD int fd = open_resolved(part->fd, arena_printf(arena, ".%s", path), O_PATH,
 				       RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
-	if (fd >= 0 && fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(st.st_mode) &&
-	    !st.st_size)
-		unlinkat(fd, name, 0);
+	if (fd >= 0 && fstat(fd, &st) == 0)
+		*LIST_PUSH(arena, &part->mount_points) = st.st_ino;
 }
 
 static void describe_root(const struct sandbox *sandbox, struct snapshot_source *source)
@@ -62,7 +56,7 @@ static void describe_root(const struct sandbox *sandbox, struct snapshot_source 
 	source->has_image_files = whole || earlier->has_image_files;
 	source->first_id = sandbox->prep.first_id;
 	LIST_EACH(path, left_out)
-		remove_mount_point(rt->arena, fd, *path);
+		skip_mount_point(rt->arena, source->parts.items, *path);
 }
 
 static void describe_directories(const struct sandbox *sandbox, struct snapshot_source *source)
@@ -76,12 +70,12 @@ static void describe_directories(const struct sandbox *sandbox, struct snapshot_
 	source->parent = only_changes ? &sandbox->base.snapshot : NULL;
 	fds += only_changes ? SCRATCH_HOME_CHANGES : SCRATCH_HOME;
 	ARRAY_EACH(place, sandbox_writable) {
-		int fd = fds[place - sandbox_writable];
+		struct snapshot_part *part = LIST_PUSH(rt->arena, &source->parts);
 
-		*LIST_PUSH(rt->arena, &source->parts) = (struct snapshot_part){ place->path, fd };
+		*part = (struct snapshot_part){ place->path, fds[place - sandbox_writable] };
 		LIST_EACH(path, left_out)
 			if (path_within(*path, place->path))
-				remove_mount_point(rt->arena, fd, *path + strlen(place->path));
+				skip_mount_point(rt->arena, part, *path + strlen(place->path));
 	}
 }
 
@@ -95,12 +89,19 @@ int sandbox_check_save(const struct sandbox *sandbox, struct error *err)
 	return 0;
 }
 
+int sandbox_describe_files(const struct sandbox *sandbox, struct snapshot_source *source,
+			   struct error *err)
+{
+	TRY(sandbox_check_save(sandbox, err));
+	(sandbox->base.image.id ? describe_root : describe_directories)(sandbox, source);
+	return 0;
+}
+
 int sandbox_save(const struct sandbox *sandbox, const char *name, struct error *err)
 {
 	const struct runtime *rt = sandbox->handle.container.rt;
 	struct snapshot_source source = { 0 };
 
-	TRY(sandbox_check_save(sandbox, err));
-	(sandbox->base.image.id ? describe_root : describe_directories)(sandbox, &source);
+	TRY(sandbox_describe_files(sandbox, &source, err));
 	return snapshot_save(rt->arena, snapshot_dir(rt->arena, rt->rootless), name, &source, err);
 }

@@ -106,13 +106,20 @@ static int open_template(struct arena *arena, const char *cache_dir, uint64_t si
 	return fd_take(&fd);
 }
 
-static int open_backing_file(const char *dir, int template_fd, uint64_t size, struct error *err)
+int disk_create_file(const char *dir, struct error *err)
 {
 	AUTO_FD int dir_fd = file_open_private_dir(dir, err);
 	if (dir_fd < 0)
 		return error_add(err, "or set " VARIABLE);
-	AUTO_FD int fd = openat(dir_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	if (fd < 0 || file_copy_sparse(template_fd, fd, (off_t)size) < 0)
+	int fd = openat(dir_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	return fd < 0 ? error_sys(err, "make a file in %s", dir) : fd;
+}
+
+static int open_backing_file(const char *dir, int template_fd, uint64_t size, struct error *err)
+{
+	AUTO_FD int fd = disk_create_file(dir, err);
+	TRY(fd);
+	if (file_copy_sparse(template_fd, fd, (off_t)size) < 0)
 		return error_sys(err, "make a file in %s", dir);
 	return fd_take(&fd);
 }

@@ -39,6 +39,9 @@ int disk_create(struct arena *arena, const char *dir, const char *cache_dir, uin
 int disk_create_unlimited(struct arena *arena, const char *dir, bool with_mount, struct disk *disk,
 			  struct error *err);
 
+/* Creates an empty file with no name among the disks, and returns its descriptor. */
+int disk_create_file(const char *dir, struct error *err);
+
 /* Closes a disk, if it is open, and deletes its files. */
 void disk_close(struct disk *disk);
 

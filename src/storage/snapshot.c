@@ -100,20 +100,25 @@ static int not_found(const char *dir, const char *name, struct error *err)
 			 name, dir);
 }
 
+int snapshot_lock_data(struct arena *arena, const char *dir, const char *data_dir,
+		       struct snapshot *snapshot, struct error *err)
+{
+	AUTO_FREE char *real = realpath(path_from(arena, dir, data_dir), NULL);
+	if (!real)
+		return errno == ENOENT ? not_found(dir, data_dir, err) :
+					 error_sys(err, "open %s/%s", dir, data_dir);
+	TRY(read_description(arena, real, snapshot, err));
+	snapshot->data_dir = arena_printf(arena, "%s", basename(real));
+	snapshot->store = path_clean(arena, path_from(arena, real, ".."));
+	return storage_lock_dir(real, LOCK_SH, err);
+}
+
 int snapshot_lock(struct arena *arena, const char *dir, const char *name, struct snapshot *snapshot,
 		  struct error *err)
 {
 	AUTO_FD int store_fd = open_store(dir, name, LOCK_SH, err);
 	TRY(store_fd);
-
-	AUTO_FREE char *real = realpath(path_from(arena, dir, name), NULL);
-	if (!real)
-		return errno == ENOENT ? not_found(dir, name, err) :
-					 error_sys(err, "open %s/%s", dir, name);
-	TRY(read_description(arena, real, snapshot, err));
-	snapshot->data_dir = arena_printf(arena, "%s", basename(real));
-	snapshot->store = path_clean(arena, path_from(arena, real, ".."));
-	return storage_lock_dir(real, LOCK_SH, err);
+	return snapshot_lock_data(arena, dir, name, snapshot, err);
 }
 
 string_list snapshot_layers(struct arena *arena, const struct snapshot *snapshot, const char *part)
@@ -219,12 +224,23 @@ int snapshot_sweep(struct arena *arena, const char *dir, bool dry, string_list *
 	return -err->code;
 }
 
-static void sweep(struct arena *arena, const char *dir)
+void snapshot_tidy(struct arena *arena, const char *dir)
 {
 	struct error err;
 
 	if (snapshot_sweep(arena, dir, false /* dry */, &(string_list){ 0 }, &err) < 0)
 		log_write(LOG_WARNING, "%s", err.text);
+}
+
+static bool is_left_out(const void *context, const char *name, size_t depth, const struct stat *st)
+{
+	const struct snapshot_part *part = context;
+
+	LIST_EACH(inode, part->mount_points)
+		if (*inode == st->st_ino && S_ISREG(st->st_mode) && !st->st_size)
+			return true;
+	return depth == 1 && text_equal(part->path, SNAPSHOT_ROOT) &&
+	       text_starts(name, SNAPSHOT_OWN_PREFIX);
 }
 
 static int copy_part(int data_fd, const struct snapshot_source *source,
@@ -244,6 +260,8 @@ static int copy_part(int data_fd, const struct snapshot_source *source,
 		.one_filesystem = true,
 		.top_metadata = true,
 		.sizes = sizes,
+		.skips = is_left_out,
+		.context = part,
 	};
 	const char *name = part->path + strspn(part->path, "/");
 
@@ -256,8 +274,14 @@ static int copy_part(int data_fd, const struct snapshot_source *source,
 	return 0;
 }
 
-static int write_data_dir(struct arena *arena, const char *data_dir, int data_fd,
-			  const struct snapshot_source *source, struct error *err)
+static int pin_image(struct arena *arena, const char *data_dir, int image_fd, struct error *err)
+{
+	AUTO_FREE char *real = realpath(data_dir, NULL);
+	return real ? image_pin(arena, image_fd, real, err) : error_sys(err, "open %s", data_dir);
+}
+
+int snapshot_fill(struct arena *arena, const char *path, int data_fd,
+		  const struct snapshot_source *source, struct error *err)
 {
 	const struct snapshot *parent = source->parent;
 	char created[CLOCK_STAMP_SIZE];
@@ -269,6 +293,8 @@ static int write_data_dir(struct arena *arena, const char *data_dir, int data_fd
 		.has_image_files = source->has_image_files,
 	};
 
+	if (source->image)
+		TRY(pin_image(arena, path, source->image_fd, err));
 	if (parent) {
 		sizes = (struct copytree_sizes){ parent->bytes, parent->largest ?: parent->bytes };
 		*LIST_PUSH(arena, &snapshot.parents) = parent->data_dir;
@@ -282,35 +308,40 @@ static int write_data_dir(struct arena *arena, const char *data_dir, int data_fd
 	clock_stamp(created);
 
 	const char *text = schema_to_text(arena, &snapshot_schema, &snapshot, JSON_PRETTY);
-	TRY(file_replace(data_fd, DESCRIPTION, 0600, text, strlen(text), err));
-	return syncfs(data_fd) < 0 ? error_sys(err, "write %s", data_dir) : 0;
+	return file_replace(data_fd, DESCRIPTION, 0600, text, strlen(text), err);
 }
 
-static int pin_image(struct arena *arena, const char *data_dir, int image_fd, struct error *err)
+int snapshot_reserve(struct arena *arena, const char *dir, const char **path, struct error *err)
 {
-	AUTO_FREE char *real = realpath(data_dir, NULL);
-	return real ? image_pin(arena, image_fd, real, err) : error_sys(err, "open %s", data_dir);
+	AUTO_FD int store_fd = open_store(dir, NULL, LOCK_SH, err);
+	TRY(store_fd);
+	return storage_make_dir(arena, path_from(arena, dir, DATA_DIR_PREFIX), path, err);
+}
+
+int snapshot_name(const char *dir, const char *name, const char *path, int data_fd,
+		  struct error *err)
+{
+	if (syncfs(data_fd) < 0)
+		return error_sys(err, "write %s", path);
+
+	AUTO_FD int store_fd = open_store(dir, name, LOCK_SH, err);
+	TRY(store_fd);
+	if (symlinkat(basename(path), data_fd, "link") < 0 ||
+	    renameat(data_fd, "link", store_fd, name) < 0)
+		return error_sys(err, "write %s/%s", dir, name);
+	return 0;
 }
 
 static int save(struct arena *arena, const char *dir, const char *name,
 		const struct snapshot_source *source, struct error *err)
 {
-	const char *data_dir;
+	const char *path = NULL;
 
-	AUTO_FD int store_fd = open_store(dir, name, LOCK_SH, err);
-	TRY(store_fd);
-	AUTO_FD int data_fd =
-		storage_make_dir(arena, path_from(arena, dir, DATA_DIR_PREFIX), &data_dir, err);
+	TRY(snapshot_check(dir, name, err));
+	AUTO_FD int data_fd = snapshot_reserve(arena, dir, &path, err);
 	TRY(data_fd);
-	flock(store_fd, LOCK_UN);
-
-	if (source->image)
-		TRY(pin_image(arena, data_dir, source->image_fd, err));
-	TRY(write_data_dir(arena, data_dir, data_fd, source, err));
-	if (flock(store_fd, LOCK_SH) < 0 || symlinkat(basename(data_dir), data_fd, "link") < 0 ||
-	    renameat(data_fd, "link", store_fd, name) < 0)
-		return error_sys(err, "write %s/%s", dir, name);
-	return 0;
+	TRY(snapshot_fill(arena, path, data_fd, source, err));
+	return snapshot_name(dir, name, path, data_fd, err);
 }
 
 int snapshot_save(struct arena *arena, const char *dir, const char *name,
@@ -318,7 +349,7 @@ int snapshot_save(struct arena *arena, const char *dir, const char *name,
 {
 	int result = save(arena, dir, name, source, err);
 
-	sweep(arena, dir);
+	snapshot_tidy(arena, dir);
 	return result < 0 ? error_wrap(err, "save the snapshot \"%s\"", name) : 0;
 }
 
@@ -359,6 +390,6 @@ int snapshot_remove(struct arena *arena, const char *dir, const char *name, stru
 		return errno == ENOENT ? not_found(dir, name, err) :
 					 error_sys(err, "remove %s/%s", dir, name);
 	fd_drop(&store_fd);
-	sweep(arena, dir);
+	snapshot_tidy(arena, dir);
 	return 0;
 }

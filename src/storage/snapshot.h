@@ -14,8 +14,13 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "json/schema.h"
+
+/* How the names of the runtime's own files in a root start.  No snapshot has those. */
+#define SNAPSHOT_OWN_PREFIX ".sbx"
 
 /* The one part of a snapshot that has an image. */
 #define SNAPSHOT_ROOT "/root"
@@ -37,6 +42,7 @@ struct snapshot {
 struct snapshot_part {
 	const char *path;
 	int fd;
+	LIST(ino_t) mount_points; /* the inodes of empty files to leave out */
 };
 
 /* What to save.  With a parent or an image, the parts are usually overlays' upper directories. */
@@ -61,6 +67,10 @@ int snapshot_check(const char *dir, const char *name, struct error *err);
 int snapshot_lock(struct arena *arena, const char *dir, const char *name, struct snapshot *snapshot,
 		  struct error *err);
 
+/* Does the same for a data directory that some process has locked, by its name. */
+int snapshot_lock_data(struct arena *arena, const char *dir, const char *data_dir,
+		       struct snapshot *snapshot, struct error *err);
+
 /* Returns the layers of one part of a locked snapshot, the topmost first, relative to the store. */
 string_list snapshot_layers(struct arena *arena, const struct snapshot *snapshot, const char *part);
 
@@ -70,6 +80,23 @@ bool snapshot_can_be_parent(const struct snapshot *snapshot);
 /* Saves a snapshot, replacing any older one of that name.  No process may write to the parts. */
 int snapshot_save(struct arena *arena, const char *dir, const char *name,
 		  const struct snapshot_source *source, struct error *err);
+
+/*
+ * The first step of snapshot_save(): creates an empty data directory, which lasts while it is
+ * locked.  Returns a descriptor that has the lock, and stores the directory's path.
+ */
+int snapshot_reserve(struct arena *arena, const char *dir, const char **path, struct error *err);
+
+/* The second step: copies the parts.  snapshot_lock_data() can then use the directory. */
+int snapshot_fill(struct arena *arena, const char *path, int data_fd,
+		  const struct snapshot_source *source, struct error *err);
+
+/* The last step: syncs the directory, and gives it its name. */
+int snapshot_name(const char *dir, const char *name, const char *path, int data_fd,
+		  struct error *err);
+
+/* Calls snapshot_sweep(), and logs a failure as a warning. */
+void snapshot_tidy(struct arena *arena, const char *dir);
 
 /* Appends the snapshots to `list`, sorted by name.  Skips unreadable ones with a warning. */
 int snapshot_list(struct arena *arena, const char *dir, snapshots *list, struct error *err);
