@@ -58,6 +58,8 @@ include src/cmd/sbx-gvisor/Makefile.inc
 include src/cmd/sbx-image/Makefile.inc
 include src/cmd/sbx-microvm-init/Makefile.inc
 include src/cmd/sbx-microvm/Makefile.inc
+include src/cmd/sbx-patch/Makefile.inc
+include src/cmd/sbx-review/Makefile.inc
 include src/cmd/sbx-runtime/Makefile.inc
 include src/cmd/sbx-systemd/Makefile.inc
 include src/cmd/sbx-userns/Makefile.inc

@@ -45,6 +45,9 @@ AM_CONDITIONAL([HAVE_EGRESS], [test "$have_egress" = yes])
 PKG_CHECK_MODULES([IMAGE], [libarchive >= 3.4 libcrypto >= 1.1.1], [have_image=yes],
 	[AC_MSG_WARN([without libarchive and OpenSSL, images cannot be pulled])])
 AM_CONDITIONAL([HAVE_IMAGE], [test "$have_image" = yes])
+PKG_CHECK_MODULES([PATCH], [libgit2 >= 1.1 zlib], [have_patch=yes],
+	[AC_MSG_WARN([without libgit2 and zlib, `workspace diff` will not work])])
+AM_CONDITIONAL([HAVE_PATCH], [test "$have_patch" = yes])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 243], [have_systemd=yes],
 	[AC_MSG_WARN([without libsystemd, --systemd-cgroup will not work])])
 AM_CONDITIONAL([HAVE_SYSTEMD], [test "$have_systemd" = yes])

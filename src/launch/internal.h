@@ -146,6 +146,7 @@ int scratch_prepare_overlay(int place_fd, const struct stat *like, struct error 
 struct stack {
 	int place_fd; /* its directory on the hidden disk */
 	int layers;
+	const struct plan_mount *seeded; /* the bind that it is of, if that has a seed */
 };
 
 #define AUTO_STACK(name) __attribute__((cleanup(stack_close))) struct stack name = { -1 }

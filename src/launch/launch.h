@@ -24,6 +24,7 @@ enum scratch_slot {
 	SCRATCH_ROOT, /* only with an image */
 	SCRATCH_ROOT_CHANGES,
 	SCRATCH_SLOTS,
+	SCRATCH_OVERLAY = SCRATCH_SLOTS, /* the next of launch.overlay_fds */
 };
 
 /* Start from LAUNCH_INIT.  The launch owns all its descriptors, and those not in use are -1. */
@@ -55,10 +56,11 @@ struct launch {
 	int channel_fd;                 /* the socket to the process */
 	int console_fd;                 /* the terminal's master */
 	int scratch_fds[SCRATCH_SLOTS]; /* a sandbox's files, which stay usable after it ends */
-	int network_fd;                 /* the sealed namespace, if it is to get a gateway */
-	uint64_t sealed_network;        /* that namespace's inode number, or 0 */
-	int sealed_fd; /* its descriptor's number in the process, or 0; not owned */
-	int mark_fd;   /* the namespace of plan.marked */
+	LIST(int) overlay_fds;   /* with plan.idle: the upper directory and mount of each overlay */
+	int network_fd;          /* the sealed namespace, if it is to get a gateway */
+	uint64_t sealed_network; /* that namespace's inode number, or 0 */
+	int sealed_fd;           /* its descriptor's number in the process, or 0; not owned */
+	int mark_fd;             /* the namespace of plan.marked */
 
 	/* Kept from one call to the next. */
 	int proc_fd, cgroup_fd;

@@ -271,6 +271,8 @@ static int serve(struct launch *launch, struct error *err)
 
 		if (message.type == MESSAGE_NEED_MOUNT) {
 			TRY(supply_mount(launch, &message, err));
+		} else if (message.type == MESSAGE_SCRATCH && message.value == SCRATCH_OVERLAY) {
+			*LIST_PUSH(launch->arena, &launch->overlay_fds) = fd_take(&message.fd);
 		} else if (message.type == MESSAGE_SCRATCH) {
 			int *slot = &launch->scratch_fds[(uint32_t)message.value % SCRATCH_SLOTS];
 			fd_drop(slot);
@@ -409,5 +411,7 @@ void launch_close(struct launch *launch)
 	ARRAY_EACH(fd, launch->program_fds)
 		fd_drop(fd);
 	ARRAY_EACH(fd, launch->scratch_fds)
+		fd_drop(fd);
+	LIST_EACH(fd, launch->overlay_fds)
 		fd_drop(fd);
 }

@@ -20,6 +20,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "kernel/copytree.h"
 #include "kernel/namespace.h"
 #include "kernel/process.h"
 #include "launch/internal.h"
@@ -93,6 +94,20 @@ static int mount_here(struct arena *arena, const struct plan *plan, int layers, 
 			 err);
 }
 
+/* Copies a bind's seed into "upper" in the working directory. */
+static int copy_seed(const struct plan_mount *mount, struct error *err)
+{
+	const struct copytree_options options = { .top_metadata = true,
+						  .overlay_marks = true,
+						  .overlay_origins = true,
+						  .first_id = mount->seed_shift };
+
+	AUTO_FD int upper_fd = open("upper", O_PATH | O_CLOEXEC);
+	if (upper_fd < 0)
+		return error_sys(err, "prepare an overlay");
+	return copytree_with(mount->seed->upper_fd, upper_fd, &options, err);
+}
+
 int stack_mount(const struct child *c, const struct stack *stack, const struct stat *like,
 		bool by_runtime, struct error *err)
 {
@@ -100,13 +115,17 @@ int stack_mount(const struct child *c, const struct stack *stack, const struct s
 
 	TRY(scratch_prepare_overlay(stack->place_fd, like, err));
 	if (by_runtime) {
-		TRY(child_send_to_runtime(c, MESSAGE_NEED_MOUNT, stack->layers, stack->place_fd,
-					  err));
+		int value = stack->seeded ? (int)(c->plan->rootfs.mounts.items - stack->seeded) :
+					    stack->layers;
+
+		TRY(child_send_to_runtime(c, MESSAGE_NEED_MOUNT, value, stack->place_fd, err));
 		TRY(child_wait_for_proceed(c->channel_fd, &fd, err));
 		return fd;
 	}
 	if (fchdir(stack->place_fd) < 0)
 		return error_sys(err, "prepare an overlay");
+	if (stack->seeded)
+		TRY(copy_seed(stack->seeded, err));
 	return mount_here(c->arena, c->plan, stack->layers,
 			  (c->plan->created | c->plan->joined) & CLONE_NEWUSER, err);
 }
@@ -139,13 +158,28 @@ static int take_owner_of_work(struct error *err)
 	return 0;
 }
 
-/* Runs in a child process, because overlayfs takes layers only from its own mount namespace. */
+/*
+ * Runs in a child process, because overlayfs takes layers only from its own mount namespace.  For a
+ * bind with a seed, which has one layer, `layers` is the negated index of its mount.
+ */
 static int mount_and_send(const struct launch *launch, int place_fd, int layers, struct error *err)
 {
+	const struct plan_mount *seeded =
+		layers > 0 ? NULL : &launch->plan->rootfs.mounts.items[-layers];
+
+	/* In the container's cgroups, the copy counts towards its memory. */
+	if (seeded && launch->cgroup_fd >= 0 &&
+	    file_write_small(launch->cgroup_fd, "cgroup.procs", "0") < 0)
+		return error_sys(err, "join the container's cgroup");
+	if (seeded)
+		TRY(cgroup_join_v1(launch->cgroup, err));
 	if (setns(launch->pidfd, CLONE_NEWNS) < 0 || fchdir(place_fd) < 0)
 		return error_sys(err, "enter the container's mount namespace");
 	TRY(take_owner_of_work(err));
-	AUTO_FD int fd = mount_here(launch->arena, launch->plan, layers, namespace_in_user(), err);
+	if (seeded)
+		TRY(copy_seed(seeded, err));
+	AUTO_FD int fd = mount_here(launch->arena, launch->plan, seeded ? 1 : layers,
+				    namespace_in_user(), err);
 	TRY(fd);
 	return message_send(CHANNEL(launch->channel_fd), MESSAGE_PROCEED, 0, fd, err);
 }

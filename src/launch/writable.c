@@ -172,5 +172,12 @@ int writable_bind(struct child *c, const struct plan_mount *mount, int tree_fd, 
 	st.st_gid = c->plan->process.creds.gid;
 	TRY(stack_begin(c, &stack, err));
 	TRY(stack_add_mount(c, &stack, tree_fd, (string_list){ 0 }, err));
-	return stack_mount(c, &stack, &st, mount->from_host, err);
+	stack.seeded = mount->seed ? mount : NULL;
+
+	AUTO_FD int fd = stack_mount(c, &stack, &st, mount->from_host, err);
+	if (fd >= 0 && c->plan->idle) {
+		TRY(stack_send_upper(c, &stack, SCRATCH_OVERLAY, err));
+		TRY(child_send_to_runtime(c, MESSAGE_SCRATCH, SCRATCH_OVERLAY, fd, err));
+	}
+	return fd_take(&fd);
 }

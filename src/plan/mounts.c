@@ -146,6 +146,16 @@ static enum plan_mount_kind kind_of(const struct oci_mount *mount)
 	return text_has_word("cgroup cgroup2", mount->type) ? PLAN_CGROUPS : PLAN_FILESYSTEM;
 }
 
+static void plan_seed(const struct planner *p, struct plan_mount *mount)
+{
+	LIST_EACH(seed, p->options->seeds)
+		if (mount->overlay && text_equal(seed->destination, mount->destination))
+			mount->seed = seed;
+	if (mount->seed && mount->seed->first_id)
+		mount->seed_shift =
+			mount->seed->first_id - p->config->os.uid_mappings.items[0].host_id;
+}
+
 static int plan_mount(const struct planner *p, const struct oci_mount *asked,
 		      struct plan_mount *mount, struct error *err)
 {
@@ -163,6 +173,7 @@ static int plan_mount(const struct planner *p, const struct oci_mount *asked,
 		mount->overlay = oci_mount_has_option(asked, PLAN_OPTION_OVERLAY);
 		mount->no_follow = oci_mount_has_option(asked, PLAN_OPTION_TYPED);
 		mount->made_by_user = oci_mount_has_option(asked, PLAN_OPTION_BY_USER);
+		plan_seed(p, mount);
 	}
 	TRY(plan_idmap(p, asked, mount, err));
 	if (mount->copy_up && (mount->kind != PLAN_FILESYSTEM || !text_equal(mount->type, "tmpfs")))

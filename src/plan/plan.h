@@ -59,6 +59,13 @@ struct plan_disk {
 	const char *path; /* the host's directory, if there is no quota; otherwise NULL */
 };
 
+/* The changes that an overlay starts with: those in the upper directory of another container. */
+struct plan_seed {
+	const char *destination;
+	int upper_fd;
+	uint32_t first_id; /* the host's id of that container's root, or 0 if it has no own range */
+};
+
 /* One mount, with its options parsed. */
 struct plan_mount {
 	enum plan_mount_kind kind;
@@ -81,6 +88,8 @@ struct plan_mount {
 	bool made_by_user;   /* create a missing mount point with the workload's ids */
 	string_list layers;  /* for an entry of layer_sources: the layers' paths below `source` */
 	bool has_quota;      /* the monitor watches whether this tmpfs fills up */
+	const struct plan_seed *seed; /* for `overlay`, or NULL */
+	uint32_t seed_shift;          /* by how much the seed's ids are above this container's */
 };
 
 /* A device node or FIFO to create in the container. */

@@ -5,6 +5,7 @@ lib_libprotocol_a_SOURCES = \
 	src/protocol/gateway.c \
 	src/protocol/message.c \
 	src/protocol/result.c \
+	src/protocol/review.c \
 	src/protocol/run.c \
 	src/protocol/runner_spec.c \
 	src/protocol/traffic.c \

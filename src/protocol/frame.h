@@ -101,6 +101,12 @@ enum message_type {
 	MESSAGE_SECRET = 71,       /* passes a file with a secret's value, unless that is to stay */
 	MESSAGE_TRUST_FILE = 72,   /* value: an enum trust_file; body: that file */
 	MESSAGE_CONNECTION = 73,   /* passes a link; on a link, has the destination or a socket */
+
+	/* Between a workspace and sbx-review: see review.h. */
+	MESSAGE_REVIEW = 70, /* body: a struct review_request */
+	MESSAGE_REMARK = 71, /* value: an enum review_remark; body: a path */
+	/* From a workspace's call to its supervisor.  Value: 1 to freeze it, or 0 to end that. */
+	MESSAGE_FREEZE = 72,
 };
 
 /* The start of every packet, in the host's byte order. */

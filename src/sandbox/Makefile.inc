@@ -2,6 +2,7 @@ lib_libsandbox_a_SOURCES = \
 	src/sandbox/base.c \
 	src/sandbox/binds.c \
 	src/sandbox/configure.c \
+	src/sandbox/copy.c \
 	src/sandbox/cpus.c \
 	src/sandbox/default_config.c \
 	src/sandbox/deterministic.c \

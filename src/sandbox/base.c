@@ -40,9 +40,9 @@ int sandbox_open_base(const struct runtime *rt, const struct sandbox_options *op
 		return error_set(err, EINVAL,
 				 "--image and --rootfs both choose the root; give one");
 	if (options->from)
-		TRY(base->snapshot_fd =
-			    snapshot_lock(rt->arena, snapshot_dir(rt->arena, rt->rootless),
-					  options->from, &base->snapshot, err));
+		TRY(base->snapshot_fd = (options->original ? snapshot_lock_data : snapshot_lock)(
+			    rt->arena, snapshot_dir(rt->arena, rt->rootless), options->from,
+			    &base->snapshot, err));
 	if (snapshot->image && (options->rootfs || options->copy))
 		return error_set(err, EINVAL,
 				 "the snapshot \"%s\" is of an image's whole root; leave out --%s",

@@ -63,9 +63,6 @@ void sandbox_create_disk(const struct runtime *rt, enum disk_place place, struct
 int sandbox_parse_env_file(struct arena *arena, const struct file_text *text, string_list *env,
 			   struct error *err);
 
-/* Moves the variables of options->env_files to the front of options->env. */
-int sandbox_read_env_files(struct arena *arena, struct sandbox_options *options, struct error *err);
-
 /* process.c */
 
 /* Fills in the config's process, from the options and the image. */
@@ -164,6 +161,12 @@ int sandbox_view_rootfs(const struct runtime *rt, const char *rootfs, struct pre
 /* Adds the mounts of --bind, --ro-bind and --overlay. */
 int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options,
 		 struct preparation *prep, struct error *err);
+
+/* copy.c */
+
+/* Makes the overlays start with the changes of the original's.  Fails if the binds differ. */
+int sandbox_copy_overlays(struct arena *arena, const struct sandbox *original,
+			  struct preparation *prep, struct error *err);
 
 /* cpus.c */
 

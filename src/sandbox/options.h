@@ -8,6 +8,8 @@
 
 #define SANDBOX_HOME "/sandbox"
 
+struct sandbox;
+
 enum { SANDBOX_USER = 65532 };
 
 /* A secret whose value the caller holds in memory.  See egress/secret.h for the other members. */
@@ -57,6 +59,12 @@ struct sandbox_options {
 	pair_list own_programs; /* the same for programs to bind: the host's path, and the one
 				   inside */
 
+	/*
+	 * The frozen, idle sandbox of which this is a copy, or NULL.  `from` is then the data
+	 * directory of a snapshot of it, and the overlays start with its changes.
+	 */
+	const struct sandbox *original;
+
 	/* As in struct attachment. */
 	bool relay_signals, repeats;
 	const int *input_fd, *capture_fds, *extra_fd;
@@ -88,6 +96,9 @@ struct sandbox_exec {
 	const struct oci_box *terminal; /* the size of a terminal to give it, or NULL for none */
 	bool supervised;                /* see struct exec_request */
 };
+
+/* Moves the variables of options->env_files to the front of options->env. */
+int sandbox_read_env_files(struct arena *arena, struct sandbox_options *options, struct error *err);
 
 /* Returns the name of the option that sets a limit, without its dashes. */
 const char *sandbox_option_name(enum limit kind);

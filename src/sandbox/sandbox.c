@@ -29,6 +29,8 @@ static int configure(const struct runtime *rt, struct sandbox_options options,
 	TRY(sandbox_read_env_files(rt->arena, &options, err));
 	TRY(sandbox_open_base(rt, &options, &sandbox->base, err));
 	TRY(sandbox_configure(rt, &options, &sandbox->base, &sandbox->prep, &place, err));
+	if (options.original)
+		TRY(sandbox_copy_overlays(rt->arena, options.original, &sandbox->prep, err));
 	sandbox_create_disk(rt, place, &sandbox->prep, &sandbox->disk);
 	return 0;
 }

@@ -71,6 +71,10 @@ const struct schema call_args_schema = SCHEMA(call_args, check_labels,
 	FIELD_VALUE(call_args, recursive, "recursive"),
 	FIELD_VALUE(call_args, port, "port", .min = 1, .max = UINT16_MAX),
 
+	FIELD_VALUES(call_args, exclude, "exclude"),
+	FIELD_VALUE(call_args, include_protected, "include_protected"),
+	FIELD_VALUE(call_args, force, "force"),
+
 	FIELD_PAIRS(call_args, labels, "labels"),
 	FIELD_VALUE(call_args, expires_in_ms, "expires_in_ms", .min = -1, DURATION),
 	FIELD_NAMED(call_args, on_expiry, "on_expiry", FIELD_ENUM, expiry_names),

@@ -29,6 +29,10 @@ struct call_args {
 	bool recursive;
 	uint32_t port;
 
+	/* diff and apply. */
+	string_list exclude;
+	bool include_protected, force;
+
 	/* The workspace itself. */
 	pair_list labels;
 	int64_t expires_in_ms;

@@ -97,12 +97,10 @@ int control_status(struct call *call, struct error *err)
 
 static int set_state(struct workspace *w, enum workspace_state state, struct error *err)
 {
-	const struct cgroup *cgroup = &w->sandbox.handle.container.record.cgroup;
-
 	if (w->description.state == state)
 		return error_set(err, EALREADY, "the workspace \"%s\" is already %s",
 				 w->config.name, named_value_name(workspace_state_names, state));
-	TRY(cgroup_freeze(cgroup, state == WORKSPACE_PAUSED, err));
+	TRY(freeze_update(w, state == WORKSPACE_PAUSED, err));
 	w->description.state = state;
 	return description_save(w->dir_fd, &w->description, err);
 }

@@ -21,6 +21,10 @@ static const struct operation {
 	{ "resume", control_resume, IN_SUPERVISOR },
 	{ "update", control_update, IN_SUPERVISOR },
 	{ "stop", control_stop, IN_SUPERVISOR },
+	{ "diff", review_diff },
+	{ "apply", review_apply },
+	{ "save", copies_save },
+	{ "fork", copies_fork },
 	{ "exec", keeper_exec, RUNS_PROGRAM },
 	{ "processes", keeper_list },
 	{ "attach input signal resize forget", keeper_forward },
@@ -45,7 +49,7 @@ static int check_can_run(const struct workspace *w, struct error *err)
 		return error_set(err, EAGAIN,
 				 "the workspace has its limit of %d calls and commands; end some",
 				 WORKSPACE_MAX_CHILDREN);
-	return 0;
+	return freeze_wait(w, err);
 }
 
 static int serve(struct call *call, int fd, int link_fd, struct error *err)

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/poll.h"
 #include "kernel/fds.h"
 #include "kernel/libexec.h"
 #include "kernel/process.h"
@@ -91,10 +92,42 @@ static int let_go_of(int stream_fd, struct error *err)
 	return 0;
 }
 
+/* Closes the caller's descriptors, but for ready_fd and those that a copy is made from. */
+static int close_inherited(const struct workspace *w, int ready_fd, struct error *err)
+{
+	const struct workspace_copy *copy = w->config.copy;
+	LIST(int) kept = { 0 };
+
+	*LIST_PUSH(w->rt->arena, &kept) = ready_fd;
+	if (copy) {
+		sandbox_overlay_list overlays = sandbox_overlays(w->config.sandbox.original);
+
+		*LIST_PUSH(w->rt->arena, &kept) = copy->baseline_fd;
+		*LIST_PUSH(w->rt->arena, &kept) = copy->commit_fd;
+		LIST_EACH(overlay, overlays)
+			*LIST_PUSH(w->rt->arena, &kept) = overlay->upper_fd;
+	}
+	return fds_close_from(STDERR_FILENO + 1, kept.items, kept.count, err);
+}
+
+/* In a copy: closes those descriptors, and returns whether all its siblings have started too. */
+static bool await_commit(const struct workspace_config *config)
+{
+	sandbox_overlay_list overlays = sandbox_overlays(config->sandbox.original);
+	struct pollfd commit = { config->copy->commit_fd, POLLIN };
+
+	LIST_EACH(overlay, overlays)
+		close(overlay->upper_fd);
+	close(config->copy->baseline_fd);
+	poll_until(&commit, 1, 0 /* no deadline */);
+	close(commit.fd);
+	return commit.revents & POLLIN;
+}
+
 /* stderr stays the caller's until the end, for warnings and for the progress of a pull. */
 static int set_up(struct workspace *w, int ready_fd, int *all_fd, struct error *err)
 {
-	TRY(fds_close_from(STDERR_FILENO + 1, &ready_fd, 1, err));
+	TRY(close_inherited(w, ready_fd, err));
 	TRY(let_go_of(STDIN_FILENO, err));
 	TRY(let_go_of(STDOUT_FILENO, err));
 
@@ -103,7 +136,10 @@ static int set_up(struct workspace *w, int ready_fd, int *all_fd, struct error *
 	TRY(w->dir_fd = workspaces_claim(*all_fd, w->config.name, err));
 	if (w->config.owner)
 		TRY(take_owners_place(w, err));
+	/* The files of variables may be gone by the time that a copy is made from the config. */
+	TRY(sandbox_read_env_files(w->rt->arena, &w->config.sandbox, err));
 	TRY(create_sandbox(w, err));
+	TRY(review_record(w, err));
 	TRY(publish_listen(w, err));
 	TRY(open_to_calls(w, err));
 	TRY(let_go_of(STDERR_FILENO, err));
@@ -123,14 +159,18 @@ static _Noreturn void be_supervisor(const struct runtime *rt, const struct works
 	process_reset_signals();
 	signal(SIGPIPE, SIG_IGN);
 	TAILQ_INIT(&w.children);
+	w.start = workspace_start;
 
 	bool started = set_up(&w, ready_fd, &all_fd, &err) == 0;
 	if (started) {
 		fd_drop(&ready_fd);
-		supervisor_run(&w);
+		if (!config->copy || await_commit(config))
+			supervisor_run(&w);
 	}
 
 	int result = supervisor_end(&w, &ending_err);
+	if (config->copy) /* the last copy removes the snapshot that they share */
+		snapshot_tidy(rt->arena, snapshot_dir(rt->arena, rt->rootless));
 	if (w.dir_fd >= 0 && result == 0)
 		result = store_remove(all_fd, config->name, w.dir_fd, &ending_err);
 

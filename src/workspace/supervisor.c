@@ -96,6 +96,8 @@ static int on_link(void *context, void *item, short revents, struct error *err)
 	struct child_process *child = item;
 
 	(void)revents, (void)err;
+	if (freeze_serve(w, child))
+		return 0;
 	dispatch_in_supervisor(w, fd_take(&child->link_fd));
 	w->quiet_since_ms = clock_now_ms();
 	return 0;

@@ -13,6 +13,12 @@
 #include "sandbox/options.h"
 #include "workspace/description.h"
 
+/* What `fork` passes to each copy, beside sandbox_options.original. */
+struct workspace_copy {
+	int baseline_fd; /* the original's record of the host's files */
+	int commit_fd; /* a pipe that gets a byte once all copies have started, or is just closed */
+};
+
 /* All that a workspace is started from. */
 struct workspace_config {
 	const char *name;
@@ -21,6 +27,8 @@ struct workspace_config {
 	pair_list labels;
 	int64_t expires_in_ms; /* 0 or less for never */
 	uint32_t on_expiry;    /* enum expiry */
+
+	const struct workspace_copy *copy; /* NULL unless `fork` starts it */
 
 	/* For a workspace that a client of `serve` starts; otherwise NULL and 0. */
 	const char *owner;    /* identifies the server */
@@ -33,3 +41,10 @@ struct workspace_config {
  */
 int workspace_start(const struct runtime *rt, const struct workspace_config *config,
 		    struct error *err);
+
+/* Returns the stored name of the snapshot that a client calls `name`.  `owner` may be NULL. */
+static inline const char *workspace_snapshot_name(struct arena *arena, const char *owner,
+						  const char *name)
+{
+	return owner ? arena_printf(arena, "%s.%s", owner, name) : name;
+}

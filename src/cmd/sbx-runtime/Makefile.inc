@@ -25,6 +25,7 @@ sbx_runtime_SOURCES = \
 	src/cmd/sbx-runtime/userns.c \
 	src/cmd/sbx-runtime/workspace.c \
 	src/cmd/sbx-runtime/workspace_cp.c \
-	src/cmd/sbx-runtime/workspace_exec.c
+	src/cmd/sbx-runtime/workspace_exec.c \
+	src/cmd/sbx-runtime/workspace_review.c
 sbx_runtime_LDFLAGS = $(STATIC_LINK_FLAGS)
 sbx_runtime_LDADD = $(STATIC_LINK_LIBS)

@@ -6,6 +6,8 @@
 
 extern const struct command workspace_exec_command, workspace_ps_command, workspace_logs_command;
 extern const struct command workspace_attach_command, workspace_kill_command, workspace_cp_command;
+extern const struct command workspace_diff_command, workspace_apply_command;
+extern const struct command workspace_save_command, workspace_fork_command;
 
 /* workspace.c */
 
