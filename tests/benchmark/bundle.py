@@ -27,6 +27,19 @@ MASKED = """/proc/acpi /proc/asound /proc/cmdline /proc/diskstats /proc/interrup
     /sys/devices/virtual/powercap /sys/firmware""".split()
 READ_ONLY = """/proc/bus /proc/driver /proc/dynamic_debug /proc/fs /proc/irq /proc/sys
     /proc/sysrq-trigger""".split()
+# As Docker's rules do, these deny all but null, zero, full, random, urandom and tty.
+DEVICES = [
+    {"allow": False, "access": "rwm"},
+    *(
+        {"allow": True, "type": "c", "major": major, "minor": minor, "access": "rwm"}
+        for major, minor in ((1, 3), (1, 5), (1, 7), (1, 8), (1, 9), (5, 0))
+    ),
+]
+LIMITS = {
+    "memory": {"limit": 512 << 20, "swap": 512 << 20},
+    "cpu": {"quota": 100_000, "period": 100_000},
+    "pids": {"limit": 512},
+}
 
 
 def seccomp():
@@ -75,8 +88,8 @@ def mounts(folder, binds):
         yield bind(folder / "shared", f"/dev/shm/{number}")
 
 
-def make(folder, args, variables=0, binds=0):
-    """It has no device rules, since conda-forge's crun is built without eBPF."""
+def make(folder, args, variables=0, binds=0, limits=False):
+    """Makes the bundle.  With `limits` it also names its cgroup, as an engine would."""
     programs = folder / "rootfs/bin"
     programs.mkdir(parents=True)
     shutil.copy("/bin/busybox", programs)
@@ -105,6 +118,8 @@ def make(folder, args, variables=0, binds=0):
             "maskedPaths": MASKED,
             "readonlyPaths": READ_ONLY,
             "seccomp": seccomp(),
+            "resources": {"devices": DEVICES, **(LIMITS if limits else {})},
+            **({"cgroupsPath": "/limited"} if limits else {}),
         },
     }
     (folder / "config.json").write_text(json.dumps(config))

@@ -15,12 +15,14 @@ from pathlib import Path
 import bundle
 from measure import Contender, measure, peak_mib
 from report import Row, amount, chart, cost_rows, print_comparison, print_table, verdict
+from shares import STEPS, shares
 
 AT_ONCE, BATCH = 16, 64
 FEW, MANY = 1_000, 10_000
 NEIGHBOURS, HOST_MOUNTS = 1_000, 2_000
 MAX_GROWTH = 1.5  # of the cost of one item, from FEW to MANY; it would be 10 if quadratic
 MAX_DRIFT = 1.1  # of the cost of a run among other containers: no growth, but for noise
+MAX_MOUNTS_DRIFT = 1.2  # of the cost of a run among HOST_MOUNTS
 NO_LIMITS = dict.fromkeys(("memory", "cpus", "pids"), "none")
 POLICY = {
     "default_profile": "bench",
@@ -69,8 +71,8 @@ class Bench:
             runtime.call_many([("delete", "--force", it) for it in names], 4)
 
 
-def check_fairness(bench):
-    words = [*bench.ours.command, "explain", "--json", "--bundle", bench.brief]
+def check_fairness(ours, path):
+    words = [*ours.command, "explain", "--json", "--bundle", path]
     for change in json.loads(subprocess.check_output(words))["changes"]:
         print(f"Only sbx-runtime applies this, so add it to bundle.py: {change}", file=sys.stderr)
 
@@ -170,7 +172,7 @@ def crowd(bench):
     pair, rounds = [bench.ours, bench.crun], bench.share(2)
     names = [f"neighbour-{number}" for number in range(NEIGHBOURS)]
     crowds = [
-        (f"{HOST_MOUNTS:,} mounts on the host", host_mounts(Path("/run/crowd")), None),
+        (f"{HOST_MOUNTS:,} mounts on the host", host_mounts(Path("/run/crowd")), MAX_MOUNTS_DRIFT),
         (f"{NEIGHBOURS:,} other containers", bench.running(bench.ours, names), MAX_DRIFT),
     ]
     lines, before = [], bench.runs(pair, rounds)
@@ -184,19 +186,44 @@ def crowd(bench):
             quiet, mine = (first.cpu + last.cpu) / 2, runtime is bench.ours
             factor = during.cpu / quiet
             cells = [amount(quiet, "ms"), amount(during.cpu, "ms"), f"{factor:.2f}"]
-            target = verdict(f"at most {limit}", factor <= limit) if limit and mine else ""
+            target = verdict(f"at most {limit}", factor <= limit) if mine else ""
             lines.append([title * mine, runtime.name, *cells, target])
         before = after
     print_table(["CPU time of `run`", "", "Without", "With", "Growth", "Target"], lines)
 
 
+def limits(bench):
+    """On cgroups that have the controllers, as sandbox() is."""
+    strict = Contender("sbx-runtime", bench.folder, *bench.ours.command, "--profile", "strict")
+    runtimes = [strict, bench.crun, bench.runc]
+    path = bundle.make(bench.folder / "limited", ["true"], limits=True)
+    check_fairness(strict, path)
+    costs = measure(runtimes, lambda it: it.call("run", "--bundle", path, "brief"), bench.share(2))
+    print_comparison(runtimes, cost_rows("`run` with limits", costs))
+
+
 def sandbox(bench):
-    pair = [
-        Contender("sbx-runtime", bench.folder, *bench.ours.command, "sandbox"),
-        Contender(versioned("bubblewrap", "bwrap"), bench.folder, *BUBBLEWRAP),
+    command = [*bench.ours.command, "--profile", "strict", "sandbox"]
+    table = subprocess.check_output([*command, "--", "cat", "/proc/self/mounts"], text=True)
+    points = [line.split()[1] for line in table.splitlines()]
+    shown = [it for it in points if it.startswith(("/etc/", "/var/lib/"))]
+    binds = [word for it in shown for word in ("--ro-bind", it, it)]
+    name = versioned("bubblewrap", "bwrap")
+    trio = [
+        Contender("sbx-runtime", bench.folder, *command),
+        Contender(name, bench.folder, *BUBBLEWRAP),
+        Contender(f"With the same {len(shown)} further binds", bench.folder, *BUBBLEWRAP, *binds),
     ]
-    costs = measure(pair, lambda it: it.call("--", "/usr/bin/true"), bench.rounds)
-    print_comparison(pair, cost_rows("`sandbox`", costs))
+    costs = measure(trio, lambda it: it.call("--", "/usr/bin/true"), bench.rounds)
+    print_comparison(trio, cost_rows("`sandbox`", costs, 1))
+
+
+def profile(bench):
+    commands = (["run", "--bundle", bench.brief, "brief"], ["sandbox", "--", "/usr/bin/true"])
+    data = bench.folder / "perf.data"
+    columns = [shares([*bench.ours.command, *it], 2 * bench.rounds, data) for it in commands]
+    lines = [[step, *(f"{it:.0f}%" for it in row)] for (step, _), *row in zip(STEPS, *columns)]
+    print_table(["Share of CPU time", "`run`", "`sandbox`"], lines)
 
 
 def docker(bench):
@@ -213,7 +240,7 @@ def docker(bench):
 
 # The first four share a table and the chart.  The others print their own.
 MAIN_PARTS = {"run": run, "parallel": parallel, "lifecycle": lifecycle, "exec": execs}
-OTHER_PARTS = {it.__name__: it for it in (monitor, size, crowd, sandbox, docker)}
+OTHER_PARTS = {it.__name__: it for it in (monitor, profile, size, crowd, limits, sandbox, docker)}
 
 
 def main():
@@ -227,7 +254,7 @@ def main():
 
     with tempfile.TemporaryDirectory(prefix="sbx-bench-") as name:
         bench = Bench(options, Path(name))
-        check_fairness(bench)
+        check_fairness(bench.ours, bench.brief)
         rows = [row for it in MAIN_PARTS if it in options.parts for row in MAIN_PARTS[it](bench)]
         if rows:
             print_comparison(bench.runtimes, rows)
