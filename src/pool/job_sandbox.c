@@ -19,31 +19,37 @@ enum {
 	CHARGE_BATCH = 256 << 10, /* the kernel charges a cgroup for this many bytes at a time */
 };
 
-/* Waits until `fd` is readable.  Fails if the server hangs up or `end_fd` becomes readable first.
+/*
+ * Waits until `fd` is readable.  Fails if the server hangs up first or, if the sandbox is `warm`,
+ * if the sandbox or its gateway ends first.
  */
-static int wait_readable(const struct job_sandbox *box, int fd, int end_fd, struct error *err)
+static int wait_readable(const struct job_sandbox *box, int fd, bool warm, struct error *err)
 {
 	/* With no events requested, the server's socket reports only a hangup or an error. */
-	struct pollfd pollfds[] = { { box->server_fd }, { fd, POLLIN }, { end_fd, POLLIN } };
+	struct pollfd pollfds[] = { { box->server_fd },
+				    { fd, POLLIN },
+				    { warm ? sandbox_poll_fd(&box->sandbox) : -1, POLLIN },
+				    { warm ? sandbox_gateway_fd(&box->sandbox) : -1, POLLIN } };
 
 	if (poll_until(pollfds, COUNT_OF(pollfds), 0 /* no deadline */) < 0)
 		return error_sys(err, "wait");
 	if (pollfds[0].revents)
 		return error_set(err, EPIPE, "the server has hung up");
-	return pollfds[2].revents ? error_set(err, ESRCH, "the sandbox ended while it waited") : 0;
+	if (pollfds[2].revents)
+		return error_set(err, ESRCH, "the sandbox ended while it waited");
+	return pollfds[3].revents ? error_set(err, ESRCH, "the sandbox's gateway has died") : 0;
 }
 
 int job_sandbox_wait_for_server(const struct job_sandbox *box, struct error *err)
 {
-	return wait_readable(box, box->server_fd,
-			     box->is_open ? sandbox_poll_fd(&box->sandbox) : -1, err);
+	return wait_readable(box, box->server_fd, box->is_open, err);
 }
 
 static int wait_for_result(struct job_sandbox *box, struct result *result, struct error *err)
 {
 	struct outcome outcome = { .result = RESULT_INIT };
 
-	TRY(wait_readable(box, sandbox_poll_fd(&box->sandbox), -1, err));
+	TRY(wait_readable(box, sandbox_poll_fd(&box->sandbox), false /* warm */, err));
 	box->rt.arena = box->config->rt->arena; /* the result outlasts the sandbox */
 	int waited = sandbox_wait(&box->sandbox, &outcome, err);
 	box->rt.arena = &box->arena;
@@ -136,7 +142,7 @@ static int warm_up(struct job_sandbox *box, enum language language, struct error
 	struct bytes discarded[2];
 
 	TRY(start_interpreter(box, language, err));
-	TRY(wait_readable(box, box->control_fd, -1, err));
+	TRY(wait_readable(box, box->control_fd, false /* warm */, err));
 	if (read(box->control_fd, &(char){ 0 }, 1) != 1)
 		return explain_early_end(box, err);
 	TRY(sandbox_hold_run(&box->sandbox, err));
