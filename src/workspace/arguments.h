@@ -37,7 +37,7 @@ struct call_args {
 	pair_list labels;
 	int64_t expires_in_ms;
 	uint32_t on_expiry; /* enum expiry */
-	string_list allow, deny, names;
+	string_list allow, deny, allow_read, secrets, names;
 	const char *snapshot, *template, *home;
 	uint64_t idle_timeout_ms, disk_bytes, millicpus;
 };

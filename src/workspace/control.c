@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "cgroup/stats.h"
 #include "monitor/client.h"
 #include "protocol/advice.h"
@@ -60,6 +61,7 @@ static void put_rules(struct json_writer *out, const char *key, const string_lis
 static void put_destinations(struct json_writer *out, const struct egress *egress)
 {
 	put_rules(out, "allow", &egress->allow);
+	put_rules(out, "deny", &egress->deny);
 	put_rules(out, "allow_read", &egress->allow_read);
 	json_open_array(out, "secrets");
 	LIST_EACH(secret, egress->secrets) {
@@ -153,6 +155,34 @@ int control_update(struct call *call, struct error *err)
 		w->description.labels = w->config.labels = call->args.labels;
 	}
 	TRY(description_save(w->dir_fd, &w->description, err));
+	return call_succeed(call, err);
+}
+
+int control_network(struct call *call, struct error *err)
+{
+	struct workspace *w = call->workspace;
+	struct sandbox_options *options = &w->config.sandbox;
+	const struct call_args *args = &call->args;
+	struct sandbox_network rules = { args->allow, args->deny, args->allow_read, args->secrets };
+
+	/* Otherwise a client could have any variable of the supervisor sent to any host. */
+	LIST_EACH(secret, rules.secrets)
+		if (!text_listed(&options->secrets, *secret))
+			return error_set(err, EPERM,
+					 "a secret can be kept or dropped, but not added; give it "
+					 "to `workspace start`");
+	TRY(sandbox_set_network(&w->sandbox, &rules, err));
+
+	/* A fork of the workspace gets these options. */
+	options->allow = rules.allow;
+	options->deny = rules.deny;
+	options->allow_read = rules.allow_read;
+	options->secrets = rules.secrets;
+	options->supplied_secrets = rules.supplied_secrets;
+
+	struct arena old = w->rules_arena;
+	w->rules_arena = call->arena;
+	call->arena = old;
 	return call_succeed(call, err);
 }
 

@@ -20,6 +20,7 @@ static const struct operation {
 	{ "pause", control_pause, IN_SUPERVISOR },
 	{ "resume", control_resume, IN_SUPERVISOR },
 	{ "update", control_update, IN_SUPERVISOR },
+	{ "network", control_network, IN_SUPERVISOR },
 	{ "stop", control_stop, IN_SUPERVISOR },
 	{ "diff", review_diff },
 	{ "apply", review_apply },

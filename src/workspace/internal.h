@@ -34,6 +34,7 @@ struct workspace {
 	int listen_fd;             /* WORKSPACE_SOCKET */
 	LIST(int) port_fds;        /* a listening socket for each of description.published */
 	struct arena labels_arena; /* holds the labels, once a call has changed them */
+	struct arena rules_arena;  /* the same for the network rules in config.sandbox */
 
 	TAILQ_HEAD(, child_process) children;
 	size_t child_count;
@@ -72,6 +73,7 @@ void dispatch_in_supervisor(struct workspace *w, int link_fd);
 
 call_handler control_status;                                              /* runs in a child */
 call_handler control_pause, control_resume, control_update, control_stop; /* in the supervisor */
+call_handler control_network; /* in the supervisor too */
 
 /* Makes the workspace expire after `ms`, or never if that is 0 or less. */
 void control_set_expiry(struct workspace *w, int64_t ms);

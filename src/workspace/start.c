@@ -53,7 +53,7 @@ static int create_sandbox(struct workspace *w, struct error *err)
 		error_sys(err, "run %s", files_program);
 		return error_add(err, "install it with the runtime");
 	}
-	options.idle = true;
+	options.idle = options.changes_network = true;
 	*LIST_PUSH(arena, &options.own_programs) = (struct pair){ files_program, FILES_PROGRAM };
 	TRY(sandbox_create(w->rt, &options, &w->sandbox, err));
 	return sandbox_start(&w->sandbox, err);

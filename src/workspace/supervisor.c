@@ -32,6 +32,8 @@ static void become_child(struct workspace *w, pid_t supervisor, const struct rli
 		_exit(1);
 	prctl(PR_SET_NAME, "sbx-call", 0, 0, 0);
 	close_listeners(w);
+	/* The monitor learns of a gateway's end only if no other process has this socket. */
+	fd_drop(&w->sandbox.handle.monitor.events_fd);
 	TAILQ_FOREACH(other, &w->children, link) {
 		fd_drop(&other->pidfd);
 		fd_drop(&other->link_fd);

@@ -80,3 +80,32 @@ kill_gateway() {
 	exits 0 rt report c
 	holds '.network_error | test("gateway")'
 }
+
+@test "a pool does not hand out a warm sandbox whose gateway has died" {
+	request='{"language": "bash", "timeout_seconds": 30, "code_script": "curl -s a.example.test"}'
+	ask() {
+		python3 -Sc 'import socket, sys
+with socket.socket(socket.AF_UNIX) as server:
+    server.connect("socket")
+    server.sendall(sys.argv[1].encode() + b"\n")
+    print(server.makefile().readline())' "$request" 2>/dev/null
+	}
+	# A worker with a running bash is past starting its gateway.
+	find_warm_worker() {
+		for worker in $(pgrep -x sbx-worker); do
+			gateway=$(pgrep --runstates D,R,S --parent "$worker" -x sbx-egress) &&
+				pgrep --parent "$(pgrep -d , --parent "$worker")" -x bash >/dev/null && return
+		done
+		return 1
+	}
+	background "${RT[@]}" serve --socket socket --warm 1 --allow a.example.test 2>>log
+	server=$!
+	eventually ask >/dev/null
+	eventually find_warm_worker
+	kill -KILL "$gateway"
+	eventually eval '! pgrep --runstates D,R,S -x sbx-worker | grep -qx "$worker"'
+	exits 0 ask
+	kill "$server"
+	wait "$server"
+	holds '.stdout == "outside\n" and (has("network_error") | not)'
+}

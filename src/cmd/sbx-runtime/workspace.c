@@ -110,6 +110,18 @@ static int resume_workspace(struct invocation *call, struct error *err)
 	return workspace_tell(call, &args, err);
 }
 
+static int network(struct invocation *call, struct error *err)
+{
+	const struct options *options = call->options;
+	struct call_args args = workspace_args(call, "network");
+
+	args.allow = options->sandbox.allow;
+	args.deny = options->sandbox.deny;
+	args.allow_read = options->sandbox.allow_read;
+	args.secrets = options->sandbox.secrets;
+	return workspace_tell(call, &args, err);
+}
+
 /* Goes on after a failure, so that one wrong name does not keep the others running. */
 static int stop(struct invocation *call, struct error *err)
 {
@@ -135,6 +147,14 @@ static const struct flag start_flags[] = {
 	LIMIT(LIMIT_TIMEOUT, "timeout", "SECONDS", "wall-clock time (default: none)"),
 	LIMIT(LIMIT_OUTPUT, "max-output", "SIZE", "bytes on each stream of each command"),
 	LIMIT(LIMIT_DISK, "disk", "SIZE", "space for files (default 4GiB)"),
+	{ 0 },
+};
+
+static const struct flag network_flags[] = {
+	FLAG(options, sandbox.allow, "allow", 0, "DESTINATION", "a host, *.domain or range to reach"),
+	FLAG(options, sandbox.allow_read, "allow-read", 0, "DESTINATION", "the same, for GET and HEAD only"),
+	FLAG(options, sandbox.secrets, "secret", 0, "NAME@HOST", "a secret that the workspace keeps"),
+	FLAG(options, sandbox.deny, "deny", 0, "DESTINATION", "an exception to --allow"),
 	{ 0 },
 };
 /* clang-format on */
@@ -191,6 +211,17 @@ static const struct command resume_command = {
 	.run = resume_workspace,
 };
 
+static const struct command network_command = {
+	"workspace network",
+	"NAME",
+	"Replace a workspace's network rules",
+	.details = "The profile's rules stay, and all others go unless they are given again.\n"
+		   "Open connections that the new rules refuse are reset.",
+	.flags = network_flags,
+	ONE_NAME,
+	.run = network,
+};
+
 static const struct command stop_command = {
 	"workspace stop",
 	"NAME...",
@@ -217,6 +248,7 @@ static const struct command *const subcommands[] = {
 	&status_command,
 	&pause_command,
 	&resume_command,
+	&network_command,
 	&stop_command,
 	NULL,
 };

@@ -87,11 +87,13 @@ int workspace_write_output(const struct answer *data, const struct capture *capt
 	return error_sys(err, "pass the output on");
 }
 
-/* What the exit status needs of a result. */
+/* What the exit status and the messages need of a result. */
 struct ending_of_run {
 	int32_t exit_code;
 	const char *verdict;
 	bool container_limit;
+	string_list advice;
+	const char *network_error;
 };
 
 int workspace_exit_status(struct arena *arena, const struct answer *reply, const char *what,
@@ -100,10 +102,16 @@ int workspace_exit_status(struct arena *arena, const struct answer *reply, const
 	const struct schema schema =
 		SCHEMA(ending_of_run, NULL, FIELD_VALUE(ending_of_run, exit_code, "exit_code"),
 		       FIELD_VALUE(ending_of_run, verdict, "verdict"),
-		       FIELD_VALUE(ending_of_run, container_limit, "container_limit"));
+		       FIELD_VALUE(ending_of_run, container_limit, "container_limit"),
+		       FIELD_VALUES(ending_of_run, advice, "advice"),
+		       FIELD_VALUE(ending_of_run, network_error, "network_error"));
 	struct ending_of_run run = { 0 };
 
 	TRY(answer_decode(arena, reply, &schema, &run, err));
+	LIST_EACH(line, run.advice)
+		log_write(LOG_WARNING, "%s", *line);
+	if (run.network_error)
+		log_write(LOG_WARNING, "%s", run.network_error);
 	for (enum verdict verdict = VERDICT_TIMEOUT; verdict < VERDICTS; verdict++) {
 		const struct ending *ending = output_ending(&(struct result){ verdict });
 
