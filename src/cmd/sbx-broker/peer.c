@@ -2,50 +2,77 @@
 
 #include <openssl/err.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
+#include "base/arena.h"
 #include "base/cleanup.h"
 
-static int add_to_buffer(BIO *bio, const char *data, int size)
+enum { MIN_RECEIVE = 16 << 10 };
+
+static int write_bio(BIO *bio, const char *data, int size)
 {
-	buffer_add(BIO_get_data(bio), (struct http_text){ data, (size_t)size });
+	struct peer *p = BIO_get_data(bio);
+
+	buffer_add(&p->out, (struct http_text){ data, (size_t)size });
 	return size;
 }
 
-static long control_buffer(BIO *bio, int command, long number, void *pointer)
+static int read_bio(BIO *bio, char *data, int size)
 {
-	(void)bio, (void)number, (void)pointer;
+	struct peer *p = BIO_get_data(bio);
+
+	BIO_clear_retry_flags(bio);
+	if (!p->records.size) {
+		size_t wanted = MAX(MIN_RECEIVE, p->receive_size);
+		ssize_t got = recv(p->fd, buffer_room(&p->records, wanted), wanted, 0);
+
+		if (got < 0 && errno == EAGAIN)
+			BIO_set_retry_read(bio);
+		if (got == 0)
+			BIO_set_flags(bio, BIO_FLAGS_IN_EOF);
+		if (got <= 0)
+			return (int)got;
+		p->records.size = (size_t)got;
+	}
+	struct http_text taken = buffer_take(&p->records, MIN(p->records.size, (size_t)size));
+	memcpy(data, taken.data, taken.size);
+	return (int)taken.size;
+}
+
+static long control_bio(BIO *bio, int command, long number, void *pointer)
+{
+	(void)number, (void)pointer;
+	if (command == BIO_CTRL_EOF)
+		return BIO_test_flags(bio, BIO_FLAGS_IN_EOF) != 0;
 	return command == BIO_CTRL_FLUSH;
 }
 
-/* Returns a BIO that appends to `buffer`.  So SSL_write() never blocks, and records are batched. */
-static BIO *buffer_bio(struct buffer *buffer)
+/*
+ * OpenSSL gets a BIO over the peer's buffers.  So SSL_write() never blocks, and one system call
+ * carries many records.  OpenSSL's own read-ahead would move all that it holds for each record.
+ */
+void peer_use_tls(struct peer *p, SSL_CTX *context)
 {
 	static BIO_METHOD *method;
 
 	if (!method) {
-		method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "buffer");
+		method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "peer");
 		if (!method)
 			abort();
-		BIO_meth_set_write(method, add_to_buffer);
-		BIO_meth_set_ctrl(method, control_buffer);
+		BIO_meth_set_write(method, write_bio);
+		BIO_meth_set_read(method, read_bio);
+		BIO_meth_set_ctrl(method, control_bio);
 	}
+
 	BIO *bio = BIO_new(method);
-	if (!bio)
-		abort();
-	BIO_set_data(bio, buffer);
-	BIO_set_init(bio, 1);
-	return bio;
-}
-
-void peer_use_tls(struct peer *p, SSL_CTX *context)
-{
-	BIO *socket = BIO_new_socket(p->fd, BIO_NOCLOSE);
-
 	p->tls = SSL_new(context);
-	if (!p->tls || !socket)
+	if (!p->tls || !bio)
 		abort();
-	SSL_set_bio(p->tls, socket, buffer_bio(&p->out));
+	BIO_set_data(bio, p);
+	BIO_set_init(bio, 1);
+	SSL_set_bio(p->tls, bio, bio);
 }
 
 /* Records why an OpenSSL call returned `result`, unless it only needs more input. */
@@ -86,6 +113,7 @@ bool peer_receive(struct peer *p, size_t size)
 		return false;
 
 	char *room = buffer_room(&p->in, size);
+	p->receive_size = size;
 	if (!p->tls)
 		total = note_plain_result(p, recv(p->fd, room, size, 0));
 	for (size_t got; p->tls && total < size; total += got)
@@ -161,15 +189,17 @@ bool peer_flush(struct peer *p)
 
 void peer_trim(struct peer *p)
 {
-	if (!p->in.size)
-		buffer_free(&p->in);
-	if (!p->out.size)
-		buffer_free(&p->out);
+	struct buffer *buffers[] = { &p->records, &p->in, &p->out };
+
+	ARRAY_EACH(buffer, buffers)
+		if (!(*buffer)->size)
+			buffer_free(*buffer);
 }
 
 void peer_close(struct peer *p)
 {
 	SSL_free(p->tls);
+	buffer_free(&p->records);
 	buffer_free(&p->in);
 	buffer_free(&p->out);
 	fd_drop(&p->fd);

@@ -11,17 +11,20 @@
 
 struct peer {
 	int fd;
-	SSL *tls;          /* NULL for plain HTTP */
-	struct buffer in;  /* received and decrypted */
-	struct buffer out; /* encrypted and not yet sent */
-	uint64_t sent;     /* how many bytes have been written to the socket */
-	bool ended;        /* nothing more will be added to `in` */
-	bool broken;       /* the connection ended with an error, or the handshake failed */
-	bool unwritable;   /* sending has failed or was shut down, so output is discarded */
-	bool finishing;    /* the socket is shut down for writing once `out` is empty */
+	SSL *tls;              /* NULL for plain HTTP */
+	struct buffer records; /* received and not yet decrypted */
+	size_t receive_size;   /* how much is received into `records` at once */
+	struct buffer in;      /* received and decrypted */
+	struct buffer out;     /* encrypted and not yet sent */
+	uint64_t sent;         /* how many bytes have been written to the socket */
+	bool ended;            /* nothing more will be added to `in` */
+	bool broken;           /* the connection ended with an error, or the handshake failed */
+	bool unwritable;       /* sending has failed or was shut down, so output is discarded */
+	bool finishing;        /* the socket is shut down for writing once `out` is empty */
 };
 
-/* Makes the peer use TLS with `context`.  The caller then sets the role on p->tls. */
+/* Makes the peer use TLS with `context`, after which it must not be moved.  The caller then sets
+ * the role on p->tls. */
 void peer_use_tls(struct peer *p, SSL_CTX *context);
 
 /* Advances the TLS handshake, and returns whether it is over.  p->broken is set if it failed. */

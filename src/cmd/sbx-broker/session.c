@@ -90,10 +90,6 @@ static void note_traffic(struct session *s)
 		return;
 	large_sessions++;
 	s->read_size = LARGE_READ;
-	if (x->secure) {
-		SSL_set_default_read_buffer_len(x->client.tls, LARGE_READ);
-		SSL_set_default_read_buffer_len(x->server.tls, LARGE_READ);
-	}
 }
 
 /* Each of the next functions does one phase's work, and returns false if it has to wait. */
