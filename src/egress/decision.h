@@ -15,5 +15,6 @@ enum decision {
 	DECISION_TOO_LARGE,   /* a request's head or a TLS hello is over the size limit */
 	DECISION_TOO_SLOW,    /* it did not arrive whole in time */
 	DECISION_PROXY,       /* the proxy refused the connection, or could not be reached */
+	DECISION_NO_BROKER,   /* the connection needs the broker, which has ended */
 	DECISIONS,
 };

@@ -76,6 +76,9 @@ static const char *cause_and_fix(struct arena *arena, const struct tally *refusa
 	case DECISION_METHOD:
 		return "its rule allows only GET and HEAD without a body; use --allow in place of "
 		       "--allow-read, or network.allow in place of network.allow_read";
+	case DECISION_NO_BROKER:
+		return "sbx-broker, which serves secrets and read-only rules, has ended; start the "
+		       "container again";
 	case DECISION_CERTIFICATE:
 		return "the server's certificate could not be verified; name the file of its "
 		       "certificate authority in SSL_CERT_FILE";

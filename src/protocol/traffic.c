@@ -18,6 +18,7 @@ static const struct named_value reasons[] = {
 	{ "head_too_large", DECISION_TOO_LARGE },
 	{ "head_too_slow", DECISION_TOO_SLOW },
 	{ "proxy_refused", DECISION_PROXY },
+	{ "broker_ended", DECISION_NO_BROKER },
 	{ 0 },
 };
 

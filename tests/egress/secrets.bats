@@ -58,7 +58,7 @@ holders() {
 }
 
 @test "the broker has a user of its own, no privilege and a filter, and its death closes the way" {
-	background "${RT[@]}" sandbox "${SECRET[@]}" -- sleep 1000
+	background "${RT[@]}" sandbox "${SECRET[@]}" -- sleep 1000 2>"$T/advice"
 	local runtime=$!
 	eventually compgen -G "$STATE/*/init.json"
 	local id broker
@@ -74,6 +74,7 @@ holders() {
 	equal "$(requests .path)" ""
 	rt kill "$id" KILL
 	wait "$runtime" || true
+	contains "$(<"$T/advice")" "api.example.test:443: sbx-broker*has ended"
 }
 
 @test "a server whose certificate is expired, untrusted or for another name gets no request" {
@@ -214,6 +215,28 @@ print(u.urlopen(u.Request(\"\($url)\", headers={\"Authorization\": \"Bearer \" +
 	holds "length == 6 and all(.stdout == \"welcome\n$PLACEHOLDER\n\")" "$(jq -s . <<<"$output")"
 }
 
+@test "the authority is trusted with --rootfs, with --image, and without root" {
+	local script="/usr/bin/$CURL $URL/private/hello" options=("${SECRET[@]}" --ro-bind /usr)
+	link_libraries
+	prints welcome rt sandbox --rootfs "$ROOTFS" "${options[@]}" -- sh -c "$script"
+
+	cp "$SBX_BUILD/sbx-image" "$SBX_TESTS/bin"
+	python3 -IS "$HERE/make_image.py" "$T/image" '{"Env": ["SSL_CERT_FILE=/etc/own.pem"]}' "tree('$ROOTFS')"
+	SBX_IMAGE_DIR=$T/images prints welcome rt sandbox --image "oci:$T/image:latest" --disk 16M \
+		"${options[@]}" -- sh -c "$script"
+
+	install -d -o 65534 -g 65534 "$T/nobody"
+	HOME=$T/nobody XDG_RUNTIME_DIR=$T/nobody prints welcome \
+		setpriv --reuid 65534 --regid 65534 --clear-groups "$RUNTIME" --policy "$POLICY" sandbox \
+		--memory none --cpus none --pids none "${SECRET[@]}" -- sh -c "$script"
+}
+
+# Lets the bundle's root run the programs of the host's /usr, once that is bound there.
+link_libraries() {
+	rm -rf "$ROOTFS"/lib{,64}
+	ln -s usr/lib usr/lib64 "$ROOTFS"
+}
+
 # Gives the bundle the host's programs, and a profile with a secret in $T/key.
 use_profile() {
 	printf '%s\r\n' "$VALUE" >"$T/key"
@@ -221,8 +244,7 @@ use_profile() {
 	profile "$(jq -n '{ network: { secrets: [
 		{ name: "KEY", host: "api.example.test", file: "\(env.T)/key" },
 		{ header: "Authorization", host: "second.example.test", file: "\(env.T)/header" }] } }')"
-	rm -rf "$ROOTFS"/lib{,64}
-	ln -s usr/lib usr/lib64 "$ROOTFS"
+	link_libraries
 	config '.mounts += [{ type: "bind", source: "/usr", destination: "/usr", options: ["rbind", "ro"] }]
 		| .process.env += ["KEY=from-the-image", "CURL_CA_BUNDLE=/nowhere"]'
 	unset KEY

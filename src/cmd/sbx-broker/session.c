@@ -123,6 +123,9 @@ static bool shake_hands(struct session *s)
 	}
 	if (!server_over || !client_over)
 		return false;
+	/* A client may take an answer that comes before its request for a fault of its own. */
+	if (x->server.broken && !x->client.in.size && !x->client.ended)
+		return peer_receive(&x->client, SMALL_READ);
 
 	event_del(s->timer);
 	s->phase = PHASE_HTTP;

@@ -22,8 +22,13 @@ static enum step hand_over(struct connection *c, event_callback_fn callback)
 		return STEP_FAILED;
 	}
 	int link_fd = broker_send_connection(GATEWAY_BROKER_FD, &connection, &(struct error){ 0 });
-	if (link_fd < 0)
+	if (link_fd < 0) {
+		route_send_event(&c->route,
+				 link_fd == -EPIPE || link_fd == -ECONNRESET ? DECISION_NO_BROKER :
+									       DECISION_LIMIT,
+				 0, 0);
 		return STEP_FAILED;
+	}
 
 	brokered_count++;
 	event_del(c->inside);
