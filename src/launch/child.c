@@ -20,6 +20,7 @@ static const struct step first_steps[] = {
 	{ enter_defaults, BOTH },
 	{ enter_cgroups, BOTH },
 	{ enter_privileged, BOTH },
+	{ nest_copy_borrowed, INIT },
 	{ rootfs_open, INIT },
 
 	/* From here on, the process may be in a user namespace, with no privilege on the host. */
@@ -45,6 +46,7 @@ static const struct step steps[] = {
 	{ scratch_fill, INIT },
 	{ writable_image, INIT },
 	{ writable_directories, INIT },
+	{ nest_attach_borrowed, INIT },
 	{ mounts_apply, INIT },
 	{ scratch_cover, INIT },
 	{ dev_populate, INIT },

@@ -31,6 +31,7 @@ struct child {
 	int sealed_fd;            /* that namespace itself, while init waits in the decoy */
 	uint64_t sealed_network;  /* its inode number */
 	LIST(int) late_readonly;  /* mounts that become read-only once all in them is in place */
+	LIST(int) borrowed;       /* detached copies of plan_rootfs.borrowed */
 	const char *program;      /* the path to execute, from program_find() */
 	string_list env;          /* its environment, likewise */
 };
@@ -71,7 +72,9 @@ bool userns_at_fork(const struct plan *plan);
 /* Runs in the runtime: calls process_fork() with new user and pid namespaces, as their owner. */
 pid_t userns_fork(const struct plan *plan, int cgroup_fd, int *pidfd, struct error *err);
 
-/* nest.c: for a plan with `nest`.  All but the first run in the runtime. */
+/* nest.c: for a plan with `nest`.  All but the steps run in the runtime. */
+child_step nest_copy_borrowed;    /* copies the mounts of plan_rootfs.borrowed, if there are any */
+child_step nest_attach_borrowed;  /* puts those copies in the root */
 child_step nest_enter_namespaces; /* takes the place of enter_namespaces() */
 
 /* Forks as process_fork() does, into the outer pid namespace, and stores launch->pidfd. */

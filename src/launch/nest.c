@@ -11,6 +11,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "kernel/inroot.h"
 #include "kernel/process.h"
 #include "launch/internal.h"
 
@@ -49,6 +50,40 @@ int nest_write_maps(struct launch *launch, struct error *err)
 {
 	if (process_call(write_maps_from_outer, launch) < 0)
 		return error_sys(err, "write the id maps of a nested sandbox");
+	return 0;
+}
+
+/* A mount can be copied only from within its mount namespace. */
+int nest_copy_borrowed(struct child *c, struct error *err)
+{
+	if (!c->plan->rootfs.borrowed.count)
+		return 0;
+
+	AUTO_FD int own_fd = openat(c->proc_fd, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
+	if (own_fd < 0 || setns(c->plan->nest->pidfd, CLONE_NEWNS) < 0)
+		return error_sys(err, "join the outer sandbox's mount namespace");
+	LIST_EACH(path, c->plan->rootfs.borrowed) {
+		AUTO_FD int fd = open(*path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		if (fd < 0)
+			return error_sys(err, "open the outer sandbox's %s", *path);
+		TRY(*LIST_PUSH(c->arena, &c->borrowed) =
+			    mount_clone(fd, true /* recursive */, err));
+	}
+	if (setns(own_fd, CLONE_NEWNS) < 0)
+		return error_sys(err, "leave the outer sandbox's mount namespace");
+	return 0;
+}
+
+int nest_attach_borrowed(struct child *c, struct error *err)
+{
+	for (size_t i = 0; i < c->borrowed.count; i++) {
+		AUTO_FD int tree_fd = fd_take(&c->borrowed.items[i]);
+		AUTO_FD int target_fd = inroot_make(c->root_fd, c->plan->rootfs.borrowed.items[i],
+						    S_IFDIR | 0755, err);
+
+		TRY(target_fd);
+		TRY(mount_attach(tree_fd, target_fd, err));
+	}
 	return 0;
 }
 

@@ -52,6 +52,7 @@ struct plan_options {
 	const struct plan_disk *host_disk; /* see plan_rootfs.host_disk */
 	plan_files files;                  /* see plan_rootfs.files */
 	const struct plan_nest *nest;      /* see plan.nest */
+	string_list borrowed;              /* see plan_rootfs.borrowed */
 	struct id_span nested_ids;    /* in an outer sandbox: the ids that nested ones may have */
 	LIST(struct plan_seed) seeds; /* see plan_mount.seed */
 	const char *image;            /* the root directory for a backend that hides it, or NULL */

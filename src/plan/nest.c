@@ -35,6 +35,7 @@ static void plan_inner(const struct planner *p)
 	p->plan->nest = p->options->nest;
 	p->plan->userns_owner = p->options->nest->uid;
 	p->plan->limit_inotify = true;
+	p->plan->rootfs.borrowed = p->options->borrowed;
 }
 
 int plan_nesting(const struct planner *p, struct error *err)

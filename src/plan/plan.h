@@ -187,8 +187,9 @@ struct plan_rootfs {
 	plan_stack image;
 	const struct plan_disk *host_disk;
 	bool hidden_disk;
-	bool readonly;      /* make the root read-only once it is set up */
-	bool pivot;         /* enter the root with pivot_root(2), and otherwise with chroot(2) */
+	string_list borrowed; /* in a nested sandbox: directories to bind from the outer one */
+	bool readonly;        /* make the root read-only once it is set up */
+	bool pivot;           /* enter the root with pivot_root(2), and otherwise with chroot(2) */
 	bool detachable;    /* it may be built with no copy of the host's mounts: launch/rootfs.c */
 	bool checked_paths; /* refuse symbolic links in sources; bind directories with nodev */
 	uint32_t propagation;           /* linux.rootfsPropagation as MS_* flags, or 0 */

@@ -99,12 +99,21 @@ static int start_interpreter(struct job_sandbox *box, enum language language, st
 	AUTO_FD int inner_fd = -1;
 
 	TRY(open_streams(box, true /* warm */, &inner_fd, &options, err));
-	/* Preloads may need more than the default limit, and still serve requests that raise it. */
-	box->memory = config->preloads.count ? config->bounds.max_memory : config->bounds.memory;
-	options.limits[LIMIT_MEMORY] = limit_text(&box->arena, LIMIT_MEMORY, box->memory);
 	options.env.capacity = 0; /* the list is the pool's */
 	language_prepare(&box->arena, language, &config->preloads, &options);
-	return template_start_sandbox(&box->rt, &options, &box->template, &box->sandbox, err);
+
+	box->memory = config->bounds.memory;
+	options.limits[LIMIT_MEMORY] = limit_text(&box->arena, LIMIT_MEMORY, box->memory);
+	int forked = template_fork(&box->rt, options, &box->template, &box->sandbox, err);
+	if (forked)
+		return MIN(forked, 0);
+
+	/* Preloads may need more than the default limit, and still serve requests that raise it. */
+	if (config->preloads.count)
+		box->memory = config->bounds.max_memory;
+	options.limits[LIMIT_MEMORY] = limit_text(&box->arena, LIMIT_MEMORY, box->memory);
+	TRY(sandbox_create(&box->rt, &options, &box->sandbox, err));
+	return sandbox_start(&box->sandbox, err);
 }
 
 /* Returns an error that says why the interpreter has ended before it was ready. */

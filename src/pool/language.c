@@ -74,18 +74,17 @@ void language_prepare(struct arena *arena, enum language language, const string_
 		*LIST_PUSH(arena, &sandbox->env) = languages[language].variable;
 	if (language == LANGUAGE_PYTHON)
 		sandbox->path_prefix = (struct pair){ "PYTHONPATH", START };
-	*LIST_PUSH(arena, &sandbox->extra_files) = languages[language].start;
+	*LIST_PUSH(arena, &sandbox->own_files) = languages[language].start;
 }
 
 void language_prepare_template(struct arena *arena, const string_list *preloads,
 			       struct sandbox_options *sandbox)
 {
-	/* The lists are shared with other sandboxes' options: force a copy. */
-	sandbox->env.capacity = sandbox->ro_binds.capacity = 0;
+	sandbox->env.capacity = 0; /* the list is the pool's */
 	language_prepare(arena, LANGUAGE_PYTHON, preloads, sandbox);
 	*LIST_PUSH(arena, &sandbox->env) = "SBX_TEMPLATE=" START "/template.py";
-	*LIST_PUSH(arena, &sandbox->extra_files) =
+	*LIST_PUSH(arena, &sandbox->own_files) =
 		(struct plan_file){ START "/template.py", template_python };
-	*LIST_PUSH(arena, &sandbox->ro_binds) =
-		arena_printf(arena, "%s:" START "/sbx-fork.so", libexec_path(arena, "sbx-fork.so"));
+	*LIST_PUSH(arena, &sandbox->own_programs) =
+		(struct pair){ libexec_path(arena, "sbx-fork.so"), START "/sbx-fork.so" };
 }

@@ -40,28 +40,26 @@ static int start_forked(const struct runtime *rt, struct sandbox_options options
 	TRY(result);
 
 	options.nest = nest;
-	options.extra_files = (plan_files){ 0 }; /* only a new interpreter reads them */
+	options.own_files = (plan_files){ 0 }; /* only a new interpreter reads them */
 	TRY(sandbox_create(rt, &options, sandbox, err));
 	TRY(sandbox_start(sandbox, err));
 	return nest_fork_command(sandbox, link->order_fd, err);
 }
 
-int template_start_sandbox(const struct runtime *rt, const struct sandbox_options *options,
-			   struct template_link *link, struct sandbox *sandbox, struct error *err)
+int template_fork(const struct runtime *rt, struct sandbox_options options,
+		  struct template_link *link, struct sandbox *sandbox, struct error *err)
 {
-	fd_drop(&link->order_fd);
-	if (link->keeper_fd >= 0) {
-		int result = start_forked(rt, *options, link, sandbox, err);
+	if (link->keeper_fd < 0)
+		return 0;
 
-		if (result == 0 || result == -ECANCELED)
-			return result;
-		log_write(LOG_DEBUG, "starting a new interpreter: %s", err->text);
-		fd_drop(&link->order_fd);
-		sandbox_close(sandbox);
-		*sandbox = (struct sandbox)SANDBOX_INIT;
-	}
-	TRY(sandbox_create(rt, options, sandbox, err));
-	return sandbox_start(sandbox, err);
+	int result = start_forked(rt, options, link, sandbox, err);
+	if (result == 0 || result == -ECANCELED)
+		return result ?: 1;
+	log_write(LOG_DEBUG, "cannot fork the interpreter: %s", err->text);
+	fd_drop(&link->order_fd);
+	sandbox_close(sandbox);
+	*sandbox = (struct sandbox)SANDBOX_INIT;
+	return 0;
 }
 
 int template_check_result(const struct template_link *link, const struct result *result,

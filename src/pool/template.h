@@ -25,12 +25,12 @@ struct template_link {
 };
 
 /*
- * Creates and starts a sandbox for the Python command in `options`, which must be what the keeper
- * was given.  The command is a child of the template if that is possible, and otherwise a new
- * interpreter.
+ * Creates and starts a sandbox whose command is a child of the template, and returns 1.  Apart from
+ * limits and streams, `options` must be the template's.  Returns 0, with no sandbox, if the caller
+ * must start a new interpreter instead.
  */
-int template_start_sandbox(const struct runtime *rt, const struct sandbox_options *options,
-			   struct template_link *link, struct sandbox *sandbox, struct error *err);
+int template_fork(const struct runtime *rt, struct sandbox_options options,
+		  struct template_link *link, struct sandbox *sandbox, struct error *err);
 
 /* Fails if a run has ended only because the template has, which kills the nested sandboxes. */
 int template_check_result(const struct template_link *link, const struct result *result,

@@ -208,8 +208,6 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 	/* Nothing outside can connect to the sandbox, so a low port implies no trust. */
 	*LIST_PUSH(rt->arena, &config->os.sysctl) =
 		(struct pair){ "net.ipv4.ip_unprivileged_port_start", "0" };
-	LIST_EACH(file, options->extra_files)
-		*LIST_PUSH(rt->arena, &prep->options.files) = *file;
 	prep->options.nest = options->nest;
 	if (options->has_nested)
 		prep->options.nested_ids =
@@ -237,7 +235,7 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 	else if (options->rootfs)
 		TRY(sandbox_view_rootfs(rt, options->rootfs, prep, err));
 	else if (prep->profile.isolation != ISOLATION_WASM)
-		TRY(sandbox_view_host(rt->arena, options->host_paths, prep, err));
+		TRY(sandbox_view_host(rt->arena, options, prep, err));
 	LIST_EACH(program, options->own_programs)
 		*LIST_PUSH(rt->arena, &config->mounts) = oci_mount_make(
 			rt->arena, "bind", program->key, program->value, "bind,ro,nosuid,nodev");

@@ -148,9 +148,9 @@ int sandbox_view_names(struct arena *arena, const char *rootfs, const char *path
 /* Adds the files that the runtime supplies to an OCI image. */
 void sandbox_view_image(struct arena *arena, struct preparation *prep);
 
-/* Fills the root with read-only binds of the host's `paths`, and with an /etc of its own. */
-int sandbox_view_host(struct arena *arena, string_list paths, struct preparation *prep,
-		      struct error *err);
+/* Fills the root with read-only binds of the host's paths, and with an /etc of its own. */
+int sandbox_view_host(struct arena *arena, const struct sandbox_options *options,
+		      struct preparation *prep, struct error *err);
 
 /* Fills the root with binds of what is in an image, and adds the sandbox's user and hostname. */
 int sandbox_view_rootfs(const struct runtime *rt, const char *rootfs, struct preparation *prep,

@@ -55,9 +55,9 @@ struct sandbox_options {
 	 * the default disk of an image, and an init that its memory limit cannot kill.
 	 */
 	bool idle;
-	plan_files own_files;   /* the runtime's files to create in the root, for those execs */
-	pair_list own_programs; /* the same for programs to bind: the host's path, and the one
-				   inside */
+
+	plan_files own_files;   /* the runtime's files to create in the root */
+	pair_list own_programs; /* its programs to bind: the host's path, and the path inside */
 
 	/*
 	 * The frozen, idle sandbox of which this is a copy, or NULL.  `from` is then the data
@@ -75,8 +75,7 @@ struct sandbox_options {
 	string_list host_paths;        /* from sandbox_prepare_many(), to save listing them again */
 	const char *image_id;          /* from there too, so that all get the same image */
 	bool pins_late;                /* pin it to its CPUs only at sandbox_begin_run() */
-	bool needs_home;        /* an image gets SANDBOX_HOME, as its working directory, and /tmp */
-	plan_files extra_files; /* more files to create in the root */
+	bool needs_home; /* an image gets SANDBOX_HOME, as its working directory, and /tmp */
 	struct pair path_prefix; /* a variable such as PATH, and a directory to put first in it */
 	bool has_nested;         /* other sandboxes will be nested in this one */
 	const struct plan_nest *nest; /* the sandbox to nest this one in, or NULL */

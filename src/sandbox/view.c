@@ -86,18 +86,62 @@ static int view_path(struct arena *arena, const char *path, string_list paths,
 	return view_bind(arena, arena_printf(arena, "%s", real), path, &prep->config, files, err);
 }
 
-int sandbox_view_host(struct arena *arena, string_list paths, struct preparation *prep,
-		      struct error *err)
+static bool is_system_path(struct arena *arena, const char *path)
 {
+	const char *clean = path_clean(arena, path);
+
+	for (const char *const *dir = view_system_dirs; *dir; dir++)
+		if (path_within(clean, *dir))
+			return true;
+	return *path != '/' || path_within(clean, "/etc");
+}
+
+/*
+ * Returns whether a nested sandbox can take /etc and /usr from its outer sandbox, which has the
+ * same options.  That saves making most of its mounts one by one.  Nothing there may be writable,
+ * or made for one sandbox, as idmapped binds and the files for a gateway are.
+ */
+static bool can_borrow(struct arena *arena, const struct sandbox_options *options,
+		       const struct preparation *prep)
+{
+	const string_list *lists[] = { &options->binds, &options->ro_binds, &options->overlays };
+
+	if (!options->nest || !prep->config.root.readonly ||
+	    egress_allows_any(&prep->profile.egress) ||
+	    (options->workdir && is_system_path(arena, options->workdir)))
+		return false;
+	ARRAY_EACH(list, lists) {
+		LIST_EACH(bind, **list) {
+			const char *colon = strrchr(*bind, ':');
+
+			if (is_system_path(arena, colon ? colon + 1 : *bind))
+				return false;
+		}
+	}
+	return true;
+}
+
+int sandbox_view_host(struct arena *arena, const struct sandbox_options *options,
+		      struct preparation *prep, struct error *err)
+{
+	string_list paths = options->host_paths, *borrowed = &prep->options.borrowed;
+
 	if (!paths.count)
 		TRY(sandbox_list_host(arena, &paths, err));
+	if (can_borrow(arena, options, prep)) {
+		*LIST_PUSH(arena, borrowed) = "/etc";
+		*LIST_PUSH(arena, borrowed) = "/usr";
+	}
 	ARRAY_EACH(file, own_files)
-		*LIST_PUSH(arena, &prep->options.files) = (struct plan_file){
-			file->path, with_user(arena, file->path, file->content, prep), file->link
-		};
+		if (!is_shared(*borrowed, file->path))
+			*LIST_PUSH(arena, &prep->options.files) = (struct plan_file){
+				file->path, with_user(arena, file->path, file->content, prep),
+				file->link
+			};
 	LIST_EACH(path, paths)
-		TRY(view_path(arena, *path, paths, prep, err));
-	return sandbox_cover_secrets(arena, prep, err);
+		if (!is_shared(*borrowed, *path))
+			TRY(view_path(arena, *path, paths, prep, err));
+	return borrowed->count ? 0 : sandbox_cover_secrets(arena, prep, err);
 }
 
 int sandbox_read_public(struct arena *arena, int root_fd, const char *path, const char **content,

@@ -139,6 +139,15 @@ proxy a.example.test:443 proxy a.example.test:7 proxy a.example.test:80 proxy fo
 	denied "tcp $LISTED 7 not_listed"
 }
 
+@test "a forked request's connections go through its own gateway" {
+	jq -nc '("a", "b") | {timeout_seconds: 30, code_script: "import os, socket; print(os.getpid())
+socket.create_connection((\"\(.).example.test\", 80))"}' >requests
+	exits 0 rt batch --allow a.example.test requests
+	output=$(jq -s . <<<"$output")
+	holds 'map([.stdout, .exit_code]) == [["3\n", 0], ["3\n", 1]]'
+	holds '.[0].denied == [] and .[1].denied[0].host == "b.example.test"'
+}
+
 @test "a pool's results have their own connections and refusals" {
 	jq -nc '("http://a.example.test/", "http://b.example.test/") |
 		{language: "bash", timeout_seconds: 30, code_script: "curl -s \(.)"}' >requests

@@ -24,7 +24,9 @@ for name in "limits", "cgroup", "oom_score_adj", "personality", "setgroups", "at
         print(name, error.strerror)
 print([(SELF / name).read_text().split()[::2] for name in ("uid_map", "gid_map")])
 print([re.sub(r"\d+", "", str(fd.readlink())) for fd in (SELF / "fd").iterdir() if fd.exists()])
-print([line.split()[4:6] for line in (SELF / "mountinfo").read_text().splitlines()])
+mounts = [line.split()[4:6] for line in (SELF / "mountinfo").read_text().splitlines()]
+print(sorted(mount for mount in mounts if mount[0] != "/etc"))  # which may be the template's
+print(sorted(os.listdir("/etc")), os.statvfs("/etc").f_flag)
 print(sorted(os.environ.items()), Path.cwd(), len(os.sched_getaffinity(0)), os.nice(0))
 print(sum(path.name.isdigit() for path in SELF.parent.iterdir()), "process")
 

@@ -9,8 +9,12 @@ VIEW='{stdout, stderr, exit_code, signal, verdict, denied}'
 split_programs() {
 	mkdir -m 755 programs
 	csplit --quiet --suppress-matched --prefix programs/ "$HERE/cold_programs/$1.txt" '/^----$/' '{*}'
-	chmod 644 programs/*
+	write_requests "$1"
+}
+
+write_requests() {
 	local file
+	chmod 644 programs/*
 	for file in programs/*; do
 		jq -nc --arg language "$1" --rawfile code "$file" \
 			'{language: $language, code_script: $code, timeout_seconds: 30, stdin: "in\nput"}'
@@ -49,6 +53,16 @@ answer() {
 	run_cold __main__.py python3 -u
 	pool_agrees --preload json,logging,typing
 	pool_agrees --no-fork
+}
+
+@test "an empty program, and one with odd bytes, get what Python gives them" {
+	mkdir -m 755 programs
+	: >programs/0
+	printf 'print(1)\0\n' >programs/1
+	printf '\xef\xbb\xbfprint("\x1b")\r\f\x1a' >programs/2
+	write_requests python
+	run_cold __main__.py python3 -u
+	pool_agrees
 }
 
 @test "Node does so too" {

@@ -115,6 +115,30 @@ os.chmod("/proc/self/exe", 0o700)'
 	holds '.[1].stderr | test("Read-only file system")'
 }
 
+@test "a bind in /etc, a writable root and --deterministic hold in forked requests" {
+	echo mine >setting
+	chmod 600 setting
+	request 'import origin; print(origin.forked(), open("/etc/setting").read(), end="")' >requests
+	answers --ro-bind "$T/setting:/etc/setting"
+	holds '.[0].stdout == "True mine\n"'
+
+	for _ in 1 2; do
+		request 'import origin, os; print(origin.forked(), os.listdir("/"), hash("a"), id(object()))
+open("/mark", "w")'
+	done >requests
+	profile '{"extends": "strict", "root": "overlay"}'
+	answers --jobs 1 --deterministic
+	holds '.[0].stdout == .[1].stdout and (.[0].stdout | test("^True")) and all(.exit_code == 0)'
+}
+
+@test "each case is forked anew, with buffered output" {
+	request 'import origin, os; print(origin.forked(), hasattr(origin, "mark"), os.listdir("/tmp"), input())
+origin.mark = open("/tmp/mark", "w").close(); os.write(1, b"first ")' \
+		'{cases: [{stdin: "1"}, {stdin_base64: "Mg=="}], cpu_time_seconds: 20}' >requests
+	answers
+	holds '.[0].cases | map(.stdout) == ["first True False [] 1\n", "first True False [] 2\n"]'
+}
+
 @test "each request has new random numbers" {
 	for _ in 1 2 3; do
 		request 'import origin, random, ssl, tempfile
