@@ -113,7 +113,7 @@ enum decision egress_decide_resolved(const struct egress_rules *rules, const cha
 static struct destination destination_of(const char *host, struct prefix *storage)
 {
 	if (!prefix_parse(host, storage))
-		return (struct destination){ .name = host, .public = true };
+		return (struct destination){ host, &storage->first, .public = true };
 	return (struct destination){ NULL, &storage->first, address_is_public(&storage->first) };
 }
 

@@ -66,7 +66,9 @@ def line(load, rounds):
     figures = medians(load, rounds)
     direct, brokered = figures[0], figures[-1]
     if load in ("down", "up"):
-        target = verdict(f"{brokered / direct:.0%}, at least half", brokered >= LEAST_SHARE * direct)
+        target = verdict(
+            f"{brokered / direct:.0%}, at least half", brokered >= LEAST_SHARE * direct
+        )
         return [LOADS[load], *(amount(it, "MB/s") for it in figures), target]
     added = brokered - direct
     target = verdict(f"{added:+.2f} ms, at most {MOST_ADDED_MS}", added <= MOST_ADDED_MS)
@@ -80,7 +82,9 @@ def main(rounds="7"):
     subprocess.run(["gcc", "-O2", "-pthread", "-o", LOAD, source, "-lssl", "-lcrypto"], check=True)
     os.chdir(os.environ["TMPDIR"])
     subprocess.run(["sh", "-ec", SET_UP], check=True)
-    os.environ.update(SSL_CERT_FILE=str(Path("root.pem").absolute()), KEY=f"made-up-{os.urandom(16).hex()}")
+    os.environ.update(
+        SSL_CERT_FILE=str(Path("root.pem").absolute()), KEY=f"made-up-{os.urandom(16).hex()}"
+    )
 
     serve: list = ["ip", "netns", "exec", "far", LOAD, "serve"]
     with subprocess.Popen(serve, stdout=subprocess.PIPE) as server:

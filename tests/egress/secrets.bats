@@ -1,5 +1,5 @@
 # Secrets: the workload can use a key at one host, and can neither read it nor send it elsewhere.
-# shellcheck disable=SC2016,SC2034,SC2154
+# shellcheck disable=SC2016,SC2034,SC2153,SC2154
 
 load api
 
@@ -31,7 +31,7 @@ HTTPS='python3 -S /payload/https.py'
 # holders OPTION...: runs a sandbox, and lists in $T/files and $T/holders the files and processes that
 # have the key.  The command `sandbox` itself, which was given the key, is left out of the processes.
 holders() {
-	mkdir -m 777 -p "$T/shared"
+	install -d -m 777 "$T/shared"
 	rm -f "$T/shared/"*
 	background "${RT[@]}" --log "$T/log" --debug sandbox --bind "$T/shared:/shared" "$@" -- bash -c \
 		"$CURL $URL/echo/length >/tmp/echo; touch /shared/ready; exec sleep 1000" 2>/dev/null
@@ -233,7 +233,7 @@ print(u.urlopen(u.Request(\"\($url)\", headers={\"Authorization\": \"Bearer \" +
 
 # Lets the bundle's root run the programs of the host's /usr, once that is bound there.
 link_libraries() {
-	rm -rf "$ROOTFS"/lib{,64}
+	rm -rf "${ROOTFS:?}"/lib{,64}
 	ln -s usr/lib usr/lib64 "$ROOTFS"
 }
 

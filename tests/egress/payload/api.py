@@ -45,7 +45,9 @@ class Api(http.server.BaseHTTPRequestHandler):
         secure = isinstance(self.connection, ssl.SSLSocket)
         entry = {"secure": secure, "method": self.command, "path": self.path}
         with open("api.log", "a") as log:
-            print(json.dumps(entry | {name.lower(): v for name, v in self.headers.items()}), file=log)
+            print(
+                json.dumps(entry | {name.lower(): v for name, v in self.headers.items()}), file=log
+            )
 
         url = urllib.parse.urlsplit(self.path)
         path, self.query = urllib.parse.unquote(url.path), url.query
@@ -133,7 +135,9 @@ class Api(http.server.BaseHTTPRequestHandler):
         """A WebSocket that sends the key in each kind of frame, and then echoes one message."""
         accept = hashlib.sha1((self.headers["Sec-WebSocket-Key"] + WEBSOCKET_GUID).encode())
         headers = {"Connection": "Upgrade", "Upgrade": "websocket"}
-        self.start(101, headers | {"Sec-WebSocket-Accept": base64.b64encode(accept.digest()).decode()})
+        self.start(
+            101, headers | {"Sec-WebSocket-Accept": base64.b64encode(accept.digest()).decode()}
+        )
         key = KEY.encode()
         self.wfile.write(frame(0x81, key) + frame(0x01, key[:9]) + frame(0x89, key))
         self.wfile.write(frame(0x80, key[9:]) + frame(0x82, key * 10000))
@@ -165,7 +169,9 @@ class Api(http.server.BaseHTTPRequestHandler):
             "REQUEST_METHOD": self.command,
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
         }
-        output = subprocess.check_output(["git", "http-backend"], input=self.body(), env=environment)
+        output = subprocess.check_output(
+            ["git", "http-backend"], input=self.body(), env=environment
+        )
         head, _, body = output.partition(b"\r\n\r\n")
         self.answer(body, 200, dict(line.split(": ") for line in head.decode().splitlines()))
 

@@ -14,9 +14,9 @@ def holds(pid, text):
             start, end = (int(number, 16) for number in span.split("-"))
             with contextlib.suppress(OSError, OverflowError):
                 memory.seek(start)
-                if "w" in permissions and end - start < LARGEST_REGION:
-                    if text in memory.read(end - start):
-                        return True
+                searched = "w" in permissions and end - start < LARGEST_REGION
+                if searched and text in memory.read(end - start):
+                    return True
     return False
 
 

@@ -18,7 +18,9 @@ def raw(*requests):
     """Sends each text, with $KEY and escapes expanded, and prints the statuses of its answers."""
     for request in requests:
         with connect() as connection:
-            connection.sendall(os.path.expandvars(request).encode().decode("unicode_escape").encode())
+            connection.sendall(
+                os.path.expandvars(request).encode().decode("unicode_escape").encode()
+            )
             lines = connection.makefile("rb")
             print(*(line.split()[1].decode() for line in lines if line.startswith(b"HTTP/1.1 ")))
 
@@ -56,4 +58,4 @@ def websocket():
             message = b""
 
 
-{"raw": raw, "events": events, "socket": websocket}[sys.argv[1]](*sys.argv[2:])  # type: ignore[operator]
+{"raw": raw, "events": events, "socket": websocket}[sys.argv[1]](*sys.argv[2:])
