@@ -21,7 +21,7 @@ static bool matches_destination(const struct egress_rule *rule,
 {
 	if (rule->kind == RULE_PUBLIC)
 		return destination->public;
-	if (!destination->name)
+	if (destination->address)
 		return rule->kind == RULE_PREFIX && matches_address(rule, destination->address);
 	if (rule->kind != RULE_WILDCARD)
 		return text_equal(rule->name, destination->name);
@@ -113,7 +113,7 @@ enum decision egress_decide_resolved(const struct egress_rules *rules, const cha
 static struct destination destination_of(const char *host, struct prefix *storage)
 {
 	if (!prefix_parse(host, storage))
-		return (struct destination){ host, &storage->first, .public = true };
+		return (struct destination){ .name = host, .public = true };
 	return (struct destination){ NULL, &storage->first, address_is_public(&storage->first) };
 }
 
