@@ -47,8 +47,7 @@ struct sandbox_options {
 	uint64_t stack;                  /* the size limit of the stack, or 0 for the caller's */
 	bool deterministic;
 	bool room_for_builds; /* the default disk limit grows with the memory limit */
-	bool changes_network; /* sandbox_set_network() may allow something, though `allow` is empty
-			       */
+	bool changes_network; /* sandbox_set_network() may be the first to allow anything */
 
 	/*
 	 * It has no command, and runs execs until it is destroyed.  It then has no default timeout,

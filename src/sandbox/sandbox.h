@@ -67,8 +67,7 @@ int sandbox_exec(struct sandbox *sandbox, const struct sandbox_exec *program,
 int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *rules,
 			struct error *err);
 
-/* Returns a descriptor that becomes readable when the sandbox's gateway ends, or -1 if it has none.
- */
+/* Returns a descriptor that becomes readable when the gateway ends, or -1 if there is none. */
 int sandbox_gateway_fd(const struct sandbox *sandbox);
 
 /* Kills all of a running sandbox's processes, and does not wait for them. */

@@ -89,6 +89,15 @@ client() {
 	holds '.allow == ["a.example.test:7", "b.example.test:7"] and .deny == ["b.example.test"]'
 }
 
+@test "a secret can be kept across a change, and sealing drops it" {
+	KEY=value SSL_CERT_FILE=$WORLD/cert.pem start_workspace --secret KEY@a.example.test
+	ws network --secret KEY@a.example.test --allow-read b.example.test
+	prints "outside outside" ws exec -- curl -sS https://{a,b}.example.test/
+	ws network
+	refuses "refused to look up a.example.test" ws exec -- curl -sS https://a.example.test/
+	refuses "not added" ws network --secret KEY@a.example.test
+}
+
 @test "a late gateway's death is reported, though an older command still runs" {
 	start_workspace
 	ws exec --background -- sleep 100
