@@ -1,6 +1,6 @@
 /*
  * The languages of a pool's requests, as data: the built-in table, and the form in which the policy
- * file adds to it.  docs/pools.md describes the keys and the placeholders.
+ * file adds to it.  docs/cases.md describes the keys and the placeholders.
  */
 #pragma once
 

@@ -49,6 +49,16 @@ REQUEST = {
     "files": {"/sandbox/c/d": "ZQ=="},
     "collect": ["*.png"],
 }
+CASES = {
+    "code_script": "\0",
+    "language": "c",
+    "file_name": "a/b.c",
+    "args": ["c"],
+    "env": {"D": "e"},
+    "stack_limit_mb": 8,
+    "compare": "tokens",
+    "cases": [{"stdin": "\ud83d", "expected_stdout": "f"}, {"expected_stdout_base64": "Zw=="}],
+}
 WORDS = [
     ["usage_usec 7\nfile 8\nmax\n", "0::/a\n4:cpu,cpuacct:/b\n", "1 (a) S 2 3"],
     ["512", "1.5 GiB", "250ms", "None", "0-3, 7"],
@@ -150,7 +160,11 @@ SEEDS = {
         b"\3\7HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 101 Yes\r\n\r\n",
         *(bytes([job, piece]) + data for job in (1, 2) for piece in (0, 40) for data in STREAMS),
     ],
-    "request": [REQUEST, b'\xef\xbb\xbf{"id":"\\ud83d\\ude00"}\r\n \n{"id":-7,"code_script":"a"}'],
+    "request": [
+        REQUEST,
+        CASES,
+        b'\xef\xbb\xbf{"id":"\\ud83d\\ude00"}\r\n \n{"id":-7,"code_script":"a"}',
+    ],
     "stored": [
         *(path.read_bytes() for path in sorted((UNIT / "samples").iterdir())),
         b"sbx-reports 1 7\n",

@@ -200,3 +200,13 @@ folders() {
 	rt image remove one
 	store_is_empty
 }
+
+@test "a pool compiles in an image, and no case sees what another has changed in its root" {
+	image one '{}' 'file("etc/note", "old")'
+	policy '{"languages": {"sh": {"file_name": "source", "compile": ["cp", "{file}", "main"],
+		"outputs": ["main"], "run": ["sh", "main"]}}}'
+	jq -nc '{language: "sh", timeout_seconds: 30, cases: [{stdin: ("", "new", "", "")}],
+		code_script: "read -r w; [ -z $w ] || echo $w >/etc/note; read -r w </etc/note; echo $w"}' >request
+	exits 0 rt batch --image one request
+	holds '.cases | map(.stdout) == ["old\n", "new\n", "old\n", "old\n"]'
+}
