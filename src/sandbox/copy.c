@@ -1,4 +1,7 @@
-/* The overlays of an idle sandbox, and how a copy of the sandbox gets their changes. */
+/* What a copy takes from an idle sandbox itself: the changes in its overlays, and its secrets. */
+#include <fcntl.h>
+
+#include "base/cleanup.h"
 #include "base/text.h"
 #include "sandbox/internal.h"
 #include "sandbox/sandbox.h"
@@ -46,4 +49,53 @@ int sandbox_copy_overlays(struct arena *arena, const struct sandbox *original,
 			(struct plan_seed){ overlay->mount->destination, overlay->upper_fd,
 					    original->prep.first_id };
 	return 0;
+}
+
+void sandbox_keep_secrets(struct sandbox *sandbox)
+{
+	struct arena *arena = sandbox->handle.container.rt->arena;
+
+	LIST_EACH(value, sandbox->handle.secret_values) {
+		struct secret_value *place = NULL;
+
+		LIST_EACH(kept, sandbox->kept_secrets)
+			if (text_equal(kept->label, value->label))
+				place = kept;
+		if (!place) {
+			place = LIST_PUSH(arena, &sandbox->kept_secrets);
+			*place = (struct secret_value){ arena_printf(arena, "%s", value->label),
+							-1 };
+		}
+		fd_drop(&place->fd);
+		place->fd = fd_take(&value->fd);
+	}
+	sandbox->handle.secret_values = (secret_values){ 0 };
+}
+
+int sandbox_copy_secrets(struct arena *arena, const struct sandbox *original, secret_values *values,
+			 struct error *err)
+{
+	LIST_EACH(kept, original->kept_secrets) {
+		/* A duplicate would share the offset, which the original's broker has moved. */
+		int fd = open(arena_printf(arena, "/proc/self/fd/%d", kept->fd),
+			      O_RDONLY | O_CLOEXEC);
+
+		if (fd < 0)
+			return error_sys(err, "copy the secret %.200s", kept->label);
+		*LIST_PUSH(arena, values) = (struct secret_value){ kept->label, fd };
+	}
+	return 0;
+}
+
+sandbox_fd_list sandbox_fds_for_copy(const struct sandbox *original)
+{
+	const struct launch *launch = &original->handle.launch;
+	sandbox_overlay_list overlays = sandbox_overlays(original);
+	sandbox_fd_list fds = { 0 };
+
+	LIST_EACH(overlay, overlays)
+		*LIST_PUSH(launch->arena, &fds) = overlay->upper_fd;
+	LIST_EACH(secret, original->kept_secrets)
+		*LIST_PUSH(launch->arena, &fds) = secret->fd;
+	return fds;
 }

@@ -168,6 +168,13 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options
 int sandbox_copy_overlays(struct arena *arena, const struct sandbox *original,
 			  struct preparation *prep, struct error *err);
 
+/* Moves the values of secrets from the handle to kept_secrets, in place of any earlier ones. */
+void sandbox_keep_secrets(struct sandbox *sandbox);
+
+/* Appends new descriptors of the original's kept secrets to `values`. */
+int sandbox_copy_secrets(struct arena *arena, const struct sandbox *original, secret_values *values,
+			 struct error *err);
+
 /* cpus.c */
 
 /*

@@ -46,6 +46,8 @@ int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *r
 
 	if (result == 0)
 		result = change_rules(sandbox, rules, err);
+	if (result == 0 && sandbox->prep.plan.idle)
+		sandbox_keep_secrets(sandbox);
 	sandbox_drop_secrets(values);
 	return result;
 }

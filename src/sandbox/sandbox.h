@@ -27,7 +27,8 @@ struct sandbox {
 	struct disk disk; /* unused if its files are in memory */
 	int cpus_fd;      /* keeps its CPUs claimed, or -1 */
 	bool started;
-	struct arena rules_arena; /* holds the rules from sandbox_set_network() */
+	secret_values kept_secrets; /* for copies, if it is idle */
+	struct arena rules_arena;   /* holds the rules from sandbox_set_network() */
 };
 
 #define AUTO_SANDBOX __attribute__((cleanup(sandbox_close)))
@@ -108,6 +109,11 @@ typedef LIST(struct sandbox_overlay) sandbox_overlay_list;
 
 /* Returns the overlays of an idle sandbox, sorted by destination after those of --rootfs. */
 sandbox_overlay_list sandbox_overlays(const struct sandbox *sandbox);
+
+typedef LIST(int) sandbox_fd_list;
+
+/* Returns the descriptors of an idle sandbox that sandbox_create() needs to make a copy of it. */
+sandbox_fd_list sandbox_fds_for_copy(const struct sandbox *original);
 
 /* Destroys the sandbox unless that is done, and closes the handle. */
 void sandbox_close(struct sandbox *sandbox);

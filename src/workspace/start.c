@@ -96,28 +96,25 @@ static int let_go_of(int stream_fd, struct error *err)
 static int close_inherited(const struct workspace *w, int ready_fd, struct error *err)
 {
 	const struct workspace_copy *copy = w->config.copy;
-	LIST(int) kept = { 0 };
+	sandbox_fd_list kept = { 0 };
 
-	*LIST_PUSH(w->rt->arena, &kept) = ready_fd;
 	if (copy) {
-		sandbox_overlay_list overlays = sandbox_overlays(w->config.sandbox.original);
-
+		kept = sandbox_fds_for_copy(w->config.sandbox.original);
 		*LIST_PUSH(w->rt->arena, &kept) = copy->baseline_fd;
 		*LIST_PUSH(w->rt->arena, &kept) = copy->commit_fd;
-		LIST_EACH(overlay, overlays)
-			*LIST_PUSH(w->rt->arena, &kept) = overlay->upper_fd;
 	}
+	*LIST_PUSH(w->rt->arena, &kept) = ready_fd;
 	return fds_close_from(STDERR_FILENO + 1, kept.items, kept.count, err);
 }
 
 /* In a copy: closes those descriptors, and returns whether all its siblings have started too. */
 static bool await_commit(const struct workspace_config *config)
 {
-	sandbox_overlay_list overlays = sandbox_overlays(config->sandbox.original);
+	sandbox_fd_list fds = sandbox_fds_for_copy(config->sandbox.original);
 	struct pollfd commit = { config->copy->commit_fd, POLLIN };
 
-	LIST_EACH(overlay, overlays)
-		close(overlay->upper_fd);
+	LIST_EACH(fd, fds)
+		close(*fd);
 	close(config->copy->baseline_fd);
 	poll_until(&commit, 1, 0 /* no deadline */);
 	close(commit.fd);

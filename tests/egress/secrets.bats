@@ -57,6 +57,16 @@ holders() {
 	contains "$(<"$T/files")" "state.json*/tmp/echo"
 }
 
+@test "a workspace's copies can use its key, and so can theirs" {
+	cp "$SBX_BUILD/sbx-files" "$SBX_TESTS/bin"
+	export SBX_SNAPSHOT_DIR=$T/snapshots
+	rt workspace start w --disk 16M "${SECRET[@]}"
+	rt workspace fork w one && rt workspace fork one two
+	capture rt workspace exec two -- sh -c "echo \$KEY; $CURL $URL/private/hello"
+	rt workspace stop w one two
+	equal "$output" "$PLACEHOLDER"$'\n'welcome
+}
+
 @test "the broker has a user of its own, no privilege and a filter, and its death closes the way" {
 	background "${RT[@]}" sandbox "${SECRET[@]}" -- sleep 1000 2>"$T/advice"
 	local runtime=$!

@@ -8,7 +8,7 @@ import signal
 import time
 
 import tap
-from host import BIN, HOME, SNAPSHOTS, Command, do, kill, named, wait_until, write
+from host import BIN, HOME, SNAPSHOTS, Command, do, kill, named, processes, wait_until, write
 
 REPO = f"{HOME}/repo"
 REVIEW = f"{BIN}/sbx-review"
@@ -21,6 +21,7 @@ EDITS = f"""printf new >edit; head -c {BIG} /dev/zero | tr '\\0' n >big; rm -r g
     mkdir to-dir added; printf new | tee to-dir/f to-file added/f; mv from to; ln -s edit link"""
 # Each call with which sbx-review changes the host's files, the workspace's or its own records.
 CALLS = "sendfile linkat symlinkat ?renameat,renameat2 unlinkat mkdirat write utimensat"
+VICTIMS = ["", "sbx-call", "sbx-call", "sbx-workspace"]  # "" is the client
 
 
 def within(script, name="w"):
@@ -46,11 +47,15 @@ def host_files():
     return found
 
 
-def check_whole_and_finish():
-    """Asserts that each file is old or new, and that a second apply, of more, completes it."""
+def check_whole():
     for path, text in host_files().items():
         allowed = NEW.values() if path.endswith(".sbx-apply~") else (OLD.get(path), NEW.get(path))
         assert text in allowed, f"{path} is half written"
+
+
+def check_whole_and_finish():
+    """Asserts that each file is old or new, and that a second apply, of more, completes it."""
+    check_whole()
     within("printf newer | tee edit added/f gone")
     do("workspace", "apply", "w")
     assert host_files() == NEW | dict.fromkeys(("edit", "added/f", "gone"), "newer"), "wrong files"
@@ -109,14 +114,13 @@ def check_snapshot():
     wait_until("the save is over", lambda: not named("sbx-call"))
     if os.path.lexists(f"{SNAPSHOTS}/s"):
         do("sandbox", "--from=s", "true")
-        do("snapshot", "remove", "s")
 
 
 def at_random(words, check, times):
     def body(series):
         span = 0.02  # follows the command's duration, so that most kills are in time
         for _ in series.until_failure_limit(range(times)):
-            delay, victim = series.random.random() * span, series.random.choice(["", "sbx-call"])
+            delay, victim = series.random.random() * span, series.random.choice(VICTIMS)
             with series.trial(f"SIGKILL for {victim or 'the client'} after {delay:.4f} s".strip):
                 begin()
                 command = Command("workspace", *words)
@@ -129,11 +133,18 @@ def at_random(words, check, times):
                 span *= 1.2 if in_time else 0.7
                 series.faults += in_time
 
-                within("true")  # would hang if the workspace stayed frozen
                 wait_until("sbx-review ends", lambda: not named("sbx-review"))
-                check()
-                stop_all()
+                if victim == "sbx-workspace":
+                    wait_until("all processes end", lambda: not processes())
+                    check_whole()
+                else:
+                    within("true")  # would hang if the workspace stayed frozen
+                    check()
+                    stop_all()
                 do("gc")
+                if os.path.lexists(f"{SNAPSHOTS}/s"):
+                    do("snapshot", "remove", "s")
+                assert not names(), "a workspace is left"
                 assert not os.listdir(SNAPSHOTS), "a snapshot is left"
 
     tap.series(f"random moments of workspace {words[0]}", body)

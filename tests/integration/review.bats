@@ -1,5 +1,5 @@
 # `workspace diff` and `workspace apply`.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 load helpers
 load sandbox_helpers
 load review_helpers
@@ -16,8 +16,8 @@ round_trip() {
 		expected=$(ws exec w -- "${trees[@]}" list --empty)
 		cp -a repo copy
 		find copy -mindepth 1 -type d -empty -delete # which git cannot replace by a file
-		ws diff w >patch
-		git -C copy apply --whitespace=nowarn ../patch
+		ws diff w >changes
+		git -C copy apply --whitespace=nowarn ../changes
 		diff <(cd copy && "${trees[@]}" list) <(grep -v ' directory$' <<<"$expected")
 		rm -r copy
 
@@ -218,6 +218,11 @@ for _ in range(3000): os.mkdir(\"d\"); os.chdir(\"d\")"'
 	prints "a lib/other/x" patched
 	exits 0 ws diff w /work/lib/other
 	prints x patched
+	exits 0 ws diff w --exclude ./a --exclude x/y --exclude /x
+	prints lib/other/x patched
+	exits 0 ws diff w --exclude 'lib/*/x'
+	prints a patched
+	prints "" ws diff w --exclude a/ --exclude x
 	refuses "no overlay at /tmp" ws diff w /tmp
 	ws apply w
 	prints "a b src x" sh -c 'ls repo; ls other'

@@ -11,7 +11,17 @@ import shutil
 import stat
 import sys
 
-NAMES = [b"a", b"b", b"c", b"d.txt", b"with space", b'q"uote', b"back\\slash", b"tab\t", b"new\nline"]
+NAMES = [
+    b"a",
+    b"b",
+    b"c",
+    b"d.txt",
+    b"with space",
+    b'q"uote',
+    b"back\\slash",
+    b"tab\t",
+    b"new\nline",
+]
 NAMES += [b"\xff\xfe", "é".encode(), b"-dash", b" lead", b"trail ", b"*"]
 LINES = [b"one\n", b"two\n", b"\n", b"--- a/x\n", b"+++ b/x\n", b"@@ -1 +1 @@\n", b"crlf\r\n"]
 LINES += [b"\\ No newline at end of file\n", b"\xe9\n", b"trailing \n", b"no newline"]
@@ -39,8 +49,8 @@ def remove(path):
 
 def edit_once(rng):
     found = entries()
-    of_type = lambda test: [path for path in found if test(os.lstat(path).st_mode)]  # noqa: E731
-    files, directories = of_type(stat.S_ISREG), [b".", *of_type(stat.S_ISDIR)]
+    files = [path for path in found if stat.S_ISREG(os.lstat(path).st_mode)]
+    directories = [path for path in [b".", *found] if stat.S_ISDIR(os.lstat(path).st_mode)]
     new = os.path.join(rng.choice(directories), rng.choice(NAMES))
     old, file = rng.choice(found or [new]), rng.choice(files) if files else None
     action = rng.choice("create create create mkdir mkdir link edit edit chmod touch".split() * 2

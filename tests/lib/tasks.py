@@ -127,6 +127,7 @@ def every_test(levels):
         test("pool", seconds=60, needs=[download("pool", 40)]),
         *isolation(levels),
         test("faults", seconds=200),
+        test("faults", "reviews", seconds=40, in_default_set=False),
         test("upgrade", seconds=30),
         *engines(),
         test("languages", seconds=40, needs=[download("languages", 120)]),

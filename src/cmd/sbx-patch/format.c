@@ -12,12 +12,16 @@
 /* Comparing text takes about 100 bytes for each line, so a larger file is treated as binary. */
 enum { MAX_TEXT_BYTES = 32 << 20, MAX_TEXT_LINES = 1000000 };
 
+/* So is one whose two sides both have more lines than this, since the time grows faster. */
+enum { MAX_COMMON_LINES = 200000 };
+
 enum { CHUNK_BYTES = 1 << 16, BINARY_LINE_BYTES = 52 };
 
 /* One side of a change. */
 struct content {
 	int fd;
 	int64_t size;
+	size_t lines;
 	char id[SHA1_DIGEST_STRING_LENGTH]; /* git's name for the blob */
 	const char *text;                   /* all of the content, or NULL if it is binary */
 };
@@ -31,7 +35,7 @@ static int read_exactly(int fd, char *buffer, size_t size, off_t at, struct erro
 	return (size_t)got == size ? 0 : error_set(err, ESTALE, "a file has shrunk; try again");
 }
 
-/* Fills in `id` and `text`. */
+/* Fills in `lines`, `id` and `text`. */
 static int examine(struct arena *arena, struct content *content, struct error *err)
 {
 	static char chunk[CHUNK_BYTES];
@@ -39,7 +43,6 @@ static int examine(struct arena *arena, struct content *content, struct error *e
 			     NULL :
 			     arena_alloc(arena, (size_t)content->size + 1, 1);
 	const char *header = arena_printf(arena, "blob %" PRId64, content->size);
-	size_t lines = 0;
 	SHA1_CTX hash;
 
 	SHA1Init(&hash);
@@ -56,8 +59,9 @@ static int examine(struct arena *arena, struct content *content, struct error *e
 		memset(content->id, '0', sizeof content->id - 1);
 
 	for (const char *line = text; line && (line = strchr(line, '\n')); line++)
-		lines++;
-	bool is_text = text && strlen(text) == (size_t)content->size && lines <= MAX_TEXT_LINES;
+		content->lines++;
+	bool is_text =
+		text && strlen(text) == (size_t)content->size && content->lines <= MAX_TEXT_LINES;
 	content->text = is_text ? text : NULL;
 	return 0;
 }
@@ -195,6 +199,7 @@ int format_entry(const struct patch_entry *entry, int old_fd, int new_fd, struct
 
 	printf("index %s..%s", old.id, new.id);
 	printf(same_mode ? " %o\n" : "\n", entry->new.mode);
-	return old.text && new.text ? print_text(entry->path, &old, &new, err) :
-				      print_binary(&new, err);
+	if (!old.text || !new.text || MIN(old.lines, new.lines) > MAX_COMMON_LINES)
+		return print_binary(&new, err);
+	return print_text(entry->path, &old, &new, err);
 }

@@ -294,12 +294,18 @@ static int compare_directory(struct walk *w, struct arena *arena, const struct l
 	return leave_out(w, REMARK_NOT_EMPTY, change->path);
 }
 
-static bool is_excluded(const struct walk *w, const char *path, const char *name)
+static bool is_excluded(const struct walk *w, struct arena *arena, const char *path,
+			const char *name)
 {
-	LIST_EACH(pattern, w->review->request.excluded)
-		if (fnmatch(*pattern, strchr(*pattern, '/') ? path : name, FNM_PATHNAME) == 0)
+	LIST_EACH(typed, w->review->request.excluded) {
+		const char *pattern = path_clean(arena, *typed) + 1, *slash = strchr(*typed, '/');
+		bool whole = slash && (slash == *typed || slash[1]);
+
+		if (fnmatch(pattern, whole ? caller_path(arena, w->tree, path) : name,
+			    FNM_PATHNAME) == 0)
 			return true;
-	return text_equal(name, TEMPORARY) || text_listed(&w->tree->overlay->mount_points, path);
+	}
+	return text_listed(&w->tree->overlay->mount_points, path);
 }
 
 static int compare_entry(struct walk *w, const struct level *parent, const char *name,
@@ -313,8 +319,10 @@ static int compare_entry(struct walk *w, const struct level *parent, const char 
 		return error_set(err, E2BIG,
 				 "too many files have changed; leave some out with "
 				 "--exclude");
-	if (is_excluded(w, change.path, name))
-		return text_equal(name, TEMPORARY) ? GOES : STAYS;
+	if (text_equal(name, TEMPORARY))
+		return GOES;
+	if (is_excluded(w, &arena, change.path, name))
+		return STAYS;
 	if (strlen(change.path) >= PATH_MAX)
 		return leave_out(w, REMARK_TOO_DEEP, change.path);
 

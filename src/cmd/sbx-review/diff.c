@@ -64,6 +64,10 @@ int diff_run(struct review *review, int patch_fd, struct error *err)
 	shutdown(socket_fd, SHUT_WR);
 	if (result == 0 || result == -EPIPE || result == -ECONNRESET)
 		result = message_expect(CHANNEL(socket_fd), MESSAGE_READY, &answer, err);
+	if (result == -EPIPE || result == -ECONNRESET)
+		error_set(err, -result,
+			  "sbx-patch was killed, perhaps for its memory or CPU time; "
+			  "leave large files out with --exclude");
 	fd_drop(&socket_fd);
 	process_reap(pidfd, &(struct error){ 0 });
 	return result;

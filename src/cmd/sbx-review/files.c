@@ -161,6 +161,9 @@ int files_error(const struct tree *tree, const char *verb, const char *path, str
 	if (code == ESTALE)
 		return error_set(err, code, "%s %.*s: it changed meanwhile; try again", verb,
 				 MAX_PATH_SHOWN, shown);
+	if (code == E2BIG)
+		return error_set(err, code, "%s %.*s: it has too many entries", verb,
+				 MAX_PATH_SHOWN, shown);
 	errno = code;
 	return error_sys(err, "%s %.*s", verb, MAX_PATH_SHOWN, shown);
 }
