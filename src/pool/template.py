@@ -8,7 +8,8 @@ import os
 import sys
 
 ORDER_FD = 3
-LIBRARY = os.path.join(os.path.dirname(sys._getframe().f_code.co_filename), "sbx-fork.so")
+FILE = sys._getframe().f_code.co_filename
+LIBRARY = os.path.join(os.path.dirname(FILE), "sbx-fork.so")
 
 # The modules that were loaded before the fork, by name.  The entry None makes a cycle, which keeps
 # them all from being freed once the collector is frozen.
@@ -89,15 +90,20 @@ def has_succeeded() -> bool:
     """Returns whether the script has run to its last line, so that the exit status is 0.
 
     Python sets `sys.last_value` for an uncaught exception.  It removes two names from __main__ when
-    the script returns, but starts the shutdown before that for SystemExit.
+    the script returns, but most releases start the shutdown before that for SystemExit.
     """
     names = vars(sys.modules["__main__"]).keys()
     return (
-        sys.version_info < (3, 15)
-        and not hasattr(sys, "last_value")
+        not hasattr(sys, "last_value")
         and names.isdisjoint(("__file__", "__cached__"))
         and names >= {"__name__", "__doc__", "__loader__", "__spec__", "__builtins__"}
     )
+
+
+def can_detect_success() -> bool:
+    """Returns whether has_succeeded() notices SystemExit in this Python, by trying it."""
+    argv = [sys.executable, "-IS", FILE]  # which runs the end of this file
+    return os.spawnv(os.P_WAIT, sys.executable, argv) == 0
 
 
 def exit_after_success() -> None:
@@ -114,7 +120,7 @@ def exit_after_success() -> None:
     c_exit(0)
 
 
-def shorten_shutdown() -> None:
+def shorten_shutdown(detects_success: bool) -> None:
     """Keeps the shutdown from freeing what was inherited, unless the script could notice.
 
     Freeing that copies nearly every page of the template, and takes longer than most scripts.  But
@@ -124,7 +130,7 @@ def shorten_shutdown() -> None:
         if sys._getframe().f_back or _thread._count() or has_finalizers():
             gc.unfreeze()
             return
-        if has_succeeded():
+        if detects_success and has_succeeded():
             exit_after_success()
         for name in inherited:
             sys.modules.pop(name, None)  # type: ignore[arg-type]
@@ -157,7 +163,7 @@ def run_template(import_preloads) -> None:  # type: ignore[no-untyped-def]
     global c_exit, inherited_count
 
     # Exit handlers run in reverse order: these are the last, and a script's tracer sees none.
-    atexit.register(shorten_shutdown)
+    atexit.register(shorten_shutdown, can_detect_success())
     atexit.register(sys.settrace, None)
     atexit.register(sys.setprofile, None)
 
@@ -185,3 +191,8 @@ def run_template(import_preloads) -> None:  # type: ignore[no-untyped-def]
     serve_forks()
     after_fork()
     reseed()
+
+
+if __name__ == "__main__":
+    atexit.register(lambda: os._exit(1 if has_succeeded() else 0))
+    raise SystemExit(2)

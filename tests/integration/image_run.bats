@@ -186,6 +186,18 @@ folders() {
 	contains "$output" aGk=
 }
 
+@test "a pool forks an image's Python, and each request has a writable root of its own" {
+	local lib files
+	lib=$(python3 -c 'import os; print(os.path.dirname(os.__file__))')
+	files=$(echo /usr/bin/python3 "$lib"/{os,struct,types,encodings/*,ctypes/*}.py "$lib"/lib-dynload/_ctypes.*
+		ldd /usr/bin/python3 "$lib"/lib-dynload/_ctypes.* | grep -o '/[^ ]* ')
+	image one '{}' "for f in set('''$files'''.split()): file(f, open(f, 'rb').read(), mode=0o755)"
+	jq -nc '{timeout_seconds: 30, code_script: "import os
+print(os.getpid(), os.getuid(), os.path.exists(\"/mark\")); open(\"/mark\", \"w\")"}' >request
+	exits 0 rt batch --image one --jobs 1 <(cat request request)
+	holds 'map([.stdout, .exit_code]) | unique == [["3 0 False\n", 0]]' "$(jq -s . <<<"$output")"
+}
+
 @test "without root, images, overlays and saves work" {
 	become_nobody
 	image one '{"User": "app"}' 'directory("shut", 0); file("shut/f"); file("gone", uid=5)' 'file(".wh.gone")'

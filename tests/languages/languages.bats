@@ -81,3 +81,11 @@ with multiprocessing.Pool():
 	prints "1 1" with_tools python -c "$program"
 	prints "2 2" with_tools --cpus 2 python -c "$program"
 }
+
+@test "a recent Python that is forked keeps each program's exit status" {
+	need_tools
+	jq -nc '("pass", "exit(3)", "raise SystemExit(4)", "1 / 0") |
+		{code_script: "import os; print(os.getpid()); \(.)", timeout_seconds: 30}' >requests
+	exits 0 rt batch --ro-bind "$SBX_LANGUAGES" --env "PATH=$SBX_LANGUAGES/bin" requests
+	holds 'map(.exit_code) == [0, 3, 4, 1] and all(.stdout == "3\n")' "$(jq -s . <<<"$output")"
+}
