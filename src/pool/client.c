@@ -87,7 +87,7 @@ static bool scan_line(struct client *client, size_t max_bytes)
 /* Moves the bytes that are still needed to the start of the buffer, and gives it `room` bytes. */
 static void resize_buffer(struct client *client, size_t room)
 {
-	if (client->start) {
+	if (client->buffer && client->start) {
 		client->end -= client->start;
 		client->scanned -= client->start;
 		memmove(client->buffer, client->buffer + client->start, client->end);

@@ -46,8 +46,7 @@ static int put_file(int home_fd, const struct request_file *file, mode_t mode, s
 	return 0;
 }
 
-static int put_all(int home_fd, const struct request *request, const request_files *compiled,
-		   struct error *err)
+static int put_all(int home_fd, const struct request *request, struct error *err)
 {
 	/* A warm interpreter does not run the language's commands, which those files are for. */
 	pair_list own =
@@ -62,18 +61,28 @@ static int put_all(int home_fd, const struct request *request, const request_fil
 	LIST_EACH(file, request->files)
 		if (put_file(home_fd, file, 0644, err) < 0)
 			return error_wrap(err, "files");
-	LIST_EACH(file, *compiled)
-		TRY(put_file(home_fd, file, 0755, err));
 	return 0;
 }
 
-int files_put(int home_fd, const struct request *request, const request_files *compiled,
-	      struct error *err)
+int files_put(int home_fd, const struct request *request, struct error *err)
 {
 	act_as_owner(home_fd);
-	int result = put_all(home_fd, request, compiled, err);
+	int result = put_all(home_fd, request, err);
 	restore_fs_ids();
 	return result == -ENOSPC ? error_add(err, "send less, or raise --disk") : result;
+}
+
+int files_put_compiled(int home_fd, const request_files *files, struct error *err)
+{
+	int result = 0;
+
+	if (!files->count)
+		return 0;
+	act_as_owner(home_fd);
+	for (size_t i = 0; result == 0 && i < files->count; i++)
+		result = put_file(home_fd, &files->items[i], 0755, err);
+	restore_fs_ids();
+	return result;
 }
 
 int files_fill_and_seal(int memfd, struct bytes content, struct error *err)

@@ -16,9 +16,11 @@ struct collection {
 	bool incomplete; /* something that matched, or might have, was left out */
 };
 
-/* Writes the request's script and files into the directory home_fd, and then a compiler's files. */
-int files_put(int home_fd, const struct request *request, const request_files *compiled,
-	      struct error *err);
+/* Writes the request's script and files into the directory home_fd. */
+int files_put(int home_fd, const struct request *request, struct error *err);
+
+/* Writes a compiler's files there, as executable. */
+int files_put_compiled(int home_fd, const request_files *files, struct error *err);
 
 /*
  * Returns the regular files that match `patterns`, except the request's script.  They are at most

@@ -360,7 +360,7 @@ static int read_request(struct reading *r, struct fields *f)
 			request->id = member;
 	TRY(parsed);
 
-	r->is_object = r->doc.root->type == JSON_OBJECT;
+	r->is_object = r->doc.root && r->doc.root->type == JSON_OBJECT;
 	TRY(decode(r, r->doc.root, &fields_schema, f));
 	TRY(read_program(r, f));
 	TRY(read_limits(r, f));

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "pool/expected.h"
 
 enum {
@@ -19,6 +19,7 @@ struct runs {
 	int expected_fd;
 	struct answer *answer;
 	request_files compiled;
+	bool is_compile_error; /* the failure at hand is that the compiler's files cannot be run */
 	struct sandbox_options options; /* of the program's cold sandboxes */
 	bool has_files;                 /* the open sandbox has the request's files */
 	bool traceless;                 /* the cases so far have run under the traceless filter */
@@ -63,6 +64,19 @@ static int finish(struct runs *r, const string_list *patterns, size_t max_bytes,
 	return 0;
 }
 
+static int check_compiled(struct runs *r, const struct collection *made, struct error *err)
+{
+	const string_list *patterns = &r->request->spec->outputs;
+
+	r->is_compile_error = made->incomplete || (patterns->count && !made->files.count);
+	if (!r->is_compile_error)
+		return 0;
+	if (made->incomplete)
+		return error_set(err, EFBIG, "the compiler's files are too large, or too many");
+	return error_set(err, ENOENT, "the compiler has made no file that matches %s",
+			 text_join(r->arena, patterns->items, patterns->count, " or "));
+}
+
 /* The compiler gets the most memory that a request may have, and none of the program's limits. */
 static int compile(struct runs *r, struct finished_run *run, struct error *err)
 {
@@ -80,14 +94,26 @@ static int compile(struct runs *r, struct finished_run *run, struct error *err)
 		limit_text(r->arena, LIMIT_MEMORY, config->bounds.max_memory);
 	options.room_for_builds = true;
 	TRY(job_sandbox_open_cold(r->box, options, err));
-	TRY(files_put(sandbox_home_fd(&r->box->sandbox), request, &r->compiled, err));
+	TRY(files_put(sandbox_home_fd(&r->box->sandbox), request, err));
 	TRY(job_sandbox_run(r->box, &asked, &run->result, err));
 	TRY(finish(r, &request->spec->outputs, MAX_COMPILED_BYTES, run, err));
 	job_sandbox_close(r->box);
 
-	r->compiled = run->collection.files;
-	run->collection = (struct collection){ .incomplete = run->collection.incomplete };
-	return 0;
+	struct collection made = run->collection;
+	run->collection = (struct collection){ 0 }; /* the answer does not show them */
+	r->compiled = made.files;
+	return has_succeeded(&run->result) ? check_compiled(r, &made, err) : 0;
+}
+
+static int put_files(struct runs *r, struct error *err)
+{
+	int home_fd = sandbox_home_fd(&r->box->sandbox);
+
+	TRY(files_put(home_fd, r->request, err));
+	int result = files_put_compiled(home_fd, &r->compiled, err);
+	r->is_compile_error = result == -ENOSPC;
+	r->has_files = true;
+	return result;
 }
 
 /* Runs the program once, in the open sandbox or else in a new one. */
@@ -106,11 +132,13 @@ static int run_program(struct runs *r, struct job_run *asked, struct result *res
 	if (box->is_warm && job_sandbox_limit_memory(box, request->memory, err) < 0)
 		return error_wrap(err, "memory_limit_mb");
 	if (!r->has_files)
-		TRY(files_put(sandbox_home_fd(&box->sandbox), request, &r->compiled, err));
-	r->has_files = true;
+		TRY(put_files(r, err));
 
 	asked->limits = (struct run_limits){ request->timeout_ms, request->cpu_time_ms };
-	return job_sandbox_run(box, asked, result, err);
+	int ran = job_sandbox_run(box, asked, result, err);
+	/* A source can make Go or Rust write a library in place of a program. */
+	r->is_compile_error = ran == -ENOEXEC && r->compiled.count;
+	return ran;
 }
 
 static void set_program_options(struct runs *r)
@@ -220,30 +248,53 @@ static int run_cases(struct runs *r, struct error *err)
 	return 0;
 }
 
+static int run_once(struct runs *r, struct error *err)
+{
+	struct finished_run *run = &r->answer->run;
+
+	TRY(run_program(r, &(struct job_run){ r->request->input }, &run->result, err));
+	TRY(finish(r, &r->request->collect, FILES_MAX_BYTES, run, err));
+	r->answer->bytes += run->collection.bytes;
+	return 0;
+}
+
+/* Gives the answer the verdict compile_error, with `message` as its stderr. */
+static void set_compile_error(struct answer *answer, const char *message)
+{
+	answer->cases.count = 0;
+	answer->run = (struct finished_run){
+		.result = { VERDICT_COMPILE_ERROR, answer->compile->result.exit_code ?: 1 },
+		.output[1] = { message, strlen(message) },
+	};
+}
+
+static int compile_and_run(struct runs *r, struct error *err)
+{
+	const struct request *request = r->request;
+	struct answer *answer = r->answer;
+
+	if (request->spec->compile.count) {
+		answer->compile = ARENA_NEW(r->arena, struct finished_run);
+		if (compile(r, answer->compile, err) < 0)
+			return error_wrap(err, "compile %s", request->spec->key);
+		if (!has_succeeded(&answer->compile->result)) {
+			set_compile_error(answer, "");
+			return 0;
+		}
+	}
+	if (request->language == LANGUAGE_NONE)
+		set_program_options(r);
+	return request->has_cases ? run_cases(r, err) : run_once(r, err);
+}
+
 int runs_perform(struct job_sandbox *box, const struct request *request, int expected_fd,
 		 struct answer *answer, struct error *err)
 {
 	struct runs r = { box, box->config->rt->arena, request, expected_fd, answer };
-	struct finished_run *run = &answer->run;
+	int result = compile_and_run(&r, err);
 
-	if (request->spec->compile.count) {
-		answer->compile = ARENA_NEW(r.arena, struct finished_run);
-		if (compile(&r, answer->compile, err) < 0)
-			return error_wrap(err, "compile %s", request->spec->key);
-		if (!has_succeeded(&answer->compile->result) ||
-		    answer->compile->collection.incomplete) {
-			run->result = (struct result){ VERDICT_COMPILE_ERROR,
-						       answer->compile->result.exit_code ?: 1 };
-			return 0;
-		}
-	}
-
-	if (request->language == LANGUAGE_NONE)
-		set_program_options(&r);
-	if (request->has_cases)
-		return run_cases(&r, err);
-	TRY(run_program(&r, &(struct job_run){ request->input }, &run->result, err));
-	TRY(finish(&r, &request->collect, FILES_MAX_BYTES, run, err));
-	answer->bytes += run->collection.bytes;
+	if (result == 0 || !r.is_compile_error)
+		return result;
+	set_compile_error(answer, text_printable(r.arena, err->text));
 	return 0;
 }

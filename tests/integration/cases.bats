@@ -150,6 +150,20 @@ print([os.listdir(d) for d in (".", "/tmp", "/dev/shm", "/dev/mqueue")], open("d
 	holds '(.[3].error | test("exec ./main: no such file")) and .[4].stdout == "replaced\n"'
 }
 
+@test "a source that compiles to nothing that can run gets compile_error, and not the host's error" {
+	policy '{"languages": {"script": {"file_name": "a", "compile": ["sh", "a"], "outputs": ["main"],
+		"run": ["./main"]}}}'
+	ask script ''
+	ask script 'echo library >main' '{cases: [{}, {}]}'
+	ask script 'truncate -s 100M main'
+	ask script 'truncate -s 1G main'
+	ask script 'cp /bin/true main'
+	answers
+	holds 'map(.verdict) == [("compile_error" | ., ., ., .), "exited"] and .[1].cases == []'
+	holds 'map(.stderr) | (.[0] | test("no file that matches main")) and (.[1] | test("format error"))
+		and (.[2] | test("no space")) and (.[3] | test("too large"))'
+}
+
 @test "a language that the policy file describes wrongly is refused" {
 	policy '{"languages": {"x": {"file_name": "../a", "run": ["a"]}}}'
 	refuses 'languages.x.file_name: expected a relative path' rt batch </dev/null
