@@ -88,7 +88,7 @@ proxied() {
 }
 
 @test "a proxy gets its password, which is in no state file, report, log or command line" {
-	echo 'hunter2/@' >"$T/password"
+	printf '\xef\xbb\xbfhunter2/@\r\n' >"$T/password"
 	chmod 600 "$T/password"
 	for login in 'me:hunter2%2F%40@|' "me@|\"proxy_password_file\": \"$T/password\""; do
 		proxied "${login%|*}" "${login#*|}"
@@ -100,6 +100,10 @@ proxied() {
 		contains "$shown" "http://me@$OTHER:3129"
 		lacks "$shown" hunter2
 	done
+	printf 'h\0u\0' >"$T/password"
+	create_fails "holds a NUL; save it as UTF-8"
+	echo >"$T/password"
+	create_fails "the first line of $T/password is empty"
 	rm "$T/password"
 	create_fails "proxy_password_file: open $T/password: no such file"
 }

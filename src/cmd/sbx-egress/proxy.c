@@ -7,28 +7,40 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "http/head.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Both are in bytes.  A request with such a login fits in the smallest socket buffer. */
 enum { MAX_LOGIN = 4096, MAX_REPLY = 8192 };
 
+static int read_first_line(struct arena *arena, const char *file, const char **line,
+			   struct error *err)
+{
+	struct file_text text;
+
+	AUTO_FD int fd = open(file, O_RDONLY | O_NONBLOCK);
+	if (fd < 0)
+		return error_sys(err, "open %s", file);
+	TRY(file_read_fd(arena, fd, file, MAX_LOGIN, &text, err));
+	if (strlen(text.data) < text.size)
+		return error_set(err, EINVAL, "%s holds a NUL; save it as UTF-8", file);
+	if (text_starts(text.data, BYTE_ORDER_MARK))
+		text.data += strlen(BYTE_ORDER_MARK);
+	*line = strsep(&text.data, "\r\n");
+	return **line ? 0 : error_set(err, EINVAL, "the first line of %s is empty", file);
+}
+
 int proxy_read_password(struct gateway *g, const char *file, struct error *err)
 {
 	const char *password = g->rules.proxy_password ?: "";
-	struct file_text text;
 
 	g->proxy_authorization = "";
 	if (!g->rules.proxy_user)
 		return 0;
-	if (file) {
-		AUTO_FD int fd = open(file, O_RDONLY | O_NONBLOCK);
-
-		if (fd < 0)
-			return error_sys(err, "proxy_password_file: open %s", file);
-		if (file_read_fd(&g->arena, fd, file, MAX_LOGIN, &text, err) < 0)
-			return error_wrap(err, "proxy_password_file");
-		password = strsep(&text.data, "\r\n");
-	}
+	if (file && read_first_line(&g->arena, file, &password, err) < 0)
+		return error_wrap(err, "proxy_password_file");
 
 	const char *login = arena_printf(&g->arena, "%s:%s", g->rules.proxy_user, password);
 	size_t size = strlen(login);
