@@ -50,10 +50,10 @@ int handle_set_up_broker(struct container_handle *h, struct error *err)
 }
 
 int handle_set_broker_rules(struct container_handle *h, const struct egress *egress,
-			    struct error *err)
+			    const secret_values *values, struct error *err)
 {
 	if (h->broker.pidfd >= 0)
-		return broker_set_rules(&h->broker, egress, &h->secret_values, err);
+		return broker_set_rules(&h->broker, egress, values, err);
 	if (!egress_needs_broker(egress))
 		return 0;
 	return error_set(err, ENOTSUP,

@@ -252,7 +252,6 @@ int handle_set_network(struct container_handle *h, const struct egress *egress, 
 	AUTO_ARENA struct arena arena = { 0 };
 	struct gateway_args args = args_for_gateway(h, egress);
 
-	TRY(handle_set_broker_rules(h, egress, err));
 	if (h->gateway.pidfd >= 0)
 		return gateway_change(&arena, &args, &h->gateway, err) < 0 ?
 			       error_wrap(err, "change the network's rules") :

@@ -74,6 +74,13 @@ int handle_update(struct container_handle *h, const struct oci_resources *asked,
  */
 int handle_set_network(struct container_handle *h, const struct egress *egress, struct error *err);
 
+/*
+ * Gives the broker new rules, before handle_set_network() gives them to the gateway.  Fails if they
+ * need a broker and the container has none.
+ */
+int handle_set_broker_rules(struct container_handle *h, const struct egress *egress,
+			    const secret_values *values, struct error *err);
+
 /* Returns a descriptor that becomes readable when handle_wait() would no longer block. */
 int handle_poll_fd(const struct container_handle *h);
 

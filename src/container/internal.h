@@ -42,10 +42,6 @@ int container_run_program(struct container *c, struct launch *launch, struct err
 /* Starts the container's broker or finds its pod's, and adds the files of trust.h to the plan. */
 int handle_set_up_broker(struct container_handle *h, struct error *err);
 
-/* Gives the broker new rules.  Fails if they need a broker and the container has none. */
-int handle_set_broker_rules(struct container_handle *h, const struct egress *egress,
-			    struct error *err);
-
 /* attachment.c */
 
 /* Fails if the options do not suit the process.  Makes the caller's streams usable inside. */

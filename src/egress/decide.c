@@ -21,8 +21,9 @@ static bool matches_destination(const struct egress_rule *rule,
 {
 	if (rule->kind == RULE_PUBLIC)
 		return destination->public;
-	if (destination->address)
-		return rule->kind == RULE_PREFIX && matches_address(rule, destination->address);
+	if (!destination->name)
+		return rule->kind == RULE_PREFIX && destination->address &&
+		       matches_address(rule, destination->address);
 	if (rule->kind != RULE_WILDCARD)
 		return text_equal(rule->name, destination->name);
 

@@ -18,7 +18,22 @@
 
 enum { ANSWER_TIMEOUT_S = 20 };
 
-/* Sets *fd to a new descriptor of a secret's value, or leaves it if there is no value. */
+const struct secret_value *secret_value_find(const secret_values *values, const char *label)
+{
+	LIST_EACH(value, *values)
+		if (text_equal(value->label, label))
+			return value;
+	return NULL;
+}
+
+void secret_values_close(secret_values *values)
+{
+	LIST_EACH(value, *values)
+		fd_drop(&value->fd);
+	*values = (secret_values){ 0 };
+}
+
+/* Sets *fd to a new descriptor of a secret's value. */
 static int open_value(const struct secret *secret, const secret_values *values, int *fd,
 		      struct error *err)
 {
@@ -35,12 +50,15 @@ static int open_value(const struct secret *secret, const secret_values *values, 
 					 label, secret->file);
 		return 0;
 	}
-	LIST_EACH(value, *values)
-		if (text_equal(value->label, label)) {
-			*fd = fcntl(value->fd, F_DUPFD_CLOEXEC, 0);
-			return *fd < 0 ? error_sys(err, "the secret %.200s", label) : 0;
-		}
-	return 0;
+	const struct secret_value *value = secret_value_find(values, label);
+	if (!value)
+		return error_set(
+			err, ENOENT, "the secret %.200s: it has no value%s", label,
+			secret->name ?
+				"; export that variable, and pass it through sudo with --preserve-env=NAME" :
+				"");
+	*fd = fcntl(value->fd, F_DUPFD_CLOEXEC, 0);
+	return *fd < 0 ? error_sys(err, "the secret %.200s", label) : 0;
 }
 
 /* Opens every value before it sends anything, so that a failure leaves the broker as it was. */

@@ -15,6 +15,12 @@ struct secret_value {
 
 typedef LIST(struct secret_value) secret_values;
 
+/* Returns the value that has this label, or NULL. */
+const struct secret_value *secret_value_find(const secret_values *values, const char *label);
+
+/* Closes the descriptors of `values`, and empties the list. */
+void secret_values_close(secret_values *values);
+
 /* A broker that this process has started.  All members are -1 if there is none. */
 struct broker_handle {
 	int pidfd, socket_fd;
@@ -36,9 +42,8 @@ int broker_start(struct arena *arena, const struct egress *egress, const secret_
 		 struct error *err);
 
 /*
- * Replaces the rules of a running broker, and ends the connections that they affect.  A secret
- * with neither a file nor one of `values` keeps its value.  After a failure the old rules still
- * hold.
+ * Replaces the rules of a running broker, and ends the connections that they affect.  After a
+ * failure the old rules still hold.
  */
 int broker_set_rules(const struct broker_handle *handle, const struct egress *egress,
 		     const secret_values *values, struct error *err);

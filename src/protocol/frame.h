@@ -98,7 +98,7 @@ enum message_type {
 
 	/* To and from a broker: see broker.h. */
 	MESSAGE_BROKER_RULES = 70, /* body: a struct egress */
-	MESSAGE_SECRET = 71,       /* passes a file with a secret's value, unless that is to stay */
+	MESSAGE_SECRET = 71,       /* passes a file with a secret's value */
 	MESSAGE_TRUST_FILE = 72,   /* value: an enum trust_file; body: that file */
 	MESSAGE_CONNECTION = 73,   /* passes a link; on a link, has the destination or a socket */
 

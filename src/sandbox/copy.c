@@ -1,7 +1,4 @@
 /* What a copy takes from an idle sandbox itself: the changes in its overlays, and its secrets. */
-#include <fcntl.h>
-
-#include "base/cleanup.h"
 #include "base/text.h"
 #include "sandbox/internal.h"
 #include "sandbox/sandbox.h"
@@ -51,42 +48,6 @@ int sandbox_copy_overlays(struct arena *arena, const struct sandbox *original,
 	return 0;
 }
 
-void sandbox_keep_secrets(struct sandbox *sandbox)
-{
-	struct arena *arena = sandbox->handle.container.rt->arena;
-
-	LIST_EACH(value, sandbox->handle.secret_values) {
-		struct secret_value *place = NULL;
-
-		LIST_EACH(kept, sandbox->kept_secrets)
-			if (text_equal(kept->label, value->label))
-				place = kept;
-		if (!place) {
-			place = LIST_PUSH(arena, &sandbox->kept_secrets);
-			*place = (struct secret_value){ arena_printf(arena, "%s", value->label),
-							-1 };
-		}
-		fd_drop(&place->fd);
-		place->fd = fd_take(&value->fd);
-	}
-	sandbox->handle.secret_values = (secret_values){ 0 };
-}
-
-int sandbox_copy_secrets(struct arena *arena, const struct sandbox *original, secret_values *values,
-			 struct error *err)
-{
-	LIST_EACH(kept, original->kept_secrets) {
-		/* A duplicate would share the offset, which the original's broker has moved. */
-		int fd = open(arena_printf(arena, "/proc/self/fd/%d", kept->fd),
-			      O_RDONLY | O_CLOEXEC);
-
-		if (fd < 0)
-			return error_sys(err, "copy the secret %.200s", kept->label);
-		*LIST_PUSH(arena, values) = (struct secret_value){ kept->label, fd };
-	}
-	return 0;
-}
-
 sandbox_fd_list sandbox_fds_for_copy(const struct sandbox *original)
 {
 	const struct launch *launch = &original->handle.launch;
@@ -95,7 +56,7 @@ sandbox_fd_list sandbox_fds_for_copy(const struct sandbox *original)
 
 	LIST_EACH(overlay, overlays)
 		*LIST_PUSH(launch->arena, &fds) = overlay->upper_fd;
-	LIST_EACH(secret, original->kept_secrets)
+	LIST_EACH(secret, original->handle.secret_values)
 		*LIST_PUSH(launch->arena, &fds) = secret->fd;
 	return fds;
 }

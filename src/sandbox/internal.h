@@ -168,13 +168,6 @@ int sandbox_bind(const struct runtime *rt, const struct sandbox_options *options
 int sandbox_copy_overlays(struct arena *arena, const struct sandbox *original,
 			  struct preparation *prep, struct error *err);
 
-/* Moves the values of secrets from the handle to kept_secrets, in place of any earlier ones. */
-void sandbox_keep_secrets(struct sandbox *sandbox);
-
-/* Appends new descriptors of the original's kept secrets to `values`. */
-int sandbox_copy_secrets(struct arena *arena, const struct sandbox *original, secret_values *values,
-			 struct error *err);
-
 /* cpus.c */
 
 /*
@@ -193,14 +186,11 @@ int sandbox_pin_running(const struct runtime *rt, const struct profile *profile,
 
 /*
  * Appends the values of the secrets in `rules` to `values`, erases them from `rules`, and hides
- * those in the environment from child processes.  A secret that has no value is passed over, for
- * the broker to refuse.
+ * those in the environment from child processes.  A secret that comes with no value gets the one
+ * in `earlier`, which may be NULL.  Failing that it is passed over, and refused later.
  */
 int sandbox_take_secrets(struct arena *arena, const struct sandbox_network *rules,
-			 secret_values *values, struct error *err);
-
-/* Closes the descriptors of `values`, and empties the list. */
-void sandbox_drop_secrets(secret_values *values);
+			 const secret_values *earlier, secret_values *values, struct error *err);
 
 /* Adds copies of the secrets in `rules`, without their values, to a profile's rules. */
 int sandbox_add_secrets(struct arena *arena, const struct sandbox_network *rules,

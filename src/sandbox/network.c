@@ -21,35 +21,28 @@ int sandbox_add_rules(struct arena *arena, const struct sandbox_network *rules,
 	return egress_check(egress, err);
 }
 
-static int change_rules(struct sandbox *sandbox, const struct sandbox_network *rules,
+int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *rules,
 			struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
+	__attribute__((cleanup(secret_values_close))) secret_values values = { 0 };
+	struct container_handle *h = &sandbox->handle;
 	struct egress egress = sandbox->prep.profile_rules;
 
+	TRY(sandbox_take_secrets(&arena, rules, &h->secret_values, &values, err));
 	TRY(sandbox_add_rules(&arena, rules, &egress, err));
-	TRY(handle_set_network(&sandbox->handle, &egress, err));
+	TRY(handle_set_broker_rules(h, &egress, &values, err));
+	TRY(handle_set_network(h, &egress, err));
+
+	secret_values_close(&h->secret_values);
+	h->secret_values = values;
+	values = (secret_values){ 0 };
 
 	struct arena earlier = sandbox->rules_arena;
 	sandbox->rules_arena = arena;
 	arena = earlier;
 	sandbox->prep.profile.egress = egress;
 	return 0;
-}
-
-int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *rules,
-			struct error *err)
-{
-	AUTO_ARENA struct arena arena = { 0 };
-	secret_values *values = &sandbox->handle.secret_values;
-	int result = sandbox_take_secrets(&arena, rules, values, err);
-
-	if (result == 0)
-		result = change_rules(sandbox, rules, err);
-	if (result == 0 && sandbox->prep.plan.idle)
-		sandbox_keep_secrets(sandbox);
-	sandbox_drop_secrets(values);
-	return result;
 }
 
 int sandbox_gateway_fd(const struct sandbox *sandbox)

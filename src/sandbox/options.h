@@ -15,7 +15,7 @@ enum { SANDBOX_USER = 65532 };
 /* A secret whose value the caller holds in memory.  See egress/secret.h for the other members. */
 struct sandbox_secret {
 	const char *name, *header, *host; /* give either a name or a header */
-	char *value; /* overwritten with zeros when it is taken; the caller must erase any copies */
+	char *value; /* erased and set to NULL when taken; the caller must erase any copies */
 };
 
 typedef LIST(struct sandbox_secret) sandbox_secrets;

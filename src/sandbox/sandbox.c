@@ -42,9 +42,9 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 	uint64_t name;
 
 	struct sandbox_network rules = sandbox_network_of(options);
-	TRY(options->original ?
-		    sandbox_copy_secrets(rt->arena, options->original, &h->secret_values, err) :
-		    sandbox_take_secrets(rt->arena, &rules, &h->secret_values, err));
+	const secret_values *earlier =
+		options->original ? &options->original->handle.secret_values : NULL;
+	TRY(sandbox_take_secrets(rt->arena, &rules, earlier, &h->secret_values, err));
 	TRY(configure(rt, *options, sandbox, err));
 	if (getrandom(&name, sizeof name, GRND_INSECURE) < 0)
 		return error_sys(err, "name the sandbox");
@@ -69,18 +69,13 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 	if (options->idle) {
 		h->attachment.input_fd = h->attachment.output_fds = null_fds;
 		sandbox->prep.options.monitored = true;
-		TRY(handle_create(h, rt, sandbox->id, err));
-		sandbox_keep_secrets(sandbox);
-		return 0;
+		return handle_create(h, rt, sandbox->id, err);
 	}
 	/* The sandbox could not reopen the caller's file by name, or else could change its mode. */
 	if (!options->capture_fds && !profile_limit(&sandbox->prep.profile, LIMIT_OUTPUT, 0) &&
 	    (output_is_file(STDOUT_FILENO) || output_is_file(STDERR_FILENO)))
 		h->attachment.pipes_files = sandbox->prep.options.monitored = true;
-
-	int result = handle_create(h, rt, sandbox->id, err);
-	sandbox_drop_secrets(&h->secret_values);
-	return result;
+	return handle_create(h, rt, sandbox->id, err);
 }
 
 int sandbox_start(struct sandbox *sandbox, struct error *err)
@@ -149,8 +144,7 @@ int sandbox_destroy(struct sandbox *sandbox, struct error *err)
 void sandbox_close(struct sandbox *sandbox)
 {
 	sandbox_destroy(sandbox, &(struct error){ 0 });
-	sandbox_drop_secrets(&sandbox->handle.secret_values);
-	sandbox_drop_secrets(&sandbox->kept_secrets);
+	secret_values_close(&sandbox->handle.secret_values);
 	handle_close(&sandbox->handle);
 	prepare_close(&sandbox->prep);
 	fd_drop(&sandbox->cpus_fd);

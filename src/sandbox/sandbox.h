@@ -27,8 +27,7 @@ struct sandbox {
 	struct disk disk; /* unused if its files are in memory */
 	int cpus_fd;      /* keeps its CPUs claimed, or -1 */
 	bool started;
-	secret_values kept_secrets; /* for copies, if it is idle */
-	struct arena rules_arena;   /* holds the rules from sandbox_set_network() */
+	struct arena rules_arena; /* holds the rules from sandbox_set_network() */
 };
 
 #define AUTO_SANDBOX __attribute__((cleanup(sandbox_close)))

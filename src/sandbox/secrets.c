@@ -2,6 +2,7 @@
  * Copies the values of a sandbox's secrets into memfds for the broker, and removes them from the
  * memory that fork() copies, since the sandbox's pid 1 and its monitor are forks of this process.
  */
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -52,47 +53,45 @@ static int list_secrets(struct arena *arena, const struct sandbox_network *rules
 	return 0;
 }
 
-static int store_value(struct arena *arena, const struct secret *secret, const char *value,
-		       secret_values *values, struct error *err)
+/* Appends the secret's own value to `values`, or else the one in `earlier`, if it has either. */
+static int store_value(struct arena *arena, const struct sandbox_secret *given,
+		       const secret_values *earlier, secret_values *values, struct error *err)
 {
-	AUTO_FD int fd = memfd_create("secret", MFD_CLOEXEC);
+	const char *label =
+		secret_label(arena, &(struct secret){ given->name, given->header, given->host });
+	const struct secret_value *kept = earlier ? secret_value_find(earlier, label) : NULL;
 
-	if (fd < 0 || file_write_all(fd, value, strlen(value)) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+	if (!given->value && !kept)
+		return 0;
+	AUTO_FD int fd = given->value ? memfd_create("secret", MFD_CLOEXEC) :
+					fcntl(kept->fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0 || (given->value && file_write_all(fd, given->value, strlen(given->value)) < 0))
 		return error_sys(err, "store a secret");
-	*LIST_PUSH(arena, values) =
-		(struct secret_value){ secret_label(arena, secret), fd_take(&fd) };
+	*LIST_PUSH(arena, values) = (struct secret_value){ label, fd_take(&fd) };
 	return 0;
 }
 
 int sandbox_take_secrets(struct arena *arena, const struct sandbox_network *rules,
-			 secret_values *values, struct error *err)
+			 const secret_values *earlier, secret_values *values, struct error *err)
 {
 	sandbox_secrets secrets = { 0 };
 
 	TRY(list_secrets(arena, rules, &secrets, err));
 	LIST_EACH(given, secrets) {
-		struct secret secret = { given->name, given->header, given->host };
-
-		if (!secret.host || (!secret.name && !secret.header))
+		if (!given->host || (!given->name && !given->header))
 			return error_set(err, EINVAL,
 					 "a secret needs a host, and a name or a header");
-		if (given->value)
-			TRY(store_value(arena, &secret, given->value, values, err));
+		TRY(store_value(arena, given, earlier, values, err));
 	}
 	/* Erase only now, since several secrets may share a value. */
-	LIST_EACH(given, rules->supplied_secrets)
+	LIST_EACH(given, rules->supplied_secrets) {
 		if (given->value)
 			explicit_bzero(given->value, strlen(given->value));
+		given->value = NULL;
+	}
 	for (size_t i = 0; i < rules->secrets.count; i++)
 		TRY(hide_variable(secrets.items[i].name, err));
 	return 0;
-}
-
-void sandbox_drop_secrets(secret_values *values)
-{
-	LIST_EACH(value, *values)
-		fd_drop(&value->fd);
-	*values = (secret_values){ 0 };
 }
 
 static const char *copy_of(struct arena *arena, const char *text)

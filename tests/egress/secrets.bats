@@ -329,3 +329,20 @@ drive() {
 		"exec=curl -s $URL/events/next" reap reap
 	prints cut drive "${stream[@]}" read=api.example.test apply reap
 }
+
+@test "a workspace keeps its secret through a change of rules, and drops it without its fork" {
+	local try=(-- sh -c "$CURL $URL/private/hello")
+	export SBX_SNAPSHOT_DIR=$T/snapshots
+	cp "$SBX_BUILD/sbx-files" "$SBX_TESTS/bin"
+	rt workspace start first --disk 16M "${SECRET[@]}"
+	unset KEY
+	rt workspace network first "${SECRET[@]}" --allow-read api.example.test
+	rt workspace fork first second
+	prints welcome rt workspace exec first "${try[@]}"
+	rt workspace network first --allow-read api.example.test
+	prints "who are you?" rt workspace exec first "${try[@]}"
+	rt workspace stop first
+	prints welcome rt workspace exec second "${try[@]}"
+	exits 1 grep -rsF "$VALUE" "$STATE"
+	rt workspace stop second
+}

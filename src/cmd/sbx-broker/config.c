@@ -1,6 +1,7 @@
 #include "cmd/sbx-broker/config.h"
 
 #include <ctype.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "egress/decide.h"
@@ -11,10 +12,16 @@
 /* Reads a value, without the white space around it.  No error quotes the value. */
 static int read_value(struct arena *arena, int fd, const char **value, struct error *err)
 {
-	struct file_text text;
+	char *start = arena_alloc(arena, 1, SECRET_MAX_BYTES + 1);
+	/* Other brokers may share the descriptor's offset. */
+	ssize_t size = pread(fd, start, SECRET_MAX_BYTES + 1, 0);
 
-	TRY(file_read_fd(arena, fd, "its value", SECRET_MAX_BYTES, &text, err));
-	char *start = text.data, *end = start + text.size;
+	if (size < 0)
+		return error_sys(err, "read its value");
+	if (size > SECRET_MAX_BYTES)
+		return error_set(err, EFBIG, "its value is over %d bytes", SECRET_MAX_BYTES);
+
+	char *end = start + size;
 	if (text_starts(start, BYTE_ORDER_MARK))
 		start += strlen(BYTE_ORDER_MARK);
 	while (start < end && isspace((unsigned char)*start))
@@ -35,22 +42,8 @@ static int read_value(struct arena *arena, int fd, const char **value, struct er
 	return 0;
 }
 
-static int keep_value(struct arena *arena, const struct config *previous, const char *label,
-		      const char **value, struct error *err)
-{
-	for (size_t i = 0; i < previous->values.count; i++)
-		if (text_equal(secret_label(arena, &previous->egress.secrets.items[i]), label)) {
-			*value = arena_printf(arena, "%s", previous->values.items[i]);
-			return 0;
-		}
-	return error_set(err, ENOENT,
-			 "it has no value; export that variable, and pass it through sudo with "
-			 "--preserve-env=NAME");
-}
-
 /* Receives all the values, even after a bad one, so that the next message starts other rules. */
-static int receive_values(int fd, const struct config *previous, struct config *config,
-			  struct error *err)
+static int receive_values(int fd, struct config *config, struct error *err)
 {
 	struct arena *arena = &config->arena;
 	int result = 0;
@@ -61,21 +54,19 @@ static int receive_values(int fd, const struct config *previous, struct config *
 		AUTO_MESSAGE(message);
 
 		TRY(message_expect(CHANNEL(fd), MESSAGE_SECRET, &message, err));
-		if (result == 0 &&
-		    (message.fd < 0 ? keep_value(arena, previous, label, value, err) :
-				      read_value(arena, message.fd, value, err)) < 0)
+		if (result == 0 && read_value(arena, message.fd, value, err) < 0)
 			result = error_wrap(err, "the secret %.200s", label);
 	}
 	return result;
 }
 
-int config_receive(int fd, const struct config *previous, struct config *config, struct error *err)
+int config_receive(int fd, struct config *config, struct error *err)
 {
 	AUTO_MESSAGE(message);
 
 	TRY(message_expect(CHANNEL(fd), MESSAGE_BROKER_RULES, &message, err));
 	TRY(message_object(&config->arena, &message, &egress_schema, &config->egress, err));
-	TRY(receive_values(fd, previous, config, err));
+	TRY(receive_values(fd, config, err));
 	return egress_compile(&config->arena, &config->egress, &config->rules, err);
 }
 

@@ -12,11 +12,10 @@ struct config {
 };
 
 /*
- * Receives what broker_send_rules() sent into `config`, which starts zeroed and must be freed with
- * its arena.  A secret that comes with no value keeps the one that it has in `previous`.  Fails
- * with EPIPE if the socket has been closed.
+ * Receives the runtime's rules and values into `config`, which starts zeroed and must be freed with
+ * its arena.  Fails with EPIPE if the socket has been closed.
  */
-int config_receive(int fd, const struct config *previous, struct config *config, struct error *err);
+int config_receive(int fd, struct config *config, struct error *err);
 
 /* Returns copies of the keys for a destination. */
 key_list config_keys(struct arena *arena, const struct config *config, const char *host,

@@ -30,15 +30,16 @@ static struct event *runtime_event;
 static int confine(struct error *err)
 {
 	static const int calls[] = {
-		SCMP_SYS(read),       SCMP_SYS(write),         SCMP_SYS(recvfrom),
-		SCMP_SYS(sendto),     SCMP_SYS(recvmsg),       SCMP_SYS(sendmsg),
-		SCMP_SYS(shutdown),   SCMP_SYS(close),         SCMP_SYS(epoll_ctl),
-		SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait),   SCMP_SYS(epoll_pwait2),
-		SCMP_SYS(fstat),      SCMP_SYS(newfstatat),    SCMP_SYS(lseek),
-		SCMP_SYS(brk),        SCMP_SYS(memfd_create),  SCMP_SYS(mmap),
-		SCMP_SYS(munmap),     SCMP_SYS(mremap),        SCMP_SYS(madvise),
-		SCMP_SYS(futex),      SCMP_SYS(getpid),        SCMP_SYS(getrandom),
-		SCMP_SYS(exit_group), SCMP_SYS(clock_gettime), SCMP_SYS(gettimeofday),
+		SCMP_SYS(read),         SCMP_SYS(pread64),    SCMP_SYS(write),
+		SCMP_SYS(recvfrom),     SCMP_SYS(sendto),     SCMP_SYS(recvmsg),
+		SCMP_SYS(sendmsg),      SCMP_SYS(shutdown),   SCMP_SYS(close),
+		SCMP_SYS(epoll_ctl),    SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait),
+		SCMP_SYS(epoll_pwait2), SCMP_SYS(fstat),      SCMP_SYS(newfstatat),
+		SCMP_SYS(lseek),        SCMP_SYS(brk),        SCMP_SYS(memfd_create),
+		SCMP_SYS(mmap),         SCMP_SYS(munmap),     SCMP_SYS(mremap),
+		SCMP_SYS(madvise),      SCMP_SYS(futex),      SCMP_SYS(getpid),
+		SCMP_SYS(getrandom),    SCMP_SYS(exit_group), SCMP_SYS(clock_gettime),
+		SCMP_SYS(gettimeofday),
 	};
 
 	return confine_to_calls(getpid(), calls, COUNT_OF(calls), err);
@@ -73,7 +74,7 @@ static void on_runtime(int fd, short what, void *unused)
 	struct error err = { 0 };
 
 	(void)what, (void)unused;
-	int result = config_receive(fd, &config, &next, &err);
+	int result = config_receive(fd, &next, &err);
 	if (result == -EPIPE)
 		event_del(runtime_event);
 	if (result == 0)
@@ -131,7 +132,7 @@ static int start(struct error *err)
 	TRY(watch_sockets(err));
 	TRY(confine(err));
 
-	TRY(config_receive(BROKER_RUNTIME_FD, &(struct config){ 0 }, &config, err));
+	TRY(config_receive(BROKER_RUNTIME_FD, &config, err));
 	TRY(authority_create(&config.rules, err));
 	return send_trust_files(err);
 }
