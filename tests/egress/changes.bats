@@ -90,7 +90,8 @@ client() {
 }
 
 @test "a secret can be kept across a change, and sealing drops it" {
-	KEY=value SSL_CERT_FILE=$WORLD/cert.pem start_workspace --secret KEY@a.example.test
+	KEY=value SSL_CERT_FILE=$WORLD/cert.pem start_workspace --secret KEY@a.example.test \
+		--allow-read "*.example.test"
 	ws network --secret KEY@a.example.test --allow-read b.example.test
 	prints "outside outside" ws exec -- curl -sS https://{a,b}.example.test/
 	ws network
