@@ -38,8 +38,10 @@ holders() {
 	local runtime=$! init
 	eventually test -e "$T/shared/ready"
 	init=$(jq .pid "$STATE"/*/init.json)
+	eventually pgrep -x sleep -P "$init" >/dev/null
 	grep -rlsF "$VALUE" "$STATE" "$T/log" "/proc/$init/root/"{dev/sbx,tmp,sandbox,etc/passwd} \
 		/proc/{"$init","$runtime"}/{cmdline,environ} >"$T/files" || true
+	find "/proc/$init/fd" "/proc/$(pgrep -x sleep -P "$init")/fd" -lname '*memfd:secret*' >>"$T/files"
 	# shellcheck disable=SC2046
 	python3 "$SBX_TESTS/payload/holds.py" $(pgrep '^(sbx-|sleep$)' | grep -vx "$runtime") <<<"$VALUE" >"$T/holders"
 	kill -KILL "$init"
@@ -187,6 +189,11 @@ holders() {
 		$CURL -I $URL/files/large | sed -n 's/Content-Length: \([0-9]*\).*/\1/p'
 		curl -so /dev/null $URL/cut || echo failed"
 	holds '.connections[0] | .sent_bytes > 40e6 and .received_bytes > 20e6'
+}
+
+@test "many connections are served at once" {
+	says 100 "${SECRET[@]}" "$CURL --no-progress-meter --parallel --parallel-immediate \
+		--parallel-max 100 '$URL/private/hello?[1-100]' | grep -c welcome"
 }
 
 @test "a secret can be for an address or a port, and goes through the profile's proxy" {

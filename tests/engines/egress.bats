@@ -19,6 +19,7 @@ setup_file() {
 teardown_file() {
 	docker network rm sbx-test-egress
 	kill "$(<"$WORLD/pid")"
+	[[ ! -e $WORLD/api.pid ]] || kill "$(<"$WORLD/api.pid")"
 }
 
 setup() {
@@ -42,6 +43,31 @@ setup() {
 	id=$(IMAGE=debian:test idle)
 	run -0 engine exec "$id" sh -ec 'apt-get update; apt-get install --yes answer'
 	has "$output" "http://apt.example.test/debian" "Setting up answer"
+}
+
+# Starts payload/api.py with the key of the profile "keyed", and makes the host trust its certificate.
+start_api() {
+	local far=(nsenter --net --target "$(<"$WORLD/pid")")
+	echo "$1" >/run/sbx-test-key
+	echo 203.0.113.30 api.example.test >>/etc/hosts
+	cat "$WORLD/cert.pem" >>/etc/ssl/certs/ca-certificates.crt
+	install -D "$WORLD/cert.pem" "$WORLD/certificates/server.pem"
+	install "$WORLD/key.pem" "$WORLD/certificates/server.key"
+	"${far[@]}" ip address add 203.0.113.30/24 dev far
+	"${far[@]}" env -C "$WORLD" python3 "$EGRESS/payload/api.py" "$1" &>"$WORLD/api.err" 3>&- &
+	echo $! >"$WORLD/api.pid"
+	eventually test -e "$WORLD/api.log"
+}
+
+@test "docker: a profile's secret and read-only rule hold, in exec too" {
+	RUNTIME=sbx-keyed
+	start_api made-up-key
+	id=$(IMAGE=host-tools:test idle --volume /usr:/usr:ro --env KEY=from-docker)
+	run -0 engine exec "$id" sh -ec 'echo "$KEY"
+		curl -sS -u "agent:$KEY" https://api.example.test/private/hello
+		curl -sS https://www.example.test/
+		curl -so /dev/null -w "%{http_code}" -d data https://www.example.test/'
+	same "$output" sbx-secret-KEY-placeholder welcome outside 403
 }
 
 # only_listed [OPTION...]

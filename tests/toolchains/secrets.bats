@@ -71,3 +71,8 @@ make_registry() {
 	says "installed + stolen" --allow api.example.test --allow-read second.example.test \
 		"${CLIENTS[@]}" --ro-bind "$SSL_CERT_FILE:/root.pem" "export NODE_EXTRA_CA_CERTS=/root.pem; $script"
 }
+
+@test "apt downloads under --allow-read" {
+	says welcome --allow-read api.example.test \
+		"/usr/lib/apt/apt-helper download-file $URL/hello answer &>/dev/null; cat answer"
+}
