@@ -84,12 +84,19 @@ static int start_template(struct keeper *k, struct error *err)
 	return nest_seal_outer(&k->sandbox, err);
 }
 
+/* Without its monitor, a template's children cannot join a sandbox. */
+static bool is_running(const struct keeper *k)
+{
+	return k->order_fd >= 0 && !poll_readable(k->order_fd, clock_now_ms()) &&
+	       !process_wait_until(k->sandbox.handle.monitor.pidfd, clock_now_ms());
+}
+
 /* Starts the template unless it is running. */
 static int ensure_template(struct keeper *k, struct error *err)
 {
 	if (k->is_impossible)
 		return error_set(err, ENOTSUP, "the pool has no template");
-	if (k->order_fd >= 0 && !poll_readable(k->order_fd, clock_now_ms()))
+	if (is_running(k))
 		return 0;
 
 	remove_template(k);

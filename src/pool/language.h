@@ -3,8 +3,7 @@
  *
  * An interpreter's start-up script loads the preloads, writes one byte to descriptor 3, and
  * continues when it has read one byte back.  If that byte is "b", Python buffers its output as it
- * does without -u.  Anything else that it writes there is ignored, since it runs inside the
- * sandbox.
+ * does without -u.  The script runs inside the sandbox, so what it writes there is not trusted.
  */
 #pragma once
 

@@ -240,11 +240,14 @@ static int refill(struct pool *pool, enum language language, struct error *err)
 
 	/*
 	 * Waiting requests get workers at once, and spare workers follow after REFILL_DELAY_MS.  No
-	 * more workers start at a time than there are CPUs.
+	 * more workers start at a time than keep the CPUs busy.  One whose interpreter is forked
+	 * spends up to half of its start asleep, while the kernel moves that into the cgroup.
 	 */
+	bool forks = language == LANGUAGE_PYTHON && !pool->config.no_fork;
+	size_t most_starting = forks ? 2 * pool->cpus : pool->cpus;
 	bool due = pool->in_use[language] && (waiting || !pool->refill_ms);
 	size_t wanted = MAX(MIN(waiting, pool->jobs), due ? pool->warm : 0);
-	for (; idle < wanted && starting < pool->cpus; idle++, starting++)
+	for (; idle < wanted && starting < most_starting; idle++, starting++)
 		TRY(add_slot(pool, language, err));
 	return 0;
 }

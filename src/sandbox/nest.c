@@ -51,8 +51,7 @@ static int send_order(int order_fd, const struct fork_order *order, const int *f
 	return sendmsg(order_fd, &message, MSG_NOSIGNAL) < 0 ? error_sys(err, "order a fork") : 0;
 }
 
-/* Waits for a reply of 0.  Returns the pid of its sender if the socket has SO_PASSCRED, or else 0.
- */
+/* Waits for a reply of 0.  Returns its sender's pid if the socket has SO_PASSCRED, or else 0. */
 static pid_t receive_reply(int reply_fd, struct error *err)
 {
 	union {

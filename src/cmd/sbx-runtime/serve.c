@@ -95,7 +95,7 @@ static int open_pool(const struct invocation *call, size_t usual_jobs, struct po
 	pool->config = options->config;
 	pool->config.rt = call->rt;
 	TRY(read_count("jobs", options->jobs, usual_jobs, 1, POOL_MAX_JOBS, &pool->jobs, err));
-	TRY(read_count("warm", options->warm, options->socket ? USUAL_WARM : pool->jobs, 0,
+	TRY(read_count("warm", options->warm, options->socket ? USUAL_WARM : 2 * pool->jobs, 0,
 		       POOL_MAX_WARM, &pool->warm, err));
 	TRY(read_max_request(options->max_request, &pool->max_request, err));
 	return pool_open(pool, err);
