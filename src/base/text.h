@@ -18,6 +18,12 @@ static inline bool text_starts(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Returns the length of the UTF-8 byte order mark that `size` bytes start with, or 0. */
+static inline size_t text_mark_length(const char *bytes, size_t size)
+{
+	return size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
 /* Returns whether `word` is in `words`, a list separated by spaces, commas or newlines. */
 bool text_has_word(const char *words, const char *word);
 

@@ -177,3 +177,32 @@ const char *rule_endpoint_text(struct arena *arena, const char *host, uint16_t p
 {
 	return arena_printf(arena, strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port);
 }
+
+bool rule_has_destinations(const struct egress_rule *outer, const struct egress_rule *inner)
+{
+	/* A range is never within "public", which leaves out the host's own addresses. */
+	if (outer->kind == RULE_PUBLIC)
+		return inner->kind != RULE_PREFIX;
+	if (outer->kind == RULE_PREFIX || inner->kind == RULE_PREFIX || inner->kind == RULE_PUBLIC)
+		return outer->kind == inner->kind && outer->prefix.bits <= inner->prefix.bits &&
+		       prefix_contains(&outer->prefix, &inner->prefix.first);
+	if (outer->kind == RULE_NAME)
+		return inner->kind == RULE_NAME && strcmp(outer->name, inner->name) == 0;
+
+	size_t length = strlen(inner->name), suffix = strlen(outer->name);
+	return length >= suffix && strcmp(inner->name + length - suffix, outer->name) == 0;
+}
+
+bool rule_has_services(const struct egress_rule *outer, const struct egress_rule *inner)
+{
+	ARRAY_EACH(wanted, inner->ports) {
+		bool found = !wanted->first;
+
+		ARRAY_EACH(range, outer->ports)
+			found |= range->first && range->first <= wanted->first &&
+				 wanted->last <= range->last;
+		if (!found)
+			return false;
+	}
+	return outer->tcp >= inner->tcp && outer->udp >= inner->udp;
+}

@@ -39,3 +39,9 @@ bool rule_name_is_valid(const char *name);
 
 /* Returns "HOST:PORT" as rules and URLs write it, with brackets around an IPv6 address. */
 const char *rule_endpoint_text(struct arena *arena, const char *host, uint16_t port);
+
+/* Returns whether each destination of `inner` is certain to be one of `outer`. */
+bool rule_has_destinations(const struct egress_rule *outer, const struct egress_rule *inner);
+
+/* Returns whether each protocol and range of ports of `inner` lies within one of `outer`. */
+bool rule_has_services(const struct egress_rule *outer, const struct egress_rule *inner);

@@ -8,6 +8,8 @@
 #include <sys/param.h>
 #include <yajl/yajl_parse.h>
 
+#include "base/text.h"
+
 #define TRAILING "unexpected text after the end of the value"
 #define NOT_UTF8 "a string is not valid UTF-8; save the file as UTF-8"
 
@@ -381,11 +383,10 @@ static bool read_all(struct reader *r)
 
 int json_parse(struct arena *arena, struct json_document *doc, struct json_error *err)
 {
-	/* Skip a byte order mark. */
-	if (doc->size >= 3 && memcmp(doc->text, JSON_BYTE_ORDER_MARK, 3) == 0) {
-		doc->text += 3;
-		doc->size -= 3;
-	}
+	size_t mark = text_mark_length(doc->text, doc->size);
+
+	doc->text += mark;
+	doc->size -= mark;
 	doc->root = NULL;
 
 	struct reader r = { .arena = arena, .doc = doc, .err = err };

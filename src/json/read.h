@@ -12,8 +12,6 @@ enum {
 	JSON_MAX_VALUES = 1000000,
 };
 
-#define JSON_BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum json_type { JSON_NULL, JSON_BOOL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT };
 
 struct json_node {

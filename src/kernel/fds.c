@@ -9,11 +9,22 @@
 
 #include "kernel/mount.h"
 
+#include "base/cleanup.h"
+
 int fds_open_closed_streams(struct error *err)
 {
 	for (int fd = 0; fd < 3; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
 			return error_sys(err, "open /dev/null for a closed stream");
+	return 0;
+}
+
+int fds_open_null(int stream_fd, struct error *err)
+{
+	AUTO_FD int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	if (null_fd < 0 || dup2(null_fd, stream_fd) < 0)
+		return error_sys(err, "open /dev/null");
 	return 0;
 }
 

@@ -9,6 +9,9 @@
 /* Opens /dev/null on each closed standard stream, so that no later open() gets that number. */
 int fds_open_closed_streams(struct error *err);
 
+/* Points an open standard stream at /dev/null, so that whoever reads the old one sees its end. */
+int fds_open_null(int stream_fd, struct error *err);
+
 /* Creates a pipe whose ends are closed on execve(). */
 int fds_open_pipe(int *read_fd, int *write_fd, struct error *err);
 

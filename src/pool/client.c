@@ -56,8 +56,7 @@ static bool has_room(const struct client *client, const struct pool *pool)
 
 static bool is_blank(const char *line, size_t size)
 {
-	size_t mark = strlen(JSON_BYTE_ORDER_MARK);
-	size_t at = size >= mark && memcmp(line, JSON_BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+	size_t at = text_mark_length(line, size);
 
 	while (at < size && (line[at] == ' ' || line[at] == '\t' || line[at] == '\r'))
 		at++;

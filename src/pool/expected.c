@@ -32,7 +32,7 @@ char *expected_extract(const struct request *request, char *line, size_t *size)
 	if (!file)
 		abort();
 	/* The offsets of nodes do not count a byte order mark. */
-	line += text_starts(line, JSON_BYTE_ORDER_MARK) ? strlen(JSON_BYTE_ORDER_MARK) : 0;
+	line += text_mark_length(line, strnlen(line, 3));
 	*offsets = table;
 	LIST_EACH(test, request->cases) {
 		memcpy(file + *offsets, test->expected.data, test->expected.size);

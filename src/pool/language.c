@@ -1,15 +1,11 @@
 #include "pool/language.h"
 
+#include "base/embed.h"
 #include "base/text.h"
 #include "kernel/libexec.h"
 
 #define START "/.start"
 #define NODE_PREFIX "node:"
-
-#define EMBED(name, path)                                                          \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n" \
-		".popsection");                                                    \
-	extern const char name[] __attribute__((visibility("hidden")))
 
 EMBED(start_python, "pool/start.py");
 EMBED(template_python, "pool/template.py");

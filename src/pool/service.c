@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -14,6 +15,7 @@
 #include "base/clock.h"
 #include "base/poll.h"
 #include "kernel/unixsock.h"
+#include "protocol/message.h"
 
 enum {
 	SHORTAGE_PAUSE_MS = 100, /* after a call has failed for lack of descriptors or memory */
@@ -23,7 +25,7 @@ enum {
 /* The event loop's state.  With no listening socket there is one client, whose failure ends it. */
 struct service {
 	struct pool *pool;
-	int listen_fd, signal_fd, parent_pipe_fd;
+	int listen_fd, signal_fd, parent_pipe_fd, frames_fd;
 	struct client *clients[SERVICE_MAX_CLIENTS];
 	size_t count, max_clients;
 	size_t rounds;
@@ -83,9 +85,32 @@ static int fail_client(const struct service *s, struct client *client, int resul
 	return s->listen_fd < 0 ? result : 0;
 }
 
-static int on_input(void *service, void *client, short revents, struct error *err)
+/* Passes a new connection on if it starts with a frame, and returns whether it did. */
+static bool pass_on_frames(const struct service *s, const struct client *client)
 {
+	char magic[sizeof FRAME_MAGIC - 1];
+	struct error err;
+
+	if (s->listen_fd < 0 || client->lines || client->end ||
+	    recv(client->in_fd, magic, sizeof magic, MSG_PEEK) != sizeof magic ||
+	    memcmp(magic, FRAME_MAGIC, sizeof magic) != 0)
+		return false;
+	if (message_send(CHANNEL(s->frames_fd), MESSAGE_PROCEED, 0, client->in_fd, &err) < 0) {
+		error_wrap(&err, "the server takes no more calls about workspaces; restart it");
+		frame_write_error(client->in_fd, &err);
+	}
+	return true;
+}
+
+static int on_input(void *service, void *item, short revents, struct error *err)
+{
+	struct client *client = item;
+
 	(void)revents;
+	if (pass_on_frames(service, client)) {
+		client->failed = true; /* which only closes this process's descriptor */
+		return 0;
+	}
 	return fail_client(service, client, client_read(client, err));
 }
 
@@ -280,7 +305,8 @@ static int catch_signals(struct error *err)
 	return fd < 0 ? error_sys(err, "catch signals") : fd;
 }
 
-int service_run_socket(struct pool *pool, const char *path, int parent_pipe_fd, struct error *err)
+int service_run_socket(struct pool *pool, const char *path, int parent_pipe_fd, int frames_fd,
+		       struct error *err)
 {
 	struct arena *arena = pool->config.rt->arena;
 	const char *dir = dirname(arena_printf(arena, "%s", path));
@@ -294,7 +320,7 @@ int service_run_socket(struct pool *pool, const char *path, int parent_pipe_fd, 
 	if (listen_fd < 0)
 		return error_wrap(err, "--socket %s", path);
 
-	struct service s = { pool, listen_fd, signal_fd, parent_pipe_fd };
+	struct service s = { pool, listen_fd, signal_fd, parent_pipe_fd, frames_fd };
 	int result = run(&s, err);
 	unlinkat(dir_fd, name, 0);
 	return result;

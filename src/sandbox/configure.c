@@ -11,8 +11,6 @@
 
 /* The limits that apply where the profile sets none: 300 s and 10 MiB.  disk.c has more. */
 static const struct limits defaults = { { [LIMIT_TIMEOUT] = 300000, [LIMIT_OUTPUT] = 10 << 20 } };
-/* The same for a sandbox with no command: an hour. */
-static const struct limits idle_defaults = { { [LIMIT_IDLE_TIMEOUT] = 3600000 } };
 
 const struct plan_file sandbox_writable[] = {
 	{ SANDBOX_HOME, .mode = 0755, .for_user = true },
@@ -61,7 +59,10 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
 		if (!limits[kind] && !profile_names_limit(profile, kind) &&
 		    !(terminal && kind == LIMIT_OUTPUT))
-			limits[kind] = (options->idle ? idle_defaults : defaults).of[kind];
+			limits[kind] =
+				options->idle ?
+					(kind == LIMIT_DISK ? 0 : sandbox_idle_default(kind)) :
+					defaults.of[kind];
 		if (options->limits[kind] &&
 		    set_limit(rt, kind, options->limits[kind], profile, err) < 0)
 			return error_wrap(err, "--%s", sandbox_option_name(kind));
@@ -151,7 +152,9 @@ static int add_directories(const struct runtime *rt, const struct sandbox_option
 			   const struct sandbox_base *base, struct preparation *prep,
 			   struct error *err)
 {
-	if (base->image.id && !prep->config.root.readonly && !options->needs_home)
+	const char *home = sandbox_home_of(options);
+
+	if (base->image.id && !prep->config.root.readonly && !options->needs_home && !options->home)
 		return 0;
 	ARRAY_EACH(place, sandbox_writable) {
 		struct plan_file *file = LIST_PUSH(rt->arena, &prep->options.files);
@@ -160,7 +163,11 @@ static int add_directories(const struct runtime *rt, const struct sandbox_option
 		if (options->from && !base->image.id)
 			TRY(sandbox_overlay_snapshot(rt, &base->snapshot, options->copy,
 						     &prep->profile, file, err));
+		file->path = place->for_user ? home : file->path;
 	}
+	if (!base->image.id && !text_equal(home, SANDBOX_HOME))
+		*LIST_PUSH(rt->arena, &prep->options.files) =
+			(struct plan_file){ SANDBOX_HOME, .link = home };
 	return 0;
 }
 
@@ -208,14 +215,13 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 	/* Nothing outside can connect to the sandbox, so a low port implies no trust. */
 	*LIST_PUSH(rt->arena, &config->os.sysctl) =
 		(struct pair){ "net.ipv4.ip_unprivileged_port_start", "0" };
+	LIST_EACH(file, options->own_files)
+		*LIST_PUSH(rt->arena, &prep->options.files) = *file;
 	prep->options.nest = options->nest;
 	if (options->has_nested)
 		prep->options.nested_ids =
 			(struct id_span){ IDRANGE_FIRST,
 					  IDRANGE_FIRST + IDRANGE_COUNT * IDRANGE_SIZE };
-
-	LIST_EACH(file, options->own_files)
-		*LIST_PUSH(rt->arena, &prep->options.files) = *file;
 
 	if (options->deterministic)
 		TRY(sandbox_make_deterministic(rt->arena, prep, err));

@@ -13,7 +13,13 @@ enum {
 	/* A file with data takes 4 KiB, so only empty files reach the inode limit first. */
 	BYTES_FOR_EACH_INODE = 2048,
 	FEWEST_INODES = 1024,
+	IDLE_TIMEOUT_MS = 3600000,
 };
+
+uint64_t sandbox_idle_default(enum limit kind)
+{
+	return kind == LIMIT_DISK ? LARGE_BYTES : kind == LIMIT_IDLE_TIMEOUT ? IDLE_TIMEOUT_MS : 0;
+}
 
 static bool is_chosen(const struct sandbox_options *options, const struct profile *profile,
 		      enum limit kind)

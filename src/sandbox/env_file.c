@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "sandbox/internal.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum { MAX_BYTES = 1 << 20 };
 
 int sandbox_parse_env_file(struct arena *arena, const struct file_text *text, string_list *env,
@@ -16,8 +14,7 @@ int sandbox_parse_env_file(struct arena *arena, const struct file_text *text, st
 
 	if (strlen(rest) != text->size)
 		return error_set(err, EINVAL, "it has NUL bytes; save it as UTF-8, not UTF-16");
-	if (text_starts(rest, BYTE_ORDER_MARK))
-		rest += strlen(BYTE_ORDER_MARK);
+	rest += text_mark_length(rest, text->size);
 
 	for (int number = 1; rest; number++) {
 		char *line = strsep(&rest, "\n");

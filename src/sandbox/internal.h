@@ -65,6 +65,9 @@ int sandbox_parse_env_file(struct arena *arena, const struct file_text *text, st
 
 /* process.c */
 
+/* Returns the path of the sandbox's writable home. */
+const char *sandbox_home_of(const struct sandbox_options *options);
+
 /* Fills in the config's process, from the options and the image. */
 int sandbox_set_process(const struct runtime *rt, const struct sandbox_options *options,
 			const struct sandbox_base *base, struct preparation *prep,

@@ -54,6 +54,7 @@ struct sandbox_options {
 	 * the default disk of an image, and an init that its memory limit cannot kill.
 	 */
 	bool idle;
+	const char *home; /* the writable home, in place of SANDBOX_HOME; no effect with `rootfs` */
 
 	plan_files own_files;   /* the runtime's files to create in the root */
 	pair_list own_programs; /* its programs to bind: the host's path, and the path inside */
@@ -100,3 +101,6 @@ int sandbox_read_env_files(struct arena *arena, struct sandbox_options *options,
 
 /* Returns the name of the option that sets a limit, without its dashes. */
 const char *sandbox_option_name(enum limit kind);
+
+/* Returns the limit of an idle sandbox where neither options nor profile set one, or 0. */
+uint64_t sandbox_idle_default(enum limit kind);

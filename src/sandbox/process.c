@@ -6,6 +6,11 @@
 #include "base/text.h"
 #include "sandbox/internal.h"
 
+const char *sandbox_home_of(const struct sandbox_options *options)
+{
+	return options->home && !options->rootfs ? options->home : SANDBOX_HOME;
+}
+
 static void pass_variable(struct arena *arena, const char *name, struct oci_process *process)
 {
 	const char *value = getenv(name);
@@ -108,8 +113,9 @@ static int set_from_image(const struct runtime *rt, const struct sandbox_options
 	if (!process->args.count)
 		return error_set(err, EINVAL, "the image has no Entrypoint or Cmd; give a command");
 
-	process->cwd =
-		options->needs_home ? SANDBOX_HOME : path_clean(rt->arena, image->workdir ?: "/");
+	process->cwd = options->needs_home || options->home ?
+			       sandbox_home_of(options) :
+			       path_clean(rt->arena, image->workdir ?: "/");
 	/* Unlike --env, a name alone here must not fetch the caller's value. */
 	LIST_EACH(variable, image->env)
 		if (**variable != '=' && strchr(*variable, '='))
@@ -125,11 +131,11 @@ static int set_defaults(const struct runtime *rt, const struct sandbox_options *
 
 	if (!process->args.count)
 		return error_set(err, EINVAL, "expected a command, as in `sandbox -- COMMAND`");
-	process->cwd = SANDBOX_HOME;
+	process->cwd = sandbox_home_of(options);
 	process->user = (struct oci_user){ SANDBOX_USER, SANDBOX_USER };
 	if (options->user)
 		TRY(set_user(rt, options, options->user, prep, &name, err));
-	*LIST_PUSH(rt->arena, &process->env) = "HOME=" SANDBOX_HOME;
+	*LIST_PUSH(rt->arena, &process->env) = arena_printf(rt->arena, "HOME=%s", process->cwd);
 	*LIST_PUSH(rt->arena, &process->env) =
 		arena_printf(rt->arena, "USER=%s", name ?: SANDBOX_UNLISTED_NAME);
 	*LIST_PUSH(rt->arena, &process->env) = "LANG=C.UTF-8";

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "state/workspaces.h"
 #include "workspace/description.h"
 
 #define DURATION .max = INT64_C(365) * 86400 * 1000
@@ -17,6 +18,16 @@ static const struct named_value expiry_names[] = {
 	{ "pause", EXPIRY_PAUSE },
 	{ 0 },
 };
+
+static const char *check_home(const void *value)
+{
+	const char *path = *(const char *const *)value;
+	bool valid =
+		text_starts(path, "/home/") &&
+		workspaces_check_name("user", path + strlen("/home/"), &(struct error){ 0 }) == 0;
+
+	return valid ? NULL : "expected /home/NAME";
+}
 
 static const char *check_labels(const void *object)
 {
@@ -35,6 +46,11 @@ static const char *check_labels(const void *object)
 static const struct schema terminal_schema = SCHEMA(terminal_size, NULL,
 	FIELD_VALUE(terminal_size, rows, "rows", .max = UINT16_MAX),
 	FIELD_VALUE(terminal_size, columns, "columns", .max = UINT16_MAX));
+
+static const struct schema header_schema = SCHEMA(added_header, NULL,
+	FIELD_VALUE(added_header, host, "host", .required = true),
+	FIELD_VALUE(added_header, name, "name", .required = true),
+	FIELD_VALUE(added_header, value, "value"));
 
 const struct schema call_args_schema = SCHEMA(call_args, check_labels,
 	FIELD_VALUE(call_args, op, "op", .required = true),
@@ -82,10 +98,11 @@ const struct schema call_args_schema = SCHEMA(call_args, check_labels,
 	FIELD_VALUES(call_args, deny, "deny"),
 	FIELD_VALUES(call_args, allow_read, "allow_read"),
 	FIELD_VALUES(call_args, secrets, "secrets"),
+	FIELD_NESTED(call_args, headers, "headers", FIELD_LIST, header_schema),
 	FIELD_VALUES(call_args, names, "names"),
 	FIELD_VALUE(call_args, snapshot, "snapshot"),
 	FIELD_VALUE(call_args, template, "template"),
-	FIELD_VALUE(call_args, home, "home", .check = schema_check_absolute),
+	FIELD_VALUE(call_args, home, "home", .check = check_home),
 	FIELD_VALUE(call_args, idle_timeout_ms, "idle_timeout_ms", DURATION),
 	FIELD_VALUE(call_args, disk_bytes, "disk_bytes", SIZE),
 	FIELD_VALUE(call_args, millicpus, "millicpus", SIZE));

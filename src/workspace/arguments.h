@@ -7,6 +7,11 @@ struct terminal_size {
 	uint32_t rows, columns;
 };
 
+/* A header that is added to each HTTPS request to a host.  Without a value, it keeps its last. */
+struct added_header {
+	const char *host, *name, *value;
+};
+
 struct call_args {
 	const char *op, *workspace;
 
@@ -38,6 +43,7 @@ struct call_args {
 	int64_t expires_in_ms;
 	uint32_t on_expiry; /* enum expiry */
 	string_list allow, deny, allow_read, secrets, names;
+	LIST(struct added_header) headers;
 	const char *snapshot, *template, *home;
 	uint64_t idle_timeout_ms, disk_bytes, millicpus;
 };

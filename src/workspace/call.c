@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "kernel/unixsock.h"
 
+enum { CALL_TIMEOUT_S = 60 };
+
 static int decode(struct call *call, struct error *err)
 {
 	struct json_document doc = { "the call", call->text.data, call->text.size,
@@ -38,6 +40,14 @@ int call_receive(struct call *call, int fd, struct error *err)
 	return decode(call, err);
 }
 
+int call_receive_in_time(struct call *call, int fd, struct error *err)
+{
+	alarm(CALL_TIMEOUT_S);
+	int result = call_receive(call, fd, err);
+	alarm(0);
+	return result;
+}
+
 bool call_has_key(const struct call *call, const char *key)
 {
 	for (const struct json_node *member = call->root->child; member; member = member->next)
@@ -49,6 +59,22 @@ bool call_has_key(const struct call *call, const char *key)
 int call_require(const struct call *call, bool present, const char *key, struct error *err)
 {
 	return present ? 0 : error_set(err, EINVAL, "the call %s needs \"%s\"", call->args.op, key);
+}
+
+void call_put_network(struct call *call, struct sandbox_options *options)
+{
+	const struct call_args *args = &call->args;
+
+	options->allow = args->allow;
+	options->deny = args->deny;
+	options->allow_read = args->allow_read;
+	options->secrets = args->secrets;
+	options->supplied_secrets = (sandbox_secrets){ 0 };
+	LIST_EACH(header, args->headers)
+		*LIST_PUSH(&call->arena, &options->supplied_secrets) = (struct sandbox_secret){
+			.header = header->name, .host = header->host, .value = (char *)header->value
+		};
+	explicit_bzero(call->text.data, call->text.size);
 }
 
 int call_hand_over(struct call *call, int link_fd, struct error *err)

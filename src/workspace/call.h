@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "protocol/frame.h"
+#include "sandbox/options.h"
 #include "workspace/arguments.h"
 
 struct workspace;
@@ -33,11 +34,17 @@ typedef int call_handler(struct call *call, struct error *err);
 /* Reads a call from a new connection, which it takes.  After a failure, call->fd can be told so. */
 int call_receive(struct call *call, int fd, struct error *err);
 
+/* Does the same in a process that serves only this call, and ends it if that takes a minute. */
+int call_receive_in_time(struct call *call, int fd, struct error *err);
+
 /* Returns whether the client gave this key, which tells an empty list from none. */
 bool call_has_key(const struct call *call, const char *key);
 
 /* Fails with EINVAL unless `present`, because the call needs `key`. */
 int call_require(const struct call *call, bool present, const char *key, struct error *err);
+
+/* Sets the options' network rules to the call's, and erases the headers' values from its text. */
+void call_put_network(struct call *call, struct sandbox_options *options);
 
 /* Passes the call on over link_fd, and closes its connection to the client. */
 int call_hand_over(struct call *call, int link_fd, struct error *err);

@@ -161,24 +161,27 @@ int control_update(struct call *call, struct error *err)
 int control_network(struct call *call, struct error *err)
 {
 	struct workspace *w = call->workspace;
-	struct sandbox_options *options = &w->config.sandbox;
-	const struct call_args *args = &call->args;
-	struct sandbox_network rules = { args->allow, args->deny, args->allow_read, args->secrets };
+	struct sandbox_options options = w->config.sandbox;
+	string_list kept = { 0 };
 
-	/* Otherwise a client could have any variable of the supervisor sent to any host. */
-	LIST_EACH(secret, rules.secrets)
-		if (!text_listed(&options->secrets, *secret))
+	/*
+	 * A new secret would let a client have any variable of the supervisor sent to any host.
+	 * `serve` names all that its options have, which may be more than are left.
+	 */
+	LIST_EACH(secret, call->args.secrets) {
+		if (text_listed(&options.secrets, *secret))
+			*LIST_PUSH(&call->arena, &kept) = *secret;
+		else if (!w->config.owner)
 			return error_set(err, EPERM,
 					 "a secret can be kept or dropped, but not added; give it "
 					 "to `workspace start`");
-	TRY(sandbox_set_network(&w->sandbox, &rules, err));
+	}
+	call->args.secrets = kept;
+	call_put_network(call, &options);
 
-	/* A fork of the workspace gets these options. */
-	options->allow = rules.allow;
-	options->deny = rules.deny;
-	options->allow_read = rules.allow_read;
-	options->secrets = rules.secrets;
-	options->supplied_secrets = rules.supplied_secrets;
+	struct sandbox_network rules = sandbox_network_of(&options);
+	TRY(sandbox_set_network(&w->sandbox, &rules, err));
+	w->config.sandbox = options; /* which a fork of the workspace gets */
 
 	struct arena old = w->rules_arena;
 	w->rules_arena = call->arena;

@@ -110,7 +110,8 @@ void description_put(struct json_writer *out, const struct description *descript
 	json_put_string(out, "state", named_value_name(workspace_state_names, description->state));
 	json_put_string(out, "created", description->created);
 	json_put_string(out, "container", description->container);
-	put_text(out, "socket", description->socket);
+	if (!description->owner) /* a client of `serve` learns no path of the host */
+		put_text(out, "socket", description->socket);
 	put_text(out, "workdir", description->workdir);
 	if (description->expires_at_ms)
 		json_put_signed(out, "expires_at_ms", description->expires_at_ms);

@@ -3,9 +3,6 @@
 #include "base/text.h"
 #include "workspace/internal.h"
 
-/* A client has this long to send its call. */
-enum { CALL_TIMEOUT_S = 60 };
-
 enum {
 	IN_SUPERVISOR = 1 << 0, /* the handler changes the supervisor's state, and must not block */
 	RUNS_PROGRAM = 1 << 1,  /* the call is refused while the workspace is paused or full */
@@ -29,6 +26,9 @@ static const struct operation {
 	{ "exec", keeper_exec, RUNS_PROGRAM },
 	{ "processes", keeper_list },
 	{ "attach input signal resize forget", keeper_forward },
+	{ "cell open_context restart_context", context_serve, RUNS_PROGRAM },
+	{ "close_context", context_serve },
+	{ "contexts", context_list },
 	{ "read_file write_file stat list_files make_directory make_link move remove watch connect",
 	  files_serve, RUNS_PROGRAM },
 };
@@ -55,9 +55,8 @@ static int check_can_run(const struct workspace *w, struct error *err)
 
 static int serve(struct call *call, int fd, int link_fd, struct error *err)
 {
-	alarm(CALL_TIMEOUT_S);
-	int received = call_receive(call, fd, err);
-	alarm(0);
+	int received = call_receive_in_time(call, fd, err);
+
 	fd_drop(&call->link_fd); /* `serve` does not wait for the end */
 	call->link_fd = link_fd;
 	TRY(received);

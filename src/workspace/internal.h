@@ -131,6 +131,10 @@ call_handler copies_save, copies_fork;
 call_handler keeper_exec, keeper_list;
 call_handler keeper_forward; /* hands a call about a process over to its keeper */
 
+/* context.c */
+
+call_handler context_serve, context_list;
+
 /* files.c */
 
 call_handler files_serve; /* any call about a file or a port */

@@ -265,13 +265,10 @@ static bool advance(struct keeper *k)
 
 	enforce_limits(k);
 	serve_viewers(k);
-	/* Each viewer that advances makes room, so go on until the marks or a slow client stop it.
-	 */
-	for (uint64_t before = NO_OFFSET;
-	     !k->listing.running && !k->output_ended &&
-	     before != command->streams[0].total + command->streams[1].total;) {
-		before = command->streams[0].total + command->streams[1].total;
-		k->output_ended = running_read_to_marks(command);
+	if (!k->listing.running && !k->output_ended) {
+		k->output_ended = k->starter && !k->starter->answered ?
+					  viewer_pass_to_marks(k->starter) :
+					  running_read_to_marks(command);
 		serve_viewers(k);
 		if (k->output_ended && !command->overflowed)
 			running_limit_output(k->w, NULL, command);
@@ -350,10 +347,7 @@ int keeper_exec(struct call *call, struct error *err)
 
 int keeper_list(struct call *call, struct error *err)
 {
-	AUTO_FD int registry_fd = registry_open(call->workspace->dir_fd, REGISTRY, err);
-
-	TRY(registry_fd);
-	return registry_reply(call, registry_fd, REGISTRY, err);
+	return registry_reply(call, REGISTRY, err);
 }
 
 int keeper_forward(struct call *call, struct error *err)

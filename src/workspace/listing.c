@@ -21,4 +21,13 @@ const struct schema started_notice_schema = SCHEMA(started_notice, NULL,
 	FIELD_VALUE(started_notice, process, "process", .required = true),
 	FIELD_VALUE(started_notice, pid, "pid", .always = true),
 	FIELD_VALUE(started_notice, has_terminal, "terminal"));
+
+const struct schema cell_event_schema = SCHEMA(cell_event, NULL,
+	FIELD_VALUE(cell_event, event, "event", .required = true),
+	FIELD_PAIRS(cell_event, data, "data"),
+	FIELD_VALUE(cell_event, name, "name"),
+	FIELD_VALUE(cell_event, value, "value"),
+	FIELD_VALUE(cell_event, traceback, "traceback"),
+	FIELD_VALUE(cell_event, exit_code, "exit_code", .max = UINT8_MAX),
+	FIELD_VALUE(cell_event, count, "count"));
 /* clang-format on */

@@ -1,4 +1,4 @@
-/* What a workspace tells its clients about its commands. */
+/* What a workspace tells its clients about its commands and cells. */
 #pragma once
 
 #include "json/schema.h"
@@ -27,4 +27,14 @@ struct started_notice {
 	bool has_terminal;
 };
 
+/* A line from a cell's interpreter, or a notice about a cell. */
+struct cell_event {
+	const char *event;
+	pair_list data;                       /* what is displayed, by MIME type */
+	const char *name, *value, *traceback; /* of an exception */
+	uint32_t exit_code;
+	uint64_t count;
+};
+
+extern const struct schema cell_event_schema;
 extern const struct schema listing_schema, listings_schema, started_notice_schema;

@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "kernel/unixsock.h"
+#include "workspace/internal.h"
 
 #define SUFFIX ".json"
 
@@ -78,12 +79,14 @@ int registry_list(struct arena *arena, int dir_fd, string_list *texts, struct er
 	return 0;
 }
 
-int registry_reply(struct call *call, int dir_fd, const char *key, struct error *err)
+int registry_reply(struct call *call, const char *kind, struct error *err)
 {
 	string_list texts = { 0 };
 
+	AUTO_FD int dir_fd = registry_open(call->workspace->dir_fd, kind, err);
+	TRY(dir_fd);
 	TRY(registry_list(&call->arena, dir_fd, &texts, err));
-	const char *json = arena_printf(&call->arena, "{\"%s\":[%s]}", key,
+	const char *json = arena_printf(&call->arena, "{\"%s\":[%s]}", kind,
 					text_join(&call->arena, texts.items, texts.count, ","));
 	return frame_write(call->fd, MESSAGE_REPLY, 0, json, strlen(json), err);
 }

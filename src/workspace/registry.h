@@ -25,8 +25,8 @@ int registry_connect(int dir_fd, const char *name, struct error *err);
 /* Appends the descriptions of the living keepers to `texts`, with numbered names in order. */
 int registry_list(struct arena *arena, int dir_fd, string_list *texts, struct error *err);
 
-/* Replies to a call with an object whose one member, `key`, is the list of those descriptions. */
-int registry_reply(struct call *call, int dir_fd, const char *key, struct error *err);
+/* Replies to a call with an object whose one member, `kind`, lists those descriptions. */
+int registry_reply(struct call *call, const char *kind, struct error *err);
 
 /* Hands a call over on link_fd, which it takes, and waits until the keeper is done with it. */
 int registry_hand_over(struct call *call, int link_fd, struct error *err);

@@ -47,9 +47,7 @@ int running_start(struct workspace *w, const struct call_args *args, const int *
 	const struct terminal_size *size = args->terminal;
 	AUTO_FD int stdin_fd = -1, stdout_fd = -1, stderr_fd = -1;
 
-	*command = (struct running_command){ EXEC_INIT, .input_fd = -1 };
-	ARRAY_EACH(stream, command->streams)
-		*stream = (struct backlog){ -1, NULL, 0, NO_OFFSET, NO_OFFSET, NO_OFFSET };
+	*command = (struct running_command)RUNNING_INIT;
 	ARRAY_EACH(stream, command->streams) {
 		/* Only the pages that are used take memory. */
 		void *ring = mmap(NULL, BACKLOG_BYTES, PROT_READ | PROT_WRITE,
@@ -228,6 +226,6 @@ void running_close(struct running_command *command)
 		fd_drop(&stream->fd);
 		if (stream->ring)
 			munmap(stream->ring, BACKLOG_BYTES);
-		stream->ring = NULL;
 	}
+	*command = (struct running_command)RUNNING_INIT;
 }

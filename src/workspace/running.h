@@ -27,6 +27,15 @@ struct running_command {
 	bool overflowed; /* output has been dropped at its limit */
 };
 
+#define BACKLOG_INIT                                         \
+	{                                                    \
+		-1, NULL, 0, NO_OFFSET, NO_OFFSET, NO_OFFSET \
+	}
+#define RUNNING_INIT                                                                 \
+	{                                                                            \
+		EXEC_INIT, .input_fd = -1, .streams = { BACKLOG_INIT, BACKLOG_INIT } \
+	}
+
 /*
  * Starts a program with the user, directory, variables, terminal and limits of `args`, which the
  * profile completes and caps.  `extra_fd` may be NULL.  The caller enforces the timeout.
@@ -59,5 +68,5 @@ void running_end_input(struct running_command *command);
 /* Reaps the program, which has ended, and gives its result. */
 int running_reap(struct running_command *command, struct result *result, struct error *err);
 
-/* Closes the command's descriptors, and frees its output. */
+/* Closes the command's descriptors, frees its output, and leaves it as RUNNING_INIT. */
 void running_close(struct running_command *command);

@@ -15,6 +15,7 @@
 #include "state/store.h"
 #include "state/workspaces.h"
 #include "workspace/internal.h"
+#include "workspace/interpreter.h"
 
 /*
  * Takes one of the owner's places for workspaces.  A place is a lock on one byte of a file, so it
@@ -54,6 +55,7 @@ static int create_sandbox(struct workspace *w, struct error *err)
 		return error_add(err, "install it with the runtime");
 	}
 	options.idle = options.changes_network = true;
+	interpreter_add_files(arena, &options.own_files);
 	*LIST_PUSH(arena, &options.own_programs) = (struct pair){ files_program, FILES_PROGRAM };
 	TRY(sandbox_create(w->rt, &options, &w->sandbox, err));
 	return sandbox_start(&w->sandbox, err);
@@ -80,16 +82,6 @@ static int open_to_calls(struct workspace *w, struct error *err)
 	TRY(w->listen_fd =
 		    unixsock_listen(w->dir_fd, WORKSPACE_SOCKET, SOCK_STREAM | SOCK_NONBLOCK, err));
 	return description_save(w->dir_fd, description, err);
-}
-
-/* Points a standard stream at /dev/null, so that whoever reads the caller's sees its end. */
-static int let_go_of(int stream_fd, struct error *err)
-{
-	AUTO_FD int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-	if (null_fd < 0 || dup2(null_fd, stream_fd) < 0)
-		return error_sys(err, "open /dev/null");
-	return 0;
 }
 
 /* Closes the caller's descriptors, but for ready_fd and those that a copy is made from. */
@@ -125,8 +117,8 @@ static bool await_commit(const struct workspace_config *config)
 static int set_up(struct workspace *w, int ready_fd, int *all_fd, struct error *err)
 {
 	TRY(close_inherited(w, ready_fd, err));
-	TRY(let_go_of(STDIN_FILENO, err));
-	TRY(let_go_of(STDOUT_FILENO, err));
+	TRY(fds_open_null(STDIN_FILENO, err));
+	TRY(fds_open_null(STDOUT_FILENO, err));
 
 	TRY(workspaces_check_name("workspace", w->config.name, err));
 	TRY(*all_fd = file_open_private_dir(workspaces_dir(w->rt->arena, w->rt->root), err));
@@ -139,7 +131,7 @@ static int set_up(struct workspace *w, int ready_fd, int *all_fd, struct error *
 	TRY(review_record(w, err));
 	TRY(publish_listen(w, err));
 	TRY(open_to_calls(w, err));
-	TRY(let_go_of(STDERR_FILENO, err));
+	TRY(fds_open_null(STDERR_FILENO, err));
 	/* This fails if the caller has died, and then nobody knows of the workspace. */
 	return message_send(CHANNEL(ready_fd), MESSAGE_READY, 0, -1 /* no fd */, err);
 }

@@ -119,6 +119,19 @@ bool viewer_advance(struct viewer *viewer)
 	return viewer->offsets[0] >= viewer->ends[0] && viewer->offsets[1] >= viewer->ends[1];
 }
 
+bool viewer_pass_to_marks(struct viewer *viewer)
+{
+	for (;;) {
+		for (int i = 0; i < 2; i++)
+			viewer->command->streams[i].needed = viewer->offsets[i];
+
+		bool reached = running_read_to_marks(viewer->command);
+		viewer_advance(viewer);
+		if (reached || viewer->queued)
+			return !viewer->queued;
+	}
+}
+
 /* Passes the inbox to the command.  If that has closed its stdin, the input is dropped. */
 static int on_room_for_input(void *context, void *item, short revents, struct error *err)
 {

@@ -49,6 +49,12 @@ void viewer_finish(struct viewer *viewer, int result, const struct error *err);
 /* Sends what is queued, and then output.  Returns whether all up to `ends` has been queued. */
 bool viewer_advance(struct viewer *viewer);
 
+/*
+ * Reads and sends the command's output as far as its marks, losing none.  Returns whether all of
+ * that has been sent, and otherwise must be called again when the client has read some.
+ */
+bool viewer_pass_to_marks(struct viewer *viewer);
+
 /* Adds what the viewer waits for to `polls`, with callbacks that move its input. */
 void viewer_poll(struct viewer *viewer, struct poll_set *polls);
 

@@ -13,6 +13,9 @@
 #include "sandbox/options.h"
 #include "workspace/description.h"
 
+/* The start of every `owner` below. */
+#define WORKSPACE_OWNER_PREFIX "served-"
+
 /* What `fork` passes to each copy, beside sandbox_options.original. */
 struct workspace_copy {
 	int baseline_fd; /* the original's record of the host's files */

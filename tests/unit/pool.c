@@ -164,7 +164,9 @@ TEST(outputs_match_but_for_the_white_space_that_the_mode_ignores)
 TEST(the_line_that_a_worker_gets_has_no_expected_output)
 {
 	char *line = arena_printf(
-		arena, JSON_BYTE_ORDER_MARK "%s",
+		arena,
+		"\xef\xbb\xbf"
+		"%s",
 		requote("{'code_script': '', 'cases': [{'expected_stdout' : 'se\\\\cret\\u0000'}, {}, "
 			"{'expected_stdout_base64': 'c2VjcmV0', 'stdin': 'in'}]}"));
 	struct request r;

@@ -7,8 +7,6 @@
 #include "egress/decide.h"
 #include "protocol/message.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* Reads a value, without the white space around it.  No error quotes the value. */
 static int read_value(struct arena *arena, int fd, const char **value, struct error *err)
 {
@@ -22,8 +20,7 @@ static int read_value(struct arena *arena, int fd, const char **value, struct er
 		return error_set(err, EFBIG, "its value is over %d bytes", SECRET_MAX_BYTES);
 
 	char *end = start + size;
-	if (text_starts(start, BYTE_ORDER_MARK))
-		start += strlen(BYTE_ORDER_MARK);
+	start += text_mark_length(start, (size_t)size);
 	while (start < end && isspace((unsigned char)*start))
 		start++;
 	while (start < end && isspace((unsigned char)end[-1]))

@@ -24,6 +24,8 @@ sbx_runtime_SOURCES = \
 	src/cmd/sbx-runtime/update.c \
 	src/cmd/sbx-runtime/userns.c \
 	src/cmd/sbx-runtime/workspace.c \
+	src/cmd/sbx-runtime/workspace_call.c \
+	src/cmd/sbx-runtime/workspace_cell.c \
 	src/cmd/sbx-runtime/workspace_cp.c \
 	src/cmd/sbx-runtime/workspace_exec.c \
 	src/cmd/sbx-runtime/workspace_review.c

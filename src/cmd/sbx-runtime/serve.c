@@ -12,14 +12,18 @@
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"
 #include "pool/service.h"
+#include "workspace/reception.h"
 
 enum { USUAL_WARM = 4, JOBS_FOR_EACH_CPU = 4, REDRAW_MS = 100 };
+enum { USUAL_WORKSPACES = 256, MOST_WORKSPACES = 1 << 16 };
 enum { LEAST_MAX_REQUEST = 1 << 10, MOST_MAX_REQUEST = 1 << 30 };
 
 struct options {
 	struct pool_config config;
 	const char *socket, *warm, *jobs, *max_request;
 	bool until_eof;
+	struct ceiling workspaces;
+	const char *max_workspaces, *workspace_memory, *idle_timeout;
 };
 
 #define SANDBOX(member, ...) FLAG(options, config.sandbox.member, __VA_ARGS__)
@@ -57,6 +61,10 @@ static const struct flag serve_flags[] = {
 	FLAG(options, jobs, "jobs", 'j', "N", "requests that run at once (default: 4 for each CPU)"),
 	FLAG(options, until_eof, "until-eof", 0, NULL, "end when the pipe on standard input closes"),
 	POOL_FLAGS,
+	FLAG(options, max_workspaces, "max-workspaces", 0, "N", "that clients may have (default 256)"),
+	FLAG(options, workspace_memory, "workspace-memory", 0, "SIZE", "for each (default 512MiB)"),
+	FLAG(options, idle_timeout, "idle-timeout", 0, "SECONDS", "end one after this with no client (default 1h)"),
+	FLAG(options, workspaces.templates, "template", 0, "PATTERN", "stored images and snapshots that they may start from"),
 	{ 0 },
 };
 
@@ -101,6 +109,27 @@ static int open_pool(const struct invocation *call, size_t usual_jobs, struct po
 	return pool_open(pool, err);
 }
 
+/* Starts the process that takes calls about workspaces, and returns the socket to it. */
+static int open_reception(const struct invocation *call, struct error *err)
+{
+	struct options *options = call->options;
+	struct ceiling *ceiling = &options->workspaces;
+	const char **limits = ceiling->sandbox.limits;
+	size_t count = 0;
+
+	TRY(read_count("max-workspaces", options->max_workspaces, USUAL_WORKSPACES, 0,
+		       MOST_WORKSPACES, &count, err));
+	ceiling->rt = call->rt;
+	ceiling->max_workspaces = (uint32_t)count;
+	ceiling->sandbox = options->config.sandbox;
+	limits[LIMIT_MEMORY] = options->workspace_memory;
+	limits[LIMIT_IDLE_TIMEOUT] = options->idle_timeout;
+	/* A workspace's commands are its runs. */
+	limits[LIMIT_EXEC_CPU_TIME] = limits[LIMIT_CPU_TIME];
+	limits[LIMIT_CPU_TIME] = NULL;
+	return reception_start(ceiling, options->socket, err);
+}
+
 static int serve(struct invocation *call, struct error *err)
 {
 	const struct options *options = call->options;
@@ -108,9 +137,11 @@ static int serve(struct invocation *call, struct error *err)
 
 	if (!options->socket)
 		return error_set(err, EINVAL, "serve: pass --socket PATH");
+	AUTO_FD int reception_fd = open_reception(call, err);
+	TRY(reception_fd);
 	TRY(open_pool(call, JOBS_FOR_EACH_CPU * pool_count_cpus(), &pool, err));
 	return service_run_socket(&pool, options->socket, options->until_eof ? STDIN_FILENO : -1,
-				  err);
+				  reception_fd, err);
 }
 
 struct progress {

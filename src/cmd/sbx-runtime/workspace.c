@@ -14,19 +14,6 @@ struct options {
 	bool json;
 };
 
-struct call_args workspace_args(const struct invocation *call, const char *op)
-{
-	signal(SIGPIPE, SIG_IGN);
-	return (struct call_args){ op, call->operands.items[0] };
-}
-
-int workspace_tell(const struct invocation *call, const struct call_args *args, struct error *err)
-{
-	AUTO_ANSWER(reply);
-
-	return workspace_ask(call->rt, args, &reply, err);
-}
-
 static int start(struct invocation *call, struct error *err)
 {
 	const struct options *options = call->options;
@@ -235,6 +222,7 @@ static const struct command stop_command = {
 static const struct command *const subcommands[] = {
 	&start_command,
 	&workspace_exec_command,
+	&workspace_cell_command,
 	&workspace_cp_command,
 	&workspace_ps_command,
 	&workspace_logs_command,

@@ -9,15 +9,15 @@ extern const struct command workspace_attach_command, workspace_kill_command, wo
 extern const struct command workspace_diff_command, workspace_apply_command;
 extern const struct command workspace_save_command, workspace_fork_command;
 
-/* workspace.c */
+extern const struct command workspace_cell_command;
+
+/* workspace_call.c */
 
 /* Returns the arguments of the call `op` to the workspace that the first operand names. */
 struct call_args workspace_args(const struct invocation *call, const char *op);
 
 /* Makes a call whose reply is not needed. */
 int workspace_tell(const struct invocation *call, const struct call_args *args, struct error *err);
-
-/* workspace_exec.c */
 
 /* The limits of a command or a cell, as they were typed.  Each may be NULL. */
 struct typed_limits {
@@ -38,6 +38,10 @@ int workspace_write_output(const struct answer *data, const struct capture *capt
 /* Returns the exit status for a result, after logging which limit has ended the run, if any. */
 int workspace_exit_status(struct arena *arena, const struct answer *reply, const char *what,
 			  struct error *err);
+
+/* Prints the JSON of a run that has failed with `failure`, and returns the exit status. */
+int workspace_print_failure(const struct invocation *call, const struct capture *capture,
+			    const struct error *failure);
 
 /* Prints the object that `out` has begun, with the members of the reply after its own. */
 void workspace_print_merged(struct arena *arena, struct json_writer *out,
