@@ -36,6 +36,8 @@ static struct pair typescript_files[] = {
 		       "declare module \"*\";\n" },
 };
 
+static struct pair go_env[] = { { "GOCACHE", "/sandbox/.cache/go-build" } };
+
 /* clang-format off */
 static const struct language_spec built_in[] = {
 	/* Unbuffered, so that what the program printed before a kill is kept. */
@@ -62,7 +64,12 @@ static const struct language_spec built_in[] = {
 	  .outputs = WORDS("**/*.class"),
 	  .run = WORDS("java", JAVA_HEAP, "-Xss{stack_kb}k", "-XX:-UsePerfData", "-ea",
 		       "-cp", "/sandbox", "{stem}") },
+	/* Go compiles the packages of its standard library on first use, which takes many seconds. */
 	{ "go", "main.go", .built_in = true,
+	  .env = { go_env, COUNT_OF(go_env) },
+	  .prepare = WORDS("go", "build", "bufio", "container/heap", "container/list", "fmt",
+			   "io/ioutil", "math/big", "regexp", "sort"),
+	  .prepared = WORDS(".cache/go-build/*/*"),
 	  .compile = WORDS("go", "build", "-ldflags=-s -w", "-o", "main", "{file}"),
 	  .outputs = WORDS("main"),
 	  .run = WORDS("/sandbox/main") },
@@ -94,14 +101,23 @@ static const char *check_leading_path(const void *value)
 	return check_path(*(const char *const *)value);
 }
 
+const char *language_check_variable(const void *value)
+{
+	const char *name = ((const struct pair *)value)->key;
+
+	return !*name || strchr(name, '=') ? "expected a variable's name, without \"=\"" : NULL;
+}
+
 static const char *check_spec(const void *object)
 {
 	const struct language_spec *spec = object;
 
 	if (!spec->run.count)
 		return "\"run\" is missing or empty";
-	if (spec->outputs.count && !spec->compile.count)
-		return "\"outputs\" needs \"compile\"";
+	if ((spec->outputs.count || spec->prepare.count) && !spec->compile.count)
+		return "\"outputs\" and \"prepare\" need \"compile\"";
+	if (!spec->prepare.count != !spec->prepared.count)
+		return "\"prepare\" and \"prepared\" go together";
 	return NULL;
 }
 
@@ -112,6 +128,9 @@ const struct schema language_spec_schema = SCHEMA(language_spec, check_spec,
 	FIELD_VALUE(language_spec, file_name, "file_name", .required = true,
 		    .check = check_leading_path),
 	FIELD_PAIRS(language_spec, files, "files", .check = check_leading_path),
+	FIELD_PAIRS(language_spec, env, "env", .check = language_check_variable),
+	FIELD_VALUES(language_spec, prepare, "prepare"),
+	FIELD_VALUES(language_spec, prepared, "prepared", .check = check_leading_path),
 	FIELD_VALUES(language_spec, compile, "compile"),
 	FIELD_VALUES(language_spec, outputs, "outputs", .check = check_leading_path),
 	FIELD_VALUE(language_spec, leaves_traces, "leaves_traces"));
@@ -128,7 +147,7 @@ const struct language_spec *language_spec_find(const language_specs *added, cons
 	return NULL;
 }
 
-const char *language_spec_names(struct arena *arena, const language_specs *added)
+string_list language_spec_names(struct arena *arena, const language_specs *added)
 {
 	string_list names = { 0 };
 
@@ -137,7 +156,7 @@ const char *language_spec_names(struct arena *arena, const language_specs *added
 	LIST_EACH(spec, *added)
 		if (!text_listed(&names, spec->key))
 			*LIST_PUSH(arena, &names) = spec->key;
-	return text_join(arena, names.items, names.count, ", ");
+	return names;
 }
 
 /* Returns `word` with its placeholders replaced, or NULL if one of them has no value. */

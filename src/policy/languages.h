@@ -10,6 +10,9 @@ struct language_spec {
 	const char *key; /* the language's name */
 	const char *file_name;
 	pair_list files;      /* more files to put beside the source: a path, and the text */
+	pair_list env;        /* variables for all its commands */
+	string_list prepare;  /* a command to run once for a pool, or empty */
+	string_list prepared; /* patterns of that command's files, which each compiler gets */
 	string_list compile;  /* empty if there is nothing to compile */
 	string_list outputs;  /* patterns of the compiler's files that the program needs */
 	string_list run;      /* the command */
@@ -23,11 +26,14 @@ typedef LIST(struct language_spec) language_specs;
 /* One entry of the policy file's "languages". */
 extern const struct schema language_spec_schema;
 
+/* Checks the name in a pair of `env`.  For use as a field's `check`. */
+const char *language_check_variable(const void *value);
+
 /* Returns the language `name` from `added`, or else from the built-in table, or else NULL. */
 const struct language_spec *language_spec_find(const language_specs *added, const char *name);
 
-/* Returns the names of the built-in and the added languages, for a message. */
-const char *language_spec_names(struct arena *arena, const language_specs *added);
+/* Returns the names of the built-in and the added languages, each once. */
+string_list language_spec_names(struct arena *arena, const language_specs *added);
 
 /* The values of the placeholders in a command, such as {file}. */
 struct language_values {

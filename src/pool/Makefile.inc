@@ -7,6 +7,7 @@ lib_libpool_a_SOURCES = \
 	src/pool/keeper.c \
 	src/pool/language.c \
 	src/pool/pool.c \
+	src/pool/prepared.c \
 	src/pool/request.c \
 	src/pool/runs.c \
 	src/pool/service.c \

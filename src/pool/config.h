@@ -1,7 +1,7 @@
 /* What all sandboxes of a pool have in common. */
 #pragma once
 
-#include "pool/request.h"
+#include "pool/prepared.h"
 #include "prepare/runtime.h"
 
 struct pool_config {
@@ -11,4 +11,5 @@ struct pool_config {
 	string_list preloads;
 	bool no_fork; /* start a new Python for each request, and no template */
 	struct request_bounds bounds;
+	prepared_stores prepared; /* set in the spawner */
 };

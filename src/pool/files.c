@@ -189,10 +189,10 @@ static void search_in(struct search *s, int parent_fd, const char *name, const c
 	}
 }
 
-struct collection files_collect(struct arena *arena, int home_fd, const struct request *request,
+struct collection files_collect(struct arena *arena, int home_fd, const char *script,
 				const string_list *patterns, size_t max_bytes)
 {
-	struct search s = { arena, request->script.name, max_bytes };
+	struct search s = { arena, script, max_bytes };
 
 	if (!patterns->count)
 		return s.found;

@@ -23,10 +23,10 @@ int files_put(int home_fd, const struct request *request, struct error *err);
 int files_put_compiled(int home_fd, const request_files *files, struct error *err);
 
 /*
- * Returns the regular files that match `patterns`, except the request's script.  They are at most
- * REQUEST_MAX_FILES, and hold at most `max_bytes`.
+ * Returns the regular files that match `patterns`, except `script`, which may be NULL.  They are at
+ * most REQUEST_MAX_FILES, and hold at most `max_bytes`.
  */
-struct collection files_collect(struct arena *arena, int home_fd, const struct request *request,
+struct collection files_collect(struct arena *arena, int home_fd, const char *script,
 				const string_list *patterns, size_t max_bytes);
 
 /* Writes `content` to an empty memfd, whose offset stays 0, and forbids further changes. */

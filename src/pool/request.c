@@ -60,13 +60,6 @@ static const char *check_id(const void *value)
 		       "expected a string or a whole number";
 }
 
-static const char *check_variable(const void *value)
-{
-	const char *name = ((const struct pair *)value)->key;
-
-	return !*name || strchr(name, '=') ? "expected a variable's name, without \"=\"" : NULL;
-}
-
 /* clang-format off */
 static const struct schema case_schema = SCHEMA(case_fields, NULL,
 	FIELD_VALUE(case_fields, input.text, "stdin"),
@@ -85,7 +78,7 @@ static const struct schema fields_schema = SCHEMA(fields, NULL,
 	FIELD_VALUE(fields, collect, "collect"),
 	FIELD_VALUE(fields, cases, "cases"),
 	FIELD_VALUES(fields, request.args, "args"),
-	FIELD_PAIRS(fields, env, "env", .check = check_variable),
+	FIELD_PAIRS(fields, env, "env", .check = language_check_variable),
 	FIELD_VALUE(fields, file_name, "file_name"),
 	FIELD_NAMED(fields, request.compare, "compare", FIELD_ENUM, compare_names),
 	FIELD_VALUE(fields, request.stop_on_failure, "stop_on_failure"),
@@ -311,9 +304,13 @@ static int read_program(struct reading *r, struct fields *f)
 		TRY(expect_without_nul(r, f->language));
 	request->spec =
 		language_spec_find(added, is_given(f->language) ? f->language->text : "python");
-	if (!request->spec)
+	if (!request->spec) {
+		string_list names = language_spec_names(r->arena, added);
+
 		return REFUSE(r, f->language, "unknown value \"%.64s\"; expected one of %s",
-			      f->language->text, language_spec_names(r->arena, added));
+			      f->language->text,
+			      text_join(r->arena, names.items, names.count, ", "));
+	}
 
 	TRY(expect(r, f->code, JSON_STRING));
 	request->script =

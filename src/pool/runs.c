@@ -30,13 +30,28 @@ static bool has_succeeded(const struct result *result)
 	return result->verdict == VERDICT_EXITED && result->exit_code == 0;
 }
 
-/* Returns the pool's options, with one of the language's commands and the request's variables. */
+/* Returns the pool's options, with the language's variables, which the pool's own override. */
+static struct sandbox_options language_options(const struct runs *r)
+{
+	const struct sandbox_options *common = &r->box->config->sandbox;
+	struct sandbox_options options = *common;
+
+	options.env = (string_list){ 0 };
+	LIST_EACH(variable, r->request->spec->env)
+		*LIST_PUSH(r->arena, &options.env) =
+			arena_printf(r->arena, "%s=%s", variable->key, variable->value);
+	LIST_EACH(variable, common->env)
+		*LIST_PUSH(r->arena, &options.env) = *variable;
+	return options;
+}
+
+/* Returns those options, with one of the language's commands and the request's variables. */
 static struct sandbox_options options_for(const struct runs *r, const string_list *command,
 					  bool in_home)
 {
 	const struct request *request = r->request;
 	const char *name = request->script.name, *dot = strrchr(name, '.');
-	struct sandbox_options options = r->box->config->sandbox;
+	struct sandbox_options options = language_options(r);
 	struct language_values values = {
 		.file = in_home ? name : arena_printf(r->arena, SANDBOX_HOME "/%s", name),
 		.stem = dot ? arena_copy_text(r->arena, name, (size_t)(dot - name)) : name,
@@ -47,7 +62,6 @@ static struct sandbox_options options_for(const struct runs *r, const string_lis
 	};
 
 	options.args = language_spec_expand(r->arena, command, &values);
-	options.env.capacity = 0; /* the list is the pool's */
 	LIST_EACH(variable, request->env)
 		*LIST_PUSH(r->arena, &options.env) = *variable;
 	return options;
@@ -58,8 +72,8 @@ static int finish(struct runs *r, const string_list *patterns, size_t max_bytes,
 		  struct finished_run *run, struct error *err)
 {
 	TRY(job_sandbox_take_output(r->box, r->arena, run->output, err));
-	run->collection = files_collect(r->arena, sandbox_home_fd(&r->box->sandbox), r->request,
-					patterns, max_bytes);
+	run->collection = files_collect(r->arena, sandbox_home_fd(&r->box->sandbox),
+					r->request->script.name, patterns, max_bytes);
 	r->answer->bytes += run->output[0].size + run->output[1].size;
 	return 0;
 }
@@ -77,25 +91,67 @@ static int check_compiled(struct runs *r, const struct collection *made, struct 
 			 text_join(r->arena, patterns->items, patterns->count, " or "));
 }
 
-/* The compiler gets the most memory that a request may have, and none of the program's limits. */
-static int compile(struct runs *r, struct finished_run *run, struct error *err)
+/* Opens a sandbox for a compiler: with the most memory that a request may have, and room for files.
+ */
+static int open_for_building(struct runs *r, struct sandbox_options options, struct error *err)
 {
-	const struct pool_config *config = r->box->config;
-	const struct request *request = r->request;
-	struct sandbox_options options =
-		options_for(r, &request->spec->compile, true /* in_home */);
-	struct job_run asked = {
-		.limits = { request->compile_timeout_ms,
-			    config->sandbox.profile->max_limits.of[LIMIT_CPU_TIME] },
-	};
-
 	options.workdir = options.limits[LIMIT_OUTPUT] = NULL;
 	options.limits[LIMIT_MEMORY] =
-		limit_text(r->arena, LIMIT_MEMORY, config->bounds.max_memory);
+		limit_text(r->arena, LIMIT_MEMORY, r->box->config->bounds.max_memory);
 	options.room_for_builds = true;
-	TRY(job_sandbox_open_cold(r->box, options, err));
+	return job_sandbox_open_cold(r->box, options, err);
+}
+
+/* Runs that sandbox's command, with no limit on CPU time but the profile's maximum. */
+static int build(struct runs *r, uint64_t timeout_ms, struct result *result, struct error *err)
+{
+	uint64_t cpu_time_ms = r->box->config->sandbox.profile->max_limits.of[LIMIT_CPU_TIME];
+
+	return job_sandbox_run(r->box, &(struct job_run){ .limits = { timeout_ms, cpu_time_ms } },
+			       result, err);
+}
+
+/* Runs the language's `prepare` command.  All clients share its files, so it sees no request. */
+static int prepare(void *runs, request_files *files, struct error *err)
+{
+	struct runs *r = runs;
+	const struct language_spec *spec = r->request->spec;
+	struct sandbox_options options = language_options(r);
+	struct bytes output[2];
+	struct result result;
+
+	options.args = spec->prepare;
+	TRY(open_for_building(r, options, err));
+	TRY(build(r, r->box->config->bounds.max_compile_timeout_ms, &result, err));
+	TRY(job_sandbox_take_output(r->box, r->arena, output, err));
+	if (!has_succeeded(&result))
+		return error_set(err, ECHILD, "\"prepare\" ended with status %d (%s): %.400s",
+				 result.exit_code, result_verdict_name(result.verdict),
+				 output[1].data);
+
+	struct collection made = files_collect(r->arena, sandbox_home_fd(&r->box->sandbox), NULL,
+					       &spec->prepared, PREPARED_MAX_BYTES);
+	job_sandbox_close(r->box);
+	*files = made.files;
+	return 0;
+}
+
+static int compile(struct runs *r, struct finished_run *run, struct error *err)
+{
+	const struct request *request = r->request;
+	const struct prepared_store *prepared = NULL;
+
+	LIST_EACH(store, r->box->config->prepared)
+		if (store->spec == request->spec)
+			prepared = store;
+	if (prepared)
+		TRY(prepared_fill(prepared, prepare, r, err));
+
+	TRY(open_for_building(r, options_for(r, &request->spec->compile, true /* in_home */), err));
+	if (prepared)
+		TRY(prepared_put(prepared, sandbox_home_fd(&r->box->sandbox), err));
 	TRY(files_put(sandbox_home_fd(&r->box->sandbox), request, err));
-	TRY(job_sandbox_run(r->box, &asked, &run->result, err));
+	TRY(build(r, request->compile_timeout_ms, &run->result, err));
 	TRY(finish(r, &request->spec->outputs, MAX_COMPILED_BYTES, run, err));
 	job_sandbox_close(r->box);
 
@@ -186,8 +242,9 @@ static int finish_case(struct runs *r, size_t index, struct finished_run *run, s
 		run->truncated |= size < whole[i].size;
 		r->answer->bytes += size;
 	}
-	run->collection = files_collect(r->arena, sandbox_home_fd(&r->box->sandbox), request,
-					&request->collect, MIN(FILES_MAX_BYTES, room_left(r)));
+	run->collection =
+		files_collect(r->arena, sandbox_home_fd(&r->box->sandbox), request->script.name,
+			      &request->collect, MIN(FILES_MAX_BYTES, room_left(r)));
 	r->answer->bytes += run->collection.bytes;
 	return 0;
 }

@@ -60,12 +60,13 @@ static void fork_worker(const struct pool_config *config, int server_fd, int *ke
 	_exit(0);
 }
 
-static _Noreturn void be_spawner(const struct pool_config *config, int server_fd)
+static _Noreturn void be_spawner(struct pool_config config, int server_fd)
 {
 	int keeper_fd = -1;
 	struct error err;
 
-	if (detach(server_fd, &err) < 0)
+	if (detach(server_fd, &err) < 0 ||
+	    prepared_create(config.rt->arena, &config.bounds.languages, &config.prepared, &err) < 0)
 		_exit(1);
 	for (;;) {
 		AUTO_MESSAGE(order);
@@ -74,7 +75,7 @@ static _Noreturn void be_spawner(const struct pool_config *config, int server_fd
 			break;
 		/* recv() gives 0 if the server has closed its end, which cancels the worker. */
 		if (recv(order.fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 0)
-			fork_worker(config, server_fd, &keeper_fd, &order);
+			fork_worker(&config, server_fd, &keeper_fd, &order);
 	}
 	fd_drop(&keeper_fd);
 	wait(NULL); /* with SIGCHLD ignored, this returns when all children have ended */
@@ -88,7 +89,7 @@ int spawner_start(struct spawner *spawner, const struct pool_config *config, str
 	TRY(unixsock_pair(&spawner->fd, &far_fd, err));
 	pid_t pid = process_fork(0, -1 /* cgroup_fd */, &spawner->pidfd, err);
 	if (pid == 0)
-		be_spawner(config, far_fd);
+		be_spawner(*config, far_fd);
 	return pid < 0 ? pid : 0;
 }
 

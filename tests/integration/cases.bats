@@ -132,6 +132,20 @@ print([os.listdir(d) for d in (".", "/tmp", "/dev/shm", "/dev/mqueue")], open("d
 	holds '.[2].error | test("expected one of python, .*, typescript, mine$")'
 }
 
+@test "a language is prepared once, without any request, and no compiler changes the next one's copy" {
+	policy '{"languages": {
+		"cached": {"file_name": "a", "env": {"A": "language", "B": "language"}, "run": ["true"],
+			"prepare": ["sh", "-c", "seen=$(ls); mkdir c; echo $seen $A $B $(cat /proc/sys/kernel/random/uuid) >c/one; : >c/two"],
+			"prepared": ["c/*"], "compile": ["sh", "-c", "cat c/one c/two; echo $A >c/two"]},
+		"failing": {"file_name": "a", "run": ["true"], "compile": ["true"], "prepared": ["c"],
+			"prepare": ["sh", "-c", "echo why >&2; exit 3"]}}}'
+	for _ in 1 2 3; do ask cached '' '{env: {A: "request"}, files: {upload: ""}}'; done
+	ask failing ''
+	answers --jobs 2 --env B=pool
+	holds '.[:3] | map(.compile.stdout) | unique | length == 1 and (.[0] | test("^language pool [-0-9a-f]{36}\n$"))'
+	holds '.[3].error | test("\"prepare\" ended with status 3 .*why")'
+}
+
 @test "a compiler has its own timeout, and a missing tool is the host's error" {
 	policy '{"languages": {
 		"slow": {"file_name": "a", "compile": ["sleep", "0.4"], "run": ["true"]},

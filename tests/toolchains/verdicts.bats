@@ -62,10 +62,8 @@ verdicts_are_right() {
 		--env PATH=/opt/tools/node_modules/.bin:/usr/bin:/bin
 }
 
-@test "Go, with its standard library compiled ahead in a snapshot" {
+@test "Go" {
 	[[ ${SBX_TOOLCHAINS:-} ]] || skip "it needs micromamba"
-	local tools=(--ro-bind "$SBX_TOOLCHAINS:/opt/tools" --env PATH=/opt/tools/bin:/usr/bin:/bin)
-	export SBX_SNAPSHOT_DIR=$T/snapshots
-	rt sandbox "${tools[@]}" --save go -- go build fmt
-	verdicts_are_right go 'exited 2' compile_error "${tools[@]}" --from go
+	verdicts_are_right go 'exited 2' compile_error --ro-bind "$SBX_TOOLCHAINS:/opt/tools" \
+		--env PATH=/opt/tools/bin:/usr/bin:/bin
 }
