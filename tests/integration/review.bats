@@ -103,6 +103,16 @@ round_trip() {
 		sh -c 'grep -r . repo | sort'
 }
 
+@test "replacing one hard link on the host is no change to the other" {
+	ln repo/a repo/twin
+	begin
+	within 'echo first >a'
+	ws apply w
+	within 'echo second >twin'
+	ws apply w
+	prints "first second" cat repo/a repo/twin
+}
+
 @test "a renamed directory stays whole in the workspace, while a file in it is open" {
 	begin
 	within 'python3 -IS -c "import os; os.rename(\"src\", \"lib\")"; mkdir src; echo new >src/x'

@@ -66,7 +66,8 @@ def edit_once(rng):
     elif action == "mkdir":
         os.mkdir(new)
     elif action == "link":
-        os.symlink(rng.choice([b"/etc/passwd", b"../up", b"a\nb", *NAMES]), new)
+        # No loops: git cannot apply even its own patch that replaces one by a directory.
+        os.symlink(rng.choice([b"/etc/passwd", b"../up", b"a\nb", b"."]), new)
     elif action == "remove":
         remove(old)
     elif action == "rename" and found and not os.path.lexists(new):

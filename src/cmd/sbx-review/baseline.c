@@ -55,12 +55,13 @@ static uint64_t stamp(const struct facts *facts, uint64_t inode, uint64_t change
 	return digest(kept, sizeof kept, more, sizeof more);
 }
 
+/* With several hard links the ctime is left out, since replacing another name changes it. */
 static struct baseline_record complete_record(const struct tree *tree, const char *path,
 					      const struct facts *host, const struct facts *inside)
 {
-	return (struct baseline_record){ key_of(tree, path),
-					 stamp(host, host->inode, host->changed),
-					 stamp(inside, 0, 0) };
+	return (struct baseline_record){
+		key_of(tree, path), stamp(host, host->inode, host->links > 1 ? 0 : host->changed),
+		stamp(inside, 0, 0) };
 }
 
 static int append(const struct baseline *baseline, const struct baseline_record *records,
@@ -162,18 +163,21 @@ static const struct baseline_record *older(const struct baseline *baseline, uint
 struct history baseline_history(const struct baseline *baseline, const struct tree *tree,
 				const struct change *change)
 {
-	struct baseline_record now =
-		complete_record(tree, change->path, &change->old, &change->new);
-	size_t position = position_after(baseline, now.key);
+	const struct facts *host = &change->old;
+	uint64_t with_ctime = stamp(host, host->inode, host->changed);
+	uint64_t without_ctime = stamp(host, host->inode, 0), key = key_of(tree, change->path);
+	size_t position = position_after(baseline, key);
 	const struct baseline_record *record;
 	bool announced = false;
 
-	while ((record = older(baseline, now.key, &position)) && record->announced)
-		announced |= record->host == stamp(&change->old, change->old.inode, 0);
+	while ((record = older(baseline, key, &position)) && record->announced)
+		announced |= record->host == without_ctime;
+
+	struct baseline_record last = record ? *record : (struct baseline_record){ 0 };
 	return (struct history){
 		.recorded = record,
-		.host_changed = !announced && now.host != (record ? record->host : STAMP_ABSENT),
-		.workspace_changed = now.inside != (record ? record->inside : STAMP_ABSENT),
+		.host_changed = !announced && last.host != with_ctime && last.host != without_ctime,
+		.workspace_changed = last.inside != stamp(&change->new, 0, 0),
 	};
 }
 
