@@ -228,7 +228,8 @@ void snapshot_tidy(struct arena *arena, const char *dir)
 {
 	struct error err;
 
-	if (snapshot_sweep(arena, dir, false /* dry */, &(string_list){ 0 }, &err) < 0)
+	if (access(dir, F_OK) == 0 &&
+	    snapshot_sweep(arena, dir, false /* dry */, &(string_list){ 0 }, &err) < 0)
 		log_write(LOG_WARNING, "%s", err.text);
 }
 

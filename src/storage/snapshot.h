@@ -95,7 +95,7 @@ int snapshot_fill(struct arena *arena, const char *path, int data_fd,
 int snapshot_name(const char *dir, const char *name, const char *path, int data_fd,
 		  struct error *err);
 
-/* Calls snapshot_sweep(), and logs a failure as a warning. */
+/* Calls snapshot_sweep() if the store exists, and logs a failure as a warning. */
 void snapshot_tidy(struct arena *arena, const char *dir);
 
 /* Appends the snapshots to `list`, sorted by name.  Skips unreadable ones with a warning. */

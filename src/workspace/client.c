@@ -12,6 +12,7 @@
 #include "container/container.h"
 #include "kernel/unixsock.h"
 #include "state/workspaces.h"
+#include "storage/snapshot.h"
 #include "workspace/description.h"
 #include "json/document.h"
 
@@ -141,7 +142,11 @@ static int remove_remains(const struct runtime *rt, const char *name, struct err
 			return error_set(err, EBUSY,
 					 "the workspace \"%s\" is still starting; try again", name);
 	}
-	return left.container ? container_delete(rt, left.container, true /* force */, err) : 0;
+	if (left.container)
+		TRY(container_delete(rt, left.container, true /* force */, err));
+	snapshot_tidy(rt->arena,
+		      snapshot_dir(rt->arena, rt->rootless)); /* it may have been a copy */
+	return 0;
 }
 
 int workspace_stop(const struct runtime *rt, const char *name, struct error *err)

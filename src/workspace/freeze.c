@@ -22,6 +22,7 @@ static int set_freezes(struct workspace *w, struct child_process *child, bool fr
 	if (child->freezes == freezes)
 		return 0;
 	child->freezes = freezes;
+	w->was_frozen = true;
 	w->freezers += freezes ? 1 : -1;
 	if (!w->sandbox.handle.container.record.cgroup.dirs.count)
 		return (w->freezers ? sigstop_all : sigstop_continue)(w, err);

@@ -41,6 +41,7 @@ struct workspace {
 	uint64_t serial; /* counts the children, and so gives a command its id */
 
 	int freezers;               /* how many children keep the workspace frozen */
+	bool was_frozen;            /* some child has done so */
 	string_list stopped;        /* the pids, inside, that sigstop_all() has stopped */
 	struct arena stopped_arena; /* holds that list */
 

@@ -142,6 +142,7 @@ int review_record(const struct workspace *w, struct error *err)
 
 int review_send_remark(struct call *call, const char *reason, const char *path, struct error *err)
 {
+	AUTO_ARENA struct arena arena = { 0 }; /* not the call's, since there may be millions */
 	struct json_writer *out = json_begin(JSON_COMPACT);
 
 	json_open_object(out, NULL);
@@ -150,7 +151,9 @@ int review_send_remark(struct call *call, const char *reason, const char *path, 
 	if (reason)
 		json_put_string(out, "reason", reason);
 	json_close_object(out);
-	return call_send(call, MESSAGE_NOTICE, out, err);
+
+	const char *text = json_finish(out, &arena);
+	return frame_write(call->fd, MESSAGE_NOTICE, 0, text, strlen(text), err);
 }
 
 static int forward_remarks(struct call *call, const struct helper *helper, struct error *err)

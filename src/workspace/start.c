@@ -158,7 +158,8 @@ static _Noreturn void be_supervisor(const struct runtime *rt, const struct works
 	}
 
 	int result = supervisor_end(&w, &ending_err);
-	if (config->copy) /* the last copy removes the snapshot that they share */
+	/* Removes the snapshot that copies have shared, or one that a killed call has left. */
+	if (config->copy || w.was_frozen)
 		snapshot_tidy(rt->arena, snapshot_dir(rt->arena, rt->rootless));
 	if (w.dir_fd >= 0 && result == 0)
 		result = store_remove(all_fd, config->name, w.dir_fd, &ending_err);

@@ -137,15 +137,16 @@ def at_random(words, check, times):
                 if victim == "sbx-workspace":
                     wait_until("all processes end", lambda: not processes())
                     check_whole()
+                    do("gc")
                 else:
                     within("true")  # would hang if the workspace stayed frozen
                     check()
                     stop_all()
-                do("gc")
-                if os.path.lexists(f"{SNAPSHOTS}/s"):
-                    do("snapshot", "remove", "s")
                 assert not names(), "a workspace is left"
-                assert not os.listdir(SNAPSHOTS), "a snapshot is left"
+                saved = os.path.lexists(f"{SNAPSHOTS}/s")
+                assert len(os.listdir(SNAPSHOTS)) == 2 * saved, "a snapshot with no name is left"
+                if saved:
+                    do("snapshot", "remove", "s")
 
     tap.series(f"random moments of workspace {words[0]}", body)
 

@@ -74,6 +74,17 @@ forks() {
 	ws cp w:/etc/file file # needs one of the runtime's files
 }
 
+@test "stop removes the snapshot of a copy whose supervisor was killed" {
+	begin
+	ws fork w one
+	ws stop w
+	kill -KILL "$(pgrep --runstates D,R,S -x sbx-workspace)"
+	eventually no_process_left
+	differ "$(ls -A snapshots)" ""
+	ws stop one
+	prints "" ls -A snapshots
+}
+
 @test "a fork that fails for one name starts no copy" {
 	begin
 	ws start taken

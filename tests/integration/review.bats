@@ -255,3 +255,26 @@ for _ in range(3000): os.mkdir(\"d\"); os.chdir(\"d\")"'
 	ws diff w | { read -r && within 'echo ran >a' </dev/null && cat >/dev/null; }
 	prints ran within 'cat a'
 }
+
+is_frozen() {
+	rt list --format json | grep -q '"paused"'
+}
+
+@test "pause and resume during an apply take effect after it" {
+	begin
+	within 'echo changed >a'
+	exec 5<repo
+	flock 5 # keeps apply waiting, as another workspace's would
+	background ws apply w 5<&-
+	eventually is_frozen
+	ws pause w
+	ws resume w
+	is_frozen
+	ws pause w
+	exec 5<&-
+	wait "${helpers[0]}"
+	prints changed cat repo/a
+	is_frozen
+	ws resume w
+	within true
+}

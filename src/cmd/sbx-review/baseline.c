@@ -61,7 +61,8 @@ static struct baseline_record complete_record(const struct tree *tree, const cha
 {
 	return (struct baseline_record){
 		key_of(tree, path), stamp(host, host->inode, host->links > 1 ? 0 : host->changed),
-		stamp(inside, 0, 0) };
+		stamp(inside, 0, 0)
+	};
 }
 
 static int append(const struct baseline *baseline, const struct baseline_record *records,
