@@ -265,13 +265,13 @@ is_frozen() {
 	within 'echo changed >a'
 	exec 5<repo
 	flock 5 # keeps apply waiting, as another workspace's would
-	background ws apply w 5<&-
+	background ws apply w
 	eventually is_frozen
 	ws pause w
 	ws resume w
 	is_frozen
 	ws pause w
-	exec 5<&-
+	flock --unlock 5
 	wait "${helpers[0]}"
 	prints changed cat repo/a
 	is_frozen
