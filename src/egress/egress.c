@@ -212,8 +212,7 @@ static int add_rule(struct arena *arena, const char *text, bool deny, struct egr
 	return 0;
 }
 
-/* Adds a rule whose connections go to the broker: a secret's, or if that is NULL, a read-only one.
- */
+/* Adds a rule for the broker: the host of `secret`, or if that is NULL, a read-only rule. */
 static int add_broker_rule(struct arena *arena, const char *text, const struct secret *secret,
 			   struct egress_rules *rules, struct error *err)
 {

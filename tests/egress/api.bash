@@ -51,7 +51,7 @@ setup() {
 	: >"$WORLD/api.log"
 	jq -n --arg api "$API" '[("api", "second", "expired", "untrusted", "misnamed") |
 		{ key: "\(.).example.test", value: [$api] }] | from_entries' >"$WORLD/zone.json"
-	export KEY=$VALUE SSL_CERT_FILE=$WORLD/certificates/root.pem
+	export KEY=$VALUE SSL_CERT_FILE=$WORLD/certificates/root.pem SBX_SNAPSHOT_DIR=$T/snapshots
 }
 
 # requests FILTER: prints the result of the jq FILTER for each request that the API has had.

@@ -61,7 +61,6 @@ holders() {
 
 @test "a workspace's copies can use its key, and so can theirs" {
 	cp "$SBX_BUILD/sbx-files" "$SBX_TESTS/bin"
-	export SBX_SNAPSHOT_DIR=$T/snapshots
 	rt workspace start w --disk 16M "${SECRET[@]}"
 	rt workspace fork w one && rt workspace fork one two
 	capture rt workspace exec two -- sh -c "echo \$KEY; $CURL $URL/private/hello"
@@ -339,7 +338,6 @@ drive() {
 
 @test "a workspace keeps its secret through a change of rules, and drops it without its fork" {
 	local try=(-- sh -c "$CURL $URL/private/hello")
-	export SBX_SNAPSHOT_DIR=$T/snapshots
 	cp "$SBX_BUILD/sbx-files" "$SBX_TESTS/bin"
 	rt workspace start first --disk 16M "${SECRET[@]}"
 	unset KEY

@@ -7,8 +7,7 @@
 
 #include "base/text.h"
 
-/* A certificate is valid from yesterday, in case a clock is set back, and outlasts any container.
- */
+/* A certificate is valid from yesterday, in case a clock is set back. */
 enum { DAYS_BEFORE = 1, DAYS_AFTER = 3650 };
 enum { CACHED_CERTIFICATES = 32 };
 
@@ -33,8 +32,7 @@ static bool is_brokered(const struct egress_rule *rule)
 	return rule->read_only || rule->secret;
 }
 
-/* Returns a name, or what follows a wildcard's "*.".  A constraint covers all names below its own.
- */
+/* Returns a name, or what follows a wildcard's "*.".  A constraint covers the names below too. */
 static const char *base_name(const struct egress_rule *rule)
 {
 	return rule->name + (rule->kind == RULE_WILDCARD);

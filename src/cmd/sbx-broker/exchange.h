@@ -60,8 +60,7 @@ struct exchange {
 /* Makes the exchange wait for a request, and scrub its keys from whatever the server sends. */
 void exchange_begin(struct exchange *x);
 
-/* Stops both directions.  The client can tell that its response is cut off unless that is `whole`.
- */
+/* Stops both directions.  Unless `whole`, the client can detect that its response is cut off. */
 void exchange_close(struct exchange *x, bool whole);
 
 /*

@@ -11,6 +11,12 @@
 
 enum { MIN_RECEIVE = 16 << 10 };
 
+/*
+ * TLS itself answers some records, as with an alert.  So receiving pauses above this much unsent
+ * output, or a peer that sends such records and never reads could use up the memory.
+ */
+enum { MAX_UNSENT = 1 << 20 };
+
 static int write_bio(BIO *bio, const char *data, int size)
 {
 	struct peer *p = BIO_get_data(bio);
@@ -24,6 +30,10 @@ static int read_bio(BIO *bio, char *data, int size)
 	struct peer *p = BIO_get_data(bio);
 
 	BIO_clear_retry_flags(bio);
+	if (p->out.size > MAX_UNSENT) {
+		BIO_set_retry_read(bio);
+		return -1;
+	}
 	if (!p->records.size) {
 		size_t wanted = MAX(MIN_RECEIVE, p->receive_size);
 		ssize_t got = recv(p->fd, buffer_room(&p->records, wanted), wanted, 0);

@@ -30,8 +30,7 @@ void peer_use_tls(struct peer *p, SSL_CTX *context);
 /* Advances the TLS handshake, and returns whether it is over.  p->broken is set if it failed. */
 bool peer_handshake(struct peer *p);
 
-/* Adds up to `size` bytes to p->in.  Returns whether any were added, or the input has just ended.
- */
+/* Adds up to `size` bytes to p->in.  Returns whether it added any, or the input has just ended. */
 bool peer_receive(struct peer *p, size_t size);
 
 /* Reads and drops what the socket has, without decrypting it.  Returns as peer_receive() does. */

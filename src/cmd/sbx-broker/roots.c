@@ -135,8 +135,7 @@ static void write_java_entry(size_t number, struct http_text der, struct buffer 
 	write_counted(der, 4, out);
 }
 
-/* Writes the JKS format, which every Java reads.  OpenSSL before 3.2 makes no store that it trusts.
- */
+/* Writes the JKS format.  Java trusts no PKCS #12 store that OpenSSL before 3.2 writes. */
 static void write_java_store(struct http_text authority, struct buffer *out)
 {
 	AUTO_BUFFER struct buffer store = { 0 };

@@ -123,7 +123,7 @@ static bool shake_hands(struct session *s)
 	}
 	if (!server_over || !client_over)
 		return false;
-	/* A client may take an answer that comes before its request for a fault of its own. */
+	/* Wait for the request first: some clients discard an answer that comes before it. */
 	if (x->server.broken && !x->client.in.size && !x->client.ended)
 		return peer_receive(&x->client, SMALL_READ);
 
@@ -136,7 +136,7 @@ static bool shake_hands(struct session *s)
 			      "the certificate of %s is refused: %s; to trust another authority, "
 			      "start sbx-runtime with SSL_CERT_FILE",
 			      x->host, X509_verify_cert_error_string(verdict));
-	else if (x->server.broken)
+	else if (x->server.broken || (x->secure && !SSL_get0_peer_certificate(x->server.tls)))
 		exchange_fail(x, DECISION_ALLOWED, "502 Bad Gateway",
 			      "the TLS handshake with %s failed", x->host);
 	return true;

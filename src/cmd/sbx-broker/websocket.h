@@ -15,7 +15,6 @@ struct websocket {
 	bool unframed;  /* the server sent something else than a plain frame: scrub mere bytes */
 };
 
-/* Moves the next frame, or a part of it, from `in` to the client.  Returns false if none is there.
- */
+/* Moves the next frame, or a part of it, from `in` to the client.  Returns whether it did. */
 bool websocket_advance(struct websocket *w, struct scrubber *scrubber, struct buffer *in,
 		       struct peer *client);

@@ -38,8 +38,7 @@ static enum step hand_over(struct connection *c, event_callback_fn callback)
 	return STEP_BLOCKED;
 }
 
-/* Never returns STEP_PROGRESS: the link is level-triggered, so the next report has its own event.
- */
+/* Reads one report.  The link is level-triggered, so the next report has an event of its own. */
 static enum step read_report(struct connection *c)
 {
 	AUTO_ARENA struct arena arena = { 0 };
