@@ -7,13 +7,16 @@ EMBED(cell_python, "workspace/cell.py");
 EMBED(cell_node, "workspace/cell.js");
 EMBED(cell_bash, "workspace/cell.sh");
 
-/* Without its option, Node aborts when an interrupt arrives in a timer's callback. */
+/*
+ * Without its option, Node aborts when an interrupt arrives in a timer's callback.  The suffix .cjs
+ * keeps a /package.json from making its script an ES module.
+ */
 static const struct {
 	const char *language, *program, *option;
 	struct plan_file file;
 } interpreters[] = {
 	{ "python", "python3", NULL, { "/.sbx/cell.py", cell_python } },
-	{ "node", "node", "--no-force-async-hooks-checks", { "/.sbx/cell.js", cell_node } },
+	{ "node", "node", "--no-force-async-hooks-checks", { "/.sbx/cell.cjs", cell_node } },
 	{ "bash", "bash", NULL, { "/.sbx/cell.sh", cell_bash } },
 };
 
