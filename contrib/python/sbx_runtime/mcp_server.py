@@ -24,8 +24,8 @@ except ModuleNotFoundError as missing:
 from .client import AsyncSandboxClient
 from .mcp_tools.answers import CellRun, CodeRun, ProcessOutput, Run, printable
 from .mcp_tools.command import Starter, parse_arguments
-from .mcp_tools.tools import OpenWorkspace, Tools
-from .mcp_tools.workspace_set import WorkspaceSet
+from .mcp_tools.tools import Tools
+from .mcp_tools.workspace_set import OpenWorkspace, WorkspaceSet
 from .server import SandboxError
 
 _INSTRUCTIONS = (
@@ -60,13 +60,10 @@ _TOOLS: dict[str, tuple[dict[str, bool], type[BaseModel] | None]] = {
 def make_server(workspaces: OpenWorkspace | AsyncSandboxClient, about: str = "") -> FastMCP[None]:
     """Returns an MCP server.  `about` describes the workspaces to the model.
 
-    `workspaces` is called at each call of a tool, with the name that the model gave.  Given a client
-    instead, the server starts workspaces through the client's `serve`, and its callers share them.
+    `workspaces` is called at each call of a tool, with the name that the model gave.  Given a
+    client instead, the server starts workspaces through that client, and its callers share them.
     """
-    if isinstance(workspaces, AsyncSandboxClient):
-        client = workspaces
-        workspaces = WorkspaceSet(lambda _: client.start_workspace()).open
-    release = None
+    release = "unknown"
     with suppress(PackageNotFoundError):  # `make install` leaves no metadata
         release = version("sbx-runtime")
     server = FastMCP[None]("sbx-runtime", f"{_INSTRUCTIONS} {about}".strip(), version=release)

@@ -96,7 +96,7 @@ class Starter:
         return f"{base}.{name if plain else hashlib.sha256(ascii(name).encode()).hexdigest()[:32]}"
 
     async def _default_options(self) -> list[str]:
-        """Returns options for as much memory and idle time as the profile allows.
+        """Returns options for as much memory and idle time as the profile allows, and a directory.
 
         Only a workspace's status has the profile's maximums, so the first call starts a trial one.
         """
@@ -109,6 +109,8 @@ class Starter:
             if memory:
                 memory = most.get("memory_bytes") or max(memory, _MEMORY_BYTES)
                 self._defaults.append(f"--memory={memory}")
+            if status["workdir"] == "/":  # run_code looks for changes in the whole directory
+                self._defaults.append("--workdir=/sandbox")
         return self._defaults
 
     async def _preload(self, workspace: AsyncWorkspace) -> None:
@@ -141,12 +143,16 @@ def _describe_limits(limits: Json) -> str:
 
 
 def _describe_network(status: Json) -> str:
-    allowed = ", ".join(status.get("allow", []))
-    facts = [
-        f"The network reaches only localhost and: {allowed}."
-        if allowed
-        else "There is no network but localhost, so nothing can be downloaded or installed from it."
-    ]
+    kinds = {"allow": "You can reach {}.", "allow_read": "You can send GET and HEAD to {}."}
+    facts = [text.format(", ".join(status[key])) for key, text in kinds.items() if status.get(key)]
+    for secret in status.get("secrets", []):
+        key = f", with ${secret['name']} as the key in a header" if "name" in secret else ""
+        facts.append(f"You can reach {secret['host']} over HTTPS{key}.")
+    facts.append(
+        "Apart from those and localhost, there is no network."
+        if facts
+        else "There is no network but localhost, so nothing can be downloaded."
+    )
     for each in status.get("published", []):
         facts.append(
             f"The user reaches port {each['port']} at {each['address']}:{each['host_port']}."

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import errno
 import secrets
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from signal import SIGKILL, SIGTERM
 from typing import Annotated, Any, Literal
@@ -12,6 +11,7 @@ from typing import Annotated, Any, Literal
 from fastmcp.tools import ToolResult
 from pydantic import Field
 
+from ..client import AsyncSandboxClient
 from ..protocol import WorkspaceError
 from ..workspaces.asynchronous import AsyncWorkspace, CellLanguage
 from ..workspaces.models import CellException, Output
@@ -32,9 +32,7 @@ from .answers import (
 )
 from .files import MAX_ENTRIES, list_tree, read_start
 from .images import MAX_IMAGE_BYTES
-
-OpenWorkspace = Callable[[str], Awaitable[AsyncWorkspace]]
-"""Returns the workspace for a name that the model gave, after starting it if there is none."""
+from .workspace_set import OpenWorkspace, WorkspaceSet
 
 MAX_FILE_BYTES = 10 << 20  # that read_file and edit_file hold in memory
 
@@ -42,6 +40,11 @@ _CODE_SECONDS, _CODE_MIB = 5, 256
 _POLL_SECONDS = 0.05
 _STOP_SECONDS = 2
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif")
+
+# The other keys of a status, such as `socket` and `labels`, are the operator's.
+_STATUS_KEYS = (
+    "name state workdir limits now limits_hit allow allow_read secrets published denied".split()
+)
 
 # Python and Node find modules beside the script, so it is saved in the working directory.
 _SCRIPTS = {
@@ -66,8 +69,11 @@ Encoding = Literal["text", "base64"]
 class Tools:
     """The tools, which keep no state of their own."""
 
-    def __init__(self, open_workspace: OpenWorkspace) -> None:
-        self._open = open_workspace
+    def __init__(self, workspaces: OpenWorkspace | AsyncSandboxClient) -> None:
+        if isinstance(workspaces, AsyncSandboxClient):
+            client = workspaces
+            workspaces = WorkspaceSet(lambda _: client.start_workspace()).open
+        self._open = workspaces
 
     async def run_command(
         self,
@@ -300,8 +306,7 @@ class Tools:
     async def workspace_status(self, workspace: WorkspaceName = "default") -> dict[str, Any]:
         """Return the sandbox's limits, what it uses, and the network destinations it may reach."""
         status = await (await self._open(workspace)).status()
-        shown = "name", "state", "workdir", "limits", "now", "allow", "published", "limits_hit"
-        return {key: status[key] for key in (*shown, "denied") if key in status}
+        return {key: value for key, value in status.items() if key in _STATUS_KEYS}
 
     async def reset_workspace(self, workspace: WorkspaceName = "default") -> str:
         """Discard a workspace's files, variables and processes.  The next call starts a new one."""

@@ -1,10 +1,13 @@
 """The workspaces of one MCP server, by the names that its model uses."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ..workspaces.asynchronous import AsyncWorkspace
-from .tools import OpenWorkspace
+
+OpenWorkspace = Callable[[str], Awaitable[AsyncWorkspace]]
+"""Returns the workspace for a name that the model gave, after starting it if there is none."""
 
 MAX_WORKSPACES = 32
 

@@ -218,7 +218,7 @@ class AsyncWorkspace:
         include_protected: bool = False,
         force: bool = False,
     ) -> Review:
-        """Writes what `diff` shows to the host.  The errno is ESTALE if there are conflicts."""
+        """Writes what `diff` shows to the host.  The errno is ESTALE if `diff` has `conflicts`."""
         exclude = _words("exclude", exclude)
         return await self._review(
             "apply", path=path, exclude=exclude, include_protected=include_protected, force=force
@@ -413,6 +413,12 @@ class AsyncWorkspace:
     async def _reach(self) -> Channel:
         if self._channel:
             return self._channel
+        if self._call_class is not AsyncCall:
+            return await self._start_or_find()
+        # A start that went on after its caller was cancelled would leave an untied workspace.
+        return await asyncio.shield(self._start_or_find())
+
+    async def _start_or_find(self) -> Channel:
         async with self._opening:
             if not self._channel:
                 if self._exists:
