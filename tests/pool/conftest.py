@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 os.environ["SBX_RUNTIME"] = f"{os.environ['SBX_TESTS']}/bin/sbx-runtime"
-for program in "sbx-egress", "sbx-files", "sbx-patch", "sbx-review":
-    if Path(os.environ["SBX_BUILD"], program).exists():
-        shutil.copy(Path(os.environ["SBX_BUILD"], program), Path(os.environ["SBX_RUNTIME"]).parent)
+for program in "sbx-broker", "sbx-egress", "sbx-files", "sbx-patch", "sbx-review":
+    shutil.copy(Path(os.environ["SBX_BUILD"], program), Path(os.environ["SBX_RUNTIME"]).parent)
 
 
 class Host:

@@ -1,7 +1,6 @@
 import asyncio
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -101,7 +100,6 @@ def test_an_async_client_serves_one_event_loop_after_another(monkeypatch):
 
 
 def test_a_result_has_what_the_allow_list_passed_and_refused():
-    shutil.copy(Path(os.environ["SBX_BUILD"], "sbx-egress"), Path(os.environ["SBX_RUNTIME"]).parent)
     subprocess.run(["ip", "address", "replace", "203.0.113.1", "dev", "lo"], check=True)
     with (
         socket.create_server(("203.0.113.1", 7)),

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sbx_runtime import (
     AsyncSandboxClient,
+    AsyncWorkspace,
     SandboxError,
     SandboxExecutionRequest,
     Workspace,
@@ -125,6 +126,73 @@ def test_a_watch_sees_changes_and_a_port_is_reached(w):
         w.open_port(81)
 
 
+@pytest.mark.parametrize(
+    ("language", "assign", "spin", "show"),
+    [
+        ("python", "x = 42", "while True: pass", "print(x)"),
+        ("node", "let x = 42", "await new Promise(() => setTimeout(() => { for (;;); }))", "x"),
+        ("bash", "x=42", "sleep 1234; x=0", "echo $x"),
+    ],
+)
+def test_a_cell_keeps_its_state_through_a_timeout(w, language, assign, spin, show):
+    assert w.run_cell(assign, language).ok
+    stopped = w.run_cell(spin, language, timeout=0.2)
+    assert (stopped.verdict, stopped.state_lost) == ("timeout", False)
+    cell = w.run_cell(show, language)
+    assert (cell.text or cell.stdout.strip()) == "42"
+
+
+def test_a_cell_gives_output_displays_and_exceptions(w):
+    cell = w.run_cell("import os; os.system('echo $A >&2'); display(1); 2", env={"A": "child"})
+    assert (cell.stderr, cell.text) == ("child\n", "2")
+    assert cell.results == [{"text/plain": "1"}, {"text/plain": "2"}]
+    shown = []
+    assert w.run_cell("display(3)", on_display=shown.append).results == []
+    assert shown == [{"text/plain": "3"}]
+    cell = w.run_cell("missing")
+    assert (cell.exit_code, cell.exception.name, cell.text) == (1, "NameError", None)
+    assert len(w.run_cell("'x' * 15_000_000").text) == 15_000_002
+
+
+def test_contexts_are_separate_and_a_lost_state_is_reported(w):
+    w.open_context("other", workdir="/tmp")
+    w.run_cell("x = 1")
+    assert w.run_cell("import os; os.getcwd(), 'x' in dir()", context="other").text == (
+        "('/tmp', False)"
+    )
+    w.restart_context("other")
+    assert w.run_cell("os", context="other").exception.name == "NameError"
+    w.close_context("other")
+
+    assert w.run_cell("import os; os._exit(7)").state_lost
+    assert w.run_cell("x").exception.name == "NameError"
+    deaf = "import signal, time; signal.signal(2, signal.SIG_IGN); time.sleep(99)"
+    cell = w.run_cell(deaf, timeout=1)
+    assert (cell.verdict, cell.state_lost, w.run_cell("1").text) == ("timeout", True, "1")
+
+
+def test_save_fork_diff_and_apply(tmp_path, monkeypatch):
+    monkeypatch.setenv("SBX_SNAPSHOT_DIR", str(tmp_path / "snapshots"))
+    project = tmp_path / "project"
+    project.mkdir()
+    with Workspace(options=["--overlay", f"{project}:/work"]) as w:
+        w.exec("echo kept >file; echo new >/work/new; touch /work/a.o /work/.git")
+        w.save("saved")
+        for copy in w.fork(2):
+            with copy:
+                assert copy.exec("cat file /work/new; rm file").stdout == "kept\nnew\n"
+        patch = w.diff(exclude=["*.o"]).patch
+        assert b"+new\n" in patch and b"a.o" not in patch and not list(project.iterdir())
+        (project / "new").write_text("the host's")
+        assert w.diff().conflicts == ["new"]
+        with pytest.raises(WorkspaceError, match="changed on the host"):
+            w.apply()
+        assert w.apply(exclude=["*.o"], force=True).left_out == {".git": "protected"}
+    assert {path.name: path.read_text() for path in project.iterdir()} == {"new": "new\n"}
+    with Workspace(options=["--from", "saved"]) as w:
+        assert w.read_file("file") == b"kept\n"
+
+
 def test_only_a_kept_workspace_outlives_its_client(host):
     program = """
 import os, sbx_runtime
@@ -150,6 +218,46 @@ def test_a_bad_option_is_named():
         Workspace(options=["--memory", "much"])
     with pytest.raises(TypeError, match="options"):
         Workspace(options="--memory 2G")
+
+
+def test_tasks_share_a_workspace_and_cancel_their_calls(host):
+    async def main():
+        w, started = AsyncWorkspace(), asyncio.Event()
+
+        async def on_output(_):
+            started.set()
+
+        await asyncio.gather(*(w.exec("echo >>count") for _ in range(8)))
+        assert await w.read_file("count") == b"\n" * 8
+        for call in w.exec, lambda *args, **more: w.run_cell(*args, "bash", **more):
+            started.clear()
+            task = asyncio.create_task(call("x=1; echo; sleep 1234", on_output=on_output))
+            await started.wait()
+            host.eventually(lambda: host.pids(*SLEEPER))
+            task.cancel()
+            await asyncio.wait([task])
+            host.eventually(lambda: not host.pids(*SLEEPER))
+        assert (await w.run_cell("echo $x", "bash")).stdout == "1\n"
+        # The blocking client works inside a running loop, as in a notebook.
+        assert [entry.size for entry in Workspace.connect(w.name).walk()] == [8]
+        await w.close()
+
+    asyncio.run(main())
+
+
+def test_workspaces_come_from_serve(tmp_path, host):
+    path = tmp_path / "socket"
+    serve = [os.environ["SBX_RUNTIME"], "serve", "--warm=1", "--until-eof", "--socket", path]
+    with subprocess.Popen(serve, stdin=subprocess.PIPE):
+        host.eventually(path.exists)
+        with Workspace(path, settings={"memory_bytes": 128 << 20}) as w:
+            w.run_cell("x = 6")
+            assert Workspace.connect(w.name, path).run_cell("x * 7").text == "42"
+            assert w.status()["limits"]["memory_bytes"] == 128 << 20
+        with pytest.raises(ProcessLookupError):
+            Workspace.connect(w.name, path)
+        with pytest.raises(PermissionError):
+            Workspace(path, settings={"memory_bytes": 1 << 40})
 
 
 def test_a_set_of_files_is_carried_from_request_to_request():
