@@ -1,6 +1,8 @@
 lib_libpool_a_SOURCES = \
 	src/pool/answer.c \
 	src/pool/client.c \
+	src/pool/commands.c \
+	src/pool/compile.c \
 	src/pool/expected.c \
 	src/pool/files.c \
 	src/pool/job_sandbox.c \

@@ -1,16 +1,14 @@
 #include "pool/runs.h"
 
-#include <inttypes.h>
 #include <signal.h>
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "pool/commands.h"
+#include "pool/compile.h"
 #include "pool/expected.h"
 
-enum {
-	MAX_COMPILED_BYTES = 256 << 20,
-	MAX_CASES_BYTES = 64 << 20, /* of the output and files that an answer keeps of its cases */
-};
+enum { MAX_CASES_BYTES = 64 << 20 }; /* of the output and files that an answer keeps of its cases */
 
 struct runs {
 	struct job_sandbox *box;
@@ -30,54 +28,6 @@ static bool has_succeeded(const struct result *result)
 	return result->verdict == VERDICT_EXITED && result->exit_code == 0;
 }
 
-/* Returns the pool's options, with the language's variables, which the pool's own override. */
-static struct sandbox_options language_options(const struct runs *r)
-{
-	const struct sandbox_options *common = &r->box->config->sandbox;
-	struct sandbox_options options = *common;
-
-	options.env = (string_list){ 0 };
-	LIST_EACH(variable, r->request->spec->env)
-		*LIST_PUSH(r->arena, &options.env) =
-			arena_printf(r->arena, "%s=%s", variable->key, variable->value);
-	LIST_EACH(variable, common->env)
-		*LIST_PUSH(r->arena, &options.env) = *variable;
-	return options;
-}
-
-/* Returns those options, with one of the language's commands and the request's variables. */
-static struct sandbox_options options_for(const struct runs *r, const string_list *command,
-					  bool in_home)
-{
-	const struct request *request = r->request;
-	const char *name = request->script.name, *dot = strrchr(name, '.');
-	struct sandbox_options options = language_options(r);
-	struct language_values values = {
-		.file = in_home ? name : arena_printf(r->arena, SANDBOX_HOME "/%s", name),
-		.stem = dot ? arena_copy_text(r->arena, name, (size_t)(dot - name)) : name,
-		.memory_mb = arena_printf(r->arena, "%" PRIu64, request->memory >> 20),
-		.stack_kb = request->stack ?
-				    arena_printf(r->arena, "%" PRIu64, request->stack >> 10) :
-				    NULL,
-	};
-
-	options.args = language_spec_expand(r->arena, command, &values);
-	LIST_EACH(variable, request->env)
-		*LIST_PUSH(r->arena, &options.env) = *variable;
-	return options;
-}
-
-/* Fills in the output and the collected files of a run that has just ended. */
-static int finish(struct runs *r, const string_list *patterns, size_t max_bytes,
-		  struct finished_run *run, struct error *err)
-{
-	TRY(job_sandbox_take_output(r->box, r->arena, run->output, err));
-	run->collection = files_collect(r->arena, sandbox_home_fd(&r->box->sandbox),
-					r->request->script.name, patterns, max_bytes);
-	r->answer->bytes += run->output[0].size + run->output[1].size;
-	return 0;
-}
-
 static int check_compiled(struct runs *r, const struct collection *made, struct error *err)
 {
 	const string_list *patterns = &r->request->spec->outputs;
@@ -89,76 +39,6 @@ static int check_compiled(struct runs *r, const struct collection *made, struct 
 		return error_set(err, EFBIG, "the compiler's files are too large, or too many");
 	return error_set(err, ENOENT, "the compiler has made no file that matches %s",
 			 text_join(r->arena, patterns->items, patterns->count, " or "));
-}
-
-/* Opens a sandbox for a compiler: with the most memory that a request may have, and room for files.
- */
-static int open_for_building(struct runs *r, struct sandbox_options options, struct error *err)
-{
-	options.workdir = options.limits[LIMIT_OUTPUT] = NULL;
-	options.limits[LIMIT_MEMORY] =
-		limit_text(r->arena, LIMIT_MEMORY, r->box->config->bounds.max_memory);
-	options.room_for_builds = true;
-	return job_sandbox_open_cold(r->box, options, err);
-}
-
-/* Runs that sandbox's command, with no limit on CPU time but the profile's maximum. */
-static int build(struct runs *r, uint64_t timeout_ms, struct result *result, struct error *err)
-{
-	uint64_t cpu_time_ms = r->box->config->sandbox.profile->max_limits.of[LIMIT_CPU_TIME];
-
-	return job_sandbox_run(r->box, &(struct job_run){ .limits = { timeout_ms, cpu_time_ms } },
-			       result, err);
-}
-
-/* Runs the language's `prepare` command.  All clients share its files, so it sees no request. */
-static int prepare(void *runs, request_files *files, struct error *err)
-{
-	struct runs *r = runs;
-	const struct language_spec *spec = r->request->spec;
-	struct sandbox_options options = language_options(r);
-	struct bytes output[2];
-	struct result result;
-
-	options.args = spec->prepare;
-	TRY(open_for_building(r, options, err));
-	TRY(build(r, r->box->config->bounds.max_compile_timeout_ms, &result, err));
-	TRY(job_sandbox_take_output(r->box, r->arena, output, err));
-	if (!has_succeeded(&result))
-		return error_set(err, ECHILD, "\"prepare\" ended with status %d (%s): %.400s",
-				 result.exit_code, result_verdict_name(result.verdict),
-				 output[1].data);
-
-	struct collection made = files_collect(r->arena, sandbox_home_fd(&r->box->sandbox), NULL,
-					       &spec->prepared, PREPARED_MAX_BYTES);
-	job_sandbox_close(r->box);
-	*files = made.files;
-	return 0;
-}
-
-static int compile(struct runs *r, struct finished_run *run, struct error *err)
-{
-	const struct request *request = r->request;
-	const struct prepared_store *prepared = NULL;
-
-	LIST_EACH(store, r->box->config->prepared)
-		if (store->spec == request->spec)
-			prepared = store;
-	if (prepared)
-		TRY(prepared_fill(prepared, prepare, r, err));
-
-	TRY(open_for_building(r, options_for(r, &request->spec->compile, true /* in_home */), err));
-	if (prepared)
-		TRY(prepared_put(prepared, sandbox_home_fd(&r->box->sandbox), err));
-	TRY(files_put(sandbox_home_fd(&r->box->sandbox), request, err));
-	TRY(build(r, request->compile_timeout_ms, &run->result, err));
-	TRY(finish(r, &request->spec->outputs, MAX_COMPILED_BYTES, run, err));
-	job_sandbox_close(r->box);
-
-	struct collection made = run->collection;
-	run->collection = (struct collection){ 0 }; /* the answer does not show them */
-	r->compiled = made.files;
-	return has_succeeded(&run->result) ? check_compiled(r, &made, err) : 0;
 }
 
 static int put_files(struct runs *r, struct error *err)
@@ -197,18 +77,11 @@ static int run_program(struct runs *r, struct job_run *asked, struct result *res
 	return ran;
 }
 
-static void set_program_options(struct runs *r)
+static void collect(struct runs *r, size_t max_bytes, struct finished_run *run)
 {
-	const struct request *request = r->request;
-	const struct language_spec *spec = request->spec;
-	bool for_cases = request->has_cases && spec->run_case.count;
-
-	r->options = options_for(r, for_cases ? &spec->run_case : &spec->run,
-				 !r->box->config->sandbox.workdir);
-	LIST_EACH(arg, request->args)
-		*LIST_PUSH(r->arena, &r->options.args) = *arg;
-	r->options.limits[LIMIT_MEMORY] = limit_text(r->arena, LIMIT_MEMORY, request->memory);
-	r->options.stack = request->stack;
+	run->collection = files_collect(r->arena, sandbox_home_fd(&r->box->sandbox),
+					r->request->script.name, &r->request->collect, max_bytes);
+	r->answer->bytes += run->collection.bytes;
 }
 
 /* Returns how many more bytes the answer keeps.  One case always has room for all its output. */
@@ -242,10 +115,7 @@ static int finish_case(struct runs *r, size_t index, struct finished_run *run, s
 		run->truncated |= size < whole[i].size;
 		r->answer->bytes += size;
 	}
-	run->collection =
-		files_collect(r->arena, sandbox_home_fd(&r->box->sandbox), request->script.name,
-			      &request->collect, MIN(FILES_MAX_BYTES, room_left(r)));
-	r->answer->bytes += run->collection.bytes;
+	collect(r, MIN(FILES_MAX_BYTES, room_left(r)), run);
 	return 0;
 }
 
@@ -310,8 +180,9 @@ static int run_once(struct runs *r, struct error *err)
 	struct finished_run *run = &r->answer->run;
 
 	TRY(run_program(r, &(struct job_run){ r->request->input }, &run->result, err));
-	TRY(finish(r, &r->request->collect, FILES_MAX_BYTES, run, err));
-	r->answer->bytes += run->collection.bytes;
+	TRY(job_sandbox_take_output(r->box, r->arena, run->output, err));
+	r->answer->bytes += run->output[0].size + run->output[1].size;
+	collect(r, FILES_MAX_BYTES, run);
 	return 0;
 }
 
@@ -331,16 +202,22 @@ static int compile_and_run(struct runs *r, struct error *err)
 	struct answer *answer = r->answer;
 
 	if (request->spec->compile.count) {
-		answer->compile = ARENA_NEW(r->arena, struct finished_run);
-		if (compile(r, answer->compile, err) < 0)
+		struct finished_run *run = answer->compile =
+			ARENA_NEW(r->arena, struct finished_run);
+		struct collection made = { 0 };
+
+		if (compile_request(r->box, request, run, &made, err) < 0)
 			return error_wrap(err, "compile %s", request->spec->key);
-		if (!has_succeeded(&answer->compile->result)) {
+		answer->bytes += run->output[0].size + run->output[1].size;
+		if (!has_succeeded(&run->result)) {
 			set_compile_error(answer, "");
 			return 0;
 		}
+		TRY(check_compiled(r, &made, err));
+		r->compiled = made.files;
 	}
 	if (request->language == LANGUAGE_NONE)
-		set_program_options(r);
+		r->options = commands_for_program(r->box->config, request);
 	return request->has_cases ? run_cases(r, err) : run_once(r, err);
 }
 

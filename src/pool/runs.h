@@ -1,10 +1,9 @@
 /*
  * The runs that a request asks for: its compiler's, and then its program's, once or for each case.
  *
- * The compiler has a sandbox of its own, from which only its output files go on.  Each case gets a
- * sandbox that no run has changed.  That is a new one, or else the last case's if that ran under
- * the filter of seccomp/traceless.h.  A case that this filter kills has had no effect, so it is run
- * again without the filter, as all later cases then are.
+ * Each case gets a sandbox that no run has changed.  That is a new one, or else the last case's if
+ * that ran under the filter of seccomp/traceless.h.  A case that this filter kills has had no
+ * effect, so it is run again without the filter, as all later cases then are.
  */
 #pragma once
 

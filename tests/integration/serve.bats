@@ -258,3 +258,17 @@ print(run(connect(), "echo 1")["stdout"])
 print(run(connect(), "wc -c", stdin="x" * 100000)["stdout"])
 print(bool(select.select(stalled, [], [], 0)[0]))'
 }
+
+# bats test_tags=release
+@test "no request starts while 256 MiB of results are unread, until their clients give way" {
+	start_server --warm 0 --no-fork --max-output 100m
+	prints '1 True' client '
+import select
+stalled = [connect() for _ in range(3)]
+for s in stalled: send(s, "head -c 90M /dev/zero")
+for s in stalled: s.recv(1, socket.MSG_PEEK)
+print(run(connect(), "echo 1")["stdout"])
+hangups = select.poll()
+for s in stalled: hangups.register(s, 0)
+print(bool(hangups.poll(0)))'
+}
