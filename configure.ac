@@ -88,6 +88,17 @@ AS_IF([test "$enable_static_link" != no], [
 		 AS_IF([test "$enable_static_link" = yes],
 			[AC_MSG_ERROR([the static libraries are missing])])])
 	LIBS=$saved_LIBS])
+dnl Packed relocations are 2 KiB to read at each start, not 100.  An older C library ignores them.
+AS_IF([test "$RUNTIME_LINK" = -static-pie], [
+	AC_MSG_CHECKING([whether packed relocations work])
+	saved_LIBS=$LIBS
+	LIBS="-fPIE -static-pie -Wl,--fatal-warnings,-z,pack-relative-relocs"
+	AC_RUN_IFELSE(
+		[AC_LANG_PROGRAM([[int value, *volatile pointer = &value;]], [[return pointer != &value;]])],
+		[AC_MSG_RESULT([yes])
+		 RUNTIME_LINK="$RUNTIME_LINK -Wl,-z,pack-relative-relocs"],
+		[AC_MSG_RESULT([no])], [AC_MSG_RESULT([no])])
+	LIBS=$saved_LIBS])
 AC_SUBST([RUNTIME_LINK])
 AC_SUBST([RUNTIME_LIBS])
 

@@ -56,12 +56,15 @@ enum field_shape {
 	FIELD_MAP, /* a LIST of pair, or of structs that begin with `const char *key` */
 };
 
-/* One struct member and its JSON key.  Write these with the FIELD_* macros below. */
+/*
+ * One struct member and its JSON key.  Write these with the FIELD_* macros below.  Keep it small:
+ * every command copies each page of the tables at its start, to relocate their pointers.
+ */
 struct field {
 	const char *key;
-	size_t offset;
-	enum field_kind kind;
-	enum field_shape shape;
+	uint32_t offset;
+	enum field_kind kind : 8;
+	enum field_shape shape : 8;
 	bool required;
 	bool always;      /* encoded even when zero; for a uint32_t, null is also an error */
 	int64_t min, max; /* the allowed range; both 0 means that of the C type */

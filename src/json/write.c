@@ -72,9 +72,13 @@ char *json_finish(struct json_writer *out, struct arena *arena)
 
 	must(yajl_gen_get_buf((yajl_gen)out, &buffer, &length));
 	const char *text = length ? (const char *)buffer : "";
+	bool plain = !strpbrk(text, "\x7f\xc2\xe2"); /* the first bytes of those controls */
 	/* Two more bytes, for a newline and the NUL, which the zeroed memory supplies. */
-	char *copy = arena_alloc(arena, 1, escape_controls(text, NULL) + 2);
-	length = escape_controls(text, copy);
+	char *copy = arena_alloc(arena, 1, (plain ? length : escape_controls(text, NULL)) + 2);
+	if (plain)
+		memcpy(copy, text, length);
+	else
+		length = escape_controls(text, copy);
 	if (length == 0 || copy[length - 1] != '\n')
 		copy[length] = '\n';
 	yajl_gen_free((yajl_gen)out);

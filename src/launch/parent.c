@@ -317,8 +317,10 @@ int launch_begin(struct launch *launch, struct error *err)
 {
 	TRY(check_streams(launch, err));
 	TRY(label_disk(launch->plan, err));
+	/* A sandbox has no hook, and no mount that could propagate to the host. */
 	if (writes_to_proc(launch->plan))
-		TRY(launch->proc_fd = procfs_open(err));
+		TRY(launch->proc_fd =
+			    launch->plan->rootfs.scratch ? procfs_open_own(err) : procfs_open(err));
 	if (launch->plan->rootfs.detachable)
 		launch->template_fd = template_open(launch->shared_dir);
 	if (launch->cgroup->dirs.count)

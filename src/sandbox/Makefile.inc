@@ -8,6 +8,7 @@ lib_libsandbox_a_SOURCES = \
 	src/sandbox/deterministic.c \
 	src/sandbox/disk.c \
 	src/sandbox/env_file.c \
+	src/sandbox/etc_names.c \
 	src/sandbox/host_paths.c \
 	src/sandbox/mount_points.c \
 	src/sandbox/nest.c \

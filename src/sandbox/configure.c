@@ -241,7 +241,7 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 	else if (options->rootfs)
 		TRY(sandbox_view_rootfs(rt, options->rootfs, prep, err));
 	else if (prep->profile.isolation != ISOLATION_WASM)
-		TRY(sandbox_view_host(rt->arena, options, prep, err));
+		TRY(sandbox_view_host(rt, options, prep, err));
 	LIST_EACH(program, options->own_programs)
 		*LIST_PUSH(rt->arena, &config->mounts) = oci_mount_make(
 			rt->arena, "bind", program->key, program->value, "bind,ro,nosuid,nodev");

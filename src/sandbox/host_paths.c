@@ -121,11 +121,12 @@ static int add_without(struct arena *arena, const char *path, string_list secret
 	return 0;
 }
 
-int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err)
+int sandbox_list_host(const struct runtime *rt, string_list *paths, struct error *err)
 {
+	struct arena *arena = rt->arena;
 	string_list names = { 0 }, shared = { 0 }, secrets = { 0 };
 
-	TRY(file_list_dir(arena, "/etc", &names, err));
+	TRY(sandbox_list_etc(rt, &names, err));
 	ARRAY_EACH(pattern, shared_in_etc)
 		TRY(add_matches_in_etc(arena, names, *pattern, &shared, err));
 	ARRAY_EACH(pattern, secrets_in_etc)

@@ -99,7 +99,10 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 /* host_paths.c */
 
 /* Lists the host's paths that a sandbox with no image is shown, where they exist. */
-int sandbox_list_host(struct arena *arena, string_list *paths, struct error *err);
+int sandbox_list_host(const struct runtime *rt, string_list *paths, struct error *err);
+
+/* Fills `names`, which must be empty, with the entries of the host's /etc. */
+int sandbox_list_etc(const struct runtime *rt, string_list *names, struct error *err);
 
 /* Covers each known file in the host's /usr that may hold a password. */
 int sandbox_cover_secrets(struct arena *arena, struct preparation *prep, struct error *err);
@@ -152,7 +155,7 @@ int sandbox_view_names(struct arena *arena, const char *rootfs, const char *path
 void sandbox_view_image(struct arena *arena, struct preparation *prep);
 
 /* Fills the root with read-only binds of the host's paths, and with an /etc of its own. */
-int sandbox_view_host(struct arena *arena, const struct sandbox_options *options,
+int sandbox_view_host(const struct runtime *rt, const struct sandbox_options *options,
 		      struct preparation *prep, struct error *err);
 
 /* Fills the root with binds of what is in an image, and adds the sandbox's user and hostname. */

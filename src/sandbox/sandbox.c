@@ -18,7 +18,7 @@ int sandbox_prepare_many(const struct runtime *rt, struct sandbox_options *optio
 	if (options->image)
 		TRY(*image_fd = sandbox_lock_image(rt, options, &image, err));
 	options->image_id = image.id;
-	return sandbox_list_host(rt->arena, &options->host_paths, err);
+	return sandbox_list_host(rt, &options->host_paths, err);
 }
 
 static int configure(const struct runtime *rt, struct sandbox_options options,

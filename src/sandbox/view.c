@@ -121,13 +121,14 @@ static bool can_borrow(struct arena *arena, const struct sandbox_options *option
 	return true;
 }
 
-int sandbox_view_host(struct arena *arena, const struct sandbox_options *options,
+int sandbox_view_host(const struct runtime *rt, const struct sandbox_options *options,
 		      struct preparation *prep, struct error *err)
 {
+	struct arena *arena = rt->arena;
 	string_list paths = options->host_paths, *borrowed = &prep->options.borrowed;
 
 	if (!paths.count)
-		TRY(sandbox_list_host(arena, &paths, err));
+		TRY(sandbox_list_host(rt, &paths, err));
 	if (can_borrow(arena, options, prep)) {
 		*LIST_PUSH(arena, borrowed) = "/etc";
 		*LIST_PUSH(arena, borrowed) = "/usr";

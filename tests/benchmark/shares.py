@@ -4,15 +4,15 @@ import collections
 import re
 import subprocess
 
+MOUNTING = (
+    r"_sys_(openat2|fs(open|config|mount)|open_tree|move_mount|mount_setattr|pivot_root|umount"
+    r"|mknodat|symlinkat|mkdirat)\b|copy_mnt_ns|put_mnt_ns|cleanup_mnt|dissolve_on_fput"
+)
 # A sample goes to the first row whose pattern is in its process's name or its kernel stack.
 STEPS = [
     ("The monitor", r"^sbx-monitor "),
     ("The network namespace and its loopback", r"copy_net_ns|netlink|sock_ioctl"),
-    (
-        "Making mounts, masks and device nodes, and removing them",
-        r"_sys_(openat2|fs(open|config|mount)|open_tree|move_mount|mount_setattr|pivot_root|umount"
-        r"|mknodat|symlinkat|mkdirat)\b|copy_mnt_ns|put_mnt_ns|cleanup_mnt|dissolve_on_fput",
-    ),
+    ("Making mounts, masks and device nodes, and removing them", MOUNTING),
     ("Starting and ending processes, and the other namespaces", r"kernel_clone|unshare|do_exit"),
     ("The workload, from its `execve`", r"^true "),
     ("Loading the system-call filter", r"do_seccomp"),

@@ -132,7 +132,7 @@ print([line.split()[4] for line in open(os.open("mountinfo", 0, dir_fd=proc))] +
 }
 
 @test "a launch that cannot make the template copies the host's mounts, and a later one makes it" {
-	mkdir -p -m 700 "${TEMPLATE%/*}"
+	install -d -m 700 "${TEMPLATE%/*}"
 	prints copy way flock "$TEMPLATE.lock"
 	prints template way
 }

@@ -144,6 +144,35 @@ finds() {
 		/etc/php/8.2/cli/conf.d/a.ini
 }
 
+# Succeeds once /etc has been unchanged for long enough that its list of names is kept.
+etc_is_old() {
+	(($(date +%s) - $(stat -c %Z /etc) > 3))
+}
+
+@test "the kept list of /etc follows a change, and a damaged one is ignored" {
+	local etc copy=/run/sbx-runtime.shared/etc-names
+	[[ $(stat -fc %T /var/tmp) == ext2/ext3 ]] || skip "the list is kept only for ext4"
+	etc=$(mktemp --directory --tmpdir=/var/tmp)
+	mkdir "$etc/perl"
+	chmod 755 "$etc"
+	host_mount --bind "$etc" /etc
+	eventually etc_is_old
+	rm -f "$copy"
+	prints /etc/perl rt sandbox -- ls -d /etc/perl
+	exits 0 grep -a perl "$copy"
+	truncate --size -4 "$copy"
+	prints /etc/perl rt sandbox -- ls -d /etc/perl
+	mkdir /etc/groff
+	prints "/etc/groff /etc/perl" rt sandbox -- ls -d /etc/groff /etc/perl
+	umount /etc && host_mounts=()
+	rm -r "$etc"
+}
+
+@test "a sandbox starts where the host's /proc is read-only" {
+	RT=(unshare --mount sh -c 'mount -o remount,bind,ro /proc && exec "$@"' - "${RT[@]}")
+	prints 0 rt sandbox -- cat /proc/sys/net/ipv4/ip_unprivileged_port_start
+}
+
 @test "Fedora's layout" {
 	local conf=/etc/java/java-21-openjdk/java-21-openjdk-21.0.5.x86_64/conf
 	mock_host /etc/pki/ca-trust/extracted/{pem/tls-ca-bundle.pem,java/cacerts}=public \

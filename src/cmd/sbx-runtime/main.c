@@ -225,8 +225,9 @@ int main(int argc, char **argv)
 
 	if (argc < 1)
 		return 1;
-	mallopt(M_TOP_PAD, 1 << 20); /* or the heap shrinks and grows a dozen times in a launch */
-	signal(SIGCHLD, SIG_DFL);    /* if ignored, children could not be waited for */
+	mallopt(M_TRIM_THRESHOLD,
+		4 << 20);         /* or the heap shrinks and grows many times in a launch */
+	signal(SIGCHLD, SIG_DFL); /* if ignored, children could not be waited for */
 
 	int status = dispatch(argv, &g, &call, &err);
 	if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
