@@ -257,12 +257,14 @@ def main():
         check_fairness(bench.ours, bench.brief)
         rows = [row for it in MAIN_PARTS if it in options.parts for row in MAIN_PARTS[it](bench)]
         if rows:
+            print("\n<!-- bench: start -->")
             print_comparison(bench.runtimes, rows)
         if options.chart:
             times = [row for row in rows if row.unit != "MiB"]
             options.chart.write_text(chart(bench.crun.name, times))
         for part, show in OTHER_PARTS.items():
             if part in options.parts:
+                print(f"\n<!-- bench: {part} -->")
                 show(bench)
 
 

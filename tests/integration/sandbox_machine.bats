@@ -164,6 +164,7 @@ etc_is_old() {
 	prints /etc/perl rt sandbox -- ls -d /etc/perl
 	mkdir /etc/groff
 	prints "/etc/groff /etc/perl" rt sandbox -- ls -d /etc/groff /etc/perl
+	# shellcheck disable=SC2034
 	umount /etc && host_mounts=()
 	rm -r "$etc"
 }
