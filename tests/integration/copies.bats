@@ -103,3 +103,27 @@ forks() {
 	within "mv /shared/inner /shared/old; ln -s $T/private /shared/inner"
 	refuses "source for /inner" ws fork w one
 }
+
+@test "a server's client has snapshots of its own, and forks only within the server's limit" {
+	call() {
+		python3 -IS "$HERE/call_workspace.py" "$T/socket" "$(jq -nc "{$1}")"
+	}
+	chown -R "$OWNER" repo
+	background "${RT[@]}" serve --socket "$T/socket" --max-workspaces 3 --overlay repo:/work --disk 16M
+	eventually call 'op: "start", workspace: "w", home: "/home/user"'
+	within 'echo home >~/h; echo changed >/work/a'
+
+	refuses "limit of 3" call 'op: "fork", workspace: "w", names: ["one", "two", "three"]'
+	call 'op: "fork", workspace: "w", names: ["one"]'
+	prints "home changed" within 'cat ~/h /work/a' one
+	exits 0 call 'op: "diff", workspace: "one"'
+	contains "$output" +changed
+	refuses "" call 'op: "apply", workspace: "one"'
+	prints one cat repo/a
+
+	refuses "invalid snapshot name" call 'op: "save", workspace: "one", snapshot: "../s"'
+	call 'op: "save", workspace: "one", snapshot: "s"'
+	refuses "no snapshot" rt sandbox --from s true
+	call 'op: "start", workspace: "again", template: "s"'
+	prints home within 'cat ~/h' again
+}
