@@ -94,7 +94,10 @@ static int mount_here(struct arena *arena, const struct plan *plan, int layers, 
 			 err);
 }
 
-/* Copies a bind's seed into "upper" in the working directory. */
+/*
+ * Copies a bind's seed into "upper" in the working directory.  Without its origin, a directory that
+ * the host has removed would list its whiteouts.
+ */
 static int copy_seed(const struct plan_mount *mount, struct error *err)
 {
 	const struct copytree_options options = { .top_metadata = true,

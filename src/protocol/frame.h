@@ -33,7 +33,7 @@ enum message_type {
 	MESSAGE_INIT_PID = 11,   /* value: the pid of the process that takes over the launch */
 	/*
 	 * Value: the mount's number.  Waits for the mount to be passed.  If the message passes the
-	 * directory of an overlay, the value is its number of layers: see launch/stack.c.
+	 * directory of an overlay, the value describes its layers: see launch/stack.c.
 	 */
 	MESSAGE_NEED_MOUNT = 12,
 	MESSAGE_SCRATCH = 13, /* value: an enum scratch_slot; passes that directory */

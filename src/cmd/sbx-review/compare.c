@@ -17,7 +17,7 @@
 enum {
 	MAX_LISTED_BYTES = 512 << 20, /* for the changes, and the names of the open directories */
 	/* The bytes that would be read or written, and that cost the workspace no disk space. */
-	MAX_WEIGHTLESS_BYTES = 1 << 30,
+	MAX_UNSTORED_BYTES = 1 << 30,
 };
 
 /* What the functions below return, unless they fail: whether the host's file ceases to exist. */
@@ -27,7 +27,7 @@ struct walk {
 	struct review *review;
 	struct tree *tree;
 	size_t listed_bytes;
-	int64_t weightless_bytes;
+	int64_t unstored_bytes;
 };
 
 /* One path as a directory.  A descriptor is -1 where there is no directory. */
@@ -129,12 +129,12 @@ static int is_same(const struct tree *tree, const struct change *change)
 static bool is_too_sparse(struct walk *w, const struct change *change)
 {
 	const struct facts *new = &change->new;
-	int64_t data = new->size - new->holes, left = MAX_WEIGHTLESS_BYTES - w->weightless_bytes;
+	int64_t data = new->size - new->holes, left = MAX_UNSTORED_BYTES - w->unstored_bytes;
 	int64_t bytes = new->holes + (new->links && !change->lower ? data - data / new->links : 0);
 
 	if (bytes > left || change->old.holes > left - bytes)
 		return true;
-	w->weightless_bytes += bytes + change->old.holes;
+	w->unstored_bytes += bytes + change->old.holes;
 	return false;
 }
 
@@ -144,15 +144,15 @@ static bool is_special(const struct facts *facts)
 }
 
 /*
- * Sets `conflict` and `recorded`, and returns whether the difference is the workspace's doing.  A
+ * Sets `conflict` and `as_recorded`, and returns whether the workspace has made the difference.  A
  * whiteout with no record deletes a file that the host has made since the start.
  */
-static bool is_workspaces(const struct walk *w, struct change *change)
+static bool is_workspace_change(const struct walk *w, struct change *change)
 {
 	struct history history = baseline_history(&w->review->baseline, w->tree, change);
 
 	change->conflict = history.host_changed;
-	change->recorded = !history.host_changed && !history.workspace_changed;
+	change->as_recorded = !history.host_changed && !history.workspace_changed;
 	return !history.host_changed || history.workspace_changed ||
 	       (change->new.whiteout && !history.recorded);
 }
@@ -160,7 +160,7 @@ static bool is_workspaces(const struct walk *w, struct change *change)
 /* Compares a path that is no directory in the workspace.  The host's, if one, will be empty. */
 static int compare_file(struct walk *w, struct change *change, bool protected, struct error *err)
 {
-	if (!is_workspaces(w, change))
+	if (!is_workspace_change(w, change))
 		return change->old.mode ? STAYS : GOES;
 	if (is_special(&change->old) || is_special(&change->new))
 		return leave_out(w, REMARK_SPECIAL, change->path);
@@ -174,7 +174,7 @@ static int compare_file(struct walk *w, struct change *change, bool protected, s
 		return leave_out(w, REMARK_PROTECTED, change->path);
 	if (!same)
 		add_change(w, change);
-	else if (!change->recorded)
+	else if (!change->as_recorded)
 		push(w, &w->tree->agreed, *change);
 	return change->new.mode ? STAYS : GOES;
 }
@@ -241,7 +241,7 @@ static int compare_new_directory(struct walk *w, struct level *level, struct cha
 	change_list *changes = &w->tree->changes;
 	size_t before = changes->count;
 	/* A directory that the host has removed, or that the runtime has made, is no change. */
-	bool wanted = is_workspaces(w, change) && !holds_mount_point(w->tree, change->path);
+	bool wanted = is_workspace_change(w, change) && !holds_mount_point(w->tree, change->path);
 
 	if (is_special(&change->old))
 		return leave_out(w, REMARK_SPECIAL, change->path);
@@ -271,7 +271,7 @@ static int compare_directory(struct walk *w, struct arena *arena, const struct l
 		.deleted = !S_ISDIR(change->new.mode),
 	};
 
-	if (level.deleted && !is_workspaces(w, change))
+	if (level.deleted && !is_workspace_change(w, change))
 		return STAYS;
 	if (level.depth > MAX_DEPTH)
 		return leave_out(w, REMARK_TOO_DEEP, change->path);
@@ -393,6 +393,7 @@ static int compare_entries(struct walk *w, struct level *level, struct error *er
 	if (list_level(&arena, level, &names) < 0)
 		return host_failure(w, level->path, err);
 	find_protected(w, level);
+	/* An apply that was killed may have left its temporary file. */
 	if (w->review->request.action == REVIEW_APPLY && level->host_fd >= 0)
 		unlinkat(level->host_fd, TEMPORARY, 0);
 	LIST_EACH(name, names)

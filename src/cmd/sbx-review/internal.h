@@ -33,8 +33,8 @@ struct change {
 	const char *path;  /* relative to the overlay's top */
 	const char *lower; /* the host's file that has the new content, or NULL for the upper one */
 	struct facts old, new;
-	bool conflict; /* `old` is not the baseline's version */
-	bool recorded; /* both sides are the baseline's versions */
+	bool conflict;    /* `old` is not the baseline's version */
+	bool as_recorded; /* both sides are the baseline's versions */
 };
 
 typedef LIST(struct change) change_list;
