@@ -99,7 +99,8 @@ void handle_close(struct container_handle *h);
 /* For a container that runs and waits for work: stops its clocks, until handle_begin_run(). */
 int handle_hold_run(struct container_handle *h, struct error *err);
 
-/* Starts the clocks anew, with these time limits.  The result leaves out earlier time and output.
+/*
+ * Starts the clocks anew, with these time limits.  The result leaves out earlier time and output.
  */
 int handle_begin_run(struct container_handle *h, const struct run_limits *limits,
 		     struct error *err);

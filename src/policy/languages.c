@@ -26,8 +26,10 @@
 
 static struct pair node_files[] = { { BLOCKING_FILE } };
 
-/* The declarations let TypeScript use Node's globals and modules, without types, where @types/node
- * is absent. */
+/*
+ * The declarations let TypeScript use Node's globals and modules, without types, where @types/node
+ * is absent.
+ */
 static struct pair typescript_files[] = {
 	{ BLOCKING_FILE },
 	{ "node.d.ts", "declare var require: any, module: any, exports: any, process: any,\n"

@@ -57,7 +57,8 @@ static int wait_for_result(struct job_sandbox *box, struct result *result, struc
 	return waited;
 }
 
-/* Creates the streams, and puts them in `options`.  *inner_fd is the command's end of control_fd.
+/*
+ * Creates the streams, and puts them in `options`.  *inner_fd is the command's end of control_fd.
  */
 static int open_streams(struct job_sandbox *box, bool warm, int *inner_fd,
 			struct sandbox_options *options, struct error *err)

@@ -337,8 +337,10 @@ static enum language choose_interpreter(const struct request *request,
 	/* Each case needs an interpreter of its own, and only Python's is forked. */
 	if (request->has_cases && warm->value != LANGUAGE_PYTHON)
 		return LANGUAGE_NONE;
-	/* Node sizes its heap by the memory limit when it starts.  With preloads, that is the
-	 * highest. */
+	/*
+	 * Node sizes its heap by the memory limit when it starts.  With preloads, that is the
+	 * highest.
+	 */
 	if (warm->value == LANGUAGE_NODE && request->memory != bounds->memory &&
 	    !bounds->has_preloads)
 		return LANGUAGE_NONE;

@@ -123,8 +123,10 @@ static int on_output(void *service, void *client, short revents, struct error *e
 			   error_set(err, EPIPE, "the reader of the results has gone"));
 }
 
-/* Handles a socket, which is both input and output.  poll() takes no more entries than
- * RLIMIT_NOFILE. */
+/*
+ * Handles a socket, which is both input and output.  poll() takes no more entries than
+ * RLIMIT_NOFILE.
+ */
 static int on_socket(void *service, void *client, short revents, struct error *err)
 {
 	if (revents & POLLIN && !(revents & (POLLHUP | POLLERR)))

@@ -37,7 +37,8 @@ static int serve(struct job_sandbox *box, enum language language, struct error *
 	TRY(request_parse(config->rt->arena, &config->bounds, line.data, line.size, &request, err));
 	TRY(runs_perform(box, &request, expected_fd, &answer, err));
 
-	/* A short answer does not wait for the sandbox's removal.  A long one waits for its reader.
+	/*
+	 * A short answer does not wait for the sandbox's removal.  A long one waits for its reader.
 	 */
 	if (answer_is_long(&answer))
 		job_sandbox_close(box);

@@ -170,8 +170,7 @@ void result_put_output(struct json_writer *out, const int *capture_fds)
 	for (int i = 0; i < 2; i++) {
 		AUTO_ARENA struct arena arena = { 0 };
 		size_t size = 0;
-		const char *text =
-			capture_fds ? result_read_output(&arena, capture_fds[i], &size) : "";
+		const char *text = result_read_output(&arena, capture_fds[i], &size);
 
 		json_put_bytes(out, i ? "stderr" : "stdout", text, size);
 	}

@@ -80,7 +80,7 @@ void result_put_so_far(struct json_writer *out, const struct result *result);
 
 /*
  * Writes the members "stdout" and "stderr" from the two files that captured a run's output.  A byte
- * that is not UTF-8 becomes U+FFFD.  If `capture_fds` is NULL, both are empty.
+ * that is not UTF-8 becomes U+FFFD.
  */
 void result_put_output(struct json_writer *out, const int *capture_fds);
 

@@ -122,7 +122,8 @@ void sandbox_close(struct sandbox *sandbox);
 /* Stops the sandbox's clocks, and returns once its output so far has been written. */
 int sandbox_hold_run(struct sandbox *sandbox, struct error *err);
 
-/* Starts the clocks anew, with these time limits.  The result leaves out earlier time and output.
+/*
+ * Starts the clocks anew, with these time limits.  The result leaves out earlier time and output.
  */
 int sandbox_begin_run(struct sandbox *sandbox, const struct run_limits *limits, struct error *err);
 

@@ -37,6 +37,7 @@ static const int allowed[] = {
 };
 
 enum { CHANGES_FILE = O_ACCMODE | O_CREAT | O_TRUNC };
+enum { SET_VMA = 0x53564d41 }; /* PR_SET_VMA, from Linux 5.17, with which Go names its memory */
 
 /* Calls that are allowed if an argument has `value` under `mask`. */
 static const struct condition {
@@ -48,7 +49,7 @@ static const struct condition {
 	{ SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD },
 	{ SCMP_SYS(prlimit64), 0, UINT32_MAX, 0 /* the caller */ },
 	{ SCMP_SYS(prctl), 0, UINT32_MAX, PR_SET_NAME },
-	{ SCMP_SYS(prctl), 0, UINT32_MAX, PR_SET_VMA },
+	{ SCMP_SYS(prctl), 0, UINT32_MAX, SET_VMA },
 	/* The next program gets the same pipes for its output, so their flags must not change. */
 	{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETFL },
 	{ SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETFD },

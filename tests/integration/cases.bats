@@ -208,6 +208,7 @@ print(b'INPUT-MARK' in data, b'EXPECTED-MARK' in data)"
 }
 
 @test "the stack, CPU time, arguments, variables and file name are the request's" {
+	ulimit -S -s 8192
 	ask_menu '{}' 'descend 20000'
 	ask_menu '{stack_limit_mb: 64}' 'descend 20000'
 	ask python 'import os, sys; print(sys.argv, os.environ["A"], hash("a"))' \
