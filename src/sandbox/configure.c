@@ -1,4 +1,5 @@
 /* From a sandbox's options to the profile and the config of its container. */
+#include <inttypes.h>
 #include <linux/mount.h>
 #include <unistd.h>
 
@@ -57,12 +58,9 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 	uint64_t *limits = profile->limits.of;
 
 	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
-		if (!limits[kind] && !profile_names_limit(profile, kind) &&
+		if (!limits[kind] && !profile_names_limit(profile, kind) && kind != LIMIT_DISK &&
 		    !(terminal && kind == LIMIT_OUTPUT))
-			limits[kind] =
-				options->idle ?
-					(kind == LIMIT_DISK ? 0 : sandbox_idle_default(kind)) :
-					defaults.of[kind];
+			limits[kind] = options->idle ? sandbox_idle_default(kind) : defaults.of[kind];
 		if (options->limits[kind] &&
 		    set_limit(rt, kind, options->limits[kind], profile, err) < 0)
 			return error_wrap(err, "--%s", sandbox_option_name(kind));
@@ -173,6 +171,9 @@ static int add_directories(const struct runtime *rt, const struct sandbox_option
 
 static void adjust_mounts(struct arena *arena, struct preparation *prep)
 {
+	uint64_t memory = profile_limit(&prep->profile, LIMIT_MEMORY, 0 /* asked */);
+	uint64_t disk = profile_limit(&prep->profile, LIMIT_DISK, 0 /* asked */);
+
 	LIST_EACH(mount, prep->config.mounts) {
 		/* Hide init: its command line is the caller's, and contains host paths. */
 		if (text_equal(mount->type, "proc"))
@@ -182,9 +183,14 @@ static void adjust_mounts(struct arena *arena, struct preparation *prep)
 		 * limit becomes its size.
 		 */
 		if (text_equal(mount->type, "tmpfs") &&
-		    profile_limit(&prep->profile, LIMIT_DISK, 0 /* asked */) &&
+		    disk &&
 		    text_starts(mount->options.items[mount->options.count - 1], "size="))
 			mount->options.count--;
+		/* Files in memory outlast their writer, and must leave room to run `rm`. */
+		if (text_equal(mount->type, "tmpfs") && prep->options.idle && memory)
+			*LIST_PUSH(arena, &mount->options) = arena_printf(
+				arena, "size=%" PRIu64,
+				limit_lower(disk, memory / (text_equal(mount->destination, "/dev") ? 16 : 4)));
 	}
 }
 

@@ -35,6 +35,7 @@ unit_tests_SOURCES = src/cmd/sbx-microvm/sessions.c \
 	tests/unit/support.c \
 	tests/unit/unit.c \
 	tests/unit/unit_property.c \
-	tests/unit/verdict.c
+	tests/unit/verdict.c \
+	tests/unit/workspace.c
 unit_tests_LDADD = $(LAYERS) $(DEPS_LIBS) $(CMOCKA_LIBS) -lm -lresolv
 endif
