@@ -60,7 +60,8 @@ static int set_limits(const struct runtime *rt, const struct sandbox_options *op
 	for (enum limit kind = 0; kind < LIMIT_KINDS; kind++) {
 		if (!limits[kind] && !profile_names_limit(profile, kind) && kind != LIMIT_DISK &&
 		    !(terminal && kind == LIMIT_OUTPUT))
-			limits[kind] = options->idle ? sandbox_idle_default(kind) : defaults.of[kind];
+			limits[kind] =
+				options->idle ? sandbox_idle_default(kind) : defaults.of[kind];
 		if (options->limits[kind] &&
 		    set_limit(rt, kind, options->limits[kind], profile, err) < 0)
 			return error_wrap(err, "--%s", sandbox_option_name(kind));
@@ -182,15 +183,16 @@ static void adjust_mounts(struct arena *arena, struct preparation *prep)
 		 * Drop a tmpfs's size= option, which default_config() puts last, so that the disk
 		 * limit becomes its size.
 		 */
-		if (text_equal(mount->type, "tmpfs") &&
-		    disk &&
+		if (text_equal(mount->type, "tmpfs") && disk &&
 		    text_starts(mount->options.items[mount->options.count - 1], "size="))
 			mount->options.count--;
 		/* Files in memory outlast their writer, and must leave room to run `rm`. */
 		if (text_equal(mount->type, "tmpfs") && prep->options.idle && memory)
 			*LIST_PUSH(arena, &mount->options) = arena_printf(
 				arena, "size=%" PRIu64,
-				limit_lower(disk, memory / (text_equal(mount->destination, "/dev") ? 16 : 4)));
+				limit_lower(disk,
+					    memory / (text_equal(mount->destination, "/dev") ? 16 :
+											       4)));
 	}
 }
 

@@ -101,7 +101,8 @@ void sandbox_create_disk(const struct runtime *rt, enum disk_place place, struct
 	/* The files of a sandbox that lasts must leave room to run `rm`. */
 	uint64_t *bytes = &prep->profile.limits.of[LIMIT_DISK];
 	if (prep->options.idle)
-		*bytes = limit_lower(*bytes, profile_limit(&prep->profile, LIMIT_MEMORY, 0 /* asked */) / 2);
+		*bytes = limit_lower(
+			*bytes, profile_limit(&prep->profile, LIMIT_MEMORY, 0 /* asked */) / 2);
 	if (place != DISK_WITH_QUOTA_IF_POSSIBLE)
 		log_write(
 			LOG_WARNING,

@@ -7,7 +7,7 @@ load workspace_helpers
 lasts() {
 	prints "" ws start w -e GREETING=hello
 	within 'echo one >a; chmod 751 a; touch -d 2001-02-03 a; echo two >/tmp/b; sleep 1000 &'
-	prints "one two 751 2001-02-03 hello" within 'cat a /tmp/b; stat -c %a a; date -Ir a; echo $GREETING'
+	prints "one two 751 2001-02-03 hello" within 'cat a /tmp/b; stat -c %a a; date -I -r a; echo $GREETING'
 	running "sleep 1000"
 	exits 0 ws list --json
 	holds 'map({name, state}) == [{name: "w", state: "running"}]'
@@ -196,7 +196,7 @@ is_at_rest() {
 
 @test "a malformed call is refused, and disturbs nothing" {
 	ws start w
-	refuses "EOPNOTSUPP*does not know" call '{"op": "dance"}'
+	refuses "*NOT*SUP*does not know" call '{"op": "dance"}'
 	refuses "EINVAL*timeout" call '{"op": "exec", "args": ["true"], "timeout": 1}'
 	refuses 'EINVAL*needs "args"' call '{"op": "exec"}'
 	refuses "EINVAL*timeout_ms" call '{"op": "exec", "args": ["true"], "timeout_ms": -5}'

@@ -194,7 +194,7 @@ has_finished() {
 	eventually not_running "yes slow"
 	within 'head -c 30M /dev/zero >big'
 	background "${RT[@]}" workspace cp w:big - >pipe
-	eventually running "/.sbx-files.*"
+	eventually serves_files
 	ws stop w
 	exec 7<&-
 }

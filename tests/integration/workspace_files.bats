@@ -97,7 +97,7 @@ round_trip() {
 	ws cp - w:file <<<old
 	mkfifo pipe
 	exec 7<>pipe
-	background "${RT[@]}" workspace cp - w:file <pipe
+	background "${RT[@]}" workspace cp pipe w:file
 	echo half >&7
 	eventually within 'test -s .sbx-upload-*'
 	kill -KILL $!
@@ -143,8 +143,9 @@ round_trip() {
 	eventually grep -q remove events
 	equal "$(jq -r 'select(.name) | "\(.type) \(.name)"' events | uniq | xargs)" \
 		"create d create d/f write d/f chmod d/f rename d/f create g remove g"
+	serves_files
 	kill $!
-	eventually not_running "/.sbx-files.*"
+	eventually exits 1 serves_files
 }
 
 # fetch ADDRESS PORT: sends stdin, closes that direction, and prints the answer.

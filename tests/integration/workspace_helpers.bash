@@ -40,6 +40,11 @@ not_running() {
 	((status == 1))
 }
 
+# Looks from the host, since sbx-files is hidden from the workspace's other processes.
+serves_files() {
+	pgrep -f '^/\.sbx-files' >/dev/null
+}
+
 no_workspace() {
 	[[ $(ws list --json | jq length) == 0 ]]
 }

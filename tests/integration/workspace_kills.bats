@@ -44,7 +44,7 @@ kill_one() {
 	touch enough
 	wait $!
 	equal "$(ws exec w -- xargs md5sum replaced <acknowledged | cut -c-32 | sort -u)" "$(md5sum <data | cut -c-32)"
-	eventually not_running "/.sbx-files.*"
+	eventually exits 1 serves_files
 	ws stop w
 	nothing_left
 }
