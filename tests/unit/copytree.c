@@ -18,7 +18,9 @@
 enum { OTHER_USER = 1000, DEPTH = 1500 };
 
 static const struct copytree_options plain = { 0 };
-static const struct copytree_options for_snapshot = { true, true, true, true };
+static const struct copytree_options for_snapshot = {
+	.drop_owners = true, .drop_set_id = true, .one_filesystem = true, .top_metadata = true
+};
 
 /* Creates "from", "to" and the directories in `names`, which spaces separate. */
 static void make_dirs(const char *names)
