@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 os.environ["SBX_RUNTIME"] = f"{os.environ['SBX_TESTS']}/bin/sbx-runtime"
-for program in "sbx-broker", "sbx-egress", "sbx-files", "sbx-patch", "sbx-review":
+for program in "sbx-broker", "sbx-egress", "sbx-files", "sbx-image", "sbx-patch", "sbx-review":
     shutil.copy(Path(os.environ["SBX_BUILD"], program), Path(os.environ["SBX_RUNTIME"]).parent)
 
 

@@ -7,6 +7,7 @@ import os
 import re
 import struct
 import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -86,6 +87,27 @@ def test_the_oldest_revision_is_served_and_a_killed_server_leaves_nothing(monkey
     assert result["protocolVersion"] == oldest and "real value" not in result["instructions"]
     for fact in "1024 MiB", "HEAD to docs.example.org", "api.example.org over HTTPS, with $KEY":
         assert fact in result["instructions"]
+
+
+def test_named_workspaces_on_an_image_outlive_the_server(tmp_path, monkeypatch):
+    monkeypatch.setenv("SBX_IMAGE_DIR", str(tmp_path / "images"))
+    make_image = Path(__file__).parent / "../integration/make_image.py"
+    layer = f"tree('{os.environ['SBX_TESTS']}/rootfs'); file('etc/motd', 'from the image')"
+    subprocess.run([sys.executable, make_image, tmp_path / "layout", "{}", layer], check=True)
+
+    image = f"oci:{tmp_path}/layout:latest"
+    with OfficialClient("--image", image, "--name", "kept", "--disk", "16M") as call:
+        assert image in call.instructions
+        assert call("run_command", command="pwd; cat /etc/motd")["stdout"] == (
+            "/sandbox\nfrom the image"
+        )
+        call("write_file", path="/etc/motd", content="changed", workspace="other")
+        refused = call.call("run_cell", code="1")
+        assert refused["isError"] and "python3" in refused["content"][0]["text"]
+    for name, content in ("kept", b"from the image"), ("kept.other", b"changed"):
+        workspace = Workspace.connect(name)
+        assert workspace.read_file("/etc/motd") == content
+        workspace.stop()
 
 
 def with_tools(test):

@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -171,6 +172,14 @@ def test_contexts_are_separate_and_a_lost_state_is_reported(w):
     assert (cell.verdict, cell.state_lost, w.run_cell("1").text) == ("timeout", True, "1")
 
 
+def test_a_cell_that_runs_out_of_memory_loses_its_state_and_keeps_the_files():
+    with Workspace(options=["--memory", "64M"]) as w:
+        assert w.status()["limits"]["memory_bytes"] == 64 << 20
+        cell = w.run_cell("open('file', 'w').close(); data = b'x' * (128 << 20)")
+        assert (cell.verdict, cell.state_lost) == ("memory_limit", True)
+        assert w.run_cell("import os; os.listdir()").text == "['file']"
+
+
 def test_save_fork_diff_and_apply(tmp_path, monkeypatch):
     monkeypatch.setenv("SBX_SNAPSHOT_DIR", str(tmp_path / "snapshots"))
     project = tmp_path / "project"
@@ -211,6 +220,22 @@ os.kill(os.getpid(), 9)"""
     for call in w.status, lambda: Workspace.connect("kept"):
         with pytest.raises(ProcessLookupError):
             call()
+
+
+def test_a_user_without_root_or_a_cgroup_runs_commands_and_cells():
+    with tempfile.TemporaryDirectory() as home:
+        os.chown(home, 1000, 1000)
+        user = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"]
+        variables = ["env", "--chdir=/", f"HOME={home}", f"XDG_RUNTIME_DIR={home}"]
+        with Workspace(
+            command=[*user, *variables, os.environ["SBX_RUNTIME"]],
+            options=["--memory=none", "--cpus=none", "--pids=none"],
+        ) as w:
+            result = w.exec("echo 6 >n")
+            assert result.ok and result.usage.cpu_ms is None
+            with pytest.raises(WorkspaceError, match="cgroup"):
+                w.exec("true", memory_bytes=64 << 20)
+            assert w.run_cell("int(open('n').read()) * 7").text == "42"
 
 
 def test_a_bad_option_is_named():

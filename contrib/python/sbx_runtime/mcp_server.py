@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import functools
 import inspect
+import logging
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
@@ -76,7 +77,13 @@ def make_server(workspaces: OpenWorkspace | AsyncSandboxClient, about: str = "")
         schema: Any = {"output_schema": output.model_json_schema()} if output else {}
         server.tool(tool, annotations=annotations, **schema)
     _refuse_unknown_tools(server)
+    logging.getLogger("fastmcp.server.server").addFilter(_is_unexpected)
     return server
+
+
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """Returns False for the traceback that FastMCP logs for a mistake such as a missing file."""
+    return not (record.exc_info and isinstance(record.exc_info[1], ToolError))
 
 
 def _reporting_errors(tool: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:

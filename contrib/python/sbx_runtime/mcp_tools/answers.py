@@ -8,8 +8,8 @@ from fastmcp.tools import ToolResult
 from mcp.types import ImageContent, TextContent
 from pydantic import BaseModel, Field
 
-from ..models import Connection, Denial, Usage
-from ..workspaces.models import CellException, CommandResult
+from ..models import Connection, Denial
+from ..workspaces.models import CellException, CommandResult, CommandUsage
 from .images import image_type
 
 MAX_TEXT = 20_000  # characters
@@ -26,7 +26,7 @@ class Run(BaseModel):
     is_timeout: bool
     verdict: str = Field(description="exited, signaled, timeout, or the limit that ended the run")
     signal: int | None = None
-    usage: Usage
+    usage: CommandUsage
     limits_hit: list[str] = Field(description="Limits that refused something without killing")
     denied: list[Denial] = Field(description="Refused system calls and network destinations")
     connections: list[Connection]

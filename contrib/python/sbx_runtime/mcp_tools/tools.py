@@ -141,10 +141,12 @@ class Tools:
         save it in the working directory as PNG or JPEG, as with plt.savefig("plot.png").
         """
         sandbox, answer = await self._open(workspace), Answer()
-        memory_bytes = (memory_limit_mb or _CODE_MIB) << 20
-        available = (await sandbox.status())["limits"].get("memory_bytes")
-        if available and memory_limit_mb and memory_bytes > available:
-            answer.warnings.append(f"The workspace has only {available >> 20} MiB of memory.")
+        memory_bytes = memory_limit_mb and memory_limit_mb << 20
+        # A workspace with no memory limit may have no cgroup, and so gets no default limit.
+        if available := (await sandbox.status())["limits"].get("memory_bytes"):
+            if memory_bytes and memory_bytes > available:
+                answer.warnings.append(f"The workspace has only {available >> 20} MiB of memory.")
+            memory_bytes = min(memory_bytes or _CODE_MIB << 20, available)
 
         interpreter, pattern = _SCRIPTS[language]
         before = await list_tree(sandbox)
@@ -154,8 +156,7 @@ class Tools:
                 [*interpreter, script],
                 stdin=stdin or None,
                 timeout=timeout_seconds or _CODE_SECONDS,
-                # Without a cgroup there is no limit to lower.
-                memory_bytes=available and min(memory_bytes, available),
+                memory_bytes=memory_bytes,
             )
         finally:
             await asyncio.shield(sandbox.remove(script))

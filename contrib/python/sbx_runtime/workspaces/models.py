@@ -9,11 +9,20 @@ from pydantic import BaseModel, Field
 from ..models import RunResult
 
 
+class CommandUsage(BaseModel):
+    """The time and memory that a command used.  Without a cgroup, only the wall time is known."""
+
+    wall_ms: float = 0
+    cpu_ms: float | None = None
+    peak_memory_bytes: int | None = None
+
+
 class CommandResult(RunResult):
     """How a command ended.  Output that is not UTF-8 has U+FFFD in `stdout` and `stderr`."""
 
     stdout: str = ""
     stderr: str = ""
+    usage: CommandUsage = CommandUsage()  # type: ignore[assignment]
     error: str | None = Field(default=None, description="The cause, if the verdict is `error`")
 
 
