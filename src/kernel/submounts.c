@@ -26,10 +26,10 @@ static long list_mounts(uint64_t *ids, size_t room)
 	return syscall(LIST_MOUNTS, &request, ids, room, 0);
 }
 
-bool submounts_of_root_reach(size_t count)
+bool submounts_are_many(void)
 {
-	AUTO_FREE uint64_t *ids = calloc(count, sizeof *ids);
-	return ids && list_mounts(ids, count) == (long)count;
+	uint64_t ids[SUBMOUNTS_MANY];
+	return list_mounts(ids, SUBMOUNTS_MANY) == SUBMOUNTS_MANY;
 }
 
 /* Returns whether the kernel lists no mount at or below the caller's root, but the root's own. */

@@ -5,13 +5,14 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 
 #include "base/error.h"
 
-/* Returns whether the caller sees at least `count` mounts.  Returns false if the kernel is older.
- */
-bool submounts_of_root_reach(size_t count);
+/* A new mount namespace copies fewer than these in under 1 ms. */
+enum { SUBMOUNTS_MANY = 200 };
+
+/* Returns whether the caller sees SUBMOUNTS_MANY mounts, or false on an older kernel. */
+bool submounts_are_many(void);
 
 /*
  * Returns 0 if nothing is mounted below the directory `path`.  Returns 1 if something is, or if the

@@ -65,7 +65,7 @@ int userns_create(const struct child *c, struct error *err);
 
 /*
  * Returns whether the runtime can fork init straight into its new user namespace, because no step
- * needs the host's privileges.  That saves a second fork, and 0.6 ms.
+ * needs the host's privileges.  That saves a second process.
  */
 bool userns_at_fork(const struct plan *plan);
 

@@ -101,8 +101,7 @@ static bool is_all_proc_read_only(const struct plan_rootfs *rootfs)
 {
 	bool read_only = false;
 
-	/* mounts.c lets a mount into a proc filesystem only if its destination starts with /proc.
-	 */
+	/* mounts.c refuses a mount in a proc filesystem under any name but /proc/... */
 	LIST_EACH(mount, rootfs->mounts) {
 		if (!path_within(mount->destination, "/proc"))
 			continue;

@@ -42,7 +42,7 @@ int source_isolate(const struct child *c, int tree_fd, struct error *err)
 {
 	AUTO_FD int fd = tree_fd;
 
-	/* In a mount namespace of the container's own, rootfs_mount() has seen to every mount. */
+	/* In a mount namespace of the container's own, rootfs_mount() has done this for all. */
 	if (fd >= 0 && rootfs_is_detached(c))
 		TRY(mount_set_propagation(fd, MS_SLAVE | MS_REC, err));
 	return fd_take(&fd);

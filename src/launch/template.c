@@ -27,9 +27,6 @@
 /* SYS_open_tree_attr, from Linux 6.15, which is also the first to mount on a detached tree. */
 enum { OPEN_TREE_WITH_ATTRS = 467 };
 
-/* A copy of fewer mounts takes under 1 ms, which does not justify leaving mounts on the host. */
-enum { MANY_MOUNTS = 200 };
-
 static int new_empty_root(struct error *err)
 {
 	return mount_new("tmpfs", "template", (const char *[]){ "ro", NULL },
@@ -140,7 +137,8 @@ int template_open(const char *shared_dir)
 {
 	struct error err = { 0 };
 
-	if (!submounts_of_root_reach(MANY_MOUNTS) ||
+	/* On other hosts, the gain does not justify leaving mounts behind. */
+	if (!submounts_are_many() ||
 	    syscall(OPEN_TREE_WITH_ATTRS, -1, "", AT_EMPTY_PATH, NULL, 0) >= 0 || errno != EBADF)
 		return -1;
 

@@ -225,8 +225,8 @@ int main(int argc, char **argv)
 
 	if (argc < 1)
 		return 1;
-	mallopt(M_TRIM_THRESHOLD,
-		4 << 20);         /* or the heap shrinks and grows many times in a launch */
+	/* With the default, the heap shrinks and grows many times in a launch. */
+	mallopt(M_TRIM_THRESHOLD, 4 << 20);
 	signal(SIGCHLD, SIG_DFL); /* if ignored, children could not be waited for */
 
 	int status = dispatch(argv, &g, &call, &err);
