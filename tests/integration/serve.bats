@@ -144,7 +144,7 @@ print(run(connect(), "echo 1")["stdout"])'
 	start_sleeper
 	local waiter=$!
 	eventually sandboxes_are 3
-	ps -o pid= --ppid "$(pgrep --parent "$server")" | xargs kill -KILL
+	ps -o pid= --ppid "$(pgrep --parent "$server" -x sbx-spawner)" | xargs kill -KILL
 	wait "$waiter"
 	holds '.verdict == "error" and (.error | test("killed"))' "$(<result)"
 	TIMEOUT_S=20 eventually sleeper_is 0
@@ -163,7 +163,7 @@ print(run(connect(), "echo 1")["stdout"])'
 
 @test "requests and clients leave no descriptor, process or sandbox behind" {
 	footprint() {
-		echo "$(find "/proc/$server/fd" "/proc/$(pgrep --parent "$server")/fd" | wc -l)" \
+		echo "$(find "/proc/$server/fd" "/proc/$(pgrep --parent "$server" -x sbx-spawner)/fd" | wc -l)" \
 			"$(pgrep -c '^sbx-[wm]')"
 	}
 	is_back() {
