@@ -6,7 +6,6 @@ lib_libpool_a_SOURCES = \
 	src/pool/expected.c \
 	src/pool/files.c \
 	src/pool/job_sandbox.c \
-	src/pool/keeper.c \
 	src/pool/language.c \
 	src/pool/pool.c \
 	src/pool/prepared.c \
@@ -15,6 +14,7 @@ lib_libpool_a_SOURCES = \
 	src/pool/service.c \
 	src/pool/spawner.c \
 	src/pool/template.c \
+	src/pool/template_owner.c \
 	src/pool/worker.c
 
 # The assembler includes them, unseen by the compiler's list of dependencies.

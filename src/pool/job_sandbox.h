@@ -13,7 +13,7 @@
 /* Set the first three members and zero the rest.  While it is open, it must not be moved. */
 struct job_sandbox {
 	const struct pool_config *config;
-	int server_fd, keeper_fd; /* as for worker_run() */
+	int server_fd, owner_fd; /* as for worker_run() */
 
 	bool is_open, is_warm;
 	struct arena arena; /* of this sandbox alone */

@@ -12,7 +12,7 @@
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "kernel/unixsock.h"
-#include "pool/keeper.h"
+#include "pool/template_owner.h"
 #include "protocol/message.h"
 
 /* Closes the server's stdin and stdout, which must close when it ends, and leaves its terminal. */
@@ -28,23 +28,23 @@ static int detach(int server_fd, struct error *err)
 	return fds_open_closed_streams(err);
 }
 
-/* Starts the keeper of the template, unless it is running.  Without one, workers do not fork. */
-static void ensure_keeper(const struct pool_config *config, int *keeper_fd)
+/* Starts the template's owner, unless it is running.  Without one, workers do not fork. */
+static void ensure_owner(const struct pool_config *config, int *owner_fd)
 {
-	if (*keeper_fd >= 0 && !poll_readable(*keeper_fd, clock_now_ms()))
+	if (*owner_fd >= 0 && !poll_readable(*owner_fd, clock_now_ms()))
 		return;
-	fd_drop(keeper_fd);
-	*keeper_fd = keeper_start(config, &(struct error){ 0 });
+	fd_drop(owner_fd);
+	*owner_fd = template_owner_start(config, &(struct error){ 0 });
 }
 
-static void fork_worker(const struct pool_config *config, int server_fd, int *keeper_fd,
+static void fork_worker(const struct pool_config *config, int server_fd, int *owner_fd,
 			const struct message *order)
 {
 	bool forks = order->value == LANGUAGE_PYTHON && !config->no_fork;
 	struct error err;
 
 	if (forks)
-		ensure_keeper(config, keeper_fd);
+		ensure_owner(config, owner_fd);
 	pid_t pid = process_fork(0, -1 /* cgroup_fd */, NULL /* pidfd */, &err);
 	if (pid < 0)
 		message_send_error(CHANNEL(order->fd), &err);
@@ -53,16 +53,16 @@ static void fork_worker(const struct pool_config *config, int server_fd, int *ke
 
 	close(server_fd);
 	if (!forks)
-		fd_drop(keeper_fd);
+		fd_drop(owner_fd);
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_NAME, "sbx-worker", 0, 0, 0);
-	worker_run(config, (enum language)order->value, order->fd, *keeper_fd);
+	worker_run(config, (enum language)order->value, order->fd, *owner_fd);
 	_exit(0);
 }
 
 static _Noreturn void be_spawner(struct pool_config config, int server_fd)
 {
-	int keeper_fd = -1;
+	int owner_fd = -1;
 	struct error err;
 
 	if (detach(server_fd, &err) < 0 ||
@@ -75,9 +75,9 @@ static _Noreturn void be_spawner(struct pool_config config, int server_fd)
 			break;
 		/* recv() gives 0 if the server has closed its end, which cancels the worker. */
 		if (recv(order.fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 0)
-			fork_worker(&config, server_fd, &keeper_fd, &order);
+			fork_worker(&config, server_fd, &owner_fd, &order);
 	}
-	fd_drop(&keeper_fd);
+	fd_drop(&owner_fd);
 	wait(NULL); /* with SIGCHLD ignored, this returns when all children have ended */
 	_exit(0);
 }

@@ -9,14 +9,14 @@
 #include "protocol/message.h"
 #include "sandbox/nest.h"
 
-/* Gets the template from the keeper, and stores `nest` and link->order_fd. */
-static int ask_keeper(struct template_link *link, struct plan_nest *nest, struct error *err)
+/* Gets the template from its owner, and stores `nest` and link->order_fd. */
+static int ask_owner(struct template_link *link, struct plan_nest *nest, struct error *err)
 {
 	AUTO_FD int fd = -1, far_fd = -1;
 	AUTO_MESSAGE(message);
 
 	TRY(unixsock_pair(&fd, &far_fd, err));
-	TRY(message_send(CHANNEL(link->keeper_fd), MESSAGE_SPAWN, 0, far_fd, err));
+	TRY(message_send(CHANNEL(link->owner_fd), MESSAGE_SPAWN, 0, far_fd, err));
 	fd_drop(&far_fd);
 
 	struct pollfd pollfds[] = { { link->cancel_fd }, { fd, POLLIN } };
@@ -35,7 +35,7 @@ static int start_forked(const struct runtime *rt, struct sandbox_options options
 	struct plan_nest *nest = ARENA_NEW(rt->arena, struct plan_nest);
 
 	nest->pidfd = -1;
-	int result = ask_keeper(link, nest, err);
+	int result = ask_owner(link, nest, err);
 	AUTO_FD int pidfd = nest->pidfd;
 	TRY(result);
 
@@ -49,7 +49,7 @@ static int start_forked(const struct runtime *rt, struct sandbox_options options
 int template_fork(const struct runtime *rt, struct sandbox_options options,
 		  struct template_link *link, struct sandbox *sandbox, struct error *err)
 {
-	if (link->keeper_fd < 0)
+	if (link->owner_fd < 0)
 		return 0;
 
 	int result = start_forked(rt, options, link, sandbox, err);

@@ -8,7 +8,7 @@
  * sandbox's ids and capabilities.  The child inherits the rest of its confinement, such as its
  * seccomp filter, from the template, whose options are the same.
  *
- *     keeper.c              the process that owns the template's sandbox, and replaces it
+ *     template_owner.c      the process that owns the template's sandbox, and replaces it
  *     template.c            a worker's side
  *     template.py           prepares the interpreter, and each child
  *     cmd/sbx-fork/fork.c   forks and joins, inside the template
@@ -19,7 +19,7 @@
 
 /* A worker's connections to the template.  A descriptor that is not in use is -1. */
 struct template_link {
-	int keeper_fd; /* from keeper_start(); not owned */
+	int owner_fd;  /* from template_owner_start(); not owned */
 	int cancel_fd; /* a socket whose hangup ends the wait for the template; not owned */
 	int order_fd;  /* the socket to the template that the sandbox's command came from */
 };

@@ -46,9 +46,9 @@ static int serve(struct job_sandbox *box, enum language language, struct error *
 }
 
 void worker_run(const struct pool_config *config, enum language language, int server_fd,
-		int keeper_fd)
+		int owner_fd)
 {
-	struct job_sandbox box = { config, server_fd, keeper_fd };
+	struct job_sandbox box = { config, server_fd, owner_fd };
 	struct error err;
 
 	int result = serve(&box, language, &err);

@@ -11,8 +11,8 @@
 #include "pool/config.h"
 
 /*
- * Serves one request from start to end, in a process that was forked for this worker.  `keeper_fd`
- * is from keeper_start(), or -1 to start a new interpreter.
+ * Serves one request from start to end, in a process that was forked for this worker.  `owner_fd`
+ * is from template_owner_start(), or -1 to start a new interpreter.
  */
 void worker_run(const struct pool_config *config, enum language language, int server_fd,
-		int keeper_fd);
+		int owner_fd);

@@ -82,13 +82,13 @@ class Server:
     def lasting_processes(self):
         """Returns the pids of the processes that outlast a request, by name."""
         spawner = children(self.pid)[0]
-        keeper = named(children(spawner), "sbx-keeper")[0]
+        owner = named(children(spawner), "sbx-owner")[0]
         return {
             "server": self.pid,
             "spawner": spawner,
-            "keeper": keeper,
-            "template's monitor": named(children(keeper), "sbx-monitor")[0],
-            "template": named(family(keeper), "python3")[0],
+            "template's owner": owner,
+            "template's monitor": named(children(owner), "sbx-monitor")[0],
+            "template": named(family(owner), "python3")[0],
         }
 
     def is_idle(self):

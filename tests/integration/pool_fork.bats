@@ -195,12 +195,12 @@ print(origin.forked(), (numpy.ones((300, 300)) @ numpy.ones((300, 300))).sum(), 
 	differ "$(template_id)" "$first"
 
 	first=$(template_id)
-	kill -KILL "$(pgrep --parent "$(pgrep --oldest -x sbx-keeper)" -x sbx-monitor)"
+	kill -KILL "$(pgrep --parent "$(pgrep --oldest -x sbx-owner)" -x sbx-monitor)"
 	eventually eval 'is_forked && [[ ! -e $STATE/$first ]]'
 	eventually is_forked
 
 	first=$(template_id)
-	kill -KILL "$(pgrep --oldest -x sbx-keeper)"
+	kill -KILL "$(pgrep --oldest -x sbx-owner)"
 	eventually test ! -e "$STATE/$first"
 	eventually is_forked
 	stop_batch

@@ -1,6 +1,6 @@
 /*
- * The keeper: the process that owns the sandbox of a pool's template (template.h).  It starts the
- * template when a worker first asks for it, and again if the template has died.
+ * The template's owner: the process that holds the sandbox of a pool's template (template.h).  It
+ * starts the template when a worker first asks for it, and again if the template has died.
  *
  * A worker sends MESSAGE_SPAWN, which passes a socket for the answer.  The answer is MESSAGE_FAILED
  * if there is no template.  Otherwise it is MESSAGE_READY, whose value is the interpreter's uid and
@@ -12,7 +12,7 @@
 #include "pool/config.h"
 
 /*
- * Forks the keeper, and returns a socket to it.  The keeper removes the template and exits when
+ * Forks the owner, and returns a socket to it.  The owner removes the template and exits when
  * every copy of that socket is closed.
  */
-int keeper_start(const struct pool_config *config, struct error *err);
+int template_owner_start(const struct pool_config *config, struct error *err);
