@@ -90,6 +90,13 @@ def isolation(levels):
             yield test("isolation", "--newer", env={"LEVEL": level}, **options)
 
 
+def pool():
+    quick = test("pool", seconds=90, needs=[download("pool", 40)])
+    yield quick
+    # Both install the package in the same place, so they run in turn.
+    yield test("pool", "--slow", seconds=20, needs=[quick], in_default_set=False)
+
+
 def engines():
     needs = [download("engines", 60)]
     env = {"SBX_ISOLATION": "process gvisor wasm"}
@@ -124,7 +131,7 @@ def every_test(levels):
         test("fuzz", seconds=60),
         *each_file("integration"),
         *each_file("egress"),
-        test("pool", seconds=60, needs=[download("pool", 40)]),
+        *pool(),
         *isolation(levels),
         test("faults", seconds=200),
         test("faults", "reviews", seconds=40, in_default_set=False),

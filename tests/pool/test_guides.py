@@ -182,6 +182,7 @@ def test_analyse_data_from_a_shell_and_from_python(tmp_path):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_analyse_data_from_a_model_with_an_upload_of_100_mb(tmp_path):
     (tmp_path / "cities.csv").write_text("city,country\nOslo,Norway\nLima,Peru\n")
     rows = "".join(f"{city},{n},{'x' * 92}\n" for city, n in [("Oslo", 3), ("Lima", 4)])
