@@ -17,6 +17,8 @@
 #include "state/idrange.h"
 #include "json/document.h"
 
+enum { FEW_MOUNTS = 100 };
+
 int prepare_read(const struct runtime *rt, const char *bundle, struct preparation *prep,
 		 struct error *err)
 {
@@ -47,9 +49,9 @@ static int note_if_dry(const struct runtime *rt, struct preparation *prep, int r
 static int survey_below(const struct runtime *rt, struct preparation *prep,
 			host_mount_points *points, struct host_path *facts, struct error *err)
 {
-	/* A sandbox has many directories, and on most hosts one reading of the table costs less. */
-	bool test_first =
-		S_ISDIR(facts->mode) && !points->count && !prep->dry && !prep->options.scratch_root;
+	/* For many directories, as a sandbox has, one reading of the table usually costs less. */
+	bool test_first = S_ISDIR(facts->mode) && !points->count && !prep->dry &&
+			  !prep->options.scratch_root && prep->config.mounts.count <= FEW_MOUNTS;
 	int possible = test_first ? submounts_may_exist(facts->real, err) : 1;
 
 	TRY(possible);
