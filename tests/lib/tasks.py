@@ -97,6 +97,12 @@ def pool():
     yield test("pool", "--slow", seconds=20, needs=[quick], in_default_set=False)
 
 
+def api():
+    needs = [download("api", 60)]
+    yield test("api", seconds=60, needs=needs)
+    yield test("api", "--slow", seconds=90, needs=needs, in_default_set=False)
+
+
 def engines():
     needs = [download("engines", 60)]
     env = {"SBX_ISOLATION": "process gvisor wasm"}
@@ -132,6 +138,7 @@ def every_test(levels):
         *each_file("integration"),
         *each_file("egress"),
         *pool(),
+        *api(),
         *isolation(levels),
         test("faults", seconds=200),
         test("faults", "reviews", seconds=40, in_default_set=False),

@@ -103,6 +103,8 @@ class Web(http.server.SimpleHTTPRequestHandler):
 
     def do_GET(self):
         self.path = urllib.parse.urlsplit(self.path).path
+        if token := self.headers.get("X-Token"):
+            saw("token", self.headers["Host"], token)
         if self.path != "/socket":
             return super().do_GET()
         self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\n\r\n")
