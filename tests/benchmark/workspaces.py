@@ -4,11 +4,15 @@ It needs the private host of the engines' tests, so run it only through tests/be
 """
 
 import argparse
+import contextlib
+import fcntl
 import itertools
 import os
+import stat
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measure import ENVIRONMENT, Contender, measure, others_cpu_ms, peak_mib
@@ -20,6 +24,7 @@ MIN_COPY_RATIO = 0.5
 MAX_IDLE_MIB = 2
 MAX_CROWD_RATIO = 1.2  # of a command among the idle to one alone: equal, but for noise
 IDLE_SECONDS = 5
+LOOP_MAJOR, LOOP_CTL_REMOVE = 7, 0x4C81
 OWN_PROCESSES = {"sbx-workspace", "sbx-monitor", "sbx-init"}
 
 
@@ -97,14 +102,43 @@ def cpu_ns():
     return sum(int((it / "schedstat").read_text().split()[0]) for it in own_processes())
 
 
+@contextlib.contextmanager
+def removing_new_loop_devices():
+    """Removes the loop devices that were added meanwhile, which the kernel would keep unused."""
+
+    def numbers():
+        return {int(it.name.removeprefix("loop")) for it in Path("/sys/block").glob("loop*")}
+
+    def remove(number):
+        with open("/dev/loop-control") as control, contextlib.suppress(OSError):  # it is in use
+            fcntl.ioctl(control, LOOP_CTL_REMOVE, number)
+
+    before = numbers()
+    try:
+        yield
+    finally:
+        with ThreadPoolExecutor(32) as threads:
+            threads.map(remove, numbers() - before)
+
+
+def make_loop_nodes(count):
+    """Gives the private host's /dev, which is a copy, the nodes that devtmpfs would add."""
+    for number in range(count):
+        with contextlib.suppress(FileExistsError):
+            os.mknod(f"/dev/loop{number}", stat.S_IFBLK | 0o600, os.makedev(LOOP_MAJOR, number))
+
+
 def idle(ours, count, rounds):
     def command():
         return measure([ours], lambda it: it.call("exec", "alone", "true"), rounds)[0].wall
 
+    ours.output.write_text("")
     ours.call("start", "alone")
     alone, before = command(), host_kib()
     names = [f"idle-{number}" for number in range(count)]
     ours.call_many([("start", name) for name in names], 2)
+    if warning := ours.output.read_text():
+        raise SystemExit(f"the workspaces are not as a user's would be: {warning}")
     ours.call_many([("exec", name, "true") for name in names], 2)
     time.sleep(IDLE_SECONDS)
 
@@ -135,7 +169,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=60, help="of commands")
     options = parser.parse_args()
 
-    with tempfile.TemporaryDirectory(prefix="sbx-bench-") as name:
+    with tempfile.TemporaryDirectory(prefix="sbx-bench-") as name, removing_new_loop_devices():
         folder = Path(name)
         # The default stores are on an overlay here.  These share a disk with Docker's.
         for store in ("IMAGE", "SNAPSHOT", "DISK"):
@@ -147,6 +181,7 @@ def main():
         pull = ["sbx-runtime", "image", "pull", f"docker-archive:{folder}/image.tar", "--name", IMAGE]
         subprocess.run(pull, env=ENVIRONMENT, check=True)
 
+        make_loop_nodes(options.idle + options.rounds + 64)
         against_docker(ours, docker, options.rounds)
         against_cp(ours, folder)
         idle(ours, options.idle, options.rounds)

@@ -106,7 +106,7 @@ forks() {
 
 @test "a server's client has snapshots of its own, and forks only within the server's limit" {
 	call() {
-		python3 -IS "$HERE/call_workspace.py" "$T/socket" "$(jq -nc "{$1}")"
+		python3 -IS "$HERE/workspace_call.py" "$T/socket" "$(jq -nc "{$1}")"
 	}
 	chown -R "$OWNER" repo
 	background "${RT[@]}" serve --socket "$T/socket" --max-workspaces 3 --overlay repo:/work --disk 16M
