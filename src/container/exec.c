@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/random.h>
+#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -314,6 +315,40 @@ static int create_host_resources(const struct container *c, const struct exec_re
 	return exec->monitor_fd < 0 ? error_sys(err, "keep a connection to the monitor") : 0;
 }
 
+static void continue_stopped_children(int signal)
+{
+	int saved = errno;
+
+	(void)signal;
+	for (siginfo_t info = { 0 };
+	     waitid(P_ALL, 0, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid; info.si_pid = 0)
+		kill(info.si_pid, SIGCONT);
+	errno = saved;
+}
+
+/*
+ * The container's processes can send SIGSTOP to the new one.  The caller of a supervised exec could
+ * then never return to enforce the timeout, so the process is continued until it runs its program.
+ */
+static int launch_program(const struct exec_request *request, struct launch *launch,
+			  struct error *err)
+{
+	struct sigaction resume = { .sa_handler = continue_stopped_children,
+				    .sa_flags = SA_RESTART };
+	struct sigaction before;
+
+	if (request->supervised)
+		sigaction(SIGCHLD, &resume, &before);
+	bool failed = launch_begin(launch, err) < 0 || launch_prepare(launch, err) < 0 ||
+		      attachment_deliver(&request->attachment, launch, err) < 0 ||
+		      launch_run_program(launch, err) < 0;
+	if (request->supervised)
+		sigaction(SIGCHLD, &before, NULL);
+	if (failed)
+		launch_abort(launch);
+	return failed ? -err->code : 0;
+}
+
 int exec_start(struct container *c, struct exec_request *request, struct exec_handle *exec,
 	       struct error *err)
 {
@@ -346,12 +381,7 @@ int exec_start(struct container *c, struct exec_request *request, struct exec_ha
 	if (exec->relay_signals)
 		relay_hold_signals();
 	exec->started_ms = clock_now_ms();
-	if (launch_begin(&launch, err) < 0 || launch_prepare(&launch, err) < 0 ||
-	    attachment_deliver(&request->attachment, &launch, err) < 0 ||
-	    launch_run_program(&launch, err) < 0) {
-		launch_abort(&launch);
-		return -err->code;
-	}
+	TRY(launch_program(request, &launch, err));
 
 	exec->arena = c->rt->arena;
 	exec->limits = request->limits;

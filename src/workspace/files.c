@@ -50,6 +50,11 @@ static const char *number_of(struct arena *arena, const struct call_args *args)
 	return args->mode.set ? arena_printf(arena, "%u", args->mode.value) : "";
 }
 
+static bool is_relative(const char *path)
+{
+	return path && *path != '/';
+}
+
 static int start(struct workspace *w, const struct call_args *args, struct server *server,
 		 struct error *err)
 {
@@ -73,11 +78,10 @@ static int start(struct workspace *w, const struct call_args *args, struct serve
 		.input_fd = &input_fd,
 		.output_fds = (int[]){ output_fd, output_fd },
 		.user = args->user,
-		.workdir = text_equal(args->op, "connect") || *args->path == '/' ? "/" : NULL,
+		/* Unless a path needs it, do without the working directory, which may be gone. */
+		.workdir = is_relative(args->path) || is_relative(args->target) ? NULL : "/",
 		.supervised = true,
 	};
-	if (args->target && *args->target != '/')
-		program.workdir = NULL;
 	return sandbox_exec(&w->sandbox, &program, &server->exec, err);
 }
 

@@ -41,7 +41,17 @@ def against_docker(ours, docker, rounds):
         if it is ours:
             it.call("start", name, "--image", IMAGE)
         else:
-            it.call("run", "-d", "--name", name, "--runtime=runc", "--network=none", IMAGE, "sleep", "1d")
+            it.call(
+                "run",
+                "-d",
+                "--name",
+                name,
+                "--runtime=runc",
+                "--network=none",
+                IMAGE,
+                "sleep",
+                "1d",
+            )
 
     rows = [wall_row("Start", measure([ours, docker], start, rounds // 3), MIN_DOCKER_RATIO)]
     costs = measure([ours, docker], lambda it: it.call("exec", names[it][0], "true"), rounds)
@@ -95,7 +105,9 @@ def host_kib():
     os.sync()
     meminfo = Path("/proc/meminfo")
     fixed = "AnonPages Shmem SUnreclaim PageTables Percpu VmallocUsed".split()
-    return kib_in(meminfo, *fixed), kib_in(meminfo, "Active(file)", "Inactive(file)", "SReclaimable")
+    return kib_in(meminfo, *fixed), kib_in(
+        meminfo, "Active(file)", "Inactive(file)", "SReclaimable"
+    )
 
 
 def cpu_ns():
@@ -154,10 +166,22 @@ def idle(ours, count, rounds):
         [f"{count:,} idle workspaces", "", "Target"],
         [
             ["Processes of each (PSS)", amount(pss, "MiB"), ""],
-            ["Each, with the kernel's memory", amount(fixed, "MiB"), verdict(MAX_IDLE_MIB, fixed <= MAX_IDLE_MIB)],
+            [
+                "Each, with the kernel's memory",
+                amount(fixed, "MiB"),
+                verdict(MAX_IDLE_MIB, fixed <= MAX_IDLE_MIB),
+            ],
             ["Caches that the kernel can drop, each", amount(cached, "MiB"), ""],
-            [f"CPU time of all in {IDLE_SECONDS} s", f"{amount(own, 'ms')}; of the whole host {amount(everyones, 'ms')}", ""],
-            ["A command among them", f"{amount(crowded, 'ms')}; alone {amount(alone, 'ms')}", verdict("Equal", ratio <= MAX_CROWD_RATIO)],
+            [
+                f"CPU time of all in {IDLE_SECONDS} s",
+                f"{amount(own, 'ms')}; of the whole host {amount(everyones, 'ms')}",
+                "",
+            ],
+            [
+                "A command among them",
+                f"{amount(crowded, 'ms')}; alone {amount(alone, 'ms')}",
+                verdict("Equal", ratio <= MAX_CROWD_RATIO),
+            ],
         ],
     )
     ours.call_many([("stop", name) for name in ["alone", *names]], 8)
@@ -178,7 +202,14 @@ def main():
         docker = Contender("`docker`", folder, "docker")
         docker.call("import", f"{os.environ['SBX_IMAGES']}/busybox.tar", IMAGE)
         docker.call("save", "--output", str(folder / "image.tar"), IMAGE)
-        pull = ["sbx-runtime", "image", "pull", f"docker-archive:{folder}/image.tar", "--name", IMAGE]
+        pull = [
+            "sbx-runtime",
+            "image",
+            "pull",
+            f"docker-archive:{folder}/image.tar",
+            "--name",
+            IMAGE,
+        ]
         subprocess.run(pull, env=ENVIRONMENT, check=True)
 
         make_loop_nodes(options.idle + options.rounds + 64)

@@ -24,7 +24,8 @@ load workspace_helpers
 @test "large binary streams pass whole in both directions at once" {
 	ws start w
 	head -c 20M /dev/urandom >data
-	ws exec w --max-output none cat <data | cmp - data
+	ws exec w --max-output none cat <data >copy
+	cmp copy data
 	cat data data | ws exec w --max-output none sh -c 'cat >&2' 2>&1 | cmp - <(cat data data)
 	prints y sh -c '"$@" | head -n 1' - "${RT[@]}" workspace exec w yes
 	eventually not_running yes
@@ -82,6 +83,17 @@ timeout_kills_its_own() {
 	exits 124 ws exec w --timeout 100 sleep 100
 	exits 137 ws exec w --max-output none echo too-long
 	equal "$output" too-
+}
+
+@test "a process that stops all others cannot keep a command from starting or timing out" {
+	ws start w --cpus 2
+	local id
+	id=$(ws exec w --background sh -c 'echo up; while :; do kill -STOP -1; done 2>/dev/null')
+	eventually prints up ws logs w "$id"
+	for _ in {1..6}; do
+		exits 0 ws exec w --json --timeout 0.05 sleep 100
+		holds .is_timeout
+	done
 }
 
 @test "commands run side by side" {

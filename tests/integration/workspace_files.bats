@@ -1,5 +1,5 @@
 # A workspace's files and ports, as the host reaches them.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 load helpers
 load sandbox_helpers
 load workspace_helpers
