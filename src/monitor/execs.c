@@ -58,6 +58,8 @@ void exec_started(struct monitor *m, struct exec *exec)
 		m->run.result.execs_ended.timeout--;
 	}
 	run_start(run, clock_now_us());
+	if (m->run.started_us) /* the checks may have slowed down while the container slept */
+		checks_start(m);
 	if (run->limits.timeout_ms || run->limits.cpu_time_ms)
 		guard_start(m);
 }

@@ -72,6 +72,12 @@ struct spread_state {
 	bool idle_is_current; /* idle_ms was read at the last check */
 };
 
+/* When the container's CPU time was last read, and when it was last seen to have grown. */
+struct activity {
+	int64_t read_ms, seen_ms;
+	uint64_t used_us;
+};
+
 struct monitor {
 	const struct monitor_config *config;
 	struct run run; /* of the container's own program */
@@ -85,6 +91,7 @@ struct monitor {
 	struct copyup_watch *copyups; /* of the overlays of a snapshot, or NULL */
 	struct aio_ledger aio;
 	struct spread_state spread;
+	struct activity activity;
 	int64_t checks_due_ms[CHECK_KINDS]; /* each 0 if that check is off */
 	bool gateway_serves;                /* see gateway_send_serving() */
 	uint64_t events;                    /* received from the gateway */
