@@ -1,6 +1,7 @@
 lib_libcontainer_a_SOURCES = \
 	src/container/attachment.c \
 	src/container/broker.c \
+	src/container/command_link.c \
 	src/container/container.c \
 	src/container/control.c \
 	src/container/create.c \

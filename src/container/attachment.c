@@ -35,10 +35,6 @@ int attachment_open_streams(const struct attachment *attachment, bool limits_out
 {
 	int *fds = launch->program_fds;
 
-	if (attachment->extra_fd && launch->plan->jail)
-		return error_set(
-			err, ENOTSUP,
-			"only the isolation level process can pass a descriptor to the program");
 	launch->repeats = attachment->repeats;
 	TRY(copy_fd(attachment->input_fd, &fds[STDIN_FILENO], err));
 	TRY(copy_fd(attachment->extra_fd, &fds[LAUNCH_EXTRA_FD], err));

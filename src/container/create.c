@@ -185,7 +185,7 @@ static int start_monitor(struct container_handle *h, struct error *err)
 		.moves_cpus = h->prep->options.movable,
 		.hardened = c->record.profile.hardened,
 		.has_nested = h->prep->options.nested_ids.end,
-		.idle = h->prep->plan.idle,
+		.idle = h->prep->plan.idle && !h->prep->plan.jail, /* a backend is never at rest */
 		.chmod_user = h->prep->options.guards_set_id && !h->prep->plan.jail ?
 				      &h->prep->plan.process.creds :
 				      NULL,

@@ -295,6 +295,31 @@ static int create_cgroup(const struct container *c, const struct exec_request *r
 	return cgroup_child_create(parent, cgroup, &settings, err);
 }
 
+/* Creates the exec's streams.  Inside a backend, a supervised exec gets its link too. */
+static int open_streams(const struct container *c, const struct exec_request *request,
+			struct output_pipes *pipes, struct launch *launch, struct exec_handle *exec,
+			struct error *err)
+{
+	struct attachment attachment = request->attachment;
+	AUTO_FD int far_fd = -1;
+
+	if (request->supervised && launch->plan->jail) {
+		TRY(isolation_require_extra_fd(&c->record.profile, "a workspace's command", err));
+		TRY(command_link_open(attachment.extra_fd, &exec->link_fd, &far_fd, err));
+		attachment.extra_fd = &far_fd;
+	} else if (attachment.extra_fd) {
+		TRY(isolation_require_process(&c->record.profile, "an exec's descriptor 3", err));
+	}
+	return attachment_open_streams(&attachment, request->limits.output, pipes, launch, err);
+}
+
+/* Finds a supervised exec's pid inside the container.  Call it once the program has started. */
+static int find_inner_pid(const struct launch *launch, struct exec_handle *exec, struct error *err)
+{
+	return exec->inner_pid = exec->link_fd < 0 ? process_inner_pid(launch->pidfd) :
+						     command_link_wait_for_pid(exec->link_fd, err);
+}
+
 /* Creates the exec's streams and cgroup, and keeps a connection to the monitor for its result. */
 static int create_host_resources(const struct container *c, const struct exec_request *request,
 				 struct launch *launch, struct exec_handle *exec, struct error *err)
@@ -302,8 +327,7 @@ static int create_host_resources(const struct container *c, const struct exec_re
 	AUTO_PIPES struct output_pipes pipes = OUTPUT_PIPES_INIT;
 
 	TRY(scope_move_caller(&c->record.cgroup, err));
-	TRY(attachment_open_streams(&request->attachment, request->limits.output, &pipes, launch,
-				    err));
+	TRY(open_streams(c, request, &pipes, launch, exec, err));
 	if (!c->record.monitored || request->sub_cgroup ||
 	    (!c->record.cgroup.dirs.count && !request->supervised))
 		return 0;
@@ -331,7 +355,7 @@ static void continue_stopped_children(int signal)
  * then never return to enforce the timeout, so the process is continued until it runs its program.
  */
 static int launch_program(const struct exec_request *request, struct launch *launch,
-			  struct error *err)
+			  struct exec_handle *exec, struct error *err)
 {
 	struct sigaction resume = { .sa_handler = continue_stopped_children,
 				    .sa_flags = SA_RESTART };
@@ -341,7 +365,8 @@ static int launch_program(const struct exec_request *request, struct launch *lau
 		sigaction(SIGCHLD, &resume, &before);
 	bool failed = launch_begin(launch, err) < 0 || launch_prepare(launch, err) < 0 ||
 		      attachment_deliver(&request->attachment, launch, err) < 0 ||
-		      launch_run_program(launch, err) < 0;
+		      launch_run_program(launch, err) < 0 ||
+		      (request->supervised && find_inner_pid(launch, exec, err) < 0);
 	if (request->supervised)
 		sigaction(SIGCHLD, &before, NULL);
 	if (failed)
@@ -381,7 +406,7 @@ int exec_start(struct container *c, struct exec_request *request, struct exec_ha
 	if (exec->relay_signals)
 		relay_hold_signals();
 	exec->started_ms = clock_now_ms();
-	TRY(launch_program(request, &launch, err));
+	TRY(launch_program(request, &launch, exec, err));
 
 	exec->arena = c->rt->arena;
 	exec->limits = request->limits;
@@ -439,6 +464,8 @@ int exec_signal(const struct exec_handle *exec, int signal, struct error *err)
 	struct backoff backoff = { 0 };
 	int found;
 
+	if (exec->link_fd >= 0)
+		return command_link_signal(exec->link_fd, signal, true /* all */, err);
 	if (exec->mark_fd < 0)
 		return cgroup_signal(exec->cgroup, signal, err);
 	/* Repeat a kill until none is left, since a process may fork during a round. */
@@ -446,6 +473,14 @@ int exec_signal(const struct exec_handle *exec, int signal, struct error *err)
 		TRY(found = namespace_signal(exec->mark_fd, CLONE_NEWUTS, signal, err));
 	while (found && signal == SIGKILL && backoff_wait(&backoff, KILL_TIMEOUT_MS));
 	return 0;
+}
+
+int exec_signal_group(const struct exec_handle *exec, int signal, struct error *err)
+{
+	if (exec->link_fd >= 0)
+		return command_link_signal(exec->link_fd, signal, false /* all */, err);
+	/* The program leads a process group, and its pid is safe to use until it is reaped. */
+	return kill(-exec->pid, signal) < 0 ? error_sys(err, "send signal %d", signal) : 0;
 }
 
 void exec_kill(const struct exec_handle *exec, enum verdict limit)
@@ -469,6 +504,7 @@ int exec_measure(const struct exec_handle *exec, struct arena *arena, int status
 void exec_close(struct exec_handle *exec)
 {
 	fd_drop(&exec->mark_fd);
+	fd_drop(&exec->link_fd);
 	fd_drop(&exec->pidfd);
 	fd_drop(&exec->console_fd);
 	fd_drop(&exec->monitor_fd);

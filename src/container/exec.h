@@ -30,6 +30,8 @@ struct exec_handle {
 	struct run_limits limits; /* as applied */
 	int pidfd, console_fd;
 	pid_t pid;
+	pid_t inner_pid; /* of a supervised exec, as the container sees it */
+	int link_fd;     /* of a supervised exec inside a backend: see protocol/command_link.h */
 	const struct cgroup *cgroup; /* of a supervised exec */
 	int mark_fd;        /* stands in for that cgroup if it is missing: see plan.marked */
 	int monitor_fd;     /* the connection on which its result comes, or -1 */
@@ -40,9 +42,9 @@ struct exec_handle {
 };
 
 #define AUTO_EXEC __attribute__((cleanup(exec_close)))
-#define EXEC_INIT                                                              \
-	{                                                                      \
-		.pidfd = -1, .console_fd = -1, .monitor_fd = -1, .mark_fd = -1 \
+#define EXEC_INIT                                                                             \
+	{                                                                                     \
+		.pidfd = -1, .console_fd = -1, .monitor_fd = -1, .mark_fd = -1, .link_fd = -1 \
 	}
 
 /*
@@ -61,6 +63,9 @@ int exec_wait(struct exec_handle *exec, struct outcome *outcome, struct error *e
 
 /* Sends a signal to all processes of a supervised exec, even after exec_wait(). */
 int exec_signal(const struct exec_handle *exec, int signal, struct error *err);
+
+/* Sends a signal to the process group of a supervised exec's program, before exec_wait(). */
+int exec_signal_group(const struct exec_handle *exec, int signal, struct error *err);
 
 /* Kills all processes of a supervised exec.  `limit` becomes its verdict, unless it is 0. */
 void exec_kill(const struct exec_handle *exec, enum verdict limit);

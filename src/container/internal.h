@@ -42,6 +42,17 @@ int container_run_program(struct container *c, struct launch *launch, struct err
 /* Starts the container's broker or finds its pod's, and adds the files of trust.h to the plan. */
 int handle_set_up_broker(struct container_handle *h, struct error *err);
 
+/* command_link.c */
+
+/* Creates the link to an exec, and queues the program's descriptor 3 on it unless that is NULL. */
+int command_link_open(const int *extra_fd, int *near_fd, int *far_fd, struct error *err);
+
+/* Waits until the program has a pid inside the backend, and returns that pid. */
+pid_t command_link_wait_for_pid(int fd, struct error *err);
+
+/* Signals the program's process group, or `all` of the exec, and waits until that is done. */
+int command_link_signal(int fd, int signal, bool all, struct error *err);
+
 /* attachment.c */
 
 /* Fails if the options do not suit the process.  Makes the caller's streams usable inside. */

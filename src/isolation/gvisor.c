@@ -117,6 +117,7 @@ static void add_overhead(struct oci_resources *resources)
 
 const struct level level_gvisor = {
 	"sbx-gvisor",
+	.passes_extra_fd = true,
 	.probe = probe,
 	.add_mounts = add_mounts,
 	.set_privileges = set_privileges,

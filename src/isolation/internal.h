@@ -34,6 +34,7 @@ struct level {
 	bool hides_image;   /* JAIL_WORKLOAD_ROOT has only the mounts; the image is at JAIL_IMAGE */
 	bool can_kill_exec; /* killing an exec's runner kills the exec's process too */
 	bool execs_in_cgroup; /* an exec's process is in its runner's cgroup */
+	bool passes_extra_fd; /* the runner takes a descriptor 3: see protocol/runner_spec.h */
 	bool fixed_memory;    /* `update` cannot change the memory limit */
 	bool private_network; /* the workload cannot reach the jail's network namespace */
 

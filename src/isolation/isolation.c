@@ -61,6 +61,17 @@ int isolation_require_process(const struct profile *profile, const char *what, s
 		level_name(profile), what);
 }
 
+int isolation_require_extra_fd(const struct profile *profile, const char *what, struct error *err)
+{
+	const struct level *level = level_of(profile->isolation);
+
+	if (!level || level->passes_extra_fd)
+		return 0;
+	return error_set(err, ENOTSUP,
+			 "the isolation level %s cannot run %s; use the level process or gvisor",
+			 level_name(profile), what);
+}
+
 /* Refuses the features that no level above process supports. */
 static int check_config(const struct planner *p, struct error *err)
 {
@@ -109,6 +120,7 @@ static int plan_runner_spec(const struct planner *p, const struct oci_process *p
 		.sealed_network = p->plan->sealed_network && p->plan->created & CLONE_NEWNET &&
 				  !p->plan->gateway,
 		.reaper = p->plan->reaper,
+		.idle = p->plan->idle,
 	};
 
 	if (planned->preserved_fds)
@@ -187,7 +199,7 @@ static struct planner jail_planner(const struct planner *p, const struct jail *j
 {
 	struct plan_options *options = arena_copy(p->arena, p->options, sizeof *options);
 
-	options->monitored = false;
+	options->monitored = options->idle = false;
 	options->scratch_root = options->reaper = true;
 	options->files = jail->files;
 	options->image_layers = (plan_stack){ 0 };

@@ -39,6 +39,12 @@ int isolation_update(const struct profile *profile, const struct oci_resources *
 int isolation_require_process(const struct profile *profile, const char *what, struct error *err);
 
 /*
+ * Fails with ENOTSUP, naming the feature `what`, unless a program at the profile's level can get a
+ * descriptor 3.  Workspaces and pools need that.
+ */
+int isolation_require_extra_fd(const struct profile *profile, const char *what, struct error *err);
+
+/*
  * Checks that the backend and the runner of a level above process are installed.  On success,
  * `found` describes the backend.  An error names what to install.
  */

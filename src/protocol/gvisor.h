@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 /* Paths inside gVisor. */
 #define ENTER_PROGRAM "/dev/.sbx-enter"
 #define ENTER_FILTER_DIR "/dev/.sbx-brief" /* read-only; holds ENTER_FILTERS */
@@ -23,3 +25,18 @@
 
 /* The source of ENTER_STATUS_DIR in the jail: a tiny tmpfs, since the workload can fill it. */
 #define GVISOR_STATUS_DIR "/run/news"
+
+/*
+ * With the argument ENTER_HANDOVER, sbx-enter's stdin is a socket to the runner.  One packet comes
+ * for each of the workload's first ENTER_FDS descriptors, with that descriptor if it is to be open.
+ * As a reaper, sbx-enter later sends the workload's wait() status there.
+ */
+#define ENTER_HANDOVER "handover"
+enum { ENTER_FDS = 4 };
+
+/* What the init of a workspace is sent about a supervised exec, with the exec's command_link.h. */
+struct enter_command {
+	uint64_t mark; /* see cmd/sbx-enter/internal.h */
+	int32_t pid;   /* of its first process, inside gVisor */
+	int32_t unused;
+};

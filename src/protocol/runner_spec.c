@@ -18,7 +18,8 @@ const struct schema runner_spec_schema = SCHEMA(runner_spec, NULL,
 	FIELD_VALUES(runner_spec, filters[0], "first_filter"),
 	FIELD_VALUES(runner_spec, filters[1], "second_filter"),
 	FIELD_VALUE(runner_spec, sealed_network, "sealed_network"),
-	FIELD_VALUE(runner_spec, reaper, "reaper"));
+	FIELD_VALUE(runner_spec, reaper, "reaper"),
+	FIELD_VALUE(runner_spec, idle, "idle"));
 /* clang-format on */
 
 int runner_spec_parse(struct arena *arena, struct file_text text, struct runner_spec *spec,

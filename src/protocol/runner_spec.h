@@ -8,6 +8,9 @@
  * (kernel/reaper.h), which forwards signals to the runner's process group and reports how the
  * runner ended.  So a runner must die by the signal that killed its workload.
  *
+ * At the level gvisor, the runner may also inherit a descriptor 3 that is not FD.  For `run` it is
+ * the workload's descriptor 3, and for `exec` the link of command_link.h.
+ *
  * A container keeps the runner that it was created with mounted in its jail, and after an upgrade
  * the new runtime's `exec` starts that old runner.  So the command line, the JSON keys and all
  * paths inside the jail must not change.
@@ -40,6 +43,7 @@ struct runner_spec {
 	filter_code filters[2]; /* the workload's, in load order; either may be empty */
 	bool sealed_network;    /* the network is sealed, not shared, and has no gateway */
 	bool reaper;            /* the workload runs below a reaper, and not as pid 1 */
+	bool idle;              /* see plan.idle */
 
 	/* From the command line. */
 	bool exec;

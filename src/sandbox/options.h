@@ -51,7 +51,8 @@ struct sandbox_options {
 
 	/*
 	 * It has no command, and runs execs until it is destroyed.  It then has no default timeout,
-	 * the default disk of an image, and an init that its memory limit cannot kill.
+	 * the default disk of an image, and an init that its memory limit cannot kill.  Above the
+	 * level process it needs `extra_fd`, to which init writes a byte when the backend is ready.
 	 */
 	bool idle;
 	const char *home; /* the writable home, in place of SANDBOX_HOME; no effect with `rootfs` */

@@ -1,9 +1,11 @@
 /* Fills in a sandbox's process: its command, user, directory and environment. */
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "kernel/inroot.h"
 #include "sandbox/internal.h"
 
 const char *sandbox_home_of(const struct sandbox_options *options)
@@ -177,7 +179,10 @@ static int switch_user(const struct container *c, const char *text, struct oci_p
 	const char *passwd = NULL, *groups = NULL, *name = NULL;
 	struct oci_user user = { 0 };
 
-	AUTO_FD int root_fd = container_open_root(c, err);
+	AUTO_FD int init_root_fd = container_open_root(c, err);
+	TRY(init_root_fd);
+	AUTO_FD int root_fd = inroot_open(
+		init_root_fd, c->record.profile.isolation ? JAIL_WORKLOAD_ROOT : "/", O_PATH, err);
 	TRY(root_fd);
 	TRY(sandbox_read_public(arena, root_fd, "/etc/passwd", &passwd, err));
 	TRY(sandbox_read_public(arena, root_fd, "/etc/group", &groups, err));

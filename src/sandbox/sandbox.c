@@ -68,6 +68,8 @@ int sandbox_create(const struct runtime *rt, const struct sandbox_options *optio
 	const int null_fds[] = { null_fd, null_fd };
 	if (options->idle) {
 		h->attachment.input_fd = h->attachment.output_fds = null_fds;
+		if (!sandbox->prep.profile.isolation)
+			h->attachment.extra_fd = NULL;
 		sandbox->prep.options.monitored = true;
 		return handle_create(h, rt, sandbox->id, err);
 	}
@@ -84,7 +86,7 @@ int sandbox_start(struct sandbox *sandbox, struct error *err)
 
 	TRY(handle_start(&sandbox->handle, err));
 	sandbox->started = true;
-	if (!sandbox->prep.plan.idle)
+	if (!sandbox->prep.plan.idle || sandbox->prep.plan.jail)
 		return 0;
 	return cgroup_exempt_from_memory(c->rt->arena, &c->record.cgroup, c->init.pid, err);
 }

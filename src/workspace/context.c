@@ -223,9 +223,8 @@ static void interrupt_if_due(struct context *c)
 	if (!cell->interrupts && late)
 		cell->limit = VERDICT_TIMEOUT;
 	cell->deadline_ms = clock_now_ms() + INTERRUPT_MS;
-	/* The interpreter leads a process group, and its pid is safe to use until it is reaped. */
 	if (cell->interrupts++ < INTERRUPTS)
-		kill(-c->command.exec.pid, SIGINT);
+		exec_signal_group(&c->command.exec, SIGINT, &(struct error){ 0 });
 	else
 		exec_kill(&c->command.exec, 0 /* not for a limit */);
 }

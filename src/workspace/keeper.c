@@ -116,9 +116,8 @@ static int send_signal(const struct keeper *k, const struct call *call, struct e
 	}
 	if (!k->listing.running)
 		return error_set(err, ESRCH, "the process %s has ended", k->name);
-	/* The program leads a process group, and its pid is safe to use until it is reaped. */
-	if (kill(-k->command.exec.pid, (int)call->args.signal) < 0)
-		return error_sys(err, "signal the process %s", k->name);
+	if (exec_signal_group(&k->command.exec, (int)call->args.signal, err) < 0)
+		return error_wrap(err, "the process %s", k->name);
 	return 0;
 }
 
@@ -312,7 +311,7 @@ static int start(struct keeper *k, const struct call_args *args, struct error *e
 	clock_stamp(started);
 	k->listing = (struct listing){
 		.process = k->w->serial,
-		.pid = k->command.inner_pid,
+		.pid = k->command.exec.inner_pid,
 		.args = shortened(arena, &args->args),
 		.env = shortened(arena, &args->env),
 		.workdir = args->workdir ? arena_printf(arena, "%s", args->workdir) : NULL,

@@ -9,7 +9,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "kernel/fds.h"
-#include "kernel/process.h"
 
 enum {
 	DEFAULT_OUTPUT_BYTES = 10 << 20, /* as for `sandbox` */
@@ -78,7 +77,6 @@ int running_start(struct workspace *w, const struct call_args *args, const int *
 		.supervised = true,
 	};
 	TRY(sandbox_exec(&w->sandbox, &program, &command->exec, err));
-	command->inner_pid = process_inner_pid(command->exec.pidfd);
 	return size ? take_terminal(command, err) : 0;
 }
 

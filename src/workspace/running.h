@@ -20,8 +20,7 @@ struct backlog {
 
 struct running_command {
 	struct exec_handle exec;
-	pid_t inner_pid; /* as the workspace sees it */
-	int input_fd;    /* non-blocking; -1 if stdin is closed */
+	int input_fd; /* non-blocking; -1 if stdin is closed */
 	bool has_terminal;
 	struct backlog streams[2];
 	bool overflowed; /* output has been dropped at its limit */

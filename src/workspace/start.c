@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/poll.h"
 #include "kernel/fds.h"
 #include "kernel/libexec.h"
@@ -44,6 +45,18 @@ static int take_owners_place(const struct workspace *w, struct error *err)
 			 config->owner_limit);
 }
 
+static int wait_for_backend(int ready_fd, struct error *err)
+{
+	enum { START_TIMEOUT_MS = 120000 };
+
+	if (poll_readable(ready_fd, clock_now_ms() + START_TIMEOUT_MS) &&
+	    read(ready_fd, &(char){ 0 }, 1) == 1)
+		return 0;
+	return error_set(
+		err, ECHILD,
+		"gVisor failed to start; `sbx-runtime sandbox` with the same options shows why");
+}
+
 static int create_sandbox(struct workspace *w, struct error *err)
 {
 	struct arena *arena = w->rt->arena;
@@ -57,8 +70,14 @@ static int create_sandbox(struct workspace *w, struct error *err)
 	options.idle = options.changes_network = true;
 	interpreter_add_files(arena, &options.own_files);
 	*LIST_PUSH(arena, &options.own_programs) = (struct pair){ files_program, FILES_PROGRAM };
+
+	AUTO_FD int ready_fd = -1, far_fd = -1;
+	TRY(fds_open_pipe(&ready_fd, &far_fd, err));
+	options.extra_fd = &far_fd;
 	TRY(sandbox_create(w->rt, &options, &w->sandbox, err));
-	return sandbox_start(&w->sandbox, err);
+	fd_drop(&far_fd);
+	TRY(sandbox_start(&w->sandbox, err));
+	return w->sandbox.prep.profile.isolation ? wait_for_backend(ready_fd, err) : 0;
 }
 
 static int open_to_calls(struct workspace *w, struct error *err)

@@ -1,10 +1,12 @@
 /*
- * sbx-enter init|reaper|exec UMASK PROGRAM ARGV...: the first program inside gVisor.  It applies
- * the seccomp filters and the umask, which runsc does not, and then executes the workload.
+ * sbx-enter init|reaper|idle|exec handover|- MARK UMASK PROGRAM ARGV...: the first program inside
+ * gVisor.  It applies the seccomp filters and the umask, which runsc does not, and then executes
+ * the workload.  MARK is 0 for none; see internal.h.
  */
 #include "protocol/gvisor.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -12,10 +14,32 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cmd/sbx-enter/internal.h"
 #include "kernel/fds.h"
 #include "kernel/process.h"
 #include "kernel/reaper.h"
+#include "kernel/unixsock.h"
 #include "runner/runner.h"
+
+enum { ARG_ROLE = 1, ARG_HANDOVER, ARG_MARK, ARG_UMASK, ARG_PROGRAM, ARG_ARGV };
+
+/* Replaces the first descriptors with those that the runner sends. */
+static int receive_fds(int runner_fd, struct error *err)
+{
+	for (int number = 0; number < ENTER_FDS; number++) {
+		AUTO_FD int fd = -1;
+
+		if (unixsock_receive(runner_fd, &(char){ 0 }, 1, &fd, err) != 1)
+			return error_set(err, EPIPE, "the runner has sent no descriptors");
+		if (fd < 0)
+			continue;
+		/* gVisor makes the host's file non-blocking, which shows if it comes twice. */
+		if (fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK) < 0 ||
+		    (fd == number ? fcntl(fd_take(&fd), F_SETFD, 0) : dup2(fd, number)) < 0)
+			return error_sys(err, "take descriptor %d", number);
+	}
+	return 0;
+}
 
 static int load_filters(struct arena *arena, struct error *err)
 {
@@ -31,8 +55,6 @@ static int load_filters(struct arena *arena, struct error *err)
 		filters[i] = (struct filter){ (const struct sock_filter *)code.data,
 					      (uint16_t)(code.size / sizeof(struct sock_filter)) };
 	}
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-		return error_sys(err, "set no_new_privs");
 	ARRAY_EACH(filter, filters)
 		if (filter->length)
 			TRY(filter_load(filter, err));
@@ -43,22 +65,58 @@ static int load_filters(struct arena *arena, struct error *err)
  * Forks, and returns only in the child.  The parent reaps, and writes the child's wait() status to
  * status_fd, because runsc reports death by signal N and an exit with 128+N alike.
  */
-static int fork_reaper(int status_fd, struct error *err)
+static int fork_reaper(char **argv, int status_fd, struct error *err)
 {
 	pid_t command = reaper_start(isatty(STDIN_FILENO), err);
 	if (command <= 0)
 		return command;
 
+	/* Blank the arguments, so that `pgrep -f` finds the command only once. */
+	while (*++argv)
+		memset(*argv, 0, strlen(*argv));
 	fds_close_from(0, &status_fd, 1, err);
 	int status = reaper_wait(command, NULL, -1);
 	file_write_all(status_fd, &status, sizeof status);
 	_exit(process_shell_status(status));
 }
 
-static int enter(struct arena *arena, const char *role, struct error *err)
+/* Closes descriptor 3 after one byte, to show that the workspace takes commands. */
+static int be_idle(struct error *err)
 {
-	AUTO_FD int status_fd = -1;
+	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || write(ENTER_FDS - 1, ".", 1) != 1)
+		return error_sys(err, "report the start");
+	close(ENTER_FDS - 1);
+	return idle_serve(STDIN_FILENO, err);
+}
 
+/*
+ * Forks a marked process, which returns after it has written its pid to stdout for the runner.
+ * Without the fork, Debian 12's runsc would share one set of rlimits among all execs.
+ */
+static int start_supervised(char **argv, uint64_t mark, int runner_fd, struct error *err)
+{
+	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) /* the parent has no mark */
+		return error_sys(err, "prevent tracing");
+	TRY(fork_reaper(argv, runner_fd, err));
+	TRY(mark_set(mark, err));
+	if (dprintf(STDOUT_FILENO, "%d\n", getpid()) < 0)
+		return error_sys(err, "report the pid");
+	return runner_fd < 0 ? 0 : receive_fds(runner_fd, err);
+}
+
+static int enter(struct arena *arena, char **argv, struct error *err)
+{
+	const char *role = argv[ARG_ROLE];
+	uint64_t mark = strtoull(argv[ARG_MARK], NULL, 10);
+	AUTO_FD int status_fd = -1, runner_fd = -1;
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return error_sys(err, "set no_new_privs");
+	if (text_equal(argv[ARG_HANDOVER], ENTER_HANDOVER) &&
+	    (runner_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, ENTER_FDS)) < 0)
+		return error_sys(err, "keep the runner's socket");
+	if (runner_fd >= 0 && !mark)
+		TRY(receive_fds(runner_fd, err));
 	if (!text_equal(role, "exec")) {
 		status_fd = open(ENTER_STATUS_DIR "/" ENTER_STATUS, O_WRONLY | O_CREAT | O_CLOEXEC,
 				 0644);
@@ -66,7 +124,13 @@ static int enter(struct arena *arena, const char *role, struct error *err)
 			return error_sys(err, "report the start");
 	}
 	TRY(load_filters(arena, err));
-	return text_equal(role, "reaper") ? fork_reaper(status_fd, err) : 0;
+	if (mark)
+		return start_supervised(argv, mark, runner_fd, err);
+	if (text_equal(role, "idle"))
+		return be_idle(err);
+	if (!text_equal(role, "reaper"))
+		return 0;
+	return fork_reaper(argv, runner_fd >= 0 ? runner_fd : status_fd, err);
 }
 
 int main(int argc, char **argv)
@@ -74,14 +138,14 @@ int main(int argc, char **argv)
 	struct arena arena = { 0 };
 	struct error err;
 
-	if (argc < 5) {
+	if (argc <= ARG_ARGV) {
 		error_set(&err, EINVAL, "only sbx-runtime starts this program");
 		runner_fail(RUNNER_NO_BACKEND, &err);
 	}
-	if (enter(&arena, argv[1], &err) < 0)
+	if (enter(&arena, argv, &err) < 0)
 		runner_fail(RUNNER_NO_BACKEND, &err);
-	umask((mode_t)strtoul(argv[2], NULL, 8));
-	execv(argv[3], argv + 4);
-	error_sys(&err, "exec %.200s", argv[3]);
+	umask((mode_t)strtoul(argv[ARG_UMASK], NULL, 8));
+	execv(argv[ARG_PROGRAM], argv + ARG_ARGV);
+	error_sys(&err, "exec %.200s", argv[ARG_PROGRAM]);
 	runner_fail(err.code == ENOENT ? RUNNER_NOT_FOUND : RUNNER_NOT_EXECUTABLE, &err);
 }

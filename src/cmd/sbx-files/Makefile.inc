@@ -7,7 +7,8 @@ sbx_files_SOURCES = \
 	src/cmd/sbx-files/tree.c \
 	src/cmd/sbx-files/watch.c \
 	src/base/arena.c src/base/clock.c src/base/error.c src/base/file.c src/base/number.c \
-	src/base/path.c src/base/poll.c src/base/text.c src/kernel/duplex.c src/protocol/frame.c
+	src/base/path.c src/base/poll.c src/base/text.c src/kernel/duplex.c src/kernel/forwarder.c \
+	src/protocol/frame.c
 sbx_files_CFLAGS = $(AM_CFLAGS) -fno-sanitize=all
 sbx_files_LDFLAGS = $(AM_LDFLAGS) -static-pie
 sbx_files_LDADD = -lm

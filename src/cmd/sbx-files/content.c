@@ -104,6 +104,18 @@ static int open_upload(struct arena *arena, struct upload *upload, struct error 
 	return ftruncate(upload->fd, 0) < 0 ? error_sys(err, "%s", upload->path) : 0;
 }
 
+/* Moves up to `size` bytes from stdin to `fd`.  gVisor cannot splice from a pipe of the host. */
+static ssize_t move_input(int fd, size_t size)
+{
+	static char buffer[256 << 10];
+
+	ssize_t moved = splice(STDIN_FILENO, NULL, fd, NULL, size, 0);
+	if (moved >= 0 || errno != EINVAL)
+		return moved;
+	moved = read(STDIN_FILENO, buffer, size < sizeof buffer ? size : sizeof buffer);
+	return moved > 0 && file_write_all(fd, buffer, (size_t)moved) < 0 ? -1 : moved;
+}
+
 /* Moves the bodies of the client's frames into the file, up to the empty one. */
 static int receive(const struct upload *upload, struct error *err)
 {
@@ -116,7 +128,7 @@ static int receive(const struct upload *upload, struct error *err)
 		if (!header.size)
 			return 0;
 		for (ssize_t left = header.size, moved; left; left -= moved) {
-			moved = splice(STDIN_FILENO, NULL, upload->fd, NULL, (size_t)left, 0);
+			moved = move_input(upload->fd, (size_t)left);
 			if (moved < 0)
 				return error_sys(err, "write %s", upload->path);
 			if (!moved)

@@ -3,6 +3,7 @@
  * already.
  */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -41,11 +42,27 @@ static void limit_processes(struct arena *arena, int64_t max, struct oci_process
 	limit->hard = limit->hard < (uint64_t)max ? limit->hard : (uint64_t)max;
 }
 
-struct oci_process *gvisor_process(struct arena *arena, const struct runner_spec *spec)
+/* The init of a workspace reads the marks of all users' processes, and signals them. */
+static void make_idle_init(struct arena *arena, struct oci_process *process)
+{
+	string_list names = { 0 };
+
+	*LIST_PUSH(arena, &names) = "CAP_KILL";
+	*LIST_PUSH(arena, &names) = "CAP_SYS_RESOURCE";
+	process->user = (struct oci_user){ 0 };
+	process->cwd = "/";
+	process->capabilities = ARENA_NEW(arena, struct oci_capabilities);
+	*process->capabilities = (struct oci_capabilities){ .bounding = names,
+							    .effective = names,
+							    .permitted = names };
+}
+
+struct oci_process *gvisor_process(struct arena *arena, const struct runner_spec *spec,
+				   struct enter_options options)
 {
 	const struct oci_process *requested = spec->config.process;
 	struct oci_process *process = ARENA_NEW(arena, struct oci_process);
-	const char *init_role = spec->reaper ? "reaper" : "init";
+	const char *init_role = spec->idle ? "idle" : spec->reaper ? "reaper" : "init";
 
 	*process = (struct oci_process){
 		.terminal = requested->terminal,
@@ -58,9 +75,13 @@ struct oci_process *gvisor_process(struct arena *arena, const struct runner_spec
 		.no_new_privileges = true,
 	};
 	limit_processes(arena, spec->config.os.resources.pids.limit.value, process);
+	if (spec->idle)
+		make_idle_init(arena, process);
 
 	*LIST_PUSH(arena, &process->args) = ENTER_PROGRAM;
 	*LIST_PUSH(arena, &process->args) = spec->exec ? "exec" : init_role;
+	*LIST_PUSH(arena, &process->args) = options.handover ? ENTER_HANDOVER : "-";
+	*LIST_PUSH(arena, &process->args) = arena_printf(arena, "%" PRIu64, options.mark);
 	*LIST_PUSH(arena, &process->args) = arena_printf(
 		arena, "%o", requested->user.umask.set ? requested->user.umask.value : 022);
 	*LIST_PUSH(arena, &process->args) = spec->program;
@@ -124,12 +145,13 @@ static void add_mounts(struct arena *arena, struct oci_config *config)
 	add_mount(arena, config, "bind", GVISOR_STATUS_DIR, ENTER_STATUS_DIR, "bind,noexec");
 }
 
-int gvisor_write_bundle(struct arena *arena, const struct runner_spec *spec, struct error *err)
+int gvisor_write_bundle(struct arena *arena, const struct runner_spec *spec,
+			struct enter_options options, struct error *err)
 {
 	/* The root is not marked read-only here: the host's kernel enforces that for each mount. */
 	struct oci_config config = { .version = "1.0.2",
 				     .root = { JAIL_WORKLOAD_ROOT },
-				     .process = gvisor_process(arena, spec),
+				     .process = gvisor_process(arena, spec, options),
 				     .hostname = spec->config.hostname };
 
 	/* gVisor reports this limit to the workload as the size of its memory. */

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -14,6 +15,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/poll.h"
 #include "base/text.h"
 #include "kernel/process.h"
@@ -28,12 +30,19 @@
 #define CONTAINER_ID "workload"
 
 enum { START_TIMEOUT_MS = 120000, POLL_INTERVAL_MS = 5, KILL_TIMEOUT_S = 30, HIGH_FD = 1000 };
+enum { EXTRA_FD = ENTER_FDS - 1 };
+
+/* Each mark is at least this, so that no program takes it for a limit that matters. */
+#define LOWEST_MARK (UINT64_C(1) << 62)
 
 struct runner {
 	struct arena *arena;
 	struct runner_spec spec;
 	const char *dir; /* the temporary directory of an exec */
 	int pidfd;       /* of runsc */
+	pid_t pid;       /* of a supervised exec, inside gVisor */
+	int extra_fd;    /* the inherited descriptor 3 (see runner_spec.h), or -1 */
+	int handover_fd; /* the socket of ENTER_HANDOVER, or -1 */
 };
 
 /*
@@ -69,8 +78,22 @@ static bool wait_for_file(const struct runner *r, const char *path)
 	while (access(path, F_OK) < 0)
 		if (poll_readable(r->pidfd, clock_now_ms() + POLL_INTERVAL_MS) ||
 		    clock_now_ms() > deadline)
-			return false;
+			return access(path, F_OK) == 0;
 	return true;
+}
+
+/* Waits until an exec has started inside gVisor, and returns its pid there, or 0 if it fails to. */
+static pid_t wait_for_pid(const struct runner *r)
+{
+	const char *path = path_from(r->arena, r->dir, "pid");
+	char text[16] = "";
+
+	if (!wait_for_file(r, path))
+		return 0;
+	/* runsc has created the pid file, but may not have written it yet. */
+	while (file_read_small(AT_FDCWD, path, text, sizeof text) == 0)
+		usleep(POLL_INTERVAL_MS * 1000);
+	return (pid_t)strtol(text, NULL, 10);
 }
 
 /* Sends a signal to the process inside gVisor with `runsc kill`, once the process has started. */
@@ -78,17 +101,13 @@ static void forward_signal(const void *context, int signal)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct runner r = *(const struct runner *)context;
-	const char *started = r.spec.exec ? arena_printf(&arena, "%s/pid", r.dir) : STATUS_FILE;
-	char pid[16] = "0";
 
 	r.arena = &arena;
-	if (!wait_for_file(&r, started))
+	pid_t pid = r.spec.exec && !r.pid ? wait_for_pid(&r) : r.pid;
+	if (r.spec.exec ? !pid : !wait_for_file(&r, STATUS_FILE))
 		return;
-	/* runsc has created the pid file, but may not have written it yet. */
-	while (r.spec.exec && file_read_small(AT_FDCWD, started, pid, sizeof pid) == 0)
-		usleep(POLL_INTERVAL_MS * 1000);
 	string_list argv = runsc_argv(
-		&r, arena_printf(&arena, "kill --pid=%s " CONTAINER_ID " %d", pid, signal));
+		&r, arena_printf(&arena, "kill --pid=%d " CONTAINER_ID " %d", pid, signal));
 	spawn_run(&(struct spawn){ RUNSC, argv.items, (const char *const *)environ, .input = "",
 				   .timeout_s = KILL_TIMEOUT_S },
 		  &(struct error){ 0 });
@@ -151,10 +170,27 @@ static int receive_terminal(const struct runner *r, int listen_fd, struct gvisor
 	return 0;
 }
 
+/* Sends the workload its descriptors.  The stdin of an idle init is the socket for its commands. */
+static int hand_over_to_init(struct runner *r, struct gvisor_streams *streams, struct error *err)
+{
+	AUTO_FD int commands_fd = -1, extra_fd = fd_take(&r->extra_fd);
+
+	if (r->spec.idle)
+		TRY(commands_fd = gvisor_bind_commands(err));
+	TRY(r->handover_fd = gvisor_open_handover(streams, err));
+	TRY(gvisor_hand_over(r->handover_fd, r->spec.idle ? commands_fd : STDIN_FILENO, extra_fd,
+			     err));
+	return 0;
+}
+
 static int start_init(struct runner *r, struct gvisor_streams *streams, struct error *err)
 {
-	TRY(gvisor_write_bundle(r->arena, &r->spec, err));
+	struct enter_options options = { .handover = r->extra_fd >= 0 };
+
+	TRY(gvisor_write_bundle(r->arena, &r->spec, options, err));
 	TRY(gvisor_open_pipes(streams, err));
+	if (options.handover)
+		TRY(hand_over_to_init(r, streams, err));
 	if (!r->spec.config.process->terminal)
 		return start_runsc(r, "run --bundle=" GVISOR_BUNDLE " " CONTAINER_ID, streams,
 				   false, err);
@@ -169,9 +205,58 @@ static int start_init(struct runner *r, struct gvisor_streams *streams, struct e
 	return receive_terminal(r, listen_fd, streams, err);
 }
 
+static void remove_exec_dir(struct runner *r)
+{
+	if (!r->dir)
+		return;
+	unlink("process");
+	unlink("pid");
+	rmdir(r->dir);
+	r->dir = NULL;
+}
+
+/* Reads the line with which a supervised exec's output starts: its pid, or else an error. */
+static pid_t read_pid(int fd, struct error *err)
+{
+	char line[400] = "";
+
+	for (char *at = line; at < line + sizeof line - 1 && read(fd, at, 1) == 1 && *at != '\n';)
+		at++;
+	pid_t pid = (pid_t)strtol(line, NULL, 10);
+	return pid > 1 ? pid :
+			 error_set(err, ECHILD, "gVisor could not start the command: %s", line);
+}
+
+/*
+ * Passes a supervised exec's link on to the workspace's init.  Unless it has a terminal, the
+ * program gets its descriptors and starts only then, so that it never runs with nothing to kill it.
+ */
+static int supervise(struct runner *r, const struct gvisor_streams *streams, uint64_t mark,
+		     struct error *err)
+{
+	AUTO_FD int link_fd = fd_take(&r->extra_fd), extra_fd = -1;
+
+	TRY((int)unixsock_receive(link_fd, &(char){ 0 }, 1, &extra_fd, err));
+	TRY(r->pid = read_pid(streams->runner_fds[STDOUT_FILENO], err));
+	remove_exec_dir(r); /* early, since a timeout kills the runner */
+	TRY(gvisor_announce_command((struct enter_command){ mark, r->pid }, link_fd, err));
+	/* This fails only if the program has been killed already, which its status then shows. */
+	if (r->handover_fd >= 0)
+		gvisor_hand_over(r->handover_fd, STDIN_FILENO, extra_fd, err);
+	return 0;
+}
+
 static int start_exec(struct runner *r, struct gvisor_streams *streams, struct error *err)
 {
-	const struct oci_process *process = gvisor_process(r->arena, &r->spec);
+	struct enter_options options = { 0 };
+
+	if (r->extra_fd >= 0) {
+		if (getrandom(&options.mark, sizeof options.mark, 0) < 0)
+			return error_sys(err, "choose a mark");
+		options.mark = LOWEST_MARK + options.mark % LOWEST_MARK;
+		options.handover = !r->spec.config.process->terminal;
+	}
+	const struct oci_process *process = gvisor_process(r->arena, &r->spec, options);
 	const char *text = schema_to_text(r->arena, &oci_process_schema, process, JSON_COMPACT);
 
 	if (!wait_for_file(r, STATUS_FILE))
@@ -183,8 +268,15 @@ static int start_exec(struct runner *r, struct gvisor_streams *streams, struct e
 	TRY(file_replace(AT_FDCWD, "process", 0600, text, strlen(text), err));
 	TRY(process->terminal ? gvisor_open_terminal(streams, err) :
 				gvisor_open_pipes(streams, err));
-	return start_runsc(r, "exec --process=process --internal-pid-file=pid " CONTAINER_ID,
-			   streams, process->terminal, err);
+	if (options.handover)
+		TRY(r->handover_fd = gvisor_open_handover(streams, err));
+	if (!options.mark)
+		return start_runsc(r,
+				   "exec --process=process --internal-pid-file=pid " CONTAINER_ID,
+				   streams, process->terminal, err);
+	TRY(start_runsc(r, "exec --process=process " CONTAINER_ID, streams, process->terminal,
+			err));
+	return supervise(r, streams, options.mark, err);
 }
 
 /*
@@ -202,33 +294,53 @@ static int recover_signal(int status)
 	return killed ? reported : status;
 }
 
+/*
+ * Relays until the reaper inside gVisor sends the workload's status, and returns whether it has.
+ * The runner can then exit without waiting for runsc, which ends by itself or with the jail.
+ * The workload could forge the status, but can as well exit with any status.
+ */
+static bool receive_status(struct runner *r, struct gvisor_streams *streams, int *status)
+{
+	return r->handover_fd >= 0 && !r->spec.idle &&
+	       gvisor_relay(streams, false /* terminal */, r->handover_fd, forward_signal, r,
+			    &(struct error){ 0 }) == 0 &&
+	       recv(r->handover_fd, status, sizeof *status, MSG_DONTWAIT) == sizeof *status &&
+	       *status >= 0 && (WIFEXITED(*status) || WIFSIGNALED(*status));
+}
+
+/* Relays the streams until the workload or exec ends, and returns its wait() status. */
+static int relay(struct runner *r, struct gvisor_streams *streams, struct error *err)
+{
+	int status;
+
+	if (receive_status(r, streams, &status))
+		return status;
+	TRY(gvisor_relay(streams, r->spec.config.process->terminal, r->pidfd, forward_signal, r,
+			 err));
+	TRY(status = process_wait(r->pidfd, err));
+	if (r->spec.exec)
+		return status;
+	/* Without the status file, sbx-enter never ran, so the failure is runsc's own. */
+	if (access(STATUS_FILE, F_OK) < 0 && status != 0)
+		return error_set(err, ECHILD, "gVisor failed to start");
+	return recover_signal(status);
+}
+
 /* Runs the workload or exec to its end, and returns its wait() status. */
 static int run(struct runner *r, struct error *err)
 {
 	struct gvisor_streams streams;
 
 	TRY(r->spec.exec ? start_exec(r, &streams, err) : start_init(r, &streams, err));
-	TRY(gvisor_relay(&streams, r->spec.config.process->terminal, r->pidfd, forward_signal, r,
-			 err));
-	int status = process_wait(r->pidfd, err);
-	TRY(status);
-	if (!r->spec.exec) {
-		/* Without the status file, sbx-enter never ran, so the failure is runsc's own. */
-		if (access(STATUS_FILE, F_OK) < 0 && status != 0)
-			return error_set(err, ECHILD, "gVisor failed to start");
-		return recover_signal(status);
-	}
-
-	unlink("process");
-	unlink("pid");
-	rmdir(r->dir);
+	int status = relay(r, &streams, err);
+	remove_exec_dir(r);
 	return status;
 }
 
 int main(int argc, char **argv)
 {
 	struct arena arena = { 0 };
-	struct runner runner = { &arena, .pidfd = -1 };
+	struct runner runner = { &arena, .pidfd = -1, .handover_fd = -1 };
 	struct error err;
 	sigset_t all;
 
@@ -236,6 +348,7 @@ int main(int argc, char **argv)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	umask(022);
 	int status = runner_load_spec(&arena, argc, argv, &runner.spec, &err);
+	runner.extra_fd = fcntl(EXTRA_FD, F_SETFD, FD_CLOEXEC) < 0 ? -1 : EXTRA_FD;
 	if (status == 0)
 		status = run(&runner, &err);
 	if (status < 0)

@@ -61,13 +61,14 @@ static int open_signal_fd(void)
 	return signalfd(-1, &all, SFD_CLOEXEC);
 }
 
-int gvisor_relay(struct gvisor_streams *streams, bool terminal, int pidfd,
+int gvisor_relay(struct gvisor_streams *streams, bool terminal, int end_fd,
 		 void (*forward)(const void *context, int signal), const void *context,
 		 struct error *err)
 {
 	enum { SIGNALS = 3, RUNSC }; /* the poll entries after those of the three streams */
+	int input_fd = streams->runner_fds[0] < 0 ? -1 : STDIN_FILENO;
 	static char buffers[3][FORWARDER_BUFFER];
-	struct forwarder forwarders[] = { { STDIN_FILENO, streams->runner_fds[0], buffers[0] },
+	struct forwarder forwarders[] = { { input_fd, streams->runner_fds[0], buffers[0] },
 					  { streams->runner_fds[1], STDOUT_FILENO, buffers[1] },
 					  { streams->runner_fds[2], STDERR_FILENO, buffers[2] } };
 	int console_fd = terminal ? streams->runner_fds[0] : -1;
@@ -87,7 +88,7 @@ int gvisor_relay(struct gvisor_streams *streams, bool terminal, int pidfd,
 		struct pollfd fds[] = {
 			forwarder_pollfd(&forwarders[0]), forwarder_pollfd(&forwarders[1]),
 			forwarder_pollfd(&forwarders[2]), [SIGNALS] = { signal_fd, POLLIN },
-			[RUNSC] = { pidfd, POLLIN },
+			[RUNSC] = { end_fd, POLLIN },
 		};
 
 		if (poll_until(fds, COUNT_OF(fds), 0 /* no deadline */) < 0)

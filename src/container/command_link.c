@@ -1,0 +1,48 @@
+/* The host's side of protocol/command_link.h. */
+#include "protocol/command_link.h"
+
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/poll.h"
+#include "container/internal.h"
+#include "kernel/unixsock.h"
+
+enum { START_TIMEOUT_MS = 120000, ANSWER_TIMEOUT_MS = 10000 };
+
+int command_link_open(const int *extra_fd, int *near_fd, int *far_fd, struct error *err)
+{
+	TRY(unixsock_pair(near_fd, far_fd, err));
+	return unixsock_send(*near_fd, ".", 1, extra_fd ? *extra_fd : -1, err);
+}
+
+pid_t command_link_wait_for_pid(int fd, struct error *err)
+{
+	int32_t pid = 0;
+
+	/* The container's processes can stop the new one before it reports. */
+	if (!poll_readable(fd, clock_now_ms() + START_TIMEOUT_MS) ||
+	    recv(fd, &pid, sizeof pid, MSG_DONTWAIT) != sizeof pid || pid <= 0)
+		return error_set(err, ECHILD,
+				 "gVisor could not start the command; the workspace may be at its "
+				 "limit of processes or memory");
+	return pid;
+}
+
+int command_link_signal(int fd, int signal, bool all, struct error *err)
+{
+	struct link_signal order = { signal, all };
+	int32_t failure;
+
+	/* Discard the answer to an earlier order that timed out, as in a frozen container. */
+	recv(fd, &failure, sizeof failure, MSG_DONTWAIT);
+	if (send(fd, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+		return error_sys(err, "send signal %d into gVisor", signal);
+	if (!poll_readable(fd, clock_now_ms() + ANSWER_TIMEOUT_MS) ||
+	    recv(fd, &failure, sizeof failure, MSG_DONTWAIT) != sizeof failure)
+		return error_set(err, ETIMEDOUT, "gVisor has not confirmed signal %d", signal);
+	if (!failure)
+		return 0;
+	errno = failure == ESRCH || failure == EINVAL ? failure : EIO;
+	return error_sys(err, "send signal %d", signal);
+}
