@@ -10,6 +10,9 @@ RUNTIME=$SBX_TESTS/bin/sbx-runtime
 HERE=$BATS_TEST_DIRNAME
 TIMEOUT_S=60 # for one command or wait; generous, because the machine may be busy
 
+# SBX_LEVEL runs the tests of sandboxes, workspaces and pools at that isolation level.
+AT_LEVEL=(${SBX_LEVEL:+--isolation "$SBX_LEVEL"})
+
 setup() {
 	common_setup
 }
@@ -27,6 +30,7 @@ common_setup() {
 	mkdir -p "$B"
 	cp -al "$SBX_TESTS/rootfs" "$ROOTFS"
 	cp "$HERE/config.json" "$B"
+	[[ ! ${SBX_LEVEL:-} ]] || cp -n "$SBX_BUILD"/sbx-{"$SBX_LEVEL",enter} "$SBX_TESTS/bin"
 	policy '{}'
 	script 'exec sleep 1000'
 	mounts_before=$(cut -d' ' -f1,5 /proc/self/mountinfo)
@@ -106,6 +110,11 @@ script() {
 	printf '%s\n' "$1" >"$ROOTFS/script"
 }
 
+# only_at_process REASON: skips the rest of the test at a higher isolation level.
+only_at_process() {
+	[[ ! ${SBX_LEVEL:-} ]] || skip "at $SBX_LEVEL, $1"
+}
+
 # policy JSON: replaces the policy file.
 policy() {
 	printf '%s\n' "$1" >"$POLICY"
@@ -122,6 +131,10 @@ profile() {
 # rt ARGUMENT...: runs the runtime with the test's state directory, policy and profile.
 rt() {
 	[[ ! " $* " =~ \ (create|-d|--detach|--keep)\  ]] || : >"$T/detached"
+	case ${SBX_LEVEL:+$* } in
+	"workspace start "*) set -- "$1" "$2" "${AT_LEVEL[@]}" "${@:3}" ;;
+	"sandbox "* | "batch "* | "serve "*) set -- "$1" "${AT_LEVEL[@]}" "${@:2}" ;;
+	esac
 	timeout --foreground --kill-after 5 "$TIMEOUT_S" "${RT[@]}" ${PROFILE:+--profile "$PROFILE"} "$@"
 }
 
