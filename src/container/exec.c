@@ -271,7 +271,8 @@ static int create_cgroup(const struct container *c, const struct exec_request *r
 		return error_sys(err, "name the cgroup");
 
 	/* An exec's peak memory can be measured only if the container has the memory controller. */
-	uint64_t shared = request->wants_result ? cgroup_stat(parent, CGROUP_MEMORY_LIMIT) : 0;
+	bool measured = request->wants_result && isolation_measures_execs(&c->record.profile);
+	uint64_t shared = measured ? cgroup_stat(parent, CGROUP_MEMORY_LIMIT) : 0;
 	struct exec_announcement announcement = {
 		.cgroup_name = arena_printf(arena, "exec-%08x", salt),
 		.own_memory = request->limits.memory || shared,

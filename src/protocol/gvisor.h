@@ -34,6 +34,12 @@
 #define ENTER_HANDOVER "handover"
 enum { ENTER_FDS = 4 };
 
+/*
+ * runsc takes JSON, and replaces bytes that are not UTF-8.  So in sbx-enter's arguments and
+ * variables, each byte above 127 and ENTER_ESCAPE itself become ENTER_ESCAPE and two hex digits.
+ */
+#define ENTER_ESCAPE '\x7f'
+
 /* What the init of a workspace is sent about a supervised exec, with the exec's command_link.h. */
 struct enter_command {
 	uint64_t mark; /* see cmd/sbx-enter/internal.h */

@@ -12,6 +12,7 @@ TIMEOUT_S=60 # for one command or wait; generous, because the machine may be bus
 
 # SBX_LEVEL runs the tests of sandboxes, workspaces and pools at that isolation level.
 AT_LEVEL=(${SBX_LEVEL:+--isolation "$SBX_LEVEL"})
+[[ ${BACKENDS:-} != newer ]] || PATH=$SBX_LEVELS/newer/bin:$PATH
 
 setup() {
 	common_setup
@@ -30,7 +31,7 @@ common_setup() {
 	mkdir -p "$B"
 	cp -al "$SBX_TESTS/rootfs" "$ROOTFS"
 	cp "$HERE/config.json" "$B"
-	[[ ! ${SBX_LEVEL:-} ]] || cp -n "$SBX_BUILD"/sbx-{"$SBX_LEVEL",enter} "$SBX_TESTS/bin"
+	at_process || cp -n "$SBX_BUILD"/sbx-{"$SBX_LEVEL",enter} "$SBX_TESTS/bin"
 	policy '{}'
 	script 'exec sleep 1000'
 	mounts_before=$(cut -d' ' -f1,5 /proc/self/mountinfo)
@@ -110,9 +111,13 @@ script() {
 	printf '%s\n' "$1" >"$ROOTFS/script"
 }
 
+at_process() {
+	[[ ! ${SBX_LEVEL:-} ]]
+}
+
 # only_at_process REASON: skips the rest of the test at a higher isolation level.
 only_at_process() {
-	[[ ! ${SBX_LEVEL:-} ]] || skip "at $SBX_LEVEL, $1"
+	at_process || skip "at $SBX_LEVEL, $1"
 }
 
 # policy JSON: replaces the policy file.

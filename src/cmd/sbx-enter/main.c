@@ -6,6 +6,7 @@
 #include "protocol/gvisor.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -22,6 +23,23 @@
 #include "runner/runner.h"
 
 enum { ARG_ROLE = 1, ARG_HANDOVER, ARG_MARK, ARG_UMASK, ARG_PROGRAM, ARG_ARGV };
+
+/* Decodes each string of a NULL-terminated list in place: see ENTER_ESCAPE. */
+static void unescape(char **strings)
+{
+	for (; *strings; strings++) {
+		char *to = *strings;
+
+		for (const char *from = to; *from; from++) {
+			bool escapes = *from == ENTER_ESCAPE && from[1] && from[2];
+
+			*to++ = escapes ? (char)strtoul((char[]){ from[1], from[2], 0 }, NULL, 16) :
+					  *from;
+			from += escapes ? 2 : 0;
+		}
+		*to = '\0';
+	}
+}
 
 /* Replaces the first descriptors with those that the runner sends. */
 static int receive_fds(int runner_fd, struct error *err)
@@ -98,6 +116,9 @@ static int start_supervised(char **argv, uint64_t mark, int runner_fd, struct er
 	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0) /* the parent has no mark */
 		return error_sys(err, "prevent tracing");
 	TRY(fork_reaper(argv, runner_fd, err));
+	/* The parent's death, as by `kill -9 -1`, is reported as the command's own. */
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
+		return error_sys(err, "set the parent-death signal");
 	TRY(mark_set(mark, err));
 	if (dprintf(STDOUT_FILENO, "%d\n", getpid()) < 0)
 		return error_sys(err, "report the pid");
@@ -145,6 +166,8 @@ int main(int argc, char **argv)
 	if (enter(&arena, argv, &err) < 0)
 		runner_fail(RUNNER_NO_BACKEND, &err);
 	umask((mode_t)strtoul(argv[ARG_UMASK], NULL, 8));
+	unescape(argv);
+	unescape(environ);
 	execv(argv[ARG_PROGRAM], argv + ARG_ARGV);
 	error_sys(&err, "exec %.200s", argv[ARG_PROGRAM]);
 	runner_fail(err.code == ENOENT ? RUNNER_NOT_FOUND : RUNNER_NOT_EXECUTABLE, &err);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/sched.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -42,6 +43,19 @@ static void limit_processes(struct arena *arena, int64_t max, struct oci_process
 	limit->hard = limit->hard < (uint64_t)max ? limit->hard : (uint64_t)max;
 }
 
+/* Returns `text` in the form that ENTER_ESCAPE describes. */
+static const char *escaped(struct arena *arena, const char *text)
+{
+	char *copy = arena_alloc(arena, 3, strlen(text) + 1), *end = copy;
+
+	for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
+		if (*byte < ENTER_ESCAPE)
+			*end++ = (char)*byte;
+		else
+			end += snprintf(end, 4, "%c%02x", ENTER_ESCAPE, *byte);
+	return copy;
+}
+
 /* The init of a workspace reads the marks of all users' processes, and signals them. */
 static void make_idle_init(struct arena *arena, struct oci_process *process)
 {
@@ -67,7 +81,6 @@ struct oci_process *gvisor_process(struct arena *arena, const struct runner_spec
 	*process = (struct oci_process){
 		.terminal = requested->terminal,
 		.user = requested->user,
-		.env = requested->env,
 		.cwd = requested->cwd,
 		.capabilities =
 			requested->capabilities ?: ARENA_NEW(arena, struct oci_capabilities),
@@ -84,9 +97,11 @@ struct oci_process *gvisor_process(struct arena *arena, const struct runner_spec
 	*LIST_PUSH(arena, &process->args) = arena_printf(arena, "%" PRIu64, options.mark);
 	*LIST_PUSH(arena, &process->args) = arena_printf(
 		arena, "%o", requested->user.umask.set ? requested->user.umask.value : 022);
-	*LIST_PUSH(arena, &process->args) = spec->program;
+	*LIST_PUSH(arena, &process->args) = escaped(arena, spec->program);
 	LIST_EACH(arg, requested->args)
-		*LIST_PUSH(arena, &process->args) = *arg;
+		*LIST_PUSH(arena, &process->args) = escaped(arena, *arg);
+	LIST_EACH(variable, requested->env)
+		*LIST_PUSH(arena, &process->env) = escaped(arena, *variable);
 	return process;
 }
 
