@@ -240,6 +240,8 @@ int job_sandbox_run(struct job_sandbox *box, const struct job_run *run, struct r
 
 	/* Where the peak cannot be restarted, only a sandbox's first run can be measured. */
 	asked.traceless &= peak_fd >= 0;
+	asked.traceless &=
+		!box->sandbox.prep.plan.jail; /* a backend cannot run under that filter */
 	TRY(start_run(box, &asked, err));
 	TRY(wait_for_result(box, result, err));
 	if (!result->repeatable)

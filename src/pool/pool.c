@@ -354,12 +354,10 @@ static int apply_policy(struct pool *pool, struct error *err)
 
 	TRY(runtime_policy(rt, &policy, err));
 	TRY(policy_select(&policy, rt->profile_name, &(pair_list){ 0 }, profile, err));
-	if (profile->isolation != ISOLATION_PROCESS)
-		return error_set(
-			err, ENOTSUP,
-			"the profile \"%s\" asks for the isolation level %s, which a warm pool cannot keep; run each program with `sandbox --json`",
-			profile->name,
-			named_value_name(profile_isolation_names, profile->isolation));
+	if (config->sandbox.isolation &&
+	    profile_raise_isolation(profile, config->sandbox.isolation, err) < 0)
+		return error_wrap(err, "--isolation");
+	config->no_fork |= profile->isolation != ISOLATION_PROCESS; /* each has its own kernel */
 
 	config->sandbox.profile = profile;
 	config->sandbox.limits[LIMIT_TIMEOUT] = limit_text(

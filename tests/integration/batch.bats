@@ -234,14 +234,18 @@ for name in "a.png", "d/b.png", "d/e/f/c.png", ".hidden/x.png", ".y.png", "z.txt
 	lacks "$stderr" none
 }
 
-@test "a profile with a stronger wall is refused, since no pool can keep it" {
+@test "a level that has no pools is refused" {
+	only_at_process "the test chooses its own levels"
 	ask bash 'echo ran'
-	for level in gvisor microvm wasm; do
+	for level in microvm wasm; do
 		profile "{\"isolation\": \"$level\"}"
-		refuses "$level, which a warm pool cannot keep" rt batch requests
+		refuses "$level cannot run a pool" rt batch requests
 		equal "$output" ''
-		refuses "$level, which a warm pool cannot keep" rt serve --socket socket
+		refuses "$level cannot run a pool" rt serve --socket socket
+		PROFILE='' refuses "$level cannot run a pool" rt batch --isolation "$level" requests
+		refuses "at least $level" rt batch --isolation process requests
 	done
+	refuses "--isolation*no level" rt batch --isolation thick requests
 }
 
 @test "bad options are refused" {

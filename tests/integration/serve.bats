@@ -8,7 +8,7 @@ teardown() {
 }
 
 start_server() {
-	background "${RT[@]}" ${PROFILE:+--profile "$PROFILE"} serve --socket "$T/socket" "$@" 2>>"$T/log"
+	background "${RT[@]}" ${PROFILE:+--profile "$PROFILE"} serve "${AT_LEVEL[@]}" --socket "$T/socket" "$@" 2>>"$T/log"
 	server=$!
 	eventually connects
 }
