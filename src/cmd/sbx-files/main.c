@@ -34,6 +34,7 @@ static int connect_port(const struct task *task, struct error *err)
 		return -err->code;
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 	TRY(answer_send(MESSAGE_REPLY, "{}", err));
+	close(STDERR_FILENO); /* the same pipe as stdout, whose end the client must see */
 	duplex_run(fd, &(int){ STDOUT_FILENO }, &(int){ STDIN_FILENO });
 	return 0;
 }
