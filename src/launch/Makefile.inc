@@ -24,6 +24,6 @@ lib_liblaunch_a_SOURCES = \
 	src/launch/scratch.c \
 	src/launch/sources.c \
 	src/launch/stack.c \
-	src/launch/template.c \
+	src/launch/blank.c \
 	src/launch/userns.c \
 	src/launch/writable.c

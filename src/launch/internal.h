@@ -103,7 +103,7 @@ child_step rootfs_join;   /* for an exec: takes the root that the container has 
 /* Returns whether the root is built as a detached tree, in the host's mount namespace. */
 static inline bool rootfs_is_detached(const struct child *c)
 {
-	return c->launch->template_fd >= 0;
+	return c->launch->blank_fd >= 0;
 }
 
 /* Makes `root_fd` the working directory and the root, with chroot(). */
@@ -118,13 +118,15 @@ bool rootfs_is_root(const struct child *c, int fd);
  */
 char *rootfs_read(const struct child *c, const char *path);
 
-/* template.c */
+/* blank.c */
 
-/* Runs in the runtime: returns the template's descriptor, or -1 if the launch is to do without. */
-int template_open(const char *shared_dir);
+/* Runs in the runtime: returns the blank namespace's descriptor, or -1 if the launch is to do
+ * without. */
+int blank_open(const char *shared_dir);
 
-/* Moves the process into a new copy of the template, whose root becomes its working directory. */
-int template_enter(const struct child *c, struct error *err);
+/* Moves the process into a new copy of the blank namespace, whose root becomes its working
+ * directory. */
+int blank_enter(const struct child *c, struct error *err);
 
 /* scratch.c */
 child_step scratch_overlay; /* covers the root with an overlay that is thrown away */

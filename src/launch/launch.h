@@ -65,7 +65,7 @@ struct launch {
 	/* Kept from one call to the next. */
 	int proc_fd, cgroup_fd;
 	bool joins_cgroup; /* the process is not forked into cgroup_fd, but moves itself there */
-	int template_fd;   /* the mount namespace that the container's starts from, or -1 */
+	int blank_fd;      /* the mount namespace that the container's starts from, or -1 */
 	int devices_fd;    /* the device filter, once loaded and until it is attached */
 };
 
@@ -73,7 +73,7 @@ struct launch {
 	.chroot_fd = -1, .start_fd = -1, .pidfd = -1, .channel_fd = -1, .console_fd = -1,  \
 	.monitor_fd = -1, .program_fds = { -1, -1, -1, -1 },                               \
 	.scratch_fds = { [0 ... SCRATCH_SLOTS - 1] = -1 }, .proc_fd = -1, .cgroup_fd = -1, \
-	.devices_fd = -1, .network_fd = -1, .opener_fd = -1, .template_fd = -1, .mark_fd = -1
+	.devices_fd = -1, .network_fd = -1, .opener_fd = -1, .blank_fd = -1, .mark_fd = -1
 
 #define AUTO_LAUNCH __attribute__((cleanup(launch_close)))
 

@@ -322,7 +322,7 @@ int launch_begin(struct launch *launch, struct error *err)
 		TRY(launch->proc_fd =
 			    launch->plan->rootfs.scratch ? procfs_open_own(err) : procfs_open(err));
 	if (launch->plan->rootfs.detachable)
-		launch->template_fd = template_open(launch->shared_dir);
+		launch->blank_fd = blank_open(launch->shared_dir);
 	if (launch->cgroup->dirs.count)
 		TRY(launch->cgroup_fd = cgroup_open(launch->cgroup, launch->sub_cgroup, err));
 	/*
@@ -405,7 +405,7 @@ void launch_close(struct launch *launch)
 	int *fds[] = { &launch->chroot_fd,  &launch->start_fd,   &launch->monitor_fd,
 		       &launch->pidfd,      &launch->channel_fd, &launch->console_fd,
 		       &launch->proc_fd,    &launch->cgroup_fd,  &launch->devices_fd,
-		       &launch->network_fd, &launch->opener_fd,  &launch->template_fd,
+		       &launch->network_fd, &launch->opener_fd,  &launch->blank_fd,
 		       &launch->mark_fd };
 
 	ARRAY_EACH(fd, fds)

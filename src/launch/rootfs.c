@@ -4,8 +4,8 @@
  * There are two ways to build it.  The general one works in a copy of the host's mount namespace,
  * and ends with pivot_root().  On a host with many mounts, and if the plan allows, init instead
  * stays in the host's mount namespace, builds the root as a *detached* tree, and takes that tree
- * into a copy of the template (template.c).  With 2,000 mounts on the host, this saves 9 ms.  Each
- * mount that init then copies from the host is a peer of the host's until source_isolate().
+ * into a copy of the blank namespace (blank.c).  With 2,000 mounts on the host, this saves 9 ms.
+ * Each mount that init then copies from the host is a peer of the host's until source_isolate().
  */
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -108,7 +108,7 @@ int rootfs_attach(struct child *c, struct error *err)
 {
 	if (!rootfs_is_detached(c))
 		return 0;
-	TRY(template_enter(c, err));
+	TRY(blank_enter(c, err));
 	return mount_attach(c->root_fd, AT_FDCWD, err);
 }
 
@@ -157,7 +157,8 @@ int rootfs_switch(struct child *c, struct error *err)
 {
 	const struct plan_rootfs *rootfs = &c->plan->rootfs;
 
-	if (rootfs_is_detached(c)) { /* it covers the template's root, and no other is left */
+	if (rootfs_is_detached(
+		    c)) { /* it covers the blank namespace's root, and no other is left */
 		TRY(rootfs_chroot(c->root_fd, err));
 	} else if (rootfs->pivot) {
 		TRY(mount_pivot(c->root_fd, err));

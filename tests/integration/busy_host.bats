@@ -1,11 +1,11 @@
-# A host with many mounts, where a container's mount namespace starts from a template.  All of this
+# A host with many mounts, where a container's mount namespace starts from a blank namespace.  All of this
 # host's mounts are shared, as under systemd, so teardown sees any mount that propagates to it.
 # shellcheck disable=SC2016,SC2154
 load helpers
 
 PROFILE=strict
 LISTMOUNT=458 OPEN_TREE_ATTR=467 # system calls
-TEMPLATE=/run/sbx-runtime.shared/template
+BLANK=/run/sbx-runtime.shared/blank
 # Each mount's point, options, kind of propagation and type.
 LISTING='awk '\''{ sub(/:.*/, "", $7); print $5, $6, $7, $(NF - 2) }'\'' /proc/self/mountinfo'
 
@@ -23,11 +23,11 @@ setup() {
 	local major minor
 	IFS=.- read -r major minor _ < <(uname -r)
 	common_setup
-	((major * 100 + minor >= 615)) || skip "a template needs Linux 6.15"
+	((major * 100 + minor >= 615)) || skip "a blank namespace needs Linux 6.15"
 }
 
 teardown() {
-	while mountpoint --quiet "$TEMPLATE"; do umount --recursive "$TEMPLATE"; done
+	while mountpoint --quiet "$BLANK"; do umount --recursive "$BLANK"; done
 	common_teardown
 }
 
@@ -46,14 +46,14 @@ once() {
 	"$@" timeout "$TIMEOUT_S" "${RT[@]}" --profile "$PROFILE" run --bundle "$B" once
 }
 
-# way [WRAPPER...]: prints whether a launch starts from the template, or copies the host's mounts.
+# way [WRAPPER...]: prints whether a launch starts from the blank namespace, or copies the host's mounts.
 way() {
 	script true
 	once "$@" strace -f -o "$T/trace" -e trace=setns || return
-	grep -q CLONE_NEWNS "$T/trace" && echo template || echo copy
+	grep -q CLONE_NEWNS "$T/trace" && echo blank || echo copy
 }
 
-@test "the template gives the mounts that a copy of the host's gives, and none reaches the host" {
+@test "the blank namespace gives the mounts that a copy of the host's gives, and none reaches the host" {
 	local copied
 	mkdir -p folder/inner "$ROOTFS/data"
 	touch file
@@ -68,32 +68,32 @@ way() {
 	copied=$(once without "$OPEN_TREE_ATTR")
 	contains "$copied" "/folder/inner "
 
-	prints template way
+	prints blank way
 	equal "$(inside "$LISTING")" "$copied"
 	prints "$T/folder/below" grep -o "$T/\S*" <(cut -d' ' -f5 /proc/self/mountinfo)
 	prints 1 grep -c ' /dev/null ' /proc/self/mountinfo
 }
 
-@test "the template is made once and stays empty, and exec finds the container's root" {
+@test "the blank namespace is made once and stays empty, and exec finds the container's root" {
 	local first
 	start
-	first=$(stat -c %i "$TEMPLATE/mnt")
+	first=$(stat -c %i "$BLANK/mnt")
 	start second
-	equal "$(stat -c %i "$TEMPLATE/mnt")" "$first"
+	equal "$(stat -c %i "$BLANK/mnt")" "$first"
 	differ "$(stat -Lc %i "/proc/$(state_of pid)/ns/mnt")" "$first"
 	prints "/script /../../script" rt exec c sh -c 'ls /script; ls /../../script'
 	prints "['/']" python3 -IS -c 'import ctypes, os, sys
 proc = os.open("/proc/self", os.O_PATH)
 assert ctypes.CDLL(None).setns(os.open(sys.argv[1], os.O_RDONLY), 0) == 0
 print([line.split()[4] for line in open(os.open("mountinfo", 0, dir_fd=proc))] + os.listdir("/"))
-' "$TEMPLATE/mnt"
+' "$BLANK/mnt"
 }
 
 @test "a bind still gets the host's later mounts" {
 	host_mount -t tmpfs top top
 	config 'bind(own("top"); "/top")'
 	start
-	exits 0 mountpoint "$TEMPLATE/mnt"
+	exits 0 mountpoint "$BLANK/mnt"
 	host_mount -t tmpfs later top/later
 	touch top/later/file
 	prints /top/later/file rt exec c find /top -type f
@@ -114,7 +114,7 @@ print([line.split()[4] for line in open(os.open("mountinfo", 0, dir_fd=proc))] +
 		prints copy way
 	done
 	cp plain.json "$B/config.json"
-	prints template way
+	prints blank way
 	PROFILE=oci prints copy way
 }
 
@@ -126,17 +126,17 @@ print([line.split()[4] for line in open(os.open("mountinfo", 0, dir_fd=proc))] +
 
 @test "a mount is found below a root that is itself a mount" {
 	host_mount --bind "$ROOTFS" "$ROOTFS"
-	prints template way
+	prints blank way
 	host_mount -t proc proc "$ROOTFS/stray"
 	refuses "stray is the host's /proc" once
 }
 
-@test "a launch that cannot make the template copies the host's mounts, and a later one makes it" {
-	install -d -m 700 "${TEMPLATE%/*}"
-	prints copy way flock "$TEMPLATE.lock"
-	prints template way
+@test "a launch that cannot make the blank namespace copies the host's mounts, and a later one makes it" {
+	install -d -m 700 "${BLANK%/*}"
+	prints copy way flock "$BLANK.lock"
+	prints blank way
 }
 
-@test "a host with few mounts gets no template" {
+@test "a host with few mounts gets no blank namespace" {
 	prints copy way unshare --mount sh -c 'umount --lazy /run/crowd && exec "$@"' -
 }

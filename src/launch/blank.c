@@ -1,8 +1,8 @@
 /*
- * The template: a mount namespace that has only an empty, read-only root.  On a host with many
- * mounts, a container's mount namespace starts as a copy of the template, and not of the host's
- * (see rootfs.c).  No process ever mounts anything in the template, so it carries nothing from one
- * container to the next.
+ * The blank namespace: a mount namespace that has only an empty, read-only root.  On a host with
+ * many mounts, a container's mount namespace starts as a copy of the blank namespace, and not of
+ * the host's (see rootfs.c).  No process ever mounts anything in the blank namespace, so it carries
+ * nothing from one container to the next.
  *
  * A bind mount of its namespace file, in the runtime's shared directory, keeps it until the next
  * boot.  A launch that cannot get it copies the host's mounts, so no failure here is an error.
@@ -21,7 +21,7 @@
 #include "kernel/unixsock.h"
 #include "launch/internal.h"
 
-#define DIRECTORY "template"
+#define DIRECTORY "blank"
 #define FILE_NAME "mnt"
 
 /* SYS_open_tree_attr, from Linux 6.15, which is also the first to mount on a detached tree. */
@@ -29,7 +29,7 @@ enum { OPEN_TREE_WITH_ATTRS = 467 };
 
 static int new_empty_root(struct error *err)
 {
-	return mount_new("tmpfs", "template", (const char *[]){ "ro", NULL },
+	return mount_new("tmpfs", "blank", (const char *[]){ "ro", NULL },
 			 MOUNT_INERT | MOUNT_ATTR_RDONLY, err);
 }
 
@@ -42,7 +42,7 @@ static int try_detached(struct error *err)
 	return upper_fd < 0 ? upper_fd : mount_attach(upper_fd, lower_fd, err);
 }
 
-/* Runs in a child process: creates the template on dir_fd, and sends its descriptor. */
+/* Runs in a child process: creates the blank namespace on dir_fd, and sends its descriptor. */
 static int build(int dir_fd, int socket_fd, struct error *err)
 {
 	if (fchdir(dir_fd) < 0)
@@ -63,7 +63,7 @@ static int build(int dir_fd, int socket_fd, struct error *err)
 	return unixsock_send(socket_fd, "", 1, namespace_fd, err);
 }
 
-/* Returns the descriptor of a new template. */
+/* Returns the descriptor of a new blank namespace. */
 static int create(int dir_fd, struct error *err)
 {
 	AUTO_FD int near_fd = -1, far_fd = -1, pidfd = -1, namespace_fd = -1;
@@ -104,7 +104,8 @@ static int open_private_mount(int shared_fd, struct error *err)
 	return fd_take(&dir_fd);
 }
 
-/* Returns the template's descriptor if it is bound in the shared directory, and otherwise -1. */
+/* Returns the blank namespace's descriptor if it is bound in the shared directory, and otherwise
+ * -1. */
 static int open_bound(int shared_fd)
 {
 	AUTO_FD int fd = openat(shared_fd, DIRECTORY "/" FILE_NAME, O_RDONLY | O_CLOEXEC);
@@ -133,7 +134,7 @@ static int create_and_bind(int shared_fd, struct error *err)
 	return fd_take(&namespace_fd);
 }
 
-int template_open(const char *shared_dir)
+int blank_open(const char *shared_dir)
 {
 	struct error err = { 0 };
 
@@ -148,13 +149,13 @@ int template_open(const char *shared_dir)
 		fd = create_and_bind(shared_fd, &err);
 	if (fd >= 0)
 		return fd;
-	log_write(LOG_INFO, "no template for mount namespaces: %s", err.text);
+	log_write(LOG_INFO, "no blank mount namespace: %s", err.text);
 	return -1;
 }
 
-int template_enter(const struct child *c, struct error *err)
+int blank_enter(const struct child *c, struct error *err)
 {
-	if (setns(c->launch->template_fd, CLONE_NEWNS) < 0)
-		return error_sys(err, "enter the template of mount namespaces");
+	if (setns(c->launch->blank_fd, CLONE_NEWNS) < 0)
+		return error_sys(err, "enter the blank mount namespace");
 	return namespace_unshare(CLONE_NEWNS, err);
 }
