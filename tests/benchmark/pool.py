@@ -76,12 +76,15 @@ class Server:
     def __init__(self, pid, stream, warm):
         self.pid, self.stream, self.warm = pid, stream, warm
 
+    def spawner(self):
+        return named(children(self.pid), "sbx-spawner")[0]
+
     def workers(self):
-        return named(children(children(self.pid)[0]), "sbx-worker")
+        return named(children(self.spawner()), "sbx-worker")
 
     def lasting_processes(self):
         """Returns the pids of the processes that outlast a request, by name."""
-        spawner = children(self.pid)[0]
+        spawner = self.spawner()
         owner = named(children(spawner), "sbx-owner")[0]
         return {
             "server": self.pid,
