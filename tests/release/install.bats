@@ -24,11 +24,13 @@ works_after() {
 		sbx-setup-engines --engine docker --etc "$PWD/settings" >/dev/null
 		jq -r ".runtimes[].path" settings/docker/daemon.json
 		sbx-prepare-microvm --help >/dev/null
+		# Without its libraries, the command still finds its package, and names the next step.
+		(python3 -ES "$(command -v sbx-api)" 2>&1 || true) | grep -o "named .pydantic.\|sbx-api(1)"
 		man --where sbx-{runtime,setup-engines,prepare-microvm,runtime-policy} |
 			sed "s/.gz$//; s,.*/,,"'
 	same "$output" "$2/bin/sbx-runtime" 42 $'CapEff:\t0000000000000000' strict build pooled gated \
 		"$2/bin/sbx-runtime" "$2/bin/sbx-runtime-build" \
-		sbx-runtime.1 sbx-setup-engines.1 sbx-prepare-microvm.1 sbx-runtime-policy.5
+		"named 'pydantic'" "sbx-api(1)" sbx-runtime.1 sbx-setup-engines.1 sbx-prepare-microvm.1 sbx-runtime-policy.5
 }
 
 @test "the installed package runs sandboxes away from the source" {
