@@ -93,7 +93,7 @@ int program_find(struct child *c, struct error *err)
 	const struct plan_process *process = &c->plan->process;
 	const char *name = process->args.items[0];
 
-	if (c->plan->idle)
+	if (c->plan->idle || c->plan->nest) /* neither executes a program */
 		return 0;
 	c->env = (string_list){ 0 }; /* a jail's runner must not get the workload's variables */
 	LIST_EACH(entry, process->env)
