@@ -78,7 +78,7 @@ forks() {
 	begin
 	ws fork w one
 	ws stop w
-	kill -KILL "$(pgrep --runstates D,R,S -x sbx-workspace)"
+	kill -KILL "$(pgrep --oldest --runstates D,R,S -x sbx-workspace)"
 	eventually no_process_left
 	differ "$(ls -A snapshots)" ""
 	ws stop one

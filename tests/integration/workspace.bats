@@ -58,7 +58,7 @@ lasts() {
 	ws start w --idle-timeout 2
 	prints survived within 'sleep 2.5; echo survived'
 	eventually no_workspace
-	exits 0 ws start w --json --timeout 0.3
+	exits 0 ws start w --json --timeout "$(at_process && echo 0.3 || echo 10)" # the backend's start counts
 	eventually no_workspace
 	exits 0 rt report "$(jq -r .container <<<"$output")"
 	holds '.verdict == "timeout"'
@@ -117,14 +117,20 @@ is_paused() {
 	exits 0 ws status w
 	holds '.now.disk_bytes >= 8388608 and .now.processes >= 1 and .usage.cpu_ms > 0'
 	holds '.limits.memory_bytes == 67108864 and .limits.disk_bytes == 4294967296'
-	holds '.denied == [{kind: "syscall", name: "unshare", count: 1}] and .execs_ended.timeout == 1'
+	holds '.execs_ended.timeout == 1'
+	! at_process || holds '.denied == [{kind: "syscall", name: "unshare", count: 1}]'
 }
 
 signals_do_not_end_it() {
 	ws start w
 	within 'echo kept >file; sleep 1000 &'
-	within 'for s in KILL STOP TERM INT HUP SEGV URG IO; do kill -s $s 1; done; kill -9 -1'
-	eventually not_running "sleep 1000"
+	within 'for s in KILL STOP TERM INT HUP SEGV URG IO; do kill -s $s 1; done'
+	if at_process; then
+		within 'kill -9 -1'
+	else
+		exits 137 within 'kill -9 -1; sleep 1001' # which kills the command's parent too
+	fi
+	eventually not_running "sleep 100[01]"
 	prints kept within 'cat file'
 }
 
@@ -138,6 +144,7 @@ signals_do_not_end_it() {
 }
 
 @test "a memory hog is killed and never init, even if the kernel would prefer init" {
+	only_at_process "init is inside the backend, which is under the limit"
 	local id init
 	ws start w --memory 64m --ro-bind "$ROOTFS/bin/probe:/bin/probe"
 	id=$(ws status w | jq -r 'select(.limits.memory_bytes == 67108864) | .container')
@@ -167,7 +174,7 @@ while True:
     try: os.fork() or os.setsid()
     except OSError: time.sleep(0.05)')
 	eventually refuses "limit of processes" within true
-	holds '.limits_hit == ["pids"]' "$(ws status w)"
+	! at_process || holds '.limits_hit == ["pids"]' "$(ws status w)"
 	ws kill w "$id"
 	eventually within true
 }
@@ -187,6 +194,7 @@ is_at_rest() {
 }
 
 @test "an idle workspace never wakes up, while one with a process is watched" {
+	only_at_process "the monitor cannot see whether anything runs"
 	ws start w
 	within true
 	eventually is_at_rest
@@ -211,7 +219,7 @@ is_at_rest() {
 
 @test "it outlives an upgrade of the runtime" {
 	mkdir bin
-	cp "$SBX_TESTS"/bin/sbx-{runtime,files} bin
+	cp "$SBX_TESTS"/bin/sbx-* bin
 	RT[0]=$T/bin/sbx-runtime
 	ws start w
 	within 'echo kept >file'

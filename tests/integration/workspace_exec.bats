@@ -64,11 +64,16 @@ timeout_kills_its_own() {
 @test "memory, CPU time and output have limits for each command" {
 	ws start w --ro-bind "$ROOTFS/bin/probe:/bin/probe"
 	within 'sleep 1000 &'
-	exits 0 ws exec w --json --memory 32m probe hog 64
-	holds '.verdict == "memory_limit" and .container_limit == null'
+	if at_process; then
+		exits 0 ws exec w --json --memory 32m probe hog 64
+		holds '.verdict == "memory_limit" and .container_limit == null'
+		exits 0 ws exec w --json --cpu-time 0.2 sh -c 'while :; do :; done'
+		holds '.verdict == "cpu_limit"'
+	else
+		refuses "cannot honour an exec's memory limit" ws exec w --memory 32m true
+		refuses "cannot honour an exec's CPU time limit" ws exec w --cpu-time 1 true
+	fi
 	prints ok ws exec w probe hog 64
-	exits 0 ws exec w --json --cpu-time 0.2 sh -c 'while :; do :; done'
-	holds '.verdict == "cpu_limit"'
 	exits 0 ws exec w --json --max-output 10 echo 0123456789
 	holds '.verdict == "output_limit" and .stdout == "0123456789"'
 	prints 012345678 ws exec w --max-output 10 echo 012345678

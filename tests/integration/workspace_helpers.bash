@@ -40,9 +40,10 @@ not_running() {
 	((status == 1))
 }
 
-# Looks from the host, since sbx-files is hidden from the workspace's other processes.
+# Looks from the host, since sbx-files is hidden from the workspace's other processes.  At a higher
+# level, the host sees its name among the runner's arguments.
 serves_files() {
-	pgrep -f '^/\.sbx-files' >/dev/null
+	pgrep -f '(^| )/\.sbx-files' >/dev/null
 }
 
 no_workspace() {

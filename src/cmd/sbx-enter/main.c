@@ -30,12 +30,12 @@ static void unescape(char **strings)
 	for (; *strings; strings++) {
 		char *to = *strings;
 
-		for (const char *from = to; *from; from++) {
-			bool escapes = *from == ENTER_ESCAPE && from[1] && from[2];
-
-			*to++ = escapes ? (char)strtoul((char[]){ from[1], from[2], 0 }, NULL, 16) :
-					  *from;
-			from += escapes ? 2 : 0;
+		for (const char *from = to; *from; from++, to++) {
+			*to = *from;
+			if (*from == ENTER_ESCAPE && from[1] && from[2]) {
+				*to = (char)strtoul((char[]){ from[1], from[2], 0 }, NULL, 16);
+				from += 2;
+			}
 		}
 		*to = '\0';
 	}

@@ -1,0 +1,88 @@
+#!/usr/bin/env bats
+# What is particular to workspaces and pools at the level gvisor.  The tests that they share with
+# the level process are in tests/integration, and `run --shared` runs those here.
+# shellcheck disable=SC2016,SC2034,SC2154
+
+SBX_LEVEL=${SBX_LEVEL:-gvisor}
+load ../integration/helpers
+load ../integration/workspace_helpers
+load ../integration/pool_helpers
+HERE=$BATS_TEST_DIRNAME/../integration
+
+@test "commands, cells and requests call gVisor's kernel" {
+	local kernel
+	kernel=$(rt sandbox uname -r)
+	differ "$kernel" "$(uname -r)"
+	ws start w
+	prints "$kernel" within 'uname -r'
+	prints "$kernel" ws cell w --language bash <<<'uname -r'
+	ask bash 'uname -r'
+	ask python 'import os; print(os.uname().release)'
+	answers
+	holds "map(.stdout) == [\"$kernel\\n\", \"$kernel\\n\"]"
+}
+
+@test "cells keep their state, also past an interrupt, and their output is their own" {
+	ws start w
+	prints first ws cell w <<<'x = 6; print("first")'
+	exits 124 ws cell w --timeout 1 <<<'import time; time.sleep(1000)'
+	prints 42 ws cell w <<<'x * 7'
+	ws cell w --language bash <<<'x=6'
+	prints 42 ws cell w --language bash <<<'echo $((x * 7))'
+}
+
+@test "root can neither drop a command's mark nor stop init, to outlast a timeout" {
+	local id
+	ws start w
+	refuses "not permitted" within 'ulimit -m 1000'
+	prints 100 within 'ulimit -n 100; ulimit -n' # the control: other limits can be changed
+	differ "$(within 'ulimit -n')" 100
+
+	id=$(ws exec w --user root --background sh -c 'kill -STOP 1; kill -KILL 1; (setsid sleep 1001 &); sleep 1002')
+	eventually running "sleep 1002"
+	ws kill w "$id"
+	not_running "sleep 100[12]"
+}
+
+@test "a command ends with all that it started if its keeper is killed" {
+	local keeper
+	ws start w
+	ws exec w --background sh -c '(setsid sleep 1001 &); sleep 1002'
+	keeper=$(ps -o ppid= "$(pgrep --oldest -f '^/engine/sbx-gvisor exec')" | xargs)
+	eventually running "sleep 1002"
+	kill -KILL "$keeper"
+	eventually not_running "sleep 100[12]"
+}
+
+@test "a signal and an exit status above 128 are told apart, and any bytes reach a command" {
+	ws start w
+	holds '.verdict == "signaled" and .signal == 15' "$(ws exec w --json sh -c 'kill $$')"
+	holds '.verdict == "exited" and .exit_code == 143' "$(ws exec w --json sh -c 'exit 143')"
+	equal "$(ws exec w -e V=$'\xfe\x7f41' sh -c 'echo "$1$V"' - $'é\xff')" $'é\xff\xfe\x7f41'
+}
+
+@test "a hog gets the verdict memory_limit" {
+	ws start w --memory 64m --ro-bind "$ROOTFS/bin/probe:/bin/probe"
+	prints ok ws exec w probe hog 16
+	exits 0 ws exec w --json probe hog 400
+	holds '.verdict == "memory_limit" and .container_limit'
+	prints alive within 'echo alive'
+}
+
+@test "no two requests get the same random numbers" {
+	for _ in 1 2 3; do
+		ask python 'import os, random; print(os.urandom(16).hex()); print(random.random())'
+	done
+	answers
+	holds '[.[].stdout | split("\n")[:2][]] | unique | length == 6'
+}
+
+@test "the other levels refuse a workspace, and a backend that fails is named" {
+	local level
+	for level in microvm wasm; do
+		refuses "$level cannot run a workspace" ws start w --isolation "$level"
+	done
+	install -D /dev/stdin fake/runsc <<<$'#!/bin/sh\nexit 1'
+	PATH=$T/fake:$PATH refuses "gVisor ended before it was ready" ws start w
+	no_workspace
+}
