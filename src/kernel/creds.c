@@ -128,6 +128,16 @@ int creds_become_root(struct error *err)
 	return 0;
 }
 
+int creds_set_fs_ids(uid_t uid, gid_t gid, struct error *err)
+{
+	errno = EPERM; /* the calls set none */
+	setfsgid(gid);
+	setfsuid(uid);
+	if ((gid_t)setfsgid((gid_t)-1) != gid || (uid_t)setfsuid((uid_t)-1) != uid)
+		return error_sys(err, "use files as %u:%u", uid, gid);
+	return 0;
+}
+
 int creds_act_as(uid_t uid, struct creds_saved *saved, struct error *err)
 {
 	*saved = (struct creds_saved){ .parent = getppid() };
@@ -135,7 +145,7 @@ int creds_act_as(uid_t uid, struct creds_saved *saved, struct error *err)
 	if (saved->dumpable < 0 || prctl(PR_GET_PDEATHSIG, &saved->death_signal, 0, 0, 0) < 0 ||
 	    !get_caps(&saved->caps) || setresuid((uid_t)-1, uid, uid) < 0)
 		return error_sys(err, "act as user %u", uid);
-	setfsuid(0);
+	TRY(creds_set_fs_ids(0, getegid(), err));
 	return creds_set_caps(&saved->caps, 0 /* extra */, err);
 }
 

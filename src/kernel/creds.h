@@ -44,6 +44,9 @@ struct creds_saved {
 	pid_t parent;
 };
 
+/* Sets the filesystem uid and gid, and checks that they have changed: see BUGS in setfsuid(2). */
+int creds_set_fs_ids(uid_t uid, gid_t gid, struct error *err);
+
 /*
  * Gives a caller that is root the effective and saved uid `uid`.  Its real and filesystem uids stay
  * 0, and it keeps its capabilities.  Call creds_restore() afterwards, even after a failure.

@@ -134,13 +134,14 @@ static int mount_filesystem(struct child *c, const struct plan_mount *mount, str
 static int make_as_user(const struct child *c, const char *path, mode_t mode, struct error *err)
 {
 	const struct creds *user = &c->plan->process.creds;
-	gid_t gid = (gid_t)setfsgid(user->gid);
-	uid_t uid = (uid_t)setfsuid(user->uid);
-	int fd = inroot_make(c->root_fd, path, mode, err);
+	gid_t gid = (gid_t)setfsgid((gid_t)-1);
+	uid_t uid = (uid_t)setfsuid((uid_t)-1);
 
-	setfsuid(uid);
-	setfsgid(gid);
-	return fd;
+	TRY(creds_set_fs_ids(user->uid, user->gid, err));
+	AUTO_FD int fd = inroot_make(c->root_fd, path, mode, err);
+	TRY(fd);
+	TRY(creds_set_fs_ids(uid, gid, err));
+	return fd_take(&fd);
 }
 
 static int open_bind_point(const struct child *c, const struct plan_mount *mount, mode_t mode,

@@ -14,7 +14,6 @@
 #include <fcntl.h>
 #include <linux/securebits.h>
 #include <sched.h>
-#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -156,9 +155,7 @@ static int take_owner_of_work(struct error *err)
 
 	if (stat("work", &st) < 0 || prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP, 0, 0, 0) < 0)
 		return error_sys(err, "take the container's ids");
-	setfsgid(st.st_gid);
-	setfsuid(st.st_uid);
-	return 0;
+	return creds_set_fs_ids(st.st_uid, st.st_gid, err);
 }
 
 /*
