@@ -33,7 +33,8 @@ class Command:
     def all_options(self) -> list[Option]:
         """Returns its options and those of its subcommands, each name once."""
         inner = [option for command in self.subcommands for option in command.options]
-        return list({option.name: option for option in reversed(self.options + inner)}.values())[::-1]
+        first_of_each = {option.name: option for option in reversed(self.options + inner)}
+        return list(first_of_each.values())[::-1]
 
 
 @dataclass

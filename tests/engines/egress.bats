@@ -29,7 +29,8 @@ setup() {
 @test "sandbox: curl, git, pip, npm and Chromium reach listed hosts" {
 	run -0 sbx-runtime --profile listed sandbox --ro-bind "$EGRESS/payload/use:/use" \
 		--ro-bind "$WORLD/cert.pem:/cert.pem" -- /use "${CLIENTS[@]}"
-	same "$output" "${PRINTED[@]}"
+	# Chromium also looks up its maker's servers, and the runtime warns of each refusal.
+	same "$(grep -v '^sbx-runtime: warning: refused to look up' <<<"$output")" "${PRINTED[@]}"
 }
 
 @test "docker: curl, git, pip, npm and Chromium reach listed hosts" {

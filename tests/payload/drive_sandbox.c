@@ -60,7 +60,8 @@ static int print(struct arena *arena, const int *fds, const struct result *resul
 	struct json_writer *out = json_begin(JSON_COMPACT);
 
 	json_open_object(out, NULL);
-	result_put_output(out, fds);
+	if (fds)
+		result_put_output(out, fds);
 	result_put(out, result);
 	if (error)
 		json_put_string(out, "error", error);
