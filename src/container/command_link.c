@@ -18,15 +18,26 @@ int command_link_open(const int *extra_fd, int *near_fd, int *far_fd, struct err
 
 pid_t command_link_wait_for_pid(int fd, struct error *err)
 {
-	int32_t pid = 0;
+	union {
+		int32_t pid;
+		struct error failure;
+	} packet = { 0 };
 
 	/* The container's processes can stop the new one before it reports. */
-	if (!poll_readable(fd, clock_now_ms() + START_TIMEOUT_MS) ||
-	    recv(fd, &pid, sizeof pid, MSG_DONTWAIT) != sizeof pid || pid <= 0)
+	ssize_t got = poll_readable(fd, clock_now_ms() + START_TIMEOUT_MS) ?
+			      recv(fd, &packet, sizeof packet, MSG_DONTWAIT) :
+			      0;
+	if (got == sizeof packet.pid && packet.pid > 0)
+		return packet.pid;
+	if (got != sizeof packet.failure)
 		return error_set(err, ECHILD,
-				 "gVisor could not start the command; the workspace may be at its "
-				 "limit of processes or memory");
-	return pid;
+				 "the backend could not start the command; the workspace may be at "
+				 "its limit of processes or memory");
+	error_set(err, packet.failure.code == ENOENT ? ENOENT : ECHILD, "%.*s",
+		  (int)sizeof packet.failure.text, packet.failure.text);
+	if (packet.failure.kind == ERROR_CANNOT_EXECUTE)
+		err->kind = ERROR_CANNOT_EXECUTE;
+	return -err->code;
 }
 
 int command_link_signal(int fd, int signal, bool all, struct error *err)
@@ -37,12 +48,12 @@ int command_link_signal(int fd, int signal, bool all, struct error *err)
 	/* Discard the answer to an earlier order that timed out, as in a frozen container. */
 	recv(fd, &failure, sizeof failure, MSG_DONTWAIT);
 	if (send(fd, &order, sizeof order, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-		return error_sys(err, "send signal %d into gVisor", signal);
+		return error_sys(err, "send signal %d into the backend", signal);
 	if (!poll_readable(fd, clock_now_ms() + ANSWER_TIMEOUT_MS) ||
 	    recv(fd, &failure, sizeof failure, MSG_DONTWAIT) != sizeof failure)
-		return error_set(err, ETIMEDOUT, "gVisor has not confirmed signal %d", signal);
+		return error_set(err, ETIMEDOUT, "the backend has not confirmed signal %d", signal);
 	if (!failure)
 		return 0;
-	errno = failure == ESRCH || failure == EINVAL ? failure : EIO;
+	errno = failure == ESRCH || failure == EINVAL || failure == ENOMEM ? failure : EIO;
 	return error_sys(err, "send signal %d", signal);
 }

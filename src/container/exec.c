@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/random.h>
-#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -340,17 +339,6 @@ static int create_host_resources(const struct container *c, const struct exec_re
 	return exec->monitor_fd < 0 ? error_sys(err, "keep a connection to the monitor") : 0;
 }
 
-static void continue_stopped_children(int signal)
-{
-	int saved = errno;
-
-	(void)signal;
-	for (siginfo_t info = { 0 };
-	     waitid(P_ALL, 0, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid; info.si_pid = 0)
-		kill(info.si_pid, SIGCONT);
-	errno = saved;
-}
-
 /*
  * The container's processes can send SIGSTOP to the new one.  The caller of a supervised exec could
  * then never return to enforce the timeout, so the process is continued until it runs its program.
@@ -358,12 +346,10 @@ static void continue_stopped_children(int signal)
 static int launch_program(const struct exec_request *request, struct launch *launch,
 			  struct exec_handle *exec, struct error *err)
 {
-	struct sigaction resume = { .sa_handler = continue_stopped_children,
-				    .sa_flags = SA_RESTART };
 	struct sigaction before;
 
 	if (request->supervised)
-		sigaction(SIGCHLD, &resume, &before);
+		process_continue_children(&before);
 	bool failed = launch_begin(launch, err) < 0 || launch_prepare(launch, err) < 0 ||
 		      attachment_deliver(&request->attachment, launch, err) < 0 ||
 		      launch_run_program(launch, err) < 0 ||
@@ -436,6 +422,17 @@ static int ask_for_result(const struct exec_handle *exec, int status, struct res
 	return 0;
 }
 
+/* Corrects the verdict of a program that was killed at a memory limit which the host cannot see. */
+static void ask_backend_for_cause(const struct exec_handle *exec, struct result *result)
+{
+	if (exec->link_fd < 0 || result->verdict != VERDICT_SIGNALED || result->signal != SIGKILL ||
+	    command_link_signal(exec->link_fd, 0, false /* all */, &(struct error){ 0 }) != -ENOMEM)
+		return;
+	result->verdict = VERDICT_MEMORY_LIMIT;
+	result->limits_hit |= HIT_MEMORY;
+	result->container_limit = true;
+}
+
 int exec_wait(struct exec_handle *exec, struct outcome *outcome, struct error *err)
 {
 	struct result *result = &outcome->result;
@@ -445,6 +442,7 @@ int exec_wait(struct exec_handle *exec, struct outcome *outcome, struct error *e
 	outcome->status = process_shell_status(status);
 	if (exec->needs_result) {
 		TRY(ask_for_result(exec, status, result, err));
+		ask_backend_for_cause(exec, result);
 		errno = result->output_errno;
 		return errno ? error_sys(err, "pass the exec's output on") : 0;
 	}

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "isolation/internal.h"
+#include "kernel/apparmor.h"
 #include "kernel/libexec.h"
 #include "protocol/gvisor.h"
 #include "protocol/runner_spec.h"
@@ -117,6 +118,7 @@ static void add_overhead(struct oci_resources *resources)
 
 const struct level level_gvisor = {
 	"sbx-gvisor",
+	.apparmor_profile = APPARMOR_GVISOR_PROFILE,
 	.passes_extra_fd = true,
 	.probe = probe,
 	.add_mounts = add_mounts,

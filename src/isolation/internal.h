@@ -31,6 +31,8 @@ struct jail {
 /* The properties of one isolation level, and the functions that configure its jail. */
 struct level {
 	const char *runner; /* a program in libexec; see protocol/runner_spec.h */
+	const char
+		*apparmor_profile; /* for a hardened container's jail; NULL keeps the workload's */
 	bool hides_image;   /* JAIL_WORKLOAD_ROOT has only the mounts; the image is at JAIL_IMAGE */
 	bool can_kill_exec; /* killing an exec's runner kills the exec's process too */
 	bool execs_in_cgroup; /* an exec's process is in its runner's cgroup */
@@ -43,6 +45,8 @@ struct level {
 	 * to install.
 	 */
 	int (*probe)(struct arena *arena, const char **found, struct error *err);
+	/* Refuses new network rules that could have no effect at the level.  May be NULL. */
+	int (*check_rules)(const struct egress *egress, struct error *err);
 	/*
 	 * Refuses what the level cannot enforce, and adds the mounts and devices that the backend
 	 * needs.  Not called for an exec.

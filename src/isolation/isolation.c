@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "isolation/internal.h"
 #include "isolation/view.h"
+#include "kernel/apparmor.h"
 #include "kernel/libexec.h"
 #include "protocol/runner_spec.h"
 
@@ -67,8 +68,7 @@ int isolation_require_extra_fd(const struct profile *profile, const char *what, 
 
 	if (!level || level->passes_extra_fd)
 		return 0;
-	return error_set(err, ENOTSUP,
-			 "the isolation level %s cannot run %s; use the level process or gvisor",
+	return error_set(err, ENOTSUP, "the isolation level %s cannot run %s; use another level",
 			 level_name(profile), what);
 }
 
@@ -157,6 +157,8 @@ static struct jail default_jail(const struct planner *p, const struct level *lev
 	jail.profile.limits = jail.profile.max_limits = (struct limits){ 0 };
 	if (level->set_privileges)
 		level->set_privileges(&jail);
+	if (p->profile->hardened && process->apparmor_profile && level->apparmor_profile)
+		runner->apparmor_profile = level->apparmor_profile;
 	return jail;
 }
 
@@ -316,6 +318,23 @@ int isolation_check_exec(const struct profile *profile, const struct limits *lim
 	if (limits->of[LIMIT_EXEC_CPU_TIME] && !level->execs_in_cgroup)
 		return isolation_require_process(profile, "an exec's CPU time limit", err);
 	return 0;
+}
+
+int isolation_check_rules(const struct profile *profile, const struct egress *egress,
+			  struct error *err)
+{
+	const struct level *level = level_of(profile->isolation);
+
+	return level && level->check_rules ? level->check_rules(egress, err) : 0;
+}
+
+int isolation_load_apparmor(const struct profile *profile, struct error *err)
+{
+	const struct level *level = level_of(profile->isolation);
+
+	return level && level->apparmor_profile ?
+		       apparmor_ensure_loaded(level->apparmor_profile, err) :
+		       0;
 }
 
 bool isolation_measures_execs(const struct profile *profile)

@@ -22,6 +22,13 @@ int isolation_plan_exec(const struct planner *p, const struct oci_process *proce
 int isolation_check_exec(const struct profile *profile, const struct limits *limits,
 			 struct error *err);
 
+/* Fails if a running container at the profile's level could not use the network rules `egress`. */
+int isolation_check_rules(const struct profile *profile, const struct egress *egress,
+			  struct error *err);
+
+/* Loads the AppArmor profile of the level's backend, if it has one and that is missing. */
+int isolation_load_apparmor(const struct profile *profile, struct error *err);
+
 /*
  * Returns whether an exec's processes are in the exec's cgroup on the host, so that their usage can
  * be read there.
@@ -40,7 +47,7 @@ int isolation_require_process(const struct profile *profile, const char *what, s
 
 /*
  * Fails with ENOTSUP, naming the feature `what`, unless a program at the profile's level can get a
- * descriptor 3.  Workspaces and pools need that.
+ * descriptor 3.  Workspaces and warm interpreters need that.
  */
 int isolation_require_extra_fd(const struct profile *profile, const char *what, struct error *err);
 

@@ -4,6 +4,7 @@
  * allow-list before it starts QEMU: see cmd/sbx-microvm.
  */
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -63,21 +64,38 @@ static int probe(struct arena *arena, const char **found, struct error *err)
 	return 0;
 }
 
+/* The guest has a loopback of its own, and no IPv6 beyond that. */
+static int check_rules(const struct egress *egress, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct egress_rules rules = { 0 };
+	char text[ADDRESS_TEXT_SIZE];
+
+	TRY(egress_compile(&arena, egress, &rules, err));
+	LIST_EACH(rule, rules.list) {
+		const struct address *first = &rule->prefix.first;
+
+		if (!rule->deny && rule->kind == RULE_PREFIX &&
+		    (address_family(first) == AF_INET6 || address_is_loopback(first)))
+			return error_set(
+				err, ENOTSUP,
+				"a VM reaches no loopback or IPv6 address, such as %s; "
+				"allow a name or another IPv4 address, or use another level",
+				address_text(first, text));
+	}
+	return 0;
+}
+
 static int check_supported(const struct jail *jail, struct error *err)
 {
 	if (jail->host->rootless)
 		return error_set(err, EPERM, "virtiofsd changes users, so it needs root");
-	if (egress_allows_any(&jail->profile.egress))
-		return error_set(
-			err, ENOTSUP,
-			"the VM has no network device, so it cannot reach what is allowed; "
-			"allow nothing, or use another level");
 	if (!jail->profile.sealed_network)
 		return error_set(
 			err, ENOTSUP,
-			"the VM has no network device, so it cannot use the engine's network; "
+			"a VM has a network of its own, so it cannot use the engine's network; "
 			"use a profile that seals it, or another level");
-	return 0;
+	return check_rules(&jail->profile.egress, err);
 }
 
 static int add_mounts(struct jail *jail, struct error *err)
@@ -119,8 +137,6 @@ static void set_privileges(struct jail *jail)
 	jail->config.os.seccomp = NULL;
 	jail->config.os.personality = NULL;
 	runner->rlimits.count = 0;
-	if (text_equal(runner->apparmor_profile, APPARMOR_OWN_PROFILE)) /* it denies chroot() */
-		runner->apparmor_profile = NULL;
 }
 
 static void add_overhead(struct oci_resources *resources)
@@ -136,10 +152,13 @@ static void add_overhead(struct oci_resources *resources)
 
 const struct level level_microvm = {
 	"sbx-microvm",
+	.apparmor_profile = APPARMOR_MICROVM_PROFILE,
 	.can_kill_exec = true,
+	.passes_extra_fd = true,
 	.fixed_memory = true,
 	.private_network = true,
 	.probe = probe,
+	.check_rules = check_rules,
 	.add_mounts = add_mounts,
 	.set_privileges = set_privileges,
 	.add_overhead = add_overhead,

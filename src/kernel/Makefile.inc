@@ -32,7 +32,11 @@ lib_libkernel_a_SOURCES = \
 # The runtime carries its AppArmor profiles, to load them where they are missing.
 nodist_lib_libkernel_a_SOURCES = apparmor-profile.c
 CLEANFILES += apparmor-profile.c
-c_string = echo 'const char $1[] ='; $(SED) 's/[\\"]/\\&/g; s/.*/"&\\n"/' $2; echo ';'
-apparmor-profile.c: contrib/apparmor/sbx-default contrib/apparmor/sbx-template
-	$(AM_V_GEN){ $(call c_string,apparmor_own_text,$<); \
-		$(call c_string,apparmor_template_text,$(lastword $^)); } >$@.new && mv $@.new $@
+apparmor-profile.c: contrib/apparmor/sbx-default contrib/apparmor/sbx-gvisor \
+		contrib/apparmor/sbx-microvm contrib/apparmor/sbx-template
+	$(AM_V_GEN){ echo 'const char *const apparmor_texts[][2] = {'; \
+		for file in $^; do \
+			echo "{ \"$${file##*/}\","; \
+			$(SED) '/^ *#/d; s/[\\"]/\\&/g; s/.*/"&\\n"/' "$$file"; \
+			echo '},'; \
+		done; echo '{ 0 } };'; } >$@.new && mv $@.new $@

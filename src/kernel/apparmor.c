@@ -50,18 +50,15 @@ static int load_own_profile(const char *profile, struct error *err)
 {
 	static const char *const argv[] = { "apparmor_parser", "--replace", "--skip-cache", NULL };
 	static const char *const env[] = { NULL };
-	bool for_template = text_equal(profile, APPARMOR_TEMPLATE_PROFILE);
-	struct spawn parser = { "/sbin/apparmor_parser",
-				argv,
-				env,
-				"/",
-				for_template ? apparmor_template_text : apparmor_own_text,
-				PARSER_TIMEOUT_S };
+	struct spawn parser = { "/sbin/apparmor_parser", argv, env, "/", "", PARSER_TIMEOUT_S };
 	struct error cause;
 
+	for (size_t i = 0; apparmor_texts[i][0]; i++)
+		if (text_equal(apparmor_texts[i][0], profile))
+			parser.input = apparmor_texts[i][1];
 	if (spawn_run(&parser, &cause) == 0)
 		return 0;
-	if (for_template)
+	if (!text_equal(profile, APPARMOR_OWN_PROFILE)) /* only root uses the others */
 		return error_set(err, ENOTSUP, "the AppArmor profile %s does not load (%.400s)",
 				 profile, cause.text);
 	return error_set(err, EACCES,

@@ -5,6 +5,8 @@
 
 #define APPARMOR_OWN_PROFILE "sbx-default"
 #define APPARMOR_TEMPLATE_PROFILE "sbx-template"
+#define APPARMOR_GVISOR_PROFILE "sbx-gvisor"
+#define APPARMOR_MICROVM_PROFILE "sbx-microvm"
 
 enum apparmor_mode {
 	APPARMOR_REFUSED,      /* not loaded, or the caller may not change to it */
@@ -15,8 +17,8 @@ enum apparmor_mode {
 /* Returns the enum apparmor_mode that a program started under `profile` would run in. */
 int apparmor_mode(const char *profile, struct error *err);
 
-/* Loads one of the two profiles above if it is missing.  Fails unless it is then enforced. */
+/* Loads one of the profiles above if it is missing.  Fails unless it is then enforced. */
 int apparmor_ensure_loaded(const char *profile, struct error *err);
 
-/* The texts of those profiles, from contrib/apparmor. */
-extern const char apparmor_own_text[], apparmor_template_text[];
+/* The names and texts of those profiles, from contrib/apparmor.  A NULL name ends the list. */
+extern const char *const apparmor_texts[][2];

@@ -160,6 +160,25 @@ int process_find(pid_t pid, uint64_t start_time, struct error *err)
 	return fd_take(&pidfd);
 }
 
+static void continue_stopped_children(int signal)
+{
+	int saved = errno;
+
+	(void)signal;
+	for (siginfo_t info = { 0 };
+	     waitid(P_ALL, 0, &info, WSTOPPED | WNOHANG) == 0 && info.si_pid; info.si_pid = 0)
+		kill(info.si_pid, SIGCONT);
+	errno = saved;
+}
+
+void process_continue_children(struct sigaction *before)
+{
+	struct sigaction resume = { .sa_handler = continue_stopped_children,
+				    .sa_flags = SA_RESTART };
+
+	sigaction(SIGCHLD, &resume, before);
+}
+
 pid_t process_inner_pid(int pidfd)
 {
 	char path[48], info[1024];

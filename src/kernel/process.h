@@ -1,6 +1,7 @@
 /* Starting, signalling and waiting for processes by pidfd, so that a reused pid is never hit. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -58,6 +59,12 @@ int process_start_time(pid_t pid, uint64_t *ticks, struct error *err);
  * has ended, even if it has not been reaped yet.
  */
 int process_find(pid_t pid, uint64_t start_time, struct error *err);
+
+/*
+ * Sets a handler for SIGCHLD that continues each child as soon as it stops.  *before is the earlier
+ * action, for the caller to restore.
+ */
+void process_continue_children(struct sigaction *before);
 
 /* Returns a process's pid in its own pid namespace, or 0 if it has been reaped. */
 pid_t process_inner_pid(int pidfd);

@@ -1,8 +1,10 @@
 #include "microvm/flow.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 
 #include "base/cleanup.h"
 
@@ -17,8 +19,46 @@ struct flow flow_open(struct link *link, unsigned session, unsigned stream, enum
 	return (struct flow){ link, address, kind, fd, .credit = FLOW_WINDOW };
 }
 
+void flow_open_extra(struct flow flows[static LINK_STREAMS], bool in_guest, int fd)
+{
+	int fds[] = { fd, fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0) };
+
+	if (fd >= 0)
+		fcntl(fd, F_SETFL, O_NONBLOCK);
+	for (unsigned i = EXTRA_INPUT; i <= EXTRA_OUTPUT; i++)
+		flows[i] = flow_open(flows->link, flows->address.session, i,
+				     link_is_input(i) == in_guest ? FLOW_SINK : FLOW_SOURCE,
+				     fds[i - EXTRA_INPUT]);
+	flows[EXTRA_OUTPUT].follows = &flows[STDOUT_FILENO];
+}
+
+static size_t count_waiting(const struct flow *flow)
+{
+	int unread = 0;
+
+	if (flow->kind != FLOW_SOURCE)
+		return flow->buffered;
+	ioctl(flow->fd, FIONREAD, &unread);
+	return (size_t)unread;
+}
+
+struct flow_marks flow_mark(const struct flow output[static 2])
+{
+	return (struct flow_marks){ { output[0].total + count_waiting(&output[0]),
+				      output[1].total + count_waiting(&output[1]) } };
+}
+
+bool flow_reached(const struct flow output[static 2], struct flow_marks marks)
+{
+	return (output[0].fd < 0 || output[0].total >= marks.at[0]) &&
+	       (output[1].fd < 0 || output[1].total >= marks.at[1]);
+}
+
 void flow_close(struct flow *flow)
 {
+	/* The other direction has a copy of the socket, so closing it would give no end of file. */
+	if (flow->address.stream >= STANDARD_STREAMS && flow->kind == FLOW_SINK && flow->fd >= 0)
+		shutdown(flow->fd, SHUT_WR);
 	fd_drop(&flow->fd);
 	free(flow->buffer);
 	flow->buffer = NULL;
@@ -78,11 +118,30 @@ int flow_accept(struct flow *flow, const struct frame *frame, const void *payloa
 	return 0;
 }
 
+static bool waits_for_others(const struct flow *flow)
+{
+	return (flow->gate && !flow->gate->total && flow->gate->fd >= 0) ||
+	       (flow->follows && !flow_reached(flow->follows, flow->marks));
+}
+
+/* Returns how many of `size` bytes the flow may move now. */
+static size_t within_batch(const struct flow *flow, size_t size)
+{
+	return flow->follows ? MIN(size, flow->batch) : size;
+}
+
+static void count_moved(struct flow *flow, size_t size)
+{
+	flow->total += size;
+	flow->batch -= MIN(size, flow->batch);
+}
+
 /* Returns what to poll for.  The descriptor is negative if the flow is idle. */
 static struct pollfd flow_poll(const struct flow *flow)
 {
 	bool source = flow->kind == FLOW_SOURCE;
-	bool ready = (source ? flow->credit : flow->buffered) && link_has_room(flow->link);
+	bool ready = (source ? flow->credit : flow->buffered) && link_has_room(flow->link) &&
+		     !waits_for_others(flow);
 
 	return (struct pollfd){ ready ? flow->fd : -1, source ? POLLIN : POLLOUT };
 }
@@ -98,10 +157,11 @@ static void close_and_notify(struct flow *flow, enum frame_type last_frame)
 static size_t pump_source(struct flow *flow)
 {
 	char data[LINK_MAX_PAYLOAD];
-	ssize_t got = read(flow->fd, data, MIN(sizeof data, flow->credit));
+	ssize_t got = read(flow->fd, data, within_batch(flow, MIN(sizeof data, flow->credit)));
 
 	if (got > 0) {
 		flow->credit -= (size_t)got;
+		count_moved(flow, (size_t)got);
 		send_frame(flow, FRAME_DATA, 0, data, (size_t)got);
 		return (size_t)got;
 	}
@@ -115,13 +175,14 @@ static void pump_sink(struct flow *flow)
 	/* A pipe that polls as writable accepts PIPE_BUF bytes without blocking. */
 	size_t size =
 		flow->kind == FLOW_SHARED_SINK ? MIN(flow->buffered, PIPE_BUF) : flow->buffered;
-	ssize_t done = write(flow->fd, flow->buffer + flow->start, size);
+	ssize_t done = write(flow->fd, flow->buffer + flow->start, within_batch(flow, size));
 
 	if (done < 0) {
 		if (errno != EAGAIN)
 			close_and_notify(flow, FRAME_REFUSE);
 		return;
 	}
+	count_moved(flow, (size_t)done);
 	flow->start += (size_t)done;
 	flow->buffered -= (size_t)done;
 	flow->unacknowledged += (size_t)done;
@@ -136,6 +197,11 @@ static void pump_sink(struct flow *flow)
 
 void flow_pump(struct flow *flow)
 {
+	if (flow->follows && !flow->batch && flow_poll(flow).fd >= 0) {
+		flow->batch =
+			MAX(count_waiting(flow), 1); /* a read of 0 bytes finds no end of file */
+		flow->marks = flow_mark(flow->follows);
+	}
 	if (flow_poll(flow).fd < 0)
 		return;
 	if (flow->kind == FLOW_SOURCE)
@@ -158,6 +224,7 @@ void flow_watch(struct flow *flow, struct poll_set *set)
 
 void flow_drain(struct flow *flow)
 {
+	flow->follows = NULL;
 	while (flow_poll(flow).fd >= 0) {
 		size_t sent = pump_source(flow);
 

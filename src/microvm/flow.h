@@ -1,5 +1,5 @@
 /*
- * A flow is one end of one stream (stdin, stdout or stderr) that crosses the link between the host
+ * A flow is one end of one stream, such as stdout, that crosses the link between the host
  * and a microVM (link.h).  The sender may be at most FLOW_WINDOW bytes ahead of the reader.  So a
  * stream that nobody reads blocks only its own writer, and takes a bounded amount of memory.
  */
@@ -15,6 +15,11 @@ enum flow_kind {
 	FLOW_SHARED_SINK, /* a sink whose descriptor is shared, and so may be blocking */
 };
 
+/* A position in each of a session's stdout and stderr, counted as flow.total is. */
+struct flow_marks {
+	uint64_t at[2];
+};
+
 struct flow {
 	struct link *link;
 	struct frame address; /* the session and stream to put in its frames */
@@ -26,7 +31,18 @@ struct flow {
 	size_t drained;        /* bytes sent by flow_drain() */
 	char *buffer;          /* of a sink: `buffered` bytes from `start` wait to be written */
 	size_t start, buffered;
-	bool ended; /* nothing more will be received */
+	bool ended;     /* nothing more will be received */
+	uint64_t total; /* bytes read from `fd` or written to it */
+
+	const struct flow *gate; /* if set, this one waits until that has moved a byte or closed */
+
+	/*
+	 * If set, the flows of stdout and stderr, which this one must not overtake.  It moves its
+	 * next `batch` bytes only when those have reached `marks`.
+	 */
+	const struct flow *follows;
+	struct flow_marks marks;
+	size_t batch;
 };
 
 /*
@@ -35,6 +51,18 @@ struct flow {
  */
 struct flow flow_open(struct link *link, unsigned session, unsigned stream, enum flow_kind kind,
 		      int fd);
+
+/*
+ * Opens the flows of a session's descriptor 3, and takes ownership of `fd`, which may be -1.  A
+ * program uses that descriptor to say that its output is complete, so the output comes first.
+ */
+void flow_open_extra(struct flow flows[static LINK_STREAMS], bool in_guest, int fd);
+
+/* Returns the end of what the flows of stdout and stderr have to move at this moment. */
+struct flow_marks flow_mark(const struct flow output[static 2]);
+
+/* Returns whether each of those flows has reached its mark, or has closed. */
+bool flow_reached(const struct flow output[static 2], struct flow_marks marks);
 
 /* Handles a frame for this flow.  Fails with EPROTO if the protocol forbids it at this point. */
 int flow_accept(struct flow *flow, const struct frame *frame, const void *payload,

@@ -10,11 +10,12 @@
 
 #define MICROVM_QEMU "/usr/bin/qemu-system-x86_64"
 
-/* The files in the directory that prepare-microvm fills.  The last three may be missing. */
+/* The files in the directory that prepare-microvm fills.  The last four may be missing. */
 #define MICROVM_KERNEL "kernel"
 #define MICROVM_INITRAMFS "initramfs"
 #define MICROVM_MEMORY "memory" /* the saved VM's memory */
 #define MICROVM_STATE "state"   /* the state of the saved VM's CPU and devices */
+#define MICROVM_CPUS "cpus"     /* the number of the saved VM's CPUs, in decimal */
 #define MICROVM_KVM "kvm"       /* a root-only directory with a device node "kvm" of mode 0666 */
 
 /* Where the jail has that directory.  Must not change: see protocol/runner_spec.h. */
@@ -26,8 +27,20 @@
  */
 #define MICROVM_MEMORY_OVERHEAD (INT64_C(256) << 20)
 
-/* The jail's limit of tasks, which covers the backends' threads and a runner for each exec. */
-#define MICROVM_PIDS 128
+/* The jail's limit of tasks, which covers the backends' threads and two processes for each exec. */
+#define MICROVM_PIDS 640
+
+#define MICROVM_MAX_CPUS 64
+
+/*
+ * The network between the guest and QEMU, which makes each of the guest's connections again in the
+ * jail.  The gateway takes those, and answers DNS queries to any address.
+ */
+#define MICROVM_NETWORK "198.18.1.0/24"
+#define MICROVM_NETMASK "255.255.255.0"
+#define MICROVM_ROUTER "198.18.1.2"
+#define MICROVM_ADDRESS "198.18.1.15"
+#define MICROVM_RESOLVER "198.18.0.1"
 
 /*
  * Returns the memory size of the VM that is saved in `dir`, or 0 if there is none, or if QEMU was

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -15,10 +14,13 @@ static const struct {
 	[FRAME_HELLO] = { 0, 64 },
 	[FRAME_WAKE] = { sizeof(struct frame_wake), sizeof(struct frame_wake) },
 	[FRAME_SPEC] = { 1, LINK_MAX_PAYLOAD },
-	[FRAME_START] = { sizeof(struct winsize), sizeof(struct winsize) },
+	[FRAME_START] = { sizeof(struct frame_start), sizeof(struct frame_start) },
 	[FRAME_RESIZE] = { sizeof(struct winsize), sizeof(struct winsize) },
 	[FRAME_DATA] = { 1, LINK_MAX_PAYLOAD },
 	[FRAME_EXIT] = { EXIT_HEADER_SIZE, EXIT_HEADER_SIZE + LINK_MAX_TEXT },
+	[FRAME_LEFT] = { EXIT_HEADER_SIZE, EXIT_HEADER_SIZE },
+	[FRAME_ORDER] = { sizeof(struct frame_order), sizeof(struct frame_order) },
+	[FRAME_ANSWER] = { sizeof(int32_t), sizeof(int32_t) },
 };
 
 void link_send(struct link *link, struct frame frame, const void *payload)

@@ -3,30 +3,41 @@
  * a struct frame and then its payload.  A received frame reaches the handler only if its type is
  * known and its size is within that type's bounds.
  *
- * A session is one process in the guest, together with its three streams.
+ * A session is one process in the guest, together with its streams.  The process may also have a
+ * descriptor 3, a socket whose two directions are two more streams.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/ioctl.h>
 
 #include "base/error.h"
 #include "base/poll.h"
+#include "protocol/command_link.h"
 
 /*
  * A saved VM keeps the init that it was prepared with, and a container keeps its runner, across an
  * upgrade.  So the numbers and layouts in this file must not change.  If they have to, raise this
  * version, and the host refuses an older guest.
  */
-#define LINK_VERSION PACKAGE_VERSION "/1"
+#define LINK_VERSION PACKAGE_VERSION "/2"
 
 enum {
 	LINK_MAX_PAYLOAD = 32 << 10,
 	LINK_MAX_TEXT = sizeof((struct error){ 0 }).text - 1,
-	LINK_SESSIONS = 64, /* 0 is the container's first process, and the others are execs */
-	LINK_STREAMS = 3,
+	LINK_SESSIONS = 256, /* 0 is the container's first process, and the others are execs */
 };
+
+/* A session's streams.  The first three are stdin, stdout and stderr. */
+enum { STANDARD_STREAMS = 3, EXTRA_INPUT = STANDARD_STREAMS, EXTRA_OUTPUT, LINK_STREAMS };
+
+/* Returns whether a stream runs from the host to the guest. */
+static inline bool link_is_input(unsigned stream)
+{
+	return stream == 0 || stream == EXTRA_INPUT;
+}
 
 enum frame_type {
 	FRAME_HELLO = 1, /* sent by the host; the guest replies with its LINK_VERSION */
@@ -34,7 +45,7 @@ enum frame_type {
 	/* From the host. */
 	FRAME_WAKE,   /* struct frame_wake */
 	FRAME_SPEC,   /* a piece of the runner spec for the next FRAME_START */
-	FRAME_START,  /* struct winsize; `value` is true if stdout and stderr are one file */
+	FRAME_START,  /* struct frame_start */
 	FRAME_SIGNAL, /* `value` is the signal */
 	FRAME_RESIZE, /* struct winsize */
 
@@ -49,6 +60,14 @@ enum frame_type {
 	 * truncated after its text.
 	 */
 	FRAME_EXIT,
+	/*
+	 * From the guest, with the payload of FRAME_EXIT.  A supervised exec's program has ended
+	 * and its output has been sent, but processes that it left still have its stdout or stderr.
+	 */
+	FRAME_LEFT,
+	FRAME_STARTED, /* from the guest; `value` is the program's pid in the container */
+	FRAME_ORDER,   /* from the host; struct frame_order */
+	FRAME_ANSWER,  /* from the guest; an order's int32_t errno or 0, and `value` is its exec */
 	FRAME_TYPES,
 };
 
@@ -59,10 +78,27 @@ struct frame {
 	uint32_t size; /* of the payload that follows */
 };
 
-/* The current time and fresh entropy, which a restored VM lacks. */
+/* What a restored VM lacks: the current time, fresh entropy, and what differs between VMs. */
 struct frame_wake {
 	int64_t seconds, nanoseconds;
 	uint8_t seed[64];
+	uint32_t cpus;    /* how many are to be online */
+	uint32_t network; /* true if a network device has been plugged in */
+};
+
+struct frame_start {
+	struct winsize size;
+	uint32_t exec;   /* a number that no other exec gets, or 0 for the first process */
+	bool merged;     /* stdout and stderr are one file */
+	bool extra;      /* the process gets a descriptor 3 */
+	bool supervised; /* see FRAME_LEFT */
+	bool unused;
+};
+
+/* A signal for an exec, whose session may be over: see protocol/command_link.h. */
+struct frame_order {
+	uint32_t exec;
+	struct link_signal signal;
 };
 
 /* The limits that the workload ran into inside the guest. */

@@ -87,6 +87,9 @@ static const struct language_spec built_in[] = {
 			   "node.d.ts", "{file}"),
 	  .outputs = WORDS("**/*.js"),
 	  .run = WORDS(NODE, NODE_HEAP, "/sandbox/{stem}.js") },
+	/* The name of the module gives its sandbox the isolation level wasm. */
+	{ "wasm", "main.wasm", .built_in = true, .is_binary = true,
+	  .run = WORDS("/sandbox/{stem}.wasm") },
 };
 /* clang-format on */
 

@@ -18,6 +18,7 @@ struct language_spec {
 	string_list run;      /* the command */
 	string_list run_case; /* the command for a case, or empty if that is `run` */
 	bool leaves_traces;   /* its programs cannot run under the filter of seccomp/traceless.h */
+	bool is_binary;       /* a request's code_script is base64 */
 	bool built_in;
 };
 

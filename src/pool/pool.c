@@ -391,6 +391,8 @@ int pool_open(struct pool *pool, struct error *err)
 	config->sandbox.pins_late = !config->preloads.count;
 	TRY(sandbox_prepare_many(config->rt, &config->sandbox, &pool->image_fd, err));
 	TRY(spawner_start(&pool->spawner, config, err));
+	if (config->sandbox.profile->isolation == ISOLATION_WASM)
+		return 0; /* it has no interpreter to try */
 	TRY(add_slot(pool, LANGUAGE_PYTHON, err));
 	int result = receive_from(pool, pool->slots.items, err);
 	pool->in_use[LANGUAGE_PYTHON] = result == 0;

@@ -313,8 +313,10 @@ static int read_program(struct reading *r, struct fields *f)
 	}
 
 	TRY(expect(r, f->code, JSON_STRING));
-	request->script =
-		(struct request_file){ request->spec->file_name, f->code->text, f->code->count };
+	struct bytes code = { f->code->text, f->code->count };
+	if (request->spec->is_binary)
+		TRY(read_base64(r, f->code, &code));
+	request->script = (struct request_file){ request->spec->file_name, code.data, code.size };
 	LIST_EACH(variable, f->env)
 		*LIST_PUSH(r->arena, &request->env) =
 			arena_printf(r->arena, "%s=%s", variable->key, variable->value);

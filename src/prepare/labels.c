@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "isolation/isolation.h"
 #include "kernel/apparmor.h"
 #include "kernel/selinux.h"
 
@@ -54,7 +55,10 @@ static int choose_apparmor_profile(struct preparation *prep, struct error *err)
 	TRY(loose);
 	if (loose)
 		replace_label(&prep->hardener, "process.apparmorProfile", profile, own);
-	return !prep->dry && text_equal(*profile, own) ? apparmor_ensure_loaded(own, err) : 0;
+	if (prep->dry)
+		return 0;
+	TRY(isolation_load_apparmor(&prep->profile, err));
+	return text_equal(*profile, own) ? apparmor_ensure_loaded(own, err) : 0;
 }
 
 /*
@@ -130,6 +134,7 @@ int labels_choose_for_exec(struct hardener *h, const struct oci_process *init,
 		int loose = is_loose_profile(process->apparmor_profile, err);
 
 		TRY(loose);
+		TRY(isolation_load_apparmor(h->profile, err));
 		if (loose && text_equal(process->apparmor_profile, init->apparmor_profile))
 			return error_set(err, EPERM,
 					 "the container's AppArmor profile \"%.200s\" is not "

@@ -8,8 +8,8 @@
  * (kernel/reaper.h), which forwards signals to the runner's process group and reports how the
  * runner ended.  So a runner must die by the signal that killed its workload.
  *
- * At the level gvisor, the runner may also inherit a descriptor 3 that is not FD.  For `run` it is
- * the workload's descriptor 3, and for `exec` the link of command_link.h.
+ * At the levels gvisor and microvm, the runner may also inherit a descriptor 3 that is not FD.  For
+ * `run` it is the workload's descriptor 3, and for `exec` the link of command_link.h.
  *
  * A container keeps the runner that it was created with mounted in its jail, and after an upgrade
  * the new runtime's `exec` starts that old runner.  So the command line, the JSON keys and all

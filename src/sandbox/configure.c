@@ -240,9 +240,9 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 		default_config_make_rootless(rt->arena, config);
 	adjust_mounts(rt->arena, prep);
 	TRY(set_isolation(options, prep, err));
-	if (options->idle || options->extra_fd)
-		TRY(isolation_require_extra_fd(&prep->profile,
-					       options->idle ? "a workspace" : "a pool", err));
+	if (options->idle || (options->extra_fd && !options->repeats))
+		TRY(isolation_require_extra_fd(
+			&prep->profile, options->idle ? "a workspace" : "an interpreter", err));
 	TRY(set_root(base, prep, err));
 	TRY(add_directories(rt, options, base, prep, err));
 	if (base->image.id)

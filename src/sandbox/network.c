@@ -1,5 +1,6 @@
 /* A sandbox's network rules: those of its profile, and those that its options add. */
 #include "base/cleanup.h"
+#include "isolation/isolation.h"
 #include "sandbox/internal.h"
 #include "sandbox/sandbox.h"
 
@@ -31,6 +32,7 @@ int sandbox_set_network(struct sandbox *sandbox, const struct sandbox_network *r
 
 	TRY(sandbox_take_secrets(&arena, rules, &h->secret_values, &values, err));
 	TRY(sandbox_add_rules(&arena, rules, &egress, err));
+	TRY(isolation_check_rules(&sandbox->prep.profile, &egress, err));
 	TRY(handle_set_broker_rules(h, &egress, &values, err));
 	TRY(handle_set_network(h, &egress, err));
 

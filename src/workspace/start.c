@@ -54,7 +54,7 @@ static int wait_for_backend(int ready_fd, struct error *err)
 		return 0;
 	return error_set(
 		err, ECHILD,
-		"gVisor ended before it was ready; `sbx-runtime sandbox` with the same options shows why");
+		"the backend ended before it was ready; `sbx-runtime sandbox` with the same options shows why");
 }
 
 static int create_sandbox(struct workspace *w, struct error *err)

@@ -10,7 +10,8 @@ TESTED = $(wildcard libocispec/*.c src/json/*.c src/egress/*.c src/http/*.c src/
 PARSERS = src/cmd/sbx-egress/parse.c $(wildcard src/cmd/sbx-egress/parse_*.c)
 BROKER = $(patsubst %,src/cmd/sbx-broker/%.c,base64 buffer exchange peer request response scrub \
 	websocket)
-GUEST = src/microvm/flow.c src/microvm/link.c src/cmd/sbx-microvm/sessions.c
+GUEST = src/microvm/flow.c src/microvm/link.c src/cmd/sbx-microvm/commands.c \
+	src/cmd/sbx-microvm/sessions.c
 HELPERS = tests/fuzz/fuzz.c tests/fuzz/mutate.c tests/unit/bpf.c tests/unit/ceiling.c \
 	tests/unit/fixture.c tests/unit/scenario.c tests/unit/support.c
 

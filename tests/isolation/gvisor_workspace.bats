@@ -83,6 +83,6 @@ HERE=$BATS_TEST_DIRNAME/../integration
 		refuses "$level cannot run a workspace" ws start w --isolation "$level"
 	done
 	install -D /dev/stdin fake/runsc <<<$'#!/bin/sh\nexit 1'
-	PATH=$T/fake:$PATH refuses "gVisor ended before it was ready" ws start w
+	PATH=$T/fake:$PATH refuses "the backend ended before it was ready" ws start w
 	no_workspace
 }

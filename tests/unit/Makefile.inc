@@ -1,6 +1,6 @@
 if HAVE_CMOCKA
 check_PROGRAMS += unit-tests
-unit_tests_SOURCES = src/cmd/sbx-microvm/sessions.c \
+unit_tests_SOURCES = src/cmd/sbx-microvm/commands.c src/cmd/sbx-microvm/sessions.c \
 	tests/unit/base.c \
 	tests/unit/bpf.c \
 	tests/unit/builtin_filter.c \

@@ -11,7 +11,7 @@
 /* A host with session 0 running.  The test holds the guest's port and the streams' other ends. */
 struct fixture {
 	struct sessions host;
-	int port_fd, peer_fds[LINK_STREAMS];
+	int port_fd, peer_fds[STANDARD_STREAMS];
 };
 
 static int guest_sends(struct fixture *fixture, struct frame frame, const void *payload)
@@ -31,7 +31,7 @@ static struct fixture *fixture_open(void)
 	fixture->port_fd = ends[1];
 	MUST(guest_sends(fixture, (struct frame){ FRAME_HELLO, .size = strlen(LINK_VERSION) },
 			 LINK_VERSION));
-	for (int i = 0; i < LINK_STREAMS; i++) {
+	for (int i = 0; i < STANDARD_STREAMS; i++) {
 		MUST(pipe2(ends, O_NONBLOCK));
 		request.fds[i] = ends[i != 0];
 		fixture->peer_fds[i] = ends[i == 0];

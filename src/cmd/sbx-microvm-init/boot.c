@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <linux/random.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -123,12 +124,28 @@ static int reseed(const struct frame_wake *wake, struct error *err)
 	return 0;
 }
 
+/* Starts CPUs until `count` are online.  The kernel has booted on one. */
+static int start_cpus(unsigned count, struct error *err)
+{
+	for (unsigned cpu = 1; cpu < count; cpu++) {
+		char path[64];
+
+		snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/online", cpu);
+		if (file_write_small(AT_FDCWD, path, "1") < 0)
+			return error_sys(err, "start the guest's CPU %u", cpu);
+	}
+	return 0;
+}
+
 int guest_wake(const struct frame_wake *wake, struct error *err)
 {
 	if (clock_settime(CLOCK_REALTIME, &(struct timespec){ wake->seconds, wake->nanoseconds }) <
 	    0)
 		return error_sys(err, "set the guest's clock");
 	TRY(reseed(wake, err));
+	TRY(start_cpus(wake->cpus, err));
+	if (wake->network)
+		TRY(guest_start_network(err));
 	/* The virtiofs device was plugged in after the VM was saved: see sbx-microvm/machine.h. */
 	if (file_write_small(AT_FDCWD, "/sys/class/pci_bus/0000:01/rescan", "1") < 0)
 		return error_sys(err, "look for the guest's root");

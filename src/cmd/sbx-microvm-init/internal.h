@@ -10,6 +10,7 @@
 #include "runner/runner.h"
 
 #define GUEST_ROOT "/image"
+#define GUEST_RESOLVER_CONFIG "/resolv.conf" /* exists if the VM has a network */
 
 /*
  * Does all the set-up that does not depend on a workload, and so is part of the saved VM.  Returns
@@ -17,8 +18,18 @@
  */
 int guest_boot(struct error *err);
 
-/* Sets the time, reseeds the kernel's generator, and mounts GUEST_ROOT. */
+/* Sets the time, reseeds the kernel's generator, starts CPUs and network, and mounts GUEST_ROOT. */
 int guest_wake(const struct frame_wake *wake, struct error *err);
+
+/* Gives the network device its address and route, and writes GUEST_RESOLVER_CONFIG. */
+int guest_start_network(struct error *err);
+
+/*
+ * Rewrites the mounts for the guest.  The kernel's own filesystems are mounted afresh.  The others
+ * are visible below GUEST_ROOT already, and are bound again only if an earlier mount covers them or
+ * they restrict programs.
+ */
+int guest_adapt_mounts(struct arena *arena, struct oci_config *config, struct error *err);
 
 /* The container inside the guest. */
 struct workload {
@@ -26,7 +37,6 @@ struct workload {
 	struct host_facts host;
 	struct cgroup cgroup;
 	pid_t pid;      /* of the container's first process */
-	unsigned execs; /* how many execs have been started */
 	int notices_fd; /* messages from the first process if it is a reaper, else -1 */
 };
 
@@ -34,11 +44,13 @@ struct workload {
 struct workload_process {
 	struct file_text spec; /* the runner spec; every process but the first is an exec */
 	struct winsize size;
+	uint32_t exec; /* see struct frame_start */
+	int extra_fd;  /* its descriptor 3, or -1 */
 
 	/* Set by workload_start(). */
 	pid_t pid;
-	unsigned exec;  /* the exec's serial number, or 0 for the first process */
-	int console_fd; /* the master of the process's terminal, or -1 */
+	pid_t inner_pid; /* as the container sees it */
+	int console_fd;  /* the master of the process's terminal, or -1 */
 	bool cannot_run;
 };
 
@@ -48,11 +60,12 @@ struct workload_process {
  */
 int workload_start(struct workload *workload, struct workload_process *process, struct error *err);
 
-/*
- * With `kill`, kills every process in an exec's cgroup.  Without, removes the cgroup if it is
- * empty.
- */
-void workload_end_exec(unsigned exec, bool kill);
+/* Sends a signal to every process that an exec has started.  There may be none left. */
+int workload_signal_exec(const struct workload *workload, uint32_t exec, int signal,
+			 struct error *err);
+
+/* Removes the cgroups of the execs that have no process left. */
+void workload_remove_execs(void);
 
 /*
  * Returns the command's wait() status, given that of the first process, which may be the command's

@@ -8,10 +8,12 @@
 #include <string.h>
 #include <sys/reboot.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <termios.h>
 
 #include "base/cleanup.h"
+#include "cgroup/stats.h"
 #include "cmd/sbx-microvm-init/internal.h"
 #include "kernel/fds.h"
 #include "microvm/flow.h"
@@ -19,10 +21,15 @@
 /* One process that the host has asked for. */
 struct session {
 	bool used;
-	pid_t pid; /* 0 once the process has exited */
-	unsigned exec;
+	pid_t pid;          /* 0 once the process has exited */
+	uint32_t exec;      /* see struct frame_start */
+	uint64_t oom_kills; /* the container's count when the process started */
 	struct flow flows[LINK_STREAMS];
 	struct frame_exit exit;
+
+	bool may_leave;          /* its output outlasts the process: see FRAME_LEFT */
+	bool has_left;           /* that frame has been sent */
+	struct flow_marks marks; /* the end of the process's own output */
 };
 
 struct guest {
@@ -49,7 +56,7 @@ static void add_to_spec(struct file_text *spec, const void *piece, size_t size)
  */
 static int redirect_streams(struct session *session, bool merged, struct error *err)
 {
-	int pipes = merged ? LINK_STREAMS - 1 : LINK_STREAMS;
+	int pipes = merged ? STANDARD_STREAMS - 1 : STANDARD_STREAMS;
 
 	for (int i = 0; i < pipes; i++) {
 		int own_end = i == STDIN_FILENO ? 1 : 0, process_end = 1 - own_end;
@@ -69,26 +76,50 @@ static int redirect_streams(struct session *session, bool merged, struct error *
 
 static void use_terminal(struct session *session, int master_fd)
 {
-	ARRAY_EACH(flow, session->flows)
-		flow_close(flow);
+	for (int i = 0; i < STANDARD_STREAMS; i++)
+		flow_close(&session->flows[i]);
+	session->may_leave = false; /* the terminal hangs up when the process ends */
 	fcntl(master_fd, F_SETFL, O_NONBLOCK);
 	session->flows[STDIN_FILENO].fd = fcntl(master_fd, F_DUPFD_CLOEXEC, 0);
 	session->flows[STDOUT_FILENO].fd = master_fd;
 }
 
-static void start_session(struct guest *guest, const struct frame *frame, const void *size)
+/* Opens the socket that is to be the process's descriptor 3, and gives the flows its other end. */
+static int open_extra(struct session *session, int *process_fd, struct error *err)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_sys(err, "make a socket");
+	flow_open_extra(session->flows, true /* in_guest */, ends[0]);
+	*process_fd = ends[1];
+	return 0;
+}
+
+static uint64_t count_oom_kills(const struct guest *guest)
+{
+	return guest->workload.pid ? cgroup_stat(&guest->workload.cgroup, CGROUP_OOM_KILLS) : 0;
+}
+
+static void start_session(struct guest *guest, const struct frame *frame, const void *payload)
 {
 	struct session *session = &guest->sessions[frame->session];
-	struct workload_process process = { guest->spec, .console_fd = -1 };
+	struct frame_start start;
 	struct error err;
 
-	memcpy(&process.size, size, sizeof process.size);
-	*session = (struct session){ .used = true };
+	memcpy(&start, payload, sizeof start);
+	*session = (struct session){ .used = true,
+				     .exec = start.exec,
+				     .oom_kills = count_oom_kills(guest),
+				     .may_leave = start.supervised };
 	for (unsigned i = 0; i < LINK_STREAMS; i++)
-		session->flows[i] =
-			flow_open(&guest->link, frame->session, i, i ? FLOW_SOURCE : FLOW_SINK, -1);
+		session->flows[i] = flow_open(&guest->link, frame->session, i,
+					      link_is_input(i) ? FLOW_SINK : FLOW_SOURCE, -1);
 
-	if (redirect_streams(session, frame->value, &err) < 0 ||
+	struct workload_process process = { guest->spec, start.size, start.exec, .extra_fd = -1,
+					    .console_fd = -1 };
+	if (redirect_streams(session, start.merged, &err) < 0 ||
+	    (start.extra && open_extra(session, &process.extra_fd, &err) < 0) ||
 	    workload_start(&guest->workload, &process, &err) < 0) {
 		if (process.cannot_run)
 			session->exit.code =
@@ -96,14 +127,42 @@ static void start_session(struct guest *guest, const struct frame *frame, const 
 		else
 			session->exit.code = RUNNER_NO_BACKEND;
 		snprintf(session->exit.text, sizeof session->exit.text, "%s", err.text);
+		session->may_leave = false;
+	} else {
+		link_send(&guest->link,
+			  (struct frame){ FRAME_STARTED, 0, frame->session,
+					  (uint32_t)process.inner_pid },
+			  NULL);
 	}
-	for (int fd = 0; fd < LINK_STREAMS; fd++)
+	fd_drop(&process.extra_fd);
+	for (int fd = 0; fd < STANDARD_STREAMS; fd++)
 		dup2(guest->console_fd, fd);
 	if (process.console_fd >= 0)
 		use_terminal(session, process.console_fd);
 	session->pid = process.pid;
-	session->exec = process.exec;
 	guest->spec.size = 0;
+}
+
+static int carry_out(struct guest *guest, const struct frame_order *order, struct error *err)
+{
+	int signal = order->signal.signal;
+
+	if (order->signal.all)
+		return workload_signal_exec(&guest->workload, order->exec, signal, err);
+	ARRAY_EACH(session, guest->sessions)
+		if (session->pid && session->exec == order->exec)
+			return kill(-session->pid, signal) < 0 ? -errno : 0;
+	return -ESRCH;
+}
+
+static void answer_order(struct guest *guest, const void *payload)
+{
+	struct frame_order order;
+
+	memcpy(&order, payload, sizeof order);
+	int32_t code = -carry_out(guest, &order, &(struct error){ 0 });
+	link_send(&guest->link,
+		  (struct frame){ FRAME_ANSWER, .value = order.exec, .size = sizeof code }, &code);
 }
 
 static int handle_frame(void *context, const struct frame *frame, const void *payload,
@@ -133,9 +192,12 @@ static int handle_frame(void *context, const struct frame *frame, const void *pa
 		 * the exec's descendants too.
 		 */
 		if (session->used && session->exec && frame->value == SIGKILL)
-			workload_end_exec(session->exec, true /* kill */);
+			workload_signal_exec(&guest->workload, session->exec, SIGKILL, err);
 		else if (session->pid)
 			kill(session->pid, (int)frame->value);
+		return 0;
+	case FRAME_ORDER:
+		answer_order(guest, payload);
 		return 0;
 	case FRAME_RESIZE:
 		if (session->used)
@@ -149,6 +211,20 @@ static int handle_frame(void *context, const struct frame *frame, const void *pa
 	}
 }
 
+static void record_exit(struct guest *guest, struct session *session, int status)
+{
+	if (!session->exec) {
+		status = workload_status(&guest->workload, status);
+		session->exit.hits = workload_hits(&guest->workload);
+	} else if (status == SIGKILL && count_oom_kills(guest) > session->oom_kills) {
+		session->exit.hits = EXIT_HIT_MEMORY;
+	}
+	session->pid = 0;
+	session->exit.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+	session->exit.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	session->marks = flow_mark(&session->flows[STDOUT_FILENO]);
+}
+
 /* A poll callback that reaps children, and records how each session's process ended. */
 static int on_children(void *context, void *item, short revents, struct error *err)
 {
@@ -159,38 +235,49 @@ static int on_children(void *context, void *item, short revents, struct error *e
 	(void)item, (void)revents, (void)err;
 	if (read(guest->children_fd, &info, sizeof info) < 0)
 		return 0;
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-		ARRAY_EACH(session, guest->sessions) {
-			if (session->pid != pid)
-				continue;
-			session->pid = 0;
-			if (session == guest->sessions) { /* the container's first process */
-				status = workload_status(&guest->workload, status);
-				session->exit.hits = workload_hits(&guest->workload);
-			}
-			session->exit.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-			session->exit.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-		}
-	}
+	/* A stop is collected too, so that a later launch does not continue that process. */
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
+		ARRAY_EACH(session, guest->sessions)
+			if (session->pid == pid && !WIFSTOPPED(status))
+				record_exit(guest, session, status);
 	return 0;
 }
 
-/* Sends the remaining output of a process that has exited, and FRAME_EXIT once that is done. */
+static void send_exit(struct guest *guest, struct session *session, enum frame_type type)
+{
+	size_t size = offsetof(struct frame_exit, text) + strlen(session->exit.text);
+
+	link_send(&guest->link,
+		  (struct frame){ type, 0, (uint16_t)(session - guest->sessions), .size = size },
+		  &session->exit);
+}
+
+/* Sends the remaining output of a process that has exited, and then says how it ended. */
 static void report_exit(struct guest *guest, struct session *session)
 {
-	struct frame frame = { FRAME_EXIT, 0, (uint16_t)(session - guest->sessions),
-			       .size = offsetof(struct frame_exit, text) +
-				       strlen(session->exit.text) };
+	struct flow *output = &session->flows[STDOUT_FILENO],
+		    *extra = &session->flows[EXTRA_OUTPUT];
 
 	flow_close(&session->flows[STDIN_FILENO]);
-	flow_drain(&session->flows[STDOUT_FILENO]);
-	flow_drain(&session->flows[STDERR_FILENO]);
-	if (session->flows[STDOUT_FILENO].fd >= 0 || session->flows[STDERR_FILENO].fd >= 0)
+	flow_close(&session->flows[EXTRA_INPUT]);
+	if (!session->may_leave) {
+		flow_drain(&output[0]);
+		flow_drain(&output[1]);
+	}
+	if (!flow_reached(output, session->marks))
 		return;
-	link_send(&guest->link, frame, &session->exit);
-	session->used = false;
-	if (session->exec)
-		workload_end_exec(session->exec, false /* kill */);
+	flow_drain(extra);
+	if (extra->fd >= 0)
+		return;
+
+	if (output[0].fd < 0 && output[1].fd < 0) {
+		send_exit(guest, session, FRAME_EXIT);
+		session->used = false;
+		workload_remove_execs();
+	} else if (session->may_leave && !session->has_left) {
+		send_exit(guest, session, FRAME_LEFT);
+		session->has_left = true;
+	}
 }
 
 static int serve_once(struct guest *guest, struct poll_set *set, struct error *err)

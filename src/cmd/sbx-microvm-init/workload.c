@@ -3,23 +3,23 @@
  * applied the profile already.  The jail is the container around QEMU, on the host.
  */
 #include <fcntl.h>
-#include <limits.h>
+#include <glob.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/path.h"
 #include "base/text.h"
+#include "cgroup/child.h"
 #include "cgroup/stats.h"
 #include "cmd/sbx-microvm-init/internal.h"
-#include "kernel/inroot.h"
+#include "kernel/process.h"
 #include "kernel/unixsock.h"
 #include "launch/launch.h"
 
 #define WORKLOAD_CGROUP "/workload"
 #define AUTO_NAMESPACES __attribute__((cleanup(namespace_set_close)))
 
-/* There is no network namespace, since the guest's network has only a loopback. */
+/* There is no network namespace, since the guest's network is the container's alone. */
 static const uint32_t namespaces[] = {
 	CLONE_NEWPID, CLONE_NEWIPC, CLONE_NEWUTS, CLONE_NEWNS, CLONE_NEWCGROUP,
 };
@@ -35,98 +35,6 @@ static void adapt_process(struct oci_process *process, struct winsize size)
 	process->oom_score_adj.set = false;
 	if (size.ws_row || size.ws_col)
 		process->console_size = (struct oci_box){ size.ws_row, size.ws_col };
-}
-
-/*
- * Makes a bind mount for the guest.  The host has mounted the source already, so the new source is
- * the destination's path below GUEST_ROOT.
- */
-static int make_bind(struct arena *arena, int root_fd, const struct oci_mount *requested,
-		     struct oci_mount *bind, struct error *err)
-{
-	static const char kept[] = "ro rro nosuid rnosuid noexec rnoexec";
-	char source[PATH_MAX + 1] = "";
-
-	AUTO_FD int fd = inroot_open(root_fd, requested->destination, O_PATH, err);
-	TRY(fd);
-	if (readlink(arena_printf(arena, "/proc/self/fd/%d", fd), source, PATH_MAX) < 0)
-		return error_sys(err, "find %s", requested->destination);
-	*bind = oci_mount_make(arena, "bind", arena_printf(arena, "%s", source),
-			       requested->destination, "rbind");
-	LIST_EACH(option, requested->options)
-		if (text_has_word(kept, *option))
-			*LIST_PUSH(arena, &bind->options) = *option;
-	return 0;
-}
-
-/* Returns whether `path` is at or below one of the mounts that `config` has so far. */
-static bool is_covered(struct arena *arena, const struct oci_config *config, const char *path)
-{
-	LIST_EACH(earlier, config->mounts)
-		if (path_within(path_clean(arena, path), path_clean(arena, earlier->destination)))
-			return true;
-	return false;
-}
-
-/*
- * Returns whether a bind mount has noexec or nosuid, which only the guest can enforce.  The host
- * enforces "ro", but sees the execution of a file as a mere read.
- */
-static bool restricts_programs(const struct oci_config *config, const struct oci_mount *bind)
-{
-	return oci_mount_has_option(bind, "noexec") || oci_mount_has_option(bind, "rnoexec") ||
-	       (!config->process->no_new_privileges &&
-		(oci_mount_has_option(bind, "nosuid") || oci_mount_has_option(bind, "rnosuid")));
-}
-
-/*
- * Opens a directory, so that virtiofs turns a mount of the host there into a mount in the guest.
- * Until then, the directory can be mistaken for the root.
- */
-static void trigger_submount(int root_fd, const char *path)
-{
-	int fd = inroot_open(root_fd, path, O_PATH | O_DIRECTORY, &(struct error){ 0 });
-	fd_drop(&fd);
-}
-
-static struct oci_mount without_label(struct arena *arena, const struct oci_mount *requested)
-{
-	struct oci_mount mount = { requested->destination, requested->type, requested->source };
-
-	LIST_EACH(option, requested->options)
-		if (!text_starts(*option, "context="))
-			*LIST_PUSH(arena, &mount.options) = *option;
-	return mount;
-}
-
-/*
- * Rewrites the mounts for the guest.  The kernel's own filesystems are mounted afresh.  The others
- * are visible below GUEST_ROOT already, and are bound again only if an earlier mount covers them or
- * they restrict programs.
- */
-static int adapt_mounts(struct arena *arena, struct oci_config *config, struct error *err)
-{
-	static const char own_types[] = "proc sysfs devpts mqueue cgroup cgroup2 tmpfs";
-	__auto_type requested = config->mounts;
-
-	AUTO_FD int root_fd = open(GUEST_ROOT, O_PATH | O_CLOEXEC);
-	config->mounts = (__typeof__(requested)){ 0 };
-	LIST_EACH(mount, requested) {
-		bool covered = is_covered(arena, config, mount->destination);
-		bool bind = oci_mount_is_bind(mount) || !text_has_word(own_types, mount->type);
-
-		if (bind && !covered && !restricts_programs(config, mount))
-			continue;
-		if (!covered)
-			trigger_submount(root_fd, mount->destination);
-
-		struct oci_mount *local = LIST_PUSH(arena, &config->mounts);
-		if (bind)
-			TRY(make_bind(arena, root_fd, mount, local, err));
-		else
-			*local = without_label(arena, mount);
-	}
-	return 0;
 }
 
 /* Reduces the config to what applies under the guest's kernel.  The jail enforces the rest. */
@@ -145,19 +53,36 @@ static int adapt_config(struct arena *arena, struct oci_config *config, struct e
 	};
 	ARRAY_EACH(type, namespaces)
 		LIST_PUSH(arena, &config->os.namespaces)->type = *type;
-	return adapt_mounts(arena, config, err);
+	return guest_adapt_mounts(arena, config, err);
+}
+
+/* Keeps the new process running, since init would wait for ever if the workload stopped it. */
+static bool launch_unstoppably(struct launch *launch, struct error *err)
+{
+	struct sigaction action;
+	sigset_t none, blocked;
+
+	sigemptyset(&none);
+	process_continue_children(&action);
+	sigprocmask(SIG_SETMASK, &none, &blocked);
+	bool done = launch_begin(launch, err) >= 0 && launch_prepare(launch, err) >= 0 &&
+		    launch_run_program(launch, err) >= 0;
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	sigaction(SIGCHLD, &action, NULL);
+	raise(SIGCHLD); /* in place of any that the handler has taken */
+	return done;
 }
 
 static int launch_process(struct launch *launch, struct workload_process *process,
 			  struct error *err)
 {
-	if (launch_begin(launch, err) < 0 || launch_prepare(launch, err) < 0 ||
-	    launch_run_program(launch, err) < 0) {
+	if (!launch_unstoppably(launch, err)) {
 		launch_abort(launch);
 		process->cannot_run = err->kind == ERROR_CANNOT_EXECUTE;
 		return -err->code;
 	}
 	process->pid = launch->pid;
+	process->inner_pid = process_inner_pid(launch->pidfd);
 	process->console_fd = fd_take(&launch->console_fd);
 	return 0;
 }
@@ -208,30 +133,49 @@ static int plan_guest_exec(const struct workload *w, const struct planner *p,
 	return plan_exec(p, p->config->process, joined->types, err);
 }
 
-static const char *exec_cgroup_path(struct arena *arena, unsigned exec)
+static const char *exec_cgroup_name(struct arena *arena, uint32_t exec)
 {
-	return arena_printf(arena, CGROUP_ROOT WORKLOAD_CGROUP "/exec-%u", exec);
+	return arena_printf(arena, "exec-%u", exec);
 }
 
-static int create_exec_cgroup(struct workload *w, struct launch *launch,
-			      struct workload_process *process, struct error *err)
+static int create_exec_cgroup(struct launch *launch, uint32_t exec, struct error *err)
 {
-	process->exec = ++w->execs;
+	launch->sub_cgroup = exec_cgroup_name(launch->arena, exec);
 
-	const char *path = exec_cgroup_path(launch->arena, process->exec);
-	launch->sub_cgroup = strrchr(path, '/') + 1;
+	const char *path =
+		arena_printf(launch->arena, CGROUP_ROOT WORKLOAD_CGROUP "/%s", launch->sub_cgroup);
 	return mkdir(path, 0755) < 0 ? error_sys(err, "make the cgroup %s", path) : 0;
 }
 
-void workload_end_exec(unsigned exec, bool kill)
+int workload_signal_exec(const struct workload *w, uint32_t exec, int signal, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	const char *path = exec_cgroup_path(&arena, exec);
+	struct cgroup cgroup = cgroup_child(&arena, &w->cgroup, exec_cgroup_name(&arena, exec),
+					    false /* limits_memory */);
 
-	if (kill)
-		file_write_small(AT_FDCWD, path_from(&arena, path, "cgroup.kill"), "1");
-	else
-		rmdir(path);
+	int result = cgroup_signal(&cgroup, signal, err);
+	return result == -ENOENT ? 0 : result;
+}
+
+void workload_remove_execs(void)
+{
+	glob_t found = { 0 };
+
+	glob(CGROUP_ROOT WORKLOAD_CGROUP "/exec-*", GLOB_NOSORT, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		rmdir(found.gl_pathv[i]); /* which fails while it has a process */
+	globfree(&found);
+}
+
+/* Keeps the memory limit from killing a workspace's init, and tells the host that it runs. */
+static int finish_idle_start(struct arena *arena, const struct workload_process *process,
+			     struct error *err)
+{
+	if (file_write_small(AT_FDCWD, arena_printf(arena, "/proc/%d/oom_score_adj", process->pid),
+			     "-1000") < 0 ||
+	    write(process->extra_fd, ".", 1) != 1)
+		return error_sys(err, "report the start");
+	return 0;
 }
 
 int workload_start(struct workload *w, struct workload_process *process, struct error *err)
@@ -248,18 +192,22 @@ int workload_start(struct workload *w, struct workload_process *process, struct 
 	adapt_process(spec.config.process, process->size);
 
 	struct profile profile = { .hardened = spec.profile.hardened };
-	struct plan_options options = { .reaper = spec.reaper && !w->pid, .no_new_keyring = true };
+	struct plan_options options = { .reaper = spec.reaper && !w->pid,
+					.idle = spec.idle,
+					.no_new_keyring = true };
 	struct planner p = { &arena, &spec.config, &profile, &w->host, &layout, &options, &plan };
 	TRY(w->pid ? plan_guest_exec(w, &p, &joined, err) : plan_init(w, &p, &spec, err));
 	use_host_filters(&spec, &plan);
 	if (plan.reaper)
 		TRY(unixsock_pair(&w->notices_fd, &launch.monitor_fd, err));
 	if (w->pid)
-		TRY(create_exec_cgroup(w, &launch, process, err));
+		TRY(create_exec_cgroup(&launch, process->exec, err));
+	if (process->extra_fd >= 0 && !spec.idle)
+		launch.program_fds[LAUNCH_EXTRA_FD] = fd_take(&process->extra_fd);
 	TRY(launch_process(&launch, process, err));
 	if (!w->pid)
 		w->pid = process->pid;
-	return 0;
+	return spec.idle ? finish_idle_start(&arena, process, err) : 0;
 }
 
 int workload_status(const struct workload *workload, int status)

@@ -17,6 +17,14 @@ static void send_packet(int server_fd, int32_t value, int passed_fd)
 	unixsock_send(server_fd, &value, sizeof value, passed_fd, &(struct error){ 0 });
 }
 
+/* Passes a descriptor to the server and closes it, unless it is -1. */
+static void hand_over(int server_fd, int *fd)
+{
+	if (*fd >= 0)
+		send_packet(server_fd, 0, *fd);
+	fd_drop(fd);
+}
+
 /* Forwards one signal, unless it is the kernel's SIGCHLD about the runner's own child. */
 static void forward_signal(int server_fd, int signal_fd, bool terminal)
 {
@@ -75,10 +83,16 @@ static int write_guest_spec(struct arena *arena, const struct runner_spec *spec,
 }
 
 int vm_client_run(struct arena *arena, int server_fd, const struct runner_spec *spec,
-		  struct frame_exit *exit, struct error *err)
+		  int inherited_fd, struct frame_exit *exit, struct error *err)
 {
+	AUTO_FD int link_fd = spec->exec ? inherited_fd : -1;
+	AUTO_FD int extra_fd = spec->exec ? -1 : inherited_fd;
 	bool terminal = spec->config.process->terminal;
+	bool is_supervised = link_fd >= 0; /* its errors then go to the link, and not to stderr */
 	struct termios cooked;
+
+	if (is_supervised)
+		TRY((int)unixsock_receive(link_fd, &(char){ 0 }, 1, &extra_fd, err));
 
 	AUTO_FD int spec_fd = write_guest_spec(arena, spec, err);
 	TRY(spec_fd);
@@ -86,9 +100,17 @@ int vm_client_run(struct arena *arena, int server_fd, const struct runner_spec *
 	/* The terminal in the guest does the echo and the line editing. */
 	if (terminal && !relay_make_raw(&cooked))
 		return error_sys(err, "use the terminal");
-	send_packet(server_fd, terminal, spec_fd);
-	for (int fd = 0; fd < LINK_STREAMS; fd++)
+	send_packet(server_fd,
+		    (terminal ? CLIENT_TERMINAL : 0) | (extra_fd < 0 ? 0 : CLIENT_EXTRA) |
+			    (is_supervised ? CLIENT_LINK : 0),
+		    spec_fd);
+	for (int fd = 0; fd < STANDARD_STREAMS; fd++)
 		send_packet(server_fd, fd, fd);
+	hand_over(server_fd, &extra_fd);
+	hand_over(server_fd, &link_fd);
+	/* A copy of a pipe that stayed open here would hide its end from the other side. */
+	if (!terminal)
+		close_range(STDIN_FILENO, is_supervised ? STDERR_FILENO : STDOUT_FILENO, 0);
 
 	int result = wait_for_exit(server_fd, terminal, exit, err);
 	if (terminal)

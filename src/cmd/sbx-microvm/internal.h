@@ -9,8 +9,9 @@
  *
  * A client sends packets of one int32_t, some with a descriptor attached by SCM_RIGHTS:
  *
- *     1 if the process has a terminal, else 0    a file that holds the runner spec
+ *     the flags CLIENT_*                         a file that holds the runner spec
  *     three packets, whose values are ignored    stdin, stdout and stderr
+ *     one more for each of the last two flags    the descriptor that the flag names
  *     any number of signal numbers
  *
  * The server replies once, with a struct frame_exit, which says how the guest process ended.
@@ -19,6 +20,7 @@
 
 #include <sys/types.h>
 
+#include "cmd/sbx-microvm/machine.h"
 #include "microvm/link.h"
 #include "runner/runner.h"
 
@@ -26,18 +28,26 @@
 #define SERVER_SOCKET_DIR "/run"
 #define SERVER_SOCKET "microvm"
 
+enum {
+	CLIENT_TERMINAL = 1 << 0, /* the process has a terminal */
+	CLIENT_EXTRA = 1 << 1,    /* it has a descriptor 3 */
+	CLIENT_LINK = 1 << 2,     /* it is a supervised exec, with a protocol/command_link.h */
+};
+
 enum { CLIENT_RESIZED = -1 }; /* sent in place of a signal number when the terminal is resized */
 
-/* Asks the server to run the spec's process, waits for it to end, and fills `exit`. */
+/*
+ * Asks the server to run the spec's process, waits for it to end, and fills `exit`.  Takes
+ * ownership of inherited_fd, which is the runner's descriptor 3 or -1.
+ */
 int vm_client_run(struct arena *arena, int server_fd, const struct runner_spec *spec,
-		  struct frame_exit *exit, struct error *err);
+		  int inherited_fd, struct frame_exit *exit, struct error *err);
 
 /*
  * Runs the VM server until the container's first process has ended, and then exits.  client_fd is
- * connected to the first client, and later clients connect to listener_fd.  `memory_limit` is the
- * workload's limit in bytes, from which the VM's size follows, or 0 if it has none.
+ * connected to the first client, and later clients connect to listener_fd.
  */
-_Noreturn void vm_server_main(int client_fd, int listener_fd, uint64_t memory_limit);
+_Noreturn void vm_server_main(int client_fd, int listener_fd, struct machine_needs needs);
 
 /* Becomes the user nobody, drops all capabilities, and loads the system-call allow-list. */
 int drop_privileges(struct error *err);
@@ -56,4 +66,4 @@ int backend_start_virtiofsd(struct arena *arena, int output_fd, pid_t *pid, stru
  * Boots a VM from the kernel and initramfs in `dir`, and saves the running VM's state in `dir`.
  * Containers resume from that state, which is much faster than booting.
  */
-int vm_boot_and_save(const char *dir, uint64_t memory_limit, struct error *err);
+int vm_boot_and_save(const char *dir, struct machine_needs needs, struct error *err);

@@ -1,80 +1,25 @@
+/* Chooses a VM's size, and reads and writes the files of the saved VM. */
 #include "cmd/sbx-microvm/machine.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <sys/mman.h>
+#include <string.h>
 #include <sys/sendfile.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cmd/sbx-microvm/internal.h"
-#include "kernel/unixsock.h"
 #include "microvm/layout.h"
 
-enum { MIB = 1 << 20, MAX_STATE_BYTES = 16 * MIB, DEFAULT_LIMIT = 1024 * MIB };
-
-#define MIGRATED "\"status\": \"completed\""
+enum { MIB = 1 << 20, DEFAULT_LIMIT = 1024 * MIB };
 
 /*
- * Sends a QMP command, and passes `fd` with it unless that is -1.  Then reads up to a line that
- * contains `expected`.
+ * Returns the VM size in which a workload can use `limit` bytes.  The guest's kernel needs a fixed
+ * amount, and about 1/64 of all memory for its page tables and records.  This allows 96 MiB for the
+ * first, and twice the second.
  */
-static int qmp_send(struct machine *m, const char *command, const char *arguments, int fd,
-		    const char *expected, struct error *err)
+static uint64_t guest_memory_size(uint64_t limit)
 {
-	const char *text = arena_printf(m->arena, "{\"execute\":\"%s\",\"arguments\":{%s}}\n",
-					command, arguments);
-	char line[1024];
-
-	if (unixsock_send(fileno(m->qmp), text, strlen(text), fd, err) < 0)
-		return error_set(err, EPIPE, "QEMU has stopped");
-	while (expected && fgets(line, sizeof line, m->qmp)) {
-		if (strstr(line, "\"error\"") || strstr(line, "\"failed\""))
-			return error_set(err, EIO, "QEMU refused %s: %s", command, line);
-		if (strstr(line, expected))
-			return 0;
-	}
-	return expected ? error_set(err, EPIPE, "QEMU has stopped") : 0;
-}
-
-static int qmp_execute(struct machine *m, const char *command, const char *arguments,
-		       struct error *err)
-{
-	return qmp_send(m, command, arguments, -1, "\"return\"", err);
-}
-
-static int open_pair(int type, int *own_fd, int *qemu_fd, struct error *err)
-{
-	int fds[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | type, 0, fds) < 0)
-		return error_sys(err, "make a socket for QEMU");
-	*own_fd = fds[0];
-	*qemu_fd = fds[1];
-	return 0;
-}
-
-/*
- * Starts a migration, and returns the socket that carries the state.  The memory is left out:
- * loading it would touch every page of a shared mapping, and so allocate all of it at once.
- */
-static int migrate(struct machine *m, const char *command, struct error *err)
-{
-	AUTO_FD int fd = -1, qemu_fd = -1;
-
-	TRY(open_pair(0, &fd, &qemu_fd, err));
-	TRY(qmp_execute(m, "migrate-set-capabilities",
-			"\"capabilities\":[{\"capability\":\"x-ignore-shared\",\"state\":true},"
-			"{\"capability\":\"events\",\"state\":true}]",
-			err));
-	TRY(qmp_send(m, "getfd", "\"fdname\":\"state\"", qemu_fd, "\"return\"", err));
-	TRY(qmp_execute(m, command, "\"uri\":\"fd:state\"", err));
-	return fd_take(&fd);
+	return ((limit + limit / 32) / MIB + 96) * MIB;
 }
 
 /* Copies a sparse file, skipping its holes. */
@@ -90,196 +35,41 @@ static int copy_memory(int from_fd, int to_fd, struct error *err)
 	return errno == ENXIO ? 0 : error_sys(err, "copy the VM's memory");
 }
 
-static const char *path_of(const struct machine *m, const char *name)
+const char *machine_path(const struct machine *m, const char *name)
 {
 	return path_from(m->arena, m->dir, name);
 }
 
-/* Copies the saved memory into the VM's.  This runs while QEMU is starting, to save time. */
-static int load_memory(struct machine *m, struct error *err)
+int saved_vm_load_memory(const struct machine *m, struct error *err)
 {
-	AUTO_FD int fd = open(path_of(m, MICROVM_MEMORY), O_RDONLY | O_CLOEXEC);
+	AUTO_FD int fd = open(machine_path(m, MICROVM_MEMORY), O_RDONLY | O_CLOEXEC);
 	return fd < 0 ? error_sys(err, "open the saved VM") : copy_memory(fd, m->memory_fd, err);
 }
 
-static int load_state(struct machine *m, struct error *err)
+int saved_vm_write(const struct machine *m, struct file_text state, struct error *err)
 {
-	struct file_text state;
-
-	TRY(file_read(m->arena, AT_FDCWD, path_of(m, MICROVM_STATE), MAX_STATE_BYTES, &state, err));
-	AUTO_FD int fd = migrate(m, "migrate-incoming", err);
-	TRY(fd);
-	TRY(unixsock_send(fd, state.data, state.size, -1 /* no fd */, err));
-	fd_drop(&fd);
-	return qmp_send(m, "query-migrate", "", -1, MIGRATED, err);
-}
-
-int machine_save(struct machine *m, struct error *err)
-{
-	struct file_text state;
-	struct stat st;
-
-	TRY(qmp_execute(m, "stop", "", err));
-	AUTO_FD int fd = migrate(m, "migrate", err);
-	TRY(fd);
-	TRY(file_read_fd(m->arena, fd, "the VM's state", MAX_STATE_BYTES, &state, err));
-	TRY(qmp_send(m, "query-migrate", "", -1, MIGRATED, err));
-
-	const char *path = path_of(m, MICROVM_MEMORY);
+	const char *cpus = arena_printf(m->arena, "%u\n", m->cpus);
+	const char *path = machine_path(m, MICROVM_MEMORY);
 	AUTO_FD int memory_fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-	if (memory_fd < 0 || fstat(m->memory_fd, &st) < 0 || ftruncate(memory_fd, st.st_size) < 0)
+	if (memory_fd < 0 || ftruncate(memory_fd, (off_t)m->memory) < 0)
 		return error_sys(err, "write %s", path);
 	TRY(copy_memory(m->memory_fd, memory_fd, err));
-	return file_replace(AT_FDCWD, path_of(m, MICROVM_STATE), 0644, state.data, state.size, err);
+	TRY(file_replace(AT_FDCWD, machine_path(m, MICROVM_CPUS), 0644, cpus, strlen(cpus), err));
+	return file_replace(AT_FDCWD, machine_path(m, MICROVM_STATE), 0644, state.data, state.size,
+			    err);
 }
 
-/*
- * Returns the VM size in which a workload can use `limit` bytes.  The guest's kernel needs a fixed
- * amount, and about 1/64 of all memory for its page tables and records.  This allows 96 MiB for the
- * first, and twice the second.
- */
-static uint64_t guest_memory_size(uint64_t limit)
+void machine_choose_size(struct machine *m)
 {
-	return ((limit + limit / 32) / MIB + 96) * MIB;
-}
+	char text[16] = "";
 
-/*
- * Measures the rate of the time stamp counter.  An emulated guest reads the host's counter, but has
- * no steady clock to calibrate it against.
- */
-static uint64_t tsc_khz(void)
-{
-#ifdef __x86_64__
-	enum { SPAN_US = 50000, PRECISION_US = 2 };
-	uint64_t ticks[2];
-	int64_t us[2];
-
-	for (int i = 0; i < 2; i++) {
-		usleep(i * SPAN_US);
-		/* Read both clocks together.  If interrupted, retry with more slack. */
-		for (int64_t slack = PRECISION_US;; slack++) {
-			us[i] = clock_now_us();
-			ticks[i] = __builtin_ia32_rdtsc();
-			if (clock_now_us() - us[i] <= slack)
-				break;
-		}
-	}
-	return (ticks[1] - ticks[0]) * 1000 / (uint64_t)(us[1] - us[0]);
-#else
-	return 0;
-#endif
-}
-
-static const char *kernel_command_line(const struct machine *m)
-{
-	/*
-	 * pcie_ports=compat turns off the hot-plug driver.  The port then accepts a device without
-	 * delay when the guest's init rescans the bus.
-	 */
-	static const char common[] = "console=ttyS0 quiet loglevel=3 panic=-1 reboot=t "
-				     "cryptomgr.notests pcie_ports=compat";
-
-	/*
-	 * An emulated CPU does not speculate, so it needs no mitigations.  It may stall for any
-	 * length of time, so timer checks are off.  cx16 is hidden because before QEMU 8,
-	 * cmpxchg16b can corrupt the flags, and an interrupt at that moment causes a panic.
-	 */
-	return m->kvm ? common :
-			arena_printf(m->arena,
-				     "%s mitigations=off no_timer_check tsc=reliable "
-				     "clearcpuid=cx16 tsc_early_khz=%" PRIu64,
-				     common, tsc_khz());
-}
-
-static const char *const *qemu_argv(const struct machine *m, uint64_t memory, bool saved,
-				    int control_fd, int port_fd)
-{
-	struct arena *arena = m->arena;
-	LIST(const char *) argv = { 0 };
-	const char *const options[][2] = {
-		{ "-machine", "microvm,pcie=on,rtc=on,memory-backend=memory" },
-		{ "-accel", m->kvm ? "kvm" : "tcg,thread=single,tb-size=64" },
-		{ "-cpu", m->kvm ? "host" : "Nehalem,-spec-ctrl" },
-		{ "-m", arena_printf(arena, "%" PRIu64 "M", memory / MIB) },
-		{ "-object", arena_printf(arena,
-					  "memory-backend-file,id=memory,share=on,size=%" PRIu64
-					  ",mem-path=/proc/self/fd/%d",
-					  memory, m->memory_fd) },
-		{ "-nodefaults", "-no-user-config" },
-		{ "-no-reboot", "-S" },
-		{ "-display", "none" },
-		{ "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny" },
-		{ "-serial", "stdio" },
-		{ "-chardev", arena_printf(arena, "socket,id=control,fd=%d", control_fd) },
-		{ "-mon", "control,mode=control" },
-		{ "-chardev", arena_printf(arena, "socket,id=link,fd=%d", port_fd) },
-		{ "-device", "virtio-serial-device,max_ports=2" },
-		{ "-device", "virtserialport,chardev=link,nr=1" },
-		{ "-device", "pcie-root-port,id=bay,power_controller_present=off" },
-		{ "-chardev", m->virtiofsd_fd < 0 ? NULL :
-						    arena_printf(arena, "socket,id=files,fd=%d",
-								 m->virtiofsd_fd) },
-		{ "-kernel", saved ? NULL : path_of(m, MICROVM_KERNEL) },
-		{ "-initrd", saved ? NULL : path_of(m, MICROVM_INITRAMFS) },
-		{ "-append", saved ? NULL : kernel_command_line(m) },
-		{ "-incoming", saved ? "defer" : NULL },
-	};
-
-	*LIST_PUSH(arena, &argv) = MICROVM_QEMU;
-	/* An option whose value is NULL is left out. */
-	ARRAY_EACH(option, options)
-		for (int i = 0; (*option)[1] && i < 2; i++)
-			*LIST_PUSH(arena, &argv) = (*option)[i];
-	return argv.items;
-}
-
-static int start_qemu(struct machine *m, uint64_t memory, bool saved, struct error *err)
-{
-	AUTO_FD int control_fd = -1, qemu_control_fd = -1, port_fd = -1;
-
-	m->memory_fd = memfd_create("memory", MFD_CLOEXEC);
-	if (m->memory_fd < 0 || ftruncate(m->memory_fd, (off_t)memory) < 0)
-		return error_sys(err, "make the VM's memory");
-	TRY(open_pair(0, &control_fd, &qemu_control_fd, err));
-	TRY(open_pair(SOCK_NONBLOCK, &m->link_fd, &port_fd, err));
-	m->qmp = fdopen(fd_take(&control_fd), "r");
-	if (!m->qmp)
-		return error_sys(err, "make a socket for QEMU");
-
-	int fds[] = { m->memory_fd, qemu_control_fd, port_fd, m->virtiofsd_fd };
-	m->pid = backend_spawn(qemu_argv(m, memory, saved, qemu_control_fd, port_fd), m->output_fd,
-			       fds, COUNT_OF(fds), err);
-	return m->pid < 0 ? m->pid : 0;
-}
-
-int machine_start(struct machine *m, struct error *err)
-{
-	uint64_t memory = microvm_saved_memory(m->arena, m->dir);
-	/* Restore the saved VM if it is large enough, and otherwise boot a new one. */
-	bool saved = memory >= guest_memory_size(m->memory_limit);
-
-	TRY(start_qemu(m, saved ? memory : guest_memory_size(m->memory_limit ?: DEFAULT_LIMIT),
-		       saved, err));
-	if (saved)
-		TRY(load_memory(m, err));
-	TRY(qmp_execute(m, "qmp_capabilities", "", err));
-	if (saved)
-		TRY(load_state(m, err));
-	if (m->virtiofsd_fd >= 0)
-		TRY(qmp_execute(
-			m, "device_add",
-			"\"driver\":\"vhost-user-fs-pci\",\"bus\":\"bay\",\"chardev\":\"files\","
-			"\"tag\":\"root\"",
-			err));
-	return qmp_execute(m, "cont", "", err);
-}
-
-void machine_release(struct machine *m)
-{
-	if (m->qmp)
-		fclose(m->qmp);
-	m->qmp = NULL;
-	fd_drop(&m->memory_fd);
-	fd_drop(&m->virtiofsd_fd);
-	fd_drop(&m->output_fd);
+	file_read_small(AT_FDCWD, machine_path(m, MICROVM_CPUS), text, sizeof text);
+	m->cpus = (unsigned)strtoul(text, NULL, 10);
+	m->memory = microvm_saved_memory(m->arena, m->dir);
+	m->restores = m->cpus && m->cpus >= m->needs.cpus &&
+		      m->memory >= guest_memory_size(m->needs.memory_limit);
+	if (m->restores)
+		return;
+	m->cpus = m->needs.cpus ?: 1;
+	m->memory = guest_memory_size(m->needs.memory_limit ?: DEFAULT_LIMIT);
 }

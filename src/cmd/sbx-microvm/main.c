@@ -1,8 +1,9 @@
 /*
- * The command line of sbx-microvm: that of a runner (protocol/runner_spec.h), or `save DIR SIZE`,
- * with which prepare-microvm saves a booted VM.
+ * The command line of sbx-microvm: that of a runner (protocol/runner_spec.h), or `save DIR SIZE
+ * CPUS`, with which prepare-microvm saves a booted VM.
  */
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -18,10 +19,33 @@
 #include "kernel/unixsock.h"
 #include "microvm/layout.h"
 
-enum { CONNECT_TIMEOUT_MS = 20000 };
+enum { CONNECT_TIMEOUT_MS = 20000, EXTRA_FD = 3, DEFAULT_PERIOD_US = 100000 };
+
+static unsigned count_host_cpus(void)
+{
+	cpu_set_t allowed;
+
+	return sched_getaffinity(0, sizeof allowed, &allowed) < 0 ? MICROVM_MAX_CPUS :
+								    (unsigned)CPU_COUNT(&allowed);
+}
+
+/* The VM gets a CPU for each that the quota could keep busy, as far as the host has them. */
+static struct machine_needs needs_of(const struct runner_spec *spec)
+{
+	const struct oci_resources *resources = &spec->config.os.resources;
+	uint64_t quota = (uint64_t)MAX(resources->cpu.quota.value, 0);
+	uint64_t period = resources->cpu.period.value ?: DEFAULT_PERIOD_US;
+	unsigned most = MIN(count_host_cpus(), MICROVM_MAX_CPUS);
+
+	return (struct machine_needs){
+		.memory_limit = (uint64_t)MAX(resources->memory.limit.value, 0),
+		.cpus = (unsigned)MIN(howmany(quota, period), most),
+		.network = !spec->sealed_network,
+	};
+}
 
 /* Forks the VM server, and returns a socket that is connected to it. */
-static int start_server(uint64_t memory_limit, struct error *err)
+static int start_server(struct machine_needs needs, int inherited_fd, struct error *err)
 {
 	AUTO_FD int dir_fd = open(SERVER_SOCKET_DIR, O_PATH | O_CLOEXEC);
 	int fds[2];
@@ -34,8 +58,10 @@ static int start_server(uint64_t memory_limit, struct error *err)
 
 	pid_t pid = fork();
 	close(pid == 0 ? fds[0] : fds[1]);
-	if (pid == 0)
-		vm_server_main(fds[1], listener_fd, memory_limit);
+	if (pid == 0) {
+		fd_drop(&inherited_fd);
+		vm_server_main(fds[1], listener_fd, needs);
+	}
 	return pid < 0 ? error_sys(err, "start the VM server") : fds[0];
 }
 
@@ -97,37 +123,41 @@ static int run(int argc, char **argv, struct frame_exit *exit, struct error *err
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	TRY(runner_load_spec(&arena, argc, argv, &spec, err));
 
-	uint64_t memory_limit = (uint64_t)MAX(spec.config.os.resources.memory.limit.value, 0);
+	int inherited_fd = fcntl(EXTRA_FD, F_SETFD, FD_CLOEXEC) < 0 ? -1 : EXTRA_FD;
+	struct machine_needs needs = needs_of(&spec);
 	AUTO_FD int server_fd =
-		spec.exec ? connect_to_server(err) : start_server(memory_limit, err);
+		spec.exec ? connect_to_server(err) : start_server(needs, inherited_fd, err);
 	TRY(server_fd);
 	TRY(drop_privileges(err));
-	TRY(vm_client_run(&arena, server_fd, &spec, exit, err));
+	TRY(vm_client_run(&arena, server_fd, &spec, inherited_fd, exit, err));
 	if (*exit->text)
 		return error_set(err, EIO, "%s", exit->text);
-	if (!spec.exec && exit->hits & EXIT_HIT_MEMORY && memory_limit)
-		hit_memory_limit(memory_limit);
+	if (!spec.exec && exit->hits & EXIT_HIT_MEMORY && needs.memory_limit)
+		hit_memory_limit(needs.memory_limit);
 	if (!spec.exec && exit->hits & EXIT_HIT_PIDS)
 		hit_pids_limit();
 	return 0;
 }
 
-static int save(const char *dir, const char *size, struct error *err)
+static int save(const char *dir, const char *size, const char *cpus, struct error *err)
 {
-	uint64_t memory_limit;
+	uint64_t memory_limit, count;
 
 	signal(SIGPIPE, SIG_IGN);
 	TRY(number_parse_size(size, &memory_limit, err));
-	return vm_boot_and_save(dir, memory_limit, err);
+	if (number_parse(cpus, MICROVM_MAX_CPUS, &count, err) < 0 || !count)
+		return error_set(err, EINVAL, "--cpus: expected a number from 1 to %d",
+				 MICROVM_MAX_CPUS);
+	return vm_boot_and_save(dir, (struct machine_needs){ memory_limit, (unsigned)count }, err);
 }
 
 int main(int argc, char **argv)
 {
-	bool saving = argc == 4 && text_equal(argv[1], "save");
+	bool saving = argc == 5 && text_equal(argv[1], "save");
 	struct frame_exit exit = { 0 };
 	struct error err;
 
-	if ((saving ? save(argv[2], argv[3], &err) : run(argc, argv, &exit, &err)) < 0)
+	if ((saving ? save(argv[2], argv[3], argv[4], &err) : run(argc, argv, &exit, &err)) < 0)
 		runner_fail(exit.code ?: RUNNER_NO_BACKEND, &err);
 	runner_exit(exit.signal ?: W_EXITCODE(exit.code, 0));
 }

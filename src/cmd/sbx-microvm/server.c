@@ -86,7 +86,9 @@ static int send_wake(struct server *server, struct error *err)
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	struct frame_wake wake = { now.tv_sec, now.tv_nsec };
+	struct frame_wake wake = { now.tv_sec, now.tv_nsec,
+				   .cpus = server->machine.needs.cpus ?: server->machine.cpus,
+				   .network = server->machine.needs.network };
 	if (getrandom(wake.seed, sizeof wake.seed, 0) != sizeof wake.seed)
 		return error_sys(err, "get randomness for the guest");
 	link_send(&server->sessions.link, (struct frame){ FRAME_WAKE, .size = sizeof wake }, &wake);
@@ -123,22 +125,29 @@ static int start_session(struct server *server, int client_fd, struct error *err
 	static const struct timeval timeout = { CLIENT_TIMEOUT_S };
 	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_FD int spec_fd = -1, in_fd = -1, out_fd = -1, error_fd = -1;
+	AUTO_FD int extra_fd = -1, link_fd = -1;
 	struct session_request request;
-	int32_t terminal, stream;
+	int32_t flags, stream;
 
 	setsockopt(client_fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-	TRY(receive_fd(client_fd, &terminal, &spec_fd, err));
+	TRY(receive_fd(client_fd, &flags, &spec_fd, err));
 	TRY(receive_fd(client_fd, &stream, &in_fd, err));
 	TRY(receive_fd(client_fd, &stream, &out_fd, err));
 	TRY(receive_fd(client_fd, &stream, &error_fd, err));
+	if (flags & CLIENT_EXTRA)
+		TRY(receive_fd(client_fd, &stream, &extra_fd, err));
+	if (flags & CLIENT_LINK)
+		TRY(receive_fd(client_fd, &stream, &link_fd, err));
 	request = (struct session_request){ .fds = { in_fd, out_fd, error_fd },
-					    .terminal = terminal };
+					    .extra_fd = extra_fd < 0 ? NULL : &extra_fd,
+					    .link_fd = link_fd < 0 ? NULL : &link_fd,
+					    .terminal = flags & CLIENT_TERMINAL };
 	TRY(file_read_fd(&arena, spec_fd, "the runner spec", JSON_MAX_BYTES, &request.spec, err));
 
 	int number = sessions_start(&server->sessions, &request, err);
 	if (number >= 0) {
 		server->client_fds[number] = client_fd;
-		in_fd = out_fd = error_fd = -1; /* the session owns them */
+		in_fd = out_fd = error_fd = extra_fd = link_fd = -1; /* the session owns them */
 	}
 	return number;
 }
@@ -201,6 +210,7 @@ static void watch_all(struct server *server, struct poll_set *set)
 			flow_watch(flow, set);
 		poll_set_add(set, (struct pollfd){ *client_fd, POLLIN }, on_client, client_fd);
 	}
+	commands_watch(&server->sessions.commands, set);
 	poll_set_add(set, (struct pollfd){ server->listener_fd, POLLIN }, on_listener, NULL);
 }
 
@@ -251,7 +261,7 @@ static int run(struct server *server, struct error *err)
 	    getrlimit(RLIMIT_NOFILE, &files) < 0 ||
 	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max }) < 0)
 		return error_sys(err, "prepare for the backends");
-	for (int fd = 0; fd < LINK_STREAMS; fd++)
+	for (int fd = 0; fd < STANDARD_STREAMS; fd++)
 		dup2(null_fd, fd);
 
 	TRY(open_output(server, err));
@@ -290,21 +300,21 @@ static void add_error_context(struct server *server, struct error *err)
 	error_wrap(err, server->sessions.got_hello ? "the microVM failed" : "start the microVM");
 }
 
-static struct server *server_new(struct arena *arena, const char *dir, uint64_t memory_limit)
+static struct server *server_new(struct arena *arena, const char *dir, struct machine_needs needs)
 {
 	struct server *server = ARENA_NEW(arena, struct server);
 
-	server->machine = (struct machine){ arena, dir, memory_limit, .virtiofsd_fd = -1 };
+	server->machine = (struct machine){ arena, dir, needs, .virtiofsd_fd = -1 };
 	server->output_fd = -1;
 	ARRAY_EACH(fd, server->client_fds)
 		*fd = -1;
 	return server;
 }
 
-void vm_server_main(int client_fd, int listener_fd, uint64_t memory_limit)
+void vm_server_main(int client_fd, int listener_fd, struct machine_needs needs)
 {
 	struct arena arena = { 0 };
-	struct server *server = server_new(&arena, MICROVM_DIR, memory_limit);
+	struct server *server = server_new(&arena, MICROVM_DIR, needs);
 	struct error err;
 
 	server->client_fds[0] = client_fd;
@@ -319,10 +329,10 @@ void vm_server_main(int client_fd, int listener_fd, uint64_t memory_limit)
 	_exit(0);
 }
 
-int vm_boot_and_save(const char *dir, uint64_t memory_limit, struct error *err)
+int vm_boot_and_save(const char *dir, struct machine_needs needs, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	struct server *server = server_new(&arena, dir, memory_limit);
+	struct server *server = server_new(&arena, dir, needs);
 
 	TRY(open_output(server, err));
 	int result = boot(server, err);

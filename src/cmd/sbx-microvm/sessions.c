@@ -29,9 +29,10 @@ static bool is_valid_exit_signal(int signal)
 	       signal != SIGTTOU;
 }
 
-static int accept_exit(struct session *session, const struct frame *frame, const void *payload,
+static int accept_exit(struct sessions *all, const struct frame *frame, const void *payload,
 		       struct error *err)
 {
+	struct session *session = &all->at[frame->session];
 	struct frame_exit *exit = &session->exit;
 
 	*exit = (struct frame_exit){ 0 };
@@ -39,9 +40,14 @@ static int accept_exit(struct session *session, const struct frame *frame, const
 	if (!is_valid_exit_signal(exit->signal) || exit->hits & ~(EXIT_HIT_MEMORY | EXIT_HIT_PIDS))
 		return error_set(err, EPROTO, "no process ends with signal %u and the flags %#x",
 				 exit->signal, exit->hits);
-	session->state = SESSION_ENDED;
-	ARRAY_EACH(flow, session->flows)
-		flow_end(flow);
+	if (session->state == SESSION_RUNNING) {
+		session->marks = flow_mark(&session->flows[STDOUT_FILENO]);
+		commands_ended(&all->commands, session->exec, exit);
+	}
+	session->state = frame->type == FRAME_LEFT ? SESSION_LEFT : SESSION_ENDED;
+	for (unsigned i = 0; i < LINK_STREAMS; i++)
+		if (session->state == SESSION_ENDED || link_is_input(i))
+			flow_end(&session->flows[i]);
 	return 0;
 }
 
@@ -53,26 +59,35 @@ static int accept_frame(void *context, const struct frame *frame, const void *pa
 
 	if (!all->got_hello)
 		return accept_hello(all, frame, payload, err);
-	if (session->state != SESSION_RUNNING)
+	if (frame->type == FRAME_ANSWER) {
+		commands_answer(&all->commands, frame->value, payload);
+		return 0;
+	}
+	if (session->state != SESSION_RUNNING && session->state != SESSION_LEFT)
 		return error_set(err, EPROTO, "session %u is not running", frame->session);
-	if (frame->type == FRAME_EXIT)
-		return accept_exit(session, frame, payload, err);
+	if (frame->type == FRAME_STARTED && !session->started) {
+		session->started = true;
+		commands_started(&all->commands, session->exec, (int32_t)frame->value);
+		return 0;
+	}
+	if (frame->type == FRAME_EXIT ||
+	    (frame->type == FRAME_LEFT && session->exec && session->state == SESSION_RUNNING))
+		return accept_exit(all, frame, payload, err);
 	return flow_accept(&session->flows[frame->stream], frame, payload, err);
 }
 
 void sessions_open(struct sessions *all, int fd)
 {
-	*all = (struct sessions){ .link = { fd, accept_frame, all } };
+	*all = (struct sessions){ .link = { fd, accept_frame, all }, .commands.link = &all->link };
 	link_send(&all->link, (struct frame){ FRAME_HELLO }, NULL);
 }
 
-static void send_size(struct sessions *all, struct frame frame)
+static struct winsize size_of_terminal(const struct session *session)
 {
 	struct winsize size = { 0 };
 
-	ioctl(all->at[frame.session].flows[STDOUT_FILENO].fd, TIOCGWINSZ, &size);
-	frame.size = sizeof size;
-	link_send(&all->link, frame, &size);
+	ioctl(session->flows[STDOUT_FILENO].fd, TIOCGWINSZ, &size);
+	return size;
 }
 
 /* If stdout and stderr are one file, the guest uses one stream, to keep the output in order. */
@@ -99,18 +114,31 @@ int sessions_start(struct sessions *all, const struct session_request *request, 
 	enum flow_kind sink = request->terminal ? FLOW_SINK : FLOW_SHARED_SINK;
 	if (request->terminal && fcntl(fds[STDOUT_FILENO], F_SETFL, O_NONBLOCK) < 0)
 		return error_sys(err, "use the terminal");
-	all->at[number].state = SESSION_RUNNING;
-	for (unsigned i = 0; i < LINK_STREAMS; i++)
-		all->at[number].flows[i] =
+	if (request->link_fd)
+		TRY(commands_add(&all->commands, all->started, *request->link_fd, err));
+
+	struct session *session = &all->at[number];
+	*session = (struct session){ SESSION_RUNNING, .exec = all->started++ };
+	for (unsigned i = 0; i < STANDARD_STREAMS; i++)
+		session->flows[i] =
 			flow_open(&all->link, number, i, i ? sink : FLOW_SOURCE, fds[i]);
+	flow_open_extra(session->flows, false /* in_guest */,
+			request->extra_fd ? *request->extra_fd : -1);
+	/* A pool fills the file on stdin only just before it first writes to descriptor 3. */
+	if (!session->exec)
+		session->flows[STDIN_FILENO].gate = &session->flows[EXTRA_INPUT];
 
 	for (size_t at = 0; at < request->spec.size; at += LINK_MAX_PAYLOAD) {
 		uint32_t size = (uint32_t)MIN(request->spec.size - at, LINK_MAX_PAYLOAD);
 		link_send(&all->link, (struct frame){ FRAME_SPEC, .size = size },
 			  request->spec.data + at);
 	}
-	send_size(all, (struct frame){ FRAME_START, 0, number,
-				       is_same_file(fds[STDOUT_FILENO], fds[STDERR_FILENO]) });
+
+	struct frame_start start = { size_of_terminal(session), session->exec,
+				     .merged = is_same_file(fds[STDOUT_FILENO], fds[STDERR_FILENO]),
+				     .extra = request->extra_fd, .supervised = request->link_fd };
+	link_send(&all->link, (struct frame){ FRAME_START, 0, number, .size = sizeof start },
+		  &start);
 	return number;
 }
 
@@ -124,8 +152,12 @@ void sessions_signal(struct sessions *all, unsigned number, int signal)
 
 void sessions_resize(struct sessions *all, unsigned number)
 {
+	struct winsize size = size_of_terminal(&all->at[number]);
+
 	if (all->at[number].state == SESSION_RUNNING)
-		send_size(all, (struct frame){ FRAME_RESIZE, 0, (uint16_t)number });
+		link_send(&all->link,
+			  (struct frame){ FRAME_RESIZE, 0, (uint16_t)number, .size = sizeof size },
+			  &size);
 }
 
 void sessions_abandon(struct sessions *all, unsigned number)
@@ -133,9 +165,8 @@ void sessions_abandon(struct sessions *all, unsigned number)
 	struct session *session = &all->at[number];
 
 	sessions_signal(all, number, SIGKILL);
-	for (int i = 0; i < LINK_STREAMS; i++) {
-		/* Only stdout and stderr come from the guest, and so can be refused. */
-		if (i && session->state == SESSION_RUNNING)
+	for (unsigned i = 0; i < LINK_STREAMS; i++) {
+		if (!link_is_input(i) && session->state != SESSION_ENDED)
 			link_send(&all->link,
 				  (struct frame){ FRAME_REFUSE, (uint8_t)i, (uint16_t)number },
 				  NULL);
@@ -147,13 +178,18 @@ const struct frame_exit *sessions_collect(struct sessions *all, unsigned number)
 {
 	struct session *session = &all->at[number];
 
-	if (session->state != SESSION_ENDED)
+	if (session->state != SESSION_ENDED && session->state != SESSION_LEFT)
 		return NULL;
-	ARRAY_EACH(flow, session->flows)
-		if (flow->fd >= 0)
-			return NULL;
-	session->state = SESSION_FREE;
-	return &session->exit;
+	if (session->flows[EXTRA_OUTPUT].buffered ||
+	    !flow_reached(&session->flows[STDOUT_FILENO], session->marks))
+		return NULL;
+	if (session->state == SESSION_ENDED && !session->flows[STDOUT_FILENO].buffered &&
+	    !session->flows[STDERR_FILENO].buffered)
+		session->state = SESSION_FREE;
+
+	bool is_new = !session->collected;
+	session->collected = true;
+	return is_new ? &session->exit : NULL;
 }
 
 void sessions_close(struct sessions *all)
@@ -161,6 +197,7 @@ void sessions_close(struct sessions *all)
 	ARRAY_EACH(session, all->at)
 		for (unsigned i = 0; session->state != SESSION_FREE && i < LINK_STREAMS; i++)
 			flow_close(&session->flows[i]);
+	commands_close(&all->commands);
 	fd_drop(&all->link.fd);
 	link_free(&all->link);
 }

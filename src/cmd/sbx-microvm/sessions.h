@@ -6,11 +6,13 @@
 #pragma once
 
 #include "base/file.h"
+#include "cmd/sbx-microvm/commands.h"
 #include "microvm/flow.h"
 
 enum session_state {
 	SESSION_FREE,
 	SESSION_RUNNING,
+	SESSION_LEFT,  /* see FRAME_LEFT */
 	SESSION_ENDED, /* the process has exited, but its output may still be buffered */
 };
 
@@ -18,17 +20,24 @@ struct session {
 	enum session_state state;
 	struct flow flows[LINK_STREAMS];
 	struct frame_exit exit;
+	struct flow_marks marks; /* the end of the program's own output, once it has ended */
+	uint32_t exec;           /* see struct frame_start */
+	bool started, collected; /* FRAME_STARTED has come; `exit` has been handed out */
 };
 
 struct sessions {
 	struct link link;
-	bool got_hello; /* the guest has answered with the right LINK_VERSION */
+	bool got_hello;   /* the guest has answered with the right LINK_VERSION */
+	uint32_t started; /* how many sessions there have been */
 	struct session at[LINK_SESSIONS];
+	struct commands commands;
 };
 
 struct session_request {
 	struct file_text spec; /* the runner spec, as JSON */
-	int fds[LINK_STREAMS];
+	int fds[STANDARD_STREAMS];
+	const int *extra_fd; /* the process's descriptor 3, or NULL */
+	const int *link_fd;  /* of a supervised exec (protocol/command_link.h), or NULL */
 	bool terminal;
 };
 
@@ -51,8 +60,8 @@ void sessions_resize(struct sessions *all, unsigned number);
 void sessions_abandon(struct sessions *all, unsigned number);
 
 /*
- * Frees a session that has ended and whose output is all written, and returns how it ended.
- * Returns NULL for any other session.
+ * Returns how a session's program ended, once and only when all its output is written, and
+ * otherwise NULL.  Frees a session that has no more to carry.
  */
 const struct frame_exit *sessions_collect(struct sessions *all, unsigned number);
 

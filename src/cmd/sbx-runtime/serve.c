@@ -37,7 +37,7 @@ struct options {
 	SANDBOX(rootfs, "rootfs", 0, "DIR", "a directory to use as a read-only image"),           \
 	SANDBOX(user, "user", 'u', "USER[:GROUP]", "who runs the requests"),                      \
 	SANDBOX(workdir, "workdir", 'w', "DIR", "the working directory (default /sandbox)"),      \
-	SANDBOX(isolation, "isolation", 0, "process|gvisor", "the isolation level"),              \
+	SANDBOX(isolation, "isolation", 0, "process|gvisor|microvm|wasm", "the isolation level"), \
 	SANDBOX(overlays, "overlay", 0, "SRC:DST", "share a directory, but not changes"),         \
 	SANDBOX(env_files, "env-file", 0, "FILE", "set the variables in this file"),              \
 	SANDBOX(from, "from", 0, "NAME", "start from this snapshot"),                             \
