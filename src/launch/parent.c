@@ -91,6 +91,8 @@ static pid_t fork_process(struct launch *launch, bool twice, struct error *err)
 
 	pid_t pid = process_fork(twice ? 0 : plan->created & CLONE_NEWPID, cgroup_fd,
 				 &launch->pidfd, err);
+	if (pid == -EAGAIN && plan->exec && cgroup_fd >= 0)
+		return error_add(err, "the container is at its limit of processes");
 	return pid == -EPERM ?
 		       error_add(err, "run as root, or use a user namespace (spec --rootless)") :
 		       pid;

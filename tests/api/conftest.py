@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import RUNTIME, TENANTS, Api
+from harness import LEVEL, RUNTIME, TENANTS, Api
 
 os.environ["SBX_RUNTIME"] = RUNTIME
 
@@ -22,6 +22,8 @@ def _host():
     for program in Path(os.environ["SBX_BUILD"]).glob("sbx-*"):
         if program.name != "sbx-runtime":
             shutil.copy(program, Path(RUNTIME).parent)
+    if LEVEL:
+        os.environ["PATH"] = f"{os.environ['SBX_LEVELS']}/newer/bin:{os.environ['PATH']}"
     with tempfile.TemporaryDirectory(prefix="sbx-tests.", dir="/var/tmp") as data:
         os.chmod(data, mode=0o755)
         for store in "IMAGE", "SNAPSHOT", "DISK":

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import httpx
 
+LEVEL = os.environ.get("SBX_LEVEL")  # the isolation level, if it is not process
 RUNTIME = f"{os.environ['SBX_TESTS']}/bin/sbx-runtime"
 COMMAND = [sys.executable, "contrib/python/launch"]
 PATIENCE = 60
@@ -68,6 +69,8 @@ class Api:
     def __init__(self, *options, tenants=None, key=ALICE):
         self.directory = Path(tempfile.mkdtemp())
         self.options = [f"--state-dir={self.directory}", *options]
+        if LEVEL and not any(option.startswith("--socket") for option in options):
+            self.options.append(f"--isolation={LEVEL}")
         self.env = {"SBX_API_KEY": key} if key and not tenants else {}
         self.command, self.port = COMMAND, 0
         if tenants:

@@ -3,6 +3,7 @@
 
 load helpers
 
+# bats test_tags=levels
 @test "a listed name works over HTTP and TLS, with no configuration" {
 	says "outside outside outside" --allow a.example.test --allow '*.wild.example.test' '
 		curl -sS http://a.example.test/ https://A.example.test./ https://b.wild.example.test/'
@@ -53,6 +54,7 @@ load helpers
 		ls /sys/class/net'
 }
 
+# bats test_tags=levels
 @test "large bodies pass whole both ways, and their bytes are counted and logged" {
 	head -c 20000000 /dev/urandom >"$WORLD/www/large"
 	RT+=(--log "$T/log")
@@ -123,6 +125,7 @@ proxy a.example.test:443 proxy a.example.test:7 proxy a.example.test:80 proxy fo
 	equal "$(seen | grep ^proxy)" "proxy $LISTED:7"
 }
 
+# bats test_tags=levels
 @test "batch runs its requests under the profile's rules" {
 	profile '{"network": {"allow": ["a.example.test"]}}'
 	exits 0 rt batch < <(jq --null-input --compact-output '{language: "bash", timeout_seconds: 30,

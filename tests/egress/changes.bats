@@ -75,6 +75,7 @@ client() {
 	prints "x x X X cut x cut X" ws exec -- cat before after
 }
 
+# bats test_tags=levels
 @test "the profile's rules stay, and a bad rule or a new secret changes nothing" {
 	profile '{"network": {"allow": ["a.example.test:7"], "deny": ["b.example.test"]}}'
 	start_workspace --allow c.example.test:7
@@ -89,6 +90,7 @@ client() {
 	holds '.allow == ["a.example.test:7", "b.example.test:7"] and .deny == ["b.example.test"]'
 }
 
+# bats test_tags=levels
 @test "a secret can be kept across a change, and sealing drops it" {
 	KEY=value SSL_CERT_FILE=$WORLD/cert.pem start_workspace --secret KEY@a.example.test \
 		--allow-read "*.example.test"

@@ -15,12 +15,14 @@ closed() {
 	output=$result
 }
 
+# bats test_tags=levels
 @test "an unlisted name is neither looked up nor reached" {
 	closed 'client echo b.example.test 7; client echo xa.example.test 7
 		client echo sub.a.example.test 7' "unresolved unresolved unresolved" b.example.test:7
 	denied {"dns b","dns xa","dns sub.a"}".example.test 53 not_listed"
 }
 
+# bats test_tags=levels
 @test "an address is refused, even that of a listed name" {
 	closed "getent hosts a.example.test >/dev/null; client echo $LISTED 80; client echo ::ffff:$LISTED 7" \
 		"ECONNREFUSED ECONNREFUSED" "$LISTED:7"
@@ -39,6 +41,7 @@ closed() {
 	equal "$(arrivals)" 0
 }
 
+# bats test_tags=levels
 @test "UDP, and so QUIC, is refused unless a rule names it" {
 	closed "client udp a.example.test 443; client udp $OTHER 7" "ECONNREFUSED ECONNREFUSED" \
 		a.example.test:443/udp
@@ -99,6 +102,7 @@ closed() {
 	equal "$(tr -d '\0' <"$T/inward")" ""
 }
 
+# bats test_tags=levels
 @test "a forged or missing SNI is refused, even for another listed name" {
 	says "ECONNRESET ECONNRESET ECONNRESET" --allow a.example.test --allow b.example.test '
 		for name in forged.example.test b.example.test ""; do client tls a.example.test 443 "$name"; done'

@@ -5,6 +5,7 @@ load api
 
 STATUS='status() { curl -so /dev/null -w "%{http_code}\n" "$@"; }'
 
+# bats test_tags=levels
 @test "GET and HEAD pass, over TLS and without, and all else gets a 403 and is reported" {
 	says "$(echo 200 200 403{,,,,,,} 200 200 403{,,,,,,})" --allow-read api.example.test "$STATUS
 		for url in {https,http}://api.example.test/hello; do

@@ -6,6 +6,7 @@ load api
 CURL='curl -sS -H "Authorization: Bearer $KEY"'
 HTTPS='python3 -S /payload/https.py'
 
+# bats test_tags=levels
 @test "curl and Python authenticate with a placeholder, as a token or in Basic" {
 	says "$PLACEHOLDER welcome welcome welcome who are you?" "${SECRET[@]}" "echo \$KEY
 		$CURL $URL/private/hello
@@ -17,6 +18,7 @@ HTTPS='python3 -S /payload/https.py'
 	holds '.connections[0] | .host == "api.example.test" and .count == 4 and .received_bytes > 0'
 }
 
+# bats test_tags=levels
 @test "git clones and pushes, with a pack that is sent in chunks" {
 	git init -q --bare -b main "$WORLD/git/project"
 	box "${SECRET[@]}" "set -e; git clone -q https://agent:\$KEY@api.example.test/git/project 2>/dev/null
@@ -159,6 +161,7 @@ holders() {
 	prints "Bearer $VALUE Bearer $VALUE" requests .authorization
 }
 
+# bats test_tags=levels
 @test "an answer that repeats the key has the placeholder, however it is framed" {
 	local line="X-Echo: Bearer $PLACEHOLDER <Bearer $PLACEHOLDER>" basic
 	basic="Basic $(printf '%s' "agent:$PLACEHOLDER" | base64)"

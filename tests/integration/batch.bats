@@ -21,6 +21,7 @@ load pool_helpers
 	holds '.[7].denied == [{kind: "syscall", name: "ptrace", count: 1}]'
 }
 
+# bats test_tags=levels
 @test "preloads are imported, and their time and output are not the request's" {
 	mkdir -m 755 lib
 	printf 'import time\nprint("loading")\nwhile time.process_time() < 1.2: pass\n' >lib/slow.py
@@ -44,6 +45,7 @@ load pool_helpers
 	holds '.[2].stdout == "1\n"'
 }
 
+# bats test_tags=levels
 @test "nothing that one request does is visible to the next" {
 	local look='import json, os, sys
 print(os.listdir("."), os.listdir("/tmp"), os.listdir("/dev/shm"), hasattr(json, "mark"),
@@ -58,6 +60,7 @@ subprocess.Popen(["sleep", "1000"], start_new_session=True)'$'\n'"$look" '{stdin
 	holds '.[0].stdout == .[2].stdout and (.[1].stdout | test("(mark.*){3}True 1 .*,.*mark"))'
 }
 
+# bats test_tags=levels
 @test "files go in as the sandbox's own, and those that match come out" {
 	ask python 'import helper, os
 open("d/e/in.bin", "ab").write(helper.TAIL); os.mkdir("d/e/f"); os.mkdir(".hidden")
@@ -70,6 +73,7 @@ for name in "a.png", "d/b.png", "d/e/f/c.png", ".hidden/x.png", ".y.png", "z.txt
 	holds '.[1].files == {a: ""}'
 }
 
+# bats test_tags=levels
 @test "no link, FIFO or bind is collected" {
 	mkdir -m 755 shared
 	echo secret | tee shared/file >secret
@@ -204,6 +208,7 @@ for name in "a.png", "d/b.png", "d/e/f/c.png", ".hidden/x.png", ".y.png", "z.txt
 	holds '(.[0].error | test("python3.*not found")) and .[1].stdout == "/script\n"'
 }
 
+# bats test_tags=levels
 @test "a pool starts from a snapshot, runs its virtualenv, and never changes it" {
 	export SBX_SNAPSHOT_DIR=$T/snapshots
 	rt sandbox --save tools -- sh -c 'python3 -m venv --without-pip env; echo old >note
@@ -234,15 +239,10 @@ for name in "a.png", "d/b.png", "d/e/f/c.png", ".hidden/x.png", ".y.png", "z.txt
 	lacks "$stderr" none
 }
 
-@test "a level that has no pools is refused" {
-	only_at_process "the test chooses its own levels"
+@test "a pool cannot have a lower level than its profile, or an unknown one" {
 	ask bash 'echo ran'
-	for level in microvm wasm; do
+	for level in gvisor microvm wasm; do
 		profile "{\"isolation\": \"$level\"}"
-		refuses "$level cannot run a pool" rt batch requests
-		equal "$output" ''
-		refuses "$level cannot run a pool" rt serve --socket socket
-		PROFILE='' refuses "$level cannot run a pool" rt batch --isolation "$level" requests
 		refuses "at least $level" rt batch --isolation process requests
 	done
 	refuses "--isolation*no level" rt batch --isolation thick requests

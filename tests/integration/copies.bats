@@ -17,6 +17,7 @@ saves_one_moment() {
 	within 'test -s /sandbox/bound; n=$(wc -c </tmp/n); until [ $(wc -c </tmp/n) -gt $n ]; do :; done'
 }
 
+# bats test_tags=levels
 @test "save keeps the files of one moment, and the workspace goes on" {
 	saves_one_moment
 }
@@ -50,6 +51,7 @@ forks() {
 	prints "" ls -A snapshots
 }
 
+# bats test_tags=levels
 @test "copies have the files and the options, but no processes or ports, and leave nothing" {
 	forks
 }

@@ -13,6 +13,7 @@ no_loops() {
 	[[ -z $(loops) ]]
 }
 
+# bats test_tags=levels
 @test "a disk past a quarter of the memory is on the host's disk" {
 	prints tmpfs boxed "$TYPE"
 	prints tmpfs boxed "$TYPE" --disk 128m
@@ -32,6 +33,7 @@ no_loops() {
 	holds '.verdict == "memory_limit"'
 }
 
+# bats test_tags=levels
 @test "the quota stops a writer at the size that was asked for, and the result says so" {
 	image one '{}'
 	for options in "--rootfs $ROOTFS" "--image one"; do
@@ -95,6 +97,7 @@ no_loops() {
 	equal "$stderr$(ls -A "$SBX_DISK_DIR")" ""
 }
 
+# bats test_tags=levels
 @test "a snapshot is saved from a disk, and started on one" {
 	exits 0 boxed 'mkdir d; echo one >d/f' --disk 1g --save s
 	exits 0 boxed 'mv d e; echo two >>e/f' --disk 1g --from s --save s

@@ -115,11 +115,6 @@ at_process() {
 	[[ ! ${SBX_LEVEL:-} ]]
 }
 
-# only_at_process REASON: skips the rest of the test at a higher isolation level.
-only_at_process() {
-	at_process || skip "at $SBX_LEVEL, $1"
-}
-
 # policy JSON: replaces the policy file.
 policy() {
 	printf '%s\n' "$1" >"$POLICY"

@@ -6,6 +6,7 @@ folders() {
 	find "$SBX_SNAPSHOT_DIR" -maxdepth 1 -name '.files-*' | wc -l
 }
 
+# bats test_tags=levels
 @test "the root is writable, and what a run writes is thrown away" {
 	image one '{}'
 	prints "0 / /root new" boxed 'id -u; pwd; echo $HOME; rm /bin/ls; echo new >/etc/f; cat /etc/f' \
@@ -14,6 +15,7 @@ folders() {
 	prints "localhost sandbox" boxed 'grep -o -m1 localhost /etc/hosts; cat /etc/hostname' --image one
 }
 
+# bats test_tags=levels
 @test "an image's Env, User and WorkingDir apply, and options override them" {
 	image one '{"Env": ["A=image", "B=image", "PATH=/bin"], "User": "app", "WorkingDir": "/home/app"}'
 	local show='id -u; id -G; pwd; echo $HOME $A $B $PATH'
@@ -99,6 +101,7 @@ folders() {
 	differ "$(digest one)" "$first"
 }
 
+# bats test_tags=levels
 @test "--save keeps the changes to the whole root, and --from needs no --image" {
 	image one '{"Env": ["A=image"]}' 'directory("d"); file("d/old"); file("gone")'
 	PROFILE=build
@@ -156,6 +159,7 @@ folders() {
 	(($(folders) < 10))
 }
 
+# bats test_tags=levels
 @test "--overlay can be changed inside, and stays as it was outside" {
 	plant_canary
 	install -d -o 1234 canary/dir
@@ -174,6 +178,7 @@ folders() {
 	refuses '--overlay*not a directory' boxed true --overlay canary/file:/w
 }
 
+# bats test_tags=levels
 @test "a pool runs its requests in an image" {
 	image one '{"Env": ["A=image"], "User": "app", "WorkingDir": "/home/app"}' \
 		"$(for f in /bin/bash $(ldd /bin/bash | grep -o '/[^ ]*'); do

@@ -42,6 +42,7 @@ round_trip() {
 	round_trip "${SBX_SEED:-2}"
 }
 
+# bats test_tags=levels
 @test "a patch is the one that git makes, and has no file that is copied up but unchanged" {
 	seq 30 >repo/long
 	git -C repo init -q && git -C repo add . && cp -a repo control

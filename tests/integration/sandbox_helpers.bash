@@ -6,7 +6,6 @@ OWNER=54321:54321
 
 # Runs the runtime as $OWNER for the rest of the test, with no limit that needs a cgroup.
 without_root() {
-	only_at_process "the backend needs root"
 	rm -rf "$STATE"
 	chown "$OWNER" "$T"
 	export XDG_RUNTIME_DIR=$T

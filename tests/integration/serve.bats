@@ -94,6 +94,7 @@ s.shutdown(socket.SHUT_WR)
 print([json.loads(line).get("id") for line in s_lines[s]])'
 }
 
+# bats test_tags=levels
 @test "time spent waiting in the pool is not the request's" {
 	profile '{"extends": "strict", "max_limits": {"timeout": 4}}'
 	start_server --warm 1

@@ -15,6 +15,7 @@ folders() {
 	find "$SBX_SNAPSHOT_DIR" -maxdepth 1 -name '.files-*' | wc -l
 }
 
+# bats test_tags=levels
 @test "a run starts from what another wrote, and cannot change it" {
 	exits 0 boxed 'mkdir -m 700 d; echo one >d/f; echo two >/tmp/f; ln -s /etc/passwd link' --save base
 	prints "one two /etc/passwd 700 65532" boxed \
@@ -24,6 +25,7 @@ folders() {
 	prints "" boxed 'ls -A /sandbox; ls -A /tmp'
 }
 
+# bats test_tags=levels
 @test "a snapshot can be built on, and under its own name" {
 	exits 0 boxed 'touch kept gone' --save base
 	exits 3 boxed 'rm gone; touch added; exit 3' --from base --save base

@@ -1,5 +1,6 @@
 # A workspace's life, and what nothing inside it can do to that.
 # shellcheck disable=SC2016,SC2034,SC2154
+# bats file_tags=levels
 load helpers
 load sandbox_helpers
 load workspace_helpers
@@ -26,6 +27,7 @@ lasts() {
 	lasts
 }
 
+# bats test_tags=process
 @test "they do so without root" {
 	without_root
 	lasts
@@ -38,7 +40,7 @@ lasts() {
 	exits 0 rt sandbox sh -ec "$look"
 	equal "$(within "$look")" "$output"
 	refuses "not permitted" within 'unshare -U true'
-	refuses "Read-only" within 'touch /usr/x'
+	refuses "@(Read-only|Permission denied)" within 'touch /usr/x'
 }
 
 @test "start leaves nothing behind when it fails, and holds none of its caller's streams" {
@@ -125,7 +127,7 @@ signals_do_not_end_it() {
 	ws start w
 	within 'echo kept >file; sleep 1000 &'
 	within 'for s in KILL STOP TERM INT HUP SEGV URG IO; do kill -s $s 1; done'
-	if at_process; then
+	if [[ ${SBX_LEVEL:-} != gvisor ]]; then
 		within 'kill -9 -1'
 	else
 		exits 137 within 'kill -9 -1; sleep 1001' # which kills the command's parent too
@@ -138,13 +140,14 @@ signals_do_not_end_it() {
 	signals_do_not_end_it
 }
 
+# bats test_tags=process
 @test "none does without root" {
 	without_root
 	signals_do_not_end_it
 }
 
+# bats test_tags=process
 @test "a memory hog is killed and never init, even if the kernel would prefer init" {
-	only_at_process "init is inside the backend, which is under the limit"
 	local id init
 	ws start w --memory 64m --ro-bind "$ROOTFS/bin/probe:/bin/probe"
 	id=$(ws status w | jq -r 'select(.limits.memory_bytes == 67108864) | .container')
@@ -193,8 +196,8 @@ is_at_rest() {
 	[[ $before && $(wakeups) == "$before" ]]
 }
 
+# bats test_tags=process
 @test "an idle workspace never wakes up, while one with a process is watched" {
-	only_at_process "the monitor cannot see whether anything runs"
 	ws start w
 	within true
 	eventually is_at_rest

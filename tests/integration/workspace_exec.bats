@@ -1,5 +1,6 @@
 # Commands in a workspace: their streams, limits and results, and those in the background.
 # shellcheck disable=SC2016,SC2154
+# bats file_tags=levels
 load helpers
 load sandbox_helpers
 load workspace_helpers
@@ -54,6 +55,7 @@ timeout_kills_its_own() {
 	timeout_kills_its_own
 }
 
+# bats test_tags=process
 @test "it does so without root and without a cgroup" {
 	without_root
 	timeout_kills_its_own

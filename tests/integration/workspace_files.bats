@@ -1,5 +1,6 @@
 # A workspace's files and ports, as the host reaches them.
 # shellcheck disable=SC2016,SC2034,SC2154
+# bats file_tags=levels
 load helpers
 load sandbox_helpers
 load workspace_helpers
@@ -29,6 +30,7 @@ round_trip() {
 	round_trip
 }
 
+# bats test_tags=process
 @test "it does so without root" {
 	without_root
 	round_trip
@@ -184,6 +186,7 @@ publishes() {
 	publishes
 }
 
+# bats test_tags=process
 @test "it does so too without root" {
 	without_root
 	publishes

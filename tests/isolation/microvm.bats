@@ -103,6 +103,30 @@ copy_prepared() {
 	equal "$stderr" ''
 }
 
+@test "a VM has the CPUs of --cpus, from the saved VM too" {
+	(($(nproc) > 1)) || skip "the host has one CPU"
+	prints 1 at_level --cpus 0.5 -- nproc
+	prints "2 1" at_level --cpus 1.5 -- sh -c 'nproc; taskset -c 1 cut -d" " -f39 /proc/self/stat'
+
+	copy_prepared kernel initramfs
+	prints 2 at_level --cpus 2 -- nproc
+}
+
+# uses_memory COMPARISON MIB: compares what the VM's memory takes on the host.
+uses_memory() {
+	test "$(stat -Lc %b "$(find "/proc/$(jailed qemu-system)/fd" -lname '/memfd:memory*' | head -1)")" \
+		"$1" $(($2 << 11))
+}
+
+@test "a VM gives back the memory that its workload has freed" {
+	start
+	background "${RT[@]}" exec c "/bin/$WORKLOAD" hog:300 wait >"$T/exec.out"
+	eventually has_printed hog-worked exec
+	uses_memory -gt 300
+	kill -TERM "$!"
+	eventually uses_memory -lt 200
+}
+
 @test "the limits of processes and disk hold, and the result names them" {
 	exits 0 at_level --json --pids 6 --disk 1m -- sh -c \
 		'head -c 2M /dev/zero >/tmp/big; for i in 1 2 3 4 5 6; do sleep 1000 & echo $i; done'
@@ -188,7 +212,8 @@ copy_prepared() {
 }
 
 @test "what the level cannot honour is refused by name" {
-	refuses 'no network device' at_level --allow example.test -- true
+	refuses 'no loopback or IPv6 address, such as 127.0.0.1' at_level --allow 127.0.0.1:80 -- true
+	refuses 'no loopback or IPv6 address, such as 2001:db8::1' at_level --allow '[2001:db8::1]:80' -- true
 	profile '{"isolation": "microvm", "network": "engine"}'
 	create_fails "cannot use the engine's network"
 	profile '{"isolation": "microvm"}'

@@ -1,5 +1,6 @@
 """Splits the tiers into the tasks that schedule.py runs."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -78,6 +79,13 @@ def each_file(tier):
             yield test(tier, str(path), seconds=seconds, build=build)
 
 
+def files_for_levels():
+    """Returns the bats files that have tests for the levels gvisor and microvm too."""
+    tagged = re.compile(r"^# bats \w+_tags=.*\blevels\b", re.MULTILINE)
+    paths = sorted(Path("tests").glob("*/*.bats"))
+    return [str(path) for path in paths if tagged.search(path.read_text())]
+
+
 def isolation(levels):
     backends = download("isolation", 20)
     for level in levels:
@@ -88,6 +96,8 @@ def isolation(levels):
         if level in ("gvisor", "microvm"):
             options["in_default_set"] = False
             yield test("isolation", "--newer", env={"LEVEL": level}, **options)
+            for path in files_for_levels():
+                yield test("isolation", "--shared", path, env={"LEVEL": level}, **options)
 
 
 def pool():
@@ -101,6 +111,7 @@ def api():
     needs = [download("api", 60)]
     yield test("api", seconds=60, needs=needs)
     yield test("api", "--slow", seconds=90, needs=needs, in_default_set=False)
+    yield test("api", "--gvisor", seconds=90, needs=needs, in_default_set=False)
 
 
 def engines():

@@ -72,6 +72,10 @@ TEST(microvm_refuses_each_invalid_frame)
 		{ { { FRAME_REFUSE, 1 } }, "out of turn" },
 		{ { { FRAME_END, 1 }, { FRAME_DATA, 1, .size = 1 } }, "out of turn" },
 		{ { { FRAME_EXIT, .size = 3 }, { FRAME_EXIT, .size = 3 } }, "not running" },
+		{ { { FRAME_STARTED }, { FRAME_STARTED } }, "out of turn" },
+		{ { { FRAME_LEFT, .size = 3 } }, "out of turn" },
+		{ { { FRAME_ORDER, .size = sizeof(struct frame_order) } }, "out of turn" },
+		{ { { FRAME_DATA, EXTRA_INPUT, .size = 1 } }, "out of turn" },
 		{ { { FRAME_EXIT, .size = 3 } }, "signal 19", "\0\23\0" },
 		{ { { FRAME_EXIT, .size = 3 } }, "signal 65", "\0\101\0" },
 		{ { { FRAME_EXIT, .size = 3 } }, "flags 0x4", "\0\0\4" },
@@ -210,5 +214,68 @@ TEST(microvm_holds_an_exit_back_until_the_output_is_written)
 	      "another end");
 	CHECK(read(fixture->peer_fds[2], text, sizeof text) == 4 && text_equal(text, "last"), "%s",
 	      text);
+	fixture_close(fixture);
+}
+
+/* Starts session 1 as a workspace's command.  The test gets the other ends of its descriptors. */
+static void start_command(struct fixture *fixture, int *output_fd, int *extra_fd, int *link_fd)
+{
+	int output[2], extra[2], link[2];
+
+	MUST(pipe2(output, O_NONBLOCK));
+	MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, extra));
+	MUST(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, link));
+	struct session_request request = { { "{}", 2 }, { -1, output[1], -1 }, extra, link };
+	assert_int_equal(sessions_start(&fixture->host, &request, err), 1);
+	*output_fd = output[0], *extra_fd = extra[1], *link_fd = link[1];
+}
+
+TEST(microvm_lets_no_message_overtake_the_output)
+{
+	struct fixture *fixture = fixture_open();
+	struct flow *flows = fixture->host.at[1].flows;
+	AUTO_FD int output_fd = -1, extra_fd = -1, link_fd = -1;
+	char text[8] = "";
+
+	start_command(fixture, &output_fd, &extra_fd, &link_fd);
+	MUST(guest_sends(fixture, (struct frame){ FRAME_DATA, 1, 1, .size = 3 }, "out"));
+	MUST(guest_sends(fixture, (struct frame){ FRAME_DATA, EXTRA_OUTPUT, 1, .size = 4 },
+			 "done"));
+	flow_pump(&flows[EXTRA_OUTPUT]);
+	assert_int_equal(read(extra_fd, text, sizeof text), -1);
+
+	/* Output that comes later does not hold the message back. */
+	flow_pump(&flows[1]);
+	MUST(guest_sends(fixture, (struct frame){ FRAME_DATA, 1, 1, .size = 4 }, "more"));
+	flow_pump(&flows[EXTRA_OUTPUT]);
+	assert_int_equal(read(extra_fd, text, sizeof text), 4);
+	assert_int_equal(read(output_fd, text, sizeof text), 3);
+	fixture_close(fixture);
+}
+
+TEST(microvm_carries_output_after_a_command_has_ended)
+{
+	struct fixture *fixture = fixture_open();
+	struct sessions *host = &fixture->host;
+	AUTO_FD int output_fd = -1, extra_fd = -1, link_fd = -1;
+	char text[8] = "";
+	int32_t pid;
+
+	start_command(fixture, &output_fd, &extra_fd, &link_fd);
+	MUST(guest_sends(fixture, (struct frame){ FRAME_STARTED, 0, 1, .value = 77 }, zeros));
+	CHECK(read(link_fd, &pid, sizeof pid) == sizeof pid && pid == 77, "no pid");
+	MUST(guest_sends(fixture, (struct frame){ FRAME_LEFT, 0, 1, .size = 3 }, "\5\0\0"));
+	assert_int_equal(sessions_collect(host, 1)->code, 5);
+
+	/* An answer that no order has asked for is dropped. */
+	MUST(guest_sends(fixture, (struct frame){ FRAME_ANSWER, .value = 1, .size = 4 }, zeros));
+	assert_int_equal(read(link_fd, &pid, sizeof pid), -1);
+
+	MUST(guest_sends(fixture, (struct frame){ FRAME_DATA, 1, 1, .size = 4 }, "late"));
+	MUST(guest_sends(fixture, (struct frame){ FRAME_EXIT, 0, 1, .size = 3 }, "\5\0\0"));
+	CHECK(!sessions_collect(host, 1) && host->at[1].state != SESSION_FREE, "freed early");
+	flow_pump(&host->at[1].flows[1]);
+	CHECK(!sessions_collect(host, 1) && host->at[1].state == SESSION_FREE, "not freed");
+	assert_int_equal(read(output_fd, text, sizeof text), 4);
 	fixture_close(fixture);
 }

@@ -1,15 +1,16 @@
 #!/usr/bin/env bats
-# What is particular to workspaces and pools at the level gvisor.  The tests that they share with
-# the level process are in tests/integration, and `run --shared` runs those here.
+# What is particular to workspaces and pools at the levels gvisor and microvm.  `run --shared` runs
+# this file, and the tests that those levels share with the level process.
 # shellcheck disable=SC2016,SC2034,SC2154
+# bats file_tags=levels
 
-SBX_LEVEL=${SBX_LEVEL:-gvisor}
+: "${SBX_LEVEL:?run this file with tests/isolation/run --shared}"
 load ../integration/helpers
 load ../integration/workspace_helpers
 load ../integration/pool_helpers
 HERE=$BATS_TEST_DIRNAME/../integration
 
-@test "commands, cells and requests call gVisor's kernel" {
+@test "commands, cells and requests call the level's kernel" {
 	local kernel
 	kernel=$(rt sandbox uname -r)
 	differ "$kernel" "$(uname -r)"
@@ -31,10 +32,10 @@ HERE=$BATS_TEST_DIRNAME/../integration
 	prints 42 ws cell w --language bash <<<'echo $((x * 7))'
 }
 
-@test "root can neither drop a command's mark nor stop init, to outlast a timeout" {
+@test "root can neither drop gVisor's mark on a command nor stop init, to outlast a timeout" {
 	local id
 	ws start w
-	refuses "not permitted" within 'ulimit -m 1000'
+	[[ $SBX_LEVEL != gvisor ]] || refuses "not permitted" within 'ulimit -m 1000'
 	prints 100 within 'ulimit -n 100; ulimit -n' # the control: other limits can be changed
 	differ "$(within 'ulimit -n')" 100
 
@@ -48,7 +49,7 @@ HERE=$BATS_TEST_DIRNAME/../integration
 	local keeper
 	ws start w
 	ws exec w --background sh -c '(setsid sleep 1001 &); sleep 1002'
-	keeper=$(ps -o ppid= "$(pgrep --oldest -f '^/engine/sbx-gvisor exec')" | xargs)
+	keeper=$(ps -o ppid= "$(pgrep --oldest -f "^/engine/sbx-$SBX_LEVEL exec")" | xargs)
 	eventually running "sleep 1002"
 	kill -KILL "$keeper"
 	eventually not_running "sleep 100[12]"
@@ -77,12 +78,16 @@ HERE=$BATS_TEST_DIRNAME/../integration
 	holds '[.[].stdout | split("\n")[:2][]] | unique | length == 6'
 }
 
-@test "the other levels refuse a workspace, and a backend that fails is named" {
-	local level
-	for level in microvm wasm; do
-		refuses "$level cannot run a workspace" ws start w --isolation "$level"
+@test "a cell's output comes before its end, however much there is" {
+	ws start w
+	for _ in 1 2 3; do
+		equal "$(ws cell w --language bash <<<'head -c 500000 /dev/zero' | wc -c)" 500000
 	done
+}
+
+@test "a backend that fails is named" {
 	install -D /dev/stdin fake/runsc <<<$'#!/bin/sh\nexit 1'
+	cp fake/runsc fake/virtiofsd
 	PATH=$T/fake:$PATH refuses "the backend ended before it was ready" ws start w
 	no_workspace
 }
