@@ -9,8 +9,8 @@
  * These files are in /dev, which is private to the container even if its root is read-only or
  * shared.
  */
-#define APT_CONFIG "/dev/sbx/apt.conf"
-#define APT_SOURCES "/dev/sbx/sources.list"
+#define APT_CONFIG EGRESS_DIR "/apt.conf"
+#define APT_SOURCES EGRESS_DIR "/sources.list"
 #define APT_TRUST "Acquire::https::CAInfo \"" EGRESS_CERTIFICATES "\";\n"
 
 /* clang-format off */

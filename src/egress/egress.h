@@ -8,8 +8,11 @@
 #include "egress/secret.h"
 #include "json/schema.h"
 
+/* The directory of the files that the rules add to a container. */
+#define EGRESS_DIR "/dev/sbx"
+
 /* The certificates that a container with a broker trusts: see trust.h. */
-#define EGRESS_CERTIFICATES "/dev/sbx/certificates.pem"
+#define EGRESS_CERTIFICATES EGRESS_DIR "/certificates.pem"
 
 enum { EGRESS_MAX_RULES = 512, EGRESS_MAX_UDP_PORTS = 32 };
 

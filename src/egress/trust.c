@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-#define AUTHORITY_PATH "/dev/sbx/authority.pem"
-#define JAVA_PATH "/dev/sbx/certificates.jks"
+#define AUTHORITY_PATH EGRESS_DIR "/authority.pem"
+#define JAVA_PATH EGRESS_DIR "/certificates.jks"
 #define JAVA_VARIABLE "JAVA_TOOL_OPTIONS="
 #define JAVA_OPTION "-Djavax.net.ssl.trustStore=" JAVA_PATH
 

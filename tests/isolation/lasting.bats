@@ -40,9 +40,9 @@ HERE=$BATS_TEST_DIRNAME/../integration
 	differ "$(within 'ulimit -n')" 100
 
 	id=$(ws exec w --user root --background sh -c 'kill -STOP 1; kill -KILL 1; (setsid sleep 1001 &); sleep 1002')
-	eventually running "sleep 1002"
+	eventually ws exec w --user root pgrep -fx "sleep 1002"
 	ws kill w "$id"
-	not_running "sleep 100[12]"
+	eventually exits 1 ws exec w --user root pgrep -fx "sleep 100[12]"
 }
 
 @test "a command ends with all that it started if its keeper is killed" {

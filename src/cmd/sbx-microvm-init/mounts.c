@@ -92,6 +92,9 @@ int guest_adapt_mounts(struct arena *arena, struct oci_config *config, struct er
 		else
 			*local = without_label(arena, mount);
 	}
+	if (access(GUEST_ROOT EGRESS_DIR, F_OK) == 0)
+		TRY(make_bind(arena, root_fd, &(struct oci_mount){ EGRESS_DIR },
+			      LIST_PUSH(arena, &config->mounts), err));
 	/* The guest's loopback is its own, so a resolver there would not be the gateway. */
 	if (access(GUEST_RESOLVER_CONFIG, F_OK) == 0)
 		*LIST_PUSH(arena, &config->mounts) = oci_mount_make(

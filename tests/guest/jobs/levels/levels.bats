@@ -12,16 +12,21 @@ setup_file() {
 	sbx-prepare-microvm --kernel /opt/sbx/kernel.deb --memory 512M >/run/prepared
 }
 
+teardown() {
+	dmesg --read-clear | grep 'apparmor="DENIED"' || true # shown if the test has failed
+	common_teardown
+}
+
 # holds_kvm PID: succeeds if the process has a virtual CPU of KVM.
 holds_kvm() {
 	[[ $(find "/proc/$1/fd" -lname 'anon_inode:kvm-vcpu*') ]]
 }
 
-# labels_of PID: prints the distinct AppArmor labels in the process's pid namespace and those below.
+# labels_of PID: prints the distinct AppArmor labels of the other processes in the cgroup of init.
 labels_of() {
 	local pid
 	for pid in $(<"/sys/fs/cgroup$(cut -d: -f3 "/proc/$1/cgroup")/cgroup.procs"); do
-		cat "/proc/$pid/attr/apparmor/current"
+		((pid == $1)) || cat "/proc/$pid/attr/apparmor/current"
 	done | sort -u
 }
 
@@ -64,7 +69,8 @@ confines() {
 }
 
 @test "levels: gVisor runs a workspace, confined by our AppArmor profile" {
-	rt workspace start w --isolation gvisor --disk 16M
+	prints 4.4.0 rt sandbox --isolation gvisor --timeout 170 -- uname -r
+	rt workspace start w --isolation gvisor --disk 16M --allow 192.0.2.1
 	capture rt workspace exec w -- uname -r
 	local labels
 	labels=$(labels_of "$(jq .pid "$STATE"/*/init.json)")
@@ -77,7 +83,7 @@ confines() {
 @test "levels: the contract of the level microvm holds with KVM" {
 	export SBX_BUILD=/opt/sbx/build SBX_LEVELS=/opt/sbx
 	mkdir -p "$SBX_BUILD/tests/payload"
-	cp /usr/local/bin/sbx-runtime /usr/local/libexec/sbx-runtime/sbx-* "$SBX_BUILD"
+	cp /usr/local/libexec/sbx-runtime/sbx-* "$SBX_BUILD"
 	cp /opt/sbx/probe "$SBX_BUILD/tests/payload"
 	touch "$SBX_LEVELS/wasmer"
 	cd /opt/sbx
