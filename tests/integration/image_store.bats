@@ -59,6 +59,11 @@ print(sorted(os.listxattr(sys.argv[1])), os.getxattr(sys.argv[1], "security.capa
 		"$SBX_IMAGE_DIR"/layers/*/files/ping
 }
 
+@test "the last entry of a directory gives its mode" {
+	image one '{}' 'directory("d", 0o700); file("d/f"); directory("d", 0o1777)'
+	prints 1777 boxed 'stat -c %a /d' --image one
+}
+
 @test "a layer cannot instruct overlayfs through an attribute" {
 	image one '{}' 'directory("d"); file("d/old")' \
 		'directory("d", xattrs={"user.overlay.opaque": b"y", "trusted.overlay.opaque": b"y"})'

@@ -26,13 +26,19 @@ enum { BLOCK_BYTES = 256 << 10, MAX_ID = 65535, NOBODY = 65534 };
 /* What a pull leaves free for the host. */
 enum { RESERVED_BYTES = 256 << 20, RESERVED_INODES = 10000 };
 
+struct directory_mode {
+	const char *path;
+	mode_t mode;
+};
+
 struct extraction {
 	const struct stage *stage;
 	int root_fd;
 	struct arena arena;
 	struct archive *in, *out;
-	uint64_t bytes;        /* of the files so far, holes included */
-	string_list whiteouts; /* their paths */
+	uint64_t bytes;                       /* of the files so far, holes included */
+	string_list whiteouts;                /* their paths */
+	LIST(struct directory_mode) repeated; /* directories that existed before their entry */
 };
 
 static int fail(struct archive *archive, struct error *err)
@@ -154,6 +160,10 @@ static int add_entry(struct extraction *x, struct archive_entry *entry, struct e
 		return 0;
 	/* A few bytes of an archive can imply megabytes of parent directories. */
 	TRY(extract_check_space(x->root_fd, err));
+	if (type == AE_IFDIR && access(path, F_OK) == 0)
+		*LIST_PUSH(&x->arena, &x->repeated) =
+			(struct directory_mode){ arena_printf(&x->arena, "%s", path),
+						 archive_entry_perm(entry) };
 	return write_entry(x, entry, err);
 }
 
@@ -225,6 +235,13 @@ int extract_tar(const struct stage *stage, struct error *err)
 	/* Closing sets the modes and times of the directories. */
 	if (archive_write_close(x.out) < ARCHIVE_OK)
 		return fail(x.out, err);
+	/* That took the first entry of a directory that has several, where the last one counts. */
+	LIST_EACH(directory, x.repeated) {
+		AUTO_FD int fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+
+		if (fd >= 0 && fchmod(fd, directory->mode) < 0)
+			return error_sys(err, "%.200s", directory->path);
+	}
 
 	while (read(stage->input_fd, padding, sizeof padding) > 0)
 		continue; /* what follows the archive's end is part of its digest */
