@@ -7,6 +7,7 @@ lib_libcontainer_a_SOURCES = \
 	src/container/create.c \
 	src/container/delete.c \
 	src/container/exec.c \
+	src/container/exec_handle.c \
 	src/container/handle.c \
 	src/container/notify.c \
 	src/container/scope_properties.c \

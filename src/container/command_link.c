@@ -1,6 +1,7 @@
 /* The host's side of protocol/command_link.h. */
 #include "protocol/command_link.h"
 
+#include <signal.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -56,4 +57,20 @@ int command_link_signal(int fd, int signal, bool all, struct error *err)
 		return 0;
 	errno = failure == ESRCH || failure == EINVAL || failure == ENOMEM ? failure : EIO;
 	return error_sys(err, "send signal %d", signal);
+}
+
+void command_link_correct_verdict(int fd, struct result *result)
+{
+	/* runsc exits with 1 if the host has killed the process, and with 128 if gVisor itself. */
+	bool on_host = result->verdict == VERDICT_EXITED && result->limits_hit & HIT_MEMORY &&
+		       (result->exit_code == 1 || result->exit_code == 128);
+	bool inside = result->verdict == VERDICT_SIGNALED && result->signal == SIGKILL &&
+		      command_link_signal(fd, 0, false /* all */, &(struct error){ 0 }) == -ENOMEM;
+
+	if (!on_host && !inside)
+		return;
+	result->verdict = VERDICT_MEMORY_LIMIT;
+	result->exit_code = 128 + SIGKILL;
+	result->limits_hit &= ~HIT_MEMORY; /* it lists only limits that have not ended the run */
+	result->container_limit = true;
 }

@@ -53,6 +53,9 @@ pid_t command_link_wait_for_pid(int fd, struct error *err);
 /* Signals the program's process group, or `all` of the exec, and waits until that is done. */
 int command_link_signal(int fd, int signal, bool all, struct error *err);
 
+/* Changes the result of a program that has ended, if the backend has hidden a memory limit. */
+void command_link_correct_verdict(int fd, struct result *result);
+
 /* attachment.c */
 
 /* Fails if the options do not suit the process.  Makes the caller's streams usable inside. */

@@ -13,7 +13,6 @@ no_loops() {
 	[[ -z $(loops) ]]
 }
 
-# bats test_tags=levels
 @test "a disk past a quarter of the memory is on the host's disk" {
 	prints tmpfs boxed "$TYPE"
 	prints tmpfs boxed "$TYPE" --disk 128m
@@ -25,6 +24,7 @@ no_loops() {
 	no_loops
 }
 
+# bats test_tags=levels
 @test "files on the host's disk do not count as memory" {
 	local write='dd if=/dev/zero of=big bs=1M count=300 2>/dev/null; wc -c <big'
 	prints 314572800 boxed "$write" --memory 64m --disk 1g

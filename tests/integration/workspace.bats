@@ -35,7 +35,7 @@ lasts() {
 
 @test "it is confined as a sandbox is" {
 	local look
-	look="id; $(status_fields CapBnd CapEff NoNewPrivs Seccomp); ls /sys/class/net /proc/self/fd; env | sort"
+	look="id; $(status_fields CapBnd CapEff NoNewPrivs Seccomp); cut -d: -f1 /proc/net/dev; ls /proc/self/fd; env | sort"
 	ws start w
 	exits 0 rt sandbox sh -ec "$look"
 	equal "$(within "$look")" "$output"

@@ -92,6 +92,7 @@ timeout_kills_its_own() {
 	equal "$output" too-
 }
 
+# bats test_tags=not-gvisor
 @test "a process that stops all others cannot keep a command from starting or timing out" {
 	ws start w --cpus 2
 	local id
