@@ -55,6 +55,11 @@ void *arena_copy(struct arena *arena, const void *data, size_t size)
 	return size ? memcpy(copy, data, size) : copy;
 }
 
+char *arena_strdup(struct arena *arena, const char *text)
+{
+	return text ? arena_copy_text(arena, text, strlen(text)) : NULL;
+}
+
 char *arena_copy_text(struct arena *arena, const char *text, size_t length)
 {
 	return memcpy(arena_alloc(arena, 1, length + 1), text, length);

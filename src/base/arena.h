@@ -26,6 +26,9 @@ __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t c
 __attribute__((returns_nonnull)) void *arena_copy(struct arena *arena, const void *data,
 						  size_t size);
 
+/* Returns a copy of a string, or NULL if it is NULL. */
+char *arena_strdup(struct arena *arena, const char *text);
+
 /* Returns a copy of exactly `length` bytes of `text`, followed by a NUL. */
 __attribute__((returns_nonnull)) char *arena_copy_text(struct arena *arena, const char *text,
 						       size_t length);

@@ -118,7 +118,7 @@ static int plan_runner_spec(const struct planner *p, const struct oci_process *p
 		.filters = { copy_filter(p->arena, &planned->filters[0]),
 			     copy_filter(p->arena, &planned->filters[1]) },
 		.sealed_network = p->plan->sealed_network && p->plan->created & CLONE_NEWNET &&
-				  !p->plan->gateway,
+				  !p->plan->gateway && !p->plan->late_gateway,
 		.reaper = p->plan->reaper,
 		.idle = p->plan->idle,
 	};

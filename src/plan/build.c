@@ -201,10 +201,8 @@ static void plan_egress(const struct planner *p)
 
 	p->plan->gateway =
 		egress_allows_any(&p->profile->egress) && p->plan->created & CLONE_NEWNET;
-	/* The other levels choose their kind of network when they start. */
-	p->plan->late_gateway = p->options->changes_network && !p->plan->gateway &&
-				p->plan->created & CLONE_NEWNET &&
-				p->profile->isolation == ISOLATION_PROCESS;
+	p->plan->late_gateway =
+		p->options->changes_network && !p->plan->gateway && p->plan->created & CLONE_NEWNET;
 	LIST_EACH(file, files)
 		*LIST_PUSH(p->arena, &p->plan->network_files) =
 			(struct plan_network_file){ file->key, file->value, strlen(file->value) };

@@ -64,11 +64,9 @@ static struct tally *find_tally(struct arena *arena, tallies *list, const struct
 	if (list->count > TRAFFIC_DESTINATIONS)
 		*added = (struct tally){ .host = "(other)" };
 	else
-		*added = (struct tally){
-			event->decision, event->protocol, event->port,
-			arena_printf(arena, "%s", event->host),
-			.detail = event->detail ? arena_printf(arena, "%s", event->detail) : NULL
-		};
+		*added = (struct tally){ event->decision, event->protocol, event->port,
+					 arena_printf(arena, "%s", event->host),
+					 .detail = arena_strdup(arena, event->detail) };
 	return added;
 }
 

@@ -218,7 +218,6 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 	prep->bundle = "/";
 	prep->options =
 		(struct plan_options){ .sandbox = true, .scratch_root = true, .reaper = true };
-	prep->options.changes_network = options->changes_network;
 	prep->options.idle = options->idle;
 	/* Nothing outside can connect to the sandbox, so a low port implies no trust. */
 	*LIST_PUSH(rt->arena, &config->os.sysctl) =
@@ -240,6 +239,8 @@ int sandbox_configure(const struct runtime *rt, const struct sandbox_options *op
 		default_config_make_rootless(rt->arena, config);
 	adjust_mounts(rt->arena, prep);
 	TRY(set_isolation(options, prep, err));
+	prep->options.changes_network =
+		options->changes_network && (!prep->profile.isolation || options->expects_network);
 	if (options->idle || (options->extra_fd && !options->repeats))
 		TRY(isolation_require_extra_fd(
 			&prep->profile, options->idle ? "a workspace" : "an interpreter", err));

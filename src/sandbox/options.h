@@ -48,6 +48,8 @@ struct sandbox_options {
 	bool deterministic;
 	bool room_for_builds; /* the default disk limit grows with the memory limit */
 	bool changes_network; /* sandbox_set_network() may be the first to allow anything */
+	bool expects_network; /* so it may above the level process, whose backend then needs a
+				 network */
 
 	/*
 	 * It has no command, and runs execs until it is destroyed.  It then has no default timeout,

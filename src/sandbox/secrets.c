@@ -94,11 +94,6 @@ int sandbox_take_secrets(struct arena *arena, const struct sandbox_network *rule
 	return 0;
 }
 
-static const char *copy_of(struct arena *arena, const char *text)
-{
-	return text ? arena_printf(arena, "%s", text) : NULL;
-}
-
 int sandbox_add_secrets(struct arena *arena, const struct sandbox_network *rules,
 			struct egress *egress, struct error *err)
 {
@@ -108,7 +103,8 @@ int sandbox_add_secrets(struct arena *arena, const struct sandbox_network *rules
 	egress->secrets.capacity = 0; /* the policy owns the list: force a copy */
 	LIST_EACH(given, secrets)
 		*LIST_PUSH(arena, &egress->secrets) =
-			(struct secret){ copy_of(arena, given->name), copy_of(arena, given->header),
-					 copy_of(arena, given->host) };
+			(struct secret){ arena_strdup(arena, given->name),
+					 arena_strdup(arena, given->header),
+					 arena_strdup(arena, given->host) };
 	return 0;
 }

@@ -82,7 +82,7 @@ const char *call_name_of(struct arena *arena, uint32_t arch, int number)
 			return call->name;
 
 	char *name = seccomp_syscall_resolve_num_arch(arch, number);
-	const char *copy = name ? arena_printf(arena, "%s", name) : NULL;
+	const char *copy = arena_strdup(arena, name);
 	free(name);
 	return copy;
 }

@@ -137,6 +137,8 @@ int ceiling_for_start(const struct ceiling *ceiling, const char *owner, struct c
 		*LIST_PUSH(&call->arena, &options->env) = *variable;
 	}
 
+	options->expects_network =
+		options->allow.count || options->allow_read.count || options->secrets.count;
 	TRY(narrow_network(&ceiling->sandbox, &profile.egress, call, err));
 	call_put_network(call, options);
 	return args->template ? use_template(ceiling, owner, args->template, options, err) : 0;

@@ -343,24 +343,19 @@ static void keep(struct context *c)
 	}
 }
 
-static const char *copy_of(struct arena *arena, const char *text)
-{
-	return text ? arena_printf(arena, "%s", text) : NULL;
-}
-
 /* Starts a new context's interpreter, and registers the context.  The caller holds the lock. */
 static int open_context(struct context *c, const struct call_args *args, struct error *err)
 {
 	struct arena *arena = c->w->rt->arena;
 	bool is_cell = text_equal(args->op, "cell");
 
-	c->listing.language = copy_of(arena, args->language ?: "python");
-	c->listing.workdir = copy_of(arena, args->workdir ?: c->w->description.workdir);
+	c->listing.language = arena_strdup(arena, args->language ?: "python");
+	c->listing.workdir = arena_strdup(arena, args->workdir ?: c->w->description.workdir);
 	c->settings.workdir = c->listing.workdir;
-	c->settings.user = copy_of(arena, args->user);
+	c->settings.user = arena_strdup(arena, args->user);
 	c->settings.cpu_time_ms = args->cpu_time_ms;
 	for (size_t i = 0; !is_cell && i < args->env.count; i++)
-		*LIST_PUSH(arena, &c->settings.env) = copy_of(arena, args->env.items[i]);
+		*LIST_PUSH(arena, &c->settings.env) = arena_strdup(arena, args->env.items[i]);
 	TRY(interpreter_command(arena, c->listing.language, &c->settings.args, err));
 	TRY(start_interpreter(c, err));
 	TRY(registry_describe(c->registry_fd, c->listing.context, &context_schema, &c->listing,
@@ -387,7 +382,7 @@ int context_serve(struct call *call, struct error *err)
 {
 	const struct call_args *args = &call->args;
 	struct workspace *w = call->workspace;
-	const char *name = copy_of(w->rt->arena, args->context ?: args->language ?: "python");
+	const char *name = arena_strdup(w->rt->arena, args->context ?: args->language ?: "python");
 	bool opens = text_equal(args->op, "open_context");
 	struct context c = { w, .listing.context = name, .command = RUNNING_INIT,
 			     .channel.fd = -1 };

@@ -314,7 +314,7 @@ static int start(struct keeper *k, const struct call_args *args, struct error *e
 		.pid = k->command.exec.inner_pid,
 		.args = shortened(arena, &args->args),
 		.env = shortened(arena, &args->env),
-		.workdir = args->workdir ? arena_printf(arena, "%s", args->workdir) : NULL,
+		.workdir = arena_strdup(arena, args->workdir),
 		.tag = args->tag ? arena_printf(arena, "%.*s", MAX_SHOWN_BYTES, args->tag) : NULL,
 		.started = started,
 		.running = true,

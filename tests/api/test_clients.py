@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from harness import ALICE, CAROL, LEVEL, PATIENCE, Api, eventually
+from harness import ALICE, CAROL, PATIENCE, Api, eventually
 
 NEW, OLD = os.environ["SBX_NEW_SDKS"], os.environ["SBX_OLD_SDKS"]
 SDKS = [pytest.param(NEW, id="new"), pytest.param(OLD, id="old", marks=pytest.mark.slow)]
@@ -13,7 +13,6 @@ SDKS = [pytest.param(NEW, id="new"), pytest.param(OLD, id="old", marks=pytest.ma
 def run_node(api, sdks, name, **variables):
     env = {"E2B_API_URL": api.url, "E2B_SANDBOX_URL": api.url, "E2B_API_KEY": ALICE, **variables}
     env |= {"NODE_PATH": f"{sdks}/node_modules", "NEW_SDK" if sdks == NEW else "SLOW": "1"}
-    env |= {"LEVEL": LEVEL or "process"}
     options = f"--test-timeout={PATIENCE * 1000}", "--test-force-exit", "--test-isolation=none"
     argv = [os.environ["SBX_NODE"], "--test", *options, f"tests/api/clients/{name}.js"]
     ended = subprocess.run(argv, env=env, capture_output=True, text=True, check=False)

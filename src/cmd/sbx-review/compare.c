@@ -69,7 +69,7 @@ static void push(struct walk *w, change_list *list, struct change change)
 
 	w->listed_bytes += 2 * (sizeof change + strlen(change.path));
 	change.path = arena_printf(arena, "%s", change.path);
-	change.lower = change.lower ? arena_printf(arena, "%s", change.lower) : NULL;
+	change.lower = arena_strdup(arena, change.lower);
 	*LIST_PUSH(arena, list) = change;
 }
 
