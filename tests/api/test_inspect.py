@@ -27,6 +27,12 @@ def env(wait, image):
     wait(Provider.sample_cleanup("task", config, environments, False))
 
 
+def test_a_key_with_no_value_counts_as_absent(tmp_path):
+    path = tmp_path / "compose.yaml"
+    path.write_text("services: {a: {image: b, environment: , env_file: , deploy: {resources: }}}")
+    assert read_services(str(path), {})["a"].options == ["--image=b"]
+
+
 @pytest.mark.parametrize("content", ["", "é\r\n", bytes(range(256)) * 12_000], ids=len)
 def test_a_file_comes_back_as_it_was_written(wait, env, content):
     wait(env.write_file("new/a b", content))

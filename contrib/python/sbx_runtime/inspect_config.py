@@ -106,7 +106,8 @@ def _service(name: str, keys: dict[str, Any], directory: Path) -> Service:
         if not key.startswith("x-"):
             raise ValueError(f"the service {name} has the key {key}, which sbx does not support")
 
-    limits = keys.get("deploy", {}).get("resources", {}).get("limits", {})
+    keys = {key: value for key, value in keys.items() if value is not None}
+    limits = ((keys.get("deploy", {}).get("resources") or {}).get("limits")) or {}
     keys = {"mem_limit": limits.get("memory"), "cpus": limits.get("cpus"), **keys}
     options = [f"--image={'docker-daemon:' if keys.get('x-local') else ''}{keys['image']}"]
     options += [
