@@ -1,6 +1,7 @@
 /* Changes a container's limits, within the profile that it was created with. */
 #include <inttypes.h>
 
+#include "base/cleanup.h"
 #include "cgroup/stats.h"
 #include "container/container.h"
 #include "isolation/isolation.h"
@@ -36,7 +37,11 @@ int container_update(struct container *c, const struct oci_resources *asked, str
 	TRY(harden_resources(&hardener, &merged, err));
 	TRY(cgroup_layout_probe(arena, &layout, err));
 	struct oci_resources with_overhead = merged;
-	TRY(isolation_update(&record->profile, &record->config.os.resources, &with_overhead, err));
+	AUTO_FD int root_fd = -1;
+	if (record->profile.isolation == ISOLATION_MICROVM)
+		TRY(root_fd = container_open_root(c, err));
+	TRY(isolation_update(&record->profile, root_fd, &record->config.os.resources,
+			     &with_overhead, err));
 	TRY(plan_resources(arena, &with_overhead, &layout, true /* updating */, &settings, err));
 	if (record->profile.hardened)
 		plan_socket_memory(arena, &with_overhead.memory, &layout, &settings);

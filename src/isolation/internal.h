@@ -37,7 +37,6 @@ struct level {
 	bool can_kill_exec; /* killing an exec's runner kills the exec's process too */
 	bool execs_in_cgroup; /* an exec's process is in its runner's cgroup */
 	bool passes_extra_fd; /* the runner takes a descriptor 3: see protocol/runner_spec.h */
-	bool fixed_memory;    /* `update` cannot change the memory limit */
 	bool private_network; /* the workload cannot reach the jail's network namespace */
 
 	/*
@@ -54,6 +53,8 @@ struct level {
 	int (*add_mounts)(struct jail *jail, struct error *err);
 	/* Sets the runner's privileges, for an exec too.  May be NULL. */
 	void (*set_privileges)(struct jail *jail);
+	/* Changes a memory limit that the backend enforces, given the jail's root.  May be NULL. */
+	int (*limit_memory)(int root_fd, uint64_t bytes, struct error *err);
 	/* Raises the cgroup's limits by what the backend itself uses.  May be NULL. */
 	void (*add_overhead)(struct oci_resources *resources);
 };

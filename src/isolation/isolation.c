@@ -344,7 +344,7 @@ bool isolation_measures_execs(const struct profile *profile)
 	return !level || level->execs_in_cgroup;
 }
 
-int isolation_update(const struct profile *profile, const struct oci_resources *before,
+int isolation_update(const struct profile *profile, int root_fd, const struct oci_resources *before,
 		     struct oci_resources *resources, struct error *err)
 {
 	const struct level *level = level_of(profile->isolation);
@@ -353,8 +353,9 @@ int isolation_update(const struct profile *profile, const struct oci_resources *
 
 	if (resources->pids.limit.value != before->pids.limit.value && !level->execs_in_cgroup)
 		return isolation_require_process(profile, "a new limit of processes", err);
-	if (resources->memory.limit.value != before->memory.limit.value && level->fixed_memory)
-		return isolation_require_process(profile, "a new memory limit", err);
+	if (resources->memory.limit.value != before->memory.limit.value && level->limit_memory &&
+	    level->limit_memory(root_fd, (uint64_t)resources->memory.limit.value, err) < 0)
+		return error_wrap(err, "change the memory limit");
 	if (level->add_overhead)
 		level->add_overhead(resources);
 	return 0;

@@ -37,9 +37,10 @@ bool isolation_measures_execs(const struct profile *profile);
 
 /*
  * Converts the limits of an update into those of the cgroup, by adding the backend's overhead to
- * `resources`.  Fails if a limit differs from `before` and the level cannot change it.
+ * `resources`.  Fails if a limit differs from `before` and the level cannot change it.  A backend
+ * with a memory limit of its own gets the new one, through root_fd, the root of its jail.
  */
-int isolation_update(const struct profile *profile, const struct oci_resources *before,
+int isolation_update(const struct profile *profile, int root_fd, const struct oci_resources *before,
 		     struct oci_resources *resources, struct error *err);
 
 /* Fails with ENOTSUP, naming the feature `what`, unless the profile's level is process. */

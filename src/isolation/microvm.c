@@ -13,6 +13,7 @@
 #include "isolation/internal.h"
 #include "kernel/apparmor.h"
 #include "microvm/layout.h"
+#include "microvm/server.h"
 
 /* Returns the path of a file in the directory that prepare-microvm fills. */
 static const char *prepared_path(struct arena *arena, const char *name)
@@ -155,11 +156,11 @@ const struct level level_microvm = {
 	.apparmor_profile = APPARMOR_MICROVM_PROFILE,
 	.can_kill_exec = true,
 	.passes_extra_fd = true,
-	.fixed_memory = true,
 	.private_network = true,
 	.probe = probe,
 	.check_rules = check_rules,
 	.add_mounts = add_mounts,
 	.set_privileges = set_privileges,
+	.limit_memory = microvm_limit_memory,
 	.add_overhead = add_overhead,
 };

@@ -27,6 +27,7 @@
 enum {
 	LINK_MAX_PAYLOAD = 32 << 10,
 	LINK_MAX_TEXT = sizeof((struct error){ 0 }).text - 1,
+	LINK_PAGE_BYTES = 4096,
 	LINK_SESSIONS = 256, /* 0 is the container's first process, and the others are execs */
 };
 
@@ -68,6 +69,7 @@ enum frame_type {
 	FRAME_STARTED, /* from the guest; `value` is the program's pid in the container */
 	FRAME_ORDER,   /* from the host; struct frame_order */
 	FRAME_ANSWER,  /* from the guest; an order's int32_t errno or 0, and `value` is its exec */
+	FRAME_LIMIT,   /* from the host; `value` is a new memory limit, in LINK_PAGE_BYTES */
 	FRAME_TYPES,
 };
 

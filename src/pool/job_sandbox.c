@@ -109,8 +109,11 @@ static int start_interpreter(struct job_sandbox *box, enum language language, st
 	if (forked)
 		return MIN(forked, 0);
 
-	/* Preloads may need more than the default limit, and still serve requests that raise it. */
-	if (config->preloads.count)
+	/*
+	 * Preloads may need more than the default limit, and still serve requests that raise it.  A
+	 * VM cannot grow.
+	 */
+	if (config->preloads.count || config->sandbox.profile->isolation == ISOLATION_MICROVM)
 		box->memory = config->bounds.max_memory;
 	options.limits[LIMIT_MEMORY] = limit_text(&box->arena, LIMIT_MEMORY, box->memory);
 	TRY(sandbox_create(&box->rt, &options, &box->sandbox, err));

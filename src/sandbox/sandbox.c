@@ -177,7 +177,8 @@ int sandbox_limit_memory(struct sandbox *sandbox, uint64_t bytes, struct error *
 
 	/* Check usage first: a limit below it gives EBUSY on cgroup v1, but an OOM kill on v2. */
 	uint64_t cache = cgroup_stat(cgroup, CGROUP_MEMORY_CACHE);
-	if (cgroup_stat(cgroup, CGROUP_MEMORY_USAGE) > bytes + cache)
+	if (sandbox->prep.profile.isolation != ISOLATION_MICROVM && /* whose usage is QEMU's */
+	    cgroup_stat(cgroup, CGROUP_MEMORY_USAGE) > bytes + cache)
 		return error_set(err, EBUSY, "the interpreter and its preloads take more already");
 	return handle_update(&sandbox->handle, &asked, err);
 }

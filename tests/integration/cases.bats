@@ -35,7 +35,6 @@ ask_menu() {
 	ask c "$MENU" "$1 + {cases: $(jq -nc '$ARGS.positional | map({stdin: .})' --args "${@:2}")}"
 }
 
-# bats test_tags=levels
 @test "a program is compiled once, and each case is compared with what it expects" {
 	local cases='[{stdin: "print 3", expected_stdout: "3 \n\n"}, {stdin: "print 4", expected_stdout: "3"},
 		{stdin: "exit 1", expected_stdout: ""}, {stdin_base64: ("print 5" | @base64)},

@@ -70,6 +70,16 @@ HERE=$BATS_TEST_DIRNAME/../integration
 	[[ $SBX_LEVEL == gvisor ]] || prints alive within 'echo alive' # gVisor may be killed too
 }
 
+@test "a request has its own memory limit, and a compiled program its cases" {
+	local hog='print(len(b"x" * (350 << 20)))'
+	ask python "$hog"
+	ask python "$hog" '{memory_limit_mb: 512}'
+	ask c 'int getchar(void); int main(void) { return getchar(); }' '{cases: [{stdin: "a"}, {stdin: "b"}]}'
+	TIMEOUT_S=180 answers
+	holds '.[0].verdict == "memory_limit" and .[1].stdout == "367001600\n"'
+	holds '.[2].cases | map(.exit_code) == [97, 98]'
+}
+
 @test "no two requests get the same random numbers" {
 	for _ in 1 2 3; do
 		ask python 'import os, random; print(os.urandom(16).hex()); print(random.random())'

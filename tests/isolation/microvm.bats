@@ -127,6 +127,23 @@ uses_memory() {
 	eventually uses_memory -lt 200
 }
 
+@test "the memory limit can be changed, within the size of the VM" {
+	profile '{"isolation": "microvm", "limits": {"memory": "256m"}, "max_limits": {"memory": "8g"}}'
+	start
+	prints hog-worked rt exec c "/bin/$WORKLOAD" hog:100
+	rt update --memory 64m --memory-swap 64m c
+	exits 137 rt exec c "/bin/$WORKLOAD" hog:100
+	rt update --memory 512m --memory-swap 512m c
+	prints hog-worked rt exec c "/bin/$WORKLOAD" hog:300
+	refuses "the VM is too small" rt update --memory 4g --memory-swap 4g c
+}
+
+@test "a bind below a tmpfs is seen" {
+	echo seen >"$T/file"
+	config 'bind(own("file"); "/dev/file")'
+	prints seen inside 'cat /dev/file'
+}
+
 @test "the limits of processes and disk hold, and the result names them" {
 	exits 0 at_level --json --pids 6 --disk 1m -- sh -c \
 		'head -c 2M /dev/zero >/tmp/big; for i in 1 2 3 4 5 6; do sleep 1000 & echo $i; done'
@@ -218,7 +235,7 @@ uses_memory() {
 	create_fails "cannot use the engine's network"
 	profile '{"isolation": "microvm"}'
 	create
-	refuses "cannot honour a new memory limit" rt update --memory 100m c
+	refuses "start the container first" rt update --memory 100m c
 	refuses "cannot honour an exec's memory limit" rt exec --memory 100m c true
 
 	PROFILE=strict start first

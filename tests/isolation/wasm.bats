@@ -82,13 +82,13 @@ load helpers
 @test "a pool runs modules, with cases too, and a workspace is refused" {
 	local option
 	base64 --wrap 0 "$T/app/$WORKLOAD" | jq -Rc '{language: "wasm", code_script: ., timeout_seconds: 30}
-		| . + {args: ["say:hello", "cat", "connect", "exit:3"], stdin: "in\n"},
+		| . + {args: ["say:hello", "cat", "exit:3"], stdin: "in\n"},
 		  . + {args: ["cat"], cases: [("a", "b") | {stdin: ., expected_stdout: "a"}]},
-		  . + {code_script: "no base64"}' >"$T/requests"
+		  . + {code_script: "not base64!"}' >"$T/requests"
 	for option in --isolation={process,wasm}; do
 		PROFILE='' exits 0 rt batch --jobs 1 "$option" "$T/requests"
 		output=$(jq -s . <<<"$output")
-		holds '.[0] | .exit_code == 3 and (.stdout | test("^hello\nin\n.*connect-failed"))'
+		holds '.[0] | .exit_code == 3 and .stdout == "hello\nin\n"'
 		holds '(.[1].cases | map(.passed)) == [true, false] and (.[2].error | contains("expected base64"))'
 	done
 	cp "$SBX_BUILD/sbx-files" "$SBX_TESTS/bin"

@@ -64,6 +64,9 @@ int workload_start(struct workload *workload, struct workload_process *process, 
 int workload_signal_exec(const struct workload *workload, uint32_t exec, int signal,
 			 struct error *err);
 
+/* Changes the container's memory limit: see FRAME_LIMIT. */
+int workload_limit_memory(uint32_t pages, struct error *err);
+
 /* Removes the cgroups of the execs that have no process left. */
 void workload_remove_execs(void);
 

@@ -196,6 +196,8 @@ static int handle_frame(void *context, const struct frame *frame, const void *pa
 		else if (session->pid)
 			kill(session->pid, (int)frame->value);
 		return 0;
+	case FRAME_LIMIT:
+		return workload_limit_memory(frame->value, err);
 	case FRAME_ORDER:
 		answer_order(guest, payload);
 		return 0;

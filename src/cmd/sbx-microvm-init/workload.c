@@ -4,6 +4,8 @@
  */
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -116,6 +118,9 @@ static int plan_init(struct workload *w, const struct planner *p, struct runner_
 	TRY(adapt_config(p->arena, &spec->config, err));
 	TRY(host_probe(&w->host, false /* rootless */, err));
 	TRY(plan_container(p, err));
+	/* In the container's mount namespace, an earlier mount may cover a bind's source. */
+	LIST_EACH(mount, p->plan->rootfs.mounts)
+		mount->from_host = mount->kind == PLAN_BIND;
 	/* The device filter is slow to load, and needless for a process that cannot mknod(). */
 	p->plan->filter_devices =
 		!spec->profile.hardened || spec->profile.capabilities & CAP_BIT(CAP_MKNOD);
@@ -208,6 +213,16 @@ int workload_start(struct workload *w, struct workload_process *process, struct 
 	if (!w->pid)
 		w->pid = process->pid;
 	return spec.idle ? finish_idle_start(&arena, process, err) : 0;
+}
+
+int workload_limit_memory(uint32_t pages, struct error *err)
+{
+	char text[32];
+
+	snprintf(text, sizeof text, "%" PRIu64, (uint64_t)pages * LINK_PAGE_BYTES);
+	if (file_write_small(AT_FDCWD, CGROUP_ROOT WORKLOAD_CGROUP "/memory.max", text) < 0)
+		return error_sys(err, "change the memory limit");
+	return 0;
 }
 
 int workload_status(const struct workload *workload, int status)

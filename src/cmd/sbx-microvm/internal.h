@@ -5,36 +5,15 @@
  * The first of these processes forks the VM server, which starts virtiofsd and QEMU, and is the
  * only process that communicates with the guest.  Each sbx-microvm process is then a client of that
  * server, and represents one process in the guest.  It passes its streams to the server, forwards
- * signals, and exits with the guest process's status.
- *
- * A client sends packets of one int32_t, some with a descriptor attached by SCM_RIGHTS:
- *
- *     the flags CLIENT_*                         a file that holds the runner spec
- *     three packets, whose values are ignored    stdin, stdout and stderr
- *     one more for each of the last two flags    the descriptor that the flag names
- *     any number of signal numbers
- *
- * The server replies once, with a struct frame_exit, which says how the guest process ended.
+ * signals, and exits with the guest process's status.  microvm/server.h has their protocol.
  */
 #pragma once
 
 #include <sys/types.h>
 
 #include "cmd/sbx-microvm/machine.h"
-#include "microvm/link.h"
+#include "microvm/server.h"
 #include "runner/runner.h"
-
-/* The server's socket.  Keep the path: after an upgrade, new clients connect to old servers. */
-#define SERVER_SOCKET_DIR "/run"
-#define SERVER_SOCKET "microvm"
-
-enum {
-	CLIENT_TERMINAL = 1 << 0, /* the process has a terminal */
-	CLIENT_EXTRA = 1 << 1,    /* it has a descriptor 3 */
-	CLIENT_LINK = 1 << 2,     /* it is a supervised exec, with a protocol/command_link.h */
-};
-
-enum { CLIENT_RESIZED = -1 }; /* sent in place of a signal number when the terminal is resized */
 
 /*
  * Asks the server to run the spec's process, waits for it to end, and fills `exit`.  Takes

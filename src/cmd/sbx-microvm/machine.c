@@ -59,6 +59,11 @@ int saved_vm_write(const struct machine *m, struct file_text state, struct error
 			    err);
 }
 
+bool machine_can_hold(const struct machine *m, uint64_t limit)
+{
+	return m->memory >= guest_memory_size(limit);
+}
+
 void machine_choose_size(struct machine *m)
 {
 	char text[16] = "";
@@ -66,8 +71,8 @@ void machine_choose_size(struct machine *m)
 	file_read_small(AT_FDCWD, machine_path(m, MICROVM_CPUS), text, sizeof text);
 	m->cpus = (unsigned)strtoul(text, NULL, 10);
 	m->memory = microvm_saved_memory(m->arena, m->dir);
-	m->restores = m->cpus && m->cpus >= m->needs.cpus &&
-		      m->memory >= guest_memory_size(m->needs.memory_limit);
+	m->restores =
+		m->cpus && m->cpus >= m->needs.cpus && machine_can_hold(m, m->needs.memory_limit);
 	if (m->restores)
 		return;
 	m->cpus = m->needs.cpus ?: 1;

@@ -47,6 +47,9 @@ const char *machine_path(const struct machine *m, const char *name);
 /* Sets `restores`, `memory` and `cpus`.  The saved VM is used if it is large enough. */
 void machine_choose_size(struct machine *m);
 
+/* Returns whether the VM is large enough for a workload with that memory limit. */
+bool machine_can_hold(const struct machine *m, uint64_t limit);
+
 /* Copies the saved VM's memory into memory_fd. */
 int saved_vm_load_memory(const struct machine *m, struct error *err);
 

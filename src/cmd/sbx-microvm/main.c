@@ -132,8 +132,10 @@ static int run(int argc, char **argv, struct frame_exit *exit, struct error *err
 	TRY(vm_client_run(&arena, server_fd, &spec, inherited_fd, exit, err));
 	if (*exit->text)
 		return error_set(err, EIO, "%s", exit->text);
+	/* An update can have raised the limit as far as the saved VM's size. */
 	if (!spec.exec && exit->hits & EXIT_HIT_MEMORY && needs.memory_limit)
-		hit_memory_limit(needs.memory_limit);
+		hit_memory_limit(
+			MAX(needs.memory_limit, microvm_saved_memory(&arena, MICROVM_DIR)));
 	if (!spec.exec && exit->hits & EXIT_HIT_PIDS)
 		hit_pids_limit();
 	return 0;

@@ -152,6 +152,31 @@ static int start_session(struct server *server, int client_fd, struct error *err
 	return number;
 }
 
+static int limit_memory(struct server *server, uint32_t pages, struct error *err)
+{
+	if (!server->machine.needs.memory_limit ||
+	    !machine_can_hold(&server->machine, (uint64_t)pages * LINK_PAGE_BYTES))
+		return error_set(
+			err, ERANGE,
+			"the VM is too small for that, or was started with no limit; create "
+			"the container again with the new one");
+	link_send(&server->sessions.link, (struct frame){ FRAME_LIMIT, .value = pages }, NULL);
+	return 0;
+}
+
+/* Takes a new client's request.  Returns 1 if its reply is to come when a process has ended. */
+static int take_request(struct server *server, int client_fd, struct error *err)
+{
+	struct limit_request request;
+
+	if (poll_readable(client_fd, clock_now_ms() + CLIENT_TIMEOUT_S * 1000L) &&
+	    recv(client_fd, &request, sizeof request, MSG_PEEK) == sizeof request &&
+	    recv(client_fd, &request, sizeof request, 0) == sizeof request)
+		return limit_memory(server, request.pages, err);
+	TRY(start_session(server, client_fd, err));
+	return 1;
+}
+
 /* The on_*() functions are poll callbacks, whose context is the server. */
 static int on_listener(void *context, void *item, short revents, struct error *err)
 {
@@ -159,8 +184,9 @@ static int on_listener(void *context, void *item, short revents, struct error *e
 	int fd = accept4(server->listener_fd, NULL, NULL, SOCK_CLOEXEC);
 
 	(void)item, (void)revents;
-	if (fd >= 0 && start_session(server, fd, err) < 0) {
-		struct frame_exit exit = exit_from_error(err);
+	int taken = fd < 0 ? 1 : take_request(server, fd, err);
+	if (taken <= 0) {
+		struct frame_exit exit = taken ? exit_from_error(err) : (struct frame_exit){ 0 };
 		reply_and_close(&fd, &exit);
 	}
 	return 0; /* a refused exec does not end the VM */
