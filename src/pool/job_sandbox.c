@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cgroup/peak.h"
 #include "cgroup/stats.h"
+#include "microvm/layout.h"
 #include "pool/files.h"
 #include "protocol/message.h"
 
@@ -159,6 +160,12 @@ static int warm_up(struct job_sandbox *box, enum language language, struct error
 	if (read(box->control_fd, &(char){ 0 }, 1) != 1)
 		return explain_early_end(box, err);
 	TRY(sandbox_hold_run(&box->sandbox, err));
+	/* A request may replace files that the VM has just seen, in a snapshot or from a preload.
+	 */
+	if (box->config->sandbox.profile->isolation == ISOLATION_MICROVM &&
+	    (box->config->sandbox.from || box->config->sandbox.image ||
+	     box->config->preloads.count))
+		poll_until(NULL, 0, clock_now_ms() + MICROVM_CACHE_MS);
 	/* What the preloads have printed is not part of a request's output. */
 	TRY(job_sandbox_take_output(box, &box->arena, discarded, err));
 

@@ -5,7 +5,6 @@ load api
 
 STATUS='status() { curl -so /dev/null -w "%{http_code}\n" "$@"; }'
 
-# bats test_tags=levels
 @test "GET and HEAD pass, over TLS and without, and all else gets a 403 and is reported" {
 	says "$(echo 200 200 403{,,,,,,} 200 200 403{,,,,,,})" --allow-read api.example.test "$STATUS
 		for url in {https,http}://api.example.test/hello; do
@@ -19,6 +18,7 @@ STATUS='status() { curl -so /dev/null -w "%{http_code}\n" "$@"; }'
 	prints "GET HEAD GET HEAD" requests .method
 }
 
+# bats test_tags=levels
 @test "a large upload still gets its 403, which names the cause, also after a GET" {
 	box --allow-read api.example.test "python3 -Sc 'import http.client
 c = http.client.HTTPSConnection(\"api.example.test\")

@@ -12,6 +12,7 @@ TIMEOUT_S=60 # for one command or wait; generous, because the machine may be bus
 
 # SBX_LEVEL runs the tests of sandboxes, workspaces and pools at that isolation level.
 AT_LEVEL=(${SBX_LEVEL:+--isolation "$SBX_LEVEL"})
+[[ ${SBX_LEVEL:-} != microvm ]] || TIMEOUT_S=240 # its CPU is emulated
 [[ ${BACKENDS:-} != newer ]] || PATH=${SBX_LEVELS:?}/newer/bin:$PATH
 
 setup() {

@@ -84,6 +84,7 @@ print(s.makefile().readline())" >result
 	prints 1 client 'print(run(connect(), "echo 1")["stdout"])'
 }
 
+# bats test_tags=levels
 @test "lines come in any pieces and are answered in order, also after a half-close" {
 	start_server --warm 1
 	prints "['a', None, 'b', 'c']" client '
@@ -94,7 +95,6 @@ s.shutdown(socket.SHUT_WR)
 print([json.loads(line).get("id") for line in s_lines[s]])'
 }
 
-# bats test_tags=levels
 @test "time spent waiting in the pool is not the request's" {
 	profile '{"extends": "strict", "max_limits": {"timeout": 4}}'
 	start_server --warm 1

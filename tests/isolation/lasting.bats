@@ -75,7 +75,7 @@ HERE=$BATS_TEST_DIRNAME/../integration
 	ask python "$hog"
 	ask python "$hog" '{memory_limit_mb: 512}'
 	ask c 'int getchar(void); int main(void) { return getchar(); }' '{cases: [{stdin: "a"}, {stdin: "b"}]}'
-	TIMEOUT_S=180 answers
+	answers
 	holds '.[0].verdict == "memory_limit" and .[1].stdout == "367001600\n"'
 	holds '.[2].cases | map(.exit_code) == [97, 98]'
 }
