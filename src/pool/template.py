@@ -7,6 +7,10 @@ import io
 import os
 import sys
 
+TYPE_CHECKING = False  # importing `typing` would leave it loaded for the script
+if TYPE_CHECKING:
+    import types
+
 ORDER_FD = 3
 FILE = sys._getframe().f_code.co_filename
 LIBRARY = os.path.join(os.path.dirname(FILE), "sbx-fork.so")
@@ -54,7 +58,7 @@ def list_temporary_files() -> "list[str]":
     return sorted(os.listdir("/tmp") + os.listdir("/dev/shm"))
 
 
-def import_ctypes():  # type: ignore[no-untyped-def]
+def import_ctypes() -> "types.ModuleType":
     """Returns `ctypes`.  The script finds no module loaded that a new interpreter would lack."""
     loaded = set(sys.modules)
     import ctypes

@@ -4,7 +4,7 @@
 
 load ../../lib/guest
 
-BATS_TEST_TIMEOUT=3000
+export BATS_TEST_TIMEOUT=3000
 export SBX_MICROVM_DIR=/var/tmp/microvm SBX_KVM_TIMEOUT=300
 
 setup_file() {
