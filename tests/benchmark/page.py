@@ -1,14 +1,16 @@
 """page.py PAGE: copies the benchmark's output from stdin to stdout, and its figures into PAGE.
 
 In both, a block of figures is a marker such as `<!-- bench: size -->` and the paragraph or table
-after it.
+after it.  A longer block ends with `<!-- end -->`.
 """
 
 import re
 import sys
 from pathlib import Path
 
-BLOCK = re.compile(r"^(<!-- bench: \w+ -->)\n\n(?:.+\n)+", re.MULTILINE)
+BLOCK = re.compile(
+    r"^(<!-- bench: \w+ -->)\n\n(?:(?:(?!<!--).*\n)*<!-- end -->\n|(?:.+\n)+)", re.MULTILINE
+)
 
 
 def main():

@@ -281,7 +281,6 @@ def main():
     parser.add_argument("--only", action="append", choices=parts, help="soak runs only if named")
     arguments = parser.parse_args()
 
-    print(f"{CPUS} CPUs, Linux {os.uname().release}, load {os.getloadavg()[0]:.1f}\n")
     row("", "Pool", "Compared with")
     print("|---|---|---|")
     for name in arguments.only or usual:
