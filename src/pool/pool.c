@@ -354,9 +354,7 @@ static int apply_policy(struct pool *pool, struct error *err)
 
 	TRY(runtime_policy(rt, &policy, err));
 	TRY(policy_select(&policy, rt->profile_name, &(pair_list){ 0 }, profile, err));
-	if (config->sandbox.isolation &&
-	    profile_raise_isolation(profile, config->sandbox.isolation, err) < 0)
-		return error_wrap(err, "--isolation");
+	TRY(sandbox_choose_level(&config->sandbox, profile, err));
 	config->no_fork |= profile->isolation != ISOLATION_PROCESS; /* each has its own kernel */
 
 	config->sandbox.profile = profile;

@@ -8,6 +8,7 @@
 #include "kernel/sidechannel.h"
 #include "sandbox/default_config.h"
 #include "sandbox/internal.h"
+#include "sandbox/sandbox.h"
 #include "state/idrange.h"
 
 /* The limits that apply where the profile sets none: 300 s and 10 MiB.  disk.c has more. */
@@ -129,17 +130,24 @@ static int add_rules(struct arena *arena, const struct sandbox_options *options,
 	return 0;
 }
 
-static int set_isolation(const struct sandbox_options *options, struct preparation *prep,
+int sandbox_choose_level(const struct sandbox_options *options, struct profile *profile,
 			 struct error *err)
 {
-	struct profile *profile = &prep->profile;
-
 	if (options->isolation && profile_raise_isolation(profile, options->isolation, err) < 0)
 		return error_wrap(err, "--isolation");
 	const char *level = named_value_name(profile_isolation_names, profile->isolation);
 	if (options->isolation && !text_equal(options->isolation, level))
 		return error_set(err, EPERM, "--isolation: the profile \"%s\" asks for at least %s",
 				 profile->name, level);
+	return 0;
+}
+
+static int set_isolation(const struct sandbox_options *options, struct preparation *prep,
+			 struct error *err)
+{
+	struct profile *profile = &prep->profile;
+
+	TRY(sandbox_choose_level(options, profile, err));
 	if (isolation_wants_wasm(&prep->config, false /* has_root */) &&
 	    profile_raise_isolation(profile, "wasm", err) < 0)
 		return error_wrap(err, "the command is a WebAssembly module");

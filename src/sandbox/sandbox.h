@@ -43,6 +43,10 @@ struct sandbox {
 int sandbox_prepare_many(const struct runtime *rt, struct sandbox_options *options, int *image_fd,
 			 struct error *err);
 
+/* Gives `profile` the isolation level of `options`, if they have one.  Fails if that is lower. */
+int sandbox_choose_level(const struct sandbox_options *options, struct profile *profile,
+			 struct error *err);
+
 /* Creates a sandbox.  A program that cannot be found or executed is ERROR_CANNOT_EXECUTE. */
 int sandbox_create(const struct runtime *rt, const struct sandbox_options *options,
 		   struct sandbox *sandbox, struct error *err);

@@ -147,7 +147,8 @@ class Command:
     def wait(self, timeout_s=TIMEOUT_S):
         if self.status is None:
             if not self.ends_within(timeout_s):
-                raise Hang(f"`{' '.join(self.words)}` hangs")
+                waiting = os.popen("ps -eo pid,ppid,stat,wchan:24,comm").read()
+                raise Hang(f"`{' '.join(self.words)}` hangs, among these processes:\n{waiting}")
             self.status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
             self.errors = self._take(self.stderr)
         return self

@@ -49,7 +49,8 @@ once() {
 # way [WRAPPER...]: prints whether a launch starts from the blank namespace, or copies the host's mounts.
 way() {
 	script true
-	once "$@" strace -f -o "$T/trace" -e trace=setns || return
+	# LeakSanitizer does not work under ptrace.
+	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 once "$@" strace -f -o "$T/trace" -e trace=setns || return
 	grep -q CLONE_NEWNS "$T/trace" && echo blank || echo copy
 }
 

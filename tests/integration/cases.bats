@@ -129,7 +129,7 @@ print([os.listdir(d) for d in (".", "/tmp", "/dev/shm", "/dev/mqueue")], open("d
 	answers
 	holds '.[0].stdout == "text noted.:\na\nnote\n\n/tmp:\n256 arg b\n"'
 	holds '.[1].stdout | endswith("64 -s2048\n")'
-	holds '.[2].error | test("expected one of python, .*, typescript, mine$")'
+	holds '.[2].error | test("expected one of python, .*, typescript, wasm, mine$")'
 }
 
 @test "a language is prepared once, without any request, and no compiler changes the next one's copy" {
@@ -187,6 +187,7 @@ print([os.listdir(d) for d in (".", "/tmp", "/dev/shm", "/dev/mqueue")], open("d
 	refuses 'languages.x.run: expected an array' rt batch </dev/null
 }
 
+# bats test_tags=release
 @test "no expected output is in the memory of a sandbox's processes" {
 	ask bash 'read -r word _; [[ $word != wait ]] || sleep 1234; echo x' '{cases: [
 		{expected_stdout: "EXPECTED-MARK"}, {stdin: "wait INPUT-MARK"}]}'
