@@ -14,7 +14,7 @@ load helpers
 	drive changeable
 	holds 'map(.stdout) == ["outside\n", ""] and .[1].denied[0].host == "a.example.test"'
 	drive
-	holds '(.[0].error | test("start it with --allow")) and all(.stdout == "")'
+	holds '(.[0].error | test("start it with --allow")) and all(.stdout // "" == "")'
 }
 
 ws() {

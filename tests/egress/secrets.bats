@@ -50,6 +50,8 @@ holders() {
 	wait "$runtime" || true
 }
 
+# The sanitizers keep a copy of the environment.
+# bats test_tags=release
 @test "the key is in no file, environment or memory but the broker's" {
 	holders "${SECRET[@]}" --env KEY
 	equal "$(<"$T/holders")" sbx-broker

@@ -157,7 +157,8 @@ if __name__ == "__main__":
     os.makedirs(SNAPSHOTS, 0o700)
     tap.series("every step of workspace apply", every_step_of_apply)
     at_random(["apply", "w"], check_whole_and_finish, 20)
-    at_random(["diff", "w"], lambda: None, 10)
+    # Nothing reads the patch meanwhile, so it must fit in a pipe.
+    at_random(["diff", "w", "--exclude=big"], lambda: None, 10)
     at_random(["save", "w", "s"], check_snapshot, 10)
     at_random(["fork", "w", "one", "two", "three"], check_copies, 20)
     tap.finish()

@@ -14,7 +14,7 @@ pause_up_to() {
 upload_and_note() {
 	local n=$1
 	until [[ -e enough ]]; do
-		if ws cp data "w:$((++n))" 2>/dev/null; then
+		if ws cp data "w:$((++n))" 2>last_error; then
 			echo "$n" >>acknowledged
 		fi
 		ws cp data w:replaced 2>/dev/null || true
@@ -40,7 +40,7 @@ kill_one() {
 		pause_up_to 30000
 		kill_one sbx-call
 	done
-	eventually test -s acknowledged
+	eventually test -s acknowledged || fail "$(<last_error)"
 	touch enough
 	wait $!
 	equal "$(ws exec w -- xargs md5sum replaced <acknowledged | cut -c-32 | sort -u)" "$(md5sum <data | cut -c-32)"
