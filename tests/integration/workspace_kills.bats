@@ -5,6 +5,9 @@ load workspace_helpers
 
 readonly ROUNDS=${SBX_ROUNDS:-6}
 
+# LeakSanitizer checks from a process of the same name, and spins for ever if that one is killed.
+export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0
+
 # pause_up_to MICROSECONDS
 pause_up_to() {
 	sleep "$(printf '0.%06d' $(((RANDOM * 32768 + RANDOM) % $1)))"
