@@ -27,6 +27,7 @@ CPUS = len(os.sched_getaffinity(0))
 TURNS = 3
 PARKED = 32
 MIB = 1 << 20
+ENV = {"LANG": "C.UTF-8"} | {k: v for k, v in os.environ.items() if k == "SBX_MICROVM_DIR"}
 
 
 def row(*cells):
@@ -151,7 +152,7 @@ def serving(runtime, warm, *options):
 def timed(*argv):
     """With a sandbox's environment, and to a pipe."""
     start = time.perf_counter()
-    subprocess.run(argv, env={"LANG": "C.UTF-8"}, stdout=subprocess.PIPE, check=True)
+    subprocess.run(argv, env=ENV, stdout=subprocess.PIPE, check=True)
     return (time.perf_counter() - start) * 1000
 
 
