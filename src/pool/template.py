@@ -7,15 +7,9 @@ import io
 import os
 import sys
 
-TYPE_CHECKING = False  # importing `typing` would leave it loaded for the script
-if TYPE_CHECKING:
-    import types
-
 ORDER_FD = 3
 FILE = sys._getframe().f_code.co_filename
 LIBRARY = os.path.join(os.path.dirname(FILE), "sbx-fork.so")
-MAX_SMALL_OBJECT = 512  # bytes: Python passes larger allocations to malloc()
-MAX_CACHED_CHUNK = 1024  # bytes: glibc keeps a list of free chunks for each size up to this
 
 # The modules that were loaded before the fork, by name.  The entry None makes a cycle, which keeps
 # them all from being freed once the collector is frozen.
@@ -58,27 +52,18 @@ def list_temporary_files() -> "list[str]":
     return sorted(os.listdir("/tmp") + os.listdir("/dev/shm"))
 
 
-def import_ctypes() -> "types.ModuleType":
-    """Returns `ctypes`.  The script finds no module loaded that a new interpreter would lack."""
+def load_functions() -> tuple:  # type: ignore[type-arg]
+    """Returns the C functions for before, during and after a fork, and exit().
+
+    The script finds no module loaded that it would not find in a new interpreter.
+    """
     loaded = set(sys.modules)
     import ctypes
 
     for name in set(sys.modules) - loaded:
         del sys.modules[name]
-    return ctypes
-
-
-def list_heaps() -> "list[tuple[int, int]]":
-    """Returns the start and end of each private, anonymous mapping that is mostly in use."""
-    heaps = []
-    for line in read("/proc/self/smaps").splitlines():
-        name, value, *rest = line.split() + [""]
-        if not name.endswith(":"):
-            start, end = (int(address, 16) for address in name.split("-"))
-            is_heap = value == "rw-p" and rest[2] == "0"  # the inode
-        elif name == "Anonymous:" and is_heap and int(value) * 1024 > (end - start) // 2:
-            heaps.append((start, end))
-    return heaps
+    python, library = ctypes.pythonapi, ctypes.PyDLL(LIBRARY)
+    return python.PyOS_BeforeFork, library.sbx_serve_forks, python.PyOS_AfterFork_Child, python.exit
 
 
 def has_finalizers() -> bool:
@@ -185,10 +170,7 @@ def run_template(import_preloads) -> None:  # type: ignore[no-untyped-def]
     temporary_files = list_temporary_files()
     import_preloads()
     try:
-        ctypes = import_ctypes()
-        python, library = ctypes.pythonapi, ctypes.PyDLL(LIBRARY)
-        before_fork, after_fork = python.PyOS_BeforeFork, python.PyOS_AfterFork_Child
-        serve_forks, c_exit = library.sbx_serve_forks, python.exit
+        before_fork, serve_forks, after_fork, c_exit = load_functions()
         obstacle = find_obstacle(temporary_files)
     except (ImportError, AttributeError, OSError) as error:
         refuse("this Python cannot load the library that forks it: " + str(error))
@@ -199,18 +181,10 @@ def run_template(import_preloads) -> None:  # type: ignore[no-untyped-def]
     inherited.update(sys.modules)
     for name in "__main__", "builtins", "sys":
         del inherited[name]
-    # Each child would copy the pages of whatever is freed when this function and start.py end.
-    callers = sys._getframe(1), sys._getframe(2)
-    kept = [(frame.f_code, dict(frame.f_locals)) for frame in callers]
-    del callers
-    inherited[None] = inherited, ctypes, library, kept
-    for start, end in list_heaps():
-        library.sbx_use_huge_pages(ctypes.c_void_p(start), ctypes.c_void_p(end))
+    inherited[None] = inherited
     gc.collect()
     gc.freeze()  # a child's collector then touches, and so copies, none of these objects
     renew_main()
-    library.sbx_fill_holes(python.PyObject_Malloc, MAX_SMALL_OBJECT)
-    library.sbx_fill_holes(python.malloc, MAX_CACHED_CHUNK)
 
     before_fork()
     os.write(ORDER_FD, b".")
