@@ -83,7 +83,7 @@ def measure(runtime, level, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runtime")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
 
     names = (

@@ -97,6 +97,12 @@ copy_prepared() {
 	[[ $output != *cx16* ]]
 }
 
+@test "an idle VM stops its timer's tick" {
+	profile '{"extends": "oci", "isolation": "microvm", "network": "none"}'
+	config 'user(0) | .linux.maskedPaths = []'
+	prints hrtimer_interrupt inside 'grep -m1 -o hrtimer_interrupt /proc/timer_list'
+}
+
 @test "a limit beyond the saved VM boots a larger one" {
 	exits 0 at_level --memory 3g -- awk '/MemTotal/ { print $2 }' /proc/meminfo
 	((output > 3 << 20)) || unexpected "over 3 GiB"

@@ -156,7 +156,8 @@ static const char *const *qemu_argv(const struct machine *m, int control_fd, int
 	const char *const options[][2] = {
 		{ "-machine", "microvm,pcie=on,rtc=on,memory-backend=memory" },
 		{ "-accel", m->kvm ? "kvm" : "tcg,thread=single,tb-size=64" },
-		{ "-cpu", m->kvm ? "host" : "Nehalem,-spec-ctrl" },
+		/* Without arat, the guest's timer would go on ticking while it is idle. */
+		{ "-cpu", m->kvm ? "host" : "Nehalem,-spec-ctrl,+arat" },
 		{ "-m", arena_printf(arena, "%" PRIu64 "M", m->memory / MIB) },
 		{ "-smp", arena_printf(arena, "%u", m->cpus) },
 		{ "-object", arena_printf(arena,
