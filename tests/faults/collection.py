@@ -82,11 +82,14 @@ def _(series):
 @tap.test("gc clears the workers of a pool that was killed")
 def _(series):
     command = Command("serve", "--socket", f"{HOME}/pool", "--warm", "2")
-    wait_until("two are warm", lambda: len([n for n in processes().values() if "python" in n]) == 2)
+    wait_until(
+        "the template and two sandboxes are warm",
+        lambda: sum("python" in name for name in processes().values()) == 3,
+    )
     assert do("gc").printed() == ""
     crash()
     command.wait()
-    collects("container sandbox-", "container sandbox-")
+    collects(*["container sandbox-"] * 3)
 
 
 @tap.test("at each step of create, gc spares it while it lives and clears what its death leaves")
