@@ -43,9 +43,11 @@ load workspace_helpers
 }
 
 timeout_kills_its_own() {
+	local seconds=1
+	at_process || seconds=6 # a backend is slow to start a command
 	ws start w
-	ws exec w --timeout 0.5 sh -c 'sleep 1001 &'
-	exits 0 ws exec w --json --timeout 1 sh -c 'echo before; (setsid sleep 1002 &); sleep 1003'
+	ws exec w --timeout "$seconds" sh -c 'sleep 1001 &'
+	exits 0 ws exec w --json --timeout "$seconds" sh -c 'echo before; (setsid sleep 1002 &); sleep 1003'
 	holds '.verdict == "timeout" and .exit_code == 124 and .stdout == "before\n"'
 	eventually not_running "sleep 100[23]"
 	running "sleep 1001"
@@ -86,9 +88,10 @@ timeout_kills_its_own() {
 
 @test "the profile and the workspace's own options cap a command's limits" {
 	profile '{"max_limits": {"exec_timeout": 0.3}}'
-	ws start w --max-output 4
+	ws start w
 	exits 124 ws exec w --timeout 100 sleep 100
-	exits 137 ws exec w --max-output none echo too-long
+	PROFILE='' ws start quiet --max-output 4
+	PROFILE='' exits 137 ws exec quiet --max-output none echo too-long
 	equal "$output" too-
 }
 
@@ -205,12 +208,16 @@ has_finished() {
 	refuses ENOTTY call "{\"op\": \"resize\", \"process\": $id, \"terminal\": {\"rows\": 5}}"
 }
 
+has_timed_out() {
+	ws status w | jq -e '.execs_ended.timeout == 1' >/dev/null
+}
+
 @test "a client that does not read holds up neither the timeout nor stop" {
 	ws start w
 	mkfifo pipe
 	exec 7<>pipe
 	background "${RT[@]}" workspace exec w --max-output none --timeout 1 yes slow >pipe
-	eventually running "yes slow"
+	eventually has_timed_out
 	eventually not_running "yes slow"
 	within 'head -c 30M /dev/zero >big'
 	background "${RT[@]}" workspace cp w:big - >pipe
