@@ -81,8 +81,14 @@ int control_status(struct call *call, struct error *err)
 	struct result result = RESULT_INIT;
 
 	AUTO_FD int monitor_fd = monitor_connect(c->dir_fd, err);
-	TRY(monitor_fd);
-	TRY(monitor_measure(&call->arena, monitor_fd, 0 /* no status */, &result, err));
+	if (monitor_fd < 0 ||
+	    monitor_measure(&call->arena, monitor_fd, 0 /* no status */, &result, err) < 0) {
+		/* The monitor ends with the workspace, a moment before the supervisor's calls do.
+		 */
+		if (!error_is_shortage(err->code))
+			err->code = ESRCH;
+		return error_wrap(err, "the workspace \"%s\" gives no status", w->config.name);
+	}
 	result.unmeasured = !c->record.cgroup.dirs.count;
 
 	struct json_writer *out = json_begin(JSON_COMPACT);
