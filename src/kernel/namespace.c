@@ -69,21 +69,6 @@ int namespace_add(struct namespace_set *set, uint32_t type, const char *path, st
 	return 0;
 }
 
-int namespace_add_types(struct namespace_set *set, pid_t pid, uint32_t types, struct error *err)
-{
-	char path[48];
-
-	for (size_t i = 0; i < NAMESPACE_TYPES; i++) {
-		if (!(types & kinds[i].type))
-			continue;
-		int fd = open(path_of(path, pid, kinds[i].type), O_RDONLY | O_CLOEXEC);
-		if (fd < 0)
-			return error_sys(err, "open the namespace %s", path);
-		set_fd(set, i, fd);
-	}
-	return 0;
-}
-
 /* Compares with readlink(), which is cheaper than stat(): following a link creates an inode. */
 int namespace_add_process(struct namespace_set *set, pid_t pid, struct error *err)
 {

@@ -22,9 +22,6 @@ int namespace_add(struct namespace_set *set, uint32_t type, const char *path, st
 /* Adds each namespace of a process that the caller is not already in. */
 int namespace_add_process(struct namespace_set *set, pid_t pid, struct error *err);
 
-/* Adds those namespaces of a process whose types are in `types`. */
-int namespace_add_types(struct namespace_set *set, pid_t pid, uint32_t types, struct error *err);
-
 /* Opens a file below a process's directory in /proc, such as "ns/net".  Returns the descriptor. */
 typedef int namespace_opener(const void *context, const char *name, struct error *err);
 

@@ -78,12 +78,6 @@ struct activity {
 	uint64_t used_us;
 };
 
-/* The thread whose call nest_route_call() has handled last. */
-struct last_caller {
-	uint32_t thread; /* 0 if there is none, and so no descriptor */
-	int cgroup_fd;   /* its /proc/TID/cgroup, or -1 */
-};
-
 struct monitor {
 	const struct monitor_config *config;
 	struct run run; /* of the container's own program */
@@ -97,7 +91,6 @@ struct monitor {
 	struct copyup_watch *copyups; /* of the overlays of a snapshot, or NULL */
 	struct aio_ledger aio;
 	struct spread_state spread;
-	struct last_caller last_caller;
 	struct activity activity;
 	int64_t checks_due_ms[CHECK_KINDS]; /* each 0 if that check is off */
 	bool gateway_serves;                /* see gateway_send_serving() */
@@ -177,7 +170,7 @@ bool aio_grant(struct monitor *m, const struct seccomp_notif *call);
 /* nest.c */
 
 /* Deals with a call if it is a nested sandbox's, or joins one.  Returns whether it was either. */
-bool nest_route_call(struct monitor *m, int listener_fd, const struct seccomp_notif *call);
+bool nest_route_call(const struct monitor *m, int listener_fd, const struct seccomp_notif *call);
 
 /* observe.c */
 

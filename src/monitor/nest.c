@@ -18,34 +18,14 @@
 #include "monitor/internal.h"
 #include "seccomp/notify.h"
 
-enum { MAX_CGROUPS_BYTES = PATH_MAX * 16 };
-
-/*
- * Reads a thread's /proc/TID/cgroup.  The file stays open, since a process that joins a sandbox
- * makes six calls in a row.  Once its thread has ended it gives ESRCH, even if the id is reused.
- */
-static int read_cgroups(struct arena *arena, struct last_caller *last, uint32_t thread,
-			struct file_text *text, struct error *err)
+/* Returns the id of the sandbox that a thread is in, or NULL.  All have the form of `own_id`. */
+static const char *sandbox_of(struct arena *arena, const char *own_id, uint32_t thread)
 {
-	if (last->thread == thread && lseek(last->cgroup_fd, 0, SEEK_SET) == 0 &&
-	    file_read_fd(arena, last->cgroup_fd, "cgroup", MAX_CGROUPS_BYTES, text, err) >= 0)
-		return 0;
-	if (last->thread)
-		fd_drop(&last->cgroup_fd);
-
-	const char *path = arena_printf(arena, "/proc/%u/cgroup", thread);
-	*last = (struct last_caller){ thread, open(path, O_RDONLY | O_CLOEXEC) };
-	return file_read_fd(arena, last->cgroup_fd, path, MAX_CGROUPS_BYTES, text, err);
-}
-
-/* Returns the id of the sandbox that a thread is in, or NULL.  All ids have the same form. */
-static const char *sandbox_of(struct arena *arena, struct monitor *m, uint32_t thread)
-{
-	const char *own_id = m->config->id;
 	const char *prefix = arena_copy_text(arena, own_id, strcspn(own_id, "-") + 1), *id = NULL;
 	struct file_text text;
 
-	if (read_cgroups(arena, &m->last_caller, thread, &text, &(struct error){ 0 }) < 0)
+	if (file_read(arena, AT_FDCWD, arena_printf(arena, "/proc/%u/cgroup", thread),
+		      PATH_MAX * 16, &text, &(struct error){ 0 }) < 0)
 		return NULL;
 	/* The last line is for cgroup v2, and ends with the innermost cgroup. */
 	for (const char *at = text.data; (at = strstr(at, prefix)); at++)
@@ -64,10 +44,10 @@ static int pass_on(const struct monitor *m, const char *path, int listener_fd,
 	return message_send_with(CHANNEL(fd), MESSAGE_CALL, call, sizeof *call, listener_fd, err);
 }
 
-bool nest_route_call(struct monitor *m, int listener_fd, const struct seccomp_notif *call)
+bool nest_route_call(const struct monitor *m, int listener_fd, const struct seccomp_notif *call)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	const char *id = sandbox_of(&arena, m, call->pid);
+	const char *id = sandbox_of(&arena, m->config->id, call->pid);
 
 	if (!id)
 		return false;

@@ -106,7 +106,7 @@ static int order_command(struct launch *launch, int order_fd, int reply_fd, stru
 	struct fork_order order;
 
 	TRY(fill_order(&launch->plan->process, &order, err));
-	TRY(namespace_add_types(&namespaces, launch->pid, launch->plan->created, err));
+	TRY(namespace_add_process(&namespaces, launch->pid, err));
 	memcpy(&fds[FORK_PROGRAM], launch->program_fds, sizeof launch->program_fds);
 	ARRAY_EACH(type, types)
 		if (launch->plan->created & *type)
