@@ -21,6 +21,29 @@ static int check_usage(const struct container *c, const struct oci_memory *memor
 			 memory->limit.value, usage);
 }
 
+/*
+ * Applies the cgroup's settings, and the memory limit of a backend that has its own.  If either is
+ * refused, the backend keeps its old limit.
+ */
+static int apply(struct container *c, const cgroup_settings *settings, int64_t memory,
+		 struct error *err)
+{
+	const struct record *record = &c->record;
+	int64_t old_memory = record->config.os.resources.memory.limit.value;
+
+	if (memory == old_memory || !isolation_owns_memory(&record->profile))
+		return cgroup_update(&record->cgroup, settings, err);
+
+	AUTO_FD int root_fd = container_open_root(c, err);
+	TRY(root_fd);
+	TRY(isolation_limit_memory(&record->profile, root_fd, (uint64_t)memory, err));
+	int result = cgroup_update(&record->cgroup, settings, err);
+	if (result < 0)
+		isolation_limit_memory(&record->profile, root_fd, (uint64_t)old_memory,
+				       &(struct error){ 0 });
+	return result;
+}
+
 int container_update(struct container *c, const struct oci_resources *asked, struct error *err)
 {
 	struct arena *arena = c->rt->arena;
@@ -37,11 +60,8 @@ int container_update(struct container *c, const struct oci_resources *asked, str
 	TRY(harden_resources(&hardener, &merged, err));
 	TRY(cgroup_layout_probe(arena, &layout, err));
 	struct oci_resources with_overhead = merged;
-	AUTO_FD int root_fd = -1;
-	if (record->profile.isolation == ISOLATION_MICROVM)
-		TRY(root_fd = container_open_root(c, err));
-	TRY(isolation_update(&record->profile, root_fd, &record->config.os.resources,
-			     &with_overhead, err));
+	TRY(isolation_plan_update(&record->profile, &record->config.os.resources, &with_overhead,
+				  err));
 	TRY(plan_resources(arena, &with_overhead, &layout, true /* updating */, &settings, err));
 	if (record->profile.hardened)
 		plan_socket_memory(arena, &with_overhead.memory, &layout, &settings);
@@ -55,7 +75,7 @@ int container_update(struct container *c, const struct oci_resources *asked, str
 		TRY(record_save(arena, c->dir_fd, record, err));
 		TRY(record_save_init(arena, c->dir_fd, &c->init, err));
 	}
-	TRY(cgroup_update(&record->cgroup, &settings, err));
+	TRY(apply(c, &settings, merged.memory.limit.value, err));
 
 	record->config.os.resources = merged;
 	TRY(record_save(arena, c->dir_fd, record, err));

@@ -31,13 +31,14 @@ struct jail {
 /* The properties of one isolation level, and the functions that configure its jail. */
 struct level {
 	const char *runner; /* a program in libexec; see protocol/runner_spec.h */
-	const char
-		*apparmor_profile; /* for a hardened container's jail; NULL keeps the workload's */
+	/* The AppArmor profile of a hardened container's jail.  NULL keeps the workload's. */
+	const char *apparmor_profile;
 	bool hides_image;   /* JAIL_WORKLOAD_ROOT has only the mounts; the image is at JAIL_IMAGE */
 	bool can_kill_exec; /* killing an exec's runner kills the exec's process too */
 	bool execs_in_cgroup; /* an exec's process is in its runner's cgroup */
 	bool passes_extra_fd; /* the runner takes a descriptor 3: see protocol/runner_spec.h */
 	bool private_network; /* the workload cannot reach the jail's network namespace */
+	int file_cache_ms;    /* see isolation_file_cache_ms() */
 
 	/*
 	 * Checks that the backend is installed, and describes it in `found`.  An error names what

@@ -344,8 +344,8 @@ bool isolation_measures_execs(const struct profile *profile)
 	return !level || level->execs_in_cgroup;
 }
 
-int isolation_update(const struct profile *profile, int root_fd, const struct oci_resources *before,
-		     struct oci_resources *resources, struct error *err)
+int isolation_plan_update(const struct profile *profile, const struct oci_resources *before,
+			  struct oci_resources *resources, struct error *err)
 {
 	const struct level *level = level_of(profile->isolation);
 	if (!level)
@@ -353,12 +353,31 @@ int isolation_update(const struct profile *profile, int root_fd, const struct oc
 
 	if (resources->pids.limit.value != before->pids.limit.value && !level->execs_in_cgroup)
 		return isolation_require_process(profile, "a new limit of processes", err);
-	if (resources->memory.limit.value != before->memory.limit.value && level->limit_memory &&
-	    level->limit_memory(root_fd, (uint64_t)resources->memory.limit.value, err) < 0)
-		return error_wrap(err, "change the memory limit");
 	if (level->add_overhead)
 		level->add_overhead(resources);
 	return 0;
+}
+
+bool isolation_owns_memory(const struct profile *profile)
+{
+	const struct level *level = level_of(profile->isolation);
+
+	return level && level->limit_memory;
+}
+
+int isolation_limit_memory(const struct profile *profile, int root_fd, uint64_t bytes,
+			   struct error *err)
+{
+	if (level_of(profile->isolation)->limit_memory(root_fd, bytes, err) < 0)
+		return error_wrap(err, "change the memory limit");
+	return 0;
+}
+
+int isolation_file_cache_ms(const struct profile *profile)
+{
+	const struct level *level = level_of(profile->isolation);
+
+	return level ? level->file_cache_ms : 0;
 }
 
 int isolation_probe(struct arena *arena, enum isolation isolation, const char **found,

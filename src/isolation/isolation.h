@@ -37,11 +37,23 @@ bool isolation_measures_execs(const struct profile *profile);
 
 /*
  * Converts the limits of an update into those of the cgroup, by adding the backend's overhead to
- * `resources`.  Fails if a limit differs from `before` and the level cannot change it.  A backend
- * with a memory limit of its own gets the new one, through root_fd, the root of its jail.
+ * `resources`.  Fails if a limit differs from `before` and the level cannot change it.
  */
-int isolation_update(const struct profile *profile, int root_fd, const struct oci_resources *before,
-		     struct oci_resources *resources, struct error *err);
+int isolation_plan_update(const struct profile *profile, const struct oci_resources *before,
+			  struct oci_resources *resources, struct error *err);
+
+/*
+ * Returns whether the backend enforces the memory limit itself, as a VM does.  Its limit cannot
+ * grow beyond the first one, and the cgroup's usage is the backend's and not the workload's.
+ */
+bool isolation_owns_memory(const struct profile *profile);
+
+/* Changes the memory limit of such a backend.  root_fd is the root of its jail. */
+int isolation_limit_memory(const struct profile *profile, int root_fd, uint64_t bytes,
+			   struct error *err);
+
+/* Returns for how long the workload may miss a change that the host makes to one of its files. */
+int isolation_file_cache_ms(const struct profile *profile);
 
 /* Fails with ENOTSUP, naming the feature `what`, unless the profile's level is process. */
 int isolation_require_process(const struct profile *profile, const char *what, struct error *err);

@@ -157,6 +157,7 @@ const struct level level_microvm = {
 	.can_kill_exec = true,
 	.passes_extra_fd = true,
 	.private_network = true,
+	.file_cache_ms = 1100, /* virtiofs's second, and a margin */
 	.probe = probe,
 	.check_rules = check_rules,
 	.add_mounts = add_mounts,

@@ -30,9 +30,6 @@
 /* The jail's limit of tasks, which covers the backends' threads and two processes for each exec. */
 #define MICROVM_PIDS 640
 
-/* How long the guest may trust what it knows of a file's name and size: a second, and a margin. */
-#define MICROVM_CACHE_MS 1100
-
 #define MICROVM_MAX_CPUS 64
 
 /*

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "cgroup/peak.h"
 #include "cgroup/stats.h"
-#include "microvm/layout.h"
+#include "isolation/isolation.h"
 #include "pool/files.h"
 #include "protocol/message.h"
 
@@ -114,7 +114,7 @@ static int start_interpreter(struct job_sandbox *box, enum language language, st
 	 * Preloads may need more than the default limit, and still serve requests that raise it.  A
 	 * VM cannot grow.
 	 */
-	if (config->preloads.count || config->sandbox.profile->isolation == ISOLATION_MICROVM)
+	if (config->preloads.count || isolation_owns_memory(config->sandbox.profile))
 		box->memory = config->bounds.max_memory;
 	options.limits[LIMIT_MEMORY] = limit_text(&box->arena, LIMIT_MEMORY, box->memory);
 	TRY(sandbox_create(&box->rt, &options, &box->sandbox, err));
@@ -151,6 +151,18 @@ int job_sandbox_limit_memory(struct job_sandbox *box, uint64_t bytes, struct err
 	return 0;
 }
 
+/*
+ * Waits until the backend has forgotten the files that the interpreter has looked at, since a
+ * request may replace those of a snapshot, an image or a preload.
+ */
+static void wait_out_file_cache(const struct pool_config *config)
+{
+	int ms = isolation_file_cache_ms(config->sandbox.profile);
+
+	if (ms && (config->sandbox.from || config->sandbox.image || config->preloads.count))
+		poll_until(NULL, 0, clock_now_ms() + ms);
+}
+
 static int warm_up(struct job_sandbox *box, enum language language, struct error *err)
 {
 	struct bytes discarded[2];
@@ -160,12 +172,7 @@ static int warm_up(struct job_sandbox *box, enum language language, struct error
 	if (read(box->control_fd, &(char){ 0 }, 1) != 1)
 		return explain_early_end(box, err);
 	TRY(sandbox_hold_run(&box->sandbox, err));
-	/* A request may replace files that the VM has just seen, in a snapshot or from a preload.
-	 */
-	if (box->config->sandbox.profile->isolation == ISOLATION_MICROVM &&
-	    (box->config->sandbox.from || box->config->sandbox.image ||
-	     box->config->preloads.count))
-		poll_until(NULL, 0, clock_now_ms() + MICROVM_CACHE_MS);
+	wait_out_file_cache(box->config);
 	/* What the preloads have printed is not part of a request's output. */
 	TRY(job_sandbox_take_output(box, &box->arena, discarded, err));
 

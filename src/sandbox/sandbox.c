@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "cgroup/stats.h"
+#include "isolation/isolation.h"
 #include "sandbox/internal.h"
 
 int sandbox_prepare_many(const struct runtime *rt, struct sandbox_options *options, int *image_fd,
@@ -177,7 +178,7 @@ int sandbox_limit_memory(struct sandbox *sandbox, uint64_t bytes, struct error *
 
 	/* Check usage first: a limit below it gives EBUSY on cgroup v1, but an OOM kill on v2. */
 	uint64_t cache = cgroup_stat(cgroup, CGROUP_MEMORY_CACHE);
-	if (sandbox->prep.profile.isolation != ISOLATION_MICROVM && /* whose usage is QEMU's */
+	if (!isolation_owns_memory(&sandbox->prep.profile) &&
 	    cgroup_stat(cgroup, CGROUP_MEMORY_USAGE) > bytes + cache)
 		return error_set(err, EBUSY, "the interpreter and its preloads take more already");
 	return handle_update(&sandbox->handle, &asked, err);

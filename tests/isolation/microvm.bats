@@ -137,6 +137,10 @@ uses_memory() {
 	profile '{"isolation": "microvm", "limits": {"memory": "256m"}, "max_limits": {"memory": "8g"}}'
 	start
 	prints hog-worked rt exec c "/bin/$WORKLOAD" hog:100
+	refuses cpuset rt update --memory 64m --memory-swap 64m --cpuset-cpus 4000 c
+	refuses checkBeforeUpdate rt update --resources - c \
+		<<<'{"memory": {"limit": 67108864, "swap": 67108864, "checkBeforeUpdate": true}}'
+	prints hog-worked rt exec c "/bin/$WORKLOAD" hog:100
 	rt update --memory 64m --memory-swap 64m c
 	exits 137 rt exec c "/bin/$WORKLOAD" hog:100
 	rt update --memory 512m --memory-swap 512m c
