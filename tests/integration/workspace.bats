@@ -40,7 +40,7 @@ lasts() {
 	exits 0 rt sandbox sh -ec "$look"
 	equal "$(within "$look")" "$output"
 	refuses "not permitted" within 'unshare -U true'
-	refuses "@(Read-only|Permission denied)" within 'touch /usr/x'
+	refuses "@(Read-only${SBX_LEVEL:+|Permission denied})" within 'touch /usr/x'
 }
 
 @test "start leaves nothing behind when it fails, and holds none of its caller's streams" {

@@ -59,7 +59,7 @@ round_trip() {
 	within 'echo secret >closed; chmod 0 closed; echo old >fixed; chmod 444 fixed; mkfifo pipe; mkdir -m 0 dark'
 	refuses "closed: permission denied" ws cp w:closed -
 	refuses "fixed: permission denied" ws cp - w:fixed <<<new
-	refuses "/usr/x: @(read-only file system|permission denied)" ws cp - w:/usr/x <<<new
+	refuses "/usr/x: @(read-only file system${SBX_LEVEL:+|permission denied})" ws cp - w:/usr/x <<<new
 	refuses "not a regular file" ws cp w:pipe -
 	refuses "is a directory" ws cp w:/etc -
 	refuses "dark: permission denied" ws cp w:dark out

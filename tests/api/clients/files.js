@@ -58,7 +58,8 @@ test("failures have their kinds", async () => {
 	await assert.rejects(files.list("absent"), NotFoundError);
 	await assert.rejects(files.read("/tmp"), InvalidArgumentError);
 	await assert.rejects(files.list("/etc/passwd"), InvalidArgumentError);
-	await assert.rejects(files.write("/usr/planted", "x".repeat(4 << 20)), /read-only|permission denied/);
+	const refusal = process.env.SBX_LEVEL ? /read-only|permission denied/ : /read-only/;
+	await assert.rejects(files.write("/usr/planted", "x".repeat(4 << 20)), refusal);
 	await assert.rejects(files.watchDir("absent", () => {}), NotFoundError);
 });
 
