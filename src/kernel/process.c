@@ -239,3 +239,10 @@ void process_reset_signals(void)
 		syscall(SYS_rt_sigaction, signal, zeros, NULL, NSIG / 8);
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, zeros, NULL, NSIG / 8);
 }
+
+size_t process_count_cpus(void)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof cpus, &cpus) < 0 ? 1 : (size_t)CPU_COUNT(&cpus);
+}

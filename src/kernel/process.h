@@ -95,3 +95,6 @@ int process_peek_status(pid_t pid, int pidfd);
 
 /* Gives every signal its default disposition and unblocks it, for a program about to start. */
 void process_reset_signals(void);
+
+/* Returns the number of CPUs that this process may run on. */
+size_t process_count_cpus(void);

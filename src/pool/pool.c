@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <sys/param.h>
 
 #include "base/cleanup.h"
@@ -11,6 +10,7 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "kernel/process.h"
 #include "pool/answer.h"
 #include "pool/expected.h"
 #include "protocol/message.h"
@@ -21,12 +21,6 @@ enum {
 	REFILL_DELAY_MS = 3, /* most requests end sooner, and so have the CPUs to themselves */
 	RETRY_DELAY_MS = 100,
 };
-
-size_t pool_count_cpus(void)
-{
-	cpu_set_t cpus;
-	return sched_getaffinity(0, sizeof cpus, &cpus) < 0 ? 1 : (size_t)CPU_COUNT(&cpus);
-}
 
 bool pool_is_full(const struct pool *pool)
 {
@@ -377,7 +371,7 @@ int pool_open(struct pool *pool, struct error *err)
 	struct pool_config *config = &pool->config;
 
 	TAILQ_INIT(&pool->queue);
-	pool->cpus = pool_count_cpus();
+	pool->cpus = process_count_cpus();
 	TRY(apply_policy(pool, err));
 	/* A preload may read the trusted certificates, which differ from sandbox to sandbox. */
 	config->no_fork |= egress_needs_broker(&config->sandbox.profile->egress) ||

@@ -98,6 +98,3 @@ void pool_refill(struct pool *pool);
 
 /* Receives a worker's message, when the slot's socket is readable. */
 void pool_receive(struct pool *pool, struct worker_slot *slot);
-
-/* Returns the number of CPUs that this process may run on. */
-size_t pool_count_cpus(void);

@@ -45,7 +45,8 @@ struct runner_spec {
 	bool reaper;            /* the workload runs below a reaper, and not as pid 1 */
 	bool idle;              /* see plan.idle */
 
-	/* From the command line. */
+	/* From the command line, and what the runner has inherited. */
+	int extra_fd; /* the descriptor 3 that is described above, or -1 */
 	bool exec;
 	const char *program; /* its path in JAIL_WORKLOAD_ROOT, or args[0] if the image is hidden */
 };

@@ -1,8 +1,12 @@
 /* Reading a runner's command line, and the JSON that it names: see protocol/runner_spec.h. */
+#include <fcntl.h>
+
 #include "base/cleanup.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "runner/runner.h"
+
+enum { EXTRA_FD = 3 };
 
 int runner_load_spec(struct arena *arena, int argc, char **argv, struct runner_spec *spec,
 		     struct error *err)
@@ -14,6 +18,7 @@ int runner_load_spec(struct arena *arena, int argc, char **argv, struct runner_s
 		return error_set(err, EINVAL, "only sbx-runtime starts this program");
 	AUTO_FD int fd = (int)number;
 	*spec = (struct runner_spec){ .exec = text_equal(argv[1], "exec"), .program = argv[3] };
+	spec->extra_fd = fd == EXTRA_FD || fcntl(EXTRA_FD, F_SETFD, FD_CLOEXEC) < 0 ? -1 : EXTRA_FD;
 	TRY(file_read_fd(arena, fd, "the runner spec", JSON_MAX_BYTES, &text, err));
 	TRY(runner_spec_parse(arena, text, spec, err));
 

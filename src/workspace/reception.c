@@ -5,6 +5,7 @@
 #include <sha2.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 #include "base/cleanup.h"
 #include "base/path.h"
@@ -201,15 +202,26 @@ static const char *owner_at(struct arena *arena, const char *path)
 			    SHA256Data((const uint8_t *)whole, strlen(whole), hash));
 }
 
-int reception_start(const struct ceiling *ceiling, const char *socket_path, struct error *err)
+int reception_start(const struct ceiling *ceiling, const char *socket_path,
+		    struct reception *reception, struct error *err)
 {
 	const char *owner = owner_at(ceiling->rt->arena, socket_path);
 	AUTO_FD int near_fd = -1, far_fd = -1;
 
 	TRY(ceiling_check(ceiling, err));
 	TRY(unixsock_pair(&near_fd, &far_fd, err));
-	pid_t pid = process_fork(0, -1 /* cgroup_fd */, NULL /* pidfd */, err);
+	pid_t pid = process_fork(0, -1 /* cgroup_fd */, &reception->pidfd, err);
+	TRY(pid);
 	if (pid == 0)
 		be_reception(ceiling, owner, far_fd);
-	return pid < 0 ? pid : fd_take(&near_fd);
+	reception->fd = fd_take(&near_fd);
+	return 0;
+}
+
+void reception_stop(struct reception *reception)
+{
+	shutdown(reception->fd, SHUT_RDWR); /* also where a child has inherited the socket */
+	process_wait(reception->pidfd, &(struct error){ 0 });
+	fd_drop(&reception->fd);
+	fd_drop(&reception->pidfd);
 }

@@ -7,8 +7,14 @@
 
 #include "workspace/ceiling.h"
 
-/*
- * Forks the reception, and returns a socket on which to pass it connections, each with
- * MESSAGE_PROCEED.  It ends when that socket is closed.
- */
-int reception_start(const struct ceiling *ceiling, const char *socket_path, struct error *err);
+struct reception {
+	int fd; /* the socket on which to pass it connections, each with MESSAGE_PROCEED */
+	int pidfd;
+};
+
+/* Forks the reception, which ends when reception->fd is closed. */
+int reception_start(const struct ceiling *ceiling, const char *socket_path,
+		    struct reception *reception, struct error *err);
+
+/* Ends the reception once it has passed on its connections, and reaps it.  Open calls go on. */
+void reception_stop(struct reception *reception);

@@ -122,8 +122,7 @@ def test_a_private_server_runs_code_and_leaves_nothing(host):
         late = client.execute(request("while True: pass", timeout_seconds=1))
         assert (late.is_timeout, late.verdict, late.exit_code) == (True, "timeout", 124)
         assert "files" in client.execute(request("1", files={"../a": b""})).error
-    # The process that takes workspaces' calls holds no sandbox, and ends just after the server.
-    assert not host.pids("^sbx-(runtime|spawner|worker|owner|monitor|init)")
+    assert not host.pids("^sbx-")
     assert not list(Path(tempfile.gettempdir()).glob("sbx-*"))
 
 

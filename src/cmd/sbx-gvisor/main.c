@@ -30,7 +30,6 @@
 #define CONTAINER_ID "workload"
 
 enum { START_TIMEOUT_MS = 120000, POLL_INTERVAL_MS = 5, KILL_TIMEOUT_S = 30, HIGH_FD = 1000 };
-enum { EXTRA_FD = ENTER_FDS - 1 };
 
 /* Each mark is at least this, so that no program takes it for a limit that matters. */
 #define LOWEST_MARK (UINT64_C(1) << 62)
@@ -41,7 +40,6 @@ struct runner {
 	const char *dir; /* the temporary directory of an exec */
 	int pidfd;       /* of runsc */
 	pid_t pid;       /* of a supervised exec, inside gVisor */
-	int extra_fd;    /* the inherited descriptor 3 (see runner_spec.h), or -1 */
 	int handover_fd; /* the socket of ENTER_HANDOVER, or -1 */
 };
 
@@ -173,7 +171,7 @@ static int receive_terminal(const struct runner *r, int listen_fd, struct gvisor
 /* Sends the workload its descriptors.  The stdin of an idle init is the socket for its commands. */
 static int hand_over_to_init(struct runner *r, struct gvisor_streams *streams, struct error *err)
 {
-	AUTO_FD int commands_fd = -1, extra_fd = fd_take(&r->extra_fd);
+	AUTO_FD int commands_fd = -1, extra_fd = fd_take(&r->spec.extra_fd);
 
 	if (r->spec.idle)
 		TRY(commands_fd = gvisor_bind_commands(err));
@@ -185,7 +183,7 @@ static int hand_over_to_init(struct runner *r, struct gvisor_streams *streams, s
 
 static int start_init(struct runner *r, struct gvisor_streams *streams, struct error *err)
 {
-	struct enter_options options = { .handover = r->extra_fd >= 0 };
+	struct enter_options options = { .handover = r->spec.extra_fd >= 0 };
 
 	TRY(gvisor_write_bundle(r->arena, &r->spec, options, err));
 	TRY(gvisor_open_pipes(streams, err));
@@ -234,7 +232,7 @@ static pid_t read_pid(int fd, struct error *err)
 static int supervise(struct runner *r, const struct gvisor_streams *streams, uint64_t mark,
 		     struct error *err)
 {
-	AUTO_FD int link_fd = fd_take(&r->extra_fd), extra_fd = -1;
+	AUTO_FD int link_fd = fd_take(&r->spec.extra_fd), extra_fd = -1;
 
 	TRY((int)unixsock_receive(link_fd, &(char){ 0 }, 1, &extra_fd, err));
 	TRY(r->pid = read_pid(streams->runner_fds[STDOUT_FILENO], err));
@@ -250,7 +248,7 @@ static int start_exec(struct runner *r, struct gvisor_streams *streams, struct e
 {
 	struct enter_options options = { 0 };
 
-	if (r->extra_fd >= 0) {
+	if (r->spec.extra_fd >= 0) {
 		if (getrandom(&options.mark, sizeof options.mark, 0) < 0)
 			return error_sys(err, "choose a mark");
 		options.mark = LOWEST_MARK + options.mark % LOWEST_MARK;
@@ -348,7 +346,6 @@ int main(int argc, char **argv)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	umask(022);
 	int status = runner_load_spec(&arena, argc, argv, &runner.spec, &err);
-	runner.extra_fd = fcntl(EXTRA_FD, F_SETFD, FD_CLOEXEC) < 0 ? -1 : EXTRA_FD;
 	if (status == 0)
 		status = run(&runner, &err);
 	if (status < 0)

@@ -83,10 +83,10 @@ static int write_guest_spec(struct arena *arena, const struct runner_spec *spec,
 }
 
 int vm_client_run(struct arena *arena, int server_fd, const struct runner_spec *spec,
-		  int inherited_fd, struct frame_exit *exit, struct error *err)
+		  struct frame_exit *exit, struct error *err)
 {
-	AUTO_FD int link_fd = spec->exec ? inherited_fd : -1;
-	AUTO_FD int extra_fd = spec->exec ? -1 : inherited_fd;
+	AUTO_FD int link_fd = spec->exec ? spec->extra_fd : -1;
+	AUTO_FD int extra_fd = spec->exec ? -1 : spec->extra_fd;
 	bool terminal = spec->config.process->terminal;
 	bool is_supervised = link_fd >= 0; /* its errors then go to the link, and not to stderr */
 	struct termios cooked;

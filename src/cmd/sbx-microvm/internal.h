@@ -17,10 +17,10 @@
 
 /*
  * Asks the server to run the spec's process, waits for it to end, and fills `exit`.  Takes
- * ownership of inherited_fd, which is the runner's descriptor 3 or -1.
+ * ownership of spec->extra_fd.
  */
 int vm_client_run(struct arena *arena, int server_fd, const struct runner_spec *spec,
-		  int inherited_fd, struct frame_exit *exit, struct error *err);
+		  struct frame_exit *exit, struct error *err);
 
 /*
  * Runs the VM server until the container's first process has ended, and then exits.  client_fd is

@@ -3,7 +3,6 @@
  * CPUS`, with which prepare-microvm saves a booted VM.
  */
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -16,18 +15,11 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cmd/sbx-microvm/internal.h"
+#include "kernel/process.h"
 #include "kernel/unixsock.h"
 #include "microvm/layout.h"
 
-enum { CONNECT_TIMEOUT_MS = 20000, EXTRA_FD = 3, DEFAULT_PERIOD_US = 100000 };
-
-static unsigned count_host_cpus(void)
-{
-	cpu_set_t allowed;
-
-	return sched_getaffinity(0, sizeof allowed, &allowed) < 0 ? MICROVM_MAX_CPUS :
-								    (unsigned)CPU_COUNT(&allowed);
-}
+enum { CONNECT_TIMEOUT_MS = 20000, DEFAULT_PERIOD_US = 100000 };
 
 /* The VM gets a CPU for each that the quota could keep busy, as far as the host has them. */
 static struct machine_needs needs_of(const struct runner_spec *spec)
@@ -35,7 +27,7 @@ static struct machine_needs needs_of(const struct runner_spec *spec)
 	const struct oci_resources *resources = &spec->config.os.resources;
 	uint64_t quota = (uint64_t)MAX(resources->cpu.quota.value, 0);
 	uint64_t period = resources->cpu.period.value ?: DEFAULT_PERIOD_US;
-	unsigned most = MIN(count_host_cpus(), MICROVM_MAX_CPUS);
+	size_t most = MIN(process_count_cpus(), MICROVM_MAX_CPUS);
 
 	return (struct machine_needs){
 		.memory_limit = (uint64_t)MAX(resources->memory.limit.value, 0),
@@ -123,13 +115,12 @@ static int run(int argc, char **argv, struct frame_exit *exit, struct error *err
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	TRY(runner_load_spec(&arena, argc, argv, &spec, err));
 
-	int inherited_fd = fcntl(EXTRA_FD, F_SETFD, FD_CLOEXEC) < 0 ? -1 : EXTRA_FD;
 	struct machine_needs needs = needs_of(&spec);
 	AUTO_FD int server_fd =
-		spec.exec ? connect_to_server(err) : start_server(needs, inherited_fd, err);
+		spec.exec ? connect_to_server(err) : start_server(needs, spec.extra_fd, err);
 	TRY(server_fd);
 	TRY(drop_privileges(err));
-	TRY(vm_client_run(&arena, server_fd, &spec, inherited_fd, exit, err));
+	TRY(vm_client_run(&arena, server_fd, &spec, exit, err));
 	if (*exit->text)
 		return error_set(err, EIO, "%s", exit->text);
 	/* An update can have raised the limit as far as the saved VM's size. */

@@ -11,6 +11,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"
+#include "kernel/process.h"
 #include "pool/service.h"
 #include "workspace/reception.h"
 
@@ -110,8 +111,9 @@ static int open_pool(const struct invocation *call, size_t usual_jobs, struct po
 	return pool_open(pool, err);
 }
 
-/* Starts the process that takes calls about workspaces, and returns the socket to it. */
-static int open_reception(const struct invocation *call, struct error *err)
+/* Starts the process that takes calls about workspaces. */
+static int open_reception(const struct invocation *call, struct reception *reception,
+			  struct error *err)
 {
 	struct options *options = call->options;
 	struct ceiling *ceiling = &options->workspaces;
@@ -128,21 +130,25 @@ static int open_reception(const struct invocation *call, struct error *err)
 	/* A workspace's commands are its runs. */
 	limits[LIMIT_EXEC_CPU_TIME] = limits[LIMIT_CPU_TIME];
 	limits[LIMIT_CPU_TIME] = NULL;
-	return reception_start(ceiling, options->socket, err);
+	return reception_start(ceiling, options->socket, reception, err);
 }
 
 static int serve(struct invocation *call, struct error *err)
 {
 	const struct options *options = call->options;
 	AUTO_POOL struct pool pool = POOL_INIT;
+	struct reception reception;
 
 	if (!options->socket)
 		return error_set(err, EINVAL, "serve: pass --socket PATH");
-	AUTO_FD int reception_fd = open_reception(call, err);
-	TRY(reception_fd);
-	TRY(open_pool(call, JOBS_FOR_EACH_CPU * pool_count_cpus(), &pool, err));
-	return service_run_socket(&pool, options->socket, options->until_eof ? STDIN_FILENO : -1,
-				  reception_fd, err);
+	TRY(open_reception(call, &reception, err));
+	int result = open_pool(call, JOBS_FOR_EACH_CPU * process_count_cpus(), &pool, err);
+	if (result >= 0)
+		result = service_run_socket(&pool, options->socket,
+					    options->until_eof ? STDIN_FILENO : -1, reception.fd,
+					    err);
+	reception_stop(&reception);
+	return result;
 }
 
 struct progress {
@@ -190,7 +196,7 @@ static int batch(struct invocation *call, struct error *err)
 						 open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0)
 		return error_sys(err, "open %s", path);
-	TRY(open_pool(call, pool_count_cpus(), &pool, err));
+	TRY(open_pool(call, process_count_cpus(), &pool, err));
 
 	int result =
 		service_run_file(&pool, fd, STDOUT_FILENO, shown ? &progress.observer : NULL, err);
