@@ -38,6 +38,7 @@ struct workload {
 	struct cgroup cgroup;
 	pid_t pid;      /* of the container's first process */
 	int notices_fd; /* messages from the first process if it is a reaper, else -1 */
+	int status;     /* the command's wait() status as that reaper has sent it, or -1 */
 };
 
 /* A request to start one process, and its results. */
@@ -70,11 +71,11 @@ int workload_limit_memory(uint32_t pages, struct error *err);
 /* Removes the cgroups of the execs that have no process left. */
 void workload_remove_execs(void);
 
-/*
- * Returns the command's wait() status, given that of the first process, which may be the command's
- * reaper.
- */
-int workload_status(const struct workload *workload, int status);
+/* Reads what has arrived on notices_fd, which may set `status`. */
+void workload_read_notices(struct workload *workload);
+
+/* Returns whether the command has ended, and the container has no process left but its reaper. */
+bool workload_is_over(const struct workload *workload);
 
 /* Returns the EXIT_HIT_* flags of the limits that the workload has run into. */
 uint8_t workload_hits(const struct workload *workload);

@@ -216,7 +216,9 @@ static int handle_frame(void *context, const struct frame *frame, const void *pa
 static void record_exit(struct guest *guest, struct session *session, int status)
 {
 	if (!session->exec) {
-		status = workload_status(&guest->workload, status);
+		workload_read_notices(&guest->workload);
+		if (guest->workload.status >= 0)
+			status = guest->workload.status;
 		session->exit.hits = workload_hits(&guest->workload);
 	} else if (status == SIGKILL && count_oom_kills(guest) > session->oom_kills) {
 		session->exit.hits = EXIT_HIT_MEMORY;
@@ -242,6 +244,25 @@ static int on_children(void *context, void *item, short revents, struct error *e
 		ARRAY_EACH(session, guest->sessions)
 			if (session->pid == pid && !WIFSTOPPED(status))
 				record_exit(guest, session, status);
+	return 0;
+}
+
+/*
+ * A poll callback that reads the reaper's messages.  The result need not wait for the reaper's own
+ * exit, in which the kernel removes the container's mounts.
+ */
+static int on_notices(void *context, void *item, short revents, struct error *err)
+{
+	struct guest *guest = context;
+	struct workload *workload = &guest->workload;
+	struct session *first = &guest->sessions[0];
+
+	(void)item, (void)err;
+	workload_read_notices(workload);
+	if (revents & POLLHUP)
+		fd_drop(&workload->notices_fd);
+	if (first->pid && workload_is_over(workload))
+		record_exit(guest, first, workload->status);
 	return 0;
 }
 
@@ -291,6 +312,7 @@ static int serve_once(struct guest *guest, struct poll_set *set, struct error *e
 			flow_watch(&session->flows[i], set);
 	}
 	poll_set_add(set, (struct pollfd){ guest->children_fd, POLLIN }, on_children, NULL);
+	poll_set_add(set, (struct pollfd){ guest->workload.notices_fd, POLLIN }, on_notices, NULL);
 	link_watch(&guest->link, set);
 	TRY(poll_set_run(set, 0 /* no deadline */, guest, err));
 	return link_flush(&guest->link, err);
@@ -310,7 +332,7 @@ static int serve(struct guest *guest, struct error *err)
 	if (guest->children_fd < 0 || guest->console_fd < 0)
 		return error_sys(err, "start");
 
-	guest->workload.notices_fd = -1;
+	guest->workload.notices_fd = guest->workload.status = -1;
 	guest->link.handle = handle_frame;
 	guest->link.context = guest;
 	TRY(guest->link.fd = guest_boot(err));

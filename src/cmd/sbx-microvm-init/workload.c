@@ -225,10 +225,15 @@ int workload_limit_memory(uint32_t pages, struct error *err)
 	return 0;
 }
 
-int workload_status(const struct workload *workload, int status)
+void workload_read_notices(struct workload *workload)
 {
-	return workload->notices_fd < 0 ? status :
-					  launch_command_status(workload->notices_fd, status);
+	if (workload->notices_fd >= 0)
+		workload->status = launch_command_status(workload->notices_fd, workload->status);
+}
+
+bool workload_is_over(const struct workload *workload)
+{
+	return workload->status >= 0 && cgroup_stat(&workload->cgroup, CGROUP_PIDS_CURRENT) == 1;
 }
 
 uint8_t workload_hits(const struct workload *workload)
