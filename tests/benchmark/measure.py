@@ -57,23 +57,23 @@ def others_cpu_ms():
     return int(stat.read_text().split()[1]) / 1000 - own * 1000
 
 
-def cost_of(job, case):
+def cost_of(job, case, pause=PAUSE_S):
     """The cost of one call of `job(case)` in milliseconds."""
     cpu, start = others_cpu_ms(), time.perf_counter()
     job(case)
     wall = (time.perf_counter() - start) * 1000
-    time.sleep(PAUSE_S)
+    time.sleep(pause)
     return Cost(wall, others_cpu_ms() - cpu)
 
 
-def measure(cases, job, rounds):
+def measure(cases, job, rounds, pause=PAUSE_S):
     """The median cost of `job(case)` in milliseconds, for each of `cases` in order."""
     samples = [[] for _ in cases]
     order = random.Random(0)
     warm_up = 1 + rounds // 30
     for _ in range(warm_up + rounds):
         for index in order.sample(range(len(cases)), len(cases)):
-            samples[index].append(cost_of(job, cases[index]))
+            samples[index].append(cost_of(job, cases[index], pause))
     return [Cost(*map(statistics.median, zip(*rows[warm_up:]))) for rows in samples]
 
 

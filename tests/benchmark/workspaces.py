@@ -24,6 +24,7 @@ MIN_COPY_RATIO = 0.5
 MAX_IDLE_MIB = 2
 MAX_CROWD_RATIO = 1.2  # of a command among the idle to one alone: equal, but for noise
 IDLE_SECONDS = 5
+COMMAND_PAUSES = 0.01, 0.2  # in seconds: as in a script, and as between an agent's steps
 LOOP_MAJOR, LOOP_CTL_REMOVE = 7, 0x4C81
 OWN_PROCESSES = {"sbx-workspace", "sbx-monitor", "sbx-init"}
 
@@ -142,7 +143,11 @@ def make_loop_nodes(count):
 
 def idle(ours, count, rounds):
     def command():
-        return measure([ours], lambda it: it.call("exec", "alone", "true"), rounds)[0].wall
+        """Returns the median time of a command, for each of COMMAND_PAUSES."""
+        return [
+            measure([ours], lambda it: it.call("exec", "alone", "true"), rounds, pause)[0].wall
+            for pause in COMMAND_PAUSES
+        ]
 
     ours.output.write_text("")
     ours.call("start", "alone")
@@ -160,7 +165,6 @@ def idle(ours, count, rounds):
     time.sleep(IDLE_SECONDS)
     everyones, own = others_cpu_ms() - everyones, (cpu_ns() - own) / 1e6
     crowded = command()
-    ratio = crowded / alone
 
     print_table(
         [f"{count:,} idle workspaces", "", "Target"],
@@ -177,11 +181,14 @@ def idle(ours, count, rounds):
                 f"{amount(own, 'ms')}; of the whole host {amount(everyones, 'ms')}",
                 "",
             ],
-            [
-                "A command among them",
-                f"{amount(crowded, 'ms')}; alone {amount(alone, 'ms')}",
-                verdict("Equal", ratio <= MAX_CROWD_RATIO),
-            ],
+            *(
+                [
+                    f"A command among them, {pause * 1000:.0f} ms after the last",
+                    f"{amount(among, 'ms')}; alone {amount(single, 'ms')}",
+                    verdict("Equal", among / single <= MAX_CROWD_RATIO),
+                ]
+                for pause, among, single in zip(COMMAND_PAUSES, crowded, alone)
+            ),
         ],
     )
     ours.call_many([("stop", name) for name in ["alone", *names]], 8)

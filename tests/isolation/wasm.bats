@@ -37,6 +37,13 @@ load helpers
 	prints "found read-failed" rt sandbox --rootfs "$ROOTFS" -- workload.wasm say:found read:/script
 }
 
+@test "a snapshot keeps the files that a module has written" {
+	export SBX_SNAPSHOT_DIR=$T/snapshots
+	prints write-worked workload --save kept -- write:/sandbox/file
+	prints written workload --from kept -- read:/sandbox/file
+	prints read-failed workload -- read:/sandbox/file
+}
+
 @test "nothing but a module runs: no program, and no code that wasmer has compiled" {
 	HOME=$T wasmer compile "$T/app/workload.wasm" -o "$T/app/native.wasm" >/dev/null 2>&1
 	HOME=$T prints ran wasmer run --quiet "$T/app/native.wasm" say:ran
