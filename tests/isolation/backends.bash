@@ -67,7 +67,9 @@ provide_microvm() {
 	provide_kernel
 	(
 		flock 9
-		[[ $SBX_MICROVM_DIR/state -nt $SBX_BUILD/sbx-microvm-init ]] ||
+		# The runtime ignores a saved VM that is older than QEMU's last change.
+		[[ $SBX_MICROVM_DIR/state -nt $SBX_BUILD/sbx-microvm-init &&
+			! $(find -L /usr/bin/qemu-system-x86_64 -cnewer "$SBX_MICROVM_DIR/state") ]] ||
 			quietly contrib/prepare-microvm --programs "$SBX_BUILD" --emulate \
 				--kernel "$SBX_LEVELS/kernel.deb"
 	) 9>"$SBX_CACHE/microvm.lock"
