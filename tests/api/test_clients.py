@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from harness import ALICE, CAROL, PATIENCE, Api, eventually
+from harness import ALICE, CAROL, LEVEL, PATIENCE, Api, eventually
 
 NEW, OLD = os.environ["SBX_NEW_SDKS"], os.environ["SBX_OLD_SDKS"]
 SDKS = [pytest.param(NEW, id="new"), pytest.param(OLD, id="old", marks=pytest.mark.slow)]
@@ -40,7 +40,7 @@ def networked(tmp_path_factory):
 @pytest.mark.parametrize("name", ["lifecycle", "commands", "files", "interpreter"])
 @pytest.mark.parametrize("sdks", SDKS)
 def test_e2b(api, image, sdks, name):
-    run_node(api, sdks, name, IMAGE=image)
+    run_node(api, sdks, name, IMAGE=image, SBX_LEVEL=LEVEL or "")
 
 
 @pytest.mark.slow
