@@ -143,13 +143,22 @@ print(run(connect(), "echo 1")["stdout"])'
 
 	start_server --warm 1
 	start_sleeper
-	local waiter=$!
+	local waiter=$! id
+	id=$(grep -om1 'sandbox-[0-9a-f]*' "/proc/$(pgrep -fx 'sleep 1234')/cgroup")
+	[[ -d $STATE/$id ]]
 	eventually sandboxes_are 3
 	ps -o pid= --ppid "$(pgrep --parent "$server" -x sbx-spawner)" | xargs kill -KILL
 	wait "$waiter"
 	holds '.verdict == "error" and (.error | test("killed"))' "$(<result)"
 	TIMEOUT_S=20 eventually sleeper_is 0
+	eventually test ! -e "$STATE/$id"
 	prints 1 client 'print(run(connect(), "echo 1")["stdout"])'
+
+	# A worker leaves files for gc if it is killed while its sandbox has no monitor: before the
+	# start, or after the template's death has ended it.
+	stop_server
+	eventually no_process_left
+	rt gc >/dev/null
 }
 
 @test "--until-eof ends the server with its standard input" {
