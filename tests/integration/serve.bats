@@ -147,7 +147,7 @@ print(run(connect(), "echo 1")["stdout"])'
 	id=$(grep -om1 'sandbox-[0-9a-f]*' "/proc/$(pgrep -fx 'sleep 1234')/cgroup")
 	[[ -d $STATE/$id ]]
 	eventually sandboxes_are 3
-	ps -o pid= --ppid "$(pgrep --parent "$server" -x sbx-spawner)" | xargs kill -KILL
+	pkill -KILL --parent "$(pgrep --parent "$server" -x sbx-spawner)"
 	wait "$waiter"
 	holds '.verdict == "error" and (.error | test("killed"))' "$(<result)"
 	TIMEOUT_S=20 eventually sleeper_is 0
