@@ -130,7 +130,9 @@ signals_do_not_end_it() {
 	if [[ ${SBX_LEVEL:-} != gvisor ]]; then
 		within 'kill -9 -1'
 	else
-		exits 137 within 'kill -9 -1; sleep 1001' # which kills the command's parent too
+		# This kills the command's parent, and then the command.  A child that it forked meanwhile
+		# would stay, as any background process does.
+		exits 137 within 'kill -9 -1; exec sleep 1001'
 	fi
 	eventually not_running "sleep 100[01]"
 	prints kept within 'cat file'
