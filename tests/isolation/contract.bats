@@ -108,6 +108,8 @@ load helpers
 	# Before Linux 6.15, the status is lost if the host's init reaps the container first.
 	if dpkg --compare-versions "$(uname -r)" ge 6.15 || [[ $(jq .exit_code <<<"$output") != null ]]; then
 		holds '.verdict == "signaled" and .exit_code == 137'
+	else
+		holds '.verdict == "exited"'
 	fi
 }
 
