@@ -44,7 +44,7 @@ int isolation_plan_update(const struct profile *profile, const struct oci_resour
 
 /*
  * Returns whether the backend enforces the memory limit itself, as a VM does.  Its limit cannot
- * grow beyond the first one, and the cgroup's usage is the backend's and not the workload's.
+ * grow beyond the VM's size, and the cgroup's usage is the backend's and not the workload's.
  */
 bool isolation_owns_memory(const struct profile *profile);
 

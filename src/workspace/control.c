@@ -83,8 +83,7 @@ int control_status(struct call *call, struct error *err)
 	AUTO_FD int monitor_fd = monitor_connect(c->dir_fd, err);
 	if (monitor_fd < 0 ||
 	    monitor_measure(&call->arena, monitor_fd, 0 /* no status */, &result, err) < 0) {
-		/* The monitor ends with the workspace, a moment before the supervisor's calls do.
-		 */
+		/* The monitor ends with the workspace, just before the supervisor does. */
 		if (!error_is_shortage(err->code))
 			err->code = ESRCH;
 		return error_wrap(err, "the workspace \"%s\" gives no status", w->config.name);
