@@ -37,7 +37,7 @@ int attachment_open_streams(const struct attachment *attachment, bool limits_out
 
 	launch->repeats = attachment->repeats;
 	TRY(copy_fd(attachment->input_fd, &fds[STDIN_FILENO], err));
-	TRY(copy_fd(attachment->extra_fd, &fds[LAUNCH_EXTRA_FD], err));
+	TRY(copy_fd(attachment->extra_fd, &fds[PROGRAM_EXTRA_FD], err));
 	if (attachment->output_fds) {
 		TRY(copy_fd(&attachment->output_fds[0], &fds[STDOUT_FILENO], err));
 		return copy_fd(&attachment->output_fds[1], &fds[STDERR_FILENO], err);

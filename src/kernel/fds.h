@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+/* The descriptors that a program can be given: the three standard streams, and one more. */
+enum { PROGRAM_EXTRA_FD = 3, PROGRAM_FDS = 4 };
+
 /* Opens /dev/null on each closed standard stream, so that no later open() gets that number. */
 int fds_open_closed_streams(struct error *err);
 

@@ -84,16 +84,16 @@ int confine_identity(struct child *c, struct error *err)
 	return 0;
 }
 
-/* Duplicates extra_fd as LAUNCH_EXTRA_FD.  If one of `kept` has that number, it is moved first. */
+/* Duplicates extra_fd as PROGRAM_EXTRA_FD.  If one of `kept` has that number, it is moved first. */
 static int place_extra_fd(int extra_fd, int *const *kept, size_t count, struct error *err)
 {
 	for (size_t i = 0; i < count; i++)
-		if (*kept[i] == LAUNCH_EXTRA_FD &&
+		if (*kept[i] == PROGRAM_EXTRA_FD &&
 		    (*kept[i] = fcntl(*kept[i], F_DUPFD_CLOEXEC, 0)) < 0)
 			return error_sys(err, "pass a descriptor to the program");
 
 	/* If it has that number already, dup2() does nothing, and so leaves FD_CLOEXEC set. */
-	if (dup2(extra_fd, LAUNCH_EXTRA_FD) < 0 || fcntl(LAUNCH_EXTRA_FD, F_SETFD, 0) < 0)
+	if (dup2(extra_fd, PROGRAM_EXTRA_FD) < 0 || fcntl(PROGRAM_EXTRA_FD, F_SETFD, 0) < 0)
 		return error_sys(err, "pass a descriptor to the program");
 	return 0;
 }
@@ -102,7 +102,7 @@ int confine_descriptors(struct child *c, struct error *err)
 {
 	int *const kept[] = { &c->channel_fd, &c->start_fd,   &c->monitor_fd,
 			      &c->sealed_fd,  &c->netlink_fd, &c->opener_fd };
-	int extra_fd = c->launch->program_fds[LAUNCH_EXTRA_FD];
+	int extra_fd = c->launch->program_fds[PROGRAM_EXTRA_FD];
 	int preserved = extra_fd >= 0 ? 1 : c->plan->process.preserved_fds;
 	int numbers[COUNT_OF(kept)];
 

@@ -8,12 +8,10 @@
  */
 #pragma once
 
+#include "kernel/fds.h"
 #include "kernel/namespace.h"
 #include "libocispec/state.h"
 #include "plan/plan.h"
-
-/* The descriptors that a launch can give its program: the three streams, and one more. */
-enum { LAUNCH_EXTRA_FD = 3, LAUNCH_PROGRAM_FDS = 4 };
 
 /* The directories that a sandbox passes to the runtime.  "Changes" is an overlay's upper one. */
 enum scratch_slot {
@@ -42,7 +40,7 @@ struct launch {
 	int opener_fd;  /* a socket from opener_listen(), for init to serve */
 	int monitor_fd; /* a connection to the container's monitor */
 	/* The program's descriptors 0 to 3.  With -1, the program inherits the caller's stream. */
-	int program_fds[LAUNCH_PROGRAM_FDS];
+	int program_fds[PROGRAM_FDS];
 	bool unframed;          /* the monitor and a waiting init are as in protocol/unframed.h */
 	bool foreground;        /* the process is killed if the caller dies */
 	bool repeats;           /* the program runs on demand: see repeat.c */

@@ -43,7 +43,7 @@ int repeat_program(struct child *c, struct error *err)
 
 	/* Closing the old channel ends launch_run_program(), as execve() would. */
 	close(c->channel_fd);
-	c->channel_fd = LAUNCH_EXTRA_FD;
+	c->channel_fd = PROGRAM_EXTRA_FD;
 	if (fcntl(c->channel_fd, F_SETFD, FD_CLOEXEC) < 0)
 		return error_sys(err, "wait to run the command");
 

@@ -28,11 +28,10 @@
 
 /*
  * With the argument ENTER_HANDOVER, sbx-enter's stdin is a socket to the runner.  One packet comes
- * for each of the workload's first ENTER_FDS descriptors, with that descriptor if it is to be open.
- * As a reaper, sbx-enter later sends the workload's wait() status there.
+ * for each of the workload's first PROGRAM_FDS descriptors, with that descriptor if it is to be
+ * open. As a reaper, sbx-enter later sends the workload's wait() status there.
  */
 #define ENTER_HANDOVER "handover"
-enum { ENTER_FDS = 4 };
 
 /*
  * runsc takes JSON, and replaces bytes that are not UTF-8.  So in sbx-enter's arguments and

@@ -4,9 +4,8 @@
 #include "base/cleanup.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "kernel/fds.h"
 #include "runner/runner.h"
-
-enum { EXTRA_FD = 3 };
 
 int runner_load_spec(struct arena *arena, int argc, char **argv, struct runner_spec *spec,
 		     struct error *err)
@@ -18,7 +17,9 @@ int runner_load_spec(struct arena *arena, int argc, char **argv, struct runner_s
 		return error_set(err, EINVAL, "only sbx-runtime starts this program");
 	AUTO_FD int fd = (int)number;
 	*spec = (struct runner_spec){ .exec = text_equal(argv[1], "exec"), .program = argv[3] };
-	spec->extra_fd = fd == EXTRA_FD || fcntl(EXTRA_FD, F_SETFD, FD_CLOEXEC) < 0 ? -1 : EXTRA_FD;
+	bool has_extra =
+		fd != PROGRAM_EXTRA_FD && fcntl(PROGRAM_EXTRA_FD, F_SETFD, FD_CLOEXEC) == 0;
+	spec->extra_fd = has_extra ? PROGRAM_EXTRA_FD : -1;
 	TRY(file_read_fd(arena, fd, "the runner spec", JSON_MAX_BYTES, &text, err));
 	TRY(runner_spec_parse(arena, text, spec, err));
 

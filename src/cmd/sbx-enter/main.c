@@ -44,7 +44,7 @@ static void unescape(char **strings)
 /* Replaces the first descriptors with those that the runner sends. */
 static int receive_fds(int runner_fd, struct error *err)
 {
-	for (int number = 0; number < ENTER_FDS; number++) {
+	for (int number = 0; number < PROGRAM_FDS; number++) {
 		AUTO_FD int fd = -1;
 
 		if (unixsock_receive(runner_fd, &(char){ 0 }, 1, &fd, err) != 1)
@@ -101,9 +101,9 @@ static int fork_reaper(char **argv, int status_fd, struct error *err)
 /* Closes descriptor 3 after one byte, to show that the workspace takes commands. */
 static int be_idle(struct error *err)
 {
-	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || write(ENTER_FDS - 1, ".", 1) != 1)
+	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || write(PROGRAM_EXTRA_FD, ".", 1) != 1)
 		return error_sys(err, "report the start");
-	close(ENTER_FDS - 1);
+	close(PROGRAM_EXTRA_FD);
 	return idle_serve(STDIN_FILENO, err);
 }
 
@@ -134,7 +134,7 @@ static int enter(struct arena *arena, char **argv, struct error *err)
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return error_sys(err, "set no_new_privs");
 	if (text_equal(argv[ARG_HANDOVER], ENTER_HANDOVER) &&
-	    (runner_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, ENTER_FDS)) < 0)
+	    (runner_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, PROGRAM_FDS)) < 0)
 		return error_sys(err, "keep the runner's socket");
 	if (runner_fd >= 0 && !mark)
 		TRY(receive_fds(runner_fd, err));

@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "cmd/sbx-gvisor/internal.h"
+#include "kernel/fds.h"
 #include "kernel/unixsock.h"
 
 /* The datagram socket on which the init of a workspace takes each struct enter_command. */
@@ -25,7 +26,7 @@ int gvisor_open_handover(struct gvisor_streams *streams, struct error *err)
 
 int gvisor_hand_over(int handover_fd, int input_fd, int extra_fd, struct error *err)
 {
-	const int fds[ENTER_FDS] = { input_fd, STDOUT_FILENO, STDERR_FILENO, extra_fd };
+	const int fds[PROGRAM_FDS] = { input_fd, STDOUT_FILENO, STDERR_FILENO, extra_fd };
 
 	ARRAY_EACH(fd, fds)
 		TRY(unixsock_send(handover_fd, ".", 1, *fd, err));

@@ -208,7 +208,7 @@ int workload_start(struct workload *w, struct workload_process *process, struct 
 	if (w->pid)
 		TRY(create_exec_cgroup(&launch, process->exec, err));
 	if (process->extra_fd >= 0 && !spec.idle)
-		launch.program_fds[LAUNCH_EXTRA_FD] = fd_take(&process->extra_fd);
+		launch.program_fds[PROGRAM_EXTRA_FD] = fd_take(&process->extra_fd);
 	TRY(launch_process(&launch, process, err));
 	if (!w->pid)
 		w->pid = process->pid;
