@@ -242,7 +242,9 @@ void process_reset_signals(void)
 
 size_t process_count_cpus(void)
 {
-	cpu_set_t cpus;
+	cpu_set_t cpus[PROCESS_CPU_SETS];
 
-	return sched_getaffinity(0, sizeof cpus, &cpus) < 0 ? 1 : (size_t)CPU_COUNT(&cpus);
+	if (sched_getaffinity(0, sizeof cpus, cpus) < 0)
+		return 1;
+	return (size_t)CPU_COUNT_S(sizeof cpus, cpus);
 }

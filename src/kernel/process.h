@@ -1,6 +1,7 @@
 /* Starting, signalling and waiting for processes by pidfd, so that a reused pid is never hit. */
 #pragma once
 
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -95,6 +96,9 @@ int process_peek_status(pid_t pid, int pidfd);
 
 /* Gives every signal its default disposition and unblocks it, for a program about to start. */
 void process_reset_signals(void);
+
+/* How many cpu_set_t hold the most CPUs that Linux supports.  One is too few on a large host. */
+enum { PROCESS_CPU_SETS = 8192 / CPU_SETSIZE };
 
 /* Returns the number of CPUs that this process may run on. */
 size_t process_count_cpus(void);

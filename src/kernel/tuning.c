@@ -9,8 +9,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "kernel/process.h"
+
 enum { IOPRIO_PROCESS = 1, IOPRIO_SHIFT = 13, IOPRIO_REALTIME = 1 };
-enum { MAX_CPUS = 8192, DEFAULT_TIMER_SLACK_NS = 50000 };
+enum { DEFAULT_TIMER_SLACK_NS = 50000 };
 
 int tuning_raise_hard_limit(const struct tuning_rlimit *limit, struct error *err)
 {
@@ -86,7 +88,7 @@ static int check_reset(long result, const char *setting, struct error *err)
 
 int tuning_reset_affinity(struct error *err)
 {
-	cpu_set_t all_cpus[MAX_CPUS / CPU_SETSIZE];
+	cpu_set_t all_cpus[PROCESS_CPU_SETS];
 
 	/* The kernel narrows this mask to the cpuset, now and whenever the cpuset changes. */
 	memset(all_cpus, 0xff, sizeof all_cpus);
