@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "kernel/fds.h"
@@ -220,7 +221,11 @@ int reception_start(const struct ceiling *ceiling, const char *socket_path,
 
 void reception_stop(struct reception *reception)
 {
+	enum { STOP_TIMEOUT_MS = 5000 };
+
 	shutdown(reception->fd, SHUT_RDWR); /* also where a child has inherited the socket */
+	if (!process_wait_until(reception->pidfd, clock_now_ms() + STOP_TIMEOUT_MS))
+		process_signal(reception->pidfd, SIGKILL, &(struct error){ 0 });
 	process_wait(reception->pidfd, &(struct error){ 0 });
 	fd_drop(&reception->fd);
 	fd_drop(&reception->pidfd);

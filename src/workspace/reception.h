@@ -16,5 +16,8 @@ struct reception {
 int reception_start(const struct ceiling *ceiling, const char *socket_path,
 		    struct reception *reception, struct error *err);
 
-/* Ends the reception once it has passed on its connections, and reaps it.  Open calls go on. */
+/*
+ * Ends the reception once it has passed on its connections, and reaps it.  One that does not end,
+ * as after SIGSTOP, is killed.  Open calls go on.
+ */
 void reception_stop(struct reception *reception);

@@ -171,6 +171,17 @@ print(run(connect(), "echo 1")["stdout"])'
 	[[ ! -e socket ]]
 }
 
+@test "a reception that has been stopped does not keep the server from ending" {
+	local reception
+	start_server --warm 0
+	reception=$(pgrep --parent "$server" --exact sbx-reception)
+	kill -STOP "$reception"
+	kill "$server"
+	eventually test ! -e "/proc/$reception"
+	wait "$server"
+	server=
+}
+
 @test "requests and clients leave no descriptor, process or sandbox behind" {
 	footprint() {
 		echo "$(find "/proc/$server/fd" "/proc/$(pgrep --parent "$server" -x sbx-spawner)/fd" | wc -l)" \
