@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "kernel/namespace.h"
 
 static void raise_all(cap_t caps, cap_flag_t set, uint64_t bits)
 {
@@ -136,6 +137,17 @@ int creds_set_fs_ids(uid_t uid, gid_t gid, struct error *err)
 	if ((gid_t)setfsgid((gid_t)-1) != gid || (uid_t)setfsuid((uid_t)-1) != uid)
 		return error_sys(err, "use files as %u:%u", uid, gid);
 	return 0;
+}
+
+int creds_act_as_owner(const struct stat *file, struct error *err)
+{
+	struct error failure;
+
+	if (creds_set_fs_ids(file->st_uid, file->st_gid, &failure) == 0 || geteuid() != 0 ||
+	    namespace_in_user())
+		return 0;
+	*err = failure;
+	return error_add(err, "the runtime needs CAP_SETUID and CAP_SETGID");
 }
 
 int creds_act_as(uid_t uid, struct creds_saved *saved, struct error *err)

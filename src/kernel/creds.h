@@ -7,6 +7,7 @@
 #include <linux/capability.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "base/arena.h"
@@ -46,6 +47,12 @@ struct creds_saved {
 
 /* Sets the filesystem uid and gid, and checks that they have changed: see BUGS in setfsuid(2). */
 int creds_set_fs_ids(uid_t uid, gid_t gid, struct error *err);
+
+/*
+ * Takes the filesystem ids of a file's owner.  The host's root fails if it cannot.  Any other
+ * caller may keep its own ids, since it has no more rights than the workloads that it starts.
+ */
+int creds_act_as_owner(const struct stat *file, struct error *err);
 
 /*
  * Gives a caller that is root the effective and saved uid `uid`.  Its real and filesystem uids stay

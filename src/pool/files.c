@@ -10,26 +10,29 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "kernel/creds.h"
 #include "kernel/inroot.h"
-
-/*
- * Takes the filesystem ids of the owner of `fd`.  A filesystem that was mounted in a user namespace
- * refuses to create files for an unmapped user.
- */
-static void act_as_owner(int fd)
-{
-	struct stat st;
-
-	if (fstat(fd, &st) == 0) {
-		setfsgid(st.st_gid);
-		setfsuid(st.st_uid);
-	}
-}
 
 static void restore_fs_ids(void)
 {
 	setfsuid(geteuid());
 	setfsgid(getegid());
+}
+
+/*
+ * Takes the filesystem ids of the owner of `fd`.  A filesystem that was mounted in a user namespace
+ * refuses to create files for an unmapped user.
+ */
+static int act_as_owner(int fd, struct error *err)
+{
+	struct stat st;
+
+	if (fstat(fd, &st) < 0)
+		return error_sys(err, "find the owner of the sandbox's home");
+	int result = creds_act_as_owner(&st, err);
+	if (result < 0)
+		restore_fs_ids();
+	return result;
 }
 
 static int put_file(int home_fd, const struct request_file *file, mode_t mode, struct error *err)
@@ -66,7 +69,7 @@ static int put_all(int home_fd, const struct request *request, struct error *err
 
 int files_put(int home_fd, const struct request *request, struct error *err)
 {
-	act_as_owner(home_fd);
+	TRY(act_as_owner(home_fd, err));
 	int result = put_all(home_fd, request, err);
 	restore_fs_ids();
 	return result == -ENOSPC ? error_add(err, "send less, or raise --disk") : result;
@@ -78,7 +81,7 @@ int files_put_compiled(int home_fd, const request_files *files, struct error *er
 
 	if (!files->count)
 		return 0;
-	act_as_owner(home_fd);
+	TRY(act_as_owner(home_fd, err));
 	for (size_t i = 0; result == 0 && i < files->count; i++)
 		result = put_file(home_fd, &files->items[i], 0755, err);
 	restore_fs_ids();
@@ -196,7 +199,8 @@ struct collection files_collect(struct arena *arena, int home_fd, const char *sc
 
 	if (!patterns->count)
 		return s.found;
-	act_as_owner(home_fd);
+	if (act_as_owner(home_fd, &(struct error){ 0 }) < 0)
+		return (struct collection){ .incomplete = true };
 	LIST_EACH(pattern, *patterns)
 		search_in(&s, home_fd, ".", "", *pattern, 0);
 	restore_fs_ids();

@@ -9,6 +9,7 @@ unit_tests_SOURCES = src/cmd/sbx-microvm/commands.c src/cmd/sbx-microvm/sessions
 	tests/unit/condense.c \
 	tests/unit/confine.c \
 	tests/unit/copytree.c \
+	tests/unit/creds.c \
 	tests/unit/editors.c \
 	tests/unit/egress.c \
 	tests/unit/engines.c \

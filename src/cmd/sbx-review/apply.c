@@ -72,7 +72,7 @@ static int find_and_check(struct review *review, struct error *err)
 				 "replace it",
 				 conflicts, conflicts == 1 ? "has" : "have");
 	LIST_EACH(tree, review->trees) {
-		rights_of_owner(tree);
+		TRY(rights_of_owner(tree, err));
 		TRY(check_writable(review->arena, tree, err));
 	}
 	return 0;
@@ -187,7 +187,7 @@ static int apply_change(const struct baseline *baseline, const struct tree *tree
 
 static int apply_tree(const struct baseline *baseline, const struct tree *tree, struct error *err)
 {
-	rights_of_owner(tree);
+	TRY(rights_of_owner(tree, err));
 	LIST_EACH(change, tree->agreed)
 		TRY(baseline_update(baseline, tree, change->path, &change->old, &change->new, err));
 	LIST_EACH(change, tree->changes)

@@ -421,7 +421,7 @@ int compare_trees(struct review *review, struct error *err)
 
 		w.tree = tree;
 		tree->changes.count = tree->agreed.count = 0;
-		rights_of_owner(tree);
+		TRY(rights_of_owner(tree, err));
 		protect_enclosing(review->arena, tree);
 		TRY(compare_entries(&w, &top, err));
 		LIST_EACH(change, tree->changes)

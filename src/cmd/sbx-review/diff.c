@@ -42,7 +42,7 @@ static int send_changes(struct review *review, int socket_fd, struct error *err)
 	TRY(rights_begin(err));
 	TRY(compare_trees(review, err));
 	LIST_EACH(tree, review->trees) {
-		rights_of_owner(tree);
+		TRY(rights_of_owner(tree, err));
 		LIST_EACH(change, tree->changes)
 			TRY(send_change(socket_fd, tree, change, err));
 	}

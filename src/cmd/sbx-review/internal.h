@@ -92,7 +92,7 @@ int caller_send_remarks(const struct review *review, struct error *err);
 int rights_begin(struct error *err);
 
 /* Takes the filesystem ids of the owner of the host's directory, with no effective capability. */
-void rights_of_owner(const struct tree *tree);
+int rights_of_owner(const struct tree *tree, struct error *err);
 
 /* Raises or lowers the capabilities, which only the workspace's files need.  Preserves errno. */
 void rights_raise(bool raised);

@@ -25,7 +25,7 @@ static int record(struct review *review, struct error *err)
 {
 	TRY(rights_begin(err));
 	LIST_EACH(tree, review->trees) {
-		rights_of_owner(tree);
+		TRY(rights_of_owner(tree, err));
 		TRY(baseline_record_tree(&review->baseline, tree, err));
 	}
 	return 0;

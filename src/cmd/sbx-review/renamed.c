@@ -7,12 +7,12 @@
  */
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/fsuid.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cmd/sbx-review/internal.h"
 #include "kernel/copytree.h"
+#include "kernel/creds.h"
 #include "storage/storage.h"
 
 /* Removes TEMPORARY from the directory in the workspace that holds `path`. */
@@ -41,8 +41,7 @@ static int rebuild(const struct tree *tree, const char *path, struct error *err)
 		return files_error(tree, "open", path, err);
 
 	/* The workspace's disk may be unable to store any ids but the workspace's. */
-	setfsgid(st.st_gid);
-	setfsuid(st.st_uid);
+	TRY(creds_act_as_owner(&st, err));
 	AUTO_FD int new_fd = mkdirat(parent_fd, TEMPORARY, 0700) < 0 ?
 				     -1 :
 				     files_open(parent_fd, TEMPORARY, O_PATH | O_DIRECTORY);
@@ -102,6 +101,6 @@ int renamed_detach(const struct tree *tree, struct error *err)
 
 	rights_raise(true);
 	int count = detach_below(tree, tree->upper_fd, "", 0, err);
-	rights_of_owner(tree);
+	TRY(rights_of_owner(tree, err));
 	return count;
 }

@@ -5,7 +5,6 @@
  */
 #include <grp.h>
 #include <linux/securebits.h>
-#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -27,12 +26,12 @@ int rights_begin(struct error *err)
 	return 0;
 }
 
-void rights_of_owner(const struct tree *tree)
+int rights_of_owner(const struct tree *tree, struct error *err)
 {
 	rights_raise(true);
-	setfsgid(tree->top.st_gid);
-	setfsuid(tree->top.st_uid);
+	int result = creds_act_as_owner(&tree->top, err);
 	rights_raise(false);
+	return result;
 }
 
 void rights_raise(bool raised)
