@@ -45,8 +45,10 @@ int container_start(struct container *c, const char *notify_socket, struct error
 		return 0;
 	}
 
-	/* After a failed hook, the specification has the container destroyed.  Do the same if its
-	 * program did not start. */
+	/*
+	 * After a failed hook, the specification has the container destroyed.  Do the same if its
+	 * program did not start.
+	 */
 	container_destroy(c, &(struct error){ 0 });
 	return -err->code;
 }

@@ -104,8 +104,10 @@ static int open_private_mount(int shared_fd, struct error *err)
 	return fd_take(&dir_fd);
 }
 
-/* Returns the blank namespace's descriptor if it is bound in the shared directory, and otherwise
- * -1. */
+/*
+ * Returns the blank namespace's descriptor if it is bound in the shared directory, and otherwise
+ * -1.
+ */
 static int open_bound(int shared_fd)
 {
 	AUTO_FD int fd = openat(shared_fd, DIRECTORY "/" FILE_NAME, O_RDONLY | O_CLOEXEC);

@@ -120,12 +120,16 @@ char *rootfs_read(const struct child *c, const char *path);
 
 /* blank.c */
 
-/* Runs in the runtime: returns the blank namespace's descriptor, or -1 if the launch is to do
- * without. */
+/*
+ * Runs in the runtime: returns the blank namespace's descriptor, or -1 if the launch is to do
+ * without.
+ */
 int blank_open(const char *shared_dir);
 
-/* Moves the process into a new copy of the blank namespace, whose root becomes its working
- * directory. */
+/*
+ * Moves the process into a new copy of the blank namespace, whose root becomes its working
+ * directory.
+ */
 int blank_enter(const struct child *c, struct error *err);
 
 /* scratch.c */

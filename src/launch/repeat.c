@@ -19,8 +19,7 @@ static int run_child(struct child *c, const struct filter *filter, struct error 
 	int status;
 
 	err->code = 0;
-	/* NOLINTBEGIN(clang-analyzer-*fork): the child changes only `err`, to pass its failure on
-	 */
+	/* NOLINTBEGIN(clang-analyzer-*fork): the child changes only `err`, for its failure */
 	pid_t pid = vfork();
 	if (pid == 0) {
 		setpgid(0, 0); /* as reaper_start() does for a command */

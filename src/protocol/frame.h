@@ -65,8 +65,7 @@ enum message_type {
 	MESSAGE_KILL = 30,
 	MESSAGE_MEASURE = 31, /* asks for a result so far: see monitor_measure() */
 
-	/* Between monitors.  Body: a struct seccomp_notif; passes its listener.  See
-	   monitor/nest.c. */
+	/* Between monitors: see monitor/nest.c.  Body: a seccomp_notif; passes its listener. */
 	MESSAGE_CALL = 33,
 
 	/* To a gateway, twice: passes a pidfd of a container's init, then its monitor's socket. */

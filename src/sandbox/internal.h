@@ -146,8 +146,10 @@ void sandbox_forbid_set_id(struct arena *arena, struct preparation *prep);
 int sandbox_read_public(struct arena *arena, int root_fd, const char *path, const char **content,
 			struct error *err);
 
-/* Gives the text of "/etc/passwd" or "/etc/group" in a sandbox with no image.  `rootfs` may be
- * NULL. */
+/*
+ * Gives the text of "/etc/passwd" or "/etc/group" in a sandbox with no image.  `rootfs` may be
+ * NULL.
+ */
 int sandbox_view_names(struct arena *arena, const char *rootfs, const char *path,
 		       const char **content, struct error *err);
 

@@ -72,7 +72,8 @@ static bool is_template(const struct ceiling *ceiling, const char *name)
 	return false;
 }
 
-/* Starts from a stored snapshot or image.  Nothing is pulled, since a source can be a host's path.
+/*
+ * Starts from a stored snapshot or image.  Nothing is pulled, since a source can be a host's path.
  */
 static int use_template(const struct ceiling *ceiling, const char *owner, const char *name,
 			struct sandbox_options *options, struct error *err)

@@ -118,7 +118,8 @@ static int begin_cell(struct context *c, struct viewer *viewer, struct error *er
 	return 0;
 }
 
-/* Replies to the running cell.  `result` is as the monitor sees it, which knows nothing of cells.
+/*
+ * Replies to the running cell.  `result` is as the monitor sees it, which knows nothing of cells.
  */
 static void end_cell(struct context *c, struct result *result)
 {
@@ -145,7 +146,8 @@ static void end_cell(struct context *c, struct result *result)
 	*cell = (struct cell){ 0 };
 }
 
-/* Writes the notice anew, with every member that clients count on, whatever the interpreter sent.
+/*
+ * Writes the notice anew, with every member that clients count on, whatever the interpreter sent.
  */
 static void send_event(struct viewer *viewer, const struct cell_event *event)
 {
@@ -252,7 +254,8 @@ static void advance_cell(struct context *c)
 	while (!c->died && channel_has_line(&c->channel) && pass_output_so_far(c))
 		if (handle_event(c, &ignored) < 0)
 			channel_close(&c->channel);
-	/* An interpreter that cannot be talked to is of no use.  One that is exiting gets a moment.
+	/*
+	 * An interpreter that cannot be talked to is of no use.  One that is exiting gets a moment.
 	 */
 	if (c->alive && c->channel.fd < 0 && c->cell.viewer && !c->cell.interrupts) {
 		c->cell.interrupts = INTERRUPTS;
@@ -265,7 +268,8 @@ static void advance_cell(struct context *c)
 	}
 }
 
-/* Ends the interpreter on request.  The cell that is running fails, and with `all` the others too.
+/*
+ * Ends the interpreter on request.  The cell that is running fails, and with `all` the others too.
  */
 static void abandon_cells(struct context *c, bool all, const char *why)
 {

@@ -110,7 +110,8 @@ static void read_mount_options(const char *text)
 	plan_mount_options(arena, &options, &mount);
 	CHECK(mount.attrs.set & mount.tree_attrs.set & MOUNT_ATTR_RDONLY, "the last word lost");
 
-	/* mount_setattr(2) takes one way of keeping atime, and only with the whole field cleared.
+	/*
+	 * mount_setattr(2) takes one way of keeping atime, and only with the whole field cleared.
 	 */
 	const struct mount_attrs both[] = { mount.attrs, mount.tree_attrs };
 	ARRAY_EACH(attrs, both) {

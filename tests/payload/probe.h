@@ -1,4 +1,5 @@
-/* `probe JOB ARGUMENT...` tries things from inside a container.  It reports, and the tests judge.
+/*
+ * `probe JOB ARGUMENT...` tries things from inside a container.  It reports, and the tests judge.
  */
 #pragma once
 

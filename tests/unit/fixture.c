@@ -99,8 +99,10 @@ const struct cgroup_layout *layout_of(bool hybrid)
 	return &layouts[hybrid];
 }
 
-/* Whatever is not listed is a plain directory, or a socket if its name says so.  /link/X is a link
- * to /X. */
+/*
+ * Whatever is not listed is a plain directory, or a socket if its name says so.  /link/X is a link
+ * to /X.
+ */
 static struct host_path inspect(const char *path)
 {
 	const struct {

@@ -98,7 +98,8 @@ static X509 *issue(const char *role, EVP_PKEY *key, const struct extension *exte
 
 	bool ok = made && RAND_bytes((unsigned char *)&serial, sizeof serial) == 1;
 	snprintf(subject, sizeof subject, "sbx-runtime %s %016" PRIx64, role, serial);
-	/* The subject has no common name, which some clients would check against the constraints.
+	/*
+	 * The subject has no common name, which some clients would check against the constraints.
 	 */
 	ok = ok && X509_set_version(made, X509_VERSION_3) &&
 	     ASN1_INTEGER_set_uint64(X509_get_serialNumber(made), serial | 1) &&

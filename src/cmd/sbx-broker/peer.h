@@ -23,8 +23,10 @@ struct peer {
 	bool finishing;        /* the socket is shut down for writing once `out` is empty */
 };
 
-/* Makes the peer use TLS with `context`, after which it must not be moved.  The caller then sets
- * the role on p->tls. */
+/*
+ * Makes the peer use TLS with `context`, after which it must not be moved.  The caller then sets
+ * the role on p->tls.
+ */
 void peer_use_tls(struct peer *p, SSL_CTX *context);
 
 /* Advances the TLS handshake, and returns whether it is over.  p->broken is set if it failed. */

@@ -8,7 +8,8 @@
 #include "base/text.h"
 #include "cmd/sbx-runtime/command.h"
 
-/* Returns whether a command takes no bundle.  A bundle's hooks would inherit the AppArmor profile.
+/*
+ * Returns whether a command takes no bundle.  A bundle's hooks would inherit the AppArmor profile.
  */
 static bool takes_no_bundle(const struct command *command)
 {

@@ -113,7 +113,8 @@ static int link_in(const struct copy *c, int dir_fd, const char *name, const cha
 	return ask(c, &args, NULL, err);
 }
 
-/* Copies what `name` in dir_fd is.  Only the path that the user typed is followed if it is a link.
+/*
+ * Copies what `name` in dir_fd is.  Only the path that the user typed is followed if it is a link.
  */
 static int copy_in(const struct copy *c, int dir_fd, const char *name, const char *path,
 		   struct error *err)
