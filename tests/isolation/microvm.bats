@@ -154,6 +154,21 @@ uses_memory() {
 	prints seen inside 'cat /dev/file'
 }
 
+@test "what a process that was left running has written to a mapped file reaches the host" {
+	mkdir "$T/rw"
+	truncate --size 8M "$T/rw/mapped"
+	at_level --bind "$T/rw:/rw" -- python3 -IS -c 'import mmap, os, time
+ready, written = os.pipe()
+if not os.fork():
+    mapped = mmap.mmap(os.open("/rw/mapped", os.O_RDWR), 0)
+    mapped.write(b"x" * len(mapped))
+    os.closerange(0, 3)  # or the result would wait for its streams
+    os.write(written, b".")
+    time.sleep(1000)
+os.read(ready, 1)'
+	equal "$(tr --delete --complement x <"$T/rw/mapped" | wc --bytes)" $((8 << 20))
+}
+
 @test "the limits of processes and disk hold, and the result names them" {
 	exits 0 at_level --json --pids 6 --disk 1m -- sh -c \
 		'head -c 2M /dev/zero >/tmp/big; for i in 1 2 3 4 5 6; do sleep 1000 & echo $i; done'
