@@ -177,9 +177,11 @@ print(run(connect(), "echo 1")["stdout"])'
 	reception=$(pgrep --parent "$server" --exact sbx-reception)
 	kill -STOP "$reception"
 	kill "$server"
-	eventually test ! -e "/proc/$reception"
+	if ! eventually test ! -e "/proc/$reception"; then
+		kill -CONT "$reception" # or teardown would wait too
+		return 1
+	fi
 	wait "$server"
-	server=
 }
 
 @test "requests and clients leave no descriptor, process or sandbox behind" {
