@@ -121,15 +121,19 @@ static void exit_on_signal(int signal)
 	_exit(128 + signal);
 }
 
-static int wait_for_start(struct child *c, struct error *err)
+/* Adds the handlers with which `kill` ends a waiting init.  Pid 1 gets no signal without one. */
+static void handle_endings(void)
 {
 	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
-	AUTO_FD int start_fd = c->start_fd;
 
-	/* Pid 1 gets only signals that it handles.  Add handlers, so `kill` ends a waiting init. */
 	process_reset_signals();
 	ARRAY_EACH(ending, endings)
 		signal(*ending, exit_on_signal);
+}
+
+static int wait_for_start(struct child *c, struct error *err)
+{
+	AUTO_FD int start_fd = c->start_fd;
 
 	fd_drop(&c->channel_fd);
 	struct pollfd fds[] = { { start_fd, POLLIN }, { c->opener_fd, POLLIN } };
@@ -148,6 +152,9 @@ static int wait_for_start(struct child *c, struct error *err)
 
 int confine_wait_for_start(struct child *c, struct error *err)
 {
+	/* Once `create` has this message, it may return before init runs again. */
+	if (c->start_fd >= 0)
+		handle_endings();
 	TRY(message_send_body(CHANNEL(c->channel_fd), MESSAGE_CREATED,
 			      c->sealed_fd < 0 ? 0 : c->sealed_fd, &c->sealed_network,
 			      sizeof c->sealed_network, err));

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 import signal
 
 import injector
@@ -129,6 +130,21 @@ def _(series):
                 with series.trial(lambda n=names, s=status: f"{n} when {s}: {injector.describe()}"):
                     race(status, names, step)
                 series.races += 1
+
+
+@tap.test("SIGTERM ends a created container whose init has not run since `create` returned")
+def _(series):
+    create = injector.stop_before("sendmsg", *words("create"))
+    init = state()["pid"]
+    assert init > 0
+    os.kill(init, signal.SIGSTOP)
+    create.signal(signal.SIGCONT)
+    create.succeeds()
+    do("kill", "c", "TERM")
+    os.kill(init, signal.SIGCONT)
+    wait_until("it has stopped", lambda: state()["status"] == "stopped")
+    leaks.delete_and_check()
+    series.races += 1
 
 
 tap.finish()
