@@ -153,6 +153,17 @@ static int mark_used(struct arena *arena, const char *dir, const char *data_dir,
 	return 0;
 }
 
+/* Marks the data directory of a link.  Fails if it cannot be read, since that might be any. */
+static int mark_target_used(struct arena *arena, const char *dir, const char *link,
+			    string_list *used, struct error *err)
+{
+	char target[NAME_MAX + 1] = "";
+
+	if (readlink(link, target, NAME_MAX) >= 0)
+		return mark_used(arena, dir, arena_printf(arena, "%s", target), used, err);
+	return errno == EINVAL || errno == ENOENT ? 0 : error_sys(err, "read the link %s", link);
+}
+
 /* Lists the data directories, and those that are in use.  The caller has the exclusive lock. */
 static int survey(struct arena *arena, const char *dir, string_list *data_dirs, string_list *used,
 		  struct error *err)
@@ -162,12 +173,9 @@ static int survey(struct arena *arena, const char *dir, string_list *data_dirs, 
 	TRY(storage_list(arena, dir, &names, err));
 	LIST_EACH(name, names) {
 		const char *path = path_from(arena, dir, *name);
-		char target[NAME_MAX + 1] = "";
 
 		if (!text_starts(*name, DATA_DIR_PREFIX)) {
-			if (readlink(path, target, NAME_MAX) > 0)
-				TRY(mark_used(arena, dir, arena_printf(arena, "%s", target), used,
-					      err));
+			TRY(mark_target_used(arena, dir, path, used, err));
 			continue;
 		}
 		*LIST_PUSH(arena, data_dirs) = *name;

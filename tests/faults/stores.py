@@ -1,6 +1,7 @@
 """Interrupts pulls, removals, saves and sandboxes with disks, and checks the stores afterwards."""
 
 import contextlib
+import errno
 import glob
 import json
 import os
@@ -283,4 +284,18 @@ interrupt(Remove("the removal of an image", "image", "remove", "app"), kills=0, 
 interrupt(WITH_QUOTA, kills=25, sampled=30)
 interrupt(NO_QUOTA, kills=25, sampled=15)
 interrupt(SAVE, kills=25, sampled=20)
+
+
+@tap.test("no failed call makes gc remove an image or a snapshot that has a name")
+def _(series):
+    steps.attempt(SAVE, injector.COUNT)
+    for step in injector.own_steps("gc"):
+        with series.trial(injector.describe):
+            Command("gc", **injector.arm(injector.FAIL, step, errno.EIO)).wait()
+            check_stores(images=1, snapshots=1)
+        series.faults += injector.order.hit
+        if series.failures:
+            break
+
+
 tap.finish()
