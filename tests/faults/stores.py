@@ -6,6 +6,7 @@ import glob
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -191,6 +192,12 @@ class Save(OnDisk):
 
     def clear(self):
         collect(images=1, snapshots=1)
+        # Pid 1 cannot kill itself, so the injector makes it exit, and that empty run is saved.
+        order = injector.order
+        init_exited = order.hit and (order.action, order.process) == (injector.KILL, 1)
+        if init_exited and self.command.status == 128 + signal.SIGKILL:
+            steps.attempt(self, injector.COUNT)
+            return
         compare = "test -s /a && cmp /a /b && md5sum /a"
         found = do("sandbox", "--from", "s", "--", "sh", "-c", compare).printed()
         if self.command and self.command.status == 0:
