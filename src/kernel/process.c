@@ -128,6 +128,15 @@ int process_start_time(pid_t pid, uint64_t *ticks, struct error *err)
 	return read_stat(pid, STAT_START_TIME, ticks, err);
 }
 
+void process_reap_by(int pidfd, int64_t deadline_ms)
+{
+	struct error ignored;
+
+	if (!process_wait_until(pidfd, deadline_ms))
+		process_signal(pidfd, SIGKILL, &ignored);
+	process_wait(pidfd, &ignored);
+}
+
 int process_peek_status(pid_t pid, int pidfd)
 {
 	struct pidfd_facts facts = { .mask = FACT_EXIT };

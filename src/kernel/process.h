@@ -88,6 +88,9 @@ int process_shell_status(int status);
 /* Does the same as process_wait(), but returns the status as process_shell_status() gives it. */
 int process_reap(int pidfd, struct error *err);
 
+/* Reaps a child process, which is first killed if it has not ended by the deadline. */
+void process_reap_by(int pidfd, int64_t deadline_ms);
+
 /*
  * Returns the wait() status of an ended process that is not the caller's child.  Before Linux 6.15,
  * returns -1 if its parent has already reaped it.

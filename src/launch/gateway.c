@@ -154,9 +154,7 @@ bool gateway_reap(struct gateway_handle *handle)
 	int64_t deadline_ms = clock_now_ms() + END_TIMEOUT_MS;
 	if (poll_readable(socket_fd, deadline_ms) && gateway_receive_continuing(socket_fd))
 		return false;
-	if (!process_wait_until(pidfd, deadline_ms))
-		process_signal(pidfd, SIGKILL, &(struct error){ 0 });
-	process_reap(pidfd, &(struct error){ 0 });
+	process_reap_by(pidfd, deadline_ms);
 	return true;
 }
 

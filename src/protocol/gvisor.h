@@ -29,7 +29,7 @@
 /*
  * With the argument ENTER_HANDOVER, sbx-enter's stdin is a socket to the runner.  One packet comes
  * for each of the workload's first PROGRAM_FDS descriptors, with that descriptor if it is to be
- * open. As a reaper, sbx-enter later sends the workload's wait() status there.
+ * open.  As a reaper, sbx-enter later sends the workload's wait() status there.
  */
 #define ENTER_HANDOVER "handover"
 

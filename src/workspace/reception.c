@@ -224,9 +224,7 @@ void reception_stop(struct reception *reception)
 	enum { STOP_TIMEOUT_MS = 5000 };
 
 	shutdown(reception->fd, SHUT_RDWR); /* also where a child has inherited the socket */
-	if (!process_wait_until(reception->pidfd, clock_now_ms() + STOP_TIMEOUT_MS))
-		process_signal(reception->pidfd, SIGKILL, &(struct error){ 0 });
-	process_wait(reception->pidfd, &(struct error){ 0 });
+	process_reap_by(reception->pidfd, clock_now_ms() + STOP_TIMEOUT_MS);
 	fd_drop(&reception->fd);
 	fd_drop(&reception->pidfd);
 }

@@ -296,13 +296,12 @@ interrupt(SAVE, kills=25, sampled=20)
 @tap.test("no failed call makes gc remove an image or a snapshot that has a name")
 def _(series):
     steps.attempt(SAVE, injector.COUNT)
-    for step in injector.own_steps("gc"):
+    for step in series.until_failure_limit(injector.own_steps("gc")):
         with series.trial(injector.describe):
             Command("gc", **injector.arm(injector.FAIL, step, errno.EIO)).wait()
             check_stores(images=1, snapshots=1)
         series.faults += injector.order.hit
-        if series.failures:
-            break
+    assert series.faults, "no step was reached"
 
 
 tap.finish()
