@@ -1,5 +1,6 @@
 """Tests that `gc` removes and reports what a crash has left, and touches nothing else."""
 
+import glob
 import os
 import shutil
 import signal
@@ -82,6 +83,8 @@ def _(series):
 @tap.test("gc clears the workers of a pool that was killed")
 def _(series):
     command = Command("serve", "--socket", f"{HOME}/pool", "--warm", "2")
+    # A fork has further Python processes for a moment, so their number alone can mislead.
+    wait_until("all three have a state", lambda: len(glob.glob(f"{STATE}/sandbox-*")) == 3)
     wait_until(
         "the template and two sandboxes are warm",
         lambda: sum("python" in name for name in processes().values()) == 3,
